@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(lgm VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C.
+
+option(LGM_TESTS "Build the tests and benchmarks" OFF)
+option(LGM_WERROR "Make the compiler's warnings errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The last three let plain loops vectorise. None changes a result, as -ffast-math would.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${LGM_WERROR}>:-Werror>
+                    -fopenmp-simd -fno-math-errno -fno-trapping-math)
+
+add_subdirectory(src)
+if(LGM_TESTS)
+  add_subdirectory(tests)
+endif()

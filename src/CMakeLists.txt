@@ -1,0 +1,37 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(LAPACK REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(hwy REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+include(CheckFunctionExists)
+set(CMAKE_REQUIRED_LIBRARIES ${LAPACK_LIBRARIES})
+check_function_exists(openblas_set_num_threads LGM_OPENBLAS)
+if(LGM_OPENBLAS)
+  set_source_files_properties(core/linalg.cpp PROPERTIES COMPILE_DEFINITIONS LGM_OPENBLAS)
+endif()
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(lgm_core STATIC ${library_sources})
+target_include_directories(lgm_core PUBLIC .)
+target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${CSV_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
+# One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
+target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lgm_core
+  PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE MPI::MPI_CXX ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
+          ${CSV_LIBRARY} Threads::Threads)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(lgm ${cli_sources})
+target_link_libraries(lgm PRIVATE lgm_core Boost::program_options)

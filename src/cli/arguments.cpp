@@ -1,0 +1,156 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/program_options.hpp>
+#include <boost/tokenizer.hpp>
+#include <cmath>
+#include <fstream>
+#include <sstream>
+
+#include "core/error.hpp"
+#include "core/options.hpp"
+#include "data/fields.hpp"
+
+namespace lgm::cli {
+namespace {
+
+namespace po = boost::program_options;
+using Values = std::map<std::string, Value>;
+
+po::options_description description_of(const std::vector<OptionGroup>& groups) {
+  constexpr unsigned kWidth = 110;
+  po::options_description all(kWidth);
+  for (const OptionGroup& group : groups) {
+    po::options_description part(group.title, kWidth);
+    for (const OptionSpec& option : group.options) {
+      if (option.arity() == Arity::flag) {
+        part.add_options()(option.name.c_str(), option.help.c_str());
+        continue;
+      }
+      auto* value = po::value<Strings>()->value_name(option.value_name);
+      part.add_options()(option.name.c_str(), option.arity() == Arity::many ? value->multitoken() : value,
+                         option.help.c_str());
+    }
+    all.add(part);
+  }
+  return all;
+}
+
+void enter(Values& values, const po::options_description& known, const po::option& option, const std::string& origin) {
+  const auto [entry, is_new] = values.try_emplace(option.string_key, origin, option.value);
+  if (is_new) return;
+  if (known.find(option.string_key, false).semantic()->max_tokens() <= 1) refuse("{} is given twice.", origin);
+  entry->second.append(option.value);
+}
+
+/// Lines of `name = value`. Each is parsed alone, so that an error has its line.
+Values read_config(const std::string& path, const po::options_description& known) {
+  std::ifstream file(path);
+  if (!file) refuse("cannot read {}: {}.", path, std::generic_category().message(errno));
+  Values values;
+  std::string line;
+  for (Index number = 1; std::getline(file, line); ++number) {
+    std::istringstream stream(line.starts_with("\xEF\xBB\xBF") ? line.substr(3) : line);
+    std::vector<po::option> options;
+    try {
+      options = po::parse_config_file(stream, known).options;
+    } catch (const po::error& error) {
+      refuse("{}:{}: {}. A line is `name = value`, with the name of an option.", path, number, error.what());
+    }
+    for (po::option& option : options) {
+      const std::string origin = fmt::format("{}:{}: {}", path, number, option.string_key);
+      std::string& text = option.value.front();
+      if (option.string_key == "config") refuse("{} cannot stand in a configuration file.", origin);
+      if (text.size() > 1 && text.find_first_of("'\"") == 0 && text.find(text[0], 1) == text.size() - 1) {
+        text = text.substr(1, text.size() - 2);
+      }
+      const bool is_flag = known.find(option.string_key, false).semantic()->max_tokens() == 0;
+      if (!is_flag || Value(origin, option.value).choice({"true", "false"}) == "true")
+        enter(values, known, option, origin);
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+void Value::reject(const std::string& need) const {
+  refuse("{} is {}, but needs {}.", origin_, quoted_field(text()), need);
+}
+
+Strings Value::list() const {
+  const boost::tokenizer<boost::escaped_list_separator<char>> items(text(), {"", ",", "\""});
+  Strings names;
+  for (const std::string& item : items) {
+    const std::size_t first = item.find_first_not_of(' ');
+    if (first != std::string::npos) names.push_back(item.substr(first, item.find_last_not_of(' ') + 1 - first));
+  }
+  if (names.empty()) reject("a comma-separated list");
+  return names;
+}
+
+std::string Value::choice(const Strings& choices) const {
+  if (!contains(choices, text())) reject(fmt::format("one of {}", fmt::join(choices, ", ")));
+  return text();
+}
+
+double Value::positive() const {
+  const double value = parse_number(text()).value_or(0);
+  if (value <= 0) reject("a number > 0");
+  return value;
+}
+
+double Value::number(double least, double below) const {
+  const double value = parse_number(text()).value_or(kNaN);
+  if (!(value >= least && value < below)) reject(fmt::format("a number >= {} and < {}", least, below));
+  return value;
+}
+
+Index Value::whole(Index least, Index most) const {
+  const double value = parse_number(text()).value_or(kNaN);
+  if (value > static_cast<double>(most)) reject(fmt::format("a whole number <= {}", most));
+  if (!(value >= static_cast<double>(least) && value == std::floor(value)))
+    reject(fmt::format("a whole number >= {}", least));
+  return static_cast<Index>(value);
+}
+
+Arguments::Arguments(const Strings& words, const std::vector<OptionGroup>& groups, bool takes_run) {
+  namespace style = po::command_line_style;
+  const po::options_description known = description_of(groups);
+  std::vector<po::option> options;
+  try {
+    options = po::command_line_parser(words)
+                  .options(known)
+                  .style(style::allow_long | style::long_allow_adjacent | style::long_allow_next)
+                  .run()
+                  .options;
+  } catch (const po::error& error) {
+    refuse("{}. --help lists the options.", error.what());
+  }
+  for (const po::option& option : options) {
+    if (option.position_key < 0) {
+      if (!option.value.empty() && option.value[0].starts_with("--")) refuse("--{} needs a value.", option.string_key);
+      enter(values_, known, option, "--" + option.string_key);
+    } else if (takes_run && run_.empty()) {
+      run_ = option.value.front();
+    } else {
+      refuse("{} belongs to no option. A list takes commas, without spaces.", quoted_field(option.value.front()));
+    }
+  }
+  if (takes_run && run_.empty()) refuse("name the run file right after the command, as in `lgm inspect run.h5`.");
+  if (has("config")) values_.merge(read_config((*this)["config"].text(), known));
+}
+
+const Value& Arguments::operator[](const std::string& name) const {
+  if (!has(name)) refuse("--{} is required. --help has examples.", name);
+  return values_.at(name);
+}
+
+std::string describe_options(const std::vector<OptionGroup>& groups) {
+  std::ostringstream text;
+  text << description_of(groups);
+  return text.str();
+}
+
+}  // namespace lgm::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "cluster/cluster.hpp"
+
+namespace lgm::cli {
+
+enum ExitStatus { kFinished = 0, kFailed = 1, kBadInput = 2, kResumable = 75 };
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string usage;
+  std::string examples;
+  bool takes_run;
+  std::vector<OptionGroup> options;
+  /// Collective. It may throw anything but an AgreedFailure only inside Cluster::together.
+  ExitStatus (*run)(Cluster& cluster, const Arguments& arguments);
+};
+
+Command train_command();
+Command resume_command();
+Command predict_command();
+Command evaluate_command();
+Command inspect_command();
+
+// Options that several commands share.
+inline const OptionSpec kJsonOption{"json", "", "print the result as one JSON object"};
+inline const OptionSpec kThreadsOption{"threads", "N", "threads in each rank (1); give mpirun --bind-to none"};
+inline const OptionSpec kMissingOption{"missing", "RULE", "error, drop or impute (as in training)"};
+
+inline int threads_of(const Arguments& arguments) {
+  return arguments.has("threads") ? static_cast<int>(arguments["threads"].whole(1, 4096)) : 1;
+}
+
+inline std::string missing_rule(const Value& value) { return value.choice({"error", "drop", "impute"}); }
+
+}  // namespace lgm::cli

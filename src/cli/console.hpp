@@ -1,0 +1,21 @@
+// Messages and progress, which go to standard error.
+#pragma once
+
+#include <string>
+
+namespace lgm::cli {
+
+/// "lgm: message", with later lines indented.
+void print_message(const std::string& message);
+void print_warning(const std::string& message);
+
+/// On a terminal it replaces the last such line; in a log it is a plain line.
+void print_progress(const std::string& line);
+/// Leaves the live line, if there is one, so that other output starts on a fresh line.
+void end_progress();
+bool is_terminal();
+
+/// Users' text with its control characters blanked, so that it cannot steer a terminal.
+std::string printable(std::string text);
+
+}  // namespace lgm::cli

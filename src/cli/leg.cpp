@@ -1,0 +1,121 @@
+#include "cli/leg.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <utility>
+
+#include <atomic>
+#include <csignal>
+
+#include "cli/console.hpp"
+#include "cli/summary.hpp"
+
+namespace lgm::cli {
+namespace {
+
+std::atomic<bool> stop_signalled = false;
+
+void ask_to_stop(int signal) {
+  stop_signalled = true;
+  if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);  // A second Ctrl-C ends the program at once.
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+std::string describe_features(const Schema& schema) {
+  constexpr std::size_t kMostListed = 30;
+  Strings parts;
+  for (const Index c : schema.features()) {
+    const Column& column = schema.columns[c];
+    parts.push_back(column.has_levels() ? fmt::format("{} ({} {})", column.name, column.levels.size(),
+                                                      column.random ? "random intercepts" : "categories")
+                                        : column.name);
+  }
+  const std::size_t count = parts.size();
+  if (count > kMostListed) {
+    parts.resize(kMostListed);
+    parts.emplace_back("...");
+  }
+  return count == 0 ? "no features"
+                    : fmt::format("{} feature{}: {}", count, count == 1 ? "" : "s", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::vector<OptionSpec> leg_options() {
+  return {{"time-limit", "TIME", "stop with a checkpoint and status 75 by then, as 90s, 10m or 4h"},
+          {"checkpoint-every", "WHEN", "a number of iterations, or a time (5m)"},
+          kThreadsOption,
+          kJsonOption};
+}
+
+LegSettings leg_settings(const Arguments& arguments, const std::string& path) {
+  LegSettings leg{.path = path, .threads = threads_of(arguments), .wants_stop = [] { return stop_signalled.load(); }};
+  if (arguments.has("time-limit")) {
+    const auto seconds = parse_duration(arguments["time-limit"].text());
+    if (!seconds) arguments["time-limit"].reject("a time with its unit, as 90s, 10m, 4h or 2d");
+    leg.time_limit = *seconds;
+  }
+  if (arguments.has("checkpoint-every")) {
+    const Value& value = arguments["checkpoint-every"];
+    leg.checkpoint_every = parse_duration(value.text()) ? value.text() : std::to_string(value.whole(1));
+  }
+  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) std::signal(signal, ask_to_stop);
+  return leg;
+}
+
+void amend_for_resume(Options& options, const Arguments& arguments) {
+  if (arguments.has("data")) options.data = arguments["data"].words();
+  if (arguments.has("test")) options.test = arguments["test"].words();
+  if (arguments.has("max-iterations")) options.max_iterations = arguments["max-iterations"].whole(1);
+}
+
+void Reporter::on_start(const Run& run, const Model& model) {
+  tolerance_ = model.options().tolerance;
+  const Column& target = model.schema().target();
+  print_message(
+      fmt::format("{}{}\n{} rows; target {}{}\n{}",
+                  run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
+                  describe_model(model), run.rows, target.name,
+                  target.levels.empty() ? "" : fmt::format(", whose positive class is '{}'", target.levels[1]),
+                  describe_features(model.schema())));
+  if (usable_cores() < leg_.threads) {
+    print_warning(
+        fmt::format("{} threads share {} core(s). Under mpirun, add --bind-to none.", leg_.threads, usable_cores()));
+  }
+}
+
+void Reporter::on_iteration(const Iteration& iteration, const std::string& stage, double remaining) {
+  std::string line = fmt::format("{:4} {:6.1f}s  {}  objective {:.8g}", iteration.iteration, iteration.seconds, stage,
+                                 iteration.objective);
+  if (!std::isnan(iteration.test.bayes)) line += fmt::format("  test {:.5f}", iteration.test.bayes);
+  if (std::isfinite(remaining)) line += fmt::format("  left {:.1e}", remaining);
+  if (std::exchange(stage_, stage) != stage) first_remaining_ = remaining;
+  if (is_terminal()) {
+    // The bar runs over the orders of magnitude between the stage's first estimate and the tolerance.
+    constexpr int kWidth = 10;
+    const double done =
+        remaining <= tolerance_ ? 1 : std::log(first_remaining_ / remaining) / std::log(first_remaining_ / tolerance_);
+    const auto filled = static_cast<std::size_t>(std::fmin(std::fmax(done, 0), 1) * kWidth);
+    line = fmt::format("[{:<{}}]{}", std::string(filled, '#'), kWidth, line);
+  }
+  print_progress(line);
+}
+
+void Reporter::on_warning(const std::string& message) { print_warning(message); }
+
+void Reporter::on_finish(const Run& run, const Model& model) {
+  end_progress();
+  for (const std::string& warning : warnings_about(run, model)) print_warning(warning);
+  if (!run.has_ended()) {
+    print_message(fmt::format("{0} is usable as it is. To go on: lgm resume {0}{1}", leg_.path,
+                              run.status == Status::max_iterations ? " --max-iterations N" : ""));
+  }
+  constexpr Index kCoefficientsAfterTraining = 50;
+  print_summary(run, model, json_, kCoefficientsAfterTraining);
+}
+
+}  // namespace lgm::cli

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "data/header.hpp"
+#include "data/load.hpp"
+#include "store/prediction_file.hpp"
+#include "store/run.hpp"
+
+namespace lgm::cli {
+namespace {
+
+std::vector<double> quantile_levels(const Arguments& arguments) {
+  std::vector<double> levels;
+  for (const std::string& word : arguments.has("quantiles") ? arguments["quantiles"].list() : Strings()) {
+    levels.push_back(Value("a level of --quantiles", {word}).number(1e-6, 0.9999991));
+    if (std::ranges::count(levels, levels.back()) > 1) refuse("--quantiles has {} twice.", word);
+  }
+  return levels;
+}
+
+bool any_target(Cluster& cluster, const Schema& schema, const Shard& shard) {
+  double found = shard.columns[schema.find(Role::target).value()].array().isFinite().any() ? 1 : 0;
+  cluster.maximum(std::span(&found, 1));
+  return found > 0;
+}
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  const Fitted fitted = read_fitted(cluster, arguments.run());
+  Strings paths;
+  std::string out;
+  std::string missing;
+  std::vector<double> quantiles;
+  Labels ids;
+  int threads = 1;
+  cluster.together([&] {
+    paths = arguments["data"].words();
+    out = arguments["out"].text();
+    missing = arguments.has("missing") ? missing_rule(arguments["missing"]) : fitted.options.missing;
+    quantiles = quantile_levels(arguments);
+    threads = threads_of(arguments);
+    if (!out.ends_with(".csv") && !out.ends_with(".h5")) arguments["out"].reject("a name that ends in .csv or .h5");
+    if (!cluster.is_root()) return;
+    require_writable(out);
+    require_not_an_input(out, paths);
+    require_not_an_input(out, {arguments.run()});
+    if (arguments.has("id")) ids = {read_text_column(paths, arguments["id"].text(), "--id"), arguments["id"].text()};
+  });
+
+  Loaded loaded = load(cluster, paths, fitted.schema, missing, Use::predicting);
+  const Index rows = loaded.shard.blocks.rows;
+  const bool has_target = any_target(cluster, fitted.schema, loaded.shard);
+  Predictions predictions;
+  cluster.together([&] {
+    const Model model(fitted.options, fitted.schema, fitted.structure);
+    predictions = predict(model, fitted.point, std::move(loaded.shard), quantiles, has_target, threads);
+    if (contains(predictions.names, ids.dimension)) refuse("--id '{}' is also a column of the output.", ids.dimension);
+  });
+  write_predictions(cluster, out, predictions, ids);
+  if (!cluster.is_root()) return kFinished;
+  for (const std::string& warning : loaded.warnings) print_warning(warning);
+  if (arguments.has("json")) {
+    const nlohmann::ordered_json result{{"rows", rows}, {"out", out}, {"columns", predictions.names}};
+    fmt::print("{}\n", result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+  } else {
+    fmt::print("wrote {} rows to {}\n", rows, printable(out));
+  }
+  return kFinished;
+}
+
+}  // namespace
+
+Command predict_command() {
+  return {
+      "predict",
+      "write the predictive distribution of each row, in input order",
+      "RUN.h5 --data FILE... --out FILE [options]",
+      "  lgm predict run.h5 --data data/flights/test.csv.gz --out predictions.csv\n"
+      "  mpirun -n 4 lgm predict run.h5 --data new.csv --id patient --quantiles 0.05,0.5,0.95 --out predictions.h5\n",
+      true,
+      {{"Options",
+        {{"data", "FILE...", "columns are matched by name; the target may be absent"},
+         {"out", "FILE", "a .csv or .h5 file, which is replaced"},
+         {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
+         {"id", "COL", "a column to copy to the output"},
+         kMissingOption,
+         kThreadsOption,
+         kJsonOption}}},
+      run};
+}
+
+}  // namespace lgm::cli

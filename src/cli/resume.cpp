@@ -1,0 +1,31 @@
+#include "cli/leg.hpp"
+
+namespace lgm::cli {
+namespace {
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  LegSettings leg;
+  cluster.together([&] { leg = leg_settings(arguments, arguments.run()); });
+  Reporter reporter(leg, arguments.has("json"));
+  const auto amend = [&](Options& stored) { amend_for_resume(stored, arguments); };
+  return exit_status(resume(cluster, amend, leg, reporter));
+}
+
+}  // namespace
+
+Command resume_command() {
+  OptionGroup group{"Options",
+                    {{"max-iterations", "N", "a new total, over all legs"},
+                     {"data", "FILE...", "the same training data, at a new path"},
+                     {"test", "FILE...", "the test data, at a new path"}}};
+  std::ranges::move(leg_options(), std::back_inserter(group.options));
+  return {"resume",
+          "continue a run on any number of ranks, to the result that it would have had",
+          "RUN.h5 [options]",
+          "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
+          true,
+          {group},
+          run};
+}
+
+}  // namespace lgm::cli

@@ -1,0 +1,137 @@
+#include "cli/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.hpp"
+
+namespace lgm::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+constexpr double kNormal975 = 1.959963984540054;
+
+/// Why q's spread is not a posterior's; empty if it is.
+std::string why_no_intervals(const Options& options) {
+  if (options.covariance == "point")
+    return "This is a point estimate, the posterior's mode, so it has no credible intervals.";
+  if (is_predictive(objective_named(options.objective))) {
+    return fmt::format(
+        "Under --objective {}, V is tuned for prediction and is not a posterior, so no credible intervals "
+        "are shown.\nTrain with --objective elbo for those.",
+        options.objective);
+  }
+  if (options.loss == "brier")
+    return "The Brier loss is no log likelihood, so q is not a posterior and no credible intervals are shown.";
+  return "";
+}
+
+std::string note_on_spread(const Options& options) {
+  if (std::string reason = why_no_intervals(options); !reason.empty()) return reason;
+  if (options.eta != 1 || options.smoothing > 0)
+    return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
+  if (options.covariance == "diagonal") return "A diagonal covariance understates the sds of correlated weights.";
+  return "";
+}
+
+Json as_json(const Run& run, const Model& model) {
+  const Options& options = model.options();
+  const Point& point = run.fitted.point;
+  const Iteration& last = run.trajectory.back();
+  const bool has_intervals = why_no_intervals(options).empty();
+  const bool has_kl = options.objective != "surrogate" && point.family != Family::point;
+  Json json{{"status", status_name(run.status)},
+            {"reason", run.reason.empty() ? Json() : Json(run.reason)},
+            {"model", options.model},
+            {"likelihood", options.likelihood},
+            {"objective_name", options.objective},
+            {"eta", options.eta},
+            {"rows", run.rows},
+            {"weights", point.size()},
+            {"iteration", run.trajectory.size()},
+            {"passes", last.passes},
+            {"seconds", last.seconds},
+            {"objective", run.loss + run.regularizer},
+            {"loss", run.loss},
+            {"regularizer", run.regularizer},
+            {"kl", has_kl ? Json(point.divergence()) : Json()},
+            {"posterior", has_intervals},
+            {"note", note_on_spread(options)},
+            {"warnings", warnings_about(run, model)}};
+  if (!options.test.empty()) {
+    json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
+  }
+  for (const auto& [name, value] : model.hyperparameters(point)) json["hyperparameters"][name] = value;
+  if (const auto found = model.coefficients(point)) {
+    Json& list = json["coefficients"];
+    for (Index j = 0; j < found->mean.size(); ++j) {
+      list.push_back({{"name", found->names[j]}, {"mean", found->mean[j]}, {"sd", found->sd[j]}});
+      if (!has_intervals) continue;
+      list.back()["lower_95"] = found->mean[j] - kNormal975 * found->sd[j];
+      list.back()["upper_95"] = found->mean[j] + kNormal975 * found->sd[j];
+    }
+  }
+  return json;
+}
+
+void print_coefficients(const Coefficients& coefficients, bool has_intervals, Index most) {
+  const Index shown = std::min(most, coefficients.mean.size());
+  std::size_t width = 11;
+  for (Index j = 0; j < shown; ++j) width = std::max(width, coefficients.names[j].size());
+  fmt::print("\n{:<{}} {:>13}{}\n", "coefficient", width, "mean",
+             has_intervals ? fmt::format(" {:>13} {:>13} {:>13}", "sd", "2.5%", "97.5%") : "");
+  for (Index j = 0; j < shown; ++j) {
+    const double mean = coefficients.mean[j];
+    const double sd = coefficients.sd[j];
+    fmt::print("{:<{}} {:>13.6g}", printable(coefficients.names[j]), width, mean);
+    if (has_intervals) fmt::print(" {:>13.6g} {:>13.6g} {:>13.6g}", sd, mean - kNormal975 * sd, mean + kNormal975 * sd);
+    fmt::print("\n");
+  }
+  if (shown < coefficients.mean.size())
+    fmt::print("... and {} more: see lgm inspect\n", coefficients.mean.size() - shown);
+}
+
+}  // namespace
+
+std::string describe_model(const Model& model) {
+  const Options& options = model.options();
+  const Index size = model.latent().size();
+  return fmt::format("{}, {} likelihood, objective {}",
+                     options.model == "gp" ? fmt::format("GP with {} inducing inputs, kernel {}", size, options.kernel)
+                                           : fmt::format("GLM with {} coefficients", size),
+                     options.likelihood, options.objective);
+}
+
+Strings warnings_about(const Run& run, const Model& model) {
+  Strings warnings;
+  if (!run.reason.empty()) warnings.push_back(fmt::format("the run did not converge: {}.", run.reason));
+  std::ranges::move(model.latent().warnings(model.latent_point(run.fitted.point)), std::back_inserter(warnings));
+  return warnings;
+}
+
+void print_summary(const Run& run, const Model& model, bool json, Index most_coefficients) {
+  if (json) return fmt::print("{}\n", as_json(run, model).dump(2, ' ', false, Json::error_handler_t::replace));
+  const Options& options = model.options();
+  const Iteration& last = run.trajectory.back();
+  fmt::print("{}\n", printable(describe_model(model)));
+  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows, {:.1f} s\n", status_name(run.status),
+             last.iteration, last.passes, run.rows, last.seconds);
+  fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
+             run.regularizer);
+  if (!options.test.empty()) {
+    fmt::print("test risks  bayes {:.6g}, gibbs {:.6g}, 2a {:.6g} at the last iteration\n", last.test.bayes,
+               last.test.gibbs, last.test.two_a);
+  }
+  fmt::print("\n");
+  const std::vector<Hyperparameter> hyperparameters = model.hyperparameters(run.fitted.point);
+  std::size_t width = 0;
+  for (const Hyperparameter& each : hyperparameters) width = std::max(width, each.name.size());
+  for (const auto& [name, value] : hyperparameters) fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
+  if (const auto found = model.coefficients(run.fitted.point)) {
+    print_coefficients(*found, why_no_intervals(options).empty(), most_coefficients);
+  }
+  if (const std::string note = note_on_spread(options); !note.empty()) fmt::print("\n{}\n", note);
+}
+
+}  // namespace lgm::cli

@@ -1,0 +1,87 @@
+#include "cli/train_options.hpp"
+#include "core/error.hpp"
+#include "loss/likelihood.hpp"
+#include "model/gp/kernel_expression.hpp"
+
+namespace lgm::cli {
+namespace {
+
+void check_options_apply(const Options& options, const Arguments& arguments) {
+  const LikelihoodKind& likelihood = likelihood_named(options.likelihood);
+  const auto only = [&](const Strings& names, bool applies, const std::string& where) {
+    for (const std::string& name : names) {
+      if (arguments.has(name) && !applies) refuse("--{} applies only {}.", name, where);
+    }
+  };
+  const bool is_gp = options.model == "gp";
+  const bool is_binary = likelihood.support == Support::binary;
+  const bool is_surrogate = options.objective == "surrogate";
+  only({"inducing", "inducing-init", "kernel", "lengthscale", "kernel-variance", "jitter"}, is_gp, "to --model gp");
+  only({"prior-sd", "intercept-sd", "prior"}, !is_gp, "to --model glm: a GP's prior is its kernel");
+  only({"random"}, !is_gp, "to --model glm. In a GP, use --categorical and give the column a term of --kernel");
+  only({"intercept-sd"}, options.intercept, "without --no-intercept");
+  only({"inducing"}, contains({"kmeans", "first"}, options.inducing_init),
+       "when --inducing-init is not a file, whose rows set M");
+  only({"noise-variance"}, likelihood.has("noise_variance"), "to the likelihoods gaussian and student-t");
+  only({"dispersion"}, likelihood.has("dispersion"), "to the likelihoods negative-binomial and gamma");
+  only({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
+  only({"trials", "positive"}, is_binary, "to the likelihoods logistic and probit");
+  only({"positive"}, options.trials.empty(), "to labels, and with --trials the target is a count");
+  only({"block-rows"}, is_gp && options.objective == "joint", "to --model gp with --objective joint");
+  only({"max-covariance-norm"}, is_surrogate, "to --objective surrogate; the others take --max-eigenvalue");
+  only({"min-eigenvalue", "max-eigenvalue"}, !is_surrogate,
+       "under a KL regulariser; surrogate takes --max-covariance-norm");
+  only({"min-eigenvalue", "max-eigenvalue", "max-covariance-norm"}, options.covariance != "point",
+       "where q has a covariance, and --covariance point has none");
+
+  const auto fixes = [&](const Strings& parts, bool exists, const std::string& where) {
+    for (const std::string& part : parts) {
+      if (contains(options.fix, part) && !exists) refuse("--fix {} applies only {}.", part, where);
+    }
+  };
+  fixes({"kernel", "inducing", "mean"}, is_gp, "to --model gp");
+  fixes({"noise"}, !likelihood.parameters.empty(), "to a likelihood with a noise or a dispersion");
+  fixes({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
+  fixes({"transform"}, options.transform == "asinh", "to --transform asinh");
+  fixes({"prior"}, !is_gp, "to --model glm");
+}
+
+}  // namespace
+
+void check_combinations(const Options& options, const Arguments& arguments) {
+  check_options_apply(options, arguments);
+  const auto never = [](bool happens, const std::string& reason) {
+    if (happens) refuse("{}.", reason);
+  };
+  const Support support = likelihood_named(options.likelihood).support;
+  const bool is_gaussian = options.likelihood == "gaussian";
+  const bool is_joint = options.objective == "joint";
+  const bool is_surrogate = options.objective == "surrogate";
+  never(is_joint && !is_gaussian,
+        "--objective joint needs --likelihood gaussian: it integrates over all the rows of a block at once, which has "
+        "a closed form for no other. --objective collapsed is the same with blocks of one row");
+  never(is_surrogate && !is_gaussian,
+        "--objective surrogate needs --likelihood gaussian: it is a convex bound on the gaussian predictive loss. "
+        "--objective direct minimises that loss itself, for any likelihood");
+  never((is_joint || is_surrogate) && options.smoothing > 0,
+        "--smoothing bounds the log loss of one row, which --objective " + options.objective + " does not use");
+  never(is_joint && options.model == "gp" && !options.weights.empty(),
+        "--weights has no meaning under --objective joint, whose loss is not a sum over rows");
+  never(is_surrogate && !options.standardize,
+        "--objective surrogate needs a standardised target, since its loss depends on the target's units");
+  never(options.loss == "brier" && (support != Support::binary || !options.trials.empty()),
+        "--loss brier is a loss on two classes: it needs --likelihood logistic or probit, without --trials");
+  never(options.loss == "brier" && options.smoothing > 0,
+        "--smoothing applies only to --loss log: brier is bounded already");
+  never(options.transform != "none" && support != Support::real,
+        "--transform needs a real-valued likelihood, gaussian or student-t: the others model the target as it is");
+  never(options.transform == "asinh" && !options.offset.empty(),
+        "--offset has no meaning under --transform asinh, whose scale is learned");
+  never(options.max_eigenvalue > 0 && options.min_eigenvalue > options.max_eigenvalue,
+        "--min-eigenvalue exceeds --max-eigenvalue, so no covariance is allowed");
+  never(arguments.has("prior-sd") && options.learn_prior_sd && options.holds("prior"),
+        "--prior-sd auto learns the prior, but --fix holds it");
+  if (options.model == "gp") std::ignore = KernelExpression(options.kernel);
+}
+
+}  // namespace lgm::cli

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "core/exact_sum.hpp"
+
+namespace lgm {
+
+/// MPI for the life of this object. A program started without a launcher becomes a job of one rank.
+class MpiSession {
+ public:
+  MpiSession();
+  ~MpiSession();
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+};
+
+/// A failure that every rank knows of, so that all can leave together and one can report it.
+struct AgreedFailure : std::exception {
+  AgreedFailure(std::string text, bool bad_input) : message(std::move(text)), is_bad_input(bad_input) {}
+  [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
+  std::string message;
+  bool is_bad_input;
+};
+
+/// The ranks of a job. Every member but the first three and `abort` is collective: all ranks call it, in one order.
+class Cluster {
+ public:
+  /// All the ranks of the job. Needs a live MpiSession.
+  Cluster();
+  ~Cluster();
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] bool is_root() const { return rank_ == 0; }
+
+  /// Runs work that does not communicate. If it throws on any rank, all ranks throw the same AgreedFailure.
+  void together(const std::function<void()>& local_work);
+  /// Runs `make` on the root alone and gives every rank its result, or its failure.
+  std::string from_root(const std::function<std::string()>& make);
+
+  void broadcast(std::string& bytes, int from = 0);
+  void sum(Sums sums);
+  void sum(std::span<std::uint64_t> counts);  ///< Modulo 2^64.
+  void maximum(Span values);
+  /// Every rank's bytes, in rank order, on every rank.
+  Strings gather_all(const std::string& bytes);
+  /// Hands every rank's bytes to `receive` on the root, in rank order and one rank at a time.
+  void stream_to_root(const std::string& bytes, const std::function<void(const std::string&)>& receive);
+
+  /// How many values go to each rank and come from each in an exchange.
+  struct Traffic {
+    std::vector<int> sent;
+    std::vector<int> received;
+  };
+  Traffic plan_exchange(std::vector<int> sent);
+  /// `values` are grouped by their destination, and the result by its source.
+  std::vector<double> exchange(const Traffic& traffic, ConstSpan values);
+
+  /// Ends the whole job, for a failure on which the ranks cannot agree.
+  [[noreturn]] void abort(int status);
+
+ private:
+  struct Handles;
+  std::unique_ptr<Handles> mpi_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace lgm

@@ -1,0 +1,202 @@
+#include "core/linalg.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+// The Fortran interface, which every BLAS has. The trailing sizes are the lengths of the character arguments.
+extern "C" {
+using Int = const int*;
+using Flag = const char*;
+using Real = const double*;
+using Length = std::size_t;
+void dgemm_(Flag, Flag, Int, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length, Length);
+void dgemv_(Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length);
+void dtrmm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
+void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, Length);
+void dpotrf_(Flag, Int, double*, Int, int*, Length);
+void dpotri_(Flag, Int, double*, Int, int*, Length);
+void dpotrs_(Flag, Int, Int, Real, Int, double*, Int, int*, Length);
+void dtrtri_(Flag, Flag, Int, double*, Int, int*, Length, Length);
+void dgerqf_(Int, Int, double*, Int, double*, double*, Int, int*);
+void dgetrf_(Int, Int, double*, Int, int*, int*);
+void dgetri_(Int, double*, Int, Int, double*, Int, int*);
+void dsyevd_(Flag, Flag, Int, double*, Int, double*, double*, Int, int*, Int, int*, Length, Length);
+#ifdef LGM_OPENBLAS
+void openblas_set_num_threads(int);
+#endif
+}
+
+namespace lgm {
+namespace {
+
+constexpr Index kLapackBlock = 64;
+
+/// A temporary that Fortran can take by address.
+template <class T>
+class ByAddress {
+ public:
+  explicit ByAddress(T value) : value_(value) {}
+  operator const T*() const { return &value_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  T value_;
+};
+
+ByAddress<int> integer(Index n) { return ByAddress(static_cast<int>(n)); }
+ByAddress<double> real(double x) { return ByAddress(x); }
+template <class Enum>
+ByAddress<char> flag(Enum choice) {
+  return ByAddress(static_cast<char>(choice));
+}
+template <class Dense>
+ByAddress<int> stride(const Dense& a) {
+  return integer(std::max<Index>(1, a.outerStride()));
+}
+
+Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b) {
+  Matrix c(op_a == Op::plain ? a.rows() : a.cols(), op_b == Op::plain ? b.cols() : b.rows());
+  multiply(a, op_a, b, op_b, c);
+  return c;
+}
+
+bool is_upper(const Matrix& a) {
+  for (Index j = 0; j < a.cols(); ++j) {
+    if ((a.col(j).tail(a.rows() - j - 1).array() != 0).any()) return false;
+  }
+  return true;
+}
+
+std::vector<int> factor_lu(Matrix& a) {
+  std::vector<int> pivots(a.rows());
+  int info = 0;
+  dgetrf_(integer(a.rows()), integer(a.rows()), a.data(), stride(a), pivots.data(), &info);
+  return pivots;
+}
+
+}  // namespace
+
+void use_serial_blas() {
+#ifdef LGM_OPENBLAS
+  openblas_set_num_threads(1);
+#endif
+}
+
+void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b, MatrixRef c, double keep) {
+  dgemm_(flag(op_a), flag(op_b), integer(c.rows()), integer(c.cols()), integer(op_a == Op::plain ? a.cols() : a.rows()),
+         real(1), a.data(), stride(a), b.data(), stride(b), &keep, c.data(), stride(c), 1, 1);
+}
+
+void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y) {
+  std::fill_n(y, op == Op::plain ? a.rows() : a.cols(), 0.0);
+  dgemv_(flag(op), integer(a.rows()), integer(a.cols()), real(1), a.data(), stride(a), x, integer(1), real(1), y,
+         integer(1), 1);
+}
+
+void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b) {
+  dtrmm_(flag(side), flag(triangle), flag(op), "N", integer(b.rows()), integer(b.cols()), real(1), t.data(), stride(t),
+         b.data(), stride(b), 1, 1, 1, 1);
+}
+
+void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep) {
+  dsyrk_("L", "T", integer(a.cols()), integer(a.rows()), &sign, a.data(), stride(a), &keep, c.data(), stride(c), 1, 1);
+}
+
+Matrix product(const ConstMatrixRef& a, const ConstMatrixRef& b) { return product_of(a, Op::plain, b, Op::plain); }
+
+Matrix inner_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
+  return product_of(a, Op::transposed, b, Op::plain);
+}
+
+Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
+  return product_of(a, Op::plain, b, Op::transposed);
+}
+
+Matrix outer_square(const ConstMatrixRef& a) {
+  Matrix c(a.rows(), a.rows());
+  dsyrk_("L", "N", integer(a.rows()), integer(a.cols()), real(1), a.data(), stride(a), real(0), c.data(), stride(c), 1,
+         1);
+  mirror_lower(c);
+  return c;
+}
+
+Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s) { return inner_product(t, product(s, t)); }
+
+void mirror_lower(MatrixRef a) {
+  constexpr Index kTile = 16;  // Keeps the strided side of the copy in the cache.
+  for (Index first = 0; first < a.cols(); first += kTile) {
+    for (Index i = first + 1; i < a.rows(); ++i) {
+      for (Index j = first; j < std::min(i, first + kTile); ++j) a(j, i) = a(i, j);
+    }
+  }
+}
+
+std::optional<Matrix> cholesky(Matrix a) {
+  int info = 0;
+  dpotrf_("L", integer(a.rows()), a.data(), stride(a), &info, 1);
+  if (info != 0 || !a.diagonal().allFinite()) return std::nullopt;
+  a.triangularView<Eigen::StrictlyUpper>().setZero();
+  return a;
+}
+
+Matrix invert_lower(Matrix lower) {
+  int info = 0;
+  dtrtri_("L", "N", integer(lower.rows()), lower.data(), stride(lower), &info, 1, 1);
+  return lower;
+}
+
+Matrix invert_from_cholesky(Matrix lower) {
+  int info = 0;
+  dpotri_("L", integer(lower.rows()), lower.data(), stride(lower), &info, 1);
+  mirror_lower(lower);
+  return lower;
+}
+
+Matrix solve_from_cholesky(const Matrix& lower, Matrix b) {
+  int info = 0;
+  dpotrs_("L", integer(lower.rows()), integer(b.cols()), lower.data(), stride(lower), b.data(), stride(b), &info, 1);
+  return b;
+}
+
+Matrix upper_root(Matrix r) {
+  if (is_upper(r)) return r;
+  Vector reflectors(r.rows());
+  Vector work(kLapackBlock * r.rows());
+  int info = 0;
+  dgerqf_(integer(r.rows()), integer(r.rows()), r.data(), stride(r), reflectors.data(), work.data(),
+          integer(work.size()), &info);
+  r.triangularView<Eigen::StrictlyLower>().setZero();
+  return r;
+}
+
+double log_abs_determinant(Matrix a) {
+  if (!is_upper(a)) factor_lu(a);
+  return a.diagonal().array().abs().log().sum();
+}
+
+Matrix invert(Matrix a) {
+  const std::vector<int> pivots = factor_lu(a);
+  Vector work(kLapackBlock * a.rows());
+  int info = 0;
+  dgetri_(integer(a.rows()), a.data(), stride(a), pivots.data(), work.data(), integer(work.size()), &info);
+  if (info != 0) a.setConstant(kNaN);
+  return a;
+}
+
+Matrix Spectrum::with_values(const Vector& replaced) const {
+  return outer_product(vectors * replaced.asDiagonal(), vectors);
+}
+
+Spectrum symmetric_spectrum(Matrix a) {
+  const Index n = a.rows();
+  Vector values(n);
+  Vector work(1 + (6 + kLapackBlock) * n + 2 * n * n);
+  std::vector<int> integer_work(3 + 5 * n);
+  int info = 0;
+  dsyevd_("V", "L", integer(n), a.data(), stride(a), values.data(), work.data(), integer(work.size()),
+          integer_work.data(), integer(std::ssize(integer_work)), &info, 1, 1);
+  if (info != 0) throw std::runtime_error("an eigendecomposition did not converge");
+  return {std::move(values), std::move(a)};
+}
+
+}  // namespace lgm

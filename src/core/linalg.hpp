@@ -1,0 +1,58 @@
+// Dense linear algebra on the BLAS and LAPACK. Every matrix-matrix product goes through here, not through Eigen,
+// whose own kernels are fixed at compile time.
+#pragma once
+
+#include <optional>
+
+#include "core/matrix.hpp"
+
+namespace lgm {
+
+enum class Op : char { plain = 'N', transposed = 'T' };
+enum class Side : char { left = 'L', right = 'R' };
+enum class Triangle : char { lower = 'L', upper = 'U' };
+
+/// Threads belong to the pass, which gives each its own blocks, so the BLAS must not start any.
+void use_serial_blas();
+
+/// c = op(a) op(b) + keep c.
+void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b, MatrixRef c, double keep = 0);
+/// y = op(a) x.
+void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y);
+/// b = op(t) b or b op(t). The other triangle of t is not read.
+void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b);
+/// The lower triangle of c = sign a'a + keep c.
+void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep);
+
+Matrix product(const ConstMatrixRef& a, const ConstMatrixRef& b);        ///< a b
+Matrix inner_product(const ConstMatrixRef& a, const ConstMatrixRef& b);  ///< a'b
+Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b);  ///< a b'
+Matrix outer_square(const ConstMatrixRef& a);                            ///< a a'
+Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s);     ///< t's t
+
+/// Copies the lower triangle onto the upper.
+void mirror_lower(MatrixRef a);
+
+/// The lower factor L of a = LL', or nothing unless a is finite and positive definite.
+std::optional<Matrix> cholesky(Matrix a);
+Matrix invert_lower(Matrix lower);
+/// (LL')^-1 from L.
+Matrix invert_from_cholesky(Matrix lower);
+/// (LL')^-1 b.
+Matrix solve_from_cholesky(const Matrix& lower, Matrix b);
+/// An upper triangular U with UU' = rr', for any square r, singular or not.
+Matrix upper_root(Matrix r);
+
+/// log |det a|; minus infinity if a is singular.
+double log_abs_determinant(Matrix a);
+Matrix invert(Matrix a);
+
+struct Spectrum {
+  Vector values;  ///< Ascending.
+  Matrix vectors;
+  /// The symmetric matrix with these eigenvectors and the given eigenvalues.
+  [[nodiscard]] Matrix with_values(const Vector& replaced) const;
+};
+Spectrum symmetric_spectrum(Matrix a);
+
+}  // namespace lgm

@@ -1,0 +1,27 @@
+#include "core/options.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace lgm {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Options, data, test, target, features, ignore, categorical, random,
+                                                weights, offset, trials, positive, missing, transform, standardize,
+                                                intercept, model, likelihood, noise_variance, dispersion, dof,
+                                                objective, eta, smoothing, loss, covariance, max_mean_norm,
+                                                min_eigenvalue, max_eigenvalue, max_covariance_norm, block_rows,
+                                                prior_sd, learn_prior_sd, intercept_sd, prior, inducing, inducing_init,
+                                                kernel, lengthscale, kernel_variance, jitter, fix, init, tolerance,
+                                                max_iterations, seed)
+
+bool contains(const Strings& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
+
+bool Options::holds(const std::string& part) const { return contains(fix, part) || contains(fix, "all"); }
+
+std::string Options::to_json() const {
+  return nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+Options Options::from_json(const std::string& text) { return nlohmann::json::parse(text).get<Options>(); }
+
+}  // namespace lgm

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/types.hpp"
+
+namespace lgm {
+
+/// Everything that defines a run. A run file stores it as resolved, so a later default never alters a resume.
+/// cli/train_options.cpp documents and checks each member. Zero, where it is no valid value, means "not given".
+struct Options {
+  Strings data;
+  Strings test;
+  std::string target;
+  Strings features;
+  Strings ignore;
+  Strings categorical;
+  Strings random;
+  std::string weights;
+  std::string offset;
+  std::string trials;
+  std::string positive;
+  std::string missing = "error";
+  std::string transform = "none";
+  bool standardize = true;
+  bool intercept = true;
+
+  std::string model = "glm";
+  std::string likelihood = "gaussian";
+  double noise_variance = 0;
+  double dispersion = 0;
+  double dof = 0;
+
+  std::string objective = "elbo";
+  double eta = 0;
+  double smoothing = 0;
+  std::string loss = "log";
+  std::string covariance = "full";
+  double max_mean_norm = 0;
+  double min_eigenvalue = 0;
+  double max_eigenvalue = 0;
+  double max_covariance_norm = 0;
+  Index block_rows = 0;
+
+  double prior_sd = 1;
+  bool learn_prior_sd = false;
+  double intercept_sd = 10;
+  std::string prior;
+
+  Index inducing = 256;
+  std::string inducing_init = "kmeans";
+  std::string kernel = "matern52";
+  double lengthscale = 0;
+  double kernel_variance = 0;
+  double jitter = 1e-6;
+
+  Strings fix;
+  std::string init;
+  double tolerance = 1e-4;
+  Index max_iterations = 5000;
+  std::uint64_t seed = 0;
+
+  /// Whether --fix holds this part: kernel, noise, inducing, mean, prior or transform.
+  [[nodiscard]] bool holds(const std::string& part) const;
+
+  bool operator==(const Options&) const = default;
+  [[nodiscard]] std::string to_json() const;
+  static Options from_json(const std::string& text);
+};
+
+bool contains(const Strings& names, const std::string& name);
+
+}  // namespace lgm

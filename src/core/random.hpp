@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/types.hpp"
+
+namespace lgm {
+
+/// Each use of randomness has its own stream. The values are part of what a seed means: only append.
+enum class Purpose : std::uint64_t { shuffle, sample, kmeans, batches, fingerprint, features, truth, responses };
+
+/// Random numbers as a pure function of (seed, purpose, row, draw), so no rank or thread holds a generator's state.
+class Random {
+ public:
+  Random(std::uint64_t seed, Purpose purpose) : seed_(seed), purpose_(purpose) {}
+
+  [[nodiscard]] std::uint64_t bits(std::uint64_t row, std::uint64_t draw = 0) const;
+  [[nodiscard]] double uniform(std::uint64_t row, std::uint64_t draw = 0) const;  ///< In (0, 1).
+  [[nodiscard]] double normal(std::uint64_t row, std::uint64_t draw = 0) const;
+  /// Where `index` goes under the random permutation number `draw` of 0 ... count - 1.
+  [[nodiscard]] Index permuted(Index index, Index count, std::uint64_t draw = 0) const;
+
+ private:
+  std::uint64_t seed_;
+  Purpose purpose_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,104 @@
+#include "core/record.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/bytes.hpp"
+
+namespace lgm {
+namespace {
+
+enum class Tag : char { integer, number, text, array, group };
+
+}  // namespace
+
+Record& Record::set(const std::string& name, Value value) {
+  values_.insert_or_assign(name, std::move(value));
+  return *this;
+}
+
+Record& Record::set_vector(const std::string& name, const Vector& values, const std::string& dimension) {
+  return set(name, Array{values, {dimension}});
+}
+
+Record& Record::set_matrix(const std::string& name, Matrix values, const std::string& rows,
+                           const std::string& columns) {
+  return set(name, Array{std::move(values), {rows, columns}});
+}
+
+Record& Record::set_label(const std::string& name, std::string text) {
+  return set(name, Labels{{std::move(text)}, ""});
+}
+
+Record& Record::set_group(const std::string& name, Record group) {
+  groups_.insert_or_assign(name, std::move(group));
+  return *this;
+}
+
+void Record::erase(const std::string& name) {
+  values_.erase(name);
+  groups_.erase(name);
+}
+
+const Record& Record::group(const std::string& name) const {
+  const auto found = groups_.find(name);
+  if (found == groups_.end()) throw_missing(name);
+  return found->second;
+}
+
+void Record::throw_missing(const std::string& name) { throw std::runtime_error("'" + name + "' is missing"); }
+
+std::string Record::pack() const {
+  std::string bytes;
+  const auto begin = [&](Tag tag, const std::string& name) {
+    put(bytes, tag);
+    put_text(bytes, name);
+  };
+  for (const auto& [name, value] : values_) {
+    if (const auto* whole = std::get_if<Index>(&value)) {
+      begin(Tag::integer, name);
+      put(bytes, *whole);
+    } else if (const auto* real = std::get_if<double>(&value)) {
+      begin(Tag::number, name);
+      put(bytes, *real);
+    } else if (const auto* words = std::get_if<std::string>(&value)) {
+      begin(Tag::text, name);
+      put_text(bytes, *words);
+    } else if (const auto* array = std::get_if<Array>(&value)) {
+      begin(Tag::array, name);
+      put(bytes, array->dimensions.size());
+      put(bytes, array->values.rows());
+      put(bytes, array->values.cols());
+      put_text(bytes, {reinterpret_cast<const char*>(array->values.data()), entries(array->values).size_bytes()});
+    }
+  }
+  for (const auto& [name, child] : groups_) {
+    begin(Tag::group, name);
+    put_text(bytes, child.pack());
+  }
+  return bytes;
+}
+
+Record Record::unpack(std::string_view bytes) {
+  Record record;
+  while (!bytes.empty()) {
+    const auto tag = take<Tag>(bytes);
+    const std::string name(take_text(bytes));
+    switch (tag) {
+      case Tag::integer: record.set(name, take<Index>(bytes)); break;
+      case Tag::number: record.set(name, take<double>(bytes)); break;
+      case Tag::text: record.set(name, std::string(take_text(bytes))); break;
+      case Tag::group: record.set_group(name, unpack(take_text(bytes))); break;
+      case Tag::array: {
+        const auto dimensions = take<std::size_t>(bytes);
+        const auto rows = take<Index>(bytes);
+        Matrix values(rows, take<Index>(bytes));
+        std::ranges::copy(take_text(bytes), reinterpret_cast<char*>(values.data()));
+        record.set(name, Array{std::move(values), Strings(dimensions)});
+      }
+    }
+  }
+  return record;
+}
+
+}  // namespace lgm

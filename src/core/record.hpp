@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <variant>
+
+#include "core/matrix.hpp"
+
+namespace lgm {
+
+/// A vector (one dimension) or a matrix (two). An empty dimension name stands for one made up from the length.
+struct Array {
+  Matrix values;
+  Strings dimensions;
+  bool whole_numbers = false;
+};
+
+/// Text for people and other tools: an attribute, or with a dimension a coordinate. Written but never read back,
+/// because HDF5 keeps no checksum of variable-length strings.
+struct Labels {
+  Strings values;
+  std::string dimension;
+};
+
+/// A tree of named values: the form in which every part saves itself, and in which requests travel between ranks.
+/// Asking for a name that is absent or of another type throws.
+class Record {
+ public:
+  using Value = std::variant<Index, double, std::string, Array, Labels>;
+
+  Record& set(const std::string& name, Value value);
+  Record& set_vector(const std::string& name, const Vector& values, const std::string& dimension = "");
+  Record& set_matrix(const std::string& name, Matrix values, const std::string& rows = "",
+                     const std::string& columns = "");
+  Record& set_label(const std::string& name, std::string text);
+  Record& set_group(const std::string& name, Record group);
+  void erase(const std::string& name);
+
+  [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name) || groups_.contains(name); }
+  [[nodiscard]] Index integer(const std::string& name) const { return get<Index>(name); }
+  [[nodiscard]] double number(const std::string& name) const { return get<double>(name); }
+  [[nodiscard]] const std::string& text(const std::string& name) const { return get<std::string>(name); }
+  [[nodiscard]] const Matrix& matrix(const std::string& name) const { return get<Array>(name).values; }
+  [[nodiscard]] Eigen::Map<const Vector> vector(const std::string& name) const {
+    return as_vector(entries(matrix(name)));
+  }
+  [[nodiscard]] const Record& group(const std::string& name) const;
+  /// The named group, made empty if it is absent.
+  Record& open_group(const std::string& name) { return groups_[name]; }
+
+  [[nodiscard]] const std::map<std::string, Value>& values() const { return values_; }
+  [[nodiscard]] const std::map<std::string, Record>& groups() const { return groups_; }
+
+  /// Bytes for another rank of the same job. Labels and dimension names are left out.
+  [[nodiscard]] std::string pack() const;
+  static Record unpack(std::string_view bytes);
+
+ private:
+  [[noreturn]] static void throw_missing(const std::string& name);
+
+  template <class T>
+  [[nodiscard]] const T& get(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end() || !std::holds_alternative<T>(found->second)) throw_missing(name);
+    return std::get<T>(found->second);
+  }
+
+  std::map<std::string, Value> values_;
+  std::map<std::string, Record> groups_;
+};
+
+}  // namespace lgm

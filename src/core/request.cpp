@@ -1,0 +1,50 @@
+#include "core/request.hpp"
+
+#include <cmath>
+
+#include "core/bytes.hpp"
+
+namespace lgm {
+
+std::string Request::pack() const {
+  std::string bytes;
+  put(bytes, query);
+  return bytes + point.save().pack();
+}
+
+Request Request::unpack(std::string_view bytes) {
+  const auto query = take<Query>(bytes);
+  return {query, Point::load(Record::unpack(bytes))};
+}
+
+bool Evaluation::is_finite() const {
+  return std::isfinite(loss + gradient.sum() + curvature.sum() + mean_curvature.sum() + theta_gradient.sum());
+}
+
+void Evaluation::scale(double factor) {
+  loss *= factor;
+  rows *= factor;
+  gradient *= factor;
+  curvature *= factor;
+  mean_curvature *= factor;
+  theta_gradient *= factor;
+}
+
+Record Evaluation::save() const {
+  Record record;
+  record.set("loss", loss).set("rows", rows).set_vector("gradient", gradient).set_matrix("curvature", curvature);
+  record.set_matrix("mean_curvature", mean_curvature).set_vector("theta_gradient", theta_gradient);
+  return record;
+}
+
+Evaluation Evaluation::load(const Record& record) {
+  return {record.number("loss"),
+          record.number("rows"),
+          record.vector("gradient"),
+          record.matrix("curvature"),
+          record.matrix("mean_curvature"),
+          record.vector("theta_gradient"),
+          Risks{}};
+}
+
+}  // namespace lgm

@@ -1,0 +1,65 @@
+// Vector maths that picks its instruction set at run time, so that one binary suits old and new nodes alike.
+#pragma once
+
+#include "core/types.hpp"
+
+namespace lgm::simd {
+
+// Element by element, in place, to about 1 ulp. Overflow gives infinity and NaN stays NaN.
+void exp(Span x);
+void expm1(Span x);
+void log(Span x);    ///< Needs x > 0.
+void log1p(Span x);  ///< Needs x > -1.
+
+namespace detail {
+
+enum class Width { baseline, avx2, avx512 };
+Width widest();
+inline const Width kWidest = widest();
+
+#ifdef __x86_64__
+template <class Body>
+[[gnu::flatten, gnu::target("avx2,fma")]] void run_avx2(Body body) {
+  body();
+}
+template <class Body>
+[[gnu::flatten, gnu::target("avx2,fma,avx512f,avx512dq,avx512vl")]] void run_avx512(Body body) {
+  body();
+}
+#endif
+
+}  // namespace detail
+
+/// Runs plain arithmetic, compiled once for each instruction set. `body` must not use Eigen's expressions.
+template <class Body>
+void dispatch(Body body) {
+#ifdef __x86_64__
+  if (detail::kWidest == detail::Width::avx2) return detail::run_avx2(body);
+  if (detail::kWidest == detail::Width::avx512) return detail::run_avx512(body);
+#endif
+  body();
+}
+
+/// body(0) ... body(count - 1), in vector registers. The calls must be independent of each other.
+template <class Body>
+void each(Index count, Body body) {
+  dispatch([count, body] {
+#pragma omp simd
+    for (Index i = 0; i < count; ++i) body(i);
+  });
+}
+
+/// term(0) + ... + term(count - 1), in an order that depends only on the count and the CPU type.
+template <class Term>
+double sum(Index count, Term term) {
+  double result = 0;
+  dispatch([count, term, &result] {
+    double total = 0;
+#pragma omp simd reduction(+ : total)
+    for (Index i = 0; i < count; ++i) total += term(i);
+    result = total;
+  });
+  return result;
+}
+
+}  // namespace lgm::simd

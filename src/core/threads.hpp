@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "core/types.hpp"
+
+namespace lgm {
+
+using ItemTask = std::function<void(Index item)>;
+
+/// Does items 0 ... count - 1 on up to `threads` threads, in no fixed order. Each thread first calls `make_task` with
+/// its number, to set up its own workspace. An exception on any thread is rethrown here.
+void parallel_for(int threads, Index count, const std::function<ItemTask(int thread)>& make_task);
+
+}  // namespace lgm

@@ -1,0 +1,75 @@
+#include "data/csv_writer.hpp"
+
+#include <fmt/compile.h>
+#include <zlib.h>
+
+#include <optional>
+#include <system_error>
+
+#include "core/atomic_file.hpp"
+#include "data/fields.hpp"
+
+namespace lgm {
+namespace {
+
+class TextFile {
+ public:
+  explicit TextFile(const std::string& path)
+      : replacement_(path),
+        file_(gzopen(replacement_.temporary().c_str(), path.ends_with(".gz") ? "wb1" : "wbT"), gzclose) {
+    check(file_ != nullptr);
+  }
+
+  void write(std::string_view text) { check(gzfwrite(text.data(), 1, text.size(), file_.get()) == text.size()); }
+  void commit() {
+    check(gzclose(file_.release()) == Z_OK);
+    replacement_.commit();
+  }
+
+ private:
+  void check(bool succeeded) const {
+    if (!succeeded) replacement_.fail(std::generic_category().message(errno));
+  }
+
+  Replacement replacement_;
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
+};
+
+}  // namespace
+
+std::string csv_lines(const Matrix& rows) {
+  fmt::memory_buffer text;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index c = 0; c < rows.cols(); ++c) {
+      if (std::isnan(rows(i, c))) {
+        text.append(std::string_view("NA"));
+      } else {
+        fmt::format_to(fmt::appender(text), FMT_COMPILE("{}"), rows(i, c));
+      }
+      text.push_back(c + 1 < rows.cols() ? ',' : '\n');
+    }
+  }
+  return fmt::to_string(text);
+}
+
+void write_csv(Cluster& cluster, const std::string& path, const Strings& names, Index rounds,
+               const std::function<std::string(Index)>& make_lines,
+               const std::function<std::string(std::string_view)>& amend) {
+  std::unique_ptr<TextFile> file;
+  cluster.together([&] {
+    if (!cluster.is_root()) return;
+    file = std::make_unique<TextFile>(path);
+    for (const std::string& name : names) file->write(csv_text(name) + (&name == &names.back() ? "\n" : ","));
+  });
+  for (Index round = 0; round < rounds; ++round) {
+    std::string lines;
+    cluster.together([&] { lines = make_lines(round); });
+    cluster.stream_to_root(lines,
+                           [&](const std::string& text) { amend ? file->write(amend(text)) : file->write(text); });
+  }
+  cluster.together([&] {
+    if (file) file->commit();
+  });
+}
+
+}  // namespace lgm

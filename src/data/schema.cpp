@@ -1,0 +1,60 @@
+#include "data/schema.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace lgm {
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): the macros' own.
+NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::feature, "feature"},
+                                    {Role::target, "target"},
+                                    {Role::weight, "weight"},
+                                    {Role::offset, "offset"},
+                                    {Role::trials, "trials"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
+                                      {Domain::non_negative, "non-negative"},
+                                      {Domain::positive, "positive"},
+                                      {Domain::above_minus_one, "above-minus-one"},
+                                      {Domain::count, "count"},
+                                      {Domain::category, "category"},
+                                      {Domain::label, "label"}})
+// NOLINTEND(modernize-avoid-c-arrays)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
+                                                centre, scale)
+
+std::optional<Index> Schema::find(Role role) const {
+  const auto found = std::ranges::find(columns, role, &Column::role);
+  if (found == columns.end()) return std::nullopt;
+  return found - columns.begin();
+}
+
+const Column& Schema::target() const { return *std::ranges::find(columns, Role::target, &Column::role); }
+
+std::vector<Index> Schema::features() const {
+  std::vector<Index> indices;
+  for (Index c = 0; c < std::ssize(columns); ++c) {
+    if (columns[c].role == Role::feature) indices.push_back(c);
+  }
+  return indices;
+}
+
+Record Schema::save() const {
+  Strings names;
+  std::vector<double> centres;
+  std::vector<double> scales;
+  for (const Column& column : columns) {
+    names.push_back(column.name);
+    centres.push_back(column.centre);
+    scales.push_back(column.scale);
+  }
+  Record record;
+  record.set("columns", nlohmann::json(columns).dump()).set("column", Labels{names, "column"});
+  record.set_vector("centre", as_vector(centres), "column").set_vector("scale", as_vector(scales), "column");
+  return record;
+}
+
+Schema Schema::load(const Record& record) {
+  return {nlohmann::json::parse(record.text("columns")).get<std::vector<Column>>()};
+}
+
+}  // namespace lgm

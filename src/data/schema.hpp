@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "core/record.hpp"
+
+namespace lgm {
+
+enum class Role { feature, target, weight, offset, trials };
+
+/// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
+/// training never saw is stored as levels.size().
+enum class Domain { real, non_negative, positive, above_minus_one, count, category, label };
+
+struct Column {
+  std::string name;
+  Role role = Role::feature;
+  Domain domain = Domain::real;
+  std::string required_by;  ///< The option that restricts the domain, for messages.
+  bool random = false;      ///< A category with random intercepts.
+  Strings levels;           ///< Sorted. For a label: the negative class, then the positive one.
+
+  // Of the training rows, weighted. For a target: after a logarithmic transform, and less any offset.
+  double mean = 0;
+  double sd = 0;
+  // A model sees (value - centre) / scale.
+  double centre = 0;
+  double scale = 1;
+
+  [[nodiscard]] bool has_levels() const { return domain == Domain::category || domain == Domain::label; }
+  /// The sd as a model sees it; 1 for a constant column.
+  [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }
+};
+
+/// The columns that a model uses. It is computed once from the training data, and every later file is read by it.
+struct Schema {
+  std::vector<Column> columns;
+
+  [[nodiscard]] std::optional<Index> find(Role role) const;
+  [[nodiscard]] const Column& target() const;
+  /// Indices into `columns`.
+  [[nodiscard]] std::vector<Index> features() const;
+
+  [[nodiscard]] Record save() const;
+  static Schema load(const Record& record);
+};
+
+}  // namespace lgm

@@ -1,0 +1,15 @@
+// A Record as an HDF5 file: groups are groups, scalars are attributes, and arrays are checksummed datasets with
+// named dimensions, as netCDF and xarray expect them.
+#pragma once
+
+#include "core/record.hpp"
+
+namespace lgm::hdf5 {
+
+/// Replaces `path` atomically.
+void write_record(const std::string& path, const Record& record);
+
+/// Everything but the Labels and the names of dimensions.
+Record read_record(const std::string& path);
+
+}  // namespace lgm::hdf5

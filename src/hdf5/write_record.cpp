@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+#include <hdf5_hl.h>
+
+#include <algorithm>
+
+#include "core/atomic_file.hpp"
+#include "hdf5/handle.hpp"
+#include "hdf5/record_file.hpp"
+
+namespace lgm::hdf5 {
+namespace {
+
+using Shape = std::vector<hsize_t>;
+constexpr hsize_t kChunkEntries = 1 << 17;
+
+/// Creation order lets netCDF append to the file; without times, equal content gives equal bytes.
+Handle creation_list(hid_t kind) {
+  constexpr unsigned kOrder = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
+  Handle list(H5Pcreate(kind));
+  if (kind != H5P_DATASET_CREATE) checked(H5Pset_link_creation_order(list, kOrder));
+  checked(H5Pset_attr_creation_order(list, kOrder));
+  checked(H5Pset_obj_track_times(list, false));
+  return list;
+}
+
+Handle text_type(std::size_t size) {
+  Handle type(H5Tcopy(H5T_C_S1));
+  checked(H5Tset_size(type, size));
+  checked(H5Tset_cset(type, H5T_CSET_UTF8));
+  return type;
+}
+
+void write_attribute(hid_t group, const std::string& name, hid_t type, const void* data) {
+  Handle attribute(H5Acreate2(group, name.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+  checked(H5Awrite(attribute, type, data));
+  attribute.close();
+}
+
+Handle create_dataset(hid_t group, const std::string& name, hid_t type, const Shape& shape, bool checksummed) {
+  const int rank = static_cast<int>(shape.size());
+  const Handle list = creation_list(H5P_DATASET_CREATE);
+  if (checksummed && std::ranges::min(shape) > 0) {
+    Shape chunk = shape;
+    chunk.back() = std::min(chunk.back(), kChunkEntries);
+    if (rank == 2) chunk[0] = std::min(chunk[0], kChunkEntries / chunk[1]);
+    checked(H5Pset_chunk(list, rank, chunk.data()));
+    checked(H5Pset_fletcher32(list));
+  }
+  const Handle space(H5Screate_simple(rank, shape.data(), nullptr));
+  return Handle(H5Dcreate2(group, name.c_str(), type, space, H5P_DEFAULT, list, H5P_DEFAULT));
+}
+
+/// Writes one group. Every axis gets a dimension scale: the dataset of the dimension's name, or else an empty one.
+class GroupWriter {
+ public:
+  explicit GroupWriter(hid_t group) : group_(group) {}
+
+  void write(const Record& record) {
+    for (const auto& entry : record.values()) {
+      std::visit([&](const auto& value) { add(entry.first, value); }, entry.second);
+    }
+    for (const Axis& axis : axes_) attach_scale(axis);
+    for (auto& [name, dataset] : datasets_) dataset.close();
+    for (const auto& [name, child] : record.groups()) {
+      Handle group(H5Gcreate2(group_, name.c_str(), H5P_DEFAULT, creation_list(H5P_GROUP_CREATE), H5P_DEFAULT));
+      GroupWriter(group).write(child);
+      group.close();
+    }
+  }
+
+ private:
+  struct Axis {
+    std::string dataset;
+    unsigned number;
+    std::string dimension;
+    hsize_t length;
+  };
+
+  void add(const std::string& name, Index value) const { write_attribute(group_, name, H5T_NATIVE_INT64, &value); }
+  void add(const std::string& name, double value) const { write_attribute(group_, name, H5T_NATIVE_DOUBLE, &value); }
+  void add(const std::string& name, const std::string& text) const {
+    write_attribute(group_, name, text_type(text.size() + 1), text.c_str());
+  }
+
+  void add(const std::string& name, const Array& array) {
+    Shape shape{static_cast<hsize_t>(array.values.rows()), static_cast<hsize_t>(array.values.cols())};
+    shape.resize(array.dimensions.size());
+    Handle dataset = create_dataset(group_, name, array.whole_numbers ? H5T_STD_I64LE : H5T_IEEE_F64LE, shape, true);
+    if (array.values.size() > 0) {
+      const Matrix by_rows = array.values.transpose();
+      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
+    }
+    keep(name, std::move(dataset), array.dimensions, shape);
+  }
+
+  void add(const std::string& name, const Labels& labels) {
+    std::vector<const char*> texts;
+    for (const std::string& text : labels.values) texts.push_back(text.c_str());
+    const Handle type = text_type(H5T_VARIABLE);
+    if (labels.dimension.empty()) return write_attribute(group_, name, type, texts.data());
+    Handle dataset = create_dataset(group_, name, type, {texts.size()}, false);
+    if (!texts.empty()) checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts.data()));
+    keep(name, std::move(dataset), {labels.dimension}, {texts.size()});
+  }
+
+  void keep(const std::string& name, Handle dataset, const Strings& dimensions, const Shape& shape) {
+    for (unsigned k = 0; k < shape.size(); ++k) {
+      const std::string made_up = fmt::format("{}_{}", k == 0 ? "rows" : "columns", shape[k]);
+      if (dimensions[k] == name) {
+        checked(H5DSset_scale(dataset, name.c_str()));
+      } else {
+        axes_.push_back({name, k, dimensions[k].empty() ? made_up : dimensions[k], shape[k]});
+      }
+    }
+    datasets_.emplace(name, std::move(dataset));
+  }
+
+  void attach_scale(const Axis& axis) {
+    if (!datasets_.contains(axis.dimension)) {
+      Handle scale = create_dataset(group_, axis.dimension, H5T_IEEE_F32LE, {axis.length}, false);
+      // netCDF's mark for a dimension that has no coordinate.
+      const auto mark = fmt::format("This is a netCDF dimension but not a netCDF variable.{:10}", axis.length);
+      checked(H5DSset_scale(scale, mark.c_str()));
+      datasets_.emplace(axis.dimension, std::move(scale));
+    }
+    checked(H5DSattach_scale(datasets_.at(axis.dataset), datasets_.at(axis.dimension), axis.number));
+  }
+
+  hid_t group_;
+  std::map<std::string, Handle> datasets_;
+  std::vector<Axis> axes_;
+};
+
+}  // namespace
+
+void write_record(const std::string& path, const Record& record) {
+  prepare_library();
+  Replacement replacement(path);
+  try {
+    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+    checked(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));  // Checksums all the metadata.
+    checked(H5Pset_file_locking(access, false, true));                        // Nobody else knows this name.
+    Handle file(H5Fcreate(replacement.temporary().c_str(), H5F_ACC_EXCL, creation_list(H5P_FILE_CREATE), access));
+    GroupWriter(file).write(record);
+    file.close();
+  } catch (const std::runtime_error& error) {
+    replacement.fail(error.what());
+  }
+  replacement.commit();
+}
+
+}  // namespace lgm::hdf5

@@ -1,0 +1,72 @@
+#include <cmath>
+
+#include "core/linalg.hpp"
+#include "loss/quadrature.hpp"
+
+namespace lgm {
+namespace {
+
+struct HermiteRule {
+  double reach;  ///< The largest variance / step^2 at which it holds 1e-10.
+  Vector nodes;
+  Vector weights;
+};
+
+/// Golub and Welsch: the nodes are the eigenvalues of the recurrence's Jacobi matrix.
+HermiteRule hermite_rule(Index count, double reach) {
+  Matrix jacobi = Matrix::Zero(count, count);
+  for (Index k = 1; k < count; ++k) jacobi(k, k - 1) = std::sqrt(static_cast<double>(k));
+  const Spectrum spectrum = symmetric_spectrum(jacobi);
+  return {reach, spectrum.values, spectrum.vectors.row(0).cwiseAbs2().transpose()};
+}
+
+const HermiteRule* hermite_rule_for(double roughness) {
+  static const std::array kRules{hermite_rule(2, 1e-6), hermite_rule(3, 4e-4), hermite_rule(4, 4e-3),
+                                 hermite_rule(6, 0.04), hermite_rule(10, 0.2), hermite_rule(14, 0.45)};
+  const auto* found = std::ranges::find_if(kRules, [&](const HermiteRule& rule) { return roughness <= rule.reach; });
+  return found == kRules.end() ? nullptr : found;
+}
+
+}  // namespace
+
+void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, const Integrand& integrand,
+                      const Lanes& mean, const Lanes& variance, Terms& out) {
+  Lanes sd;
+  each_lane([&](Index i) { sd[i] = std::sqrt(variance[i]); });
+  out = {};
+  Lanes f;
+  Terms at;
+  const auto add_node = [&](double z, double weight) {
+    each_lane([&, z](Index i) { f[i] = mean[i] + z * sd[i]; });
+    terms(f, at);
+    each_lane([&, weight](Index i) {
+      out.value[i] += weight * at.value[i];
+      out.slope[i] += weight * at.slope[i];
+      out.curvature[i] += weight * at.curvature[i];
+    });
+    if (integrand.has_d_variance) each_lane([&, weight](Index i) { out.d_variance[i] += weight * at.d_variance[i]; });
+    for (Index p = 0; p < integrand.parameters; ++p) {
+      each_lane([&, weight, p](Index i) { out.d_parameter[p][i] += weight * at.d_parameter[p][i]; });
+    }
+  };
+
+  const double widest = sd.largest();
+  const double roughness = square(widest / integrand.step);
+  if (widest == 0) {
+    add_node(0, 1);
+  } else if (const HermiteRule* rule = hermite_rule_for(roughness)) {
+    for (Index k = 0; k < rule->nodes.size(); ++k) add_node(rule->nodes[k], rule->weights[k]);
+  } else {
+    constexpr double kFinest = 2e-3;  // Bounds the work at the absurd variances that a line search may try.
+    const double spacing = std::fmax(1 / std::sqrt(1 / square(0.8) + roughness), kFinest);
+    const double reach = std::fmin(7.2 + (integrand.grows_exponentially ? 2 * widest : 0), 37);
+    const auto last = static_cast<Index>(reach / spacing + 0.5);
+    for (Index k = -last; k <= last; ++k) {
+      const double z = static_cast<double>(k) * spacing;
+      add_node(z, spacing * std::exp(-(z * z + kLogTwoPi) / 2));
+    }
+  }
+  if (!integrand.has_d_variance) each_lane([&](Index i) { out.d_variance[i] = out.curvature[i] / 2; });
+}
+
+}  // namespace lgm

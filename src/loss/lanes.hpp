@@ -1,0 +1,80 @@
+// Losses are computed for 64 rows at a time, one to a lane, so every loop is a vector loop and nothing is allocated.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "core/simd.hpp"
+
+namespace lgm {
+
+inline constexpr Index kLanes = 64;
+inline constexpr Index kMostParameters = 2;
+
+struct alignas(64) Lanes : std::array<double, kLanes> {
+  /// Up to kLanes values. Spare lanes repeat the last one, so they ask nothing new of a quadrature rule.
+  void load(const double* values, Index count) {
+    std::fill(std::copy_n(values, count, begin()), end(), values[count - 1]);
+  }
+  [[nodiscard]] double largest() const { return *std::max_element(begin(), end()); }
+};
+
+template <class Body>
+void each_lane(Body body) {
+  simd::dispatch([body] {
+#pragma omp simd
+    for (Index i = 0; i < kLanes; ++i) body(i);
+  });
+}
+
+template <class Test>
+bool any_lane(Test test) {
+  return simd::sum(kLanes, [test](Index i) { return test(i) ? 1.0 : 0.0; }) > 0;
+}
+
+/// The targets, and what a likelihood works out from them once for all the nodes of a quadrature.
+struct Responses {
+  Lanes y;
+  Lanes trials;  ///< 1 unless `binomial`.
+  bool binomial = false;
+  Index parameters = 0;  ///< How many derivatives in the likelihood's parameters are wanted: all or none.
+
+  Lanes anchor;      ///< For a continuous or count target, the f near which p(y | f) peaks.
+  Lanes constant;    ///< The part of the loss that is free of f.
+  Lanes d_constant;  ///< Its derivative in the dispersion.
+};
+
+/// A loss and its derivatives in the mean of f, in the variance of f and in the likelihood's log parameters.
+struct Terms {
+  Lanes value;
+  Lanes slope;
+  Lanes curvature;
+  Lanes d_variance;  ///< Set by the expectations, not by a likelihood.
+  std::array<Lanes, kMostParameters> d_parameter;
+};
+
+/// softplus(x) = log(1 + e^x) and sigmoid(x), for x and for -x, each to full relative accuracy.
+struct Logistic {
+  explicit Logistic(const Lanes& x) {
+    Lanes small;
+    each_lane([&](Index i) { small[i] = -std::abs(x[i]); });
+    simd::exp(small);
+    Lanes gap = small;
+    simd::log1p(gap);
+    each_lane([&](Index i) {
+      const double larger = 1 / (1 + small[i]);
+      const double smaller = small[i] * larger;
+      sigmoid[i] = x[i] > 0 ? larger : smaller;
+      mirrored_sigmoid[i] = x[i] > 0 ? smaller : larger;
+      softplus[i] = gap[i] + (x[i] > 0 ? x[i] : 0);
+      mirrored_softplus[i] = gap[i] + (x[i] > 0 ? 0 : -x[i]);
+    });
+  }
+
+  Lanes softplus;
+  Lanes mirrored_softplus;
+  Lanes sigmoid;
+  Lanes mirrored_sigmoid;
+};
+
+}  // namespace lgm

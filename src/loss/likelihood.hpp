@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "loss/lanes.hpp"
+
+namespace lgm {
+
+/// p(y | f) at fixed parameters. Its loss is -log p in nats, with every constant.
+class Likelihood {
+ public:
+  virtual ~Likelihood() = default;
+
+  /// Fills in the anchor and the constants.
+  virtual void prepare(Responses& responses) const = 0;
+  /// The loss at f, its first two derivatives in f, and those in the log parameters that `responses` asks for.
+  virtual void terms(const Responses& responses, const Lanes& f, Terms& out) const = 0;
+
+  /// The step in f at which the trapezoid rule integrates the loss, or p, to 1e-9. Infinite for a polynomial.
+  [[nodiscard]] virtual double step(const Responses& responses) const = 0;
+  /// The same for a bounded function of p, which follows the peak of p and so needs a finer one.
+  [[nodiscard]] virtual double peak_step(const Responses& responses) const { return step(responses); }
+  /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
+  [[nodiscard]] virtual bool grows_exponentially() const { return false; }
+
+  /// E[-log p(y | f)] for f ~ N(mean, variance). By quadrature unless overridden.
+  virtual void gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
+  /// -log E[p(y | f)]. By quadrature unless overridden, which needs p to be log-concave in f.
+  virtual void bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
+
+  /// The mean and variance of y. Infinite or NaN where they do not exist.
+  virtual void moments(const Lanes& trials, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+                       Lanes& y_variance) const = 0;
+  /// P(Y <= y | f), for a y that the likelihood can produce.
+  [[nodiscard]] virtual double cdf(double y, double f, double trials) const = 0;
+  /// The f at which the mean of y, per trial, is `mean`.
+  [[nodiscard]] virtual double link(double mean) const = 0;
+  /// The noise variance, if y is f plus gaussian noise.
+  [[nodiscard]] virtual std::optional<double> gaussian_noise() const { return std::nullopt; }
+};
+
+enum class Support { real, positive, count, binary };
+
+/// A positive parameter of a likelihood, learned through its logarithm.
+struct LikelihoodParameter {
+  std::string name;  ///< noise_variance, dispersion or dof.
+  double start;
+  double lower;
+  double upper;
+};
+
+struct LikelihoodKind {
+  std::string name;
+  Support support;
+  std::vector<LikelihoodParameter> parameters;
+  std::unique_ptr<Likelihood> (*make)(ConstSpan log_parameters);
+
+  [[nodiscard]] bool is_discrete() const { return support == Support::count || support == Support::binary; }
+  [[nodiscard]] bool has(const std::string& parameter) const;
+};
+
+const std::vector<LikelihoodKind>& likelihood_kinds();
+const LikelihoodKind& likelihood_named(const std::string& name);
+
+}  // namespace lgm

@@ -1,0 +1,90 @@
+// What the likelihoods with the same link have in common.
+#pragma once
+
+#include <cmath>
+
+#include "loss/likelihood.hpp"
+#include "loss/special.hpp"
+
+namespace lgm {
+
+/// y successes in n trials, each with the probability P(f).
+class BinaryLikelihood : public Likelihood {
+ public:
+  void prepare(Responses& responses) const final {
+    responses.constant.fill(0);
+    for (Index i = 0; responses.binomial && i < kLanes; ++i) {
+      const double fewer = std::min(responses.y[i], responses.trials[i] - responses.y[i]);
+      responses.constant[i] = log_gamma(fewer + 1) - log_gamma_ratio(responses.trials[i] - fewer + 1, fewer);
+    }
+  }
+
+  /// With many trials, no successes make the same double-exponential wall as a Poisson zero.
+  [[nodiscard]] double step(const Responses& responses) const final { return responses.binomial ? 0.3 : single_step(); }
+  [[nodiscard]] double peak_step(const Responses& responses) const final {
+    return step(responses) / std::sqrt(1 + (responses.trials.largest() - 1) / 8);
+  }
+
+  /// E P and E P^2 are the probabilities of one success in one trial, and of two in two.
+  void moments(const Lanes& trials, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+               Lanes& y_variance) const final {
+    const Lanes once = all_succeed(1, mean, variance);
+    const Lanes twice = trials.largest() > 1 ? all_succeed(2, mean, variance) : Lanes{};
+    each_lane([&](Index i) {
+      y_mean[i] = trials[i] * once[i];
+      y_variance[i] = y_mean[i] * (1 - once[i]) + trials[i] * (trials[i] - 1) * (twice[i] - square(once[i]));
+    });
+  }
+
+  [[nodiscard]] double cdf(double y, double f, double trials) const final {
+    return y >= trials ? 1 : beta_lower(trials - y, y + 1, probability(-f));
+  }
+
+ private:
+  [[nodiscard]] virtual double single_step() const = 0;
+  /// P(f), with P(-f) = 1 - P(f).
+  [[nodiscard]] virtual double probability(double f) const = 0;
+
+  [[nodiscard]] Lanes all_succeed(double trials, const Lanes& mean, const Lanes& variance) const {
+    Responses responses{};
+    responses.y.fill(trials);
+    responses.trials.fill(trials);
+    responses.binomial = trials > 1;
+    Terms loss;
+    bayes(responses, mean, variance, loss);
+    each_lane([&](Index i) { loss.value[i] = -loss.value[i]; });
+    simd::exp(loss.value);
+    return loss.value;
+  }
+};
+
+/// E[y | f] = e^f and Var[y | f] = linear e^f + quadratic e^2f.
+class LogLinkLikelihood : public Likelihood {
+ public:
+  void moments(const Lanes& /*trials*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+               Lanes& y_variance) const final {
+    for (Index i = 0; i < kLanes; ++i) {
+      y_mean[i] = std::exp(mean[i] + variance[i] / 2);
+      const double relative = std::expm1(variance[i]) + quadratic_ * std::exp(variance[i]);
+      y_variance[i] = linear_ * y_mean[i] + relative * square(y_mean[i]);
+    }
+  }
+
+  [[nodiscard]] double link(double mean) const final { return std::log(mean); }
+  [[nodiscard]] double step(const Responses& /*responses*/) const final { return kStep; }
+  /// The peak's curvature is at most y^2 / Var[y | f = log y].
+  [[nodiscard]] double peak_step(const Responses& responses) const final {
+    const double y = responses.y.largest();
+    return kStep / std::sqrt(1 + (y > 0 ? y / (linear_ + quadratic_ * y) : 0) / 4);
+  }
+
+ protected:
+  LogLinkLikelihood(double linear, double quadratic) : linear_(linear), quadratic_(quadratic) {}
+
+ private:
+  static constexpr double kStep = 0.35;
+  double linear_;
+  double quadratic_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,169 @@
+#include "loss/observation.hpp"
+
+#include <cmath>
+
+namespace lgm {
+
+double variance_of_z(const Options& options, const Schema& schema) {
+  return options.transform == "asinh" ? 1 : square(schema.target().spread());
+}
+
+Column target_column(const Options& options) {
+  Column column;
+  column.required_by = "--likelihood " + options.likelihood;
+  switch (likelihood_named(options.likelihood).support) {
+    case Support::binary: column.domain = options.trials.empty() ? Domain::label : Domain::count; break;
+    case Support::count: column.domain = Domain::count; break;
+    case Support::positive: column.domain = Domain::positive; break;
+    case Support::real:
+      if (!options.transform.starts_with("log")) break;
+      column.domain = options.transform == "log" ? Domain::positive : Domain::above_minus_one;
+      column.required_by = "--transform " + options.transform;
+  }
+  return column;
+}
+
+Observation::Observation(const Options& options, const Schema& schema, ConstSpan parameters)
+    : kind_(likelihood_named(options.likelihood)),
+      parameters_(as_vector(parameters)),
+      likelihood_(kind_.make(parameters)),
+      warp_(options.transform, schema.target(), parameters.subspan(kind_.parameters.size())),
+      is_transformed_(options.transform != "none"),
+      target_scale_(schema.target().scale),
+      target_(schema.find(Role::target).value()),
+      weight_(schema.find(Role::weight)),
+      offset_(schema.find(Role::offset)),
+      trials_(schema.find(Role::trials)) {}
+
+Vector Observation::starting_parameters(const Options& options, const Schema& schema) {
+  std::vector<double> start;
+  for (const LikelihoodParameter& parameter : likelihood_named(options.likelihood).parameters) {
+    const bool is_noise = parameter.name == "noise_variance";
+    const double given =
+        is_noise ? options.noise_variance : (parameter.name == "dof" ? options.dof : options.dispersion);
+    start.push_back(std::log(given > 0 ? given : parameter.start * (is_noise ? variance_of_z(options, schema) : 1)));
+  }
+  start.resize(start.size() + Warp::parameter_count(options.transform));
+  return as_vector(start);
+}
+
+Freedom Observation::freedom(const Options& options, const Schema& schema, double noise_floor) {
+  Freedom freedom;
+  for (const LikelihoodParameter& parameter : likelihood_named(options.likelihood).parameters) {
+    const bool is_noise = parameter.name == "noise_variance";
+    const double unit = is_noise ? variance_of_z(options, schema) : 1;
+    const double lower = is_noise ? std::max(parameter.lower, noise_floor) : parameter.lower;
+    freedom.append(1, std::log(lower * unit), std::log(parameter.upper * unit),
+                   options.holds(parameter.name == "dof" ? "dof" : "noise") ? 0 : 1);
+  }
+  if (options.transform == "asinh") {
+    const bool held = options.holds("transform");
+    freedom.append(1, -10, 10, held ? 0 : 0.3);
+    // With tied targets the density is unbounded as the width goes to 0.
+    freedom.append(1, std::log(1e-2), std::log(1e3), held ? 0 : 1);
+  }
+  return freedom;
+}
+
+std::vector<Hyperparameter> Observation::hyperparameters() const {
+  std::vector<Hyperparameter> named;
+  for (Index p = 0; p < std::ssize(kind_.parameters); ++p) {
+    const std::string& name = kind_.parameters[p].name;
+    const double value = std::exp(parameters_[p]);
+    named.push_back({name, name == "noise_variance" ? square(warp_.latent(0, value).sd) : value});
+  }
+  if (parameters_.size() > std::ssize(named)) {
+    named.push_back({"asinh_location", warp_.asinh_in_units().mean});
+    named.push_back({"asinh_scale", warp_.asinh_in_units().sd});
+  }
+  return named;
+}
+
+double Observation::total_weight(const Rows& rows) const {
+  if (!weight_) return static_cast<double>(rows.count());
+  return simd::sum(rows.count(), [weights = rows.column(*weight_)](Index i) { return weights[i]; });
+}
+
+double Observation::baseline(const Rows& rows) const {
+  // Half an event keeps the link finite when there is none.
+  double total = kind_.is_discrete() ? 0.5 : 0;
+  double exposure = kind_.is_discrete() ? 1 : 1e-100;
+  double offsets = 0;
+  for (Index i = 0; i < rows.count(); ++i) {
+    const double w = weight(rows, i);
+    total += w * warp_.forward(target(rows, i)).z;
+    exposure += w * (trials_ ? rows.column(*trials_)[i] : 1);
+    offsets += w * offset(rows, i);
+  }
+  return likelihood_->link(total / exposure) - offsets / (total_weight(rows) + 1e-100);
+}
+
+Vector Observation::targets(const Rows& rows) const {
+  Vector z(rows.count());
+  for (Index i = 0; i < rows.count(); ++i) z[i] = warp_.forward(target(rows, i)).z - offset(rows, i);
+  return z;
+}
+
+Index Observation::load(const Rows& rows, const Marginals& latent, Index first, Responses& responses,
+                        LatentLanes& lanes) const {
+  const Index count = std::min(kLanes, rows.count() - first);
+  lanes.mean.load(&latent.mean[first], count);
+  lanes.variance.load(&latent.variance[first], count);
+  lanes.conditional.load(&latent.conditional[first], count);
+  for (Index i = 0; offset_ && i < kLanes; ++i) lanes.mean[i] += offset(rows, first + std::min(i, count - 1));
+  responses.y.load(rows.column(target_) + first, count);
+  if (kind_.support == Support::real) {
+    for (double& y : responses.y) y = warp_.forward(y).z;
+  }
+  responses.binomial = trials_.has_value();
+  responses.trials.fill(1);
+  if (trials_) responses.trials.load(rows.column(*trials_) + first, count);
+  return count;
+}
+
+void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& loss, bool want_parameters,
+                         RowSlopes& out) const {
+  for (Vector* each : {&out.slope, &out.lambda, &out.curvature, &out.d_conditional}) each->resize(rows.count());
+  out.loss = 0;
+  out.d_parameters.setZero(parameters_.size());
+  Responses responses;
+  responses.parameters = want_parameters ? std::ssize(kind_.parameters) : 0;
+  LatentLanes lanes;
+  RowLoss result;
+  Lanes weights;
+  weights.fill(1);
+  for (Index first = 0; first < rows.count(); first += kLanes) {
+    const Index count = load(rows, latent, first, responses, lanes);
+    if (weight_) weights.load(rows.column(*weight_) + first, count);
+    likelihood_->prepare(responses);
+    row_loss(kind_, *likelihood_, loss, responses, lanes, result);
+    const Terms& terms = result.terms;
+    const auto weighted_sum = [&](const Lanes& values) {
+      return simd::sum(count, [&](Index i) { return weights[i] * values[i]; });
+    };
+    out.loss += weighted_sum(terms.value);
+    for (Index p = 0; p < responses.parameters; ++p) out.d_parameters[p] += weighted_sum(terms.d_parameter[p]);
+    simd::each(count, [&, slope = &out.slope[first], lambda = &out.lambda[first], curvature = &out.curvature[first],
+                       d_conditional = &out.d_conditional[first]](Index i) {
+      slope[i] = weights[i] * terms.slope[i];
+      lambda[i] = weights[i] * 2 * terms.d_variance[i];
+      curvature[i] = weights[i] * (terms.curvature[i] > 0 ? terms.curvature[i] : 0);
+      d_conditional[i] = weights[i] * result.d_conditional[i];
+    });
+  }
+  add_warp_terms(rows, want_parameters, out);
+}
+
+void Observation::add_warp_terms(const Rows& rows, bool want_parameters, RowSlopes& out) const {
+  if (!is_transformed_) return;
+  const Span gradient = entries(out.d_parameters).subspan(kind_.parameters.size());
+  for (Index i = 0; i < rows.count(); ++i) {
+    const double w = weight(rows, i);
+    out.loss += w * warp_.forward(target(rows, i)).penalty;
+    // The loss depends on z - f, so its slope in z is minus that in f.
+    if (want_parameters && !gradient.empty() && w > 0)
+      warp_.add_gradient(target(rows, i), -out.slope[i] / w, w, gradient);
+  }
+}
+
+}  // namespace lgm

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "loss/likelihood.hpp"
+
+namespace lgm {
+
+/// The distribution of one row's response when f ~ N(mean, variance).
+struct Predictive {
+  const LikelihoodKind& kind;
+  const Likelihood& likelihood;
+  double mean;
+  double variance;
+  double trials;
+
+  /// P(Y <= y).
+  [[nodiscard]] double cdf(double y) const;
+  /// The least y with cdf(y) >= p, for 0 < p < 1.
+  [[nodiscard]] double quantile(double p) const;
+  /// Whether y lies between the quantiles at `tail` and 1 - tail, ends included.
+  [[nodiscard]] bool covers(double y, double tail) const;
+};
+
+}  // namespace lgm

@@ -1,0 +1,30 @@
+// The two expectations over f ~ N(mean, variance) from which every objective is built. docs/maths.md has the rules.
+#pragma once
+
+#include <functional>
+
+#include "loss/likelihood.hpp"
+
+namespace lgm {
+
+struct Integrand {
+  double step;               ///< As Likelihood::step.
+  bool grows_exponentially;  ///< As Likelihood::grows_exponentially.
+  Index parameters;          ///< How many of d_parameter to average.
+  bool has_d_variance;       ///< Whether to average d_variance too. If not, the result's is its own: curvature / 2.
+};
+
+/// Gibbs: the mean of each of the terms. Gauss-Hermite for a small variance, and otherwise the trapezoid rule.
+void gaussian_average(const std::function<void(const Lanes& f, Terms& at)>& terms, const Integrand& integrand,
+                      const Lanes& mean, const Lanes& variance, Terms& out);
+
+/// Bayes: -log E p(y | f), by the trapezoid rule outward from the mode of p(y | f) N(f).
+void log_concave_bayes(const Likelihood& likelihood, const Responses& responses, const Lanes& mean,
+                       const Lanes& variance, Terms& out);
+
+/// Every Bayes loss obeys the heat equation, so d/d variance = (curvature - slope^2) / 2.
+inline void set_bayes_d_variance(Terms& out) {
+  each_lane([&](Index i) { out.d_variance[i] = (out.curvature[i] - square(out.slope[i])) / 2; });
+}
+
+}  // namespace lgm

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "model/gp/gram.hpp"
+#include "model/latent.hpp"
+#include "model/panel_sums.hpp"
+
+namespace lgm {
+
+/// A GP's part of theta: its constant mean, the kernel's parameters, then the inducing inputs, column by column.
+struct GpShape {
+  GpShape(const Options& options, const Schema& schema, Index count)
+      : inputs(schema), kernel(options.kernel, inputs), inducing(count), jitter(options.jitter) {}
+
+  [[nodiscard]] Index theta_size() const { return 1 + kernel.size + inducing * inputs.dimensions(); }
+  template <class Theta>
+  [[nodiscard]] auto kernel_part(Theta& theta) const {
+    return entries(theta).subspan(1, kernel.size);
+  }
+  template <class Theta>
+  [[nodiscard]] auto inducing_part(Theta& theta) const {
+    using Mapped = std::conditional_t<std::is_const_v<Theta>, const Matrix, Matrix>;
+    return Eigen::Map<Mapped>(theta.data() + 1 + kernel.size, inducing, inputs.dimensions());
+  }
+
+  Inputs inputs;
+  Kernel kernel;
+  Index inducing;
+  double jitter;
+};
+
+/// LL' = k(Z, Z) + jitter I, with the jitter relative to the kernel's variance and grown tenfold until L exists.
+struct InducingFactor {
+  Matrix lower;  ///< Empty if no jitter helps.
+  double jitter;
+};
+InducingFactor factor_inducing(const GpShape& shape, const Vector& theta, Gram& gram);
+
+/// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
+/// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
+class GpPass final : public LatentPass {
+ public:
+  GpPass(const GpShape& shape, const Query& query, Point point);
+
+  [[nodiscard]] bool is_valid() const { return inverse_.size() > 0; }
+  [[nodiscard]] Index sum_count() const override { return layout_.size(); }
+  [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
+  void finish(ConstSpan totals, Evaluation& out) const override;
+
+ private:
+  friend class GpPanel;
+  void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const;
+
+  const GpShape& shape_;
+  Point point_;
+  Matrix inducing_;
+  std::unique_ptr<Gram> inducing_gram_;
+  double jitter_ = 0;
+  Matrix inverse_;  ///< L^-1
+  Matrix root_;     ///< Upper triangular, for a pass without theta's gradient and for `joint`.
+  // For a pass with theta's gradient.
+  Matrix excess_;          ///< V - I
+  Matrix excess_inverse_;  ///< (V - I) L^-1
+  Vector kernel_weights_;  ///< L^-T m
+
+  Layout layout_;
+  Part gradient_;
+  Part curvature_;
+  Part mean_curvature_;
+  Part conditional_gap_;  ///< G - sum 2 (d loss / d s) aa', which is zero unless the objective collapses.
+  Part theta_;
+};
+
+}  // namespace lgm

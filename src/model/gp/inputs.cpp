@@ -1,0 +1,111 @@
+#include "model/gp/inputs.hpp"
+
+#include <numbers>
+
+#include "core/error.hpp"
+#include "data/fields.hpp"
+#include "data/header.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr double kIndicator = 1 / std::numbers::sqrt2;
+constexpr Index kMostLevels = 1000;
+
+/// A field as a shard would hold it.
+std::optional<double> value_of(const Column& column, std::string_view field) {
+  if (column.has_levels()) {
+    const auto found = std::ranges::find(column.levels, level_name(field));
+    if (found != column.levels.end()) return static_cast<double>(found - column.levels.begin());
+  } else if (const auto number = parse_number(field)) {
+    return (*number - column.centre) / column.scale;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Inputs::Inputs(const Schema& schema) {
+  for (const Index c : schema.features()) {
+    const Column& column = schema.columns[c];
+    if (std::ssize(column.levels) > kMostLevels) {
+      refuse(
+          "column '{0}' has {1} categories, and a GP takes at most {2}.\n"
+          "Leave it out with --ignore {0}, or use --model glm with --random {0}.",
+          column.name, column.levels.size(), kMostLevels);
+    }
+    features_.push_back({&column, c, dimensions_, std::ssize(column.levels) + 1});
+    dimensions_ += features_.back().width;
+  }
+  if (features_.empty()) refuse("a GP needs at least one feature.");
+}
+
+Strings Inputs::names() const {
+  Strings all;
+  for (const Feature& feature : features_) {
+    const Column& column = *feature.column;
+    for (const std::string& level : column.levels) all.push_back(column.name + "=" + level);
+    all.push_back(column.has_levels() ? column.name + "=(unseen)" : column.name);
+  }
+  return all;
+}
+
+Vector Inputs::spreads() const {
+  Vector all(dimensions_);
+  for (const Feature& feature : features_)
+    all.segment(feature.first, feature.width).setConstant(feature.column->spread());
+  return all;
+}
+
+void Inputs::fill(const Rows& rows, Matrix& out) const {
+  out.resize(rows.count(), dimensions_);
+  for (const Feature& feature : features_) {
+    const double* values = rows.column(feature.index);
+    if (feature.column->has_levels()) {
+      out.middleCols(feature.first, feature.width).setZero();
+      for (Index i = 0; i < rows.count(); ++i) out(i, feature.first + static_cast<Index>(values[i])) = kIndicator;
+    } else {
+      std::copy_n(values, rows.count(), out.col(feature.first).data());
+    }
+  }
+}
+
+Matrix Inputs::in_units(Matrix points) const {
+  for (const Feature& feature : features_) {
+    const Column& column = *feature.column;
+    auto part = points.middleCols(feature.first, feature.width).array();
+    part = part * (column.has_levels() ? 1 / kIndicator : column.scale) + column.centre;
+  }
+  return points;
+}
+
+Matrix Inputs::read(const std::string& path) const {
+  std::vector<Index> fields;
+  std::vector<std::vector<double>> values(features_.size());
+  read_csv(path, [&](const CsvRecord& record) {
+    if (fields.empty()) {
+      const Header header(path, record);
+      for (const Feature& feature : features_)
+        fields.push_back(header.require(feature.column->name, "--inducing-init"));
+      return true;
+    }
+    for (std::size_t k = 0; k < features_.size(); ++k) {
+      const Column& column = *features_[k].column;
+      const auto value = value_of(column, record.fields[fields[k]]);
+      if (!value) {
+        refuse("{}:{}: column '{}' is {}, which is not a {}.", path, record.line, column.name,
+               quoted_field(record.fields[fields[k]]), column.has_levels() ? "category of the data" : "finite number");
+      }
+      values[k].push_back(*value);
+    }
+    return true;
+  });
+  if (values[0].empty()) refuse("{}: there is no row below the header.", path);
+  std::vector<Vector> columns(features_.back().index + 1);
+  for (std::size_t k = 0; k < features_.size(); ++k) columns[features_[k].index] = as_vector(values[k]);
+  Matrix points;
+  fill(Rows(columns, 0, std::ssize(values[0])), points);
+  return points;
+}
+
+}  // namespace lgm

@@ -1,0 +1,129 @@
+#include "model/gp/kernel_expression.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/options.hpp"
+#include "data/fields.hpp"
+
+namespace lgm {
+namespace {
+
+using Terms = std::vector<std::vector<Index>>;
+constexpr std::size_t kMostTerms = 64;
+
+class Parser {
+ public:
+  Parser(const std::string& text, std::vector<KernelExpression::Leaf>& leaves) : text_(text), leaves_(leaves) {}
+
+  Terms whole() {
+    Terms terms = sum();
+    if (position_ < text_.size()) fail("expected + or *");
+    return terms;
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    refuse("--kernel '{}', at character {}: {}.", text_, position_ + 1, cause);
+  }
+
+  void skip_spaces() { position_ = std::min(text_.find_first_not_of(' ', position_), text_.size()); }
+
+  bool accept(char wanted) {
+    skip_spaces();
+    if (position_ == text_.size() || text_[position_] != wanted) return false;
+    ++position_;
+    return true;
+  }
+
+  std::string word(const char* ends) {
+    skip_spaces();
+    const std::size_t start = position_;
+    position_ = std::min(text_.find_first_of(ends, start), text_.size());
+    std::string found = text_.substr(start, position_ - start);
+    return found.erase(found.find_last_not_of(' ') + 1);
+  }
+
+  Terms sum() {
+    Terms terms = product();
+    while (accept('+')) std::ranges::move(product(), std::back_inserter(terms));
+    return terms;
+  }
+
+  Terms product() {
+    Terms terms = factor();
+    while (accept('*')) {
+      Terms expanded;
+      for (const auto& right : factor()) {
+        for (auto left : terms) {
+          left.insert(left.end(), right.begin(), right.end());
+          expanded.push_back(left);
+        }
+      }
+      if (expanded.size() > kMostTerms) fail(fmt::format("it multiplies out to more than {} terms", kMostTerms));
+      terms = expanded;
+    }
+    return terms;
+  }
+
+  Terms factor() {
+    if (accept('(')) {
+      Terms terms = sum();
+      if (!accept(')')) fail("expected )");
+      return terms;
+    }
+    KernelExpression::Leaf leaf{&kind(), {}};
+    if (accept('(')) {
+      do {
+        argument(leaf);
+      } while (accept(','));
+      if (!accept(')')) fail("expected )");
+    }
+    leaves_.push_back(leaf);
+    return {{std::ssize(leaves_) - 1}};
+  }
+
+  const KernelKind& kind() {
+    const std::string name = word("()+*, ");
+    std::string known;
+    for (const KernelKind& candidate : kernel_kinds()) {
+      if (candidate.name == name) return candidate;
+      known += (known.empty() ? "" : ", ") + candidate.name;
+    }
+    position_ -= name.size();
+    fail("expected one of " + known);
+  }
+
+  void argument(KernelExpression::Leaf& leaf) {
+    const std::string name = word(",)=");
+    if (accept('=')) {
+      if (name != "period" || leaf.kind->embedding != Embedding::circular) fail("only periodic has a setting, period=");
+      leaf.period = parse_number(word(",)")).value_or(0);
+      if (leaf.period <= 0) fail("the period must be a number > 0");
+    } else {
+      if (name.empty() || contains(leaf.columns, name)) fail("expected the name of another column");
+      leaf.columns.push_back(name);
+    }
+  }
+
+  const std::string& text_;
+  std::vector<KernelExpression::Leaf>& leaves_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace
+
+KernelExpression::KernelExpression(const std::string& text) { terms = Parser(text, leaves).whole(); }
+
+Strings KernelExpression::columns() const {
+  Strings all;
+  for (const Leaf& leaf : leaves) {
+    if (leaf.columns.empty()) return {};
+    for (const std::string& name : leaf.columns) {
+      if (!contains(all, name)) all.push_back(name);
+    }
+  }
+  return all;
+}
+
+}  // namespace lgm

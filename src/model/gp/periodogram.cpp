@@ -1,0 +1,43 @@
+#include "model/gp/periodogram.hpp"
+
+#include <algorithm>
+#include <numbers>
+#include <set>
+
+namespace lgm {
+
+double strongest_period(const Vector& x, const Vector& y) {
+  using Array = Eigen::ArrayXd;
+  constexpr Index kStepsPerCycle = 8;
+  constexpr Index kFewestCycles = 2;  // Anything slower is a trend.
+  constexpr Index kMostCycles = 2048;
+  const double range = x.maxCoeff() - x.minCoeff();
+  if (range == 0) return 1;
+  const Array position = (x.array() - x.mean()) / range;
+  Array residual = y.array() - y.mean();
+  residual -= position * (position * residual).sum() / position.square().sum();
+
+  // Each row is a phasor that turns by its own angle from one frequency to the next.
+  const Array angle = position * (2 * std::numbers::pi / kStepsPerCycle);
+  const Array cosine = angle.cos();
+  const Array sine = angle.sin();
+  Array real = residual;
+  Array imaginary = Array::Zero(x.size());
+  Array turned;
+  const Index cycles = std::min(std::ssize(std::set<double>(x.begin(), x.end())) / 2, kMostCycles);
+  double most_power = 0;
+  double period = range;
+  for (Index step = 1; step <= cycles * kStepsPerCycle; ++step) {
+    turned = real * cosine - imaginary * sine;
+    imaginary = real * sine + imaginary * cosine;
+    real.swap(turned);
+    const double power = square(real.sum()) + square(imaginary.sum());
+    if (step >= kFewestCycles * kStepsPerCycle && power > most_power) {
+      most_power = power;
+      period = range * kStepsPerCycle / static_cast<double>(step);
+    }
+  }
+  return period;
+}
+
+}  // namespace lgm

@@ -1,0 +1,78 @@
+// A latent function that is linear in the weights: f(x) = a(x)'w + b(x) + e(x), with w ~ N(0, I) under the prior and
+// e of variance s(x). It knows nothing of the likelihood, MPI or HDF5.
+#pragma once
+
+#include <stdexcept>
+
+#include "loss/observation.hpp"
+
+namespace lgm {
+
+/// One thread's workspace for one block at a time.
+class Panel {
+ public:
+  virtual ~Panel() = default;
+  virtual void forward(const Rows& rows, Marginals& out) = 0;
+  /// Adds the sums for the rows of the last `forward`.
+  virtual void backward(const RowSlopes& slopes, Sums sums) = 0;
+  /// Both at once for the `joint` objective, whose rows share gaussian noise and e. Sets the loss, the slopes and
+  /// the derivative in the log noise.
+  virtual void joint(const Rows& /*rows*/, const Vector& /*targets*/, double /*noise*/, RowSlopes& /*out*/,
+                     Sums /*sums*/) {
+    throw std::logic_error("without a conditional variance, joint is elbo");
+  }
+};
+
+/// What all the threads of one pass share.
+class LatentPass {
+ public:
+  virtual ~LatentPass() = default;
+  [[nodiscard]] virtual Index sum_count() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Panel> make_panel() const = 0;
+  /// Sets the gradient, the curvatures and this part of theta's gradient.
+  virtual void finish(ConstSpan totals, Evaluation& out) const = 0;
+};
+
+/// In the data's own units, on the scale of the link or the transform.
+struct Coefficients {
+  Strings names;
+  Vector mean;
+  Vector sd;
+  Matrix covariance;  ///< Empty unless q has a full one.
+};
+
+/// Every Point that it sees holds only its own part of theta.
+class Latent {
+ public:
+  virtual ~Latent() = default;
+
+  [[nodiscard]] virtual Index size() const = 0;
+  [[nodiscard]] virtual bool has_conditional_variance() const = 0;
+  /// Whether a pass for this family gives whole curvature matrices, and not only their diagonals.
+  [[nodiscard]] virtual bool has_full_curvature(Family family) const = 0;
+
+  [[nodiscard]] virtual Freedom freedom(const Vector& theta) const = 0;
+  /// The point with other hyperparameters, and a q that still suits the data as far as that can be known.
+  [[nodiscard]] virtual Point moved(Point point, const Vector& theta) const = 0;
+
+  /// Null if the point cannot be evaluated.
+  [[nodiscard]] virtual std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const = 0;
+
+  [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
+  [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {
+    return std::nullopt;
+  }
+  /// Numerical trouble that the user should know of.
+  [[nodiscard]] virtual Strings warnings(const Point& point) const = 0;
+  /// Arrays for the readers of a run file.
+  [[nodiscard]] virtual Record describe(const Point& point) const = 0;
+};
+
+/// What setting up a model on the data decides, once.
+struct Setup {
+  Record structure;  ///< With the options and the schema, all that is needed to make the model again.
+  Point start;
+  Strings notes;
+};
+
+}  // namespace lgm

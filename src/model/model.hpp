@@ -1,0 +1,48 @@
+#pragma once
+
+#include "model/latent.hpp"
+#include "model/pass.hpp"
+
+namespace lgm {
+
+/// The local sums of one request, and what the root makes of their totals.
+struct Pass {
+  Summation summation;
+  std::function<Evaluation(ConstSpan totals)> finish;
+};
+
+/// A latent function and an observation model. Its theta is the observation's parameters, then the latent's.
+class Model {
+ public:
+  Model(Options options, Schema schema, const Record& structure);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model() = default;
+
+  /// The global rows that `set_up` wants to see.
+  static std::vector<Index> rows_to_sample(const Options& options, Index rows);
+  static Setup set_up(const Options& options, const Schema& schema, const Rows& sample);
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] const Latent& latent() const { return *latent_; }
+  [[nodiscard]] Observation observation(const Point& point) const;
+  /// The point as the latent function sees it.
+  [[nodiscard]] Point latent_point(Point point) const;
+
+  [[nodiscard]] Freedom freedom(const Vector& theta, Objective objective) const;
+  [[nodiscard]] Point moved(const Point& point, const Vector& theta) const;
+
+  [[nodiscard]] Pass begin(const Request& request) const;
+
+  [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point) const;
+  [[nodiscard]] std::optional<Coefficients> coefficients(const Point& point) const;
+
+ private:
+  Options options_;
+  Schema schema_;
+  Index observation_size_;
+  std::unique_ptr<Latent> latent_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "data/shard.hpp"
+
+namespace lgm {
+
+/// Adds one block's terms to the sums.
+using BlockTask = std::function<void(const Rows&, Sums)>;
+
+/// Sums over blocks. It never communicates.
+struct Summation {
+  Index size = 0;
+  /// Called once by each thread; the task holds that thread's workspace.
+  std::function<BlockTask()> make_task;
+};
+
+struct Totals {
+  std::vector<double> values;
+  bool stop_wanted = false;  ///< By any rank.
+};
+
+/// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, whose
+/// bits depend on neither the ranks nor the threads. A failure on one rank is thrown on all.
+Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
+                const Summation& summation, const std::function<bool()>& wants_stop = {});
+
+std::vector<Index> every_block(const Blocks& blocks);
+
+}  // namespace lgm

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "optimize/penalty.hpp"
+
+namespace lgm {
+
+/// F around one evaluated point, in the variables (m, the entries of the root of V): its gradient, and an estimate of
+/// its inverse Hessian. docs/maths.md derives the estimate.
+class LocalModel {
+ public:
+  LocalModel(const Problem& problem, const Point& point, const Evaluation& at, const Penalty& penalty);
+
+  [[nodiscard]] const Vector& gradient() const { return gradient_; }
+  [[nodiscard]] Vector precondition(const Vector& gradient) const;
+
+ private:
+  void prepare_full(const Matrix& root, const Matrix& weight, const Matrix& mean_curvature, double rows, double prior);
+  [[nodiscard]] Matrix solve_mean(const Matrix& gradients) const;
+
+  Index size_;
+  Vector gradient_;
+  Matrix mean_factor_;  ///< The Cholesky factor of B + I / eta, or in one column the roots of its diagonal.
+  // For a full V under the KL.
+  Matrix basis_;
+  Matrix rotation_;
+  Matrix share_;
+  Matrix stiffness_;
+  Vector diagonal_compliance_;  ///< For a diagonal V.
+};
+
+}  // namespace lgm

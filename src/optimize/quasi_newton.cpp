@@ -1,0 +1,74 @@
+#include "optimize/quasi_newton.hpp"
+
+#include <algorithm>
+
+namespace lgm {
+namespace {
+
+/// Twenty pairs, or as many as fit in 400 MB.
+Index capacity(Index variables) { return std::clamp<Index>(25'000'000 / variables, 5, 20); }
+
+std::string slot(const char* kind, Index number, Index variables) {
+  return kind + std::to_string(number % capacity(variables));
+}
+
+}  // namespace
+
+void CurvaturePairs::add(const Vector& change, const Vector& gradient_change) {
+  if (!(change.dot(gradient_change) > 1e-12 * change.cwiseProduct(gradient_change).cwiseAbs().sum())) return;
+  pairs_.set_vector(slot("change_", count(), change.size()), change);
+  pairs_.set_vector(slot("gradient_change_", count(), change.size()), gradient_change);
+  pairs_.set("count", count() + 1);
+}
+
+Vector CurvaturePairs::direction(Vector gradient, const std::function<Vector(const Vector&)>& precondition) const {
+  const Index size = gradient.size();
+  const Index kept = std::min(count(), capacity(size));
+  const auto change = [&](Index age) { return pairs_.vector(slot("change_", count() - 1 - age, size)); };
+  const auto gradient_change = [&](Index age) {
+    return pairs_.vector(slot("gradient_change_", count() - 1 - age, size));
+  };
+  Vector curvature(kept);
+  Vector weight(kept);
+  for (Index age = 0; age < kept; ++age) {
+    curvature[age] = change(age).dot(gradient_change(age));
+    weight[age] = change(age).dot(gradient) / curvature[age];
+    gradient -= weight[age] * gradient_change(age);
+  }
+  Vector result = precondition(gradient);
+  if (kept > 0) result *= curvature[0] / gradient_change(0).dot(precondition(gradient_change(0)));
+  for (Index age = kept - 1; age >= 0; --age) {
+    result += (weight[age] - gradient_change(age).dot(result) / curvature[age]) * change(age);
+  }
+  return -result;
+}
+
+void keep_feasible(const Freedom& freedom, const Vector& theta, Eigen::Ref<Vector> direction) {
+  for (Index j = 0; j < direction.size(); ++j) {
+    const bool is_blocked = direction[j] < 0 ? theta[j] <= freedom.lower[j] : theta[j] >= freedom.upper[j];
+    if (is_blocked || freedom.scale[j] == 0) direction[j] = 0;
+  }
+}
+
+double trusted_step(const Freedom& freedom, const Vector& direction) {
+  double step = 1;
+  for (Index j = 0; j < direction.size(); ++j) {
+    if (direction[j] != 0) step = std::min(step, 2 * freedom.scale[j] / std::abs(direction[j]));
+  }
+  return step;
+}
+
+bool line_search(double value, double slope, double noise, double step, const std::function<double(double)>& value_at) {
+  constexpr int kMostTrials = 20;
+  for (int trial = 0; trial < kMostTrials && slope < 0; ++trial) {
+    const double change = value_at(step) - value;
+    if (change <= 1e-4 * step * slope + noise) return true;
+    if (-step * slope < noise) break;
+    // The minimum of the parabola through what is known.
+    const double shrink = -slope * step / (2 * (change - slope * step));
+    step *= std::isfinite(shrink) ? std::clamp(shrink, 0.1, 0.5) : 0.1;
+  }
+  return false;
+}
+
+}  // namespace lgm

@@ -1,0 +1,37 @@
+// The parts of L-BFGS that do not know what the variables are.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/point.hpp"
+
+namespace lgm {
+
+/// The newest changes of the variables and of the gradient, kept in an optimiser's memory.
+class CurvaturePairs {
+ public:
+  explicit CurvaturePairs(Record& memory) : pairs_(memory.open_group("pairs")) {}
+
+  [[nodiscard]] bool empty() const { return count() == 0; }
+  void clear() { pairs_ = Record(); }
+  /// Skips a pair that shows no positive curvature.
+  void add(const Vector& change, const Vector& gradient_change);
+  /// -H gradient. `precondition` is H before the pairs, and is rescaled to the newest.
+  [[nodiscard]] Vector direction(Vector gradient, const std::function<Vector(const Vector&)>& precondition) const;
+
+ private:
+  [[nodiscard]] Index count() const { return pairs_.has("count") ? pairs_.integer("count") : 0; }
+  Record& pairs_;
+};
+
+/// Zeroes the entries of a direction in theta that are held, or that point out of bounds which theta has reached.
+void keep_feasible(const Freedom& freedom, const Vector& theta, Eigen::Ref<Vector> direction);
+/// The longest step, up to 1, that moves no entry of theta by more than twice its scale.
+double trusted_step(const Freedom& freedom, const Vector& direction);
+
+/// Backtracks from `step` until Armijo's condition holds, allowing for `noise` in the values. On success the last
+/// call of `value_at` was the accepted one.
+bool line_search(double value, double slope, double noise, double step, const std::function<double(double)>& value_at);
+
+}  // namespace lgm

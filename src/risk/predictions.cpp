@@ -1,0 +1,149 @@
+#include "risk/predictions.hpp"
+
+#include <fmt/core.h>
+
+#include "core/threads.hpp"
+
+namespace lgm {
+namespace {
+
+/// The predictive distribution of one row.
+struct Forecast {
+  Predictive distribution;  ///< Of z, the target as the likelihood sees it.
+  Warp::Moments target;
+  double z;
+  double log_density;
+};
+
+/// One thread's way from blocks to the forecasts of their rows.
+class Forecaster {
+ public:
+  Forecaster(const Observation& observation, const LatentPass& pass)
+      : observation_(observation), panel_(pass.make_panel()) {}
+
+  template <class Visit>
+  void each_row(const Rows& rows, Visit visit) {
+    const Likelihood& likelihood = observation_.likelihood();
+    const Warp& warp = observation_.warp();
+    panel_->forward(rows, marginals_);
+    Responses responses;
+    LatentLanes latent;
+    Lanes z_mean;
+    Lanes z_variance;
+    Terms loss;
+    for (Index first = 0; first < rows.count(); first += kLanes) {
+      const Index count = observation_.load(rows, marginals_, first, responses, latent);
+      each_lane([&](Index i) { latent.variance[i] += latent.conditional[i]; });
+      likelihood.moments(responses.trials, latent.mean, latent.variance, z_mean, z_variance);
+      likelihood.prepare(responses);
+      likelihood.bayes(responses, latent.mean, latent.variance, loss);
+      for (Index i = 0; i < count; ++i) {
+        const double penalty = warp.forward(observation_.target(rows, first + i)).penalty + warp.log_scale();
+        visit(first + i,
+              Forecast{{observation_.kind(), likelihood, latent.mean[i], latent.variance[i], responses.trials[i]},
+                       warp.moments(z_mean[i], z_variance[i], likelihood.gaussian_noise().has_value()),
+                       responses.y[i],
+                       -loss.value[i] - penalty});
+      }
+    }
+  }
+
+ private:
+  const Observation& observation_;
+  std::unique_ptr<Panel> panel_;
+  Marginals marginals_;
+};
+
+std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point) {
+  auto pass = model.latent().begin({}, model.latent_point(point));
+  if (!pass) throw std::runtime_error("the run's kernel matrix is not finite.");
+  return pass;
+}
+
+/// Replaces each missing value by one that every model accepts. Returns, per row, what was missing.
+struct Gaps {
+  std::vector<bool> input;
+  std::vector<bool> target;
+};
+Gaps fill_gaps(const Schema& schema, Shard& shard) {
+  Gaps gaps{std::vector<bool>(shard.local_rows()), std::vector<bool>(shard.local_rows())};
+  for (std::size_t c = 0; c < schema.columns.size(); ++c) {
+    const Column& column = schema.columns[c];
+    for (Index i = 0; i < shard.local_rows(); ++i) {
+      if (!std::isnan(shard.columns[c][i])) continue;
+      shard.columns[c][i] = column.domain == Domain::positive ? 1 : 0;
+      (column.role == Role::target ? gaps.target : gaps.input)[i] = true;
+    }
+  }
+  return gaps;
+}
+
+}  // namespace
+
+Predictions predict(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
+                    bool has_target, int threads) {
+  const Strings& labels = model.schema().target().levels;
+  Predictions out{{"mean", "sd", "latent_mean", "latent_sd"}, {}};
+  for (const double level : quantiles) out.names.push_back(fmt::format("q{}", level));
+  for (const std::string& label : labels) out.names.push_back("p_" + label);
+  if (has_target) out.names.emplace_back("log_density");
+  out.values.setConstant(shard.local_rows(), std::ssize(out.names), kNaN);
+
+  const Gaps gaps = fill_gaps(model.schema(), shard);
+  const Observation observation = model.observation(point);
+  const Warp& warp = observation.warp();
+  const auto pass = begin_forecasts(model, point);
+  const auto write_row = [&](Index row, const Forecast& forecast) {
+    if (gaps.input[row]) return;
+    const Warp::Moments latent = warp.latent(forecast.distribution.mean, forecast.distribution.variance);
+    Index c = 0;
+    for (const double value : {forecast.target.mean, forecast.target.sd, latent.mean, latent.sd})
+      out.values(row, c++) = value;
+    for (const double level : quantiles) out.values(row, c++) = warp.inverse(forecast.distribution.quantile(level));
+    if (!labels.empty()) {
+      out.values(row, c++) = 1 - forecast.target.mean;
+      out.values(row, c++) = forecast.target.mean;
+    }
+    if (!gaps.target[row]) out.values(row, c) = forecast.log_density;
+  };
+  parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
+    return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](Index item) {
+      forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
+        write_row(item * shard.blocks.block_rows + i, forecast);
+      });
+    };
+  });
+  return out;
+}
+
+Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
+  const std::vector<Index> blocks = every_block(shard.blocks);
+  Pass risks;
+  std::unique_ptr<LatentPass> pass;
+  cluster.together([&] {
+    risks = model.begin({{.wants = {.risks = true}}, point});
+    pass = begin_forecasts(model, point);
+  });
+  const Evaluation evaluation = risks.finish(sum_over(cluster, shard, blocks, threads, risks.summation).values);
+
+  const Observation observation = model.observation(point);
+  const bool is_label = model.schema().target().domain == Domain::label;
+  const auto make_task = [&]() -> BlockTask {
+    return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](const Rows& rows, Sums sums) {
+      std::array<double, 2> block{};
+      forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
+        const double error = observation.target(rows, i) - forecast.target.mean;
+        const bool is_right = is_label ? (forecast.target.mean > 0.5) == (forecast.z == 1)
+                                       : forecast.distribution.covers(forecast.z, 0.05);
+        block[0] += observation.weight(rows, i) * square(error);
+        block[1] += is_right ? observation.weight(rows, i) : 0;
+      });
+      add_each(sums, block);
+    };
+  };
+  const std::vector<double> totals = sum_over(cluster, shard, blocks, threads, {2, make_task}).values;
+  if (is_label) return {.risks = evaluation.risks, .error_rate = 1 - totals[1] / evaluation.rows};
+  return {evaluation.risks, std::sqrt(totals[0] / evaluation.rows), totals[1] / evaluation.rows};
+}
+
+}  // namespace lgm

@@ -1,0 +1,197 @@
+#include "store/run.hpp"
+
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "hdf5/record_file.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr Index kFormatVersion = 1;
+constexpr Index kOptimizerVersion = 1;
+
+/// Calls visit(name, value, is_whole) for each column of a table's row.
+template <class Visit>
+void each_column(Iteration& row, bool with_test, Visit visit) {
+  visit("iteration", row.iteration, true);
+  visit("stage", row.stage, true);
+  visit("passes", row.passes, false);
+  visit("seconds", row.seconds, false);
+  visit("objective", row.objective, false);
+  visit("loss", row.loss, false);
+  visit("regularizer", row.regularizer, false);
+  if (!with_test) return;
+  visit("test_risk_bayes", row.test.bayes, false);
+  visit("test_risk_gibbs", row.test.gibbs, false);
+  visit("test_risk_2a", row.test.two_a, false);
+}
+
+template <class Visit>
+void each_column(Leg& row, bool /*with_test*/, Visit visit) {
+  visit("leg_first_iteration", row.first_iteration, true);
+  visit("leg_ranks", row.ranks, true);
+  visit("leg_threads", row.threads, true);
+  visit("leg_started", row.started, false);
+  visit("leg_seconds", row.seconds, false);
+}
+
+template <class Row>
+Record save_table(std::vector<Row> rows, const std::string& dimension, bool with_test) {
+  std::map<std::string, Array> columns;
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    each_column(rows[i], with_test, [&](const char* name, double value, bool is_whole) {
+      if (i == 0) columns[name] = {Vector(rows.size()), {dimension}, is_whole};
+      columns[name].values(i, 0) = value;
+    });
+  }
+  Record record;
+  for (auto& [name, column] : columns) record.set(name, std::move(column));
+  return record;
+}
+
+template <class Row>
+std::vector<Row> load_table(const Record& record, bool with_test) {
+  std::vector<Row> rows(1);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    Row row;
+    each_column(row, with_test, [&](const char* name, double& value, bool /*is_whole*/) {
+      const auto column = record.vector(name);
+      if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
+      rows.resize(std::max(rows.size(), static_cast<std::size_t>(column.size())));
+      value = column[i];
+    });
+    rows[i] = row;
+  }
+  return rows;
+}
+
+Record save_q(const Point& point, const Options& options) {
+  Record record;
+  record.set_label("space", options.model == "gp" ? "whitened inducing values" : "whitened standardised weights");
+  record.set_vector("mean", point.mean, "weight");
+  if (point.family == Family::full) {
+    record.set_matrix("covariance", point.covariance(), "weight", "weight2");
+    record.set_matrix("factor", point.root, "weight", "weight2");
+  } else {
+    record.set_vector("variance", point.variances(), "weight");
+    if (point.family == Family::diagonal) record.set_vector("factor", point.root, "weight");
+  }
+  return record;
+}
+
+Record save_model(const Fitted& fitted, const Model& model) {
+  Record record = model.latent().describe(model.latent_point(fitted.point));
+  Strings names;
+  std::vector<double> values;
+  for (const auto& [name, value] : model.hyperparameters(fitted.point)) {
+    names.push_back(name);
+    values.push_back(value);
+  }
+  record.set("hyperparameter", Labels{names, "hyperparameter"})
+      .set_vector("hyperparameters", as_vector(values), "hyperparameter");
+  record.set_vector("theta", fitted.point.theta, "theta_entry").set_group("structure", fitted.structure);
+  return record;
+}
+
+Record save_coefficients(const Coefficients& coefficients) {
+  Record record;
+  record.set("coefficient", Labels{coefficients.names, "coefficient"});
+  record.set_vector("mean", coefficients.mean, "coefficient").set_vector("sd", coefficients.sd, "coefficient");
+  if (coefficients.covariance.size() == 0) return record;
+  record.set("coefficient2", Labels{coefficients.names, "coefficient2"});
+  return record.set_matrix("covariance", coefficients.covariance, "coefficient", "coefficient2");
+}
+
+Run load_run(const Record& file) {
+  const Record& provenance = file.group("provenance");
+  const Record& optimizer = file.group("optimizer");
+  const Record& q = file.group("q");
+  Run run;
+  Fitted& fitted = run.fitted;
+  fitted.options = Options::from_json(provenance.text("options"));
+  fitted.schema = Schema::load(file.group("schema"));
+  fitted.structure = file.group("model").group("structure");
+  fitted.point = {family_named(fitted.options.covariance), q.vector("mean"),
+                  q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
+                  file.group("model").vector("theta")};
+  run.loss = file.number("loss");
+  run.regularizer = file.number("regularizer");
+  run.rows = provenance.integer("rows");
+  run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
+  run.checkpoint_every = provenance.text("checkpoint_every");
+  run.trajectory = load_table<Iteration>(file.group("trajectory"), !fitted.options.test.empty());
+  run.legs = load_table<Leg>(provenance, false);
+  run.status = static_cast<Status>(optimizer.integer("status"));
+  run.reason = optimizer.text("reason");
+  if (run.has_ended()) return run;
+  run.stage = optimizer.integer("stage");
+  run.stage_has_started = optimizer.integer("stage_has_started") != 0;
+  run.state = State::load(optimizer.group("state"));
+  return run;
+}
+
+}  // namespace
+
+std::string status_name(Status status) {
+  constexpr std::array kNames{"running", "stopped", "converged", "max-iterations", "stalled"};
+  return kNames.at(static_cast<std::size_t>(status));
+}
+
+std::string Fitted::pack() const {
+  Record record;
+  record.set("options", options.to_json()).set_group("schema", schema.save()).set_group("structure", structure);
+  return record.set_group("point", point.save()).pack();
+}
+
+Fitted Fitted::unpack(std::string_view bytes) {
+  const Record record = Record::unpack(bytes);
+  return {Options::from_json(record.text("options")), Schema::load(record.group("schema")), record.group("structure"),
+          Point::load(record.group("point"))};
+}
+
+void write_run(const std::string& path, const Run& run, const Model& model) {
+  const Fitted& fitted = run.fitted;
+  Record file;
+  file.set_label("format", "lgm-run")
+      .set("format_version", kFormatVersion)
+      .set_label("status", status_name(run.status));
+  file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
+  file.set_group("q", save_q(fitted.point, fitted.options)).set_group("model", save_model(fitted, model));
+  if (const auto coefficients = model.coefficients(fitted.point))
+    file.set_group("coefficients", save_coefficients(*coefficients));
+  file.set_group("schema", fitted.schema.save());
+  file.set_group("trajectory", save_table(run.trajectory, "iteration", !fitted.options.test.empty()));
+
+  Record provenance = save_table(run.legs, "leg", false);
+  provenance.set("options", fitted.options.to_json()).set_label("program_version", LGM_VERSION).set("rows", run.rows);
+  provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);
+  file.set_group("provenance", std::move(provenance));
+
+  Record& optimizer = file.open_group("optimizer");
+  optimizer.set("version", kOptimizerVersion).set("status", static_cast<Index>(run.status)).set("reason", run.reason);
+  if (!run.has_ended()) {
+    optimizer.set("stage", run.stage).set("stage_has_started", Index{run.stage_has_started ? 1 : 0});
+    optimizer.set_group("state", run.state.save());
+  }
+  hdf5::write_record(path, file);
+}
+
+Run read_run(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::exists(std::filesystem::status(path, error)))
+    refuse("cannot read {}: {}.", path, error.message());
+  try {
+    const Record file = hdf5::read_record(path);
+    if (file.integer("format_version") <= kFormatVersion) return load_run(file);
+  } catch (const std::exception& cause) {
+    refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause.what());
+  }
+  refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kFormatVersion);
+}
+
+Fitted read_fitted(Cluster& cluster, const std::string& path) {
+  return Fitted::unpack(cluster.from_root([&] { return read_run(path).fitted.pack(); }));
+}
+
+}  // namespace lgm

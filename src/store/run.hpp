@@ -1,0 +1,71 @@
+#pragma once
+
+#include "model/model.hpp"
+#include "optimize/optimizer.hpp"
+
+namespace lgm {
+
+enum class Status { running, stopped, converged, max_iterations, stalled };
+std::string status_name(Status status);
+
+/// One line of the trajectory.
+struct Iteration {
+  double iteration = 0;
+  double stage = 0;
+  double passes = 0;  ///< Rows evaluated so far, in multiples of the training rows.
+  double seconds = 0;
+  double objective = kNaN;
+  double loss = kNaN;
+  double regularizer = kNaN;
+  Risks test;
+};
+
+/// One stretch of a run, from a start or a resume to a stop.
+struct Leg {
+  double first_iteration = 0;
+  double ranks = 0;
+  double threads = 0;
+  double started = 0;  ///< Unix time.
+  double seconds = 0;
+};
+
+/// All that prediction needs.
+struct Fitted {
+  Options options;
+  Schema schema;
+  Record structure;
+  Point point;
+
+  [[nodiscard]] std::string pack() const;
+  static Fitted unpack(std::string_view bytes);
+};
+
+/// A run as its file holds it.
+struct Run {
+  Fitted fitted;  ///< The model on offer. After a stop it can be ahead of `state`.
+  double loss = kNaN;
+  double regularizer = kNaN;
+
+  Status status = Status::running;
+  std::string reason;  ///< Why it did not converge.
+  Index rows = 0;
+  std::uint64_t fingerprint = 0;
+  std::string checkpoint_every;
+  std::vector<Iteration> trajectory;
+  std::vector<Leg> legs;
+
+  Index stage = 0;
+  bool stage_has_started = false;
+  State state;
+
+  [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
+};
+
+/// Replaces the file atomically. docs/run-file.md has the layout.
+void write_run(const std::string& path, const Run& run, const Model& model);
+/// Refuses, by name, a file that is not a whole run.
+Run read_run(const std::string& path);
+/// Collective: the root reads the file.
+Fitted read_fitted(Cluster& cluster, const std::string& path);
+
+}  // namespace lgm

@@ -1,0 +1,90 @@
+#include "train/plan.hpp"
+
+#include <unistd.h>
+
+#include "core/error.hpp"
+#include "optimize/lbfgs.hpp"
+#include "optimize/natural_gradient.hpp"
+#include "optimize/profiled.hpp"
+#include "train/row_sets.hpp"
+
+namespace lgm {
+namespace {
+
+double or_infinity(double bound) { return bound > 0 ? bound : kInfinity; }
+
+/// The posterior that the final problem starts from, and under which theta is learned: the plain log loss, without
+/// constraints. A bounded loss would drive the noise to infinity, and a point estimate the prior's scale.
+Problem variational_problem(const Options& options) {
+  const Problem last = final_problem(options);
+  const Objective objective = last.loss.objective;
+  return {.loss = {is_predictive(objective) ? Objective::elbo : objective},
+          .eta = objective == Objective::surrogate ? 1 : last.eta,
+          .tolerance = last.tolerance};
+}
+
+Stage fit_q(const Model& model, std::string name, Family family, const Problem& problem) {
+  if (is_predictive(problem.loss.objective) || !model.latent().has_full_curvature(family)) {
+    return {std::move(name), family, std::make_unique<Lbfgs>(problem)};
+  }
+  return {std::move(name), family, std::make_unique<NaturalGradient>(problem)};
+}
+
+void plan_theta(const Model& model, const Blocks& /*blocks*/, std::vector<Stage>& plan) {
+  const Options& options = model.options();
+  const Problem problem = variational_problem(options);
+  if (!model.latent().has_full_curvature(family_named(options.covariance))) {
+    plan.push_back({"hyperparameters", Family::diagonal, std::make_unique<Lbfgs>(problem, true), true});
+  } else {
+    plan.push_back({"hyperparameters", Family::full, std::make_unique<Profiled>(problem, options.model == "gp"), true});
+  }
+}
+
+}  // namespace
+
+Problem final_problem(const Options& options) {
+  return {.loss = {objective_named(options.objective), options.smoothing, options.loss == "brier"},
+          .eta = options.eta,
+          .tolerance = options.tolerance,
+          .constraints = {or_infinity(options.max_mean_norm), options.min_eigenvalue,
+                          or_infinity(options.max_eigenvalue), or_infinity(options.max_covariance_norm)}};
+}
+
+std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Blocks& blocks) {
+  const Options& options = model.options();
+  const Family family = family_named(options.covariance);
+  const Problem last = final_problem(options);
+  std::vector<Stage> plan;
+  if (model.freedom(theta, Objective::elbo).any()) {
+    plan_theta(model, blocks, plan);
+  } else if (is_predictive(last.loss.objective) || !last.loss.is_plain()) {
+    Problem warm_start = variational_problem(options);
+    warm_start.tolerance = 1e-2;
+    plan.push_back(fit_q(model, "warm start", family, warm_start));
+  }
+  plan.push_back(fit_q(model, options.objective, family, last));
+  return plan;
+}
+
+bool needs_shuffle(const Model& model, const Vector& theta) {
+  // The blocks of `joint` are part of the objective, and follow the files' order.
+  return model.options().model == "gp" && model.options().objective != "joint" &&
+         model.freedom(theta, Objective::elbo).any();
+}
+
+void require_memory(const Model& model, int threads) {
+  const Options& options = model.options();
+  if (!model.latent().has_full_curvature(family_named(options.covariance))) return;
+  // In M x M matrices of doubles: the root's working set, L-BFGS's, and each thread's sums.
+  const double matrices = 16 + (is_predictive(objective_named(options.objective)) ? 30 : 0) + 5 * threads;
+  const double needed = matrices * sizeof(double) * square(static_cast<double>(model.latent().size()));
+  const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (needed <= installed) return;
+  refuse("a full covariance of {} weights needs about {:.0f} GB on the first rank, and its machine has {:.0f} GB.\n{}",
+         model.latent().size(), needed / 1e9, installed / 1e9,
+         options.model == "gp" ? "Choose a smaller --inducing."
+                               : "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
+                                 "columns with many categories.");
+}
+
+}  // namespace lgm

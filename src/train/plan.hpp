@@ -1,0 +1,28 @@
+#pragma once
+
+#include "model/model.hpp"
+#include "optimize/optimizer.hpp"
+
+namespace lgm {
+
+struct Stage {
+  std::string name;
+  Family family;
+  std::unique_ptr<Optimizer> optimizer;
+  bool learns_theta = false;
+};
+
+/// The optimisers of a run, in order. Each starts where the one before ended. Those that learn theta come first,
+/// and the last fits q on all the training rows under the options as given.
+std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Blocks& blocks);
+
+/// What the last stage minimises.
+Problem final_problem(const Options& options);
+
+/// Whether the plan takes minibatches or validation rows, for which the rows must be in a random order.
+bool needs_shuffle(const Model& model, const Vector& theta);
+
+/// Refuses a model whose matrices cannot fit in this machine's memory.
+void require_memory(const Model& model, int threads);
+
+}  // namespace lgm

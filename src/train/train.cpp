@@ -1,0 +1,160 @@
+#include "train/train.hpp"
+
+#include <filesystem>
+#include <numeric>
+
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "data/choose_columns.hpp"
+#include "data/fields.hpp"
+#include "data/load.hpp"
+#include "train/trainer.hpp"
+
+namespace lgm {
+namespace {
+
+/// `joint` is exact up to this many rows, and beyond it takes blocks of kJointBlockRows.
+constexpr Index kExactJointRows = 2048;
+constexpr Index kJointBlockRows = 512;
+
+Shard reported(const Cluster& cluster, Loaded loaded, Observer& observer) {
+  if (cluster.is_root()) {
+    for (const std::string& warning : loaded.warnings) observer.on_warning(warning);
+  }
+  return std::move(loaded.shard);
+}
+
+Shard load_by_schema(Cluster& cluster, const Strings& paths, const Fitted& fitted, Observer& observer) {
+  return reported(cluster, load(cluster, paths, fitted.schema, fitted.options.missing, Use::scoring), observer);
+}
+
+/// Fills in the defaults that depend on the number of rows.
+void resolve_for_rows(Options& options, Index rows) {
+  if (options.eta == 0) options.eta = options.objective == "surrogate" ? 1 / std::sqrt(static_cast<double>(rows)) : 1;
+  if (options.objective == "joint" && options.model == "gp" && options.block_rows == 0) {
+    options.block_rows = rows <= kExactJointRows ? rows : kJointBlockRows;
+  }
+}
+
+/// Reads the training data and sets up the schema, the model's structure and the starting point.
+Shard set_up(Cluster& cluster, Fitted& fitted, Observer& observer) {
+  const Options& options = fitted.options;
+  if (!options.init.empty()) {
+    Fitted earlier = read_fitted(cluster, options.init);
+    earlier.options = options;
+    fitted = std::move(earlier);
+    return load_by_schema(cluster, options.data, fitted, observer);
+  }
+  fitted.schema = Schema::load(
+      Record::unpack(cluster.from_root([&] { return choose_columns(options, target_column(options)).save().pack(); })));
+  const bool real_target = likelihood_named(options.likelihood).support == Support::real;
+  Shard shard = reported(cluster, load_and_measure(cluster, options, real_target, fitted.schema), observer);
+  const std::vector<Index> sampled = Model::rows_to_sample(options, shard.blocks.rows);
+  const std::vector<Vector> sample = collect_rows(cluster, shard, sampled);
+  fitted = Fitted::unpack(cluster.from_root([&] {
+    Setup setup = Model::set_up(options, fitted.schema, Rows(sample, 0, std::ssize(sampled)));
+    for (const std::string& note : setup.notes) observer.on_warning(note);
+    return Fitted{options, fitted.schema, std::move(setup.structure), std::move(setup.start)}.pack();
+  }));
+  return shard;
+}
+
+/// Puts the training rows into the blocks and the order that the plan needs.
+Shard arranged(Cluster& cluster, Shard shard, const Model& model, const Vector& theta) {
+  const Options& options = model.options();
+  if (needs_shuffle(model, theta)) return shuffled(cluster, std::move(shard), Random(options.seed, Purpose::shuffle));
+  if (options.block_rows == 0) return shard;
+  std::vector<Index> positions(shard.local_rows());
+  std::iota(positions.begin(), positions.end(), shard.first_row());
+  return distribute(cluster, std::move(shard.columns), positions, {shard.blocks.rows, options.block_rows});
+}
+
+/// Every rank has `run.fitted`; the rest of `run` counts on the root alone.
+Status run_leg(Cluster& cluster, Run& run, Shard shard, const LegSettings& leg, Observer& observer) {
+  Options& options = run.fitted.options;
+  std::optional<Shard> test;
+  if (!options.test.empty()) test = load_by_schema(cluster, options.test, run.fitted, observer);
+  std::optional<Model> model;
+  cluster.together([&] {
+    model.emplace(options, run.fitted.schema, run.fitted.structure);
+    if (cluster.is_root()) require_memory(*model, leg.threads);
+  });
+  shard = arranged(cluster, std::move(shard), *model, run.fitted.point.theta);
+
+  Passes passes(cluster, *model, shard, test, leg.threads, leg.wants_stop);
+  passes.drive([&] {
+    observer.on_start(run, *model);
+    // A resume may start in another folder.
+    for (Strings* paths : {&options.data, &options.test}) {
+      for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
+    }
+    if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
+    const auto now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+    run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
+                        static_cast<double>(leg.threads), now - leg.clock.seconds(), 0});
+    Trainer(run, *model, passes, leg, observer).run();
+    observer.on_finish(run, *model);
+  });
+  return static_cast<Status>(cluster.from_root([&] { return std::string(1, static_cast<char>(run.status)); })[0]);
+}
+
+}  // namespace
+
+Status train(Cluster& cluster, Options options, const LegSettings& leg, Observer& observer) {
+  cluster.together([&] {
+    if (cluster.is_root()) require_writable(leg.path);
+  });
+  Run run;
+  run.fitted.options = std::move(options);
+  Shard shard = set_up(cluster, run.fitted, observer);
+  run.rows = shard.blocks.rows;
+  run.fingerprint = fingerprint(cluster, shard);
+  run.checkpoint_every = "5m";
+  run.state.point = run.fitted.point;
+  resolve_for_rows(run.fitted.options, run.rows);
+  return run_leg(cluster, run, std::move(shard), leg, observer);
+}
+
+Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, const LegSettings& leg,
+              Observer& observer) {
+  Run run;
+  const std::string packed = cluster.from_root([&] {
+    run = read_run(leg.path);
+    Options& options = run.fitted.options;
+    const bool had_test = !options.test.empty();
+    amend(options);
+    if (!had_test && !options.test.empty()) refuse("{} was started without --test, and cannot gain one.", leg.path);
+    if (!run.has_ended() && std::ssize(run.trajectory) < options.max_iterations) {
+      require_writable(leg.path);
+      return run.fitted.pack();
+    }
+    observer.on_warning(run.has_ended()
+                            ? "the run has ended already, so nothing was done."
+                            : fmt::format("the run has had {} iterations. Give a larger --max-iterations to go on.",
+                                          run.trajectory.size()));
+    observer.on_finish(run, Model(options, run.fitted.schema, run.fitted.structure));
+    return std::string();
+  });
+  if (packed.empty()) return Status::converged;
+  run.fitted = Fitted::unpack(packed);
+  Shard shard = load_by_schema(cluster, run.fitted.options.data, run.fitted, observer);
+  const std::uint64_t found = fingerprint(cluster, shard);
+  cluster.together([&] {
+    if (!cluster.is_root() || found == run.fingerprint) return;
+    refuse(
+        "{} is not the data that {} was trained on ({} rows then, {} now).\n"
+        "Point --data at the original, or start a new run from this one with --init.",
+        run.fitted.options.data[0], leg.path, run.rows, shard.blocks.rows);
+  });
+  return run_leg(cluster, run, std::move(shard), leg, observer);
+}
+
+std::optional<double> parse_duration(const std::string& text) {
+  constexpr std::array<double, 4> kSeconds{1, 60, 3600, 86400};
+  const std::size_t unit = text.empty() ? std::string::npos : std::string_view("smhd").find(text.back());
+  const auto count = unit == std::string::npos ? std::nullopt : parse_number(text.substr(0, text.size() - 1));
+  if (!count || *count < 0) return std::nullopt;
+  return *count * kSeconds.at(unit);
+}
+
+}  // namespace lgm

@@ -1,0 +1,38 @@
+// Training and resuming. Both are collective, and only the root's Observer hears anything.
+#pragma once
+
+#include "core/stopwatch.hpp"
+#include "store/run.hpp"
+
+namespace lgm {
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void on_start(const Run& run, const Model& model) = 0;
+  /// `remaining` is the estimate of the nats left to gain in this stage; infinite if there is none.
+  virtual void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) = 0;
+  virtual void on_warning(const std::string& message) = 0;
+  /// The run file has been written.
+  virtual void on_finish(const Run& run, const Model& model) = 0;
+};
+
+/// What one leg may choose without changing the result.
+struct LegSettings {
+  std::string path;
+  int threads = 1;
+  double time_limit = kInfinity;  ///< In seconds of `clock`.
+  Stopwatch clock;
+  std::string checkpoint_every;      ///< As --checkpoint-every; empty for the run's own, or the default.
+  std::function<bool()> wants_stop;  ///< Polled on every rank after each pass.
+};
+
+Status train(Cluster& cluster, Options options, const LegSettings& leg, Observer& observer);
+
+/// `amend` may change the run's options in ways that keep its course: where the data is, and max_iterations.
+Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, const LegSettings& leg, Observer& observer);
+
+/// "90s", "10m", "4h" or "2d" in seconds.
+std::optional<double> parse_duration(const std::string& text);
+
+}  // namespace lgm
