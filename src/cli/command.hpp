@@ -23,6 +23,7 @@ Command resume_command();
 Command predict_command();
 Command evaluate_command();
 Command inspect_command();
+Command simulate_command();
 
 // Options that several commands share.
 inline const OptionSpec kJsonOption{"json", "", "print the result as one JSON object"};

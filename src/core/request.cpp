@@ -21,14 +21,7 @@ bool Evaluation::is_finite() const {
   return std::isfinite(loss + gradient.sum() + curvature.sum() + mean_curvature.sum() + theta_gradient.sum());
 }
 
-void Evaluation::scale(double factor) {
-  loss *= factor;
-  rows *= factor;
-  gradient *= factor;
-  curvature *= factor;
-  mean_curvature *= factor;
-  theta_gradient *= factor;
-}
+
 
 Record Evaluation::save() const {
   Record record;

@@ -30,6 +30,8 @@ struct Query {
   Wants wants;
   RowSet rows = RowSet::training;
   Batch batch;
+  /// If positive, theta's gradient is that of loss + carried |m|^2 / 2 while m follows Latent::moved. For a GP.
+  double carried = 0;
 };
 
 struct Request {
@@ -59,7 +61,7 @@ struct Evaluation {
   Risks risks;
 
   [[nodiscard]] bool is_finite() const;
-  void scale(double factor);
+  
 
   [[nodiscard]] Record save() const;
   static Evaluation load(const Record& record);

@@ -20,16 +20,15 @@ Evaluation Passes::take_part(const Request& request) {
   const Selection selection = select_blocks(shard.blocks, query.rows, query.batch, model_.options().seed);
   const Pass pass = model_.begin(request);
   const Stopwatch stopwatch;
-  const Totals totals = sum_over(cluster_, shard, selection.blocks, threads_, pass.summation, wants_stop_);
+  Totals totals = sum_over(cluster_, shard, selection.blocks, threads_, pass.summation, wants_stop_);
   if (!cluster_.is_root()) return {};
 
   stop_wanted_ = stop_wanted_ || totals.stop_wanted;
   if (query.rows != RowSet::test) rows_evaluated_ += selection.rows;
   const auto times_over = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
   if (query.wants.q_gradient) seconds_per_pass_ = stopwatch.seconds() * times_over(shard.blocks.rows);
-  Evaluation evaluation = pass.finish(totals.values);
-  if (selection.rows < selection.rows_in_set) evaluation.scale(times_over(selection.rows_in_set));
-  return evaluation;
+  for (double& total : totals.values) total *= times_over(selection.rows_in_set);
+  return pass.finish(totals.values);
 }
 
 Landscape Passes::landscape() {

@@ -6,10 +6,16 @@
 #include "optimize/lbfgs.hpp"
 #include "optimize/natural_gradient.hpp"
 #include "optimize/profiled.hpp"
+#include "optimize/stochastic.hpp"
+#include "optimize/batch_step.hpp"
+#include "optimize/held_out.hpp"
 #include "train/row_sets.hpp"
 
 namespace lgm {
 namespace {
+
+constexpr Index kMostRowsForWholePasses = 4096;
+constexpr Index kFewestRowsToSkipElbo = 10000;
 
 double or_infinity(double bound) { return bound > 0 ? bound : kInfinity; }
 
@@ -30,14 +36,35 @@ Stage fit_q(const Model& model, std::string name, Family family, const Problem& 
   return {std::move(name), family, std::make_unique<NaturalGradient>(problem)};
 }
 
-void plan_theta(const Model& model, const Blocks& /*blocks*/, std::vector<Stage>& plan) {
+/// Whether many hyperparameters are to be learned from so many rows that minibatches beat whole passes.
+bool suits_minibatches(const Options& options, const Blocks& blocks) {
+  return options.model == "gp" && !(options.holds("kernel") && options.holds("inducing")) &&
+         blocks.rows > kMostRowsForWholePasses && has_validation(blocks);
+}
+
+Stage fit_theta(const Model& model, const Blocks& blocks) {
   const Options& options = model.options();
   const Problem problem = variational_problem(options);
-  if (!model.latent().has_full_curvature(family_named(options.covariance))) {
-    plan.push_back({"hyperparameters", Family::diagonal, std::make_unique<Lbfgs>(problem, true), true});
-  } else {
-    plan.push_back({"hyperparameters", Family::full, std::make_unique<Profiled>(problem, options.model == "gp"), true});
+  if (suits_minibatches(options, blocks)) {
+    return {"hyperparameters", Family::full, std::make_unique<Stochastic>(problem, blocks.rows), true};
   }
+  if (!model.latent().has_full_curvature(family_named(options.covariance))) {
+    return {"hyperparameters", Family::diagonal, std::make_unique<Lbfgs>(problem, true), true};
+  }
+  return {"hyperparameters", Family::full, std::make_unique<Profiled>(problem, options.model == "gp"), true};
+}
+
+/// On large data `direct` moves theta from the start, and the validation rows say when to stop.
+std::vector<Stage> direct_on_minibatches(const Options& options, const Blocks& blocks) {
+  Problem warm_start = variational_problem(options);
+  Problem direct = final_problem(options);
+  warm_start.rows = direct.rows = RowSet::fitting;
+  std::vector<Stage> plan;
+  if (options.init.empty()) {
+    plan.push_back({"warm start", Family::full, std::make_unique<Stochastic>(warm_start, blocks.rows, true), true});
+  }
+  plan.push_back({"direct", Family::full, std::make_unique<Stochastic>(direct, blocks.rows), true});
+  return plan;
 }
 
 }  // namespace
@@ -50,19 +77,32 @@ Problem final_problem(const Options& options) {
                           or_infinity(options.max_eigenvalue), or_infinity(options.max_covariance_norm)}};
 }
 
+Stage final_fit(const Model& model) {
+  const Options& options = model.options();
+  return fit_q(model, options.objective, family_named(options.covariance), final_problem(options));
+}
+
 std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Blocks& blocks) {
   const Options& options = model.options();
   const Family family = family_named(options.covariance);
   const Problem last = final_problem(options);
+  const bool learns_theta = model.freedom(theta, Objective::elbo).any();
+  const bool tunes_theta = learns_theta && options.model == "gp" && is_predictive(last.loss.objective) &&
+                           last.loss.is_plain() && has_validation(blocks);
+  if (tunes_theta && last.loss.objective == Objective::direct && family == Family::full && !last.constraints.any() &&
+      suits_minibatches(options, blocks) && blocks.rows >= kFewestRowsToSkipElbo) {
+    return direct_on_minibatches(options, blocks);
+  }
   std::vector<Stage> plan;
-  if (model.freedom(theta, Objective::elbo).any()) {
-    plan_theta(model, blocks, plan);
-  } else if (is_predictive(last.loss.objective) || !last.loss.is_plain()) {
+  if (learns_theta) {
+    plan.push_back(fit_theta(model, blocks));
+  } else if (options.init.empty() && (is_predictive(last.loss.objective) || !last.loss.is_plain())) {
     Problem warm_start = variational_problem(options);
     warm_start.tolerance = 1e-2;
     plan.push_back(fit_q(model, "warm start", family, warm_start));
   }
-  plan.push_back(fit_q(model, options.objective, family, last));
+  if (tunes_theta) plan.push_back({"validation", family, std::make_unique<HeldOut>(last), true});
+  plan.push_back(final_fit(model));
   return plan;
 }
 

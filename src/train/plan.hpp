@@ -12,11 +12,14 @@ struct Stage {
   bool learns_theta = false;
 };
 
-/// The optimisers of a run, in order. Each starts where the one before ended. Those that learn theta come first,
-/// and the last fits q on all the training rows under the options as given.
+/// The optimisers of a run, in order. Each starts where the one before ended. Those that learn theta come first.
+/// The last is `final_fit`, unless `direct` is stopped early on purpose.
 std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Blocks& blocks);
 
-/// What the last stage minimises.
+/// Fits q on all the training rows under the options as given.
+Stage final_fit(const Model& model);
+
+/// What that stage minimises.
 Problem final_problem(const Options& options);
 
 /// Whether the plan takes minibatches or validation rows, for which the rows must be in a random order.

@@ -23,7 +23,8 @@ void Trainer::run() {
     if (run_.status == Status::running) check_limits(stopwatch.seconds());
     if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state);
   }
-  if (run_.status == Status::stopped && !passes_.stop_wanted() && seconds_to_polish() > 0)
+  if (run_.status == Status::stopped && !passes_.stop_wanted() && seconds_to_polish() > 0 &&
+ leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit)
     return checkpoint(polished());
   checkpoint(run_.state);
 }
@@ -103,8 +104,25 @@ void Trainer::checkpoint(const State& offered) {
   since_checkpoint_.emplace();
 }
 
-double Trainer::seconds_to_polish() const { return 0; }
+double Trainer::seconds_to_polish() const {
+  if (!plan_[run_.stage].learns_theta || plan_.back().learns_theta) return 0;
+  // Natural gradient needs two passes, each cheaper than one with theta's gradient. L-BFGS needs many.
+  const double passes = is_predictive(final_problem(model_.options()).loss.objective) ? 10 : 1.5;
+  const double needed = passes * passes_.seconds_per_pass();
+  return needed < leg_.time_limit / 4 ? needed : 0;
+}
 
-State Trainer::polished() { return run_.state; }
+State Trainer::polished() {
+  const Stage stage = final_fit(model_);
+  double began = 0;
+  State state = start_stage(stage, run_.state.point);
+  Progress progress = Progress::moving;
+  do {
+    began = leg_.clock.seconds();
+    progress = stage.optimizer->step(state, landscape_);
+  } while (progress == Progress::moving && !passes_.stop_wanted() &&
+           2 * leg_.clock.seconds() - began < leg_.time_limit);
+  return state;
+}
 
 }  // namespace lgm

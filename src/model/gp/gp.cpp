@@ -28,15 +28,23 @@ class Gp final : public Latent {
     return freedom;
   }
 
+  /// The new mean function takes the old one's values at the new inducing inputs.
   [[nodiscard]] Point moved(Point point, const Vector& theta) const override {
+    const auto before = factor_at(point.theta);
+    const auto after = factor_at(theta);
+    if (before->inverse.size() == 0 || after->inverse.size() == 0) return {point.family, point.mean, point.root, theta};
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
-    const double ratio = std::sqrt(variance(point.theta) / variance(theta));
-    return {point.family, ratio * point.mean, ratio * point.root, theta};
+    const Vector weights = before->inverse.transpose() * point.mean;
+    Gram gram(shape_.kernel, shape_.kernel_part(point.theta), false);
+    Vector values = gram.forward(shape_.inducing_part(theta), shape_.inducing_part(point.theta)).leftCols(size()) * weights;
+    values.array() += before->jitter * variance(point.theta) * weights.array() + (point.theta[0] - theta[0]);
+    point.root *= std::sqrt(variance(point.theta) / variance(theta));
+    return {point.family, after->inverse * values, std::move(point.root), theta};
   }
 
   [[nodiscard]] std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const override {
-    auto pass = std::make_unique<GpPass>(shape_, query, point);
-    return pass->is_valid() ? std::move(pass) : nullptr;
+    auto factor = factor_at(point.theta);
+    return factor->inverse.size() > 0 ? std::make_unique<GpPass>(shape_, query, point, std::move(factor)) : nullptr;
   }
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override {
@@ -63,14 +71,16 @@ class Gp final : public Latent {
   }
 
  private:
-  [[nodiscard]] double jitter_at(const Point& point) const {
-    Gram gram(shape_.kernel, shape_.kernel_part(point.theta), false);
-    return factor_inducing(shape_, point.theta, gram).jitter;
+  [[nodiscard]] std::shared_ptr<const InducingFactor> factor_at(const Vector& theta) const {
+    if (!latest_ || latest_->theta != theta) latest_ = std::make_shared<InducingFactor>(factor_inducing(shape_, theta));
+    return latest_;
   }
+  [[nodiscard]] double jitter_at(const Point& point) const { return factor_at(point.theta)->jitter; }
 
   const Options& options_;
   GpShape shape_;
   double unit_;
+  mutable std::shared_ptr<const InducingFactor> latest_;  ///< Passes come in runs at one theta.
 };
 
 Matrix choose_inducing(const Options& options, const Inputs& inputs, const Matrix& sample) {

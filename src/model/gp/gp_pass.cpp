@@ -5,7 +5,8 @@
 
 namespace lgm {
 
-InducingFactor factor_inducing(const GpShape& shape, const Vector& theta, Gram& gram) {
+InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
+ Gram gram(shape.kernel, shape.kernel_part(theta), false);
   const Matrix z = shape.inducing_part(theta);
   const Matrix& covariance = gram.forward(z, z);
   const double variance = shape.kernel.total_variance(shape.kernel_part(theta));
@@ -15,13 +16,13 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta, Gram& 
     const Eigen::ArrayXd diagonal = jittered.diagonal();
     auto lower = cholesky(std::move(jittered));
     // A pivot at the level of rounding gives a factor, but not the factor of this matrix.
-    if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) return {std::move(*lower), jitter};
+    if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) { return {theta, invert_lower(std::move(*lower)), jitter}; }
   }
-  return {Matrix(), kNaN};
+  return {theta, Matrix(), kNaN};
 }
 
-GpPass::GpPass(const GpShape& shape, const Query& query, Point point)
-    : shape_(shape), point_(std::move(point)), inducing_(shape.inducing_part(point_.theta)) {
+GpPass::GpPass(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor)
+    : shape_(shape), point_(std::move(point)), inducing_(shape.inducing_part(point_.theta)), factor_(std::move(factor)), carried_(query.carried), inverse_(factor_->inverse) {
   const Wants& wants = query.wants;
   const Objective objective = query.loss.objective;
   const Index size = shape.inducing;
@@ -32,11 +33,6 @@ GpPass::GpPass(const GpShape& shape, const Query& query, Point point)
   conditional_gap_ = layout_.add(wants.theta_gradient && collapses, triangle_size(size));
   theta_ = layout_.add(wants.theta_gradient, shape.theta_size());
 
-  inducing_gram_ = std::make_unique<Gram>(shape.kernel, shape.kernel_part(point_.theta), wants.theta_gradient);
-  InducingFactor factor = factor_inducing(shape, point_.theta, *inducing_gram_);
-  if (factor.lower.size() == 0) return;
-  jitter_ = factor.jitter;
-  inverse_ = invert_lower(std::move(factor.lower));
   if (point_.family == Family::point) point_.root = Matrix::Zero(size, size);
   if (point_.family == Family::diagonal) point_.root = Matrix(point_.root.col(0).asDiagonal());
   if (!wants.theta_gradient || objective == Objective::joint) root_ = upper_root(point_.root);
@@ -58,7 +54,24 @@ void GpPass::finish(ConstSpan totals, Evaluation& out) const {
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));
   Matrix gap = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix::Zero(size, size);
+  if (carried_ > 0) {
+    // m = L^-1 u moves with L and with u.
+    const Vector d_mean = out.gradient + carried_ * point_.mean;
+    gap.noalias() += d_mean * point_.mean.transpose();
+    add_carried_values(d_mean, out.theta_gradient);
+  }
   add_inducing_gradient(out, std::move(gap), out.theta_gradient);
+}
+
+/// u is the present function at the moving inducing inputs, less the moving constant.
+void GpPass::add_carried_values(const Vector& d_mean, Vector& d_theta) const {
+  const Vector d_values = inverse_.transpose() * d_mean;
+  d_theta[0] -= d_values.sum();
+  Gram gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
+  Matrix& d_gram = gram.forward(inducing_, inducing_);
+  d_gram.noalias() = kernel_weights_ * joined(d_values, Vector::Zero(1)).transpose();
+  std::vector<double> unused(shape_.kernel.size);
+  gram.backward(d_gram, unused, shape_.inducing_part(d_theta));
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
@@ -80,10 +93,12 @@ void GpPass::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vect
 
   const Span d_kernel = shape_.kernel_part(d_theta);
   Matrix d_z = Matrix::Zero(size, inducing_.cols());
-  inducing_gram_->backward(d_gram, d_kernel, d_z);
+  Gram gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
+  gram.forward(inducing_, inducing_);
+  gram.backward(d_gram, d_kernel, d_z);
   shape_.inducing_part(d_theta) += 2 * d_z;  // Z is both arguments.
   for (std::size_t term = 0; term < shape_.kernel.terms.size(); ++term) {
-    d_kernel[term] += d_covariance.trace() * jitter_ * std::exp(shape_.kernel_part(point_.theta)[term]);
+    d_kernel[term] += d_covariance.trace() * factor_->jitter * std::exp(shape_.kernel_part(point_.theta)[term]);
   }
 }
 

@@ -30,18 +30,17 @@ struct GpShape {
 
 /// LL' = k(Z, Z) + jitter I, with the jitter relative to the kernel's variance and grown tenfold until L exists.
 struct InducingFactor {
-  Matrix lower;  ///< Empty if no jitter helps.
+  Vector theta;
+  Matrix inverse;  ///< L^-1; empty if no jitter helps.
   double jitter;
 };
-InducingFactor factor_inducing(const GpShape& shape, const Vector& theta, Gram& gram);
+InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
 
 /// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
 /// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
 class GpPass final : public LatentPass {
  public:
-  GpPass(const GpShape& shape, const Query& query, Point point);
-
-  [[nodiscard]] bool is_valid() const { return inverse_.size() > 0; }
+  GpPass(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
   [[nodiscard]] Index sum_count() const override { return layout_.size(); }
   [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
   void finish(ConstSpan totals, Evaluation& out) const override;
@@ -49,13 +48,14 @@ class GpPass final : public LatentPass {
  private:
   friend class GpPanel;
   void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const;
+ void add_carried_values(const Vector& d_mean, Vector& d_theta) const;
 
   const GpShape& shape_;
   Point point_;
   Matrix inducing_;
-  std::unique_ptr<Gram> inducing_gram_;
-  double jitter_ = 0;
-  Matrix inverse_;  ///< L^-1
+  std::shared_ptr<const InducingFactor> factor_;
+  double carried_;
+  const Matrix& inverse_;  ///< L^-1
   Matrix root_;     ///< Upper triangular, for a pass without theta's gradient and for `joint`.
   // For a pass with theta's gradient.
   Matrix excess_;          ///< V - I

@@ -1,0 +1,126 @@
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/train_options.hpp"
+#include "core/atomic_file.hpp"
+#include "core/error.hpp"
+#include "data/csv_writer.hpp"
+#include "model/simulation.hpp"
+
+namespace lgm::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+constexpr Index kBlockRows = 2048;
+constexpr Index kDefaultFeatures = 5;
+
+Options options_of(const Arguments& arguments, Index features) {
+  Options defaults;
+  defaults.prior_sd = 1 / std::sqrt(static_cast<double>(features));
+  defaults.intercept_sd = 1;
+  Options options = with_arguments(defaults, arguments);
+  check_combinations(options, arguments);
+  if (options.learn_prior_sd) arguments["prior-sd"].reject("a number, since it is the truth");
+  if (options.model == "gp") options.intercept = false;
+  return options;
+}
+
+Json describe_truth(const Simulation& simulation) {
+  const Model& model = simulation.model();
+  const Point& truth = simulation.truth();
+  const auto listed = [](const auto& values) { return std::vector<double>(values.begin(), values.end()); };
+  Json json{{"model", model.options().model}, {"likelihood", model.options().likelihood}, {"seed", model.options().seed}};
+  for (const auto& [name, value] : model.hyperparameters(truth)) json["hyperparameters"][name] = value;
+  if (const auto found = model.coefficients(truth)) {
+    for (Index j = 0; j < truth.size(); ++j) json["coefficients"][found->names[j]] = found->mean[j];
+    return json;
+  }
+  json["kernel"] = model.options().kernel;
+  json["whitened_values"] = listed(truth.mean);
+  const Matrix inputs = model.latent().describe(model.latent_point(truth)).matrix("inducing_inputs");
+  for (const auto& point : inputs.rowwise()) json["inducing_inputs"].push_back(listed(point));
+  return json;
+}
+
+void write_json(const std::string& path, const Json& json) {
+  Replacement replacement(path);
+  if (!(std::ofstream(replacement.temporary()) << json.dump(2) << std::endl)) replacement.fail("the write failed");
+  replacement.commit();
+}
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  std::unique_ptr<Simulation> simulation;
+  std::string out;
+  std::string truth;
+  Index first = 0;
+  Index rows = 0;
+  cluster.together([&] {
+    rows = arguments["rows"].whole(1);
+    first = arguments.has("first-row") ? arguments["first-row"].whole(0) : 0;
+    out = arguments["out"].text();
+    truth = arguments.has("truth") ? arguments["truth"].text() : out + ".truth.json";
+    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz")) arguments["out"].reject("a name that ends in .csv or .csv.gz");
+    if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
+    const Index features = arguments.has("dimensions") ? arguments["dimensions"].whole(1, 100'000) : kDefaultFeatures;
+    simulation = std::make_unique<Simulation>(options_of(arguments, features), features);
+    if (!cluster.is_root()) return;
+    require_writable(out);
+    require_writable(truth);
+  });
+  Strings names = simulation->names();
+  if (!arguments.has("latent")) names.pop_back();
+  const Blocks blocks{rows, kBlockRows};
+  write_csv(cluster, out, names, (blocks.count() - 1) / cluster.size() + 1, [&](Index round) {
+    const Index block = round * cluster.size() + cluster.rank();
+    if (block >= blocks.count()) return std::string();
+    return csv_lines(simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names)));
+  });
+  cluster.together([&] {
+    if (!cluster.is_root()) return;
+    write_json(truth, describe_truth(*simulation));
+    if (arguments.has("json")) {
+      fmt::print("{}\n", Json{{"rows", rows}, {"out", out}, {"truth", truth}}.dump(2, ' ', false, Json::error_handler_t::replace));
+    } else {
+      fmt::print("wrote {} rows to {}, and the true parameters to {}\n", rows, printable(out), printable(truth));
+    }
+  });
+  return kFinished;
+}
+
+}  // namespace
+
+Command simulate_command() {
+  return {"simulate",
+          "draw a data set from a model's prior, and save the true parameters",
+          "--model NAME --rows N --out FILE [options]",
+          "  lgm simulate --model glm --likelihood poisson --rows 100000 --dimensions 20 --out counts.csv\n"
+          "  mpirun -n 4 lgm simulate --model gp --rows 10000000 --out train.csv.gz\n"
+          "  lgm simulate --model gp --rows 10000 --first-row 10000000 --out test.csv\n",
+          false,
+          {{"Output",
+            {{"rows", "N", "how many"},
+             {"out", "FILE", "a .csv or .csv.gz file, which is replaced"},
+             {"truth", "FILE", "the true parameters, as JSON (--out with .truth.json added)"},
+             {"dimensions", "D", "the features x1 ... xD are independent standard normals (5)"},
+             {"latent", "", "add the true latent function, as the column f"},
+             {"seed", "N", "(0)"},
+             {"first-row", "N", "skip N rows, for a test set with the same truth (0)"},
+             kJsonOption}},
+           {"Truth",
+            {{"model", "NAME", "glm (default) or gp"},
+             {"likelihood", "NAME", "any of train's (gaussian)"},
+             {"noise-variance", "X", "(0.5)"},
+             {"dispersion", "K", "(1)"},
+             {"dof", "NU", "(4)"},
+             {"prior-sd", "X", "of a GLM's coefficients (1 / sqrt(D))"},
+             {"intercept-sd", "X", "(1)"},
+             {"kernel", "EXPR", "of a GP, as in train (matern52)"},
+             {"lengthscale", "X", "(sqrt(D))"},
+             {"kernel-variance", "X", "(1)"},
+             {"inducing", "M", "f is the GP's mean given a draw of its values at M random inputs (256)"}}}},
+          run};
+}
+
+}  // namespace lgm::cli

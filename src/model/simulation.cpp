@@ -1,0 +1,81 @@
+#include "model/simulation.hpp"
+
+#include "core/error.hpp"
+
+namespace lgm {
+namespace {
+
+Schema schema_of(const Options& options, Index features) {
+  Schema schema;
+  for (Index c = 0; c < features; ++c) schema.columns.push_back({.name = fmt::format("x{}", c + 1), .sd = 1});
+  schema.columns.push_back(target_column(options));
+  schema.columns.back().name = "y";
+  schema.columns.back().role = Role::target;
+  return schema;
+}
+
+/// The target's column is all ones.
+std::vector<Vector> draw_columns(const Schema& schema, const Random& random, Index first, Index count) {
+  std::vector<Vector> columns(schema.columns.size(), Vector::Ones(count));
+  for (const Index c : schema.features()) {
+    for (Index i = 0; i < count; ++i) columns[c][i] = random.normal(first + i, c);
+  }
+  return columns;
+}
+
+Setup draw_truth(Options options, const Schema& schema) {
+  options.inducing_init = "first";
+  const auto sample = draw_columns(schema, Random(options.seed, Purpose::sample), 0, options.inducing);
+  Setup setup = Model::set_up(options, schema, Rows(sample, 0, options.inducing));
+  setup.start = setup.start.in_family(Family::point);
+  const Random random(options.seed, Purpose::truth);
+  for (Index j = 0; j < setup.start.size(); ++j) setup.start.mean[j] = random.normal(j);
+  return setup;
+}
+
+}  // namespace
+
+Simulation::Simulation(const Options& options, Index features) : Simulation(options, schema_of(options, features)) {}
+
+Simulation::Simulation(const Options& options, const Schema& schema)
+    : Simulation(options, schema, draw_truth(options, schema)) {}
+
+Simulation::Simulation(const Options& options, const Schema& schema, Setup setup)
+    : model_(options, schema, setup.structure),
+      truth_(std::move(setup.start)),
+      pass_(model_.latent().begin({}, model_.latent_point(truth_))) {
+  if (!pass_) refuse("the kernel is not finite at this --lengthscale and --kernel-variance.");
+}
+
+Strings Simulation::names() const {
+  Strings all;
+  for (const Column& column : model_.schema().columns) all.push_back(column.name);
+  all.emplace_back("f");
+  return all;
+}
+
+Matrix Simulation::rows(Index first, Index count) const {
+  const std::uint64_t seed = model_.options().seed;
+  const auto columns = draw_columns(model_.schema(), Random(seed, Purpose::features), first, count);
+  Marginals latent;
+  pass_->make_panel()->forward(Rows(columns, 0, count), latent);
+  const Index target = std::ssize(columns) - 1;
+  Matrix table(count, target + 2);
+  for (Index c = 0; c < target; ++c) table.col(c) = columns[c];
+  table.col(target + 1) = latent.mean;
+
+  const Observation observation = model_.observation(truth_);
+  const Support support = observation.kind().support;
+  constexpr double kLargestLogMean = 25;
+  if ((support == Support::count || support == Support::positive) && latent.mean.maxCoeff() > kLargestLogMean) {
+    refuse("a row's mean is over e^{}. Choose a smaller --prior-sd or --kernel-variance.", kLargestLogMean);
+  }
+  const Random random(seed, Purpose::responses);
+  for (Index i = 0; i < count; ++i) {
+    const Predictive given_f{observation.kind(), observation.likelihood(), latent.mean[i], 0, 1};
+    table(i, target) = given_f.quantile(random.uniform(first + i));
+  }
+  return table;
+}
+
+}  // namespace lgm

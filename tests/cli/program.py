@@ -1,0 +1,106 @@
+"""Runs the real program, under the real mpirun, and reads what it writes."""
+
+import csv
+import gzip
+import itertools
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.environ.get("LGM", str(ROOT / "build/bin/lgm"))
+HARD = ROOT / "tests/data/hard-inputs"
+FLIGHTS = ROOT / "data/flights"
+RANDHIE = ROOT / "data/randhie"
+SHARED = ROOT.parent / "shared/data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data sets in ../shared/data")
+
+ENVIRONMENT = os.environ | {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_pml": "ob1",  # Skips the search for a fast network.
+    "OMPI_MCA_plm": "isolated",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_orte_execute_quiet": "1",
+}
+
+
+def command(*parts, ranks=0):
+    """Strings are split as a shell would; anything else is one word. With no `ranks` there is no mpirun."""
+    words = [word for part in parts for word in (shlex.split(part) if isinstance(part, str) else [str(part)])]
+    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)] if ranks else []
+    return [*launcher, PROGRAM, *words]
+
+
+def lgm(*parts, ranks=0, status=0):
+    done = subprocess.run(command(*parts, ranks=ranks), env=ENVIRONMENT, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def train(data, *parts, out="run.h5", **how):
+    return json.loads(lgm("train --json --force --out", Path(out), "--data", Path(data), *parts, **how).stdout)
+
+
+def evaluate(data, run="run.h5", **how):
+    return json.loads(lgm("evaluate --json", Path(run), "--data", Path(data), **how).stdout)
+
+
+def predict(data, *parts, run="run.h5", **how):
+    lgm("predict --out predictions.csv", Path(run), "--data", Path(data), *parts, **how)
+    return read_table("predictions.csv")
+
+
+def refusal(*parts, ranks=0):
+    """The one message of a command that must end with status 2."""
+    stderr = lgm(*parts, ranks=ranks, status=2).stderr
+    assert stderr.count("lgm: ") == 1, stderr
+    return stderr
+
+
+def coefficients(summary, key="mean"):
+    return np.array([each[key] for each in summary["coefficients"]])
+
+
+def read_table(path):
+    """Columns by name: numbers where all the fields are numbers, and otherwise text."""
+    with (gzip.open if str(path).endswith(".gz") else open)(path, "rt", newline="") as file:
+        names, *rows = csv.reader(file)
+    table = {}
+    for name, fields in zip(names, zip(*rows, strict=True), strict=True):
+        try:
+            table[name] = np.array([np.nan if field == "NA" else float(field) for field in fields])
+        except ValueError:
+            table[name] = np.array(fields)
+    return table
+
+
+def write_table(path, **columns):
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*(np.asarray(c).tolist() for c in columns.values()), strict=True)])
+    return Path(path)
+
+
+def head(source, rows, path="head.csv"):
+    with (gzip.open if str(source).endswith(".gz") else open)(source, "rt") as file:
+        Path(path).write_text("".join(itertools.islice(file, rows + 1)))
+    return Path(path)
+
+
+def stored(name, run="run.h5"):
+    with h5py.File(run) as file:
+        return file[name][()]
+
+
+def result_bits(run):
+    """All that must not depend on the ranks, the threads or the stops."""
+    with h5py.File(run) as file:
+        names = [f"{group}/{name}" for group in ("q", "trajectory") for name in file[group] if name != "seconds"]
+        return {name: file[name][()].tobytes() for name in [*names, "model/theta"]}

@@ -1,0 +1,49 @@
+"""NIST's certified regressions and posteriordb's reference posteriors."""
+
+import json
+
+import numpy as np
+import pytest
+from program import SHARED, coefficients, needs_shared, read_table, train, write_table
+
+pytestmark = needs_shared
+DEGREES = {"norris": 1, "pontius": 2, "filip": 10} | {f"wampler{k}": 5 for k in range(1, 6)}
+
+
+@pytest.mark.parametrize("family", ["full", "point"])
+@pytest.mark.parametrize("name", ["longley", "noint1", "noint2", *DEGREES])
+def test_nist_digits_or_a_warning(name, family):
+    data = SHARED / f"nist/{name}.csv"
+    if name in DEGREES:
+        table = read_table(data)
+        data = write_table("powers.csv", y=table["y"], **{f"x{k}": table["x"] ** k for k in range(1, DEGREES[name] + 1)})
+    intercept = "--no-intercept" if name.startswith("noint") else "--intercept-sd 1e12"
+    summary = train(data, f"--target y --prior-sd 1e12 --covariance {family}", intercept, ranks=2)
+    certified = read_table(SHARED / "nist/certified.csv")
+    rows = (certified["set"] == name) & np.char.startswith(certified["parameter"], "B")
+    digits = -np.log10(np.abs(coefficients(summary) / certified["estimate"][rows] - 1).max() + 1e-16)
+    warned = any("conditioned" in each for each in summary["warnings"])
+    print(f"{name}: {digits:.1f} digits, warned: {warned}")
+    assert digits >= 9 and not warned if name == "longley" else digits >= 6 or warned
+
+
+@pytest.mark.parametrize(
+    "name, options, prior",
+    [
+        ("sblrc", "--no-intercept --prior-sd 10", None),
+        ("sblri", "--no-intercept --prior-sd 10", None),
+        ("diamonds", "--prior prior.csv", (8, 10)),
+        ("kilpisjarvi", "--prior prior.csv --prior-sd 0.0333333333333333", (9.31290322580645, 100)),
+        ("nes2000", "--prior-sd 1e6 --intercept-sd 1e6", None),
+    ],
+)
+def test_posteriordb(name, options, prior):
+    if prior:
+        write_table("prior.csv", name=["(intercept)"], mean=[prior[0]], sd=[prior[1]])
+    summary = train(SHARED / f"posteriordb/{name}.csv", "--target y --no-standardize", options, ranks=2)
+    reference = json.loads((SHARED / f"posteriordb/{name}.reference.json").read_text())
+    order = [reference["parameters"].index(each["name"].strip("()")) for each in summary["coefficients"]]
+    mean, sd = np.array(reference["mean"])[order], np.array(reference["sd"])[order]
+    mean_error, sd_error = np.abs((coefficients(summary) - mean) / sd), np.abs(coefficients(summary, "sd") / sd - 1)
+    print(f"{name}: means within {mean_error.max():.3f} sd, sds within {sd_error.max():.1%}")
+    assert mean_error.max() < 0.1 and sd_error.max() < 0.05

@@ -1,0 +1,84 @@
+#include <numeric>
+#include <set>
+
+#include "core/exact_sum.hpp"
+#include "core/random.hpp"
+#include "data/csv_writer.hpp"
+#include "data/fields.hpp"
+#include "property.hpp"
+#include "train/row_sets.hpp"
+
+namespace lgm {
+namespace {
+
+double of_any_size() { return uniform(-1, 1) * std::exp(uniform(-150, 150)); }
+
+TEST(ExactSum, OrderAndGroupingChangeNoBit) {
+  for_all([] {
+    std::vector<double> terms(between(1, 60));
+    std::ranges::generate(terms, of_any_size);
+    ExactSum in_order;
+    for (const double term : terms) in_order.add(term);
+    std::vector<ExactSum> groups(between(1, 7));
+    for (auto term = terms.rbegin(); term != terms.rend(); ++term) groups[between(0, std::ssize(groups) - 1)].add(*term);
+    ExactSum merged;
+    for (const ExactSum& group : groups) merged.merge(group);
+    RC_ASSERT(merged.value() == in_order.value());
+    const auto plain = static_cast<double>(std::accumulate(terms.begin(), terms.end(), 0.0L));
+    RC_ASSERT(std::abs(in_order.value() - plain) <= 1e-15 * as_vector(terms).cwiseAbs().sum());
+  });
+}
+
+TEST(ExactSum, KeepsWhatCancellationLoses) {
+  ExactSum sum;
+  for (const double term : {1e17, 3.0, -1e17}) sum.add(term);
+  EXPECT_EQ(sum.value(), 3);
+  sum.add(kInfinity);
+  EXPECT_TRUE(std::isnan(sum.value()));
+}
+
+TEST(Random, PermutedIsAPermutation) {
+  for_all([] {
+    const Index count = between(1, 300);
+    const Random random(between(0, 99), Purpose::shuffle);
+    std::set<Index> seen;
+    for (Index i = 0; i < count; ++i) seen.insert(random.permuted(i, count));
+    RC_ASSERT(std::ssize(seen) == count && *seen.begin() == 0 && *seen.rbegin() == count - 1);
+  });
+}
+
+TEST(Blocks, EveryBlockHasOneOwner) {
+  for_all([] {
+    const Blocks blocks = Blocks::for_rows(between(1, 100'000));
+    const auto ranks = static_cast<int>(between(1, 300));
+    const Index block = between(0, blocks.count() - 1);
+    const int owner = blocks.owner(block, ranks);
+    RC_ASSERT(blocks.first_block(owner, ranks) <= block && block < blocks.first_block(owner + 1, ranks));
+  });
+}
+
+TEST(RowSets, FittingAndValidationSplitTheRowsAndBatchesKeepToTheirSet) {
+  for_all([] {
+    const Blocks blocks = Blocks::for_rows(between(320, 400'000));
+    const Selection validation = select_blocks(blocks, RowSet::validation, {}, 0);
+    const Selection fitting = select_blocks(blocks, RowSet::fitting, {}, 0);
+    std::set<Index> all(fitting.blocks.begin(), fitting.blocks.end());
+    for (const Index block : select_blocks(blocks, RowSet::fitting, {between(1, 5000), between(0, 999)}, 0).blocks) {
+      RC_ASSERT(all.contains(block));
+    }
+    all.insert(validation.blocks.begin(), validation.blocks.end());
+    RC_ASSERT(std::ssize(all) == blocks.count() && validation.rows > 0 && validation.rows + fitting.rows == blocks.rows);
+  });
+}
+
+TEST(Csv, NumbersReadBackToTheSameBits) {
+  for_all([] {
+    const double value = of_any_size();
+    std::string line = csv_lines(Matrix::Constant(1, 1, value));
+    line.pop_back();
+    RC_ASSERT(parse_number(line) == std::optional(value));
+  });
+}
+
+}  // namespace
+}  // namespace lgm

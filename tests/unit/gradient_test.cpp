@@ -1,0 +1,142 @@
+// Every hand-derived gradient of a pass, against central differences of its loss.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "core/linalg.hpp"
+#include "model/model.hpp"
+#include "optimize/local_model.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr Index kRows = 70;
+const Random kRandom(7, Purpose::truth);
+
+Vector normals(Index count, int draw) {
+  return Vector::NullaryExpr(count, [&](Index i) { return kRandom.normal(i, draw); });
+}
+
+/// A small table with two numeric columns and a category, and a model on it at a point that is no optimum.
+class Example {
+ public:
+  explicit Example(Options options, Family family = Family::full) {
+    options.inducing = 6;
+    const Support support = likelihood_named(options.likelihood).support;
+    Schema schema{{{.name = "a", .sd = 1},
+                   {.name = "b", .sd = 1},
+                   {.name = "c", .domain = Domain::category, .random = options.model == "glm", .levels = {"p", "q", "r"}},
+                   {.name = "y", .role = Role::target, .sd = 1}}};
+    Vector y = normals(kRows, 3);
+    if (support != Support::real) y = y.array().exp();
+    if (support == Support::count || support == Support::binary) y = y.array().floor().min(support == Support::count ? 99 : 1);
+    columns_ = {normals(kRows, 0), normals(kRows, 1), (2 * normals(kRows, 2)).array().abs().floor().min(2), y};
+    if (options.objective != "joint") {
+      schema.columns.push_back({.name = "w", .role = Role::weight});
+      columns_.emplace_back(normals(kRows, 4).cwiseAbs());
+    }
+    loss_ = {objective_named(options.objective), options.smoothing, options.loss == "brier"};
+    const Setup setup = Model::set_up(options, schema, Rows(columns_, 0, kRows));
+    model_ = std::make_unique<Model>(options, schema, setup.structure);
+    const Index size = setup.start.size();
+    point_ = Point{Family::full, 0.3 * normals(size, 5),
+                   0.3 * Matrix::Identity(size, size) + 0.03 * normals(size * size, 6).reshaped(size, size),
+                   setup.start.theta + 0.05 * normals(setup.start.theta.size(), 7)}
+                 .in_family(family);
+  }
+
+  void check_q() const {
+    const Problem problem{.loss = loss_, .eta = 2};
+    const LocalModel local(problem, point_, evaluate(point_, {true, true}), Penalty({}, point_, {}, 1));
+    expect_gradient(local.gradient(), [&](Index j, double h) {
+      Point at = point_;
+      (j < at.size() ? at.mean[j] : at.root.reshaped()[j - at.size()]) += h;
+      return evaluate(at, {}).loss + problem.regularizer(at);
+    });
+  }
+
+  void check_theta(double carried = 0) const {
+    expect_gradient(evaluate(point_, {true, false, true}, carried).theta_gradient, [&](Index j, double h) {
+      Point at = point_;
+      at.theta[j] += h;
+      if (carried > 0) at.mean = model_->moved(point_, at.theta).mean;
+      return evaluate(at, {}).loss + carried * at.mean.squaredNorm() / 2;
+    });
+  }
+
+ private:
+  [[nodiscard]] Evaluation evaluate(const Point& point, Wants wants, double carried = 0) const {
+    const Pass pass = model_->begin({{.loss = loss_, .wants = wants, .carried = carried}, point});
+    std::vector<ExactSum> sums(pass.summation.size);
+    const BlockTask task = pass.summation.make_task();
+    task(Rows(columns_, 0, 3), sums);
+    task(Rows(columns_, 3, kRows - 3), sums);
+    std::vector<double> totals(sums.size());
+    std::ranges::transform(sums, totals.begin(), &ExactSum::value);
+    return pass.finish(totals);
+  }
+
+  /// With this step, truncation and the quadrature's error are each well under the tolerance.
+  static void expect_gradient(const Vector& gradient, const std::function<double(Index, double)>& shifted) {
+    constexpr double kStep = 1e-5;
+    ASSERT_GT(gradient.norm(), 0);
+    for (Index j = 0; j < gradient.size(); ++j) {
+      const double difference = (shifted(j, kStep) - shifted(j, -kStep)) / (2 * kStep);
+      EXPECT_NEAR(gradient[j], difference, 1e-6 * (1 + gradient.norm())) << "entry " << j;
+    }
+  }
+
+  std::vector<Vector> columns_;
+  std::unique_ptr<Model> model_;
+  Loss loss_;
+  Point point_;
+};
+
+TEST(Gradients, EveryKernelUnderEveryObjective) {
+  Strings kernels{"matern52(a,c) + periodic(b,period=3)*rbf(b)", "(linear(a) + rbf(a,b))*matern32(c)"};
+  for (const std::string kind : {"rbf", "matern12", "matern32", "matern52", "linear"}) kernels.push_back(kind);
+  kernels.emplace_back("periodic(a,b,period=2) + linear(c)");
+  for (const std::string& kernel : kernels) {
+    for (const std::string objective : {"elbo", "collapsed", "joint", "direct", "surrogate"}) {
+      SCOPED_TRACE(fmt::format("{}, {}", kernel, objective));
+      const Example example({.model = "gp", .objective = objective, .kernel = kernel, .jitter = 1e-3});
+      example.check_q();
+      example.check_theta();
+      example.check_theta(0.5);
+    }
+  }
+}
+
+TEST(Gradients, EveryLikelihoodModelAndFamily) {
+  for (const LikelihoodKind& kind : likelihood_kinds()) {
+    for (const std::string model : {"glm", "gp"}) {
+      for (const std::string objective : {"elbo", "collapsed", "direct"}) {
+        for (const std::string family : {"full", "diagonal", "point"}) {
+          SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, model, objective, family));
+          const Example example({.model = model, .likelihood = kind.name, .objective = objective}, family_named(family));
+          example.check_q();
+          example.check_theta();
+        }
+      }
+    }
+  }
+}
+
+TEST(Gradients, BoundedLosses) {
+  for (const std::string objective : {"elbo", "collapsed", "direct"}) {
+    for (const LikelihoodKind& kind : likelihood_kinds()) {
+      SCOPED_TRACE(fmt::format("{}, {}", kind.name, objective));
+      Example({.model = "gp", .likelihood = kind.name, .objective = objective, .smoothing = 0.01}).check_q();
+    }
+    Example({.model = "gp", .likelihood = "probit", .objective = objective, .loss = "brier"}).check_q();
+  }
+}
+
+TEST(Gradients, LearnedTransform) {
+  for (const std::string objective : {"elbo", "joint", "direct"}) {
+    Example({.transform = "asinh", .model = "gp", .objective = objective}).check_theta();
+  }
+  Example({.transform = "asinh", .likelihood = "student-t"}).check_theta();
+}
+
+}  // namespace
+}  // namespace lgm
