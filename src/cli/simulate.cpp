@@ -31,7 +31,8 @@ Json describe_truth(const Simulation& simulation) {
   const Model& model = simulation.model();
   const Point& truth = simulation.truth();
   const auto listed = [](const auto& values) { return std::vector<double>(values.begin(), values.end()); };
-  Json json{{"model", model.options().model}, {"likelihood", model.options().likelihood}, {"seed", model.options().seed}};
+  Json json{
+      {"model", model.options().model}, {"likelihood", model.options().likelihood}, {"seed", model.options().seed}};
   for (const auto& [name, value] : model.hyperparameters(truth)) json["hyperparameters"][name] = value;
   if (const auto found = model.coefficients(truth)) {
     for (Index j = 0; j < truth.size(); ++j) json["coefficients"][found->names[j]] = found->mean[j];
@@ -61,7 +62,8 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
     first = arguments.has("first-row") ? arguments["first-row"].whole(0) : 0;
     out = arguments["out"].text();
     truth = arguments.has("truth") ? arguments["truth"].text() : out + ".truth.json";
-    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz")) arguments["out"].reject("a name that ends in .csv or .csv.gz");
+    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz"))
+      arguments["out"].reject("a name that ends in .csv or .csv.gz");
     if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
     const Index features = arguments.has("dimensions") ? arguments["dimensions"].whole(1, 100'000) : kDefaultFeatures;
     simulation = std::make_unique<Simulation>(options_of(arguments, features), features);
@@ -75,13 +77,15 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
   write_csv(cluster, out, names, (blocks.count() - 1) / cluster.size() + 1, [&](Index round) {
     const Index block = round * cluster.size() + cluster.rank();
     if (block >= blocks.count()) return std::string();
-    return csv_lines(simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names)));
+    return csv_lines(
+        simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names)));
   });
   cluster.together([&] {
     if (!cluster.is_root()) return;
     write_json(truth, describe_truth(*simulation));
     if (arguments.has("json")) {
-      fmt::print("{}\n", Json{{"rows", rows}, {"out", out}, {"truth", truth}}.dump(2, ' ', false, Json::error_handler_t::replace));
+      fmt::print("{}\n", Json{{"rows", rows}, {"out", out}, {"truth", truth}}.dump(2, ' ', false,
+                                                                                   Json::error_handler_t::replace));
     } else {
       fmt::print("wrote {} rows to {}, and the true parameters to {}\n", rows, printable(out), printable(truth));
     }

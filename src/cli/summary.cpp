@@ -106,6 +106,7 @@ std::string describe_model(const Model& model) {
 Strings warnings_about(const Run& run, const Model& model) {
   Strings warnings;
   if (!run.reason.empty()) warnings.push_back(fmt::format("the run did not converge: {}.", run.reason));
+  if (!run.warning.empty()) warnings.push_back(run.warning);
   std::ranges::move(model.latent().warnings(model.latent_point(run.fitted.point)), std::back_inserter(warnings));
   return warnings;
 }

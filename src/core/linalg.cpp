@@ -14,6 +14,7 @@ void dgemm_(Flag, Flag, Int, Int, Int, Real, Real, Int, Real, Int, Real, double*
 void dgemv_(Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length);
 void dtrmm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
 void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, Length);
+void dlauum_(Flag, Int, double*, Int, int*, Length);
 void dpotrf_(Flag, Int, double*, Int, int*, Length);
 void dpotri_(Flag, Int, double*, Int, int*, Length);
 void dpotrs_(Flag, Int, Int, Real, Int, double*, Int, int*, Length);
@@ -60,7 +61,7 @@ Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op 
   return c;
 }
 
-bool is_upper(const Matrix& a) {
+bool is_upper(const ConstMatrixRef& a) {
   for (Index j = 0; j < a.cols(); ++j) {
     if ((a.col(j).tail(a.rows() - j - 1).array() != 0).any()) return false;
   }
@@ -113,6 +114,14 @@ Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
 }
 
 Matrix outer_square(const ConstMatrixRef& a) {
+  if (a.rows() == a.cols() && is_upper(a)) {  // A third of the work.
+    Matrix c = a;
+    int info = 0;
+    dlauum_("U", integer(c.rows()), c.data(), stride(c), &info, 1);
+    c.transposeInPlace();
+    mirror_lower(c);
+    return c;
+  }
   Matrix c(a.rows(), a.rows());
   dsyrk_("L", "N", integer(a.rows()), integer(a.cols()), real(1), a.data(), stride(a), real(0), c.data(), stride(c), 1,
          1);

@@ -47,6 +47,7 @@ void Freedom::append(const Freedom& more) {
   lower = joined(lower, more.lower);
   upper = joined(upper, more.upper);
   scale = joined(scale, more.scale);
+  local = more.local;
 }
 
 void Freedom::append(Index count, double lowest, double highest, double typical_change) {

@@ -32,7 +32,8 @@ struct Point {
 struct Freedom {
   Vector lower;
   Vector upper;
-  Vector scale;  ///< The size of a large but reasonable change; 0 for one that is held.
+  Vector scale;     ///< The size of a large but reasonable change; 0 for one that is held.
+  Index local = 0;  ///< How many of the last entries each concern only the rows near them, as inducing inputs do.
 
   void append(const Freedom& more);
   void append(Index count, double lowest, double highest, double typical_change);

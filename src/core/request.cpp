@@ -21,8 +21,6 @@ bool Evaluation::is_finite() const {
   return std::isfinite(loss + gradient.sum() + curvature.sum() + mean_curvature.sum() + theta_gradient.sum());
 }
 
-
-
 Record Evaluation::save() const {
   Record record;
   record.set("loss", loss).set("rows", rows).set_vector("gradient", gradient).set_matrix("curvature", curvature);

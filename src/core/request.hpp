@@ -61,7 +61,10 @@ struct Evaluation {
   Risks risks;
 
   [[nodiscard]] bool is_finite() const;
-  
+  /// B if it was asked for. Otherwise G, which is the Hessian in the mean of any loss that is an expectation under q.
+  [[nodiscard]] const Matrix& curvature_in_mean() const {
+    return mean_curvature.size() > 0 ? mean_curvature : curvature;
+  }
 
   [[nodiscard]] Record save() const;
   static Evaluation load(const Record& record);

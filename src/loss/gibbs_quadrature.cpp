@@ -59,7 +59,9 @@ void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, co
   } else {
     constexpr double kFinest = 2e-3;  // Bounds the work at the absurd variances that a line search may try.
     const double spacing = std::fmax(1 / std::sqrt(1 / square(0.8) + roughness), kFinest);
-    const double reach = std::fmin(7.2 + (integrand.grows_exponentially ? 2 * widest : 0), 37);
+    // d_variance holds a squared slope, which for a large count grows like e^2|f| over a few units of f.
+    const double tilt = integrand.grows_exponentially ? widest : (integrand.has_d_variance ? std::min(widest, 1.0) : 0);
+    const double reach = std::fmin(7.2 + 2 * tilt, 37);
     const auto last = static_cast<Index>(reach / spacing + 0.5);
     for (Index k = -last; k <= last; ++k) {
       const double z = static_cast<double>(k) * spacing;

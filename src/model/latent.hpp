@@ -63,7 +63,7 @@ class Latent {
     return std::nullopt;
   }
   /// Numerical trouble that the user should know of.
-  [[nodiscard]] virtual Strings warnings(const Point& point) const = 0;
+  [[nodiscard]] virtual Strings warnings(const Point& /*point*/) const { return {}; }
   /// Arrays for the readers of a run file.
   [[nodiscard]] virtual Record describe(const Point& point) const = 0;
 };

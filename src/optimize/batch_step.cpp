@@ -4,18 +4,13 @@
 #include "core/simd.hpp"
 
 namespace lgm {
-double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }
 namespace {
 
-const double kThetaStep = knob("LR", 0.14);  // In units of each hyperparameter's scale.
-const double kMeanStep = knob("RHO", 8);
-const double kRootStep = knob("RR", 0.15);
-const double kFirstMemory = knob("B1", 0.9);
-const double kSecondMemory = knob("B2", 0.9);
-
-const Matrix& curvature_in_mean(const Evaluation& at) {
-  return at.mean_curvature.size() > 0 ? at.mean_curvature : at.curvature;
-}
+constexpr double kThetaStep = 0.14;   // In units of each hyperparameter's scale.
+constexpr double kLocalShare = 0.25;  // Of that step, for one whose gradient comes from few rows of a batch.
+constexpr double kMeanStep = 8;       // In units of the batch's share of the rows.
+constexpr double kRootStep = 0.15;
+constexpr double kMemory = 0.9;  // Of both moments.
 
 /// With CC' the Hessian in the mean, R = C^-T S. Then |S|^2 is the sum over the rows of their share of variance that
 /// comes from V, so entries of S have the natural size sqrt(rows) / M whatever the data.
@@ -38,19 +33,19 @@ void step_root(Walker& walker, const Evaluation& at, const Matrix& inverse_facto
 
 Matrix Moments::direction(const Matrix& gradient, Index count) {
   if (count == 1) first = second = Matrix::Zero(gradient.rows(), gradient.cols());
-  const double first_share = (1 - kFirstMemory) / (1 - std::pow(kFirstMemory, count));
-  const double second_share = (1 - kSecondMemory) / (1 - std::pow(kSecondMemory, count));
+  const double share = (1 - kMemory) / (1 - std::pow(kMemory, count));
   Matrix result(gradient.rows(), gradient.cols());
-  simd::each(gradient.size(), [=, g = gradient.data(), m = first.data(), v = second.data(), out = result.data()](Index i) {
-    m[i] += first_share * (g[i] - m[i]);
-    v[i] += second_share * (square(g[i]) - v[i]);
-    out[i] = -m[i] / (std::sqrt(v[i]) + 1e-8);
-  });
+  simd::each(gradient.size(),
+             [=, g = gradient.data(), m = first.data(), v = second.data(), out = result.data()](Index i) {
+               m[i] += share * (g[i] - m[i]);
+               v[i] += share * (square(g[i]) - v[i]);
+               out[i] = -m[i] / (std::sqrt(v[i]) + 1e-8);
+             });
   return result;
 }
 
 Walker Walker::from(Point start, const Evaluation& at, double eta) {
-  Walker walker{std::move(start), curvature_in_mean(at)};
+  Walker walker{std::move(start), at.curvature_in_mean()};
   walker.hessian.diagonal().array() += 1 / eta;
   Matrix& root = walker.point.root;
   root = upper_root(std::move(root));
@@ -61,14 +56,14 @@ Walker Walker::from(Point start, const Evaluation& at, double eta) {
 double Walker::step(const Problem& problem, const Batch& batch, double rate, const Landscape& landscape) {
   const bool is_direct = is_predictive(problem.loss.objective);
   const double prior = 1 / problem.eta;
-  const bool carry = knob("CARRY", 1) > 0;
-  const Evaluation at = landscape.evaluate({problem.loss, {true, is_direct, true}, problem.rows, batch, carry ? prior : 0}, point);
+  const Evaluation at = landscape.evaluate({problem.loss, {true, is_direct, true}, problem.rows, batch, prior}, point);
   if (!at.is_finite()) return kInfinity;
   ++steps;
 
   // The batch's own curvature enters with the weight of its gradient, so no step overshoots it.
-  const double share = std::min(1.0, std::max(rate * std::min(0.5, kMeanStep * static_cast<double>(batch.rows) / at.rows), knob("RK", 4) / static_cast<double>(steps + 8 + (is_direct ? 16 : 0))));
-  Matrix blend = (1 - share) * hessian + share * curvature_in_mean(at);
+  const double settled = rate * std::min(0.5, kMeanStep * static_cast<double>(batch.rows) / at.rows);
+  const double share = std::max(settled, std::min(rate, 4 / static_cast<double>(steps + (is_direct ? 24 : 8))));
+  Matrix blend = (1 - share) * hessian + share * at.curvature_in_mean();
   blend.diagonal().array() += share * prior;
   if (auto factor = cholesky(blend)) {
     hessian = std::move(blend);
@@ -82,11 +77,10 @@ double Walker::step(const Problem& problem, const Batch& batch, double rate, con
   }
 
   Freedom freedom = landscape.freedom(point.theta, problem.loss.objective);
-  const Index nz = point.size() * static_cast<Index>((point.theta.size()) / point.size());
-  freedom.scale.tail(nz) *= knob("ZS", 0.25);
+  freedom.scale.tail(freedom.local) *= kLocalShare;
   const Vector direction = of_theta.direction(at.theta_gradient.cwiseProduct(freedom.scale), steps);
   const Vector theta = freedom.clip(point.theta + rate * kThetaStep * freedom.scale.cwiseProduct(direction));
-  if (carry) point.mean = landscape.moved(point, theta).mean;
+  point.mean = landscape.moved(point, theta).mean;
   point.theta = theta;
   return at.loss;
 }

@@ -31,6 +31,4 @@ struct Walker {
   static Walker load(const Record& record);
 };
 
-double knob(const char* name, double usual);
-
 }  // namespace lgm

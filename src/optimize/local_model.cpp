@@ -13,7 +13,7 @@ LocalModel::LocalModel(const Problem& problem, const Point& point, const Evaluat
     : size_(point.size()) {
   const double prior = 1 / problem.eta;
   const bool has_kl = problem.loss.objective != Objective::surrogate;
-  const Matrix& mean_curvature = at.mean_curvature.size() > 0 ? at.mean_curvature : at.curvature;
+  const Matrix& mean_curvature = at.curvature_in_mean();
   const double ridge = prior + penalty.mean_weight;
   mean_factor_ = (diagonal_of(mean_curvature).array().max(0) + ridge).sqrt();
   if (mean_curvature.cols() > 1) {

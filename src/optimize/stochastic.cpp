@@ -9,11 +9,13 @@ namespace {
 constexpr Index kWarmUpSteps = 16;
 constexpr Index kFirstReview = 64;
 constexpr Index kMostSlowdowns = 4;
-const double kSteadySteps = knob("T0", 200);  // After these, the rate falls like 1 / sqrt(steps).
-const double kAveraging = knob("AVG", 12);    // Step k weighs k^12 in the mean: about the last tenth counts.
+constexpr double kSteadySteps = 200;  // After these, the rate falls like 1 / sqrt(steps).
+constexpr double kAveraging = 12;     // Step k weighs k^12 in the mean: about the last tenth counts.
 
 /// The root's work in a step equals that of about 2 M rows. The first steps are long ones, and need less accuracy.
-Index batch_rows(Index weights, Index steps) { return std::max<Index>(1024, (steps <= kWarmUpSteps ? 2 : knob("BM", 4)) * weights); }
+Index batch_rows(Index weights, Index steps) {
+  return std::max<Index>(1024, (steps <= kWarmUpSteps ? 2 : 4) * weights);
+}
 
 void move_towards(Point& mean, const Point& latest, double share) {
   mean.mean += share * (latest.mean - mean.mean);
@@ -93,7 +95,6 @@ bool Stochastic::review(State& state, const Landscape& landscape) const {
   // A fifth more work must pay a thousandth of a nat a row, and a hundredth of all that was gained.
   const double wanted = problem_.tolerance * std::max(10.0, 100 * (memory.number("first_score") - score));
   if (!(gain > wanted)) memory.set("slowdowns", memory.integer("slowdowns") + 1);
-  if (knob("V", 0) > 0) std::fprintf(stderr, "review %ld %.4f slow %ld\n", steps, score, memory.integer("slowdowns"));
   return memory.integer("slowdowns") < kMostSlowdowns;
 }
 

@@ -124,6 +124,7 @@ Run load_run(const Record& file) {
   run.legs = load_table<Leg>(provenance, false);
   run.status = static_cast<Status>(optimizer.integer("status"));
   run.reason = optimizer.text("reason");
+  run.warning = optimizer.text("warning");
   if (run.has_ended()) return run;
   run.stage = optimizer.integer("stage");
   run.stage_has_started = optimizer.integer("stage_has_started") != 0;
@@ -170,6 +171,7 @@ void write_run(const std::string& path, const Run& run, const Model& model) {
 
   Record& optimizer = file.open_group("optimizer");
   optimizer.set("version", kOptimizerVersion).set("status", static_cast<Index>(run.status)).set("reason", run.reason);
+  optimizer.set("warning", run.warning);
   if (!run.has_ended()) {
     optimizer.set("stage", run.stage).set("stage_has_started", Index{run.stage_has_started ? 1 : 0});
     optimizer.set_group("state", run.state.save());

@@ -47,7 +47,8 @@ struct Run {
   double regularizer = kNaN;
 
   Status status = Status::running;
-  std::string reason;  ///< Why it did not converge.
+  std::string reason;   ///< Why it did not converge.
+  std::string warning;  ///< About the accuracy of the result.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::string checkpoint_every;

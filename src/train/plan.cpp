@@ -7,7 +7,7 @@
 #include "optimize/natural_gradient.hpp"
 #include "optimize/profiled.hpp"
 #include "optimize/stochastic.hpp"
-#include "optimize/batch_step.hpp"
+
 #include "optimize/held_out.hpp"
 #include "train/row_sets.hpp"
 

@@ -1,6 +1,7 @@
 #include "train/trainer.hpp"
 
 #include "core/error.hpp"
+#include "model/conditioning.hpp"
 
 namespace lgm {
 
@@ -24,7 +25,7 @@ void Trainer::run() {
     if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state);
   }
   if (run_.status == Status::stopped && !passes_.stop_wanted() && seconds_to_polish() > 0 &&
- leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit)
+      leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit)
     return checkpoint(polished());
   checkpoint(run_.state);
 }
@@ -56,6 +57,12 @@ void Trainer::iterate() {
   }
   run_.status = progress == Progress::converged ? Status::converged : Status::stalled;
   if (progress == Progress::stalled) run_.reason = failure;
+  const Evaluation& at = run_.state.at;
+  if (model_.options().model == "glm" && at.curvature.cols() > 1) {
+    Matrix hessian = at.curvature_in_mean();
+    hessian.diagonal().array() += 1 / model_.options().eta;
+    run_.warning = conditioning_warning(model_, run_.state.point, hessian);
+  }
 }
 
 void Trainer::record(const Stage& stage) {

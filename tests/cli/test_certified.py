@@ -16,7 +16,9 @@ def test_nist_digits_or_a_warning(name, family):
     data = SHARED / f"nist/{name}.csv"
     if name in DEGREES:
         table = read_table(data)
-        data = write_table("powers.csv", y=table["y"], **{f"x{k}": table["x"] ** k for k in range(1, DEGREES[name] + 1)})
+        data = write_table(
+            "powers.csv", y=table["y"], **{f"x{k}": table["x"] ** k for k in range(1, DEGREES[name] + 1)}
+        )
     intercept = "--no-intercept" if name.startswith("noint") else "--intercept-sd 1e12"
     summary = train(data, f"--target y --prior-sd 1e12 --covariance {family}", intercept, ranks=2)
     certified = read_table(SHARED / "nist/certified.csv")

@@ -20,7 +20,10 @@ def test_defaults_find_the_function_in_a_sorted_file(objective, rows):
     summary = train(wavy("train.csv", rows, 0, sort=True), "--target y --model gp --inducing 16 --objective", objective)
     assert summary["status"] == "converged" and not summary["warnings"]
     learned = summary["hyperparameters"]
-    assert 300 < learned["lengthscale[near]"] < 6000 and learned["lengthscale[idle]"] > 3 * learned["lengthscale[near]"] / 1155
+    assert (
+        300 < learned["lengthscale[near]"] < 6000
+        and learned["lengthscale[idle]"] > 3 * learned["lengthscale[near]"] / 1155
+    )
     grid = np.linspace(-1900, 1500, 50)
     found = predict(write_table("grid.csv", near=grid, idle=0 * grid))
     assert np.abs(found["mean"] - np.sin(grid / 400)).mean() < 0.1

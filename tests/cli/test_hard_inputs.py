@@ -70,7 +70,7 @@ def test_gp(name, lengthscale, noise, inducing, evidence, at, mean, sd):
     summary = train(
         data,
         "--target y --model gp --kernel rbf --no-standardize --no-intercept --fix all --jitter 0",
-        f"--lengthscale {lengthscale} --noise-variance {noise} --inducing {inducing}",
+        f"--kernel-variance 1 --lengthscale {lengthscale} --noise-variance {noise} --inducing {inducing}",
         ranks=2,
     )
     assert summary["objective"] == pytest.approx(evidence, abs=1e-4)

@@ -7,7 +7,9 @@ from scipy import linalg, optimize, stats
 
 NOISE = 0.3
 GP = "--target y --model gp --kernel rbf --no-standardize --no-intercept"
-FIXED = f"{GP} --fix all --lengthscale 1 --noise-variance {NOISE} --jitter 1e-12 --inducing-init first"
+FIXED = (
+    f"{GP} --fix all --lengthscale 1 --kernel-variance 1 --noise-variance {NOISE} --jitter 1e-12 --inducing-init first"
+)
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(60, 2)) * 2
 Y = np.sin(X[:, 0]) + 0.5 * RANDOM.normal(size=60)
@@ -43,7 +45,9 @@ def data():
     ids=["Titsias", "FITC", "blocks of one", "PITC", "exact"],
 )
 def test_objective_is_a_known_evidence(data, options, expected):
-    assert train(data, FIXED, "--inducing 8 --objective", options, ranks=2)["objective"] == pytest.approx(expected, 1e-9)
+    assert train(data, FIXED, "--inducing 8 --objective", options, ranks=2)["objective"] == pytest.approx(
+        expected, 1e-9
+    )
 
 
 def test_exact_joint_is_the_full_posterior_for_any_inducing_inputs(data):
@@ -81,7 +85,9 @@ def test_every_row_twice_is_eta_doubled(data, objective):
 def test_a_general_prior_gives_the_conjugate_posterior(data):
     mean, covariance = np.array([1, -2]), np.array([[0.5, 0.2], [0.2, 0.1]])
     write_table("prior.csv", name=["b", "a"], mean=mean[::-1], b=covariance[1, ::-1], a=covariance[0, ::-1])
-    summary = train(data, f"--target y --no-standardize --no-intercept --fix all --noise-variance {NOISE} --prior prior.csv")
+    summary = train(
+        data, f"--target y --no-standardize --no-intercept --fix all --noise-variance {NOISE} --prior prior.csv"
+    )
     posterior = np.linalg.inv(np.linalg.inv(covariance) + X.T @ X / NOISE)
     assert coefficients(summary) == pytest.approx(posterior @ (np.linalg.solve(covariance, mean) + X.T @ Y / NOISE))
     assert stored("coefficients/covariance") == pytest.approx(posterior)

@@ -67,7 +67,9 @@ def test_the_constraint_set(data, family, name):
     assert summary["status"] == "converged"
     assert summary["objective"] == pytest.approx(best.fun, abs=1e-3)
     root = stored("q/factor")
-    assert slack(np.concatenate([stored("q/mean"), (root if family == "full" else np.diag(root)).ravel()])).min() > -1e-12
+    assert (
+        slack(np.concatenate([stored("q/mean"), (root if family == "full" else np.diag(root)).ravel()])).min() > -1e-12
+    )
 
 
 @pytest.mark.parametrize("mean_norm, covariance_norm", [(100, 100), (0.1, 0.05)])
@@ -85,7 +87,9 @@ def test_the_surrogate(data, mean_norm, covariance_norm):
         return ((np.log(2 * np.pi) + total + (y - z @ m) ** 2 / total).sum() + penalty) / 2
 
     balls = {"type": "ineq", "fun": lambda x: [mean_norm, covariance_norm] - np.array([*map(np.linalg.norm, split(x))])}
-    best = optimize.minimize(surrogate, np.concatenate([[0.01] * 4, 0.1 * np.eye(4).ravel()]), constraints=balls, tol=1e-10)
+    best = optimize.minimize(
+        surrogate, np.concatenate([[0.01] * 4, 0.1 * np.eye(4).ravel()]), constraints=balls, tol=1e-10
+    )
     summary = train(
         data,
         "--target real --features a,b,c --objective surrogate --intercept-sd 1 --noise-variance 0.1 --fix all",

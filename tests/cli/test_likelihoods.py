@@ -124,7 +124,9 @@ def test_trials_are_repeated_labels(likelihood):
     assert coefficients(grouped) == pytest.approx(coefficients(single), abs=1e-6)
     assert single["objective"] - grouped["objective"] == pytest.approx(np.log(special.comb(trials, successes)).sum())
     found = predict("single.csv")
-    assert found["p_yes"] == pytest.approx(1 - found["p_no"]) and np.corrcoef(found["p_yes"], x.repeat(trials))[0, 1] > 0.9
+    assert (
+        found["p_yes"] == pytest.approx(1 - found["p_no"]) and np.corrcoef(found["p_yes"], x.repeat(trials))[0, 1] > 0.9
+    )
 
 
 @pytest.mark.parametrize("model", ["glm", "gp --inducing 10"])
@@ -140,7 +142,11 @@ def test_an_offset_is_an_exposure(model):
 def test_a_transformed_density_is_in_the_targets_units(transform):
     random = np.random.default_rng(7)
     x = random.normal(size=500)
-    train(write_table("data.csv", x=x, y=100 * np.exp((x + random.normal(size=500)) / 2)), "--target y --transform", transform)
+    train(
+        write_table("data.csv", x=x, y=100 * np.exp((x + random.normal(size=500)) / 2)),
+        "--target y --transform",
+        transform,
+    )
     grid = np.linspace(-0.5 if transform == "log1p" else -400 if transform == "asinh" else 0.01, 3000, 30000)
     found = predict(write_table("grid.csv", x=0 * grid, y=grid), "--quantiles 0.3")
     mass = np.exp(found["log_density"]) * (grid[1] - grid[0])

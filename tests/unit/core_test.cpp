@@ -20,7 +20,8 @@ TEST(ExactSum, OrderAndGroupingChangeNoBit) {
     ExactSum in_order;
     for (const double term : terms) in_order.add(term);
     std::vector<ExactSum> groups(between(1, 7));
-    for (auto term = terms.rbegin(); term != terms.rend(); ++term) groups[between(0, std::ssize(groups) - 1)].add(*term);
+    for (auto term = terms.rbegin(); term != terms.rend(); ++term)
+      groups[between(0, std::ssize(groups) - 1)].add(*term);
     ExactSum merged;
     for (const ExactSum& group : groups) merged.merge(group);
     RC_ASSERT(merged.value() == in_order.value());
@@ -67,7 +68,8 @@ TEST(RowSets, FittingAndValidationSplitTheRowsAndBatchesKeepToTheirSet) {
       RC_ASSERT(all.contains(block));
     }
     all.insert(validation.blocks.begin(), validation.blocks.end());
-    RC_ASSERT(std::ssize(all) == blocks.count() && validation.rows > 0 && validation.rows + fitting.rows == blocks.rows);
+    RC_ASSERT(std::ssize(all) == blocks.count() && validation.rows > 0 &&
+              validation.rows + fitting.rows == blocks.rows);
   });
 }
 

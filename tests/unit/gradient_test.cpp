@@ -22,13 +22,15 @@ class Example {
   explicit Example(Options options, Family family = Family::full) {
     options.inducing = 6;
     const Support support = likelihood_named(options.likelihood).support;
-    Schema schema{{{.name = "a", .sd = 1},
-                   {.name = "b", .sd = 1},
-                   {.name = "c", .domain = Domain::category, .random = options.model == "glm", .levels = {"p", "q", "r"}},
-                   {.name = "y", .role = Role::target, .sd = 1}}};
+    Schema schema{
+        {{.name = "a", .sd = 1},
+         {.name = "b", .sd = 1},
+         {.name = "c", .domain = Domain::category, .random = options.model == "glm", .levels = {"p", "q", "r"}},
+         {.name = "y", .role = Role::target, .sd = 1}}};
     Vector y = normals(kRows, 3);
     if (support != Support::real) y = y.array().exp();
-    if (support == Support::count || support == Support::binary) y = y.array().floor().min(support == Support::count ? 99 : 1);
+    if (support == Support::count || support == Support::binary)
+      y = y.array().floor().min(support == Support::count ? 99 : 1);
     columns_ = {normals(kRows, 0), normals(kRows, 1), (2 * normals(kRows, 2)).array().abs().floor().min(2), y};
     if (options.objective != "joint") {
       schema.columns.push_back({.name = "w", .role = Role::weight});
@@ -112,7 +114,8 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
       for (const std::string objective : {"elbo", "collapsed", "direct"}) {
         for (const std::string family : {"full", "diagonal", "point"}) {
           SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, model, objective, family));
-          const Example example({.model = model, .likelihood = kind.name, .objective = objective}, family_named(family));
+          const Example example({.model = model, .likelihood = kind.name, .objective = objective},
+                                family_named(family));
           example.check_q();
           example.check_theta();
         }

@@ -41,7 +41,8 @@ RowLoss loss_of(const Row& row) {
 Row arbitrary_row() {
   const LikelihoodKind& kind = likelihood_kinds()[between(0, std::ssize(likelihood_kinds()) - 1)];
   Row row{&kind, {}, {}, uniform(-4, 4), uniform(-3, 3), std::exp(uniform(-8, 1.5)), std::exp(uniform(-8, 0.5))};
-  for (const LikelihoodParameter& each : kind.parameters) row.log_parameters.push_back(std::log(each.start) + uniform(-0.5, 1));
+  for (const LikelihoodParameter& each : kind.parameters)
+    row.log_parameters.push_back(std::log(each.start) + uniform(-0.5, 1));
   if (kind.support == Support::positive) row.y = std::exp(row.y / 2);
   if (kind.support == Support::count) row.y = static_cast<double>(between(0, 40));
   if (kind.support == Support::binary) {
@@ -62,16 +63,22 @@ TEST(RowLoss, MatchesTheReferenceValues) {
     std::map<std::string, std::string> field;
     for (std::size_t c = 0; c < header.size(); ++c) field[header[c]] = record.fields[c];
     const auto number = [&](const std::string& name) { return std::stod(field.at(name)); };
-    Row row{&likelihood_named(field["likelihood"]), {},
+    Row row{&likelihood_named(field["likelihood"]),
+            {},
             {objective_named(field["objective"]), number("alpha"), field["loss_kind"] == "squared"},
-            number("y"), number("mu"), number("v"), number("s")};
-    for (const LikelihoodParameter& each : row.kind->parameters) row.log_parameters.push_back(std::log(number(each.name)));
+            number("y"),
+            number("mu"),
+            number("v"),
+            number("s")};
+    for (const LikelihoodParameter& each : row.kind->parameters)
+      row.log_parameters.push_back(std::log(number(each.name)));
     const RowLoss found = loss_of(row);
     for (const auto& [name, value] : std::map<std::string, double>{{"loss", found.terms.value[0]},
                                                                    {"dloss_dmu", found.terms.slope[0]},
                                                                    {"dloss_dv", found.terms.d_variance[0]},
                                                                    {"dloss_ds", found.d_conditional[0]}}) {
-      EXPECT_NEAR(value, number(name), 1e-8 * std::max(1.0, std::abs(number(name)))) << name << ", line " << record.line;
+      EXPECT_NEAR(value, number(name), 1e-8 * std::max(1.0, std::abs(number(name))))
+          << name << ", line " << record.line;
     }
     ++rows;
     return true;

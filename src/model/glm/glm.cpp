@@ -97,8 +97,6 @@ class Glm final : public Latent {
     return out;
   }
 
-  [[nodiscard]] Strings warnings(const Point& /*point*/) const override { return {}; }
-
   [[nodiscard]] Record describe(const Point& point) const override {
     const Vector sds = prior_.sds(point.theta);
     Record record;

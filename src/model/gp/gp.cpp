@@ -24,7 +24,8 @@ class Gp final : public Latent {
     freedom.append(of_kernel);
     const Vector resolution = shape_.kernel.resolution(shape_.kernel_part(theta), shape_.inputs);
     const Vector scale = resolution.transpose().replicate(size(), 1).reshaped() * (options_.holds("inducing") ? 0 : 1);
-    freedom.append({Vector::Constant(scale.size(), -kInfinity), Vector::Constant(scale.size(), kInfinity), scale});
+    freedom.append(
+        {Vector::Constant(scale.size(), -kInfinity), Vector::Constant(scale.size(), kInfinity), scale, scale.size()});
     return freedom;
   }
 
@@ -36,7 +37,8 @@ class Gp final : public Latent {
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
     const Vector weights = before->inverse.transpose() * point.mean;
     Gram gram(shape_.kernel, shape_.kernel_part(point.theta), false);
-    Vector values = gram.forward(shape_.inducing_part(theta), shape_.inducing_part(point.theta)).leftCols(size()) * weights;
+    Vector values =
+        gram.forward(shape_.inducing_part(theta), shape_.inducing_part(point.theta)).leftCols(size()) * weights;
     values.array() += before->jitter * variance(point.theta) * weights.array() + (point.theta[0] - theta[0]);
     point.root *= std::sqrt(variance(point.theta) / variance(theta));
     return {point.family, after->inverse * values, std::move(point.root), theta};

@@ -6,7 +6,7 @@
 namespace lgm {
 
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
- Gram gram(shape.kernel, shape.kernel_part(theta), false);
+  Gram gram(shape.kernel, shape.kernel_part(theta), false);
   const Matrix z = shape.inducing_part(theta);
   const Matrix& covariance = gram.forward(z, z);
   const double variance = shape.kernel.total_variance(shape.kernel_part(theta));
@@ -16,13 +16,20 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
     const Eigen::ArrayXd diagonal = jittered.diagonal();
     auto lower = cholesky(std::move(jittered));
     // A pivot at the level of rounding gives a factor, but not the factor of this matrix.
-    if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) { return {theta, invert_lower(std::move(*lower)), jitter}; }
+    if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) {
+      return {theta, invert_lower(std::move(*lower)), jitter};
+    }
   }
   return {theta, Matrix(), kNaN};
 }
 
 GpPass::GpPass(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor)
-    : shape_(shape), point_(std::move(point)), inducing_(shape.inducing_part(point_.theta)), factor_(std::move(factor)), carried_(query.carried), inverse_(factor_->inverse) {
+    : shape_(shape),
+      point_(std::move(point)),
+      inducing_(shape.inducing_part(point_.theta)),
+      factor_(std::move(factor)),
+      carried_(query.carried),
+      inverse_(factor_->inverse) {
   const Wants& wants = query.wants;
   const Objective objective = query.loss.objective;
   const Index size = shape.inducing;

@@ -48,7 +48,7 @@ class GpPass final : public LatentPass {
  private:
   friend class GpPanel;
   void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const;
- void add_carried_values(const Vector& d_mean, Vector& d_theta) const;
+  void add_carried_values(const Vector& d_mean, Vector& d_theta) const;
 
   const GpShape& shape_;
   Point point_;
@@ -56,7 +56,7 @@ class GpPass final : public LatentPass {
   std::shared_ptr<const InducingFactor> factor_;
   double carried_;
   const Matrix& inverse_;  ///< L^-1
-  Matrix root_;     ///< Upper triangular, for a pass without theta's gradient and for `joint`.
+  Matrix root_;            ///< Upper triangular, for a pass without theta's gradient and for `joint`.
   // For a pass with theta's gradient.
   Matrix excess_;          ///< V - I
   Matrix excess_inverse_;  ///< (V - I) L^-1

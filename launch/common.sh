@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it, which run from the project's root.
+
+# Installs the Debian packages that are absent, if that needs no password. Otherwise it only names them, since they
+# may come from modules instead.
+install_missing() {
+  command -v apt-get > /dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    if ! sudo -n true 2> /dev/null; then
+      echo "Not installed, so looking elsewhere for them. If that fails: sudo apt-get install ${missing[*]}" >&2
+      return 0
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get -qq update
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+# One job a core, but at most one for each free gigabyte, and at most 16 on what may be a shared login node.
+parallel_jobs() {
+  awk -v cores="$(nproc)" '/MemAvailable/ { n = int($2 / 1e6); if (n > cores) n = cores; if (n > 16) n = 16; print (n < 1 ? 1 : n) }' /proc/meminfo
+}
+
+# Installs a requirements file into build/venv.
+install_python() {
+  if [[ ! -x build/venv/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2> /dev/null || install_missing python3 python3-venv
+    python3 -m venv build/venv
+  fi
+  build/venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+}
