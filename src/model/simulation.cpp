@@ -9,7 +9,7 @@ Schema schema_of(const Options& options, Index features) {
   Schema schema;
   for (Index c = 0; c < features; ++c) schema.columns.push_back({.name = fmt::format("x{}", c + 1), .sd = 1});
   schema.columns.push_back(target_column(options));
-  schema.columns.back().name = "y";
+  schema.columns.back().name = std::string("y");
   schema.columns.back().role = Role::target;
   return schema;
 }

@@ -1,12 +1,13 @@
 """What the benchmarks share."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = ROOT / "build/bin/lgm"
+PROGRAM = os.environ.get("LGM", str(ROOT / "build/bin/lgm"))
 FLIGHT_FEATURES = "month,weekday,day,plane_age,sched_dep,sched_arr,air_time,distance"
 STOPPED = 75
 
