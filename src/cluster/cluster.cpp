@@ -45,6 +45,8 @@ MpiSession::MpiSession() {
     // Alone, Open MPI then needs neither ssh nor a network, and starts eight times sooner.
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
+    // All lone processes of a user would share one temporary folder, and each remove it under the others.
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
   }
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);

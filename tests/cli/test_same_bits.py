@@ -1,5 +1,6 @@
 """Ranks, threads and interruptions change no bit of the result."""
 
+from concurrent.futures import ThreadPoolExecutor
 import json
 import signal
 import subprocess
@@ -74,3 +75,9 @@ def test_a_signal_loses_nothing(stop, status):
         assert process.wait() == status
     lgm("resume run.h5", ranks=2)
     assert result_bits("run.h5") == result_bits("whole.h5")
+
+
+def test_lone_runs_at_once_do_not_disturb_each_other():
+    train(head(FLIGHTS / "train.csv.gz", 50), "--target late")
+    with ThreadPoolExecutor(6) as pool:
+        assert len({done.stdout for done in pool.map(lgm, ["inspect run.h5"] * 120)}) == 1
