@@ -1,9 +1,9 @@
 """Ranks, threads and interruptions change no bit of the result."""
 
-from concurrent.futures import ThreadPoolExecutor
 import json
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from program import ENVIRONMENT, FLIGHTS, HARD, RANDHIE, command, evaluate, head, lgm, result_bits, train
