@@ -10,7 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/options.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
 
 namespace lgm::cli {
 namespace {

@@ -23,17 +23,15 @@ Command resume_command();
 Command predict_command();
 Command evaluate_command();
 Command inspect_command();
+Command convert_command();
 Command simulate_command();
 
 // Options that several commands share.
 inline const OptionSpec kJsonOption{"json", "", "print the result as one JSON object"};
 inline const OptionSpec kThreadsOption{"threads", "N", "threads in each rank (1); give mpirun --bind-to none"};
-inline const OptionSpec kMissingOption{"missing", "RULE", "error, drop or impute (as in training)"};
 
 inline int threads_of(const Arguments& arguments) {
   return arguments.has("threads") ? static_cast<int>(arguments["threads"].whole(1, 4096)) : 1;
 }
-
-inline std::string missing_rule(const Value& value) { return value.choice({"error", "drop", "impute"}); }
 
 }  // namespace lgm::cli

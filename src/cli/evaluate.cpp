@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/reading_options.hpp"
 #include "data/load.hpp"
 #include "risk/predictions.hpp"
 #include "store/run.hpp"
@@ -31,15 +32,13 @@ void print_scores(Index rows, const Scores& scores, bool json) {
 
 ExitStatus run(Cluster& cluster, const Arguments& arguments) {
   const Fitted fitted = read_fitted(cluster, arguments.run());
-  Strings paths;
-  std::string missing;
+  Input input;
   int threads = 1;
   cluster.together([&] {
-    paths = arguments["data"].words();
-    missing = arguments.has("missing") ? missing_rule(arguments["missing"]) : fitted.options.missing;
+    input = input_of(arguments, fitted.options);
     threads = threads_of(arguments);
   });
-  const Loaded loaded = load(cluster, paths, fitted.schema, missing, Use::scoring);
+  const Loaded loaded = load(cluster, input, fitted.schema, Use::scoring);
   const Scores scores =
       score(cluster, Model(fitted.options, fitted.schema, fitted.structure), fitted.point, loaded.shard, threads);
   if (cluster.is_root()) {
@@ -52,14 +51,19 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
 }  // namespace
 
 Command evaluate_command() {
-  return {
-      "evaluate",
-      "score a run on rows that have the target",
-      "RUN.h5 --data FILE... [options]",
-      "  lgm evaluate run.h5 --data data/flights/test.csv.gz --json\n",
-      true,
-      {{"Options", {{"data", "FILE...", "columns are matched by name"}, kMissingOption, kThreadsOption, kJsonOption}}},
-      run};
+  return {"evaluate",
+          "score a run on rows that have the target",
+          "RUN.h5 --data FILE... [options]",
+          "  lgm evaluate run.h5 --data data/flights/test.csv.gz --json\n",
+          true,
+          {{"Options",
+            {{"data", "FILE...", "columns are matched by name"},
+             kMissingOption,
+             kMemoryOption,
+             kThreadsOption,
+             kJsonOption}},
+           reading_group()},
+          run};
 }
 
 }  // namespace lgm::cli

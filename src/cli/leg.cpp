@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "cli/console.hpp"
+#include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
 
 namespace lgm::cli {
@@ -25,35 +26,20 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
-std::string describe_features(const Schema& schema) {
-  constexpr std::size_t kMostListed = 30;
-  Strings parts;
-  for (const Index c : schema.features()) {
-    const Column& column = schema.columns[c];
-    parts.push_back(column.has_levels() ? fmt::format("{} ({} {})", column.name, column.levels.size(),
-                                                      column.random ? "random intercepts" : "categories")
-                                        : column.name);
-  }
-  const std::size_t count = parts.size();
-  if (count > kMostListed) {
-    parts.resize(kMostListed);
-    parts.emplace_back("...");
-  }
-  return count == 0 ? "no features"
-                    : fmt::format("{} feature{}: {}", count, count == 1 ? "" : "s", fmt::join(parts, ", "));
-}
-
 }  // namespace
 
 std::vector<OptionSpec> leg_options() {
   return {{"time-limit", "TIME", "stop with a checkpoint and status 75 by then, as 90s, 10m or 4h"},
           {"checkpoint-every", "WHEN", "a number of iterations, or a time (5m)"},
+          kMemoryOption,
           kThreadsOption,
           kJsonOption};
 }
 
 LegSettings leg_settings(const Arguments& arguments, const std::string& path) {
-  LegSettings leg{.path = path, .threads = threads_of(arguments), .wants_stop = [] { return stop_signalled.load(); }};
+  LegSettings leg{.path = path, .threads = threads_of(arguments), .memory = memory_of(arguments), .wants_stop = [] {
+                    return stop_signalled.load();
+                  }};
   if (arguments.has("time-limit")) {
     const auto seconds = parse_duration(arguments["time-limit"].text());
     if (!seconds) arguments["time-limit"].reject("a time with its unit, as 90s, 10m, 4h or 2d");
@@ -68,20 +54,21 @@ LegSettings leg_settings(const Arguments& arguments, const std::string& path) {
 }
 
 void amend_for_resume(Options& options, const Arguments& arguments) {
-  if (arguments.has("data")) options.data = arguments["data"].words();
-  if (arguments.has("test")) options.test = arguments["test"].words();
+  if (arguments.has("data")) options.data = files_of(arguments["data"]);
+  if (arguments.has("test")) options.test = files_of(arguments["test"]);
+  amend_reading(options, arguments);
   if (arguments.has("max-iterations")) options.max_iterations = arguments["max-iterations"].whole(1);
 }
 
-void Reporter::on_start(const Run& run, const Model& model) {
+void Reporter::on_start(const Run& run, const Model& model, bool is_streamed) {
   tolerance_ = model.options().tolerance;
   const Column& target = model.schema().target();
   print_message(
-      fmt::format("{}{}\n{} rows; target {}{}\n{}",
+      fmt::format("{}{}\n{} rows{}; target {}{}\n{}",
                   run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
-                  describe_model(model), run.rows, target.name,
+                  describe_model(model), run.rows, is_streamed ? ", streamed from disk" : "", target.name,
                   target.levels.empty() ? "" : fmt::format(", whose positive class is '{}'", target.levels[1]),
-                  describe_features(model.schema())));
+                  describe_features(model.schema(), "feature")));
   if (usable_cores() < leg_.threads) {
     print_warning(
         fmt::format("{} threads share {} core(s). Under mpirun, add --bind-to none.", leg_.threads, usable_cores()));

@@ -4,9 +4,10 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/reading_options.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
-#include "data/header.hpp"
+#include "data/formats/source.hpp"
 #include "data/load.hpp"
 #include "store/prediction_file.hpp"
 #include "store/run.hpp"
@@ -24,34 +25,34 @@ std::vector<double> quantile_levels(const Arguments& arguments) {
 }
 
 bool any_target(Cluster& cluster, const Schema& schema, const Shard& shard) {
-  double found = shard.columns[schema.find(Role::target).value()].array().isFinite().any() ? 1 : 0;
+  double found = as_vector(shard.held.dense[schema.find(Role::target).value()]).array().isFinite().any() ? 1 : 0;
   cluster.maximum(std::span(&found, 1));
   return found > 0;
 }
 
 ExitStatus run(Cluster& cluster, const Arguments& arguments) {
   const Fitted fitted = read_fitted(cluster, arguments.run());
-  Strings paths;
+  Input input;
   std::string out;
-  std::string missing;
   std::vector<double> quantiles;
   Labels ids;
   int threads = 1;
   cluster.together([&] {
-    paths = arguments["data"].words();
+    input = input_of(arguments, fitted.options);
     out = arguments["out"].text();
-    missing = arguments.has("missing") ? missing_rule(arguments["missing"]) : fitted.options.missing;
     quantiles = quantile_levels(arguments);
     threads = threads_of(arguments);
     if (!out.ends_with(".csv") && !out.ends_with(".h5")) arguments["out"].reject("a name that ends in .csv or .h5");
     if (!cluster.is_root()) return;
     require_writable(out);
-    require_not_an_input(out, paths);
-    require_not_an_input(out, {arguments.run()});
-    if (arguments.has("id")) ids = {read_text_column(paths, arguments["id"].text(), "--id"), arguments["id"].text()};
+    require_not_an_input(out, input.paths);
+    require_not_a_run(out);
+    if (arguments.has("id"))
+      ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, arguments["id"].text(), "--id"),
+             arguments["id"].text()};
   });
 
-  Loaded loaded = load(cluster, paths, fitted.schema, missing, Use::predicting);
+  Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
   const Index rows = loaded.shard.blocks.rows;
   const bool has_target = any_target(cluster, fitted.schema, loaded.shard);
   Predictions predictions;
@@ -89,7 +90,8 @@ Command predict_command() {
          {"id", "COL", "a column to copy to the output"},
          kMissingOption,
          kThreadsOption,
-         kJsonOption}}},
+         kJsonOption}},
+       reading_group()},
       run};
 }
 

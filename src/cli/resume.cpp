@@ -1,4 +1,5 @@
 #include "cli/leg.hpp"
+#include "cli/reading_options.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -24,7 +25,7 @@ Command resume_command() {
           "RUN.h5 [options]",
           "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
           true,
-          {group},
+          {group, reading_group()},
           run};
 }
 

@@ -6,14 +6,15 @@
 #include "cli/train_options.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
-#include "data/csv_writer.hpp"
+#include "data/table_writer.hpp"
 #include "model/simulation.hpp"
+#include "store/run.hpp"
 
 namespace lgm::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr Index kBlockRows = 2048;
+constexpr Index kBlockValues = 1 << 19;
 constexpr Index kDefaultFeatures = 5;
 
 Options options_of(const Arguments& arguments, Index features) {
@@ -62,23 +63,27 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
     first = arguments.has("first-row") ? arguments["first-row"].whole(0) : 0;
     out = arguments["out"].text();
     truth = arguments.has("truth") ? arguments["truth"].text() : out + ".truth.json";
-    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz"))
-      arguments["out"].reject("a name that ends in .csv or .csv.gz");
+    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz") && !out.ends_with(".h5")) {
+      arguments["out"].reject("a name that ends in .csv, .csv.gz or .h5");
+    }
     if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
-    const Index features = arguments.has("dimensions") ? arguments["dimensions"].whole(1, 100'000) : kDefaultFeatures;
+    const Index features =
+        arguments.has("dimensions") ? arguments["dimensions"].whole(1, kMostColumns - 2) : kDefaultFeatures;
     simulation = std::make_unique<Simulation>(options_of(arguments, features), features);
     if (!cluster.is_root()) return;
     require_writable(out);
+    require_not_a_run(out);
     require_writable(truth);
   });
   Strings names = simulation->names();
   if (!arguments.has("latent")) names.pop_back();
-  const Blocks blocks{rows, kBlockRows};
-  write_csv(cluster, out, names, (blocks.count() - 1) / cluster.size() + 1, [&](Index round) {
+  const Index width =
+      std::ssize(names) + (simulation->model().options().model == "gp" ? simulation->truth().size() : 0);
+  const Blocks blocks{rows, static_cast<Index>(std::bit_floor<std::size_t>(std::max<Index>(64, kBlockValues / width)))};
+  write_table(cluster, out, names, (blocks.count() - 1) / cluster.size() + 1, [&](Index round) -> Matrix {
     const Index block = round * cluster.size() + cluster.rank();
-    if (block >= blocks.count()) return std::string();
-    return csv_lines(
-        simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names)));
+    if (block >= blocks.count()) return {};
+    return simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names));
   });
   cluster.together([&] {
     if (!cluster.is_root()) return;
@@ -105,7 +110,7 @@ Command simulate_command() {
           false,
           {{"Output",
             {{"rows", "N", "how many"},
-             {"out", "FILE", "a .csv or .csv.gz file, which is replaced"},
+             {"out", "FILE", "a .csv, .csv.gz or .h5 file, which is replaced"},
              {"truth", "FILE", "the true parameters, as JSON (--out with .truth.json added)"},
              {"dimensions", "D", "the features x1 ... xD are independent standard normals (5)"},
              {"latent", "", "add the true latent function, as the column f"},

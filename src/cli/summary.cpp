@@ -1,6 +1,6 @@
 #include "cli/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -101,6 +101,28 @@ std::string describe_model(const Model& model) {
                      options.model == "gp" ? fmt::format("GP with {} inducing inputs, kernel {}", size, options.kernel)
                                            : fmt::format("GLM with {} coefficients", size),
                      options.likelihood, options.objective);
+}
+
+std::string describe_features(const Schema& schema, const std::string& noun) {
+  constexpr std::size_t kMostListed = 30;
+  Strings parts;
+  for (const Index c : schema.features()) {
+    const Column& column = schema.columns[c];
+    parts.push_back(column.name);
+    if (column.domain == Domain::time) parts.back() += " (a time, in days)";
+    if (column.has_levels())
+      parts.back() += fmt::format(" ({} {})", column.levels.size(), column.random ? "random intercepts" : "categories");
+  }
+  const Numbered& numbered = schema.numbered;
+  const Index count = std::ssize(parts) + numbered.sparse_count();
+  if (parts.size() > kMostListed) {
+    parts.resize(kMostListed);
+    parts.emplace_back("...");
+  }
+  if (numbered.is_sparse)
+    parts.push_back(fmt::format("x{} to x{} (sparse, and not standardised)", numbered.first, numbered.end - 1));
+  if (count == 0) return fmt::format("no {}s", noun);
+  return fmt::format("{} {}{}: {}", count, noun, count == 1 ? "" : "s", fmt::join(parts, ", "));
 }
 
 Strings warnings_about(const Run& run, const Model& model) {

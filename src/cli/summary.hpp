@@ -7,6 +7,8 @@ namespace lgm::cli {
 
 /// In one line.
 std::string describe_model(const Model& model);
+/// `noun` is what to call one.
+std::string describe_features(const Schema& schema, const std::string& noun);
 
 /// What a user must know before trusting the run.
 Strings warnings_about(const Run& run, const Model& model);

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "cli/leg.hpp"
+#include "cli/reading_options.hpp"
 #include "cli/train_options.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
@@ -15,9 +16,9 @@ Options resolve_options(const Arguments& arguments) {
   if (arguments.has("init")) {
     options = options_from_earlier(read_run(arguments["init"].text()).fitted.options, arguments);
   } else {
-    std::ignore = arguments["target"];
     options = with_arguments({}, arguments);
   }
+  amend_reading(options, arguments);
   check_combinations(options, arguments);
   // A kernel that names its columns also says which are features.
   if (options.model == "gp" && options.features.empty()) options.features = KernelExpression(options.kernel).columns();
@@ -63,6 +64,7 @@ Command train_command() {
        {"force", "", "replace the run in --out"},
        {"config", "FILE", "options as lines of `name = value`; the command line overrides them"}}};
   std::ranges::move(leg_options(), std::back_inserter(own.options));
+  groups.insert(groups.begin() + 1, reading_group());
   groups.push_back(own);
   return {"train",
           "fit a model and write a run file",

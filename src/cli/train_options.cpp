@@ -1,6 +1,7 @@
 #include "cli/train_options.hpp"
 
 #include "cli/command.hpp"
+#include "cli/reading_options.hpp"
 #include "core/error.hpp"
 #include "loss/likelihood.hpp"
 
@@ -68,11 +69,15 @@ const std::vector<TrainGroup>& train_groups() {
   using enum UnderInit;
   static const std::vector<TrainGroup> kGroups{
       {"Data",
-       {{{"data", "FILE...", "training rows: CSV with a header, plain or gzipped"},
-         into(&Options::data, &Value::words)},
+       {{{"data", "FILE...", "training rows: CSV, TSV or LIBSVM, plain or gzipped; HDF5; or a folder of parts"},
+         into(&Options::data, files_of)},
         {{"test", "FILE...", "rows on which to record the three risks at each iteration"},
-         into(&Options::test, &Value::words)},
-        {{"target", "COL", "the column to predict"}, text(&Options::target), kept},
+         into(&Options::test, files_of)},
+        {{"test-datasets", "NAMES", "as --datasets, where those of --test have other names"},
+         list(&Options::test_datasets)},
+        {{"target", "COL", "the column to predict (LIBSVM's label, or the vector beside a matrix)"},
+         text(&Options::target),
+         kept},
         {{"features", "COLS", "comma-separated (every other column)"}, list(&Options::features), kept},
         {{"ignore", "COLS", "columns that are not features"}, list(&Options::ignore), kept},
         {{"categorical", "COLS", "numeric columns to treat as categories; text columns always are"},
@@ -211,7 +216,9 @@ Options options_from_earlier(const Options& earlier, const Arguments& arguments)
     options.*member = defaults.*member;
   }
   for (const auto member : {&Options::block_rows, &Options::max_iterations}) options.*member = defaults.*member;
+  options.reading = {};
   options.test.clear();
+  options.test_datasets.clear();
   options.fix.clear();
   return with_arguments(options, arguments);
 }

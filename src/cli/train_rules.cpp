@@ -19,6 +19,7 @@ void check_options_apply(const Options& options, const Arguments& arguments) {
   only({"inducing", "inducing-init", "kernel", "lengthscale", "kernel-variance", "jitter"}, is_gp, "to --model gp");
   only({"prior-sd", "intercept-sd", "prior"}, !is_gp, "to --model glm: a GP's prior is its kernel");
   only({"random"}, !is_gp, "to --model glm. In a GP, use --categorical and give the column a term of --kernel");
+  only({"test-datasets"}, !options.test.empty(), "with --test");
   only({"intercept-sd"}, options.intercept, "without --no-intercept");
   only({"inducing"}, contains({"kmeans", "first"}, options.inducing_init),
        "when --inducing-init is not a file, whose rows set M");

@@ -1,6 +1,7 @@
 #include "cluster/cluster.hpp"
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -39,6 +40,10 @@ std::vector<int> starts_of(const std::vector<int>& counts) {
 
 }  // namespace
 
+double installed_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
 MpiSession::MpiSession() {
   const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
   if (!is_set("OMPI_COMM_WORLD_SIZE") && !is_set("PMIX_RANK")) {
@@ -71,6 +76,17 @@ Cluster::Cluster() : mpi_(std::make_unique<Handles>()) {
 Cluster::~Cluster() {
   MPI_Op_free(&mpi_->merge);
   MPI_Type_free(&mpi_->exact_sum);
+}
+
+double Cluster::memory_of_rank() {
+  MPI_Comm machine = MPI_COMM_NULL;
+  int neighbours = 1;
+  MPI_Comm_split_type(mpi_->ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  MPI_Comm_size(machine, &neighbours);
+  MPI_Comm_free(&machine);
+  double bytes = installed_memory() / neighbours;
+  MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_MIN, mpi_->ranks);
+  return bytes;
 }
 
 void Cluster::together(const std::function<void()>& local_work) {

@@ -8,6 +8,9 @@
 
 namespace lgm {
 
+/// Of this machine, in bytes.
+double installed_memory();
+
 /// MPI for the life of this object. A program started without a launcher becomes a job of one rank.
 class MpiSession {
  public:
@@ -37,6 +40,8 @@ class Cluster {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
+  /// The least bytes that any rank has if each machine's memory is divided among its ranks.
+  double memory_of_rank();
 
   /// Runs work that does not communicate. If it throws on any rank, all ranks throw the same AgreedFailure.
   void together(const std::function<void()>& local_work);

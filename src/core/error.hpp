@@ -26,4 +26,9 @@ template <class... Args>
   throw InputError(fmt::format(message, std::forward<Args>(args)...));
 }
 
+template <class... Args>
+[[noreturn]] void refuse_at(std::int64_t position, fmt::format_string<Args...> message, Args&&... args) {
+  throw InputError(fmt::format(message, std::forward<Args>(args)...), position);
+}
+
 }  // namespace lgm

@@ -5,14 +5,15 @@
 
 namespace lgm {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Options, data, test, target, features, ignore, categorical, random,
-                                                weights, offset, trials, positive, missing, transform, standardize,
-                                                intercept, model, likelihood, noise_variance, dispersion, dof,
-                                                objective, eta, smoothing, loss, covariance, max_mean_norm,
-                                                min_eigenvalue, max_eigenvalue, max_covariance_norm, block_rows,
-                                                prior_sd, learn_prior_sd, intercept_sd, prior, inducing, inducing_init,
-                                                kernel, lengthscale, kernel_variance, jitter, fix, init, tolerance,
-                                                max_iterations, seed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Reading, delimiter, decimal, encoding, skip_rows, datasets)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Options, data, test, reading, test_datasets, target, features, ignore,
+                                                categorical, random, weights, offset, trials, positive, missing,
+                                                transform, standardize, intercept, model, likelihood, noise_variance,
+                                                dispersion, dof, objective, eta, smoothing, loss, covariance,
+                                                max_mean_norm, min_eigenvalue, max_eigenvalue, max_covariance_norm,
+                                                block_rows, prior_sd, learn_prior_sd, intercept_sd, prior, inducing,
+                                                inducing_init, kernel, lengthscale, kernel_variance, jitter, fix, init,
+                                                tolerance, max_iterations, seed)
 
 bool contains(const Strings& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
 

@@ -6,11 +6,24 @@
 
 namespace lgm {
 
+/// What the user says of how data files are written. Whatever is left empty is found from each file.
+struct Reading {
+  std::string delimiter;
+  std::string decimal;
+  std::string encoding;
+  Index skip_rows = -1;
+  Strings datasets;
+
+  bool operator==(const Reading&) const = default;
+};
+
 /// Everything that defines a run. A run file stores it as resolved, so a later default never alters a resume.
 /// cli/train_options.cpp documents and checks each member. Zero, where it is no valid value, means "not given".
 struct Options {
   Strings data;
   Strings test;
+  Reading reading;
+  Strings test_datasets;
   std::string target;
   Strings features;
   Strings ignore;

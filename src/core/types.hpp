@@ -17,6 +17,10 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double kLogTwoPi = 1.8378770664093454836;
 
+// Limits on input.
+inline constexpr Index kMostColumns = 100'000;
+inline constexpr double kLargestValue = 1e140;  ///< Squares must be summed.
+
 constexpr double square(double x) { return x * x; }
 
 }  // namespace lgm

@@ -1,101 +1,169 @@
 #include "data/choose_columns.hpp"
 
 #include <algorithm>
+#include <set>
 
-#include "core/error.hpp"
-#include "data/fields.hpp"
-#include "data/header.hpp"
+#include "data/column_kinds.hpp"
+#include "data/shares.hpp"
 
 namespace lgm {
 namespace {
 
-constexpr Index kRowsThatDecide = 1000;
-
-struct Preview {
-  Header header;
-  /// Per column, numbers less other text. A vote, so that one typo is an error and does not make categories.
-  std::vector<Index> numeric_lead;
-};
-
-Preview preview(const std::string& path) {
-  std::vector<Preview> seen;
-  Index rows = 0;
-  read_csv(path, [&](const CsvRecord& record) {
-    if (seen.empty()) {
-      seen.push_back({Header(path, record), std::vector<Index>(record.fields.size())});
-      return true;
-    }
-    for (std::size_t c = 0; c < record.fields.size(); ++c) {
-      if (!is_missing(record.fields[c])) seen[0].numeric_lead[c] += parse_number(record.fields[c]) ? 1 : -1;
-    }
-    return ++rows < kRowsThatDecide;
+/// Pairs become ordinary columns, with the result that a table of them gives, unless they are many and mostly zero.
+Numbered survey_pairs(Cluster& cluster, const Options& options) {
+  constexpr Index kMostAlwaysDense = 200;
+  constexpr Index kZerosForSparse = 10;
+  Cells cells({.numbered = Numbered::any()}, options.data, Use::predicting);
+  std::array<double, 3> most{0, -1, 0};  // The highest index, minus the lowest, and the largest value.
+  std::array<std::uint64_t, 2> counts{};
+  read_shares(cluster, options.reading, cells, [&](const Chunk& chunk) {
+    if (chunk.fault) std::rethrow_exception(chunk.fault);
+    const SparseRows& pairs = chunk.columns.sparse;
+    for (const double index : pairs.indices) most = {std::max(most[0], index), std::max(most[1], -index), most[2]};
+    for (const double value : pairs.values) most[2] = std::max(most[2], std::abs(value));
+    counts = {counts[0] + chunk.columns.rows, counts[1] + pairs.values.size()};
   });
-  return seen.at(0);
+  cluster.maximum(most);
+  cluster.sum(counts);
+  Numbered numbered{static_cast<Index>(-most[1]), static_cast<Index>(most[0]) + 1, false, most[2]};
+  const Index width = numbered.end - numbered.first;
+  const bool names_columns = !options.features.empty() || !options.ignore.empty() || !options.categorical.empty();
+  const bool is_thin = width > kMostAlwaysDense && counts[1] * kZerosForSparse < counts[0] * width;
+  numbered.is_sparse = options.model == "glm" && !names_columns && (is_thin || width > kMostColumns);
+  return numbered;
 }
 
-/// R's row names and pandas' index, also after pandas has read and written them again.
-bool is_row_index(const std::string& name) { return name.empty() || name == "Unnamed: 0"; }
+/// Gives each column of the first file at most one role.
+class Casting {
+ public:
+  Casting(const Options& options, Source& source, const Numbered& numbered)
+      : options_(options),
+        header_(source.header()),
+        kinds_(column_kinds(header_, source.preview())),
+        schema_{.numbered = numbered} {
+    if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1};
+    if (header_.has_pairs && !numbered.is_sparse) name_pairs();
+  }
 
-Column column_of(const std::string& name, Role role, Domain domain, const std::string& required_by) {
-  Column column;
-  column.name = name;
-  column.role = role;
-  column.domain = domain;
-  column.required_by = required_by;
-  return column;
-}
+  void add_target(Column target) {
+    if (options_.target.empty() && !header_.label) {
+      refuse("--target is required. --help has examples.");
+    }
+    target.name = options_.target.empty() ? header_.names()[header_.label.value()] : options_.target;
+    const bool names_label = header_.has_pairs && !Numbered::number(target.name);
+    claim(names_label ? header_.label.value() : header_.require(target.name, "--target"), "--target");
+    target.role = Role::target;
+    schema_.columns.push_back(std::move(target));
+  }
+
+  void add_role(const std::string& name, Role role, Domain domain, const std::string& option) {
+    if (name.empty()) return;
+    claim(header_.require(name, option), option);
+    schema_.columns.push_back({name, role, domain, option});
+  }
+
+  Schema with_features(Strings& warnings) && {
+    const std::set<Index> ignored = fields_of(options_.ignore, "--ignore");
+    const std::set<Index> random = fields_of(options_.random, "--random");
+    std::set<Index> categorical = fields_of(options_.categorical, "--categorical");
+    for (const Index field : ignored) claim(field, "--ignore");
+    Strings names = options_.features.empty() ? other_columns(categorical, random, warnings) : options_.features;
+    std::erase_if(names,
+                  [&](const std::string& name) { return ignored.contains(header_.require(name, "--features")); });
+    const std::set<Index> named = fields_of(names, "--features");
+    std::ranges::copy_if(options_.random, std::back_inserter(names),
+                         [&](const std::string& name) { return !named.contains(header_.require(name, "--random")); });
+    for (const std::string& name : names) {
+      const Index field = header_.require(name, "--features");
+      const bool is_random = random.contains(field);
+      const bool is_declared = categorical.erase(field) > 0 || is_random || kinds_[field].is_declared;
+      claim(field, is_random ? "--random" : "--features");
+      schema_.columns.push_back({name, Role::feature, is_declared ? Domain::category : kinds_[field].domain,
+                                 is_declared ? "--categorical" : "", is_random});
+    }
+    if (!categorical.empty())
+      refuse("--categorical names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
+    return std::move(schema_);
+  }
+
+ private:
+  void name_pairs() {
+    const Numbered& numbered = schema_.numbered;
+    Strings names = header_.names();
+    if (!options_.features.empty() && numbered.end > kMostColumns) {
+      std::ranges::copy_if(options_.features, std::back_inserter(names), [&](const std::string& name) {
+        return Numbered::number(name).value_or(numbered.end) < numbered.end;
+      });
+    } else if (numbered.end > kMostColumns) {
+      refuse(
+          "{}: its {} features are too many to be columns. Use --model glm on all of them, or name some in --features.",
+          header_.where(), numbered.end - numbered.first);
+    } else {
+      for (Index number = numbered.first; number < numbered.end; ++number) names.push_back(Numbered::name(number));
+    }
+    header_ = Header(header_.where(), names);
+    header_.label = 0;
+    header_.has_pairs = true;
+    kinds_.resize(names.size());
+  }
+
+  void claim(Index field, const std::string& option) {
+    if (!claimed_.insert(field).second) refuse("column '{}' has two roles; one is {}.", header_.names()[field], option);
+  }
+
+  [[nodiscard]] std::set<Index> fields_of(const Strings& names, const std::string& option) const {
+    std::set<Index> fields;
+    for (const std::string& name : names) fields.insert(header_.require(name, option));
+    return fields;
+  }
+
+  /// Those without a role, but for an index.
+  Strings other_columns(const std::set<Index>& categorical, const std::set<Index>& random, Strings& warnings) const {
+    Strings names;
+    const bool is_alone = kinds_.size() - claimed_.size() == 1;
+    for (Index field = 0; field < std::ssize(kinds_); ++field) {
+      const std::string& name = header_.names()[field];
+      if (claimed_.contains(field)) continue;
+      if (!kinds_[field].is_index || categorical.contains(field) || random.contains(field) ||
+          (is_alone && name == "X")) {
+        names.push_back(name);
+      } else if (!name.empty()) {
+        warnings.push_back(
+            fmt::format("{}: column '{}' looks like a row index, so it is no feature unless --features names it.",
+                        header_.where(), name));
+      } else if (field > 0 && kinds_[field].has_values) {
+        warnings.push_back(fmt::format("{}: column {} has no name, so it is no feature.", header_.where(), field + 1));
+      }
+    }
+    return names;
+  }
+
+  const Options& options_;
+  Header header_;
+  std::vector<ColumnKind> kinds_;
+  Schema schema_;
+  std::set<Index> claimed_;
+};
 
 }  // namespace
 
-Schema choose_columns(const Options& options, Column target) {
-  const Preview top = preview(options.data.front());
-  Schema schema;
-  Strings taken;
-  const auto add = [&](const Column& column, const std::string& option) {
-    std::ignore = top.header.require(column.name, option);
-    if (contains(taken, column.name)) refuse("column '{}' has two roles; one is {}.", column.name, option);
-    taken.push_back(column.name);
-    schema.columns.push_back(column);
-  };
-  const auto add_role = [&](const std::string& name, Role role, Domain domain, const std::string& option) {
-    if (!name.empty()) add(column_of(name, role, domain, option), option);
-  };
-  target.name = options.target;
-  target.role = Role::target;
-  add(target, "--target");
-  add_role(options.weights, Role::weight, Domain::non_negative, "--weights");
-  add_role(options.offset, Role::offset, Domain::real, "--offset");
-  add_role(options.trials, Role::trials, Domain::count, "--trials");
-
-  for (const std::string& name : options.ignore) {
-    std::ignore = top.header.require(name, "--ignore");
-    if (contains(taken, name)) refuse("column '{}' has two roles; one is --ignore.", name);
-  }
-  Strings features = options.features;
-  if (features.empty()) {
-    std::ranges::copy_if(top.header.names(), std::back_inserter(features),
-                         [&](const std::string& name) { return !contains(taken, name) && !is_row_index(name); });
-  }
-  std::erase_if(features, [&](const std::string& name) { return contains(options.ignore, name); });
-  for (const std::string& name : options.random) {
-    std::ignore = top.header.require(name, "--random");
-    if (contains(options.ignore, name)) refuse("column '{}' has two roles: --ignore and --random.", name);
-    if (!contains(features, name)) features.push_back(name);
-  }
-  for (const std::string& name : options.categorical) {
-    std::ignore = top.header.require(name, "--categorical");
-    if (!contains(features, name)) refuse("--categorical names '{}', which is not a feature.", name);
-  }
-  for (const std::string& name : features) {
-    const bool random = contains(options.random, name);
-    const bool declared = random || contains(options.categorical, name);
-    const bool is_text = top.numeric_lead[top.header.require(name, "--features")] < 0;
-    Column column = column_of(name, Role::feature, declared || is_text ? Domain::category : Domain::real,
-                              declared ? "--categorical" : "");
-    column.random = random;
-    add(column, random ? "--random" : "--features");
-  }
-  return schema;
+Schema choose_columns(Cluster& cluster, const Options& options, const Column& target, Strings& warnings) {
+  std::unique_ptr<Source> first;
+  const bool has_pairs = !cluster
+                              .from_root([&] {
+                                first = open_source(options.data.front(), options.reading);
+                                return std::string(first->header().has_pairs ? "pairs" : "");
+                              })
+                              .empty();
+  const Numbered numbered = has_pairs ? survey_pairs(cluster, options) : Numbered();
+  return Schema::load(Record::unpack(cluster.from_root([&] {
+    Casting casting(options, *first, numbered);
+    casting.add_target(target);
+    casting.add_role(options.weights, Role::weight, Domain::non_negative, "--weights");
+    casting.add_role(options.offset, Role::offset, Domain::real, "--offset");
+    casting.add_role(options.trials, Role::trials, Domain::count, "--trials");
+    return std::move(casting).with_features(warnings).save().pack();
+  })));
 }
 
 }  // namespace lgm

@@ -1,12 +1,14 @@
 #pragma once
 
+#include "cluster/cluster.hpp"
 #include "core/options.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
 
-/// The roles and domains of the columns, from the options and the top of the first file. Levels and scales come
-/// later, from all the rows. `target` carries the target's domain and the option that requires it.
-Schema choose_columns(const Options& options, Column target);
+/// Collective. The roles and domains of the columns, from the options and the top of the first file; for index:value
+/// pairs, from a pass over all the files. Levels and scales come later. `target` carries the target's domain and the
+/// option that requires it. On the root, `warnings` gains the columns that were left out unasked.
+Schema choose_columns(Cluster& cluster, const Options& options, const Column& target, Strings& warnings);
 
 }  // namespace lgm

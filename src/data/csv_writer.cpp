@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "core/atomic_file.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
 
 namespace lgm {
 namespace {

@@ -1,29 +1,39 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 
-#include "data/csv_reader.hpp"
+#include "core/types.hpp"
 
 namespace lgm {
 
 /// The names of a file's columns.
 class Header {
  public:
-  Header(std::string path, const CsvRecord& record);
+  /// `where` is the file and line, for messages, and `hint` what to try when a column is not found.
+  Header(std::string where, const Strings& names, std::string hint = "");
 
+  [[nodiscard]] const std::string& where() const { return where_; }
   [[nodiscard]] const Strings& names() const { return names_; }
-  /// The field number of a column, if there is one. Refuses a name that two columns bear.
+  /// The field that has this name, or else the only one that has it in another letter case. Refuses a name that two
+  /// fields bear.
   [[nodiscard]] std::optional<Index> find(const std::string& name) const;
   /// As `find`, but refuses an unknown name. `wanted_by` says who asks, as in "--target".
   [[nodiscard]] Index require(const std::string& name, const std::string& wanted_by) const;
+  [[noreturn]] void refuse_absent(const std::string& name, const std::string& wanted_by) const;
+
+  /// The field that is the target if none has the target's name.
+  std::optional<Index> label;
+  /// Whether its rows also have index:value pairs.
+  bool has_pairs = false;
+  /// The number of its fields that are a matrix's columns, and have no names of their own.
+  Index matrix_width = 0;
 
  private:
-  std::string path_;
-  Index line_;
+  std::string where_;
+  std::string hint_;
   Strings names_;
+  std::unordered_multimap<std::string, Index> by_loose_name_;
 };
-
-/// One column of several files, as text.
-Strings read_text_column(const Strings& paths, const std::string& name, const std::string& wanted_by);
 
 }  // namespace lgm

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_set>
+#include <utility>
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
 #include "core/options.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
+#include "data/text/names.hpp"
 
 namespace lgm {
 namespace {
@@ -30,7 +31,7 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
     refuse("{}: column '{}' is {} in every row, but {} needs two labels.", found[0].first.describe(paths), column.name,
            quoted_field(labels[0]), column.required_by);
   }
-  const std::string wanted(level_name(positive));
+  const std::string wanted = level_name(positive).value_or(positive);
   if (!wanted.empty() && !contains(labels, wanted)) {
     refuse("--positive is {}, but column '{}' holds {} and {}.", quoted_field(positive), column.name,
            quoted_field(labels[0]), quoted_field(labels[1]));
@@ -39,70 +40,102 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
   return labels;
 }
 
+void refuse_identifier(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+  constexpr Index kFewestThatTell = 10;
+  Index rows = 0;
+  for (const Level& level : found) rows += level.rows;
+  if (std::ssize(found) < kFewestThatTell || std::ssize(found) * 100 <= rows * 95) return;
+  refuse(
+      "{0}: column '{1}' is text that differs in {3} row, such as {2}, so it looks like an identifier.\n"
+      "Leave it out with --ignore {1}, or keep it with --categorical {1}.",
+      found[0].first.describe(paths), column.name, quoted_field(found[0].name),
+      std::ssize(found) == rows ? "every" : "nearly every");
+}
+
+Strings warn_of_twins(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+  std::unordered_map<std::string, const Level*> seen;
+  for (const Level& level : found) {
+    const auto [twin, is_new] = seen.emplace(loose_name(level.name), &level);
+    if (is_new) continue;
+    const auto [rare, common] = std::ranges::minmax(&level, twin->second, {}, &Level::rows);
+    return {fmt::format("{}: column '{}' is {}, which looks like {} but counts as another category.",
+                        rare->first.describe(paths), column.name, quoted_field(rare->name),
+                        quoted_field(common->name))};
+  }
+  return {};
+}
+
+/// Files from different programs spell the same two labels as TRUE, True or 1, and as Yes or yes.
+std::string known_spelling(const Column& column, const std::string& name) {
+  if (column.domain != Domain::label || contains(column.levels, name)) return name;
+  const auto number = parse_number(name);
+  for (const std::string& label : column.levels) {
+    if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return label;
+  }
+  return name;
+}
+
 }  // namespace
 
-Index LevelFinder::code_of(std::string_view name, Place place) {
-  auto found = codes_.find(name);
-  if (found == codes_.end()) {
-    found = codes_.emplace(name, std::ssize(levels_)).first;
-    levels_.push_back({std::string(name), 0, place});
-  }
-  ++levels_[found->second].rows;
-  return found->second;
+double LevelFinder::add(std::string_view spelling, const std::string& name) {
+  const auto [entry, is_new] = codes_.try_emplace(name, static_cast<double>(levels_.size()));
+  const double code = entry->second;
+  if (is_new) levels_.push_back({name});
+  if (codes_.emplace(spelling, code).second || is_new) bytes_ += spelling.size();
+  return code;
+}
+
+bool LevelFinder::is_overfull() const { return levels_.size() > kMostLevels || bytes_ > 64 * kMostLevels; }
+
+Strings LevelFinder::names() const {
+  Strings all;
+  for (const Level& level : levels_) all.push_back(level.name);
+  return all;
 }
 
 std::vector<Level> LevelFinder::on_all_ranks(Cluster& cluster) const {
   std::string mine;
   for (const Level& level : levels_) {
+    if (level.rows == 0) continue;
     put_text(mine, level.name);
     put(mine, level.rows);
     put(mine, level.first);
   }
   LevelFinder all;
   for (const std::string& message : cluster.gather_all(mine)) {
-    for (std::string_view bytes = message; !bytes.empty();) {
-      const std::string_view name = take_text(bytes);
-      const auto rows = take<Index>(bytes);
+    for (std::string_view bytes = message; !bytes.empty() && !all.is_overfull();) {
+      const std::string name(take_text(bytes));
+      Level& level = all.levels_[static_cast<std::size_t>(all.add(name, name))];
+      const Index before = std::exchange(level.rows, level.rows + take<Index>(bytes));
       const auto first = take<Place>(bytes);
-      Level& level = all.levels_[all.code_of(name, first)];
-      level.rows += rows - 1;
-      level.first = std::min(level.first, first);
+      level.first = before == 0 ? first : std::min(level.first, first);
     }
   }
   std::ranges::sort(all.levels_, level_precedes, &Level::name);
   return std::move(all.levels_);
 }
 
-void LevelFinder::recode(const Strings& levels, Span codes) const {
-  std::vector<double> global(levels_.size(), static_cast<double>(levels.size()));
-  for (std::size_t k = 0; k < levels.size(); ++k) {
-    if (const auto found = codes_.find(levels[k]); found != codes_.end())
-      global[found->second] = static_cast<double>(k);
+void LevelFinder::recode(const Column& column, Span codes) {
+  for (std::size_t k = final_by_name_.size(); k < column.levels.size(); ++k)
+    final_by_name_[column.levels[k]] = static_cast<double>(k);
+  for (std::size_t k = final_by_code_.size(); k < levels_.size(); ++k) {
+    const auto found = final_by_name_.find(known_spelling(column, levels_[k].name));
+    final_by_code_.push_back(found == final_by_name_.end() ? static_cast<double>(column.levels.size()) : found->second);
   }
   for (double& code : codes) {
-    if (!std::isnan(code)) code = global[static_cast<std::size_t>(code)];
+    if (!std::isnan(code)) code = final_by_code_[static_cast<std::size_t>(code)];
   }
 }
 
-Strings choose_levels(const Column& column, const std::vector<Level>& found, const std::string& positive,
+Strings choose_levels(Column& column, const std::vector<Level>& found, const std::string& positive,
                       const Strings& paths) {
-  Strings names;
-  for (const Level& level : found) {
-    if (!is_utf8(level.name)) {
-      refuse("{}: column '{}' is not UTF-8. Save the file as UTF-8.", level.first.describe(paths), column.name);
-    }
-    names.push_back(level.name);
+  if (column.domain == Domain::label) {
+    column.levels = choose_labels(column, found, positive, paths);
+    return {};
   }
-  if (column.domain == Domain::label) return choose_labels(column, found, positive, paths);
-  constexpr std::size_t kFewestForIdentifier = 20;
-  const bool all_differ = std::ranges::all_of(found, [](const Level& level) { return level.rows == 1; });
-  if (column.required_by.empty() && found.size() >= kFewestForIdentifier && all_differ) {
-    refuse(
-        "{0}: column '{1}' is text that differs in every row, such as {2}, so it looks like an identifier.\n"
-        "Leave it out with --ignore {1}, or keep it with --categorical {1}.",
-        found[0].first.describe(paths), column.name, quoted_field(found[0].name));
-  }
-  return names;
+  if (column.required_by.empty()) refuse_identifier(column, found, paths);
+  for (const Level& level : found) column.levels.push_back(level.name);
+  return warn_of_twins(column, found, paths);
 }
 
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths) {
@@ -110,7 +143,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   const Level* first = nullptr;
   Index rows = 0;
   for (const Level& level : found) {
-    if (known.contains(level.name)) continue;
+    if (known.contains(known_spelling(column, level.name))) continue;
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }

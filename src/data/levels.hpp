@@ -4,18 +4,12 @@
 #include <unordered_map>
 
 #include "cluster/cluster.hpp"
+#include "data/place.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
 
-/// Where a record stands in a list of files.
-struct Place {
-  Index file = 0;
-  Index line = 0;
-
-  auto operator<=>(const Place&) const = default;
-  [[nodiscard]] std::string describe(const Strings& paths) const { return paths[file] + ":" + std::to_string(line); }
-};
+inline constexpr std::size_t kMostLevels = 4'000'000;
 
 struct Level {
   std::string name;
@@ -23,26 +17,45 @@ struct Level {
   Place first;
 };
 
+/// Its codes mean something on this rank alone, until `recode`.
 class LevelFinder {
  public:
-  /// A code that means something on this rank alone, until `recode`.
-  Index code_of(std::string_view name, Place place);
+  /// The code of a spelling that has been added.
+  [[nodiscard]] const double* find(std::string_view spelling) const {
+    const auto found = codes_.find(spelling);
+    return found == codes_.end() ? nullptr : &found->second;
+  }
+  /// Returns the code of the level `name`, and lets `find` know it by `spelling`.
+  double add(std::string_view spelling, const std::string& name);
+  /// Whether it has met more, or longer, spellings than a column may have.
+  [[nodiscard]] bool is_overfull() const;
+  /// A level exists once a row is counted for it, so a dropped row leaves none behind.
+  void count(double code, const Place& place) {
+    Level& level = levels_[static_cast<std::size_t>(code)];
+    if (level.rows++ == 0) level.first = place;
+  }
 
-  /// The levels that any rank found, sorted.
+  /// By code.
+  [[nodiscard]] Strings names() const;
+  /// The levels that any rank counted, sorted.
   [[nodiscard]] std::vector<Level> on_all_ranks(Cluster& cluster) const;
-  /// Turns local codes into indices into `levels`, or levels.size() for a name that is not there. NaN stays.
-  void recode(const Strings& levels, Span codes) const;
+  /// Turns codes into indices into the column's levels, or their number for a name that is not there. NaN stays.
+  /// Every call must have the same column.
+  void recode(const Column& column, Span codes);
 
  private:
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
-  std::unordered_map<std::string, Index, Hash, std::equal_to<>> codes_;
+  std::unordered_map<std::string, double, Hash, std::equal_to<>> codes_;
+  std::size_t bytes_ = 0;
   std::vector<Level> levels_;
+  std::unordered_map<std::string, double> final_by_name_;
+  std::vector<double> final_by_code_;
 };
 
-/// A column's levels, from the training rows. `positive` is the user's choice of positive class, or empty.
-Strings choose_levels(const Column& column, const std::vector<Level>& found, const std::string& positive,
+/// Sets a column's levels from the training rows, and returns any warning. `positive` is --positive.
+Strings choose_levels(Column& column, const std::vector<Level>& found, const std::string& positive,
                       const Strings& paths);
 
 /// A warning if `found` has categories that `column` does not know, or else nothing. Refuses an unknown label.

@@ -4,112 +4,144 @@
 
 #include <numeric>
 
-#include "core/error.hpp"
-#include "data/row_parser.hpp"
+#include "data/exchange.hpp"
+#include "data/row_map.hpp"
+#include "data/shares.hpp"
 #include "data/standardize.hpp"
+#include "hdf5/table.hpp"
 
 namespace lgm {
 namespace {
 
-/// Every rank tokenises all the text, since gzip cannot be entered midway, but converts and keeps only every
-/// so-many-th run of this many records.
-constexpr Index kRunRecords = 1024;
+/// What a first reading of this rank's share leaves.
+struct Scan {
+  std::vector<Extent> extents;
+  Columns held;  ///< Emptied once `bytes` passes the limit.
+  double bytes = 0;
+};
 
-/// Reads this rank's runs of records. Returns how many rows of each run it kept.
-std::vector<std::uint64_t> read_share(const Cluster& cluster, const Strings& paths, RowParser& parser) {
-  std::vector<std::uint64_t> kept;
-  Index records = 0;
-  try {
-    for (Index file = 0; file < std::ssize(paths); ++file) {
-      bool in_header = true;
-      read_csv(paths[file], [&](const CsvRecord& record) {
-        if (std::exchange(in_header, false)) {
-          parser.begin_file(Header(paths[file], record));
-          return true;
-        }
-        const Index run = records / kRunRecords;
-        kept.resize(run + 1);
-        if (run % cluster.size() == cluster.rank() && parser.parse(record, file)) ++kept[run];
-        ++records;
-        return true;
-      });
-    }
-  } catch (const InputError& error) {
-    throw InputError(error.what(), records);  // So the first fault is reported, whichever rank met it.
-  }
-  return kept;
+/// With the working copies of sending the rows to their owners.
+double bytes_to_hold(const Columns& columns) {
+  return 8.0 *
+         static_cast<double>(columns.rows * (std::ssize(columns.dense) + 5) + 4 * std::ssize(columns.sparse.values));
 }
 
-Strings describe_missing(Cluster& cluster, const RowParser& parser, const Schema& schema, const Strings& paths,
-                         const std::string& missing) {
-  std::vector<std::uint64_t> counts = parser.missing_counts();
+Scan scan(Cluster& cluster, const Input& input, double limit, bool can_stream, Cells& cells, RowChecker& checker) {
+  Scan found;
+  found.held.dense.resize(cells.schema().columns.size());
+  read_shares(cluster, input.reading, cells, [&](Chunk& chunk) {
+    const Index rows_read = chunk.columns.rows;
+    checker.check(chunk);
+    found.extents.push_back({chunk.file, chunk.offset, rows_read, chunk.columns.rows});
+    found.bytes += bytes_to_hold(chunk.columns);
+    if (found.bytes <= limit) return found.held.append(chunk.columns, 0, chunk.columns.rows);
+    found.held = {};
+    if (can_stream) return;
+    refuse(
+        "{}: a rank's rows need more than --memory, and only HDF5 can be streamed.\n"
+        "Make it HDF5 with `lgm convert`, or use more ranks or more --memory.",
+        input.paths[chunk.file]);
+  });
+  return found;
+}
+
+Strings describe_missing(Cluster& cluster, const Input& input, const Schema& schema, const RowChecker& checker,
+                         Index dropped) {
+  std::vector<std::uint64_t> counts = checker.missing_counts();
   cluster.sum(counts);
   Strings parts;
   for (std::size_t c = 0; c < counts.size(); ++c) {
     if (counts[c] > 0) parts.push_back(fmt::format("{} in '{}'", counts[c], schema.columns[c].name));
   }
   if (parts.empty()) return {};
-  return {
-      fmt::format("{}: missing values (--missing {}): {}.", fmt::join(paths, ", "), missing, fmt::join(parts, ", "))};
+  return {fmt::format("{}{}: missing values (--missing {}): {}.{}", input.paths[0],
+                      input.paths.size() > 1 ? ", ..." : "", input.missing, fmt::join(parts, ", "),
+                      dropped > 0 ? fmt::format(" Rows dropped: {}.", dropped) : "")};
+}
+
+Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, Cells& cells, Scan found) {
+  for (Index c = 0; c < std::ssize(schema.columns); ++c) {
+    if (schema.columns[c].has_levels()) cells.levels(c).recode(schema.columns[c], found.held.dense[c]);
+  }
+  std::vector<Index> positions(found.held.rows);
+  auto next = positions.begin();
+  for (const Extent& extent : found.extents) {
+    std::iota(next, next + extent.rows_kept, extent.first_row);
+    next += extent.rows_kept;
+  }
+  return distribute(cluster, blocks, std::move(found.held), std::move(positions));
+}
+
+/// Two windows are alive at a time. Beyond a few megabytes a larger one only leaves the cache.
+Index window_rows(const Cluster& cluster, const Blocks& blocks, double shard_bytes, double limit) {
+  const double row_bytes = shard_bytes * cluster.size() / static_cast<double>(blocks.rows);
+  return std::max(blocks.block_rows, static_cast<Index>(std::min(limit / 4, 32e6) / row_bytes));
 }
 
 using SettleLevels = std::function<Strings(Index column, const std::vector<Level>& found)>;
 
 /// The rows in the data's own units. `settle` sees each column's levels, before they are looked up in `schema`.
-Loaded read_rows(Cluster& cluster, const Strings& paths, const Schema& schema, const std::string& missing, Use use,
-                 const SettleLevels& settle) {
-  const Missing policy = missing == "error" ? Missing::error : (missing == "drop" ? Missing::drop : Missing::impute);
-  RowParser parser(schema, paths, policy, use == Use::predicting);
-  std::vector<std::uint64_t> kept;
-  cluster.together([&] { kept = read_share(cluster, paths, parser); });
-
-  std::array<double, 2> runs{static_cast<double>(kept.size()), -static_cast<double>(kept.size())};
-  cluster.maximum(runs);
-  cluster.together([&] {
-    if (runs[0] != -runs[1]) refuse("{}: the ranks see files of different lengths.", fmt::join(paths, ", "));
-  });
-  cluster.sum(kept);
-  std::vector<Index> positions;
+Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
+  const bool can_stream =
+      use == Use::scoring &&
+      !cluster.from_root([&] { return std::string(std::ranges::all_of(input.paths, hdf5::is_hdf5) ? "yes" : ""); })
+           .empty();
+  const double limit = input.memory > 0 ? input.memory : (can_stream ? cluster.memory_of_rank() / 2 : kInfinity);
+  Cells cells(schema, input.paths, use);
+  RowChecker checker(cells, input.missing);
+  Scan found = scan(cluster, input, limit, can_stream, cells, checker);
+  std::vector<Extent> extents = number_rows(cluster, found.extents);
   Index rows = 0;
-  for (Index run = 0; run < std::ssize(kept); ++run) {
-    const Index end = rows + static_cast<Index>(kept[run]);
-    for (Index row = rows; run % cluster.size() == cluster.rank() && row < end; ++row) positions.push_back(row);
-    rows = end;
+  Index rows_read = 0;
+  for (const Extent& extent : extents) {
+    rows += extent.rows_kept;
+    rows_read += extent.rows_read;
   }
   cluster.together([&] {
-    if (rows == 0 && use != Use::predicting) refuse("{}: there is no complete row below the header.", paths[0]);
+    if (rows == 0 && use != Use::predicting) refuse("{}: there is no complete row below the header.", input.paths[0]);
   });
 
-  Strings warnings = describe_missing(cluster, parser, schema, paths, missing);
-  std::vector<Vector> columns = parser.take_columns();
-  for (Index c = 0; c < std::ssize(columns); ++c) {
+  cells.merge_warnings(cluster);
+  Loaded loaded{.warnings = cells.warnings()};
+  const auto warn = [&](Strings more) { std::ranges::move(more, std::back_inserter(loaded.warnings)); };
+  warn(describe_missing(cluster, input, schema, checker, rows_read - rows));
+  for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (!schema.columns[c].has_levels()) continue;
-    const std::vector<Level> found = parser.levels(c).on_all_ranks(cluster);
-    cluster.together([&] { std::ranges::move(settle(c, found), std::back_inserter(warnings)); });
-    parser.levels(c).recode(schema.columns[c].levels, entries(columns[c]));
+    const std::vector<Level> levels = cells.levels(c).on_all_ranks(cluster);
+    cluster.together([&] { warn(settle(c, levels)); });
   }
-  return {distribute(cluster, std::move(columns), positions, Blocks::for_rows(rows)), std::move(warnings)};
+
+  const Blocks blocks = Blocks::for_rows(rows);
+  cluster.maximum(std::span(&found.bytes, 1));
+  if (found.bytes <= limit) {
+    loaded.shard = held_shard(cluster, blocks, schema, cells, std::move(found));
+    return loaded;
+  }
+  const auto reader =
+      std::make_shared<RowReader>(schema, input.paths, input.reading, input.missing, std::move(extents));
+  loaded.shard = Shard::of_rank(blocks, cluster.rank(), cluster.size());
+  loaded.shard.stream = {[reader](Index first, Index count) { return reader->read(first, count); },
+                         window_rows(cluster, blocks, found.bytes, limit)};
+  return loaded;
 }
 
 }  // namespace
 
-Loaded load_and_measure(Cluster& cluster, const Options& options, bool real_target, Schema& schema) {
-  Loaded loaded = read_rows(cluster, options.data, schema, options.missing, Use::scoring,
+Loaded load_and_measure(Cluster& cluster, const Options& options, double memory, bool real_target, Schema& schema) {
+  Loaded loaded = read_rows(cluster, {options.data, options.reading, options.missing, memory}, schema, Use::scoring,
                             [&](Index c, const std::vector<Level>& found) {
-                              Column& column = schema.columns[c];
-                              column.levels = choose_levels(column, found, options.positive, options.data);
-                              return Strings();
+                              return choose_levels(schema.columns[c], found, options.positive, options.data);
                             });
   measure_columns(cluster, loaded.shard, options, real_target, schema);
   standardize_features(schema, options.missing == "impute", loaded.shard);
   return loaded;
 }
 
-Loaded load(Cluster& cluster, const Strings& paths, const Schema& schema, const std::string& missing, Use use) {
-  Loaded loaded = read_rows(cluster, paths, schema, missing, use, [&](Index c, const std::vector<Level>& found) {
-    return check_levels(schema.columns[c], found, paths);
+Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use) {
+  Loaded loaded = read_rows(cluster, input, schema, use, [&](Index c, const std::vector<Level>& found) {
+    return check_levels(schema.columns[c], found, input.paths);
   });
-  standardize_features(schema, missing == "impute", loaded.shard);
+  standardize_features(schema, input.missing == "impute", loaded.shard);
   return loaded;
 }
 

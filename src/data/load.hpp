@@ -2,10 +2,19 @@
 #pragma once
 
 #include "core/options.hpp"
-#include "data/schema.hpp"
+#include "data/cells.hpp"
 #include "data/shard.hpp"
 
 namespace lgm {
+
+struct Input {
+  Strings paths;
+  Reading reading;
+  std::string missing;  ///< As --missing.
+  /// The bytes that a rank may spend on rows. Beyond them HDF5 is streamed and text is refused. With 0, HDF5 is
+  /// streamed beyond half of the rank's part of its machine, and text is always held.
+  double memory = 0;
+};
 
 struct Loaded {
   Shard shard;  ///< In the files' order.
@@ -13,14 +22,9 @@ struct Loaded {
 };
 
 /// Reads `options.data`, and fills in the levels and scales of a schema from choose_columns.
-Loaded load_and_measure(Cluster& cluster, const Options& options, bool real_target, Schema& schema);
+Loaded load_and_measure(Cluster& cluster, const Options& options, double memory, bool real_target, Schema& schema);
 
-enum class Use {
-  scoring,     ///< Every row needs a target.
-  predicting,  ///< One row for each row of the files, with NaN where a value is missing.
-};
-
-/// Reads files by a finished schema, matching columns by name. `missing` is the value of --missing.
-Loaded load(Cluster& cluster, const Strings& paths, const Schema& schema, const std::string& missing, Use use);
+/// Reads files by a finished schema, matching columns by name. Rows to predict are always held.
+Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use);
 
 }  // namespace lgm

@@ -1,6 +1,9 @@
 #include "data/schema.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 namespace lgm {
@@ -16,11 +19,22 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::positive, "positive"},
                                       {Domain::above_minus_one, "above-minus-one"},
                                       {Domain::count, "count"},
+                                      {Domain::time, "time"},
                                       {Domain::category, "category"},
                                       {Domain::label, "label"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale)
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest)
+
+std::string Numbered::name(Index number) { return fmt::format("x{}", number); }
+
+std::optional<Index> Numbered::number(const std::string& name) {
+  Index found = -1;
+  if (!name.empty()) std::from_chars(name.data() + 1, name.data() + name.size(), found);
+  return found >= 0 && name == Numbered::name(found) ? std::optional(found) : std::nullopt;
+}
 
 std::optional<Index> Schema::find(Role role) const {
   const auto found = std::ranges::find(columns, role, &Column::role);
@@ -49,12 +63,14 @@ Record Schema::save() const {
   }
   Record record;
   record.set("columns", nlohmann::json(columns).dump()).set("column", Labels{names, "column"});
+  record.set("numbered", nlohmann::json(numbered).dump());
   record.set_vector("centre", as_vector(centres), "column").set_vector("scale", as_vector(scales), "column");
   return record;
 }
 
 Schema Schema::load(const Record& record) {
-  return {nlohmann::json::parse(record.text("columns")).get<std::vector<Column>>()};
+  return {nlohmann::json::parse(record.text("columns")).get<std::vector<Column>>(),
+          nlohmann::json::parse(record.text("numbered")).get<Numbered>()};
 }
 
 }  // namespace lgm

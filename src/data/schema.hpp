@@ -3,14 +3,15 @@
 #include <optional>
 
 #include "core/record.hpp"
+#include "core/sparse_rows.hpp"
 
 namespace lgm {
 
 enum class Role { feature, target, weight, offset, trials };
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
-/// training never saw is stored as levels.size().
-enum class Domain { real, non_negative, positive, above_minus_one, count, category, label };
+/// training never saw is stored as levels.size(). A time is in days since 1970.
+enum class Domain { real, non_negative, positive, above_minus_one, count, time, category, label };
 
 struct Column {
   std::string name;
@@ -32,10 +33,27 @@ struct Column {
   [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }
 };
 
+/// Features that the training files know only by number, as in LIBSVM or a matrix. Number k is named xk.
+struct Numbered {
+  Index first = 0;
+  Index end = 0;  ///< 0 if there are none. Training never saw a number outside [first, end).
+  /// Whether they stay index:value pairs, as they are. Otherwise those in use are ordinary columns.
+  bool is_sparse = false;
+  double largest = 0;  ///< In size, of the sparse values.
+
+  /// Every pair, under its own index.
+  static Numbered any() { return {0, SparseRows::kLargestIndex + 1, true}; }
+  [[nodiscard]] Index sparse_count() const { return is_sparse ? end - first : 0; }
+  static std::string name(Index number);
+  static std::optional<Index> number(const std::string& name);
+};
+
 /// The columns that a model uses. It is computed once from the training data, and every later file is read by it.
 struct Schema {
   std::vector<Column> columns;
+  Numbered numbered;
 
+  [[nodiscard]] Index width() const { return std::ssize(columns); }
   [[nodiscard]] std::optional<Index> find(Role role) const;
   [[nodiscard]] const Column& target() const;
   /// Indices into `columns`.

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
-#include "cluster/cluster.hpp"
-#include "core/matrix.hpp"
-#include "core/random.hpp"
+#include "data/columns.hpp"
 
 namespace lgm {
 
@@ -25,18 +24,11 @@ struct Blocks {
   }
 };
 
-/// Consecutive rows of a table whose columns are those of a Schema.
-class Rows {
- public:
-  Rows(const std::vector<Vector>& columns, Index first, Index count)
-      : columns_(&columns), first_(first), count_(count) {}
-  [[nodiscard]] Index count() const { return count_; }
-  [[nodiscard]] const double* column(Index c) const { return (*columns_)[c].data() + first_; }
-
- private:
-  const std::vector<Vector>* columns_;
-  Index first_;
-  Index count_;
+/// Where the rows of a shard come from when they are not held.
+struct Stream {
+  /// By global row number. It is called on another thread, but never on two at once.
+  std::function<Columns(Index first, Index count)> fetch;
+  Index window_rows = 0;  ///< How many to fetch at a time.
 };
 
 /// One rank's rows. Numeric features are standardised; all other columns are in their own units.
@@ -44,27 +36,32 @@ struct Shard {
   Blocks blocks;
   Index first_block = 0;
   Index end_block = 0;
-  std::vector<Vector> columns;
+  Columns held;
+  Stream stream;
 
+  /// A rank's blocks, still without their rows.
+  static Shard of_rank(Blocks blocks, int rank, int ranks) {
+    return {blocks, blocks.first_block(rank, ranks), blocks.first_block(rank + 1, ranks)};
+  }
+
+  [[nodiscard]] bool is_streamed() const { return static_cast<bool>(stream.fetch); }
   [[nodiscard]] Index first_row() const { return blocks.first_row(first_block); }
   [[nodiscard]] Index local_rows() const { return blocks.first_row(end_block) - first_row(); }
   [[nodiscard]] bool owns(Index block) const { return first_block <= block && block < end_block; }
+  [[nodiscard]] std::vector<Index> own_blocks() const;
+  /// Of a shard that is held.
   [[nodiscard]] Rows block(Index number) const {
-    return {columns, blocks.first_row(number) - first_row(), blocks.rows_in(number)};
+    return {held, blocks.first_row(number) - first_row(), blocks.rows_in(number)};
   }
+
+  /// Visits shards that are held, and that between them have each of the `wanted` blocks once. While one is visited,
+  /// the next is read.
+  using WindowVisitor = std::function<void(const Shard& window, std::span<const Index> its_blocks)>;
+  void each_window(std::span<const Index> wanted, const WindowVisitor& visit) const;
+  void each_block(const std::function<void(const Rows&, Index first_row)>& visit) const;
+
+  /// Changes every row, now or as it is fetched.
+  void transform(std::function<void(Columns&)> change);
 };
-
-/// Moves local row i to the rank that owns global row `positions[i]`. Over all ranks, the positions are a
-/// permutation of the rows. Columns travel one at a time, so this needs little memory beyond the shard.
-Shard distribute(Cluster& cluster, std::vector<Vector> columns, const std::vector<Index>& positions, Blocks blocks);
-
-/// The same rows in a random order, which makes every block a random sample even of a sorted file.
-Shard shuffled(Cluster& cluster, Shard shard, const Random& random);
-
-/// Copies of the given global rows, in that order, as columns. Only the root gets them.
-std::vector<Vector> collect_rows(Cluster& cluster, const Shard& shard, const std::vector<Index>& wanted);
-
-/// A hash of every value and its place, whatever the sharding.
-std::uint64_t fingerprint(Cluster& cluster, const Shard& shard);
 
 }  // namespace lgm

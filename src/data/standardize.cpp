@@ -7,63 +7,109 @@
 namespace lgm {
 namespace {
 
-/// The weighted mean of term(value) over the values that are not missing.
-template <class Term>
-double mean_of(Cluster& cluster, const Shard& shard, const Vector& values, const Vector& weights, Term term) {
-  std::array<ExactSum, 2> sums;
-  for (Index first = 0; first < values.size(); first += shard.blocks.block_rows) {
-    std::array<double, 2> block{};
-    for (Index i = first; i < std::min(values.size(), first + shard.blocks.block_rows); ++i) {
-      if (std::isnan(values[i])) continue;
-      block[0] += weights[i] * term(values[i]);
-      block[1] += weights[i];
+/// Visits the values of each measured column a block at a time: the target's as the likelihood sees them.
+class Sweep {
+ public:
+  Sweep(const Options& options, const Schema& schema, bool real_target)
+      : transform_(options.transform), weight_(schema.find(Role::weight)), offset_(schema.find(Role::offset)) {
+    for (Index c = 0; c < std::ssize(schema.columns); ++c) {
+      const Column& column = schema.columns[c];
+      if (column.role == Role::target && real_target) target_ = c;
+      if (target_ == c || (column.role == Role::feature && !column.has_levels())) columns.push_back(c);
     }
-    add_each(sums, block);
   }
-  cluster.sum(sums);
-  return sums[0].value() / sums[1].value();
-}
 
-void measure(Cluster& cluster, const Shard& shard, const Vector& values, const Vector& weights, Column& column) {
-  std::array<double, 2> extremes{-kInfinity, -kInfinity};
-  for (Index i = 0; i < values.size(); ++i) {
-    if (weights[i] > 0) extremes = {std::fmax(extremes[0], values[i]), std::fmax(extremes[1], -values[i])};
+  /// `visit(k, values, weights)` is for columns[k]. Returns whether any row of this rank has a weight.
+  template <class Visit>
+  bool run(Cluster& cluster, const Shard& shard, Visit visit) const {
+    const std::vector<double> ones(shard.blocks.block_rows, 1);
+    bool has_weight = false;
+    cluster.together([&] {
+      shard.each_block([&](const Rows& rows, Index /*first_row*/) {
+        const ConstSpan weights(weight_ ? rows.column(*weight_) : ones.data(), rows.count());
+        has_weight = has_weight || std::ranges::max(weights) > 0;
+        for (std::size_t k = 0; k < columns.size(); ++k) {
+          visit(k, columns[k] == target_ ? targets(rows).data() : rows.column(columns[k]), weights);
+        }
+      });
+    });
+    return has_weight;
   }
-  cluster.maximum(extremes);
-  // A constant is told by its range: its computed sd can be rounding error, and not 0.
-  if (extremes[0] <= -extremes[1]) {
-    column.mean = std::isfinite(extremes[0]) ? extremes[0] : 0;
-    column.sd = 0;
-    return;
+
+  std::vector<Index> columns;
+
+ private:
+  [[nodiscard]] std::vector<double> targets(const Rows& rows) const {
+    std::vector<double> values(rows.column(target_), rows.column(target_) + rows.count());
+    if (transform_ == "log") std::ranges::transform(values, values.begin(), [](double y) { return std::log(y); });
+    if (transform_ == "log1p") std::ranges::transform(values, values.begin(), [](double y) { return std::log1p(y); });
+    for (Index i = 0; offset_ && i < rows.count(); ++i) values[i] -= rows.column(*offset_)[i];
+    return values;
   }
-  column.mean = mean_of(cluster, shard, values, weights, [](double x) { return x; });
-  column.sd = std::sqrt(mean_of(cluster, shard, values, weights, [&](double x) { return square(x - column.mean); }));
+
+  std::string transform_;
+  Index target_ = -1;
+  std::optional<Index> weight_;
+  std::optional<Index> offset_;
+};
+
+/// Adds to `sums` the weighted sum of term(value), and the weight, over the values that are not missing.
+template <class Term>
+void add_block(const double* values, ConstSpan weights, Term term, Sums sums) {
+  double total = 0;
+  double weight = 0;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    if (std::isnan(values[i])) continue;
+    total += weights[i] * term(values[i]);
+    weight += weights[i];
+  }
+  sums[0].add(total);
+  sums[1].add(weight);
 }
 
 }  // namespace
 
 void measure_columns(Cluster& cluster, const Shard& shard, const Options& options, bool real_target, Schema& schema) {
-  const auto weight = schema.find(Role::weight);
-  const auto offset = schema.find(Role::offset);
-  const Vector weights = weight ? shard.columns[*weight] : Vector::Ones(shard.local_rows());
-  const double mean_weight = mean_of(cluster, shard, weights, Vector::Ones(weights.size()), [](double w) { return w; });
-  cluster.together([&] {
-    if (mean_weight == 0) refuse("{}: column '{}' gives every row the weight 0.", options.data[0], options.weights);
+  const Sweep sweep(options, schema, real_target);
+  const std::size_t count = sweep.columns.size();
+  std::vector<ExactSum> sums(2 * count);
+  std::vector<double> extremes(2 * count, -kInfinity);  // The largest, and minus the least.
+  const bool has_weight = sweep.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
+    add_block(values, weights, std::identity(), std::span(sums).subspan(2 * k));
+    double largest = extremes[2 * k];
+    double minus_least = extremes[2 * k + 1];
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      if (weights[i] == 0) continue;
+      largest = std::max(largest, values[i]);
+      minus_least = std::max(minus_least, -values[i]);
+    }
+    extremes[2 * k] = largest;
+    extremes[2 * k + 1] = minus_least;
   });
+  extremes.push_back(has_weight ? 1 : 0);
+  cluster.maximum(extremes);
+  cluster.sum(sums);
+  cluster.together([&] {
+    if (extremes.back() == 0) refuse("{}: column '{}' gives every row the weight 0.", options.data[0], options.weights);
+  });
+  const auto mean_at = [&](std::size_t k) { return sums[2 * k].value() / sums[2 * k + 1].value(); };
+  for (std::size_t k = 0; k < count; ++k) schema.columns[sweep.columns[k]].mean = mean_at(k);
+
+  sums.assign(sums.size(), {});
+  sweep.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
+    const double mean = schema.columns[sweep.columns[k]].mean;
+    add_block(
+        values, weights, [=](double x) { return square(x - mean); }, std::span(sums).subspan(2 * k));
+  });
+  cluster.sum(sums);
   // Centring would give a GLM the intercept that --no-intercept takes away.
   const bool centred = options.intercept || options.model != "glm";
-
-  for (Index c = 0; c < std::ssize(schema.columns); ++c) {
-    Column& column = schema.columns[c];
-    Vector values = shard.columns[c];
-    if (column.role == Role::target && real_target) {
-      if (options.transform == "log") values = values.unaryExpr([](double y) { return std::log(y); });
-      if (options.transform == "log1p") values = values.unaryExpr([](double y) { return std::log1p(y); });
-      if (offset) values -= shard.columns[*offset];
-    } else if (column.role != Role::feature || column.has_levels()) {
-      continue;
-    }
-    measure(cluster, shard, values, weights, column);
+  for (std::size_t k = 0; k < count; ++k) {
+    Column& column = schema.columns[sweep.columns[k]];
+    // A constant is told by its range: its computed sd can be rounding error, and not 0.
+    const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
+    if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;
+    column.sd = is_constant ? 0 : std::sqrt(mean_at(k));
     if (!options.standardize) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
@@ -72,11 +118,17 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
 }
 
 void standardize_features(const Schema& schema, bool impute, Shard& shard) {
+  std::vector<std::pair<Index, std::array<double, 3>>> scales;
   for (const Index c : schema.features()) {
     const Column& column = schema.columns[c];
-    if (column.has_levels()) continue;
-    for (double& x : shard.columns[c]) x = ((impute && std::isnan(x) ? column.mean : x) - column.centre) / column.scale;
+    if (!column.has_levels()) scales.push_back({c, {impute ? column.mean : kNaN, column.centre, column.scale}});
   }
+  shard.transform([scales](Columns& columns) {
+    for (const auto& [c, numbers] : scales) {
+      const auto [filler, centre, scale] = numbers;
+      for (double& x : columns.dense[c]) x = ((std::isnan(x) ? filler : x) - centre) / scale;
+    }
+  });
 }
 
 }  // namespace lgm

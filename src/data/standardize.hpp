@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/cluster.hpp"
 #include "core/options.hpp"
 #include "data/schema.hpp"
 #include "data/shard.hpp"

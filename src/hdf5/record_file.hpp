@@ -12,4 +12,7 @@ void write_record(const std::string& path, const Record& record);
 /// Everything but the Labels and the names of dimensions.
 Record read_record(const std::string& path);
 
+/// Whether this is an HDF5 file whose root has that group or dataset.
+bool has_member(const std::string& path, const std::string& name);
+
 }  // namespace lgm::hdf5

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "core/atomic_file.hpp"
-#include "hdf5/handle.hpp"
+#include "hdf5/objects.hpp"
 #include "hdf5/record_file.hpp"
 
 namespace lgm::hdf5 {
@@ -12,29 +12,6 @@ namespace {
 
 using Shape = std::vector<hsize_t>;
 constexpr hsize_t kChunkEntries = 1 << 17;
-
-/// Creation order lets netCDF append to the file; without times, equal content gives equal bytes.
-Handle creation_list(hid_t kind) {
-  constexpr unsigned kOrder = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
-  Handle list(H5Pcreate(kind));
-  if (kind != H5P_DATASET_CREATE) checked(H5Pset_link_creation_order(list, kOrder));
-  checked(H5Pset_attr_creation_order(list, kOrder));
-  checked(H5Pset_obj_track_times(list, false));
-  return list;
-}
-
-Handle text_type(std::size_t size) {
-  Handle type(H5Tcopy(H5T_C_S1));
-  checked(H5Tset_size(type, size));
-  checked(H5Tset_cset(type, H5T_CSET_UTF8));
-  return type;
-}
-
-void write_attribute(hid_t group, const std::string& name, hid_t type, const void* data) {
-  Handle attribute(H5Acreate2(group, name.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
-  checked(H5Awrite(attribute, type, data));
-  attribute.close();
-}
 
 Handle create_dataset(hid_t group, const std::string& name, hid_t type, const Shape& shape, bool checksummed) {
   const int rank = static_cast<int>(shape.size());
@@ -134,13 +111,9 @@ class GroupWriter {
 }  // namespace
 
 void write_record(const std::string& path, const Record& record) {
-  prepare_library();
   Replacement replacement(path);
   try {
-    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-    checked(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));  // Checksums all the metadata.
-    checked(H5Pset_file_locking(access, false, true));                        // Nobody else knows this name.
-    Handle file(H5Fcreate(replacement.temporary().c_str(), H5F_ACC_EXCL, creation_list(H5P_FILE_CREATE), access));
+    Handle file = create_file(replacement.temporary());
     GroupWriter(file).write(record);
     file.close();
   } catch (const std::runtime_error& error) {

@@ -2,7 +2,7 @@
 
 #include "core/options.hpp"
 #include "core/request.hpp"
-#include "data/shard.hpp"
+#include "data/columns.hpp"
 #include "loss/predictive.hpp"
 #include "loss/row_loss.hpp"
 #include "loss/warp.hpp"

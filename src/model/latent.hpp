@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "core/exact_sum.hpp"
 #include "loss/observation.hpp"
 
 namespace lgm {

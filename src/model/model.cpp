@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/random.hpp"
 #include "model/glm/glm.hpp"
 #include "model/gp/gp.hpp"
 #include "model/panel_sums.hpp"

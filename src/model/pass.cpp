@@ -16,10 +16,14 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
   std::exception_ptr failure;
   try {
     std::vector<std::vector<ExactSum>> helpers(threads);
-    parallel_for(threads, std::ssize(mine), [&](int thread) -> ItemTask {
-      if (thread > 0) helpers[thread].resize(summation.size);
-      const Sums own = thread > 0 ? Sums(helpers[thread]) : Sums(sums).first(summation.size);
-      return [&, own, task = summation.make_task()](Index item) { task(shard.block(mine[item]), own); };
+    std::vector<BlockTask> tasks(threads);
+    shard.each_window(mine, [&](const Shard& window, std::span<const Index> its_blocks) {
+      parallel_for(threads, std::ssize(its_blocks), [&](int thread) -> ItemTask {
+        if (!tasks[thread]) tasks[thread] = summation.make_task();
+        if (thread > 0) helpers[thread].resize(summation.size);
+        const Sums own = thread > 0 ? Sums(helpers[thread]) : Sums(sums).first(summation.size);
+        return [&, own, thread](Index item) { tasks[thread](window.block(its_blocks[item]), own); };
+      });
     });
     for (const auto& helper : helpers) merge_each(sums, helper);
   } catch (const std::exception&) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/cluster.hpp"
 #include "data/shard.hpp"
 
 namespace lgm {

@@ -1,13 +1,14 @@
 #include "model/simulation.hpp"
 
 #include "core/error.hpp"
+#include "core/random.hpp"
 
 namespace lgm {
 namespace {
 
 Schema schema_of(const Options& options, Index features) {
   Schema schema;
-  for (Index c = 0; c < features; ++c) schema.columns.push_back({.name = fmt::format("x{}", c + 1), .sd = 1});
+  for (Index c = 0; c < features; ++c) schema.columns.push_back({.name = Numbered::name(c + 1), .sd = 1});
   schema.columns.push_back(target_column(options));
   schema.columns.back().name = std::string("y");
   schema.columns.back().role = Role::target;
@@ -15,10 +16,10 @@ Schema schema_of(const Options& options, Index features) {
 }
 
 /// The target's column is all ones.
-std::vector<Vector> draw_columns(const Schema& schema, const Random& random, Index first, Index count) {
-  std::vector<Vector> columns(schema.columns.size(), Vector::Ones(count));
+Columns draw_columns(const Schema& schema, const Random& random, Index first, Index count) {
+  Columns columns{count, {schema.columns.size(), std::vector<double>(count, 1)}};
   for (const Index c : schema.features()) {
-    for (Index i = 0; i < count; ++i) columns[c][i] = random.normal(first + i, c);
+    for (Index i = 0; i < count; ++i) columns.dense[c][i] = random.normal(first + i, c);
   }
   return columns;
 }
@@ -26,7 +27,7 @@ std::vector<Vector> draw_columns(const Schema& schema, const Random& random, Ind
 Setup draw_truth(Options options, const Schema& schema) {
   options.inducing_init = "first";
   const auto sample = draw_columns(schema, Random(options.seed, Purpose::sample), 0, options.inducing);
-  Setup setup = Model::set_up(options, schema, Rows(sample, 0, options.inducing));
+  Setup setup = Model::set_up(options, schema, Rows(sample));
   setup.start = setup.start.in_family(Family::point);
   const Random random(options.seed, Purpose::truth);
   for (Index j = 0; j < setup.start.size(); ++j) setup.start.mean[j] = random.normal(j);
@@ -58,10 +59,10 @@ Matrix Simulation::rows(Index first, Index count) const {
   const std::uint64_t seed = model_.options().seed;
   const auto columns = draw_columns(model_.schema(), Random(seed, Purpose::features), first, count);
   Marginals latent;
-  pass_->make_panel()->forward(Rows(columns, 0, count), latent);
-  const Index target = std::ssize(columns) - 1;
+  pass_->make_panel()->forward(Rows(columns), latent);
+  const Index target = std::ssize(columns.dense) - 1;
   Matrix table(count, target + 2);
-  for (Index c = 0; c < target; ++c) table.col(c) = columns[c];
+  for (Index c = 0; c < target; ++c) table.col(c) = as_vector(columns.dense[c]);
   table.col(target + 1) = latent.mean;
 
   const Observation observation = model_.observation(truth_);

@@ -70,8 +70,8 @@ Gaps fill_gaps(const Schema& schema, Shard& shard) {
   for (std::size_t c = 0; c < schema.columns.size(); ++c) {
     const Column& column = schema.columns[c];
     for (Index i = 0; i < shard.local_rows(); ++i) {
-      if (!std::isnan(shard.columns[c][i])) continue;
-      shard.columns[c][i] = column.domain == Domain::positive ? 1 : 0;
+      if (!std::isnan(shard.held.dense[c][i])) continue;
+      shard.held.dense[c][i] = column.domain == Domain::positive ? 1 : 0;
       (column.role == Role::target ? gaps.target : gaps.input)[i] = true;
     }
   }

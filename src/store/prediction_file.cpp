@@ -1,7 +1,7 @@
 #include "store/prediction_file.hpp"
 
 #include "data/csv_writer.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
 #include "hdf5/record_file.hpp"
 
 namespace lgm {

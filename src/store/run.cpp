@@ -192,6 +192,10 @@ Run read_run(const std::string& path) {
   refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kFormatVersion);
 }
 
+void require_not_a_run(const std::string& path) {
+  if (hdf5::has_member(path, "optimizer")) refuse("{} is a run file. Choose another --out.", path);
+}
+
 Fitted read_fitted(Cluster& cluster, const std::string& path) {
   return Fitted::unpack(cluster.from_root([&] { return read_run(path).fitted.pack(); }));
 }

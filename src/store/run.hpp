@@ -66,6 +66,8 @@ struct Run {
 void write_run(const std::string& path, const Run& run, const Model& model);
 /// Refuses, by name, a file that is not a whole run.
 Run read_run(const std::string& path);
+/// Refuses an output of another kind that would replace a run.
+void require_not_a_run(const std::string& path);
 /// Collective: the root reads the file.
 Fitted read_fitted(Cluster& cluster, const std::string& path);
 

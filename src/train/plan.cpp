@@ -1,7 +1,5 @@
 #include "train/plan.hpp"
 
-#include <unistd.h>
-
 #include "core/error.hpp"
 #include "optimize/lbfgs.hpp"
 #include "optimize/natural_gradient.hpp"
@@ -114,17 +112,19 @@ bool needs_shuffle(const Model& model, const Vector& theta) {
 
 void require_memory(const Model& model, int threads) {
   const Options& options = model.options();
-  if (!model.latent().has_full_curvature(family_named(options.covariance))) return;
-  // In M x M matrices of doubles: the root's working set, L-BFGS's, and each thread's sums.
-  const double matrices = 16 + (is_predictive(objective_named(options.objective)) ? 30 : 0) + 5 * threads;
-  const double needed = matrices * sizeof(double) * square(static_cast<double>(model.latent().size()));
-  const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (needed <= installed) return;
-  refuse("a full covariance of {} weights needs about {:.0f} GB on the first rank, and its machine has {:.0f} GB.\n{}",
-         model.latent().size(), needed / 1e9, installed / 1e9,
-         options.model == "gp" ? "Choose a smaller --inducing."
-                               : "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
-                                 "columns with many categories.");
+  const auto size = static_cast<double>(model.latent().size());
+  const bool is_full = model.latent().has_full_curvature(family_named(options.covariance));
+  // In doubles for each entry of the covariance: the root's working set, L-BFGS's, and each thread's sums.
+  const double doubles =
+      is_full ? 16 + (is_predictive(objective_named(options.objective)) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
+  const double needed = doubles * sizeof(double) * size * (is_full ? size : 1);
+  if (needed <= installed_memory()) return;
+  const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
+                                  "columns with many categories."
+                                : "Number the features without gaps, or leave rare ones out.";
+  refuse("a {} covariance of {} weights needs about {:.0f} GB on the first rank, and its machine has {:.0f} GB.\n{}",
+         is_full ? "full" : "diagonal", model.latent().size(), needed / 1e9, installed_memory() / 1e9,
+         options.model == "gp" ? "Choose a smaller --inducing." : way_out);
 }
 
 }  // namespace lgm

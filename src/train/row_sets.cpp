@@ -1,4 +1,5 @@
 #include "train/row_sets.hpp"
+#include "core/random.hpp"
 
 namespace lgm {
 

@@ -1,13 +1,14 @@
 #include "train/train.hpp"
 
 #include <filesystem>
-#include <numeric>
 
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "data/choose_columns.hpp"
-#include "data/fields.hpp"
+#include "data/exchange.hpp"
 #include "data/load.hpp"
+#include "data/shuffle.hpp"
+#include "data/text/fields.hpp"
 #include "train/trainer.hpp"
 
 namespace lgm {
@@ -24,8 +25,18 @@ Shard reported(const Cluster& cluster, Loaded loaded, Observer& observer) {
   return std::move(loaded.shard);
 }
 
-Shard load_by_schema(Cluster& cluster, const Strings& paths, const Fitted& fitted, Observer& observer) {
-  return reported(cluster, load(cluster, paths, fitted.schema, fitted.options.missing, Use::scoring), observer);
+/// The bytes for the training rows, or for the test rows, which get a quarter.
+double memory_for(RowSet rows, const Options& options, const LegSettings& leg) {
+  if (options.test.empty()) return leg.memory;
+  return leg.memory * (rows == RowSet::test ? 0.25 : 0.75);
+}
+
+Shard load_by_schema(Cluster& cluster, RowSet rows, const Fitted& fitted, const LegSettings& leg, Observer& observer) {
+  const Options& options = fitted.options;
+  Input input{rows == RowSet::test ? options.test : options.data, options.reading, options.missing,
+              memory_for(rows, options, leg)};
+  if (rows == RowSet::test && !options.test_datasets.empty()) input.reading.datasets = options.test_datasets;
+  return reported(cluster, load(cluster, input, fitted.schema, Use::scoring), observer);
 }
 
 /// Fills in the defaults that depend on the number of rows.
@@ -37,22 +48,26 @@ void resolve_for_rows(Options& options, Index rows) {
 }
 
 /// Reads the training data and sets up the schema, the model's structure and the starting point.
-Shard set_up(Cluster& cluster, Fitted& fitted, Observer& observer) {
-  const Options& options = fitted.options;
+Shard set_up(Cluster& cluster, Fitted& fitted, const LegSettings& leg, Observer& observer) {
+  Options& options = fitted.options;
   if (!options.init.empty()) {
     Fitted earlier = read_fitted(cluster, options.init);
     earlier.options = options;
     fitted = std::move(earlier);
-    return load_by_schema(cluster, options.data, fitted, observer);
+    return load_by_schema(cluster, RowSet::training, fitted, leg, observer);
   }
-  fitted.schema = Schema::load(
-      Record::unpack(cluster.from_root([&] { return choose_columns(options, target_column(options)).save().pack(); })));
+  Strings left_out;
+  fitted.schema = choose_columns(cluster, options, target_column(options), left_out);
+  options.target = fitted.schema.target().name;
   const bool real_target = likelihood_named(options.likelihood).support == Support::real;
-  Shard shard = reported(cluster, load_and_measure(cluster, options, real_target, fitted.schema), observer);
+  Loaded loaded =
+      load_and_measure(cluster, options, memory_for(RowSet::training, options, leg), real_target, fitted.schema);
+  loaded.warnings.insert(loaded.warnings.begin(), left_out.begin(), left_out.end());
+  Shard shard = reported(cluster, std::move(loaded), observer);
   const std::vector<Index> sampled = Model::rows_to_sample(options, shard.blocks.rows);
-  const std::vector<Vector> sample = collect_rows(cluster, shard, sampled);
+  const Columns sample = collect_rows(cluster, shard, fitted.schema.width(), sampled);
   fitted = Fitted::unpack(cluster.from_root([&] {
-    Setup setup = Model::set_up(options, fitted.schema, Rows(sample, 0, std::ssize(sampled)));
+    Setup setup = Model::set_up(options, fitted.schema, Rows(sample));
     for (const std::string& note : setup.notes) observer.on_warning(note);
     return Fitted{options, fitted.schema, std::move(setup.structure), std::move(setup.start)}.pack();
   }));
@@ -60,30 +75,31 @@ Shard set_up(Cluster& cluster, Fitted& fitted, Observer& observer) {
 }
 
 /// Puts the training rows into the blocks and the order that the plan needs.
-Shard arranged(Cluster& cluster, Shard shard, const Model& model, const Vector& theta) {
+Shard arranged(Cluster& cluster, Shard shard, const Model& model, const Vector& theta, const LegSettings& leg) {
   const Options& options = model.options();
-  if (needs_shuffle(model, theta)) return shuffled(cluster, std::move(shard), Random(options.seed, Purpose::shuffle));
+  if (needs_shuffle(model, theta)) {
+    return shuffled(cluster, std::move(shard), model.schema().width(), Random(options.seed, Purpose::shuffle),
+                    leg.path);
+  }
   if (options.block_rows == 0) return shard;
-  std::vector<Index> positions(shard.local_rows());
-  std::iota(positions.begin(), positions.end(), shard.first_row());
-  return distribute(cluster, std::move(shard.columns), positions, {shard.blocks.rows, options.block_rows});
+  return with_blocks(cluster, std::move(shard), options.block_rows);
 }
 
 /// Every rank has `run.fitted`; the rest of `run` counts on the root alone.
 Status run_leg(Cluster& cluster, Run& run, Shard shard, const LegSettings& leg, Observer& observer) {
   Options& options = run.fitted.options;
   std::optional<Shard> test;
-  if (!options.test.empty()) test = load_by_schema(cluster, options.test, run.fitted, observer);
+  if (!options.test.empty()) test = load_by_schema(cluster, RowSet::test, run.fitted, leg, observer);
   std::optional<Model> model;
   cluster.together([&] {
     model.emplace(options, run.fitted.schema, run.fitted.structure);
     if (cluster.is_root()) require_memory(*model, leg.threads);
   });
-  shard = arranged(cluster, std::move(shard), *model, run.fitted.point.theta);
+  shard = arranged(cluster, std::move(shard), *model, run.fitted.point.theta, leg);
 
   Passes passes(cluster, *model, shard, test, leg.threads, leg.wants_stop);
   passes.drive([&] {
-    observer.on_start(run, *model);
+    observer.on_start(run, *model, shard.is_streamed());
     // A resume may start in another folder.
     for (Strings* paths : {&options.data, &options.test}) {
       for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
@@ -106,9 +122,9 @@ Status train(Cluster& cluster, Options options, const LegSettings& leg, Observer
   });
   Run run;
   run.fitted.options = std::move(options);
-  Shard shard = set_up(cluster, run.fitted, observer);
+  Shard shard = set_up(cluster, run.fitted, leg, observer);
   run.rows = shard.blocks.rows;
-  run.fingerprint = fingerprint(cluster, shard);
+  run.fingerprint = fingerprint(cluster, shard, run.fitted.schema.width());
   run.checkpoint_every = "5m";
   run.state.point = run.fitted.point;
   resolve_for_rows(run.fitted.options, run.rows);
@@ -137,8 +153,8 @@ Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, cons
   });
   if (packed.empty()) return Status::converged;
   run.fitted = Fitted::unpack(packed);
-  Shard shard = load_by_schema(cluster, run.fitted.options.data, run.fitted, observer);
-  const std::uint64_t found = fingerprint(cluster, shard);
+  Shard shard = load_by_schema(cluster, RowSet::training, run.fitted, leg, observer);
+  const std::uint64_t found = fingerprint(cluster, shard, run.fitted.schema.width());
   cluster.together([&] {
     if (!cluster.is_root() || found == run.fingerprint) return;
     refuse(

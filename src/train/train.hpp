@@ -9,7 +9,7 @@ namespace lgm {
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void on_start(const Run& run, const Model& model) = 0;
+  virtual void on_start(const Run& run, const Model& model, bool is_streamed) = 0;
   /// `remaining` is the estimate of the nats left to gain in this stage; infinite if there is none.
   virtual void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) = 0;
   virtual void on_warning(const std::string& message) = 0;
@@ -21,6 +21,7 @@ class Observer {
 struct LegSettings {
   std::string path;
   int threads = 1;
+  double memory = 0;              ///< As in Input.
   double time_limit = kInfinity;  ///< In seconds of `clock`.
   Stopwatch clock;
   std::string checkpoint_every;      ///< As --checkpoint-every; empty for the run's own, or the default.

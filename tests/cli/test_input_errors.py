@@ -104,6 +104,6 @@ def test_text_that_we_copy_stays_text():
 
 
 def test_every_command_has_help_with_examples():
-    for name in ("train", "resume", "predict", "evaluate", "inspect", "simulate"):
+    for name in ("train", "resume", "predict", "evaluate", "inspect", "convert", "simulate"):
         assert name in lgm("--help").stdout
         assert f"lgm {name} " in lgm(name, "--help").stdout.split("Examples:")[1]

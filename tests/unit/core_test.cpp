@@ -4,7 +4,7 @@
 #include "core/exact_sum.hpp"
 #include "core/random.hpp"
 #include "data/csv_writer.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
 #include "property.hpp"
 #include "train/row_sets.hpp"
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "core/linalg.hpp"
+#include "core/random.hpp"
 #include "model/model.hpp"
 #include "optimize/local_model.hpp"
 
@@ -16,7 +17,8 @@ Vector normals(Index count, int draw) {
   return Vector::NullaryExpr(count, [&](Index i) { return kRandom.normal(i, draw); });
 }
 
-/// A small table with two numeric columns and a category, and a model on it at a point that is no optimum.
+/// A small table with two numeric columns, a category and sparse features, and a model on it at a point that is no
+/// optimum.
 class Example {
  public:
   explicit Example(Options options, Family family = Family::full) {
@@ -31,10 +33,22 @@ class Example {
     if (support != Support::real) y = y.array().exp();
     if (support == Support::count || support == Support::binary)
       y = y.array().floor().min(support == Support::count ? 99 : 1);
-    columns_ = {normals(kRows, 0), normals(kRows, 1), (2 * normals(kRows, 2)).array().abs().floor().min(2), y};
+    const auto add = [&](const Vector& values) { columns_.dense.emplace_back(values.begin(), values.end()); };
+    add(normals(kRows, 0));
+    add(normals(kRows, 1));
+    add((2 * normals(kRows, 2)).array().abs().floor().min(2));
+    add(y);
+    schema.numbered = {0, 4, true, 1};
+    for (std::int32_t i = 0; i < kRows; ++i) {
+      for (const std::int32_t index : {i % 3 - 1, 2 + i % 2}) {  // -1 is an unseen one.
+        columns_.sparse.indices.push_back(index);
+        columns_.sparse.values.push_back(kRandom.normal(i, 9 + index) / 2);
+      }
+      columns_.sparse.ends.push_back(std::ssize(columns_.sparse.values));
+    }
     if (options.objective != "joint") {
       schema.columns.push_back({.name = "w", .role = Role::weight});
-      columns_.emplace_back(normals(kRows, 4).cwiseAbs());
+      add(normals(kRows, 4).cwiseAbs());
     }
     loss_ = {objective_named(options.objective), options.smoothing, options.loss == "brier"};
     const Setup setup = Model::set_up(options, schema, Rows(columns_, 0, kRows));
@@ -87,7 +101,7 @@ class Example {
     }
   }
 
-  std::vector<Vector> columns_;
+  Columns columns_{kRows};
   std::unique_ptr<Model> model_;
   Loss loss_;
   Point point_;

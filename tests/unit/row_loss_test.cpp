@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "data/csv_reader.hpp"
+#include "data/formats/csv_file.hpp"
 #include "loss/predictive.hpp"
 #include "property.hpp"
 
@@ -53,13 +53,10 @@ Row arbitrary_row() {
 }
 
 TEST(RowLoss, MatchesTheReferenceValues) {
-  Strings header;
+  const CsvFile file(LGM_TEST_DATA "/row_losses.csv");
+  const Strings& header = file.header().names();
   int rows = 0;
-  read_csv(LGM_TEST_DATA "/row_losses.csv", [&](const CsvRecord& record) {
-    if (header.empty()) {
-      header.assign(record.fields.begin(), record.fields.end());
-      return true;
-    }
+  file.each_record([&](const CsvRecord& record) {
     std::map<std::string, std::string> field;
     for (std::size_t c = 0; c < header.size(); ++c) field[header[c]] = record.fields[c];
     const auto number = [&](const std::string& name) { return std::stod(field.at(name)); };
@@ -81,7 +78,6 @@ TEST(RowLoss, MatchesTheReferenceValues) {
           << name << ", line " << record.line;
     }
     ++rows;
-    return true;
   });
   EXPECT_EQ(rows, 300);
 }

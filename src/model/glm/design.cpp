@@ -17,6 +17,8 @@ Design::Design(const Options& options, const Schema& schema) : intercept(options
     categories.push_back({c, size, has_reference ? 1 : 0, std::ssize(column.levels), column.random});
     size += categories.back().size();
   }
+  first_sparse = size;
+  size += schema.numbered.sparse_count();
 }
 
 Strings Design::names(const Schema& schema) const {
@@ -27,6 +29,7 @@ Strings Design::names(const Schema& schema) const {
     const Column& column = schema.columns[category.column];
     for (Index k = category.first_level; k < category.levels; ++k) all.push_back(column.name + "=" + column.levels[k]);
   }
+  for (Index k = 0; k < size - first_sparse; ++k) all.push_back(Numbered::name(schema.numbered.first + k));
   return all;
 }
 

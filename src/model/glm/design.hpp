@@ -6,7 +6,7 @@
 namespace lgm {
 
 /// Which weight belongs to what. The dense ones come first: the intercept, then the numeric columns. A categorical
-/// column follows with one weight for each level, of which a row has at most one.
+/// column follows with one weight for each level, of which a row has at most one. Sparse features come last.
 struct Design {
   struct Category {
     Index column;
@@ -19,12 +19,14 @@ struct Design {
   };
 
   Design(const Options& options, const Schema& schema);
+  [[nodiscard]] bool is_dense() const { return size == dense; }
   [[nodiscard]] Strings names(const Schema& schema) const;
 
   bool intercept;
   std::vector<Index> numeric;
   std::vector<Category> categories;
   Index dense = 0;
+  Index first_sparse = 0;
   Index size = 0;
 };
 

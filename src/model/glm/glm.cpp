@@ -25,6 +25,7 @@ class Glm final : public Latent {
       const Column& column = schema_.columns[c];
       reach[j++] *= std::hypot(column.sd, column.mean - column.centre) / column.scale;
     }
+    reach.tail(size() - design_.first_sparse) *= schema_.numbered.largest;
     Point point{Family::diagonal, Vector::Zero(size()), 1e-3 * reach.cwiseMax(1).cwiseInverse(), theta};
     if (design_.intercept && !prior_.is_correlated()) point.mean[0] = (baseline - prior_.mean()[0]) / sds[0];
     return point;
@@ -120,7 +121,7 @@ Setup set_up_glm(const Options& options, const Schema& schema, double baseline) 
   const Design design(options, schema);
   if (design.size == 0) refuse("the model has no feature and no intercept, so there is nothing to fit.");
   Setup setup;
-  setup.structure = Prior::read(options, design.names(schema));
+  setup.structure = options.prior.empty() ? Record() : Prior::read(options.prior, design.names(schema));
   setup.start = Glm(options, schema, setup.structure).start(baseline);
   return setup;
 }

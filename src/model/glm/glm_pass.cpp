@@ -33,10 +33,10 @@ struct GlmPass final : LatentPass {
       : design(of), prior(under), point(at), is_full(full_curvature), wants_theta(query.wants.theta_gradient) {
     sds = prior.sds(point.theta);
     mean = prior.mean() + prior.unwhitened(sds, point.mean);
-    for (const Index group : prior.category_groups()) unseen_variance.push_back(std::exp(2 * point.theta[group]));
+    group_variances = (2 * point.theta).array().exp();
     if (is_full && point.family != Family::point) {
       root = prior.unwhitened(sds, point.in_family(Family::full).root);
-      if (!design.categories.empty()) covariance = outer_square(root);
+      if (!design.is_dense()) covariance = outer_square(root);
     } else {
       variances = point.variances().cwiseProduct(sds.cwiseAbs2());
     }
@@ -78,12 +78,12 @@ struct GlmPass final : LatentPass {
   bool is_full;
   bool wants_theta;
   Vector sds;
-  // q over the standardised weights. Its spread is `variances`, or else `root` and, with categories, `covariance`.
+  // q over the standardised weights. Its spread is `variances`, or else `root` and, with sparse weights, `covariance`.
   Vector mean;
   Vector variances;
   Matrix root;
   Matrix covariance;
-  std::vector<double> unseen_variance;
+  Vector group_variances;  ///< Of the prior.
   Layout layout;
   Part gradient;
   Part curvature;
@@ -94,7 +94,7 @@ struct GlmPass final : LatentPass {
 class GlmPanel final : public Panel {
  public:
   explicit GlmPanel(const GlmPass& pass)
-      : pass_(pass), design_(pass.design), scatter_(design_.categories.empty() ? 0 : pass.sum_count()) {}
+      : pass_(pass), design_(pass.design), scatter_(design_.is_dense() ? 0 : pass.sum_count()) {}
 
   void forward(const Rows& rows, Marginals& out) override {
     read(rows);
@@ -104,11 +104,11 @@ class GlmPanel final : public Panel {
     for (Index i = 0; i < rows.count(); ++i) {
       const auto active = active_in(i);
       for (std::size_t k = 0; k < active.size(); ++k) {
-        out.mean[i] += pass_.mean[active[k]];
+        out.mean[i] += active[k].value * pass_.mean[active[k].weight];
         out.variance[i] += sparse_variance(i, active[k], active.first(k));
       }
     }
-    for (const auto& [row, category] : unseen_) out.variance[row] += pass_.unseen_variance[category];
+    for (const Unseen& each : unseen_) out.variance[each.row] += each.variance;
     out.variance = out.variance.cwiseMax(0);
     out.conditional.setZero(rows.count());
   }
@@ -118,20 +118,30 @@ class GlmPanel final : public Panel {
     multiply_vector(dense_, Op::transposed, slopes.slope.data(), column_sums_.data());
     add_each(pass_.gradient.of(sums), entries(column_sums_));
     for (Index i = 0; i < dense_.rows(); ++i) {
-      for (const Index j : active_in(i)) scatter_.add(pass_.gradient.first + j, slopes.slope[i]);
+      for (const auto& [j, x] : active_in(i)) scatter_.add(pass_.gradient.first + j, x * slopes.slope[i]);
     }
     add_curvature(slopes.lambda, pass_.curvature, sums);
     if (pass_.mean_curvature) add_curvature(slopes.curvature, pass_.mean_curvature, sums);
-    for (const auto& [row, category] : unseen_) {
-      if (!pass_.unseen_gradient) break;
-      scatter_.add(pass_.unseen_gradient.first + pass_.prior.category_groups()[category],
-                   slopes.lambda[row] * pass_.unseen_variance[category]);
-    }
     scatter_.flush(sums);
+    for (const Unseen& each : unseen_) {
+      if (pass_.unseen_gradient)
+        pass_.unseen_gradient.of(sums)[each.group].add(slopes.lambda[each.row] * each.variance);
+    }
   }
 
  private:
-  [[nodiscard]] std::span<const Index> active_in(Index row) const {
+  struct Entry {
+    Index weight;
+    double value;
+  };
+  /// A level or an index that training never saw, whose weight is at its prior.
+  struct Unseen {
+    Index row;
+    Index group;
+    double variance;
+  };
+
+  [[nodiscard]] std::span<const Entry> active_in(Index row) const {
     return std::span(active_).subspan(row_starts_[row], row_starts_[row + 1] - row_starts_[row]);
   }
 
@@ -143,14 +153,26 @@ class GlmPanel final : public Panel {
     active_.clear();
     unseen_.clear();
     row_starts_.assign(rows.count() + 1, 0);
-    for (Index i = 0; !design_.categories.empty() && i < rows.count(); ++i) {
+    const SparseRows& sparse = rows.sparse();
+    if (design_.categories.empty() && sparse.values.empty()) return;
+    const auto add_unseen = [&](Index row, Index group, double x) {
+      unseen_.push_back({row, group, x * x * pass_.group_variances[group]});
+    };
+    for (Index i = 0; i < rows.count(); ++i) {
       for (Index k = 0; k < std::ssize(design_.categories); ++k) {
         const Design::Category& category = design_.categories[k];
         const auto level = static_cast<Index>(rows.column(category.column)[i]);
         if (level == category.levels) {
-          unseen_.emplace_back(i, k);
+          add_unseen(i, pass_.prior.category_groups()[k], 1);
         } else if (level >= category.first_level) {
-          active_.push_back(category.first + level - category.first_level);
+          active_.push_back({category.first + level - category.first_level, 1});
+        }
+      }
+      for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {
+        if (sparse.indices[k] == Columns::kUnseen) {
+          add_unseen(i, 0, sparse.values[k]);
+        } else {
+          active_.push_back({design_.first_sparse + sparse.indices[k], sparse.values[k]});
         }
       }
       row_starts_[i + 1] = std::ssize(active_);
@@ -162,7 +184,7 @@ class GlmPanel final : public Panel {
     product_.resize(dense_.rows(), width);
     if (pass_.variances.size() > 0) {
       product_ = dense_ * pass_.variances.head(width).asDiagonal();
-    } else if (design_.categories.empty()) {
+    } else if (design_.is_dense()) {
       multiply(dense_, Op::plain, pass_.root, Op::plain, product_);
       return row_dots(product_, product_, out);  // A sum of squares keeps its digits under collinearity.
     } else {
@@ -171,14 +193,15 @@ class GlmPanel final : public Panel {
     row_dots(product_, dense_, out);
   }
 
-  /// What weight j adds to the variance of a row that has the dense weights and `earlier`.
-  [[nodiscard]] double sparse_variance(Index row, Index j, std::span<const Index> earlier) const {
-    if (pass_.variances.size() > 0) return pass_.variances[j];
+  /// What `entry` adds to the variance of a row that has the dense weights and `earlier`.
+  [[nodiscard]] double sparse_variance(Index row, Entry entry, std::span<const Entry> earlier) const {
+    const auto [j, x] = entry;
+    if (pass_.variances.size() > 0) return x * x * pass_.variances[j];
     const double* with_j = pass_.covariance.col(j).data();
     double cross = 0;
     for (Index d = 0; d < design_.dense; ++d) cross += with_j[d] * dense_(row, d);
-    for (const Index other : earlier) cross += with_j[other];
-    return with_j[j] + 2 * cross;
+    for (const Entry& other : earlier) cross += with_j[other.weight] * other.value;
+    return x * (x * with_j[j] + 2 * cross);
   }
 
   void add_curvature(const Vector& weights, Part part, Sums sums) {
@@ -188,8 +211,10 @@ class GlmPanel final : public Panel {
     for (Index i = 0; i < dense_.rows(); ++i) {
       const auto active = active_in(i);
       for (std::size_t k = 0; k < active.size(); ++k) {
-        for (Index d = 0; d < design_.dense; ++d) scatter_.add(entry(active[k], d), weights[i] * dense_(i, d));
-        for (const Index other : active.first(k + 1)) scatter_.add(entry(active[k], other), weights[i]);
+        const Index j = active[k].weight;
+        const double weighted = weights[i] * active[k].value;
+        for (Index d = 0; d < design_.dense; ++d) scatter_.add(entry(j, d), weighted * dense_(i, d));
+        for (const Entry& other : active.first(k + 1)) scatter_.add(entry(j, other.weight), weighted * other.value);
       }
     }
   }
@@ -199,16 +224,16 @@ class GlmPanel final : public Panel {
     multiply_vector(product_, Op::transposed, weights.data(), column_sums_.data());
     add_each(part.of(sums), entries(column_sums_));
     for (Index i = 0; i < dense_.rows(); ++i) {
-      for (const Index j : active_in(i)) scatter_.add(part.first + j, weights[i]);
+      for (const auto& [j, x] : active_in(i)) scatter_.add(part.first + j, x * x * weights[i]);
     }
   }
 
   const GlmPass& pass_;
   const Design& design_;
   Matrix dense_;
-  std::vector<Index> active_;  ///< The categorical weights of each row, ascending.
+  std::vector<Entry> active_;  ///< The categorical and sparse weights of each row, ascending.
   std::vector<Index> row_starts_;
-  std::vector<std::pair<Index, Index>> unseen_;  ///< (row, category)
+  std::vector<Unseen> unseen_;
   Matrix product_;
   Vector column_sums_;
   WeightedSquare weighted_square_;

@@ -4,8 +4,8 @@
 
 #include "core/error.hpp"
 #include "core/linalg.hpp"
-#include "data/fields.hpp"
-#include "data/header.hpp"
+#include "data/formats/csv_file.hpp"
+#include "data/text/fields.hpp"
 
 namespace lgm {
 namespace {
@@ -13,22 +13,15 @@ namespace {
 /// A --prior file: the columns `name` and `mean`, then either `sd` or one column of the covariance for each name.
 class PriorFile {
  public:
-  PriorFile(const std::string& path, const Strings& names) : path_(path) {
+  PriorFile(const std::string& path, const Strings& names) : path_(path), file_(path) {
     for (Index j = 0; j < std::ssize(names); ++j) unused_[names[j]] = j;
-    read_csv(path, [&](const CsvRecord& record) {
-      if (headers_.empty()) {
-        headers_.emplace_back(path, record);
-      } else {
-        add_row(record);
-      }
-      return true;
-    });
+    file_.each_record([&](const CsvRecord& record) { add_row(record); });
     if (rows_.empty()) refuse("{}: there is no row below the header.", path);
   }
 
   [[nodiscard]] Record structure() const {
     const auto count = std::ssize(rows_);
-    const bool has_sd = headers_[0].find("sd").has_value();
+    const bool has_sd = file_.header().find("sd").has_value();
     Vector weights(count);
     Vector mean(count);
     Matrix spread(count, has_sd ? 1 : count);
@@ -62,7 +55,7 @@ class PriorFile {
   };
 
   void add_row(const CsvRecord& record) {
-    const std::string name(record.fields[headers_[0].require("name", "--prior")]);
+    const std::string name(record.fields[file_.header().require("name", "--prior")]);
     const auto weight = unused_.extract(name);
     if (!weight) {
       refuse(
@@ -74,8 +67,8 @@ class PriorFile {
   }
 
   [[nodiscard]] double number(const Row& row, const std::string& column, bool positive) const {
-    const std::string& field = row.fields[headers_[0].require(column, "--prior, without a column 'sd',")];
-    const auto value = parse_number(field);
+    const std::string& field = row.fields[file_.header().require(column, "--prior, without a column 'sd',")];
+    const auto value = parse_number(field, file_.decimal());
     if (!value || (positive && *value <= 0)) {
       refuse("{}:{}: column '{}' is {}, but --prior needs a number{}.", path_, row.line, column, quoted_field(field),
              positive ? " > 0" : "");
@@ -84,16 +77,14 @@ class PriorFile {
   }
 
   std::string path_;
+  CsvFile file_;
   std::map<std::string, Index> unused_;
-  std::vector<Header> headers_;
   std::vector<Row> rows_;
 };
 
 }  // namespace
 
-Record Prior::read(const Options& options, const Strings& names) {
-  return options.prior.empty() ? Record() : PriorFile(options.prior, names).structure();
-}
+Record Prior::read(const std::string& path, const Strings& names) { return PriorFile(path, names).structure(); }
 
 Prior::Prior(const Options& options, const Design& design, const Record& structure)
     : mean_(Vector::Zero(design.size)),

@@ -11,8 +11,8 @@ class Prior {
  public:
   Prior(const Options& options, const Design& design, const Record& structure);
 
-  /// Reads --prior, if it is given, into the structure that the constructor takes.
-  static Record read(const Options& options, const Strings& names);
+  /// Reads a --prior file into the structure that the constructor takes.
+  static Record read(const std::string& path, const Strings& names);
 
   [[nodiscard]] Index group_count() const { return group_count_; }
   /// For each weight, its entry of theta; -1 where the sd is given.

@@ -3,21 +3,23 @@
 #include <numbers>
 
 #include "core/error.hpp"
-#include "data/fields.hpp"
-#include "data/header.hpp"
+#include "data/formats/csv_file.hpp"
+#include "data/text/dates.hpp"
+#include "data/text/fields.hpp"
+#include "data/text/names.hpp"
 
 namespace lgm {
 namespace {
 
 constexpr double kIndicator = 1 / std::numbers::sqrt2;
-constexpr Index kMostLevels = 1000;
+constexpr Index kMostGpLevels = 1000;
 
 /// A field as a shard would hold it.
-std::optional<double> value_of(const Column& column, std::string_view field) {
+std::optional<double> value_of(const Column& column, std::string_view field, Decimal decimal) {
   if (column.has_levels()) {
-    const auto found = std::ranges::find(column.levels, level_name(field));
+    const auto found = std::ranges::find(column.levels, level_name(field).value_or(""));
     if (found != column.levels.end()) return static_cast<double>(found - column.levels.begin());
-  } else if (const auto number = parse_number(field)) {
+  } else if (const auto number = column.domain == Domain::time ? parse_time(field) : parse_number(field, decimal)) {
     return (*number - column.centre) / column.scale;
   }
   return std::nullopt;
@@ -28,11 +30,11 @@ std::optional<double> value_of(const Column& column, std::string_view field) {
 Inputs::Inputs(const Schema& schema) {
   for (const Index c : schema.features()) {
     const Column& column = schema.columns[c];
-    if (std::ssize(column.levels) > kMostLevels) {
+    if (std::ssize(column.levels) > kMostGpLevels) {
       refuse(
           "column '{0}' has {1} categories, and a GP takes at most {2}.\n"
           "Leave it out with --ignore {0}, or use --model glm with --random {0}.",
-          column.name, column.levels.size(), kMostLevels);
+          column.name, column.levels.size(), kMostGpLevels);
     }
     features_.push_back({&column, c, dimensions_, std::ssize(column.levels) + 1});
     dimensions_ += features_.back().width;
@@ -80,31 +82,25 @@ Matrix Inputs::in_units(Matrix points) const {
 }
 
 Matrix Inputs::read(const std::string& path) const {
-  std::vector<Index> fields;
-  std::vector<std::vector<double>> values(features_.size());
-  read_csv(path, [&](const CsvRecord& record) {
-    if (fields.empty()) {
-      const Header header(path, record);
-      for (const Feature& feature : features_)
-        fields.push_back(header.require(feature.column->name, "--inducing-init"));
-      return true;
-    }
-    for (std::size_t k = 0; k < features_.size(); ++k) {
-      const Column& column = *features_[k].column;
-      const auto value = value_of(column, record.fields[fields[k]]);
+  const CsvFile file(path);
+  Columns columns;
+  columns.dense.resize(features_.back().index + 1);
+  file.each_record([&](const CsvRecord& record) {
+    for (const Feature& feature : features_) {
+      const Column& column = *feature.column;
+      const std::string_view field = record.fields[file.header().require(column.name, "--inducing-init")];
+      const auto value = value_of(column, field, file.decimal());
       if (!value) {
-        refuse("{}:{}: column '{}' is {}, which is not a {}.", path, record.line, column.name,
-               quoted_field(record.fields[fields[k]]), column.has_levels() ? "category of the data" : "finite number");
+        refuse("{}:{}: column '{}' is {}, which is not a {}.", path, record.line, column.name, quoted_field(field),
+               column.has_levels() ? "category of the data" : "value like the data's");
       }
-      values[k].push_back(*value);
+      columns.dense[feature.index].push_back(*value);
     }
-    return true;
+    ++columns.rows;
   });
-  if (values[0].empty()) refuse("{}: there is no row below the header.", path);
-  std::vector<Vector> columns(features_.back().index + 1);
-  for (std::size_t k = 0; k < features_.size(); ++k) columns[features_[k].index] = as_vector(values[k]);
+  if (columns.rows == 0) refuse("{}: there is no row below the header.", path);
   Matrix points;
-  fill(Rows(columns, 0, std::ssize(values[0])), points);
+  fill(Rows(columns), points);
   return points;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "data/columns.hpp"
 #include "data/schema.hpp"
-#include "data/shard.hpp"
 
 namespace lgm {
 

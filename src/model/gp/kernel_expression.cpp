@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/options.hpp"
-#include "data/fields.hpp"
+#include "data/text/fields.hpp"
 
 namespace lgm {
 namespace {

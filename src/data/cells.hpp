@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+
+#include "data/columns.hpp"
+#include "data/header.hpp"
+#include "data/levels.hpp"
+#include "data/text/fields.hpp"
+
+namespace lgm {
+
+enum class Use {
+  scoring,     ///< Every row needs a target.
+  predicting,  ///< One row for each row of the files, with NaN where a value is missing.
+};
+
+/// A run of a file's rows, as Cells turned them into numbers.
+struct Chunk {
+  Columns columns;
+  Index file = 0;
+  Index offset = 0;          ///< In the file: its first byte, or where there are no lines its first row.
+  std::vector<Index> lines;  ///< Of each row.
+  std::exception_ptr fault;  ///< In the row after its last.
+
+  [[nodiscard]] Place place(Index row) const {
+    return lines.empty() ? Place{file, offset + row + 1, true} : Place{file, lines[row]};
+  }
+};
+
+/// Turns the values of any format into those of a schema's columns, which is why all formats give the same bits.
+/// A missing value is NaN, and a category has its LevelFinder's code.
+class Cells {
+ public:
+  Cells(Schema schema, Strings paths, Use use);
+
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] const Strings& paths() const { return paths_; }
+  [[nodiscard]] Use use() const { return use_; }
+  [[nodiscard]] LevelFinder& levels(Index column) { return levels_[column]; }
+
+  /// Each column's field in this file. It has none if it is among the pairs, or if the use can do without it.
+  std::vector<std::optional<Index>> bind(const Header& header, Index file);
+  double from_text(Index column, std::string_view field, Decimal decimal, const Place& place);
+  /// In place. `is_time` says that the values are days since 1970. Cuts the chunk short at a fault.
+  void from_numbers(Index column, bool is_time, Chunk& chunk);
+  /// Fills the columns that have no field: from the pairs, which it numbers as Columns does, or with a default.
+  void complete(const std::vector<std::optional<Index>>& fields, Chunk& chunk);
+
+  /// Of the warnings of one kind, only the first in the files is kept.
+  void warn(const std::string& kind, const Place& place, const std::string& message);
+  /// Collective. Takes in those of the other ranks.
+  void merge_warnings(Cluster& cluster);
+  [[nodiscard]] Strings warnings() const;
+
+ private:
+  double level_from_text(Index column, std::string_view field, const Place& place);
+  [[noreturn]] void refuse_field(const Column& column, std::string_view field, const Place& place) const;
+  void spread_pairs(Chunk& chunk);
+
+  Schema schema_;
+  Strings paths_;
+  Use use_;
+  std::vector<LevelFinder> levels_;
+  std::unordered_map<Index, Index> column_of_number_;
+  std::map<std::string, std::pair<Place, std::string>> warnings_;
+};
+
+/// Runs `convert(row)` on each of the chunk's rows, and cuts the chunk short where it refuses one.
+template <class Convert>
+void convert_rows(Chunk& chunk, Convert convert) {
+  Index row = 0;
+  try {
+    for (; row < chunk.columns.rows; ++row) convert(row);
+  } catch (const InputError&) {
+    chunk.fault = std::current_exception();
+    chunk.columns.rows = row;
+  }
+}
+
+}  // namespace lgm

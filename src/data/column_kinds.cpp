@@ -1,0 +1,71 @@
+#include "data/column_kinds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "data/text/dates.hpp"
+#include "data/text/names.hpp"
+
+namespace lgm {
+namespace {
+
+bool is_digits(std::string_view field) {
+  return !field.empty() && field.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// As R, readr, pandas and databases name one, also after a file has been read and written again.
+bool is_index(const std::string& name, const Preview& preview, std::size_t field) {
+  if (name.empty() || name.starts_with("Unnamed: ") || name == "...1") return true;
+  const bool is_from_r = name == "X" && field == 0;
+  if (!is_from_r && !contains({"index", "level_0", "id", "row", "rowid", "row_id", "rownames"}, loose_name(name)))
+    return false;
+  std::set<std::string_view> seen;
+  for (const Strings& row : preview.rows) {
+    if (!is_digits(row[field]) || !seen.insert(row[field]).second) return false;
+    if (is_from_r && row[field] != std::to_string(seen.size())) return false;
+  }
+  return true;
+}
+
+ColumnKind vote(const Preview& preview, std::size_t field) {
+  ColumnKind kind;
+  Index numbers = 0;
+  Index times = 0;
+  Index others = 0;
+  for (const Strings& row : preview.rows) {
+    const std::string& text = row[field];
+    if (is_missing(text)) continue;
+    if (const auto number = parse_number(text, preview.decimal)) {
+      ++numbers;
+      kind.has_fractions = kind.has_fractions || *number != std::floor(*number);
+      const bool is_code = is_digits(text) && ((text.size() > 1 && text[0] == '0') || text.size() > 15);
+      kind.has_spellings = kind.has_spellings || is_code || parse_boolean(text);
+    } else {
+      ++(looks_like_date(text) ? times : (looks_numeric(text) ? numbers : others));
+    }
+  }
+  kind.has_values = numbers + times + others > 0;
+  if (others > numbers + times) {
+    kind.domain = Domain::category;
+  } else if (times > numbers) {
+    kind.domain = Domain::time;
+  }
+  return kind;
+}
+
+}  // namespace
+
+std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview) {
+  const std::set<std::string> declared(preview.categorical.begin(), preview.categorical.end());
+  std::vector<ColumnKind> kinds;
+  for (const std::string& name : header.names()) {
+    ColumnKind kind = vote(preview, kinds.size());
+    kind.is_index = is_index(name, preview, kinds.size());
+    kind.is_declared = declared.contains(name);
+    kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+}  // namespace lgm

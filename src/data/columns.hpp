@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/sparse_rows.hpp"
+
+namespace lgm {
+
+/// Rows in memory, by the columns of a Schema.
+struct Columns {
+  /// In `sparse`, the index of a feature that training never saw. Any other counts from the schema's first.
+  static constexpr std::int32_t kUnseen = -1;
+
+  Index rows = 0;
+  std::vector<std::vector<double>> dense;
+  SparseRows sparse;
+
+  void append(const Columns& other, Index first, Index count);
+  /// Row i becomes what row `sources[i]` was. It needs room for one more column.
+  void rearrange(const std::vector<Index>& sources);
+};
+
+/// Consecutive rows of Columns.
+class Rows {
+ public:
+  Rows(const Columns& columns, Index first, Index count) : columns_(&columns), first_(first), count_(count) {}
+  explicit Rows(const Columns& columns) : Rows(columns, 0, columns.rows) {}
+
+  [[nodiscard]] Index count() const { return count_; }
+  [[nodiscard]] const double* column(Index c) const { return columns_->dense[c].data() + first_; }
+  [[nodiscard]] const SparseRows& sparse() const { return columns_->sparse; }
+  /// Where a row's entries start in `sparse()`.
+  [[nodiscard]] Index sparse_start(Index row) const { return sparse().start(first_ + row); }
+
+ private:
+  const Columns* columns_;
+  Index first_;
+  Index count_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,70 @@
+#include "data/convert.hpp"
+
+#include <set>
+
+#include "data/column_kinds.hpp"
+#include "data/row_checker.hpp"
+#include "hdf5/table.hpp"
+
+namespace lgm {
+namespace {
+
+/// Every named column, in a form from which training finds what it would in the original.
+Schema schema_of(const Options& options, Source& source) {
+  const Header& header = source.header();
+  const std::vector<ColumnKind> kinds = column_kinds(header, source.preview());
+  std::set<Index> ignored;
+  std::set<Index> categorical;
+  for (const std::string& name : options.ignore) ignored.insert(header.require(name, "--ignore"));
+  for (const std::string& name : options.categorical) categorical.insert(header.require(name, "--categorical"));
+  Schema schema{.numbered = header.has_pairs ? Numbered::any() : Numbered()};
+  for (Index field = 0; field < std::ssize(kinds); ++field) {
+    const ColumnKind& kind = kinds[field];
+    if (ignored.contains(field) || header.names()[field].empty()) continue;
+    const bool is_declared = categorical.contains(field) || kind.is_declared;
+    const bool keeps_text = is_declared || (kind.has_spellings && !kind.has_fractions);
+    schema.columns.push_back({header.names()[field], Role::feature, keeps_text ? Domain::category : kind.domain,
+                              is_declared ? "--categorical" : ""});
+  }
+  if (schema.columns.empty()) refuse("{}: no column is left to convert.", header.where());
+  return schema;
+}
+
+std::vector<hdf5::Field> fields_of(const Schema& schema) {
+  using Kind = hdf5::Field::Kind;
+  std::vector<hdf5::Field> fields;
+  for (const Column& column : schema.columns) {
+    const Kind of_number = column.domain == Domain::time ? Kind::time : Kind::number;
+    fields.push_back({column.name, column.has_levels() ? Kind::coded : of_number, {}, !column.required_by.empty()});
+  }
+  return fields;
+}
+
+}  // namespace
+
+Converted convert(const Options& options, const std::string& path) {
+  Converted result{.schema = schema_of(options, *open_source(options.data[0], options.reading))};
+  Cells cells(result.schema, options.data, Use::predicting);
+  RowChecker checker(cells, "drop");
+  hdf5::TableWriter writer(path, fields_of(result.schema));
+  for (Index file = 0; file < std::ssize(options.data); ++file) {
+    const auto source = open_source(options.data[file], options.reading);
+    if (source->header().has_pairs && !result.schema.numbered.is_sparse) {
+      refuse("{} has index:value pairs, but {} is a table.", options.data[file], options.data[0]);
+    }
+    source->read({file}, cells, [&](Chunk& chunk) {
+      checker.check(chunk);
+      writer.append(chunk.columns.dense, chunk.columns.sparse);
+      result.rows += chunk.columns.rows;
+    });
+  }
+  if (result.rows == 0) refuse("{}: there is no row below the header.", options.data[0]);
+  std::vector<Strings> levels;
+  for (Column& column : result.schema.columns)
+    levels.push_back(column.levels = cells.levels(std::ssize(levels)).names());
+  writer.commit(levels);
+  result.warnings = cells.warnings();
+  return result;
+}
+
+}  // namespace lgm

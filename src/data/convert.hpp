@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/options.hpp"
+#include "data/schema.hpp"
+
+namespace lgm {
+
+struct Converted {
+  Index rows = 0;
+  Schema schema;
+  Strings warnings;
+};
+
+/// Writes `options.data` as one HDF5 file, a chunk at a time. It heeds `reading`, `ignore` and `categorical`.
+Converted convert(const Options& options, const std::string& path);
+
+}  // namespace lgm

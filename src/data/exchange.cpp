@@ -1,0 +1,149 @@
+#include "data/exchange.hpp"
+
+#include <bit>
+#include <map>
+#include <numeric>
+
+#include "core/bytes.hpp"
+
+namespace lgm {
+namespace {
+
+template <class Number>
+void exchange_in_place(Cluster& cluster, const Cluster::Traffic& traffic, std::vector<Number>& values) {
+  if constexpr (std::is_same_v<Number, double>) {
+    values = cluster.exchange(traffic, values);
+  } else {
+    std::vector<double> exact(values.begin(), values.end());
+    exchange_in_place(cluster, traffic, exact);
+    values.assign(exact.begin(), exact.end());
+  }
+}
+
+/// The rows are grouped by their destination.
+void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index rows, SparseRows& sparse) {
+  double any = sparse.ends.empty() ? 0 : 1;
+  cluster.maximum(std::span(&any, 1));
+  if (any == 0) return;
+  std::vector<int> entries;
+  Index row = 0;
+  for (const int count : of_rows.sent) {
+    entries.push_back(static_cast<int>(sparse.start(row + count) - sparse.start(row)));
+    row += count;
+  }
+  sparse.ends.resize(rows);
+  std::adjacent_difference(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
+  exchange_in_place(cluster, of_rows, sparse.ends);
+  std::partial_sum(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
+  const Cluster::Traffic of_entries = cluster.plan_exchange(entries);
+  exchange_in_place(cluster, of_entries, sparse.indices);
+  exchange_in_place(cluster, of_entries, sparse.values);
+}
+
+/// SplitMix64's output function.
+std::uint64_t mixed(std::uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+  return x ^ (x >> 31);
+}
+
+}  // namespace
+
+void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions) {
+  if (cluster.size() == 1) return;
+  const auto owner = [&](Index position) { return blocks.owner(position / blocks.block_rows, cluster.size()); };
+  std::vector<int> counts(cluster.size());
+  for (const Index position : positions) ++counts[owner(position)];
+  if (!std::ranges::is_sorted(positions)) {
+    std::vector<Index> next(counts.size());
+    std::exclusive_scan(counts.begin(), counts.end(), next.begin(), Index{0});
+    std::vector<Index> sources(positions.size());
+    for (Index i = 0; i < columns.rows; ++i) sources[next[owner(positions[i])]++] = i;
+    columns.rearrange(sources);
+    for (Index& source : sources) source = positions[source];
+    positions = std::move(sources);
+  }
+  const Cluster::Traffic traffic = cluster.plan_exchange(counts);
+  exchange_in_place(cluster, traffic, positions);
+  for (std::vector<double>& column : columns.dense) exchange_in_place(cluster, traffic, column);
+  exchange_sparse(cluster, traffic, columns.rows, columns.sparse);
+  columns.rows = std::ssize(positions);
+}
+
+Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions) {
+  send_to_owners(cluster, blocks, columns, positions);
+  Shard shard = Shard::of_rank(blocks, cluster.rank(), cluster.size());
+  std::vector<Index> sources(positions.size());
+  for (Index i = 0, first = shard.first_row(); i < columns.rows; ++i) sources[positions[i] - first] = i;
+  columns.rearrange(sources);
+  shard.held = std::move(columns);
+  return shard;
+}
+
+Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows) {
+  const Blocks blocks{shard.blocks.rows, block_rows};
+  if (shard.is_streamed()) {
+    Shard result = Shard::of_rank(blocks, cluster.rank(), cluster.size());
+    result.stream = std::move(shard.stream);
+    return result;
+  }
+  std::vector<Index> positions(shard.local_rows());
+  std::iota(positions.begin(), positions.end(), shard.first_row());
+  return distribute(cluster, blocks, std::move(shard.held), std::move(positions));
+}
+
+Columns collect_rows(Cluster& cluster, const Shard& shard, Index width, const std::vector<Index>& wanted) {
+  std::map<Index, std::vector<Index>> by_block;
+  for (Index k = 0; k < std::ssize(wanted); ++k) by_block[wanted[k] / shard.blocks.block_rows].push_back(k);
+  std::vector<Index> own;
+  for (const auto& [block, entries] : by_block) {
+    if (shard.owns(block)) own.push_back(block);
+  }
+  std::string mine;
+  cluster.together([&] {
+    shard.each_window(own, [&](const Shard& window, std::span<const Index> blocks) {
+      for (const Index block : blocks) {
+        for (const Index k : by_block[block]) {
+          put(mine, k);
+          for (const std::vector<double>& column : window.held.dense) put(mine, column[wanted[k] - window.first_row()]);
+        }
+      }
+    });
+  });
+  Columns columns{cluster.is_root() ? std::ssize(wanted) : 0};
+  columns.dense.assign(width, std::vector<double>(columns.rows));
+  cluster.stream_to_root(mine, [&](std::string_view bytes) {
+    while (!bytes.empty()) {
+      const auto k = take<Index>(bytes);
+      for (std::vector<double>& column : columns.dense) column[k] = take<double>(bytes);
+    }
+  });
+  return columns;
+}
+
+std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width) {
+  std::uint64_t total = 0;
+  const auto hash = [](Index row, Index column, double value) {
+    const std::uint64_t place =
+        static_cast<std::uint64_t>(row) * 0x9E3779B97F4A7C15 + static_cast<std::uint64_t>(column);
+    return mixed(mixed(place) ^ std::bit_cast<std::uint64_t>(value + 0.0));
+  };
+  cluster.together([&] {
+    shard.each_block([&](const Rows& rows, Index first) {
+      std::uint64_t sum = 0;
+      for (Index c = 0; c < width; ++c) {
+        for (Index i = 0; i < rows.count(); ++i) sum += hash(first + i, c, rows.column(c)[i]);
+      }
+      for (Index i = 0; i < rows.count(); ++i) {
+        for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {
+          sum += hash(first + i, width + 1 + rows.sparse().indices[k], rows.sparse().values[k]);
+        }
+      }
+      total += sum;
+    });
+  });
+  cluster.sum(std::span(&total, 1));
+  return total;
+}
+
+}  // namespace lgm

@@ -1,0 +1,26 @@
+// Moving rows between ranks. Every function is collective.
+#pragma once
+
+#include "cluster/cluster.hpp"
+#include "core/random.hpp"
+#include "data/shard.hpp"
+
+namespace lgm {
+
+/// Sends row i to the rank that owns global row `positions[i]`, and leaves in both what has arrived, in no order.
+/// Columns travel one at a time, so this needs little memory beyond the rows.
+void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions);
+
+/// The shard of these rows. Over all ranks, the positions are a permutation of the global rows.
+Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions);
+
+/// The same rows in the same order, in blocks of another size.
+Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows);
+
+/// The dense columns of the given global rows, in that order. Only the root gets them.
+Columns collect_rows(Cluster& cluster, const Shard& shard, Index width, const std::vector<Index>& wanted);
+
+/// A hash of every value and its place, whatever the sharding.
+std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width);
+
+}  // namespace lgm

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "data/formats/text_file.hpp"
+#include "data/text/csv_records.hpp"
+#include "data/text/dialect.hpp"
+
+namespace lgm {
+
+/// A table with a header, whatever its delimiter.
+class CsvFile final : public TextFile {
+ public:
+  CsvFile(const std::string& path, const Top& top, const Reading& reading);
+  explicit CsvFile(const std::string& path) : CsvFile(path, read_top(path, {}), {}) {}
+
+  [[nodiscard]] const Header& header() const override { return header_; }
+  [[nodiscard]] Preview preview() override { return {dialect_.first_rows, dialect_.decimal}; }
+  void read(const Share& share, Cells& cells, const ChunkSink& sink) override;
+  [[nodiscard]] Strings texts(Index field) override;
+
+  [[nodiscard]] Decimal decimal() const { return dialect_.decimal; }
+  /// Those below the header.
+  void each_record(const std::function<void(const CsvRecord&)>& visit) const;
+
+ private:
+  CsvFile(const std::string& path, const std::string& encoding, Dialect dialect);
+  void require_width(const CsvRecord& record) const;
+
+  Dialect dialect_;
+  Header header_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,145 @@
+#include "data/formats/hdf5_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/text/dates.hpp"
+#include "hdf5/table.hpp"
+
+namespace lgm {
+namespace {
+
+using Kind = hdf5::Field::Kind;
+constexpr Index kChunkValues = 1 << 19;
+
+template <class Work>
+auto naming(const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const std::runtime_error& error) {
+    refuse("cannot read {}: {}.", path, error.what());
+  }
+}
+
+Header header_of(const std::string& path, const hdf5::Table& table) {
+  Strings names;
+  for (const hdf5::Field& field : table.fields()) names.push_back(field.name);
+  Header header(path, names, "--datasets chooses what to read.");
+  header.label = table.label();
+  header.has_pairs = table.sparse_entries() > 0;
+  header.matrix_width = table.matrix_width();
+  return header;
+}
+
+class Hdf5File final : public Source {
+ public:
+  Hdf5File(std::string path, std::unique_ptr<hdf5::Table> table)
+      : path_(std::move(path)), table_(std::move(table)), header_(header_of(path_, *table_)) {}
+
+  [[nodiscard]] const Header& header() const override { return header_; }
+  [[nodiscard]] std::optional<Index> row_count() const override { return table_->rows(); }
+  [[nodiscard]] Strings texts(Index field) override { return texts(field, 0, table_->rows()); }
+
+  [[nodiscard]] Preview preview() override {
+    const Index count = std::min({table_->rows(), Index{1000}, chunk_rows()});
+    Preview preview{std::vector<Strings>(count)};
+    for (Index f = 0; f < std::ssize(table_->fields()); ++f) {
+      const hdf5::Field& field = table_->fields()[f];
+      Strings column = field.kind == Kind::unreadable ? Strings(count) : texts(f, 0, count);
+      for (Index i = 0; i < count; ++i) preview.rows[i].push_back(std::move(column[i]));
+      if (field.is_categorical) preview.categorical.push_back(header_.names()[f]);
+    }
+    return preview;
+  }
+
+  void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
+    if (bound_to_ != &cells) {
+      fields_ = cells.bind(header_, share.file);
+      value_of_code_.assign(fields_.size(), {});
+      bound_to_ = &cells;
+    }
+    const auto [begin, end] = share.of(table_->rows());
+    for (Index first = begin; first < end; first += chunk_rows()) {
+      const Index count = std::min(chunk_rows(), end - first);
+      Chunk chunk{{count, {}, naming(path_, [&] { return table_->sparse(first, count); })}, share.file, first};
+      chunk.columns.dense.resize(fields_.size());
+      for (Index c = 0; c < std::ssize(fields_); ++c) {
+        if (const auto field = fields_[c]) read_column(c, *field, count, cells, chunk);
+      }
+      cells.complete(fields_, chunk);
+      sink(chunk);
+    }
+  }
+
+ private:
+  [[nodiscard]] Index chunk_rows() const {
+    const Index width = std::ssize(table_->fields()) + table_->sparse_entries() / std::max<Index>(1, table_->rows());
+    return std::clamp<Index>(kChunkValues / std::max<Index>(1, width), 16, 1 << 15);
+  }
+
+  std::vector<double> numbers(Index field, Index first, Index count) {
+    if (table_->fields()[field].kind == Kind::unreadable) {
+      refuse("{}: column '{}' holds neither numbers nor text. Leave it out with --ignore.", path_,
+             header_.names()[field]);
+    }
+    return naming(path_, [&] { return table_->numbers(field, first, count); });
+  }
+
+  Strings texts(Index field, Index first, Index count) {
+    const hdf5::Field& of = table_->fields()[field];
+    Strings all =
+        of.kind == Kind::coded ? Strings() : naming(path_, [&] { return table_->texts(field, first, count); });
+    if (!all.empty() || count == 0) return all;
+    for (const double value : numbers(field, first, count)) {
+      if (std::isnan(value)) {
+        all.emplace_back();
+      } else if (of.kind == Kind::coded) {
+        all.push_back(of.levels[static_cast<std::size_t>(value)]);
+      } else {
+        all.push_back(of.kind == Kind::time ? format_time(value) : fmt::to_string(value));
+      }
+    }
+    return all;
+  }
+
+  void read_column(Index c, Index field, Index count, Cells& cells, Chunk& chunk) {
+    const hdf5::Field& of = table_->fields()[field];
+    std::vector<double>& values = chunk.columns.dense[c];
+    values = of.kind == Kind::text ? std::vector<double>(count) : numbers(field, chunk.offset, count);
+    const auto may_lose_digits = [](double value) { return std::abs(value) >= 0x1p53; };
+    if (of.kind == Kind::coded) {
+      std::vector<std::optional<double>>& known = value_of_code_[c];
+      known.resize(of.levels.size());
+      convert_rows(chunk, [&](Index i) {
+        if (std::isnan(values[i])) return;
+        const auto code = static_cast<std::size_t>(values[i]);
+        if (!known[code]) known[code] = cells.from_text(c, of.levels[code], {}, chunk.place(i));
+        values[i] = known[code].value();
+      });
+    } else if (of.kind == Kind::text ||
+               (cells.schema().columns[c].has_levels() && std::ranges::any_of(values, may_lose_digits))) {
+      const Strings all = texts(field, chunk.offset, count);
+      convert_rows(chunk, [&](Index i) { values[i] = cells.from_text(c, all[i], {}, chunk.place(i)); });
+    } else {
+      cells.from_numbers(c, of.kind == Kind::time, chunk);
+    }
+  }
+
+  std::string path_;
+  std::unique_ptr<hdf5::Table> table_;
+  Header header_;
+  const Cells* bound_to_ = nullptr;
+  std::vector<std::optional<Index>> fields_;
+  std::vector<std::vector<std::optional<double>>> value_of_code_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_hdf5(const std::string& path, const Strings& datasets, Index matrix_width) {
+  return std::make_unique<Hdf5File>(
+      path, naming(path, [&] { return std::make_unique<hdf5::Table>(path, datasets, matrix_width); }));
+}
+
+}  // namespace lgm

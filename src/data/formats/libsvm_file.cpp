@@ -1,0 +1,143 @@
+#include "data/formats/libsvm_file.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "data/formats/text_file.hpp"
+
+namespace lgm {
+namespace {
+
+/// The words of one line, up to any comment.
+class Words {
+ public:
+  /// Takes the line off the front of `text`.
+  explicit Words(std::string_view& text) : rest_(text.substr(0, record_length(text, false))) {
+    text.remove_prefix(rest_.size());
+    rest_ = rest_.substr(0, rest_.find('#'));
+  }
+
+  /// Empty at the end.
+  std::string_view next() {
+    const auto is_space = [](unsigned char c) { return c <= ' '; };
+    const auto* first = std::ranges::find_if_not(rest_, is_space);
+    const auto* end = std::find_if(first, rest_.end(), is_space);
+    rest_ = {end, rest_.end()};
+    return {first, end};
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+bool is_pair(std::string_view word) { return word.find(':') != std::string_view::npos; }
+
+/// Calls visit(line, label, the first word after it, the other words) for each line that has a word.
+template <class Visit>
+void each_row(const Segment& segment, Visit visit) {
+  std::string_view text = segment.text;
+  for (Index line = segment.start.line; !text.empty(); ++line) {
+    Words words(text);
+    const std::string_view first = words.next();
+    if (first.empty()) continue;
+    visit(line, is_pair(first) ? std::string_view() : first, is_pair(first) ? first : words.next(), words);
+  }
+}
+
+class LibsvmFile final : public TextFile {
+ public:
+  LibsvmFile(const std::string& path, const Top& top, const Reading& reading)
+      : TextFile(path, reading.encoding, false, top.start),
+        header_(path, {"y"}, "The others are x1, x2, ..., by their index.") {
+    header_.label = 0;
+    header_.has_pairs = true;
+    if (!reading.decimal.empty()) decimal_.mark = reading.decimal[0];
+    each_row({top.text}, [&](Index /*line*/, std::string_view label, auto&&... /*pairs*/) {
+      if (labels_.size() < 1000) labels_.push_back({std::string(label)});
+    });
+  }
+
+  [[nodiscard]] const Header& header() const override { return header_; }
+  [[nodiscard]] Preview preview() override { return {labels_, decimal_}; }
+
+  void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
+    read_chunks(share, cells, sink, [&](const Segment& segment, bool /*ends_file*/, const auto& fields, Chunk& chunk) {
+      const auto labelled = std::ranges::find(fields, std::optional<Index>(0));
+      each_row(segment, [&](Index line, std::string_view label, std::string_view word, Words& words) {
+        const Place place{share.file, line};
+        if (labelled != fields.end()) {
+          const Index c = labelled - fields.begin();
+          chunk.columns.dense[c].push_back(cells.from_text(c, label, decimal_, place));
+        }
+        pairs_.clear();
+        for (; !word.empty(); word = words.next()) {
+          if (!word.starts_with("qid:")) add_pair(word, place, cells.paths());
+        }
+        append_pairs(place, cells.paths(), chunk.columns.sparse);
+        chunk.lines.push_back(line);
+      });
+    });
+  }
+
+  [[nodiscard]] Strings texts(Index /*field*/) override {
+    Strings all;
+    each_segment({}, [&](const Segment& segment, bool /*ends_file*/) {
+      each_row(segment, [&](Index /*line*/, std::string_view label, auto&&... /*pairs*/) { all.emplace_back(label); });
+    });
+    return all;
+  }
+
+ private:
+  void add_pair(std::string_view word, const Place& place, const Strings& paths) {
+    std::int32_t index = -1;
+    const char* colon = std::from_chars(word.begin(), word.end(), index).ptr;
+    const auto value =
+        colon != word.end() && *colon == ':' ? parse_number({colon + 1, word.end()}, decimal_) : std::nullopt;
+    if (!value || std::abs(*value) >= kLargestValue || index < 0 || index > SparseRows::kLargestIndex) {
+      place.refuse(paths,
+                   "pair {} is {}, but LIBSVM needs index:value, with an index from 0 to {} and a finite number.",
+                   pairs_.size() + 1, quoted_field(word), SparseRows::kLargestIndex);
+    }
+    pairs_.emplace_back(index, value.value());
+  }
+
+  void append_pairs(const Place& place, const Strings& paths, SparseRows& rows) {
+    if (!std::ranges::is_sorted(pairs_)) std::ranges::sort(pairs_);
+    const auto twice = std::ranges::adjacent_find(pairs_, {}, &Pair::first);
+    if (twice != pairs_.end()) place.refuse(paths, "the index {} stands twice in the row.", twice->first);
+    for (const auto& [index, value] : pairs_) {
+      rows.indices.push_back(index);
+      rows.values.push_back(value);
+    }
+    rows.ends.push_back(std::ssize(rows.values));
+  }
+
+  using Pair = std::pair<std::int32_t, double>;
+  Header header_;
+  Decimal decimal_;
+  std::vector<Strings> labels_;
+  std::vector<Pair> pairs_;
+};
+
+}  // namespace
+
+bool is_libsvm(std::string_view top) {
+  // The first line that is more than a number decides. A table's is its header.
+  while (!top.empty()) {
+    Words words(top);
+    std::string_view word = words.next();
+    if (word.empty()) continue;
+    const bool has_number = parse_number(word).has_value();
+    if (!is_pair(word)) word = words.next();
+    if (word.empty() && has_number) continue;
+    const std::size_t colon = word.starts_with("qid:") ? 3 : word.find_first_not_of("0123456789");
+    return colon > 0 && colon < word.size() && word[colon] == ':' && looks_numeric(word.substr(colon + 1));
+  }
+  return false;
+}
+
+std::unique_ptr<Source> open_libsvm(const std::string& path, const Top& top, const Reading& reading) {
+  return std::make_unique<LibsvmFile>(path, top, reading);
+}
+
+}  // namespace lgm

@@ -1,0 +1,13 @@
+// Lines of `label index:value ...`, as LIBSVM and SVMlight write them. The label is the column y, and may be absent.
+#pragma once
+
+#include "data/formats/source.hpp"
+#include "data/text/dialect.hpp"
+
+namespace lgm {
+
+bool is_libsvm(std::string_view top);
+
+std::unique_ptr<Source> open_libsvm(const std::string& path, const Top& top, const Reading& reading);
+
+}  // namespace lgm

@@ -1,0 +1,62 @@
+// A data file of any format.
+#pragma once
+
+#include "core/options.hpp"
+#include "data/cells.hpp"
+#include "data/text/segments.hpp"
+
+namespace lgm {
+
+/// One rank's part of a file: the fraction from `from` / `size` to `to` / `size`. By default, all of it.
+struct Share {
+  Index file = 0;
+  Index from = 0;
+  Index to = 1;
+  Index size = 1;
+  Index turn = 0;  ///< Among the ranks that share the file.
+  Index sharers = 1;
+  std::vector<Stretch> stretches;  ///< What each of them surveyed.
+
+  /// The part of `count` things.
+  [[nodiscard]] std::pair<Index, Index> of(Index count) const;
+};
+
+/// The first rows, as text.
+struct Preview {
+  std::vector<Strings> rows;
+  Decimal decimal;
+  Strings categorical;  ///< The columns that the file itself declares so.
+};
+
+using ChunkSink = std::function<void(Chunk&)>;
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  [[nodiscard]] virtual const Header& header() const = 0;
+  [[nodiscard]] virtual Preview preview() = 0;
+  /// The rows of a file that can be read by row number.
+  [[nodiscard]] virtual std::optional<Index> row_count() const { return std::nullopt; }
+  /// What the other sharers must know of this part before any can start.
+  [[nodiscard]] virtual Stretch survey(const Share& /*share*/) const { return {}; }
+  /// A chunk with a fault is the last that matters.
+  virtual void read(const Share& share, Cells& cells, const ChunkSink& sink) = 0;
+  /// One field of every row.
+  [[nodiscard]] virtual Strings texts(Index field) = 0;
+};
+
+/// The content tells the format, whatever the name. `numbered` is the schema's, if there is one yet.
+std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, const Numbered& numbered = {});
+
+/// Each folder is replaced by its parts, in the order of their names. Refuses what is neither a file nor a folder.
+Strings list_files(const Strings& paths);
+
+/// Refuses a reading option that applies to none of the files.
+void require_effect(const Reading& reading, const Strings& paths);
+
+/// One column of several files, as text.
+Strings read_text_column(const Strings& paths, const Reading& reading, const Numbered& numbered,
+                         const std::string& name, const std::string& wanted_by);
+
+}  // namespace lgm

@@ -1,0 +1,44 @@
+#include "data/formats/text_file.hpp"
+
+namespace lgm {
+
+TextFile::TextFile(std::string path, std::string encoding, bool has_quotes, Cut body)
+    : path_(std::move(path)), encoding_(std::move(encoding)), has_quotes_(has_quotes), body_(body) {}
+
+Stretch TextFile::survey(const Share& share) const {
+  TextStream stream(path_, encoding_);
+  if (!stream.is_plain()) return {};
+  return survey_stretch(std::move(stream), has_quotes_, std::max(share.from, body_.offset), share.to);
+}
+
+void TextFile::each_segment(const Share& share, const std::function<void(const Segment&, bool)>& visit) const {
+  TextStream stream(path_, encoding_);
+  const bool is_plain = stream.is_plain();
+  auto [start, end] = std::pair(body_, kEndOfFile);
+  if (is_plain && share.sharers > 1) std::tie(start, end) = records_of_stretch(share.stretches, share.turn, body_);
+  if (end <= start.offset) return;
+  Segments segments(std::move(stream), has_quotes_, start, end);
+  for (Index number = 0; const auto segment = segments.next(); ++number) {
+    if (is_plain || number % share.sharers == share.turn) visit(*segment, segments.has_ended() && end >= share.size);
+  }
+}
+
+void TextFile::read_chunks(const Share& share, Cells& cells, const ChunkSink& sink, const Parse& parse) const {
+  const auto fields = cells.bind(header(), share.file);
+  Index expected_rows = 0;
+  each_segment(share, [&](const Segment& segment, bool ends_file) {
+    Chunk chunk{.file = share.file, .offset = segment.start.offset};
+    chunk.columns.dense.resize(fields.size());
+    for (std::vector<double>& column : chunk.columns.dense) column.reserve(expected_rows + expected_rows / 8);
+    try {
+      parse(segment, ends_file, fields, chunk);
+    } catch (const InputError&) {
+      chunk.fault = std::current_exception();
+    }
+    expected_rows = chunk.columns.rows = std::ssize(chunk.lines);
+    cells.complete(fields, chunk);
+    sink(chunk);
+  });
+}
+
+}  // namespace lgm

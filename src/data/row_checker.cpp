@@ -1,0 +1,99 @@
+#include "data/row_checker.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lgm {
+namespace {
+
+/// What `domain` needs and `value` is not; null if the value will do.
+const char* unmet_need(Domain domain, double value) {
+  if (!(std::abs(value) < kLargestValue)) return "a number below 1e140 in size";
+  switch (domain) {
+    case Domain::non_negative: return value >= 0 ? nullptr : "a number >= 0";
+    case Domain::positive: return value > 0 ? nullptr : "a number > 0";
+    case Domain::above_minus_one: return value > -1 ? nullptr : "a number > -1";
+    case Domain::count: return value >= 0 && value == std::floor(value) ? nullptr : "a whole number >= 0";
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+RowChecker::RowChecker(Cells& cells, std::string missing)
+    : cells_(cells),
+      schema_(cells.schema()),
+      missing_(std::move(missing)),
+      target_(schema_.find(Role::target)),
+      trials_(schema_.find(Role::trials)),
+      missing_counts_(schema_.columns.size()) {}
+
+std::vector<Index> RowChecker::suspects(const Columns& columns) const {
+  std::vector<bool> is_suspect(columns.rows);
+  for (std::size_t c = 0; c < columns.dense.size(); ++c) {
+    const Domain domain = schema_.columns[c].domain;
+    const double* values = columns.dense[c].data();
+    for (Index i = 0, rows = columns.rows; i < rows; ++i) {
+      if (unmet_need(domain, values[i]) != nullptr) is_suspect[i] = true;
+    }
+  }
+  std::vector<Index> rows;
+  for (Index i = 0; i < columns.rows; ++i) {
+    if (is_suspect[i] || (target_ && trials_ && columns.dense[*target_][i] > columns.dense[*trials_][i]))
+      rows.push_back(i);
+  }
+  return rows;
+}
+
+bool RowChecker::inspect(Chunk& chunk, Index row) {
+  const Place place = chunk.place(row);
+  const bool is_predicting = cells_.use() == Use::predicting;
+  auto& dense = chunk.columns.dense;
+  bool stays = true;
+  for (Index c = 0; c < std::ssize(dense); ++c) {
+    const Column& column = schema_.columns[c];
+    double& value = dense[c][row];
+    if (!std::isnan(value)) {
+      const char* need = unmet_need(column.domain, value);
+      if (need == nullptr) continue;
+      place.refuse(cells_.paths(), "column '{}' is {}, but {} needs {}.", column.name, value,
+                   column.required_by.empty() ? "the model" : column.required_by, need);
+    }
+    if (is_predicting && column.role == Role::target) continue;
+    if (missing_ == "error") {
+      place.refuse(cells_.paths(), "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.",
+                   column.name);
+    }
+    ++missing_counts_[c];
+    const bool is_imputed = missing_ == "impute" && column.role == Role::feature;
+    if (is_imputed && column.has_levels()) value = cells_.from_text(c, "(missing)", {}, place);
+    stays = stays && (is_predicting || is_imputed);
+  }
+  if (stays && target_ && trials_ && dense[*target_][row] > dense[*trials_][row]) {
+    place.refuse(cells_.paths(), "column '{}' is {}, which is more than the row's {} trials.", schema_.target().name,
+                 dense[*target_][row], dense[*trials_][row]);
+  }
+  return stays;
+}
+
+void RowChecker::check(Chunk& chunk) {
+  Columns& columns = chunk.columns;
+  std::vector<Index> kept;
+  kept.reserve(columns.rows);
+  Index next = 0;
+  for (const Index row : suspects(columns)) {
+    for (; next < row; ++next) kept.push_back(next);
+    if (!inspect(chunk, row)) ++next;
+  }
+  if (chunk.fault) std::rethrow_exception(chunk.fault);
+  for (; next < columns.rows; ++next) kept.push_back(next);
+  for (Index c = 0; c < std::ssize(columns.dense); ++c) {
+    if (!schema_.columns[c].has_levels()) continue;
+    for (const Index row : kept) {
+      if (!std::isnan(columns.dense[c][row])) cells_.levels(c).count(columns.dense[c][row], chunk.place(row));
+    }
+  }
+  columns.rearrange(kept);
+}
+
+}  // namespace lgm

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "data/cells.hpp"
+
+namespace lgm {
+
+/// Holds a chunk's values to their columns' domains, and applies --missing. Under `impute` a numeric feature stays NaN
+/// for now, a category becomes "(missing)", and anything else drops the row. Predicting drops no row.
+class RowChecker {
+ public:
+  RowChecker(Cells& cells, std::string missing);
+
+  /// Refuses the chunk's first fault. Otherwise it counts the levels of the rows that stay, and drops the others.
+  void check(Chunk& chunk);
+  /// For each column.
+  [[nodiscard]] const std::vector<std::uint64_t>& missing_counts() const { return missing_counts_; }
+
+ private:
+  /// The rows that have a missing or a wrong value, ascending.
+  [[nodiscard]] std::vector<Index> suspects(const Columns& columns) const;
+  /// Whether the row stays.
+  bool inspect(Chunk& chunk, Index row);
+
+  Cells& cells_;
+  const Schema& schema_;
+  std::string missing_;
+  std::optional<Index> target_;
+  std::optional<Index> trials_;
+  std::vector<std::uint64_t> missing_counts_;
+};
+
+}  // namespace lgm

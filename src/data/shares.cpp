@@ -1,0 +1,75 @@
+#include "data/shares.hpp"
+
+#include <filesystem>
+
+#include "core/bytes.hpp"
+
+namespace lgm {
+namespace {
+
+std::vector<Index> agreed_sizes(Cluster& cluster, const Strings& paths) {
+  const std::string bytes = cluster.from_root([&] {
+    std::string sizes;
+    for (const std::string& path : list_files(paths)) put(sizes, static_cast<Index>(std::filesystem::file_size(path)));
+    return sizes;
+  });
+  std::vector<Index> sizes;
+  for (std::string_view rest = bytes; !rest.empty();) sizes.push_back(std::max<Index>(1, take<Index>(rest)));
+  return sizes;
+}
+
+/// This rank's, before their stretches are known.
+std::vector<Share> shares_of(const Cluster& cluster, const std::vector<Index>& sizes) {
+  Index total = 0;
+  for (const Index size : sizes) total += size;
+  const Index each = (total + cluster.size() - 1) / cluster.size();
+  const Index begin = each * cluster.rank();
+  std::vector<Share> shares;
+  for (Index file = 0, start = 0; file < std::ssize(sizes); start += sizes[file++]) {
+    const Index first_rank = start / each;
+    const Index last_rank = (start + sizes[file] - 1) / each;
+    if (cluster.rank() < first_rank || cluster.rank() > last_rank) continue;
+    shares.push_back({file, std::max<Index>(0, begin - start), std::min(sizes[file], begin + each - start), sizes[file],
+                      cluster.rank() - first_rank, last_rank - first_rank + 1});
+  }
+  return shares;
+}
+
+}  // namespace
+
+void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink) {
+  std::vector<Share> shares = shares_of(cluster, agreed_sizes(cluster, cells.paths()));
+  const auto with_source = [&](const Share& share, const std::function<void(Source&)>& work) {
+    const std::string& path = cells.paths()[share.file];
+    try {
+      const auto source = open_source(path, reading, cells.schema().numbered);
+      if (static_cast<Index>(std::filesystem::file_size(path)) != share.size) {
+        refuse("{}: rank {} and the first rank see files of different sizes.", path, cluster.rank());
+      }
+      work(*source);
+    } catch (const InputError& error) {
+      throw InputError(error.what(), (share.file << 42) + error.position());
+    }
+  };
+
+  std::string surveyed;
+  cluster.together([&] {
+    for (const Share& share : shares) {
+      if (share.sharers == 1) continue;
+      put(surveyed, share.file);
+      with_source(share, [&](const Source& source) { put(surveyed, source.survey(share)); });
+    }
+  });
+  for (const std::string& message : cluster.gather_all(surveyed)) {
+    for (std::string_view bytes = message; !bytes.empty();) {
+      const auto share = std::ranges::find(shares, take<Index>(bytes), &Share::file);
+      const auto stretch = take<Stretch>(bytes);
+      if (share != shares.end()) share->stretches.push_back(stretch);
+    }
+  }
+  cluster.together([&] {
+    for (const Share& share : shares) with_source(share, [&](Source& source) { source.read(share, cells, sink); });
+  });
+}
+
+}  // namespace lgm

@@ -1,0 +1,25 @@
+// The names of columns and of categories.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace lgm {
+
+/// Trimmed and in Unicode's composed form, so that an accent is the same from every system. Nothing if it is not UTF-8.
+std::optional<std::string> normal_name(std::string_view text);
+
+/// As `normal_name`. A whole number is also written in one way: "2.0" and "+2" are "2".
+std::optional<std::string> level_name(std::string_view field);
+
+/// What is left without letter case, character width and a final full stop. Names that share it are probably one.
+std::string loose_name(std::string_view name);
+
+/// The order of categories: numbers by value, then text by its bytes.
+bool level_precedes(const std::string& a, const std::string& b);
+
+/// The order in which part-2 comes before part-10.
+bool naturally_precedes(const std::string& a, const std::string& b);
+
+}  // namespace lgm

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "hdf5/objects.hpp"
+#include "hdf5/table.hpp"
+
+namespace lgm::hdf5 {
+
+/// A vector, a matrix or a vector of compounds, read by ranges of rows. Its columns are numbered from 0.
+class Dataset {
+ public:
+  Dataset(hid_t parent, const std::string& path);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const Record& attributes() const { return attributes_; }
+  [[nodiscard]] const std::vector<hsize_t>& shape() const { return shape_; }
+  /// As "X (100 x 3)".
+  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] bool is_matrix() const { return shape_.size() == 2 && shape_[0] != 1 && shape_[1] != 1; }
+  [[nodiscard]] bool is_compound() const { return is_compound_; }
+
+  /// R keeps a matrix by columns, so its rows run along the second axis.
+  void set_row_axis(std::size_t axis) { row_axis_ = axis; }
+  [[nodiscard]] Index rows() const { return static_cast<Index>(shape_.at(row_axis_)); }
+  [[nodiscard]] Index width() const;
+  /// It has a name only in a compound.
+  [[nodiscard]] const Field& field(Index column) const { return member(column).field; }
+
+  std::vector<double> numbers(Index column, Index first, Index count);
+  [[nodiscard]] Strings texts(Index column, Index first, Index count) const;
+
+ private:
+  struct Member {
+    Handle type;
+    Field field;
+    double missing = kNaN;             ///< The integer that stands for NA.
+    std::map<double, double> code_of;  ///< For an enumeration.
+  };
+
+  void add_member(Handle type, std::string name);
+  [[nodiscard]] const Member& member(Index column) const { return members_[is_compound_ ? column : 0]; }
+  /// One column, or with -1 all of them.
+  void read(hid_t type, Index column, Index first, Index count, void* out) const;
+  /// One column, as values of `type`.
+  void read_column(hid_t type, Index column, Index first, Index count, void* out) const;
+  void read_all_numbers(Index first, Index count);
+
+  std::string name_;
+  Handle id_;
+  Record attributes_;
+  std::vector<hsize_t> shape_;
+  std::size_t row_axis_ = 0;
+  bool is_compound_ = false;
+  std::vector<Member> members_;
+  // The latest rows of all the columns, which share their place in the file.
+  std::pair<Index, Index> held_{0, 0};
+  std::vector<double> held_numbers_;
+};
+
+}  // namespace lgm::hdf5

@@ -1,0 +1,71 @@
+// Datasets as the columns of one table. docs/data.md lists the layouts.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/sparse_rows.hpp"
+
+namespace lgm::hdf5 {
+
+inline constexpr Index kDataFormatVersion = 1;
+
+struct Field {
+  enum class Kind { number, time, coded, text, unreadable };
+
+  std::string name;
+  Kind kind = Kind::number;
+  Strings levels;               ///< What the codes stand for.
+  bool is_categorical = false;  ///< Even where its levels are numbers.
+};
+
+bool is_hdf5(const std::string& path);
+
+/// Every member throws a std::runtime_error that names the cause but not the file.
+class Table {
+ public:
+  /// `datasets` names datasets or groups; none means the root. `matrix_width`, unless 0, is what a matrix should have.
+  Table(const std::string& path, const Strings& datasets, Index matrix_width);
+  ~Table();
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+
+  [[nodiscard]] Index rows() const;
+  [[nodiscard]] const std::vector<Field>& fields() const;
+  /// The columns of the only matrix, which are named x1, x2, ...; 0 if there is no such matrix.
+  [[nodiscard]] Index matrix_width() const;
+  /// The only vector, beside a matrix or sparse rows.
+  [[nodiscard]] std::optional<Index> label() const;
+  /// 0 for a table without sparse rows.
+  [[nodiscard]] Index sparse_entries() const;
+
+  /// Of a coded field, indices into its levels. A missing value is NaN.
+  std::vector<double> numbers(Index field, Index first, Index count);
+  /// Of a text field; or of a field of integers, with all their digits. Of any other, nothing.
+  [[nodiscard]] Strings texts(Index field, Index first, Index count) const;
+  [[nodiscard]] SparseRows sparse(Index first, Index count) const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+/// Writes the form that loads fastest: one uncompressed dataset for each column. It replaces `path` on `commit`.
+class TableWriter {
+ public:
+  TableWriter(const std::string& path, std::vector<Field> fields);
+  ~TableWriter();
+  TableWriter(const TableWriter&) = delete;
+  TableWriter& operator=(const TableWriter&) = delete;
+
+  /// The values are as Table gives them. Either every call has sparse rows or none has.
+  void append(const std::vector<std::vector<double>>& columns, const SparseRows& sparse);
+  /// `levels` has an entry for each field.
+  void commit(const std::vector<Strings>& levels);
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace lgm::hdf5

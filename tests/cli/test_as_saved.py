@@ -1,0 +1,148 @@
+"""A table as people save it gives the clean file's result, or a message that names the cause."""
+
+import csv
+import gzip
+import json
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import SHARED, coefficients, lgm, needs_shared, predict, refusal, result_bits, train, write_table
+
+CLEAN = """when,dose,income,site,smoker,y
+2024-01-15,1.5,12000.5,north,TRUE,0.31
+2024-02-03,2.25,45000,south,FALSE,-1.25
+2024-03-20,0.125,1250,café,TRUE,2.5
+2024-11-05,3,98000.25,north,FALSE,0.75
+2024-12-24,-0.5,3100,south,TRUE,1.125
+2024-06-07,1.75,7600,café,FALSE,-0.2
+"""
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+THOUSANDS = re.sub(r"\b(\d+)(\d{3})\b(?!-)", r"\1,\2", CLEAN.replace(",", "\t"))
+
+
+def with_index(name, first):
+    return "".join(f"{name if k == 0 else k - 1 + first},{line}\n" for k, line in enumerate(CLEAN.splitlines()))
+
+
+def save(content):
+    Path("saved.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return "saved.csv"
+
+
+SAME = {
+    "decimal commas": (SEMICOLONS, ""),
+    "title": ("Trial 7, by site\n\n" + CLEAN, ""),
+    "padded title": ("Trial 7;;;;;\nExported;2024-01-01;;;;\n;;;;;\n" + SEMICOLONS, ""),
+    "sep line": ("sep=;\n" + SEMICOLONS, ""),
+    "title with a quote": ('The 5" trial\n' + CLEAN, "--skip-rows 1"),
+    "blank rows": (CLEAN.replace("\n", "\n \n,,,,,\n"), ""),
+    "trailing delimiter": (CLEAN.replace("\n", ",\n"), ""),
+    "trailing delimiter below the header": (CLEAN.replace("\n", ",\n").replace("y,\n", "y\n"), ""),
+    "pandas index": (with_index("", 0), ""),
+    "pandas index, saved twice": (with_index("Unnamed: 0", 0), ""),
+    "R row names, saved twice": (with_index("X", 1), ""),
+    "capitals": (CLEAN.replace("dose", "Dose").replace(",y", ",Y").replace("TRUE", "true"), ""),
+    "decomposed accent": (CLEAN.replace("é", unicodedata.normalize("NFD", "é"), 1), ""),
+    "times": (re.sub(r"(-\d\d),", r"\1T01:00:00+01:00,", CLEAN), ""),
+    "spaces": (CLEAN.replace(",", " "), "--delimiter ' '"),
+    "thousands": (THOUSANDS, "--decimal ."),
+    "windows-1252": (CLEAN.encode("cp1252"), "--encoding windows-1252"),
+    "utf-16": (gzip.compress(CLEAN.encode("utf-16")), "--encoding utf-16"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_clean_result(name):
+    content, options = SAME[name]
+    train(save(CLEAN), "--target y", out="clean.h5")
+    expected = predict("saved.csv", run="clean.h5")["mean"].tolist()
+    train(save(content), "--target y", options, ranks=4)
+    assert result_bits("run.h5") == result_bits("clean.h5")
+    assert predict("saved.csv", options, run="clean.h5")["mean"].tolist() == expected
+
+
+REFUSED = {
+    "thousands": (THOUSANDS, ":2: column 'income'", "--decimal"),
+    "windows-1252": (CLEAN.encode("cp1252"), ":4: column 'site'", "--encoding"),
+    "utf-16": (CLEAN.encode("utf-16"), ":1: ", "--encoding"),
+    "title with a quote": ('The 5" trial\n' + CLEAN, ":1: ", "--skip-rows"),
+    "spaces": (CLEAN.replace(",", " "), ":1: ", "--delimiter"),
+    "two delimiters": ("dose, mg;y\n1,5;2\n2,5;3\n", ":1: ", "--delimiter"),
+    "unquoted decimal commas": ("dose,y\n1,5,2\n2,5,3\n", ":2: ", "3 fields"),
+    "day first": (re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN), ":2: column 'when'", "2024-01-31"),
+    "no such day": (CLEAN.replace("02-03", "02-30"), ":3: column 'when'", "ISO"),
+    "typo": (CLEAN.replace("2.25", "2.2S"), ":3: column 'dose'", "--categorical"),
+    "currency": (re.sub(r",(\d{4,})", r",$\1", CLEAN), ":2: column 'income'", "plain number"),
+    "open quote": (CLEAN.replace("south", '"south', 1), ":3: column 4", "quote"),
+    "identifier": ("who,y\n" + "".join(f"p{k},{k}\n" for k in range(30)), ":2: column 'who'", "identifier"),
+    "too many columns": ("," * 200_000 + "y\n", ":1: ", "100000 columns"),
+    "too long a line": (gzip.compress(b"y\n1\n" + b"1" * 70_000_000, 1), ":3: ", "64 MB"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_message_names_the_cause(name):
+    content, place, cause = REFUSED[name]
+    message = refusal("train --target y --out run.h5 --data", save(content), ranks=4)
+    assert f"saved.csv{place}" in message and cause in message
+
+
+@pytest.mark.parametrize(
+    "content, words",
+    [
+        (CLEAN.replace("north", "North", 1), "which looks like 'North'"),
+        (CLEAN + "2024-06-07,1,1,north,TRUE,NA\n", "1 in 'y'. Rows dropped: 1"),
+        (with_index("id", 100), "'id' looks like a row index"),
+        (with_index("", 0) + "Total,2024-06-07,9,9,north,TRUE,9\n", "saved.csv:8: the last row starts with 'Total'"),
+        (CLEAN, "6 rows; target y\n     5 features: when (a time, in days), dose, income, site (3 categories), smoker"),
+    ],
+)
+def test_train_says_what_it_understood(content, words):
+    assert words in lgm("train --target y --missing drop --out run.h5 --data", save(content), ranks=2).stderr
+
+
+def test_a_date_is_a_number_of_days():
+    days = np.datetime64("2023-12-20") + np.arange(40)
+    summary = train(
+        write_table("data.csv", when=days.astype(str), y=3.0 * np.arange(40) + np.arange(40) % 2 / 100), "--target y"
+    )
+    assert coefficients(summary)[1] == pytest.approx(3, abs=1e-3)
+
+
+def test_labels_match_across_spellings_and_every_row_gets_a_prediction():
+    train(save(CLEAN), "--target smoker --features dose --likelihood probit --missing drop")
+    expected = predict("saved.csv")["log_density"]
+    found = predict(save(CLEAN.replace("TRUE", "1").replace("FALSE", "False").replace("2.25", "")), ranks=3)[
+        "log_density"
+    ]
+    assert np.isnan(found[1]) and np.delete(found, 1).tolist() == np.delete(expected, 1).tolist()
+
+
+@pytest.mark.parametrize("ranks", [2, 7])
+def test_quoted_line_ends_across_byte_ranges(ranks):
+    random = np.random.default_rng(0)
+    notes = np.array(['1,"2",3\n' * 900, "", "4,5,6\r\n7,8,9\n"])[random.integers(3, size=900)]
+    x, y = random.normal(size=(2, 900))
+    train(write_table("clean.csv", x=x, y=y), "--target y", out="clean.h5")
+    data = write_table("notes.csv", x=x, note=notes, y=y)
+    Path("notes.gz").write_bytes(gzip.compress(data.read_bytes()))
+    for each in (data, "notes.gz"):
+        train(each, "--target y --ignore note", ranks=ranks)
+        assert result_bits("run.h5") == result_bits("clean.h5")
+    data.write_bytes(data.read_bytes() + b"1,,oops\r\n")
+    line = data.read_bytes().count(b"\n")
+    assert f"notes.csv:{line}: column 'y'" in refusal("evaluate run.h5 --data", data, ranks=ranks)
+
+
+@needs_shared
+@pytest.mark.parametrize("path", sorted(SHARED.glob("csv-spectrum/*.csv")), ids=lambda path: path.stem)
+def test_csv_spectrum(path):
+    train(save("target\n1\n2\n"), "--target target")
+    expected = json.loads(path.with_suffix(".json").read_text())
+    for name in expected[0]:
+        lgm("predict run.h5 --out ids.csv --data", path, "--id", name, ranks=2)
+        with open("ids.csv", newline="") as file:
+            assert [row[name] for row in csv.DictReader(file)] == [row[name] for row in expected]
