@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lgm VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C.
 
 option(LGM_TESTS "Build the tests and benchmarks" OFF)
+option(LGM_FUZZ "Link the fuzz targets; needs Clang" OFF)
 option(LGM_WERROR "Make the compiler's warnings errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

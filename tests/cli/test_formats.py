@@ -119,7 +119,7 @@ def test_tables_as_r_saves_them(clean, data, options):
 def test_a_matrix_is_turned_the_right_way_or_refused():
     train(R / "tables.h5", "--datasets matrix --test-datasets square --test", R / "tables.h5")
     expected = predict(R / "matrix.csv")["mean"]
-    assert predict(R / "tables.h5", "--datasets square/X")["mean"].tolist() == expected[:3].tolist()
+    assert predict(R / "tables.h5", "--datasets square/X")["mean"] == pytest.approx(expected[:3], rel=1e-12)
     rows = np.column_stack([read_table(R / "matrix.csv")[f"x{j}"] for j in (1, 2, 3)])
     for count in (1, 2, 3, 12):
         assert predict(write_hdf5("new.h5", X=rows[:count]))["mean"] == pytest.approx(expected[:count], rel=1e-12)

@@ -25,9 +25,13 @@ GLM_CASES = [
 ]  # fmt: skip
 
 
+on_ranks = pytest.mark.parametrize("ranks", [1, 4])
+
+
+@on_ranks
 @pytest.mark.parametrize("name, options, mean, sd, objective", GLM_CASES)
-def test_glm(name, options, mean, sd, objective):
-    summary = train(HARD / f"{name}.csv", options, EXACT, "--tolerance 1e-12", ranks=4)
+def test_glm(name, options, mean, sd, objective, ranks):
+    summary = train(HARD / f"{name}.csv", options, EXACT, "--tolerance 1e-12", ranks=ranks)
     assert coefficients(summary) == pytest.approx(mean, abs=2e-8 if name == "huge-counts" else 2e-6)
     assert coefficients(summary, "sd") == pytest.approx(sd, rel=1e-5)
     assert summary["objective"] == pytest.approx(objective, rel=1e-6)
@@ -36,7 +40,7 @@ def test_glm(name, options, mean, sd, objective):
     assert usual["status"] == "converged" and math.isfinite(usual["objective"])
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
+@on_ranks
 @pytest.mark.parametrize(
     "name, options, place",
     [
@@ -49,14 +53,16 @@ def test_refusals(name, options, place, ranks):
     assert f"{name}.csv{place}" in refusal("train --out run.h5 --data", HARD / f"{name}.csv", options, ranks=ranks)
 
 
+@on_ranks
 @pytest.mark.parametrize("model", ["glm", "gp"])
-def test_an_unseen_level_is_predicted_with_a_warning(model):
+def test_an_unseen_level_is_predicted_with_a_warning(model, ranks):
     train(HARD / "unseen-level.train.csv", "--target y --model", model)
-    warning = lgm("predict run.h5 --out p.csv --data", HARD / "unseen-level.test.csv", ranks=2).stderr
+    warning = lgm("predict run.h5 --out p.csv --data", HARD / "unseen-level.test.csv", ranks=ranks).stderr
     assert "'site'" in warning and "'west'" in warning and ":3" in warning
     assert read_table("p.csv")["sd"].argmax() == 1
 
 
+@on_ranks
 @pytest.mark.parametrize(
     "name, lengthscale, noise, inducing, evidence, at, mean, sd",
     [
@@ -65,13 +71,13 @@ def test_an_unseen_level_is_predicted_with_a_warning(model):
         ("noise-free", 0.5, 1e-6, 50, -258.912442, 0.51, 0.999148, 3.1729e-4),
     ],
 )
-def test_gp(name, lengthscale, noise, inducing, evidence, at, mean, sd):
+def test_gp(name, lengthscale, noise, inducing, evidence, at, mean, sd, ranks):
     data = HARD / f"{name}.csv"
     summary = train(
         data,
         "--target y --model gp --kernel rbf --no-standardize --no-intercept --fix all --jitter 0",
         f"--kernel-variance 1 --lengthscale {lengthscale} --noise-variance {noise} --inducing {inducing}",
-        ranks=2,
+        ranks=ranks,
     )
     assert summary["objective"] == pytest.approx(evidence, abs=1e-4)
     found = predict(write_table("at.csv", **{next(iter(read_table(data))): [at]}))

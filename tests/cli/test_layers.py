@@ -5,7 +5,11 @@ import re
 from program import ROOT
 
 LAYERS = ["core", "hdf5", "cluster", "data", "loss", "model", "optimize", "risk", "store", "train", "cli"]
-OWNERS = {r"<mpi\.h>": "cluster", r"<hdf5": "hdf5", r"fmt::print|printf|<iostream>|program_options": "cli"}
+OWNERS = {
+    r"<mpi\.h>": "cluster",
+    r"<hdf5\w*\.h>|hdf5/(handle|objects)": "hdf5",
+    r"fmt::print|printf|<iostream>|program_options": "cli",
+}
 
 
 def test_a_folder_uses_only_those_below_it():
