@@ -1,4 +1,6 @@
 // The expression of --kernel.
+#include <tuple>
+
 #include "core/error.hpp"
 #include "model/gp/kernel_expression.hpp"
 
