@@ -25,6 +25,9 @@ endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
+  list(FILTER library_sources INCLUDE REGEX "/src/(core|hdf5|cluster|data)/|/kernel_(expression|kinds)")
+endif()
 add_library(lgm_core STATIC ${library_sources})
 target_include_directories(lgm_core PUBLIC .)
 target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${CSV_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR}

@@ -147,6 +147,12 @@ const Value& Arguments::operator[](const std::string& name) const {
   return values_.at(name);
 }
 
+void Arguments::allow_only(const Strings& names, const std::string& what) const {
+  for (const auto& [name, value] : values_) {
+    if (!contains(names, name)) refuse("--{} does not apply to {}.", name, what);
+  }
+}
+
 std::string describe_options(const std::vector<OptionGroup>& groups) {
   std::ostringstream text;
   text << description_of(groups);

@@ -53,6 +53,8 @@ class Arguments {
 
   [[nodiscard]] const std::string& run() const { return run_; }
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  /// Refuses any other option, as one that does not apply to `what`.
+  void allow_only(const Strings& names, const std::string& what) const;
   /// Refuses an option that is absent.
   [[nodiscard]] const Value& operator[](const std::string& name) const;
 

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
+#include "cli/topic_commands.hpp"
 #include "data/load.hpp"
 #include "risk/predictions.hpp"
 #include "store/run.hpp"
@@ -12,26 +13,31 @@
 namespace lgm::cli {
 namespace {
 
-void print_scores(Index rows, const Scores& scores, bool json) {
+void print_report(const Report& report, bool json) {
+  const Scores& scores = report.scores;
   const std::vector<std::tuple<const char*, double, const char*>> figures{
       {"risk_bayes", scores.risks.bayes, "mean of -log E p(y | f): the predictive distribution's log loss"},
       {"risk_gibbs", scores.risks.gibbs, "mean log loss of one draw of the weights"},
       {"risk_2a", scores.risks.two_a, "mean log loss of one draw of f"},
       {"rmse", scores.rmse, "of the predictive mean"},
       {"coverage_90", scores.coverage_90, "share of rows inside their central 90% interval"},
-      {"error_rate", scores.error_rate, "share of rows whose likelier class is wrong"}};
-  nlohmann::ordered_json object{{"rows", rows}};
-  if (!json) fmt::print("{:<13}{}\n", "rows", rows);
+      {"error_rate", scores.error_rate, "share of rows whose likelier class is wrong"},
+      {"perplexity", scores.perplexity, "of the held-out tokens"}};
+  for (const std::string& warning : report.warnings) print_warning(warning);
+  nlohmann::ordered_json object;
+  for (const auto& [name, count] : report.counts) {
+    object[name] = count;
+    if (!json) fmt::print("{:<17}{}\n", name, count);
+  }
   for (const auto& [name, value, meaning] : figures) {
     if (std::isnan(value)) continue;
     object[name] = value;
-    if (!json) fmt::print("{:<13}{:<12.6g}{}\n", name, value, meaning);
+    if (!json) fmt::print("{:<17}{:<12.6g}{}\n", name, value, meaning);
   }
   if (json) fmt::print("{}\n", object.dump(2));
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_fitted(cluster, arguments.run());
+Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted) {
   Input input;
   int threads = 1;
   cluster.together([&] {
@@ -41,10 +47,13 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
   const Loaded loaded = load(cluster, input, fitted.schema, Use::scoring);
   const Scores scores =
       score(cluster, Model(fitted.options, fitted.schema, fitted.structure), fitted.point, loaded.shard, threads);
-  if (cluster.is_root()) {
-    for (const std::string& warning : loaded.warnings) print_warning(warning);
-    print_scores(loaded.shard.blocks.rows, scores, arguments.has("json"));
-  }
+  return {{{"rows", loaded.shard.blocks.rows}}, scores, loaded.warnings};
+}
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  const Fitted fitted = read_fitted(cluster, arguments.run());
+  const Report report = (fitted.options.model == "ctm" ? score_corpus : score_rows)(cluster, arguments, fitted);
+  if (cluster.is_root()) print_report(report, arguments.has("json"));
   return kFinished;
 }
 

@@ -9,9 +9,9 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
   cluster.together([&] {
     if (!cluster.is_root()) return;
     const Run found = read_run(arguments.run());
-    const Model model(found.fitted.options, found.fitted.schema, found.fitted.structure);
-    for (const std::string& warning : warnings_about(found, model)) print_warning(warning);
-    print_summary(found, model, arguments.has("json"), model.latent().size());
+    const Summary summary(found);
+    for (const std::string& warning : summary.warnings()) print_warning(warning);
+    summary.print(arguments.has("json"), found.fitted.point.size());
   });
   return kFinished;
 }
@@ -20,7 +20,7 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
 
 Command inspect_command() {
   return {"inspect",
-          "show a run's status, hyperparameters and coefficients",
+          "show a run's status, hyperparameters, and coefficients or topics",
           "RUN.h5 [--json]",
           "  lgm inspect run.h5\n",
           true,

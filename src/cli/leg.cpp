@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
+#include "core/error.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -54,21 +55,20 @@ LegSettings leg_settings(const Arguments& arguments, const std::string& path) {
 }
 
 void amend_for_resume(Options& options, const Arguments& arguments) {
+  for (const char* name : {"memory", "delimiter", "decimal", "skip-rows", "datasets"}) {
+    if (options.model == "ctm" && arguments.has(name)) refuse("--{} does not apply to a topic model.", name);
+  }
   if (arguments.has("data")) options.data = files_of(arguments["data"]);
   if (arguments.has("test")) options.test = files_of(arguments["test"]);
   amend_reading(options, arguments);
   if (arguments.has("max-iterations")) options.max_iterations = arguments["max-iterations"].whole(1);
 }
 
-void Reporter::on_start(const Run& run, const Model& model, bool is_streamed) {
-  tolerance_ = model.options().tolerance;
-  const Column& target = model.schema().target();
-  print_message(
-      fmt::format("{}{}\n{} rows{}; target {}{}\n{}",
-                  run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
-                  describe_model(model), run.rows, is_streamed ? ", streamed from disk" : "", target.name,
-                  target.levels.empty() ? "" : fmt::format(", whose positive class is '{}'", target.levels[1]),
-                  describe_features(model.schema(), "feature")));
+void Reporter::on_start(const Run& run, bool is_streamed) {
+  tolerance_ = run.fitted.options.tolerance;
+  print_message(fmt::format(
+      "{}{}\n{}", run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
+      describe_model(run.fitted), describe_data(run, is_streamed)));
   if (usable_cores() < leg_.threads) {
     print_warning(
         fmt::format("{} threads share {} core(s). Under mpirun, add --bind-to none.", leg_.threads, usable_cores()));
@@ -94,15 +94,16 @@ void Reporter::on_iteration(const Iteration& iteration, const std::string& stage
 
 void Reporter::on_warning(const std::string& message) { print_warning(message); }
 
-void Reporter::on_finish(const Run& run, const Model& model) {
+void Reporter::on_finish(const Run& run) {
   end_progress();
-  for (const std::string& warning : warnings_about(run, model)) print_warning(warning);
+  const Summary summary(run);
+  for (const std::string& warning : summary.warnings()) print_warning(warning);
   if (!run.has_ended()) {
     print_message(fmt::format("{0} is usable as it is. To go on: lgm resume {0}{1}", leg_.path,
                               run.status == Status::max_iterations ? " --max-iterations N" : ""));
   }
   constexpr Index kCoefficientsAfterTraining = 50;
-  print_summary(run, model, json_, kCoefficientsAfterTraining);
+  summary.print(json_, kCoefficientsAfterTraining);
 }
 
 }  // namespace lgm::cli

@@ -18,10 +18,10 @@ class Reporter final : public Observer {
  public:
   Reporter(const LegSettings& leg, bool json) : leg_(leg), json_(json) {}
 
-  void on_start(const Run& run, const Model& model, bool is_streamed) override;
+  void on_start(const Run& run, bool is_streamed) override;
   void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
   void on_warning(const std::string& message) override;
-  void on_finish(const Run& run, const Model& model) override;
+  void on_finish(const Run& run) override;
 
  private:
   const LegSettings& leg_;

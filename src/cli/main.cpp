@@ -14,7 +14,8 @@ namespace lgm::cli {
 namespace {
 
 std::string overview(const std::vector<Command>& commands) {
-  std::string text = "lgm trains Bayesian GLMs and sparse Gaussian processes, alone or under mpirun.\n\nCommands:\n";
+  std::string text =
+      "lgm trains Bayesian GLMs, sparse Gaussian processes and topic models, alone or under mpirun.\n\nCommands:\n";
   for (const Command& command : commands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
   return text + R"(
 Example:

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
+#include "cli/topic_commands.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "data/formats/source.hpp"
@@ -30,40 +31,48 @@ bool any_target(Cluster& cluster, const Schema& schema, const Shard& shard) {
   return found > 0;
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_fitted(cluster, arguments.run());
+Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, Labels& ids) {
   Input input;
-  std::string out;
   std::vector<double> quantiles;
-  Labels ids;
   int threads = 1;
   cluster.together([&] {
     input = input_of(arguments, fitted.options);
-    out = arguments["out"].text();
     quantiles = quantile_levels(arguments);
     threads = threads_of(arguments);
+    if (!cluster.is_root() || !arguments.has("id")) return;
+    const std::string& name = arguments["id"].text();
+    ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, name, "--id"), name};
+  });
+  Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
+  Output output{{}, loaded.shard.blocks.rows, std::move(loaded.warnings)};
+  const bool has_target = any_target(cluster, fitted.schema, loaded.shard);
+  cluster.together([&] {
+    const Model model(fitted.options, fitted.schema, fitted.structure);
+    output.predictions = predict(model, fitted.point, std::move(loaded.shard), quantiles, has_target, threads);
+    if (contains(output.predictions.names, ids.dimension))
+      refuse("--id '{}' is also a column of the output.", ids.dimension);
+  });
+  return output;
+}
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  const Fitted fitted = read_fitted(cluster, arguments.run());
+  std::string out;
+  cluster.together([&] {
+    out = arguments["out"].text();
     if (!out.ends_with(".csv") && !out.ends_with(".h5")) arguments["out"].reject("a name that ends in .csv or .h5");
     if (!cluster.is_root()) return;
     require_writable(out);
-    require_not_an_input(out, input.paths);
+    require_not_an_input(out, files_of(arguments["data"]));
     require_not_a_run(out);
-    if (arguments.has("id"))
-      ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, arguments["id"].text(), "--id"),
-             arguments["id"].text()};
   });
-
-  Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
-  const Index rows = loaded.shard.blocks.rows;
-  const bool has_target = any_target(cluster, fitted.schema, loaded.shard);
-  Predictions predictions;
-  cluster.together([&] {
-    const Model model(fitted.options, fitted.schema, fitted.structure);
-    predictions = predict(model, fitted.point, std::move(loaded.shard), quantiles, has_target, threads);
-    if (contains(predictions.names, ids.dimension)) refuse("--id '{}' is also a column of the output.", ids.dimension);
-  });
+  Labels ids;
+  const auto [predictions, rows, warnings] = fitted.options.model == "ctm"
+                                                 ? predict_corpus(cluster, arguments, fitted)
+                                                 : predict_rows(cluster, arguments, fitted, ids);
   write_predictions(cluster, out, predictions, ids);
   if (!cluster.is_root()) return kFinished;
-  for (const std::string& warning : loaded.warnings) print_warning(warning);
+  for (const std::string& warning : warnings) print_warning(warning);
   if (arguments.has("json")) {
     const nlohmann::ordered_json result{{"rows", rows}, {"out", out}, {"columns", predictions.names}};
     fmt::print("{}\n", result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));

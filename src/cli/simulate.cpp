@@ -1,8 +1,11 @@
+#include <fmt/format.h>
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/topic_commands.hpp"
 #include "cli/train_options.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
@@ -46,34 +49,13 @@ Json describe_truth(const Simulation& simulation) {
   return json;
 }
 
-void write_json(const std::string& path, const Json& json) {
-  Replacement replacement(path);
-  if (!(std::ofstream(replacement.temporary()) << json.dump(2) << std::endl)) replacement.fail("the write failed");
-  replacement.commit();
-}
-
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+std::string simulate_rows(Cluster& cluster, const Arguments& arguments, const std::string& out, Index first,
+                          Index rows) {
   std::unique_ptr<Simulation> simulation;
-  std::string out;
-  std::string truth;
-  Index first = 0;
-  Index rows = 0;
   cluster.together([&] {
-    rows = arguments["rows"].whole(1);
-    first = arguments.has("first-row") ? arguments["first-row"].whole(0) : 0;
-    out = arguments["out"].text();
-    truth = arguments.has("truth") ? arguments["truth"].text() : out + ".truth.json";
-    if (!out.ends_with(".csv") && !out.ends_with(".csv.gz") && !out.ends_with(".h5")) {
-      arguments["out"].reject("a name that ends in .csv, .csv.gz or .h5");
-    }
-    if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
     const Index features =
         arguments.has("dimensions") ? arguments["dimensions"].whole(1, kMostColumns - 2) : kDefaultFeatures;
     simulation = std::make_unique<Simulation>(options_of(arguments, features), features);
-    if (!cluster.is_root()) return;
-    require_writable(out);
-    require_not_a_run(out);
-    require_writable(truth);
   });
   Strings names = simulation->names();
   if (!arguments.has("latent")) names.pop_back();
@@ -85,9 +67,40 @@ ExitStatus run(Cluster& cluster, const Arguments& arguments) {
     if (block >= blocks.count()) return {};
     return simulation->rows(first + blocks.first_row(block), blocks.rows_in(block)).leftCols(std::ssize(names));
   });
+  return describe_truth(*simulation).dump(2);
+}
+
+void write_text(const std::string& path, const std::string& text) {
+  Replacement replacement(path);
+  if (!(std::ofstream(replacement.temporary()) << text << std::endl)) replacement.fail("the write failed");
+  replacement.commit();
+}
+
+ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+  const bool is_ctm = arguments.has("model") && arguments["model"].text() == "ctm";
+  std::string out;
+  std::string truth;
+  Index first = 0;
+  Index rows = 0;
+  cluster.together([&] {
+    rows = arguments["rows"].whole(1);
+    first = arguments.has("first-row") ? arguments["first-row"].whole(0) : 0;
+    out = arguments["out"].text();
+    truth = arguments.has("truth") ? arguments["truth"].text() : out + ".truth.json";
+    const Strings endings = is_ctm ? Strings{".ldac", ".ldac.gz"} : Strings{".csv", ".csv.gz", ".h5"};
+    if (std::ranges::none_of(endings, [&](const std::string& ending) { return out.ends_with(ending); })) {
+      arguments["out"].reject(fmt::format("a name that ends in {}", fmt::join(endings, " or ")));
+    }
+    if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
+    if (!cluster.is_root()) return;
+    require_writable(out);
+    require_not_a_run(out);
+    require_writable(truth);
+  });
+  const std::string described = (is_ctm ? simulate_corpus : simulate_rows)(cluster, arguments, out, first, rows);
   cluster.together([&] {
     if (!cluster.is_root()) return;
-    write_json(truth, describe_truth(*simulation));
+    write_text(truth, described);
     if (arguments.has("json")) {
       fmt::print("{}\n", Json{{"rows", rows}, {"out", out}, {"truth", truth}}.dump(2, ' ', false,
                                                                                    Json::error_handler_t::replace));
@@ -109,8 +122,8 @@ Command simulate_command() {
           "  lgm simulate --model gp --rows 10000 --first-row 10000000 --out test.csv\n",
           false,
           {{"Output",
-            {{"rows", "N", "how many"},
-             {"out", "FILE", "a .csv, .csv.gz or .h5 file, which is replaced"},
+            {{"rows", "N", "how many rows, or documents"},
+             {"out", "FILE", "a .csv, .csv.gz or .h5 file, or for ctm .ldac or .ldac.gz; it is replaced"},
              {"truth", "FILE", "the true parameters, as JSON (--out with .truth.json added)"},
              {"dimensions", "D", "the features x1 ... xD are independent standard normals (5)"},
              {"latent", "", "add the true latent function, as the column f"},
@@ -118,7 +131,7 @@ Command simulate_command() {
              {"first-row", "N", "skip N rows, for a test set with the same truth (0)"},
              kJsonOption}},
            {"Truth",
-            {{"model", "NAME", "glm (default) or gp"},
+            {{"model", "NAME", "glm (default), gp or ctm"},
              {"likelihood", "NAME", "any of train's (gaussian)"},
              {"noise-variance", "X", "(0.5)"},
              {"dispersion", "K", "(1)"},
@@ -128,7 +141,10 @@ Command simulate_command() {
              {"kernel", "EXPR", "of a GP, as in train (matern52)"},
              {"lengthscale", "X", "(sqrt(D))"},
              {"kernel-variance", "X", "(1)"},
-             {"inducing", "M", "f is the GP's mean given a draw of its values at M random inputs (256)"}}}},
+             {"inducing", "M", "f is the GP's mean given a draw of its values at M random inputs (256)"},
+             {"topics", "K", "of a ctm; 1 and 2, 3 and 4, ... are correlated (10)"},
+             {"words", "W", "in its vocabulary (1000)"},
+             {"length", "N", "of each document (100)"}}}},
           run};
 }
 

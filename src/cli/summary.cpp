@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/console.hpp"
+#include "cli/topic_summary.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -35,33 +36,8 @@ std::string note_on_spread(const Options& options) {
   return "";
 }
 
-Json as_json(const Run& run, const Model& model) {
-  const Options& options = model.options();
-  const Point& point = run.fitted.point;
-  const Iteration& last = run.trajectory.back();
-  const bool has_intervals = why_no_intervals(options).empty();
-  const bool has_kl = options.objective != "surrogate" && point.family != Family::point;
-  Json json{{"status", status_name(run.status)},
-            {"reason", run.reason.empty() ? Json() : Json(run.reason)},
-            {"model", options.model},
-            {"likelihood", options.likelihood},
-            {"objective_name", options.objective},
-            {"eta", options.eta},
-            {"rows", run.rows},
-            {"weights", point.size()},
-            {"iteration", run.trajectory.size()},
-            {"passes", last.passes},
-            {"seconds", last.seconds},
-            {"objective", run.loss + run.regularizer},
-            {"loss", run.loss},
-            {"regularizer", run.regularizer},
-            {"kl", has_kl ? Json(point.divergence()) : Json()},
-            {"posterior", has_intervals},
-            {"note", note_on_spread(options)},
-            {"warnings", warnings_about(run, model)}};
-  if (!options.test.empty()) {
-    json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
-  }
+void add_latent_model(const Model& model, const Point& point, Json& json) {
+  const bool has_intervals = why_no_intervals(model.options()).empty();
   for (const auto& [name, value] : model.hyperparameters(point)) json["hyperparameters"][name] = value;
   if (const auto found = model.coefficients(point)) {
     Json& list = json["coefficients"];
@@ -72,7 +48,6 @@ Json as_json(const Run& run, const Model& model) {
       list.back()["upper_95"] = found->mean[j] + kNormal975 * found->sd[j];
     }
   }
-  return json;
 }
 
 void print_coefficients(const Coefficients& coefficients, bool has_intervals, Index most) {
@@ -94,13 +69,23 @@ void print_coefficients(const Coefficients& coefficients, bool has_intervals, In
 
 }  // namespace
 
-std::string describe_model(const Model& model) {
-  const Options& options = model.options();
-  const Index size = model.latent().size();
+std::string describe_model(const Fitted& fitted) {
+  const Options& options = fitted.options;
+  if (options.model == "ctm")
+    return fmt::format("correlated topic model with {} topics, objective {}", options.topics, options.objective);
   return fmt::format("{}, {} likelihood, objective {}",
-                     options.model == "gp" ? fmt::format("GP with {} inducing inputs, kernel {}", size, options.kernel)
-                                           : fmt::format("GLM with {} coefficients", size),
+                     options.model == "gp"
+                         ? fmt::format("GP with {} inducing inputs, kernel {}", fitted.point.size(), options.kernel)
+                         : fmt::format("GLM with {} coefficients", fitted.point.size()),
                      options.likelihood, options.objective);
+}
+
+std::string describe_data(const Run& run, bool is_streamed) {
+  if (run.fitted.options.model == "ctm") return describe_corpus(run.fitted);
+  const Column& target = run.fitted.schema.target();
+  return fmt::format("{} rows{}; target {}{}\n{}", run.rows, is_streamed ? ", streamed from disk" : "", target.name,
+                     target.levels.empty() ? "" : fmt::format(", whose positive class is '{}'", target.levels[1]),
+                     describe_features(run.fitted.schema, "feature"));
 }
 
 std::string describe_features(const Schema& schema, const std::string& noun) {
@@ -125,19 +110,58 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
   return fmt::format("{} {}{}: {}", count, noun, count == 1 ? "" : "s", fmt::join(parts, ", "));
 }
 
-Strings warnings_about(const Run& run, const Model& model) {
-  Strings warnings;
-  if (!run.reason.empty()) warnings.push_back(fmt::format("the run did not converge: {}.", run.reason));
-  if (!run.warning.empty()) warnings.push_back(run.warning);
-  std::ranges::move(model.latent().warnings(model.latent_point(run.fitted.point)), std::back_inserter(warnings));
-  return warnings;
+Summary::Summary(const Run& run) : run_(run) {
+  const Fitted& fitted = run.fitted;
+  if (fitted.options.model != "ctm") model_ = std::make_unique<Model>(fitted.options, fitted.schema, fitted.structure);
 }
 
-void print_summary(const Run& run, const Model& model, bool json, Index most_coefficients) {
-  if (json) return fmt::print("{}\n", as_json(run, model).dump(2, ' ', false, Json::error_handler_t::replace));
-  const Options& options = model.options();
+Strings Summary::warnings() const {
+  Strings all;
+  if (!run_.reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", run_.reason));
+  if (!run_.warning.empty()) all.push_back(run_.warning);
+  if (model_)
+    std::ranges::move(model_->latent().warnings(model_->latent_point(run_.fitted.point)), std::back_inserter(all));
+  return all;
+}
+
+Json Summary::as_json() const {
+  const Run& run = run_;
+  const Options& options = run.fitted.options;
+  const Point& point = run.fitted.point;
   const Iteration& last = run.trajectory.back();
-  fmt::print("{}\n", printable(describe_model(model)));
+  const bool has_intervals = why_no_intervals(options).empty();
+  const bool has_kl = options.objective != "surrogate" && point.family != Family::point;
+  Json json{{"status", status_name(run.status)},
+            {"reason", run.reason.empty() ? Json() : Json(run.reason)},
+            {"model", options.model},
+            {"likelihood", model_ ? options.likelihood : "multinomial"},
+            {"objective_name", options.objective},
+            {"eta", options.eta},
+            {"rows", run.rows},
+            {"weights", point.size()},
+            {"iteration", run.trajectory.size()},
+            {"passes", last.passes},
+            {"seconds", last.seconds},
+            {"objective", run.loss + run.regularizer},
+            {"loss", run.loss},
+            {"regularizer", run.regularizer},
+            {"kl", has_kl ? Json(model_ ? point.divergence() : run.regularizer * options.eta) : Json()},
+            {"posterior", has_intervals},
+            {"note", note_on_spread(options)},
+            {"warnings", warnings()}};
+  if (!options.test.empty()) {
+    json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
+  }
+  model_ ? add_latent_model(*model_, point, json) : add_topics(run.fitted, json);
+  return json;
+}
+
+void Summary::print(bool json, Index most_coefficients) const {
+  if (json) return fmt::print("{}\n", as_json().dump(2, ' ', false, Json::error_handler_t::replace));
+  const Run& run = run_;
+  const Options& options = run.fitted.options;
+  const Iteration& last = run.trajectory.back();
+  fmt::print("{}\n", printable(describe_model(run.fitted)));
   fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows, {:.1f} s\n", status_name(run.status),
              last.iteration, last.passes, run.rows, last.seconds);
   fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
@@ -147,11 +171,12 @@ void print_summary(const Run& run, const Model& model, bool json, Index most_coe
                last.test.gibbs, last.test.two_a);
   }
   fmt::print("\n");
-  const std::vector<Hyperparameter> hyperparameters = model.hyperparameters(run.fitted.point);
+  if (!model_) return print_topics(run.fitted);
+  const std::vector<Hyperparameter> hyperparameters = model_->hyperparameters(run.fitted.point);
   std::size_t width = 0;
   for (const Hyperparameter& each : hyperparameters) width = std::max(width, each.name.size());
   for (const auto& [name, value] : hyperparameters) fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
-  if (const auto found = model.coefficients(run.fitted.point)) {
+  if (const auto found = model_->coefficients(run.fitted.point)) {
     print_coefficients(*found, why_no_intervals(options).empty(), most_coefficients);
   }
   if (const std::string note = note_on_spread(options); !note.empty()) fmt::print("\n{}\n", note);

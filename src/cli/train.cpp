@@ -72,6 +72,7 @@ Command train_command() {
           R"(  lgm train --data data/randhie/train.csv --target mdvis --likelihood negative-binomial --out visits.h5
   mpirun -n 2 lgm train --data data/flights/train.csv.gz --test data/flights/test.csv.gz --target late \
       --ignore arr_delay --model gp --likelihood logistic --objective direct --time-limit 2m --out late.h5
+  lgm train --model ctm --topics 8 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
           false,
           groups,

@@ -4,6 +4,7 @@
 #include "cli/reading_options.hpp"
 #include "core/error.hpp"
 #include "loss/likelihood.hpp"
+#include "model/ctm/topic_model.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -54,7 +55,7 @@ void set_prior_sd(Options& options, const Value& value) {
 }
 
 void set_fix(Options& options, const Value& value) {
-  const Strings parts{"kernel", "inducing", "mean", "noise", "dof", "transform", "prior", "all"};
+  const Strings parts{"kernel", "inducing", "mean", "noise", "dof", "transform", "prior", "topics", "all"};
   options.fix = value.list();
   for (const std::string& part : options.fix) std::ignore = Value("a part of --fix", {part}).choice(parts);
 }
@@ -95,7 +96,9 @@ const std::vector<TrainGroup>& train_groups() {
          off(&Options::standardize),
          kept}}},
       {"Model",
-       {{{"model", "NAME", "glm (default) or gp"}, one_of(&Options::model, {"glm", "gp"}), kept},
+       {{{"model", "NAME", "glm (default), gp, or ctm for a correlated topic model"},
+         one_of(&Options::model, {"glm", "gp", "ctm"}),
+         kept},
         {{"likelihood", "NAME", "gaussian (default), student-t, gamma, logistic, probit, poisson or negative-binomial"},
          one_of(&Options::likelihood, likelihood_names()),
          kept},
@@ -111,7 +114,7 @@ const std::vector<TrainGroup>& train_groups() {
          refused},
         {{"dof", "NU", "where the degrees of freedom of student-t start (4)"}, positive(&Options::dof), refused},
         {{"fix", "PARTS",
-          "what is not learned: kernel, inducing, mean, noise (or dispersion), dof, transform, prior, or all"},
+          "what is not learned: kernel, inducing, mean, noise (or dispersion), dof, transform, prior, topics, or all"},
          set_fix}}},
       {"GLM",
        {{{"prior-sd", "X", "of the standardised weights (1), or auto to learn it"}, set_prior_sd, refused},
@@ -142,9 +145,26 @@ const std::vector<TrainGroup>& train_groups() {
         {{"jitter", "X", "relative to the kernel's variance; it grows if need be (1e-6)"},
          share(&Options::jitter),
          kept}}},
+      {"Topic model, whose --data is UCI bag-of-words, LDA-C or Matrix Market",
+       {{{"topics", "K", "how many (20)"},
+         into(&Options::topics, [](const Value& value) { return value.whole(2, TopicModel::kMostTopics); }),
+         kept},
+        {{"vocab", "FILE", "one word on each line"}, text(&Options::vocab), kept},
+        {{"topics-init", "FILE", "where the topics start: a line of word weights for each"},
+         text(&Options::topics_init),
+         refused},
+        {{"prior-mean", "FILE", "where mu starts: K - 1 numbers (0)"}, text(&Options::prior_mean), refused},
+        {{"prior-covariance", "FILE", "where Sigma starts: K - 1 lines of K - 1 numbers (4 I + 4)"},
+         text(&Options::prior_covariance),
+         refused},
+        {{"points", "S",
+          "for an expectation under q (40 in training and 128 in inference, more for a large K; 4096 for one "
+          "document)"},
+         whole(&Options::points, 1 << 16)}}},
       {"Objective",
-       {{{"objective", "NAME", "elbo (default), collapsed, joint, direct or surrogate"},
-         one_of(&Options::objective, {"elbo", "collapsed", "joint", "direct", "surrogate"})},
+       {{{"objective", "NAME",
+          "elbo (default), collapsed (default for ctm), joint, direct, surrogate, or for ctm mean-field"},
+         one_of(&Options::objective, {"elbo", "collapsed", "joint", "direct", "surrogate", "mean-field"})},
         {{"eta", "X", "minimise loss + KL / eta (1; for surrogate, 1 / sqrt(rows))"}, positive(&Options::eta)},
         {{"covariance", "FORM", "full (default), diagonal, or point for the posterior mode"},
          one_of(&Options::covariance, {"full", "diagonal", "point"})},
@@ -196,6 +216,7 @@ std::vector<OptionGroup> train_option_groups() {
 
 Options with_arguments(Options options, const Arguments& arguments) {
   each_given(arguments, [&](const TrainOption& option, const Value& value) { option.set(options, value); });
+  if (options.model == "ctm" && !arguments.has("objective")) options.objective = "collapsed";
   return options;
 }
 
@@ -215,7 +236,8 @@ Options options_from_earlier(const Options& earlier, const Arguments& arguments)
                             &Options::max_eigenvalue, &Options::max_covariance_norm, &Options::tolerance}) {
     options.*member = defaults.*member;
   }
-  for (const auto member : {&Options::block_rows, &Options::max_iterations}) options.*member = defaults.*member;
+  for (const auto member : {&Options::block_rows, &Options::points, &Options::max_iterations})
+    options.*member = defaults.*member;
   options.reading = {};
   options.test.clear();
   options.test_datasets.clear();

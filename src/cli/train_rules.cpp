@@ -19,6 +19,8 @@ void check_options_apply(const Options& options, const Arguments& arguments) {
   only({"inducing", "inducing-init", "kernel", "lengthscale", "kernel-variance", "jitter"}, is_gp, "to --model gp");
   only({"prior-sd", "intercept-sd", "prior"}, !is_gp, "to --model glm: a GP's prior is its kernel");
   only({"random"}, !is_gp, "to --model glm. In a GP, use --categorical and give the column a term of --kernel");
+  only({"topics", "vocab", "topics-init", "prior-mean", "prior-covariance", "points", "words", "length"}, false,
+       "to --model ctm");
   only({"test-datasets"}, !options.test.empty(), "with --test");
   only({"intercept-sd"}, options.intercept, "without --no-intercept");
   only({"inducing"}, contains({"kmeans", "first"}, options.inducing_init),
@@ -44,12 +46,53 @@ void check_options_apply(const Options& options, const Arguments& arguments) {
   fixes({"noise"}, !likelihood.parameters.empty(), "to a likelihood with a noise or a dispersion");
   fixes({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
   fixes({"transform"}, options.transform == "asinh", "to --transform asinh");
-  fixes({"prior"}, !is_gp, "to --model glm");
+  fixes({"prior"}, !is_gp, "to --model glm or ctm");
+  fixes({"topics"}, false, "to --model ctm");
+  if (options.objective == "mean-field")
+    refuse("--objective mean-field is for --model ctm. For other models, use --covariance diagonal.");
+}
+
+void check_topic_options(const Options& options, const Arguments& arguments) {
+  arguments.allow_only({"data",
+                        "test",
+                        "encoding",
+                        "model",
+                        "topics",
+                        "vocab",
+                        "topics-init",
+                        "prior-mean",
+                        "prior-covariance",
+                        "points",
+                        "fix",
+                        "objective",
+                        "eta",
+                        "init",
+                        "tolerance",
+                        "max-iterations",
+                        "seed",
+                        "out",
+                        "resume",
+                        "force",
+                        "config",
+                        "time-limit",
+                        "checkpoint-every",
+                        "threads",
+                        "json"},
+                       "a topic model");
+  for (const std::string& part : options.fix) {
+    if (!contains({"topics", "prior", "all"}, part))
+      refuse("--fix {} does not apply to a topic model, whose parts are topics and prior.", part);
+  }
+  if (options.objective == "surrogate")
+    refuse("--objective surrogate bounds a gaussian loss, which a topic model does not have.");
+  if (options.holds("topics") && options.topics_init.empty() && options.init.empty())
+    refuse("--fix holds the topics, so give them with --topics-init or --init.");
 }
 
 }  // namespace
 
 void check_combinations(const Options& options, const Arguments& arguments) {
+  if (options.model == "ctm") return check_topic_options(options, arguments);
   check_options_apply(options, arguments);
   const auto never = [](bool happens, const std::string& reason) {
     if (happens) refuse("{}.", reason);

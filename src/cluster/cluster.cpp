@@ -139,6 +139,8 @@ void Cluster::sum(Sums sums) { reduce_everywhere(sums, mpi_->exact_sum, mpi_->me
 
 void Cluster::sum(std::span<std::uint64_t> counts) { reduce_everywhere(counts, MPI_UINT64_T, MPI_SUM, mpi_->ranks); }
 
+void Cluster::sum_exact_terms(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_SUM, mpi_->ranks); }
+
 void Cluster::maximum(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_MAX, mpi_->ranks); }
 
 Strings Cluster::gather_all(const std::string& bytes) {
@@ -182,11 +184,13 @@ Cluster::Traffic Cluster::plan_exchange(std::vector<int> sent) {
   return {std::move(sent), std::move(received)};
 }
 
-std::vector<double> Cluster::exchange(const Traffic& traffic, ConstSpan values) {
-  std::vector<double> received(std::reduce(traffic.received.begin(), traffic.received.end(), std::size_t{0}));
-  MPI_Alltoallv(values.data(), traffic.sent.data(), starts_of(traffic.sent).data(), MPI_DOUBLE, received.data(),
-                traffic.received.data(), starts_of(traffic.received).data(), MPI_DOUBLE, mpi_->ranks);
-  return received;
+void Cluster::exchange(const Traffic& traffic, int bytes_each, const void* sent, void* received) {
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_contiguous(bytes_each, MPI_BYTE, &type);
+  MPI_Type_commit(&type);
+  MPI_Alltoallv(sent, traffic.sent.data(), starts_of(traffic.sent).data(), type, received, traffic.received.data(),
+                starts_of(traffic.received).data(), type, mpi_->ranks);
+  MPI_Type_free(&type);
 }
 
 void Cluster::abort(int status) {

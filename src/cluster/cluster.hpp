@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <numeric>
 
 #include "core/exact_sum.hpp"
 
@@ -51,6 +52,8 @@ class Cluster {
   void broadcast(std::string& bytes, int from = 0);
   void sum(Sums sums);
   void sum(std::span<std::uint64_t> counts);  ///< Modulo 2^64.
+  /// For values on a common grid, whose sums have no rounding and so do not depend on their order.
+  void sum_exact_terms(Span values);
   void maximum(Span values);
   /// Every rank's bytes, in rank order, on every rank.
   Strings gather_all(const std::string& bytes);
@@ -64,12 +67,19 @@ class Cluster {
   };
   Traffic plan_exchange(std::vector<int> sent);
   /// `values` are grouped by their destination, and the result by its source.
-  std::vector<double> exchange(const Traffic& traffic, ConstSpan values);
+  template <class Plain>
+  std::vector<Plain> exchange(const Traffic& traffic, const std::vector<Plain>& values) {
+    std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), std::size_t{0}));
+    exchange(traffic, sizeof(Plain), values.data(), received.data());
+    return received;
+  }
 
   /// Ends the whole job, for a failure on which the ranks cannot agree.
   [[noreturn]] void abort(int status);
 
  private:
+  void exchange(const Traffic& traffic, int bytes_each, const void* sent, void* received);
+
   struct Handles;
   std::unique_ptr<Handles> mpi_;
   int rank_ = 0;

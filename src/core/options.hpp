@@ -67,13 +67,20 @@ struct Options {
   double kernel_variance = 0;
   double jitter = 1e-6;
 
+  Index topics = 0;
+  std::string vocab;
+  std::string topics_init;
+  std::string prior_mean;
+  std::string prior_covariance;
+  Index points = 0;
+
   Strings fix;
   std::string init;
   double tolerance = 1e-4;
   Index max_iterations = 5000;
   std::uint64_t seed = 0;
 
-  /// Whether --fix holds this part: kernel, noise, inducing, mean, prior or transform.
+  /// Whether --fix holds this part: kernel, noise, inducing, mean, prior, topics or transform.
   [[nodiscard]] bool holds(const std::string& part) const;
 
   bool operator==(const Options&) const = default;

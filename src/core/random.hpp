@@ -7,7 +7,26 @@
 namespace lgm {
 
 /// Each use of randomness has its own stream. The values are part of what a seed means: only append.
-enum class Purpose : std::uint64_t { shuffle, sample, kmeans, batches, fingerprint, features, truth, responses };
+enum class Purpose : std::uint64_t {
+  shuffle,
+  sample,
+  kmeans,
+  batches,
+  fingerprint,
+  features,
+  truth,
+  responses,
+  points,
+  topics
+};
+
+/// SplitMix64: a quick hash, for where one is needed for every value.
+constexpr std::uint64_t split_mix(std::uint64_t x) {
+  x += 0x9E3779B97F4A7C15;
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+  return x ^ (x >> 31);
+}
 
 /// Random numbers as a pure function of (seed, purpose, row, draw), so no rank or thread holds a generator's state.
 class Random {

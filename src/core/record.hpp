@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string_view>
 #include <variant>
@@ -22,11 +23,20 @@ struct Labels {
   std::string dimension;
 };
 
+/// An array too large to hold, which is fetched by ranges of its first dimension while it is written.
+struct Slabs {
+  std::vector<Index> shape;
+  Strings dimensions;
+  std::function<std::vector<double>(Index first, Index count)> fetch;
+
+  static Index rows_at_a_time(Index row_size) { return 1 + (Index{1} << 21) / row_size; }
+};
+
 /// A tree of named values: the form in which every part saves itself, and in which requests travel between ranks.
 /// Asking for a name that is absent or of another type throws.
 class Record {
  public:
-  using Value = std::variant<Index, double, std::string, Array, Labels>;
+  using Value = std::variant<Index, double, std::string, Array, Labels, Slabs>;
 
   Record& set(const std::string& name, Value value);
   Record& set_vector(const std::string& name, const Vector& values, const std::string& dimension = "");
@@ -51,7 +61,7 @@ class Record {
   [[nodiscard]] const std::map<std::string, Value>& values() const { return values_; }
   [[nodiscard]] const std::map<std::string, Record>& groups() const { return groups_; }
 
-  /// Bytes for another rank of the same job. Labels and dimension names are left out.
+  /// Bytes for another rank of the same job. Labels, Slabs and dimension names are left out.
   [[nodiscard]] std::string pack() const;
   static Record unpack(std::string_view bytes);
 

@@ -24,6 +24,7 @@ class Rows {
   Rows(const Columns& columns, Index first, Index count) : columns_(&columns), first_(first), count_(count) {}
   explicit Rows(const Columns& columns) : Rows(columns, 0, columns.rows) {}
 
+  [[nodiscard]] Index first() const { return first_; }
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] const double* column(Index c) const { return columns_->dense[c].data() + first_; }
   [[nodiscard]] const SparseRows& sparse() const { return columns_->sparse; }

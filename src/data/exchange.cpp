@@ -9,17 +9,6 @@
 namespace lgm {
 namespace {
 
-template <class Number>
-void exchange_in_place(Cluster& cluster, const Cluster::Traffic& traffic, std::vector<Number>& values) {
-  if constexpr (std::is_same_v<Number, double>) {
-    values = cluster.exchange(traffic, values);
-  } else {
-    std::vector<double> exact(values.begin(), values.end());
-    exchange_in_place(cluster, traffic, exact);
-    values.assign(exact.begin(), exact.end());
-  }
-}
-
 /// The rows are grouped by their destination.
 void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index rows, SparseRows& sparse) {
   double any = sparse.ends.empty() ? 0 : 1;
@@ -33,18 +22,11 @@ void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index ro
   }
   sparse.ends.resize(rows);
   std::adjacent_difference(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
-  exchange_in_place(cluster, of_rows, sparse.ends);
+  sparse.ends = cluster.exchange(of_rows, sparse.ends);
   std::partial_sum(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
   const Cluster::Traffic of_entries = cluster.plan_exchange(entries);
-  exchange_in_place(cluster, of_entries, sparse.indices);
-  exchange_in_place(cluster, of_entries, sparse.values);
-}
-
-/// SplitMix64's output function.
-std::uint64_t mixed(std::uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
-  x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
-  return x ^ (x >> 31);
+  sparse.indices = cluster.exchange(of_entries, sparse.indices);
+  sparse.values = cluster.exchange(of_entries, sparse.values);
 }
 
 }  // namespace
@@ -64,8 +46,8 @@ void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, st
     positions = std::move(sources);
   }
   const Cluster::Traffic traffic = cluster.plan_exchange(counts);
-  exchange_in_place(cluster, traffic, positions);
-  for (std::vector<double>& column : columns.dense) exchange_in_place(cluster, traffic, column);
+  positions = cluster.exchange(traffic, positions);
+  for (std::vector<double>& column : columns.dense) column = cluster.exchange(traffic, column);
   exchange_sparse(cluster, traffic, columns.rows, columns.sparse);
   columns.rows = std::ssize(positions);
 }
@@ -126,7 +108,7 @@ std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width) {
   const auto hash = [](Index row, Index column, double value) {
     const std::uint64_t place =
         static_cast<std::uint64_t>(row) * 0x9E3779B97F4A7C15 + static_cast<std::uint64_t>(column);
-    return mixed(mixed(place) ^ std::bit_cast<std::uint64_t>(value + 0.0));
+    return split_mix(split_mix(place) ^ std::bit_cast<std::uint64_t>(value + 0.0));
   };
   cluster.together([&] {
     shard.each_block([&](const Rows& rows, Index first) {

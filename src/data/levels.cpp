@@ -57,7 +57,9 @@ Strings warn_of_twins(const Column& column, const std::vector<Level>& found, con
   for (const Level& level : found) {
     const auto [twin, is_new] = seen.emplace(loose_name(level.name), &level);
     if (is_new) continue;
-    const auto [rare, common] = std::ranges::minmax({&level, twin->second}, {}, &Level::rows);
+    const Level* rare = &level;
+    const Level* common = twin->second;
+    if (common->rows < rare->rows) std::swap(rare, common);
     return {fmt::format("{}: column '{}' is {}, which looks like {} but counts as another category.",
                         rare->first.describe(paths), column.name, quoted_field(rare->name),
                         quoted_field(common->name))};

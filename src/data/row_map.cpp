@@ -7,16 +7,15 @@
 namespace lgm {
 
 std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own) {
-  const auto position = [](const Extent& extent) { return std::pair(extent.file, extent.offset); };
   std::string mine;
   for (const Extent& extent : own) put(mine, extent);
   std::vector<Extent> all;
   for (const std::string& message : cluster.gather_all(mine)) {
     for (std::string_view bytes = message; !bytes.empty();) all.push_back(take<Extent>(bytes));
   }
-  std::ranges::sort(all, {}, position);
+  std::ranges::sort(all, {}, &Extent::position);
   for (std::size_t k = 1; k < all.size(); ++k) all[k].first_row = all[k - 1].first_row + all[k - 1].rows_kept;
-  for (Extent& extent : own) extent = *std::ranges::lower_bound(all, position(extent), {}, position);
+  for (Extent& extent : own) extent = *std::ranges::lower_bound(all, extent.position(), {}, &Extent::position);
   return all;
 }
 

@@ -12,6 +12,8 @@ struct Extent {
   Index rows_read = 0;
   Index rows_kept = 0;
   Index first_row = 0;  ///< The global number of the first that was kept.
+
+  [[nodiscard]] std::pair<Index, Index> position() const { return {file, offset}; }
 };
 
 /// Collective. Returns the extents of all the ranks in the files' order, and numbers their rows, also in `own`.

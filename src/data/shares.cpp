@@ -37,16 +37,18 @@ std::vector<Share> shares_of(const Cluster& cluster, const std::vector<Index>& s
 
 }  // namespace
 
-void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink) {
-  std::vector<Share> shares = shares_of(cluster, agreed_sizes(cluster, cells.paths()));
-  const auto with_source = [&](const Share& share, const std::function<void(Source&)>& work) {
-    const std::string& path = cells.paths()[share.file];
+void each_share(Cluster& cluster, const Strings& paths, const std::function<Stretch(const Share&)>& survey,
+                const std::function<void(const Share&)>& read) {
+  std::vector<Share> shares = shares_of(cluster, agreed_sizes(cluster, paths));
+  const auto in_file = [&](const Share& share, const std::function<void()>& work) {
+    const std::string& path = paths[share.file];
     try {
-      const auto source = open_source(path, reading, cells.schema().numbered);
-      if (static_cast<Index>(std::filesystem::file_size(path)) != share.size) {
+      std::error_code error;
+      const auto size = static_cast<Index>(std::filesystem::file_size(path, error));
+      if (error) refuse("rank {} cannot read {}: {}.", cluster.rank(), path, error.message());
+      if (std::max<Index>(1, size) != share.size)
         refuse("{}: rank {} and the first rank see files of different sizes.", path, cluster.rank());
-      }
-      work(*source);
+      work();
     } catch (const InputError& error) {
       throw InputError(error.what(), (share.file << 42) + error.position());
     }
@@ -57,7 +59,7 @@ void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const C
     for (const Share& share : shares) {
       if (share.sharers == 1) continue;
       put(surveyed, share.file);
-      with_source(share, [&](const Source& source) { put(surveyed, source.survey(share)); });
+      in_file(share, [&] { put(surveyed, survey(share)); });
     }
   });
   for (const std::string& message : cluster.gather_all(surveyed)) {
@@ -68,8 +70,17 @@ void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const C
     }
   }
   cluster.together([&] {
-    for (const Share& share : shares) with_source(share, [&](Source& source) { source.read(share, cells, sink); });
+    for (const Share& share : shares) in_file(share, [&] { read(share); });
   });
+}
+
+void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink) {
+  const auto open = [&](const Share& share) {
+    return open_source(cells.paths()[share.file], reading, cells.schema().numbered);
+  };
+  each_share(
+      cluster, cells.paths(), [&](const Share& share) { return open(share)->survey(share); },
+      [&](const Share& share) { open(share)->read(share, cells, sink); });
 }
 
 }  // namespace lgm

@@ -8,13 +8,6 @@
 namespace lgm::hdf5 {
 namespace {
 
-std::vector<hsize_t> shape_of(hid_t dataset) {
-  const Handle space(H5Dget_space(dataset));
-  std::vector<hsize_t> shape(checked(H5Sget_simple_extent_ndims(space)));
-  checked(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
-  return shape;
-}
-
 /// A compressed chunk is cached until its rows are past, however large it is: R makes a dataset one chunk. Chunks
 /// that are stored as they are go straight to the reader.
 Handle open_dataset(hid_t parent, const std::string& path) {

@@ -72,6 +72,24 @@ void write_attribute(hid_t group, const std::string& name, hid_t type, const voi
   attribute.close();
 }
 
+std::vector<hsize_t> shape_of(hid_t dataset) {
+  const Handle space(H5Dget_space(dataset));
+  std::vector<hsize_t> shape(checked(H5Sget_simple_extent_ndims(space)));
+  checked(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
+  return shape;
+}
+
+Slab select_rows(hid_t dataset, Index first, Index count) {
+  std::vector<hsize_t> size = shape_of(dataset);
+  std::vector<hsize_t> start(size.size());
+  start.at(0) = first;
+  size[0] = count;
+  Slab slab{Handle(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr)),
+            Handle(H5Dget_space(dataset))};
+  checked(H5Sselect_hyperslab(slab.file, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
+  return slab;
+}
+
 Record read_attributes(hid_t object) {
   Record record;
   Strings names;

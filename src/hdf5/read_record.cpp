@@ -20,9 +20,10 @@ void read_dataset(hid_t dataset, const std::string& name, Record& record) {
   record.set(name, Array{by_rows.transpose(), Strings(rank), kind == H5T_INTEGER});
 }
 
-Record read_group(hid_t group) {
+Record read_group(hid_t group, const std::string& skipped = "") {
   Record record = read_attributes(group);
   for (const std::string& name : members_of(group)) {
+    if (name == skipped) continue;
     const Handle object(H5Oopen(group, name.c_str(), H5P_DEFAULT));
     if (H5Iget_type(object) == H5I_GROUP) record.set_group(name, read_group(object));
     if (H5Iget_type(object) == H5I_DATASET) read_dataset(object, name, record);
@@ -32,9 +33,21 @@ Record read_group(hid_t group) {
 
 }  // namespace
 
-Record read_record(const std::string& path) {
+Record read_record(const std::string& path, const std::string& skipped) {
   const Handle file = open_file(path);
-  return read_group(Handle(H5Gopen2(file, "/", H5P_DEFAULT)));
+  return read_group(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), skipped);
+}
+
+std::vector<double> read_slab(const std::string& path, const std::string& name, Index first, Index count,
+                              Index row_size) {
+  const Handle file = open_file(path);
+  const Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
+  const Slab slab = select_rows(dataset, first, count);
+  std::vector<double> values(count * row_size);
+  if (H5Sget_simple_extent_npoints(slab.memory) != std::ssize(values))
+    throw std::runtime_error(name + " has another shape");
+  checked(H5Dread(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, values.data()));
+  return values;
 }
 
 bool has_member(const std::string& path, const std::string& name) {

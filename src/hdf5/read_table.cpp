@@ -69,6 +69,13 @@ hsize_t count_rows(const Datasets& datasets, hsize_t matrix_width) {
   return datasets[0].shape().empty() ? 0 : std::ranges::max(datasets[0].shape());
 }
 
+void require_vectors(std::span<const Dataset> datasets) {
+  for (const Dataset& dataset : datasets) {
+    if (dataset.shape().size() != 1 || dataset.is_compound())
+      refuse("{} is not the plain vector that lgm convert writes", dataset.describe());
+  }
+}
+
 void orient(Datasets& datasets, Index matrix_width) {
   const hsize_t rows = count_rows(datasets, matrix_width);
   for (Dataset& dataset : datasets) {
@@ -104,6 +111,7 @@ struct Table::Contents {
   void open_converted() {
     add_group(file, "columns", datasets);
     if (datasets.empty()) refuse("it has no column");
+    require_vectors(datasets);
     orient(datasets, 0);
     for (const Dataset& dataset : datasets) {
       const Record& attributes = dataset.attributes();
@@ -112,6 +120,7 @@ struct Table::Contents {
       if (attributes.has("units")) field.kind = Field::Kind::time;
       if (attributes.has("categorical")) {
         const Dataset levels(file, "levels/" + dataset.name());
+        require_vectors(std::span(&levels, 1));
         field = {field.name, Field::Kind::coded, levels.texts(0, 0, levels.rows()),
                  attributes.integer("categorical") != 0};
       }
@@ -120,6 +129,7 @@ struct Table::Contents {
     }
     if (!exists(file, "sparse")) return;
     for (const char* name : {"sparse/ends", "sparse/indices", "sparse/values"}) sparse.emplace_back(file, name);
+    require_vectors(sparse);
     label = 0;
   }
 

@@ -2,6 +2,7 @@
 #include <hdf5_hl.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/atomic_file.hpp"
 #include "hdf5/objects.hpp"
@@ -18,8 +19,8 @@ Handle create_dataset(hid_t group, const std::string& name, hid_t type, const Sh
   const Handle list = creation_list(H5P_DATASET_CREATE);
   if (checksummed && std::ranges::min(shape) > 0) {
     Shape chunk = shape;
-    chunk.back() = std::min(chunk.back(), kChunkEntries);
-    if (rank == 2) chunk[0] = std::min(chunk[0], kChunkEntries / chunk[1]);
+    hsize_t room = kChunkEntries;
+    for (int k = rank - 1; k >= 0; --k) room /= chunk[k] = std::min(chunk[k], room);
     checked(H5Pset_chunk(list, rank, chunk.data()));
     checked(H5Pset_fletcher32(list));
   }
@@ -68,6 +69,20 @@ class GroupWriter {
       checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
     }
     keep(name, std::move(dataset), array.dimensions, shape);
+  }
+
+  void add(const std::string& name, const Slabs& slabs) {
+    const Shape shape(slabs.shape.begin(), slabs.shape.end());
+    Handle dataset = create_dataset(group_, name, H5T_IEEE_F64LE, shape, true);
+    const Index step =
+        Slabs::rows_at_a_time(std::reduce(slabs.shape.begin() + 1, slabs.shape.end(), Index{1}, std::multiplies()));
+    for (Index first = 0; first < slabs.shape[0]; first += step) {
+      const Index count = std::min(step, slabs.shape[0] - first);
+      const Slab slab = select_rows(dataset, first, count);
+      checked(
+          H5Dwrite(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, slabs.fetch(first, count).data()));
+    }
+    keep(name, std::move(dataset), slabs.dimensions, shape);
   }
 
   void add(const std::string& name, const Labels& labels) {

@@ -23,9 +23,8 @@ class Growing {
     if (count == 0) return;
     const hsize_t start = std::exchange(size_, size_ + count);
     checked(H5Dset_extent(id_, &size_));
-    const Handle part(H5Dget_space(id_));
-    checked(H5Sselect_hyperslab(part, H5S_SELECT_SET, &start, nullptr, &count, nullptr));
-    checked(H5Dwrite(id_, type, Handle(H5Screate_simple(1, &count, nullptr)), part, H5P_DEFAULT, values.data()));
+    const Slab slab = select_rows(id_, static_cast<Index>(start), std::ssize(values));
+    checked(H5Dwrite(id_, type, slab.memory, slab.file, H5P_DEFAULT, values.data()));
   }
 
   void set(const std::string& attribute, const std::string& text) {

@@ -58,6 +58,8 @@ double normal_quantile(double p) { return -std::numbers::sqrt2 * math::erfc_inv(
 
 double student_cdf(double dof, double z) { return math::cdf(math::students_t_distribution<double, Quiet>(dof), z); }
 
+double gamma_quantile(double a, double p) { return boost::math::gamma_p_inv(a, p); }
+
 double gamma_lower(double a, double x) {
   if (std::isinf(x)) return 1;
   return a > kLargeShape ? normal_cdf(wilson_hilferty(a, x)) : math::gamma_p(a, x, Quiet());

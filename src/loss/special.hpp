@@ -15,8 +15,9 @@ double digamma(double x);
 double normal_cdf(double z);
 double normal_quantile(double p);
 double student_cdf(double dof, double z);
-double gamma_lower(double a, double x);           ///< Regularised: P(a, x).
-double gamma_upper(double a, double x);           ///< 1 - P(a, x).
+double gamma_lower(double a, double x);  ///< Regularised: P(a, x).
+double gamma_upper(double a, double x);  ///< 1 - P(a, x).
+double gamma_quantile(double a, double p);
 double beta_lower(double a, double b, double x);  ///< Regularised: I_x(a, b).
 
 /// The integral over [from, to] of a function of size up to 1, by adaptive Gauss-Kronrod, to about 1e-10.

@@ -5,12 +5,6 @@
 
 namespace lgm {
 
-/// The local sums of one request, and what the root makes of their totals.
-struct Pass {
-  Summation summation;
-  std::function<Evaluation(ConstSpan totals)> finish;
-};
-
 /// A latent function and an observation model. Its theta is the observation's parameters, then the latent's.
 class Model {
  public:

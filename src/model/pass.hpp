@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.hpp"
+#include "core/request.hpp"
 #include "data/shard.hpp"
 
 namespace lgm {
@@ -13,6 +14,12 @@ struct Summation {
   Index size = 0;
   /// Called once by each thread; the task holds that thread's workspace.
   std::function<BlockTask()> make_task;
+};
+
+/// The local sums of one request, and what the root makes of their totals.
+struct Pass {
+  Summation summation;
+  std::function<Evaluation(ConstSpan totals)> finish;
 };
 
 struct Totals {

@@ -21,6 +21,7 @@ struct Scores {
   double rmse = kNaN;
   double coverage_90 = kNaN;
   double error_rate = kNaN;
+  double perplexity = kNaN;
 };
 
 /// Collective.

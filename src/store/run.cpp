@@ -66,20 +66,6 @@ std::vector<Row> load_table(const Record& record, bool with_test) {
   return rows;
 }
 
-Record save_q(const Point& point, const Options& options) {
-  Record record;
-  record.set_label("space", options.model == "gp" ? "whitened inducing values" : "whitened standardised weights");
-  record.set_vector("mean", point.mean, "weight");
-  if (point.family == Family::full) {
-    record.set_matrix("covariance", point.covariance(), "weight", "weight2");
-    record.set_matrix("factor", point.root, "weight", "weight2");
-  } else {
-    record.set_vector("variance", point.variances(), "weight");
-    if (point.family == Family::diagonal) record.set_vector("factor", point.root, "weight");
-  }
-  return record;
-}
-
 Record save_model(const Fitted& fitted, const Model& model) {
   Record record = model.latent().describe(model.latent_point(fitted.point));
   Strings names;
@@ -106,15 +92,19 @@ Record save_coefficients(const Coefficients& coefficients) {
 Run load_run(const Record& file) {
   const Record& provenance = file.group("provenance");
   const Record& optimizer = file.group("optimizer");
-  const Record& q = file.group("q");
   Run run;
   Fitted& fitted = run.fitted;
   fitted.options = Options::from_json(provenance.text("options"));
-  fitted.schema = Schema::load(file.group("schema"));
-  fitted.structure = file.group("model").group("structure");
-  fitted.point = {family_named(fitted.options.covariance), q.vector("mean"),
-                  q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
-                  file.group("model").vector("theta")};
+  const Record& model = file.group("model");
+  const bool is_ctm = fitted.options.model == "ctm";
+  fitted.structure = is_ctm ? model : model.group("structure");
+  if (!is_ctm) fitted.schema = Schema::load(file.group("schema"));
+  if (!is_ctm || file.has("q")) {
+    const Record& q = file.group("q");
+    fitted.point = {family_named(fitted.options.covariance), q.vector("mean"),
+                    q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
+                    is_ctm ? Vector() : model.vector("theta")};
+  }
   run.loss = file.number("loss");
   run.regularizer = file.number("regularizer");
   run.rows = provenance.integer("rows");
@@ -151,17 +141,35 @@ Fitted Fitted::unpack(std::string_view bytes) {
           Point::load(record.group("point"))};
 }
 
-void write_run(const std::string& path, const Run& run, const Model& model) {
-  const Fitted& fitted = run.fitted;
+Record describe_q(const Point& point, const std::string& space) {
+  Record record;
+  record.set_label("space", space);
+  record.set_vector("mean", point.mean, "weight");
+  if (point.family == Family::full) {
+    record.set_matrix("covariance", point.covariance(), "weight", "weight2");
+    record.set_matrix("factor", point.root, "weight", "weight2");
+  } else {
+    record.set_vector("variance", point.variances(), "weight");
+    if (point.family == Family::diagonal) record.set_vector("factor", point.root, "weight");
+  }
+  return record;
+}
+
+Record describe_latent_model(const Fitted& fitted, const Model& model) {
   Record file;
+  file.set_group("q", describe_q(fitted.point, fitted.options.model == "gp" ? "whitened inducing values"
+                                                                            : "whitened standardised weights"));
+  if (const auto coefficients = model.coefficients(fitted.point))
+    file.set_group("coefficients", save_coefficients(*coefficients));
+  return file.set_group("model", save_model(fitted, model)).set_group("schema", fitted.schema.save());
+}
+
+void write_run(const std::string& path, const Run& run, Record file) {
+  const Fitted& fitted = run.fitted;
   file.set_label("format", "lgm-run")
       .set("format_version", kFormatVersion)
       .set_label("status", status_name(run.status));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
-  file.set_group("q", save_q(fitted.point, fitted.options)).set_group("model", save_model(fitted, model));
-  if (const auto coefficients = model.coefficients(fitted.point))
-    file.set_group("coefficients", save_coefficients(*coefficients));
-  file.set_group("schema", fitted.schema.save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !fitted.options.test.empty()));
 
   Record provenance = save_table(run.legs, "leg", false);
@@ -184,7 +192,7 @@ Run read_run(const std::string& path) {
   if (!std::filesystem::exists(std::filesystem::status(path, error)))
     refuse("cannot read {}: {}.", path, error.message());
   try {
-    const Record file = hdf5::read_record(path);
+    const Record file = hdf5::read_record(path, "documents");
     if (file.integer("format_version") <= kFormatVersion) return load_run(file);
   } catch (const std::exception& cause) {
     refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause.what());

@@ -51,7 +51,7 @@ struct Run {
   std::string warning;  ///< About the accuracy of the result.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
-  std::string checkpoint_every;
+  std::string checkpoint_every = "5m";
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
 
@@ -62,8 +62,11 @@ struct Run {
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
 };
 
-/// Replaces the file atomically. docs/run-file.md has the layout.
-void write_run(const std::string& path, const Run& run, const Model& model);
+Record describe_q(const Point& point, const std::string& space);
+/// For write_run: the groups of a GLM or a GP.
+Record describe_latent_model(const Fitted& fitted, const Model& model);
+/// Adds the run's course to the model's own groups, and replaces the file atomically. docs/run-file.md has the layout.
+void write_run(const std::string& path, const Run& run, Record file);
 /// Refuses, by name, a file that is not a whole run.
 Run read_run(const std::string& path);
 /// Refuses an output of another kind that would replace a run.

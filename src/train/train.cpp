@@ -1,7 +1,5 @@
 #include "train/train.hpp"
 
-#include <filesystem>
-
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "data/choose_columns.hpp"
@@ -9,6 +7,8 @@
 #include "data/load.hpp"
 #include "data/shuffle.hpp"
 #include "data/text/fields.hpp"
+#include "train/planned_course.hpp"
+#include "train/train_topics.hpp"
 #include "train/trainer.hpp"
 
 namespace lgm {
@@ -85,9 +85,8 @@ Shard arranged(Cluster& cluster, Shard shard, const Model& model, const Vector& 
   return with_blocks(cluster, std::move(shard), options.block_rows);
 }
 
-/// Every rank has `run.fitted`; the rest of `run` counts on the root alone.
-Status run_leg(Cluster& cluster, Run& run, Shard shard, const LegSettings& leg, Observer& observer) {
-  Options& options = run.fitted.options;
+Status run_latent_leg(Cluster& cluster, Run& run, Shard shard, const LegSettings& leg, Observer& observer) {
+  const Options& options = run.fitted.options;
   std::optional<Shard> test;
   if (!options.test.empty()) test = load_by_schema(cluster, RowSet::test, run.fitted, leg, observer);
   std::optional<Model> model;
@@ -97,21 +96,11 @@ Status run_leg(Cluster& cluster, Run& run, Shard shard, const LegSettings& leg, 
   });
   shard = arranged(cluster, std::move(shard), *model, run.fitted.point.theta, leg);
 
-  Passes passes(cluster, *model, shard, test, leg.threads, leg.wants_stop);
-  passes.drive([&] {
-    observer.on_start(run, *model, shard.is_streamed());
-    // A resume may start in another folder.
-    for (Strings* paths : {&options.data, &options.test}) {
-      for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
-    }
-    if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
-    const auto now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-    run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
-                        static_cast<double>(leg.threads), now - leg.clock.seconds(), 0});
-    Trainer(run, *model, passes, leg, observer).run();
-    observer.on_finish(run, *model);
-  });
-  return static_cast<Status>(cluster.from_root([&] { return std::string(1, static_cast<char>(run.status)); })[0]);
+  Passes passes(
+      cluster, [&](const Request& request) { return model->begin(request); }, options.seed, shard, test, leg);
+  LatentCourse course(*model, run.fitted.point.theta, passes);
+  if (cluster.is_root()) observer.on_start(run, shard.is_streamed());
+  return run_leg(cluster, run, passes, course, leg, observer);
 }
 
 }  // namespace
@@ -122,13 +111,13 @@ Status train(Cluster& cluster, Options options, const LegSettings& leg, Observer
   });
   Run run;
   run.fitted.options = std::move(options);
+  if (run.fitted.options.model == "ctm") return run_topic_leg(cluster, run, true, leg, observer);
   Shard shard = set_up(cluster, run.fitted, leg, observer);
   run.rows = shard.blocks.rows;
   run.fingerprint = fingerprint(cluster, shard, run.fitted.schema.width());
-  run.checkpoint_every = "5m";
   run.state.point = run.fitted.point;
   resolve_for_rows(run.fitted.options, run.rows);
-  return run_leg(cluster, run, std::move(shard), leg, observer);
+  return run_latent_leg(cluster, run, std::move(shard), leg, observer);
 }
 
 Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, const LegSettings& leg,
@@ -148,21 +137,15 @@ Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, cons
                             ? "the run has ended already, so nothing was done."
                             : fmt::format("the run has had {} iterations. Give a larger --max-iterations to go on.",
                                           run.trajectory.size()));
-    observer.on_finish(run, Model(options, run.fitted.schema, run.fitted.structure));
+    observer.on_finish(run);
     return std::string();
   });
   if (packed.empty()) return Status::converged;
   run.fitted = Fitted::unpack(packed);
+  if (run.fitted.options.model == "ctm") return run_topic_leg(cluster, run, false, leg, observer);
   Shard shard = load_by_schema(cluster, RowSet::training, run.fitted, leg, observer);
-  const std::uint64_t found = fingerprint(cluster, shard, run.fitted.schema.width());
-  cluster.together([&] {
-    if (!cluster.is_root() || found == run.fingerprint) return;
-    refuse(
-        "{} is not the data that {} was trained on ({} rows then, {} now).\n"
-        "Point --data at the original, or start a new run from this one with --init.",
-        run.fitted.options.data[0], leg.path, run.rows, shard.blocks.rows);
-  });
-  return run_leg(cluster, run, std::move(shard), leg, observer);
+  require_same_data(cluster, run, leg.path, fingerprint(cluster, shard, run.fitted.schema.width()), shard.blocks.rows);
+  return run_latent_leg(cluster, run, std::move(shard), leg, observer);
 }
 
 std::optional<double> parse_duration(const std::string& text) {

@@ -9,12 +9,12 @@ namespace lgm {
 class Observer {
  public:
   virtual ~Observer() = default;
-  virtual void on_start(const Run& run, const Model& model, bool is_streamed) = 0;
+  virtual void on_start(const Run& run, bool is_streamed) = 0;
   /// `remaining` is the estimate of the nats left to gain in this stage; infinite if there is none.
   virtual void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) = 0;
   virtual void on_warning(const std::string& message) = 0;
   /// The run file has been written.
-  virtual void on_finish(const Run& run, const Model& model) = 0;
+  virtual void on_finish(const Run& run) = 0;
 };
 
 /// What one leg may choose without changing the result.

@@ -1,135 +1,157 @@
 #include "train/trainer.hpp"
 
+#include <filesystem>
+
 #include "core/error.hpp"
-#include "model/conditioning.hpp"
 
 namespace lgm {
+namespace {
 
-Trainer::Trainer(Run& run, const Model& model, Passes& passes, const LegSettings& leg, Observer& observer)
-    : run_(run),
-      model_(model),
-      passes_(passes),
-      leg_(leg),
-      observer_(observer),
-      landscape_(passes.landscape()),
-      plan_(make_plan(model, run.state.point.theta, passes.blocks())),
-      earlier_seconds_(run.trajectory.empty() ? 0 : run.trajectory.back().seconds) {}
+class Trainer {
+ public:
+  Trainer(Run& run, Service& service, Course& course, const LegSettings& leg, Observer& observer)
+      : run_(run),
+        service_(service),
+        course_(course),
+        leg_(leg),
+        observer_(observer),
+        stages_(course.stages()),
+        earlier_seconds_(run.trajectory.empty() ? 0 : run.trajectory.back().seconds) {}
 
-void Trainer::run() {
-  run_.status = Status::running;
-  run_.reason.clear();
-  while (run_.status == Status::running) {
-    const Stopwatch stopwatch;
-    iterate();
-    if (run_.status == Status::running) check_limits(stopwatch.seconds());
-    if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state);
+  void run() {
+    run_.status = Status::running;
+    run_.reason.clear();
+    while (run_.status == Status::running) {
+      const Stopwatch stopwatch;
+      iterate();
+      if (run_.status == Status::running) check_limits(stopwatch.seconds());
+      if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state);
+    }
+    const bool can_polish = run_.status == Status::stopped && !service_.stop_wanted() && seconds_to_polish() > 0 &&
+                            leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit;
+    checkpoint(can_polish ? polished() : run_.state);
   }
-  if (run_.status == Status::stopped && !passes_.stop_wanted() && seconds_to_polish() > 0 &&
-      leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit)
-    return checkpoint(polished());
-  checkpoint(run_.state);
-}
 
-State Trainer::start_stage(const Stage& stage, const Point& point) const {
-  State state = stage.optimizer->start(point.in_family(stage.family), landscape_);
-  if (!std::isfinite(state.objective())) {
-    throw std::runtime_error(
-        "the objective is not finite where the optimiser starts. Check the offset and the "
-        "starting values, and do not use --no-standardize on features of an extreme size.");
+ private:
+  /// One accepted step of the present stage, which it starts if need be and leaves when it is done.
+  void iterate() {
+    const Course::Stage& stage = stages_.at(run_.stage);
+    if (!run_.stage_has_started) run_.state = course_.start(run_.stage, run_.state);
+    const Progress progress = course_.step(run_.stage, run_.state);
+    record(stage.name);
+    run_.stage_has_started = progress == Progress::moving;
+    if (progress == Progress::moving) return;
+    const std::string failure = fmt::format(
+        "no step lowers the objective, although about {:.2g} nats seem to be left in the stage '{}'. The "
+        "problem is too ill-conditioned for this --tolerance: look for collinear features or a very wide prior",
+        run_.state.remaining, stage.name);
+    if (++run_.stage < std::ssize(stages_)) {
+      if (progress == Progress::stalled && stage.learns_theta) observer_.on_warning(failure + ".");
+      return;
+    }
+    run_.status = progress == Progress::converged ? Status::converged : Status::stalled;
+    if (progress == Progress::stalled) run_.reason = failure;
+    run_.warning = course_.warning(run_.state);
   }
-  return state;
-}
 
-void Trainer::iterate() {
-  const Stage& stage = plan_.at(run_.stage);
-  if (!run_.stage_has_started) run_.state = start_stage(stage, run_.state.point);
-  const Progress progress = stage.optimizer->step(run_.state, landscape_);
-  record(stage);
-  run_.stage_has_started = progress == Progress::moving;
-  if (progress == Progress::moving) return;
-  const std::string failure = fmt::format(
-      "no step lowers the objective, although about {:.2g} nats seem to be left in the stage '{}'. The "
-      "problem is too ill-conditioned for this --tolerance: look for collinear features or a very wide prior",
-      run_.state.remaining, stage.name);
-  if (++run_.stage < std::ssize(plan_)) {
-    if (progress == Progress::stalled && stage.learns_theta) observer_.on_warning(failure + ".");
-    return;
+  void record(const std::string& stage) {
+    const State& state = run_.state;
+    Iteration row = run_.trajectory.empty() ? Iteration() : run_.trajectory.back();
+    row.iteration += 1;
+    row.stage = static_cast<double>(run_.stage);
+    row.passes += service_.take_passes();
+    row.objective = state.objective();
+    row.loss = state.at.loss;
+    row.regularizer = state.regularizer;
+    if (!run_.fitted.options.test.empty()) row.test = course_.test_risks(state);
+    row.seconds = earlier_seconds_ + leg_.clock.seconds();
+    run_.trajectory.push_back(row);
+    observer_.on_iteration(row, stage, state.remaining);
   }
-  run_.status = progress == Progress::converged ? Status::converged : Status::stalled;
-  if (progress == Progress::stalled) run_.reason = failure;
-  const Evaluation& at = run_.state.at;
-  if (model_.options().model == "glm" && at.curvature.cols() > 1) {
-    Matrix hessian = at.curvature_in_mean();
-    hessian.diagonal().array() += 1 / model_.options().eta;
-    run_.warning = conditioning_warning(model_, run_.state.point, hessian);
+
+  void check_limits(double iteration_seconds) {
+    const Index most = run_.fitted.options.max_iterations;
+    const std::string where =
+        fmt::format("in the stage '{}' ({} of {})", stages_[run_.stage].name, run_.stage + 1, stages_.size());
+    if (std::ssize(run_.trajectory) >= most) {
+      run_.status = Status::max_iterations;
+      run_.reason = fmt::format("it reached --max-iterations {} {}", most, where);
+    } else if (service_.stop_wanted()) {
+      run_.status = Status::stopped;
+      run_.reason = "a signal stopped it " + where;
+    } else if (leg_.clock.seconds() + iteration_seconds + seconds_to_polish() > leg_.time_limit) {
+      run_.status = Status::stopped;
+      run_.reason = "it reached --time-limit " + where;
+    }
   }
-}
 
-void Trainer::record(const Stage& stage) {
-  const State& state = run_.state;
-  Iteration row = run_.trajectory.empty() ? Iteration() : run_.trajectory.back();
-  row.iteration += 1;
-  row.stage = static_cast<double>(run_.stage);
-  row.passes += static_cast<double>(passes_.take_rows_evaluated()) / static_cast<double>(run_.rows);
-  row.objective = state.objective();
-  row.loss = state.at.loss;
-  row.regularizer = state.regularizer;
-  if (!model_.options().test.empty())
-    row.test = landscape_.evaluate({{}, {.risks = true}, RowSet::test}, state.point).risks;
-  row.seconds = earlier_seconds_ + leg_.clock.seconds();
-  run_.trajectory.push_back(row);
-  observer_.on_iteration(row, stage.name, state.remaining);
-}
-
-void Trainer::check_limits(double iteration_seconds) {
-  const std::string where =
-      fmt::format("in the stage '{}' ({} of {})", plan_[run_.stage].name, run_.stage + 1, plan_.size());
-  if (std::ssize(run_.trajectory) >= model_.options().max_iterations) {
-    run_.status = Status::max_iterations;
-    run_.reason = fmt::format("it reached --max-iterations {} {}", model_.options().max_iterations, where);
-  } else if (passes_.stop_wanted()) {
-    run_.status = Status::stopped;
-    run_.reason = "a signal stopped it " + where;
-  } else if (leg_.clock.seconds() + iteration_seconds + seconds_to_polish() > leg_.time_limit) {
-    run_.status = Status::stopped;
-    run_.reason = "it reached --time-limit " + where;
+  [[nodiscard]] bool checkpoint_is_due() const {
+    if (!since_checkpoint_) return true;  // The first comes at once, so that a fault in writing shows early.
+    if (const auto seconds = parse_duration(run_.checkpoint_every)) return since_checkpoint_->seconds() >= *seconds;
+    return run_.trajectory.size() % std::stoull(run_.checkpoint_every) == 0;
   }
+
+  void checkpoint(const State& offered) {
+    run_.loss = offered.at.loss;
+    run_.regularizer = offered.regularizer;
+    run_.legs.back().seconds = leg_.clock.seconds();
+    course_.write(leg_.path, run_, offered);
+    since_checkpoint_.emplace();
+  }
+
+  /// The time to keep back for `polished`.
+  [[nodiscard]] double seconds_to_polish() const {
+    const double needed = course_.seconds_to_polish(run_.stage);
+    return needed < leg_.time_limit / 4 ? needed : 0;
+  }
+
+  /// The run's own course is not changed.
+  [[nodiscard]] State polished() {
+    double latest = leg_.clock.seconds();
+    return course_.polished(run_.state, [&] {
+      const double began = std::exchange(latest, leg_.clock.seconds());
+      return !service_.stop_wanted() && 2 * latest - began < leg_.time_limit;
+    });
+  }
+
+  Run& run_;
+  Service& service_;
+  Course& course_;
+  const LegSettings& leg_;
+  Observer& observer_;
+  std::vector<Course::Stage> stages_;
+  double earlier_seconds_;
+  std::optional<Stopwatch> since_checkpoint_;
+};
+
+}  // namespace
+
+Status run_leg(Cluster& cluster, Run& run, Service& service, Course& course, const LegSettings& leg,
+               Observer& observer) {
+  service.drive([&] {
+    // A resume may start in another folder.
+    for (Strings* paths : {&run.fitted.options.data, &run.fitted.options.test}) {
+      for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
+    }
+    if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
+    const auto now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+    run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
+                        static_cast<double>(leg.threads), now - leg.clock.seconds(), 0});
+    Trainer(run, service, course, leg, observer).run();
+    observer.on_finish(run);
+  });
+  return static_cast<Status>(cluster.from_root([&] { return std::string(1, static_cast<char>(run.status)); })[0]);
 }
 
-bool Trainer::checkpoint_is_due() const {
-  if (!since_checkpoint_) return true;  // The first comes at once, so that a fault in writing shows early.
-  if (const auto seconds = parse_duration(run_.checkpoint_every)) return since_checkpoint_->seconds() >= *seconds;
-  return run_.trajectory.size() % std::stoull(run_.checkpoint_every) == 0;
-}
-
-void Trainer::checkpoint(const State& offered) {
-  run_.fitted.point = offered.point.in_family(plan_.back().family);
-  run_.loss = offered.at.loss;
-  run_.regularizer = offered.regularizer;
-  run_.legs.back().seconds = leg_.clock.seconds();
-  write_run(leg_.path, run_, model_);
-  since_checkpoint_.emplace();
-}
-
-double Trainer::seconds_to_polish() const {
-  if (!plan_[run_.stage].learns_theta || plan_.back().learns_theta) return 0;
-  // Natural gradient needs two passes, each cheaper than one with theta's gradient. L-BFGS needs many.
-  const double passes = is_predictive(final_problem(model_.options()).loss.objective) ? 10 : 1.5;
-  const double needed = passes * passes_.seconds_per_pass();
-  return needed < leg_.time_limit / 4 ? needed : 0;
-}
-
-State Trainer::polished() {
-  const Stage stage = final_fit(model_);
-  double began = 0;
-  State state = start_stage(stage, run_.state.point);
-  Progress progress = Progress::moving;
-  do {
-    began = leg_.clock.seconds();
-    progress = stage.optimizer->step(state, landscape_);
-  } while (progress == Progress::moving && !passes_.stop_wanted() &&
-           2 * leg_.clock.seconds() - began < leg_.time_limit);
-  return state;
+void require_same_data(Cluster& cluster, const Run& run, const std::string& path, std::uint64_t fingerprint,
+                       Index rows) {
+  cluster.together([&] {
+    if (!cluster.is_root() || fingerprint == run.fingerprint) return;
+    refuse(
+        "{} is not the data that {} was trained on ({} rows then, {} now).\n"
+        "Point --data at the original, or start a new run from this one with --init.",
+        run.fitted.options.data[0], path, run.rows, rows);
+  });
 }
 
 }  // namespace lgm

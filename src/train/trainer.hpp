@@ -1,42 +1,18 @@
 #pragma once
 
-#include "train/passes.hpp"
-#include "train/plan.hpp"
+#include "train/course.hpp"
+#include "train/service.hpp"
 #include "train/train.hpp"
 
 namespace lgm {
 
-/// The one loop, for every model. It runs on the root, inside Passes::drive.
-class Trainer {
- public:
-  Trainer(Run& run, const Model& model, Passes& passes, const LegSettings& leg, Observer& observer);
+/// Collective. The one loop, for every model: it iterates until the run ends or must stop, and leaves a checkpoint.
+/// Every rank has `run.fitted`; the rest of `run` and the course count on the root alone.
+Status run_leg(Cluster& cluster, Run& run, Service& service, Course& course, const LegSettings& leg,
+               Observer& observer);
 
-  /// Iterates until the run ends or must stop, and leaves a checkpoint.
-  void run();
-
- private:
-  /// One accepted step of the present stage, which it starts if need be and leaves when it is done.
-  void iterate();
-  [[nodiscard]] State start_stage(const Stage& stage, const Point& point) const;
-  void record(const Stage& stage);
-  void check_limits(double iteration_seconds);
-  [[nodiscard]] bool checkpoint_is_due() const;
-  void checkpoint(const State& offered);
-
-  /// The time to keep back for `polished`.
-  [[nodiscard]] double seconds_to_polish() const;
-  /// The state with q fitted on all rows, as far as the time limit allows. The run's own course is not changed.
-  [[nodiscard]] State polished();
-
-  Run& run_;
-  const Model& model_;
-  Passes& passes_;
-  const LegSettings& leg_;
-  Observer& observer_;
-  Landscape landscape_;
-  std::vector<Stage> plan_;
-  double earlier_seconds_;
-  std::optional<Stopwatch> since_checkpoint_;
-};
+/// Collective. Refuses to resume on data with another fingerprint.
+void require_same_data(Cluster& cluster, const Run& run, const std::string& path, std::uint64_t fingerprint,
+                       Index rows);
 
 }  // namespace lgm

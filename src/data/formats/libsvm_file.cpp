@@ -4,31 +4,10 @@
 #include <charconv>
 
 #include "data/formats/text_file.hpp"
+#include "data/text/line_words.hpp"
 
 namespace lgm {
 namespace {
-
-/// The words of one line, up to any comment.
-class Words {
- public:
-  /// Takes the line off the front of `text`.
-  explicit Words(std::string_view& text) : rest_(text.substr(0, record_length(text, false))) {
-    text.remove_prefix(rest_.size());
-    rest_ = rest_.substr(0, rest_.find('#'));
-  }
-
-  /// Empty at the end.
-  std::string_view next() {
-    const auto is_space = [](unsigned char c) { return c <= ' '; };
-    const auto* first = std::ranges::find_if_not(rest_, is_space);
-    const auto* end = std::find_if(first, rest_.end(), is_space);
-    rest_ = {end, rest_.end()};
-    return {first, end};
-  }
-
- private:
-  std::string_view rest_;
-};
 
 bool is_pair(std::string_view word) { return word.find(':') != std::string_view::npos; }
 
@@ -37,7 +16,7 @@ template <class Visit>
 void each_row(const Segment& segment, Visit visit) {
   std::string_view text = segment.text;
   for (Index line = segment.start.line; !text.empty(); ++line) {
-    Words words(text);
+    LineWords words(text);
     const std::string_view first = words.next();
     if (first.empty()) continue;
     visit(line, is_pair(first) ? std::string_view() : first, is_pair(first) ? first : words.next(), words);
@@ -63,7 +42,7 @@ class LibsvmFile final : public TextFile {
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
     read_chunks(share, cells, sink, [&](const Segment& segment, bool /*ends_file*/, const auto& fields, Chunk& chunk) {
       const auto labelled = std::ranges::find(fields, std::optional<Index>(0));
-      each_row(segment, [&](Index line, std::string_view label, std::string_view word, Words& words) {
+      each_row(segment, [&](Index line, std::string_view label, std::string_view word, LineWords& words) {
         const Place place{share.file, line};
         if (labelled != fields.end()) {
           const Index c = labelled - fields.begin();
@@ -124,7 +103,7 @@ class LibsvmFile final : public TextFile {
 bool is_libsvm(std::string_view top) {
   // The first line that is more than a number decides. A table's is its header.
   while (!top.empty()) {
-    Words words(top);
+    LineWords words(top);
     std::string_view word = words.next();
     if (word.empty()) continue;
     const bool has_number = parse_number(word).has_value();

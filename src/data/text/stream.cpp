@@ -34,8 +34,13 @@ void TextStream::skip(Index bytes) {
 
 Index TextStream::read_stored(Index bytes, std::string& text) {
   const std::size_t before = text.size();
-  text.resize(before + bytes);
-  const auto count = static_cast<Index>(gzfread(text.data() + before, 1, bytes, file_.get()));
+  Index count = 0;
+  for (Index piece = 1 << 12, got = 0, wanted = 0; got == wanted && count < bytes;
+       piece *= 16) {  // A small file gets a small buffer.
+    wanted = std::min(piece, bytes - count);
+    text.resize(before + count + wanted);
+    count += got = static_cast<Index>(gzfread(text.data() + before + count, 1, wanted, file_.get()));
+  }
   text.resize(before + count);
   int code = Z_OK;
   gzerror(file_.get(), &code);  // A gzip file that is cut short reads like one that ends.

@@ -1,0 +1,180 @@
+#include "data/corpus/corpus.hpp"
+
+#include <numeric>
+
+#include "core/bytes.hpp"
+#include "core/random.hpp"
+#include "data/corpus/corpus_file.hpp"
+#include "data/row_map.hpp"
+#include "data/shares.hpp"
+
+namespace lgm {
+namespace {
+
+/// What this rank read, with the documents numbered over all the files.
+struct Scan {
+  std::vector<Triple> triples;
+  Index documents = 0;
+  Index declared_vocabulary = 0;
+};
+
+Scan scan(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
+  Scan found;
+  const auto open = [&](const Share& share) { return CorpusFile(paths[share.file], encoding, vocabulary); };
+  std::vector<Extent> extents;
+  std::vector<std::pair<Extent, std::size_t>> runs;      // The extent that the triples up to an end count from.
+  std::vector<std::uint64_t> tallies(2 * paths.size());  // Each file's entries: as read, and as declared plus 1.
+  double declared = 0;
+  const auto read = [&](const Share& share) {
+    const CorpusFile file = open(share);
+    const std::size_t before = found.triples.size();
+    if (file.sizes() && share.turn == 0) {
+      extents.push_back({share.file, 0, 0, file.sizes()->documents});
+      tallies[2 * share.file + 1] = file.sizes()->entries + 1;
+      declared = std::max(declared, static_cast<double>(file.sizes()->words));
+    }
+    file.each_segment(share, [&](const Segment& segment, bool /*ends_file*/) {
+      const Extent extent{share.file, file.sizes() ? 0 : segment.start.offset, 0, file.parse(segment, found.triples)};
+      if (!file.sizes()) extents.push_back(extent);
+      runs.emplace_back(extent, found.triples.size());
+    });
+    tallies[2 * share.file] = found.triples.size() - before;
+  };
+  each_share(
+      cluster, paths, [&](const Share& share) { return open(share).survey(share); }, read);
+  cluster.sum(tallies);
+  cluster.maximum(std::span(&declared, 1));
+  found.declared_vocabulary = static_cast<Index>(declared);
+  const std::vector<Extent> all = number_rows(cluster, extents);
+  found.documents = all.empty() ? 0 : all.back().first_row + all.back().rows_kept;
+  cluster.together([&] {
+    for (std::size_t file = 0; file < paths.size(); ++file) {
+      if (tallies[2 * file + 1] == 0 || tallies[2 * file] + 1 == tallies[2 * file + 1]) continue;
+      refuse("{}: the header promises {} entries, but there are {}.", paths[file], tallies[2 * file + 1] - 1,
+             tallies[2 * file]);
+    }
+    if (found.documents == 0 || found.documents > kMostDocuments) {
+      refuse("{}: there are {} documents, but a corpus has 1 to {}.", paths[0], found.documents, kMostDocuments);
+    }
+  });
+  std::size_t next = 0;
+  for (const auto& [extent, end] : runs) {
+    const auto first =
+        static_cast<std::int32_t>(std::ranges::lower_bound(all, extent.position(), {}, &Extent::position)->first_row);
+    for (; next < end; ++next) found.triples[next].document += first;
+  }
+  return found;
+}
+
+/// The first block of each rank, and the end. A document costs its entries, and its q about 30 more.
+std::vector<Index> balance(Cluster& cluster, const Blocks& blocks, const std::vector<Triple>& triples) {
+  std::vector<std::uint64_t> costs(blocks.count());
+  for (const Triple& triple : triples) ++costs[triple.document / blocks.block_rows];
+  cluster.sum(costs);
+  for (Index block = 0; block < blocks.count(); ++block) costs[block] += 30 * blocks.rows_in(block);
+  std::partial_sum(costs.begin(), costs.end(), costs.begin());
+  std::vector<Index> firsts;
+  for (int rank = 0; rank <= cluster.size(); ++rank) {
+    firsts.push_back(std::ranges::upper_bound(costs, costs.back() * rank / cluster.size()) - costs.begin());
+  }
+  return firsts;
+}
+
+void sort_by_place(std::vector<Triple>& triples) {
+  const auto place = [](const Triple& triple) { return std::pair(triple.document, triple.word); };
+  if (!std::ranges::is_sorted(triples, {}, place)) std::ranges::sort(triples, {}, place);
+}
+
+void send_to_owners(Cluster& cluster, const Blocks& blocks, const std::vector<Index>& firsts,
+                    std::vector<Triple>& triples) {
+  sort_by_place(triples);
+  if (cluster.size() == 1) return;
+  const auto start_of = [&](int rank) {
+    return std::ranges::lower_bound(triples, blocks.first_row(firsts[rank]), {}, &Triple::document);
+  };
+  std::vector<int> counts(cluster.size());
+  for (int rank = 0; rank < cluster.size(); ++rank)
+    counts[rank] = static_cast<int>(start_of(rank + 1) - start_of(rank));
+  triples = cluster.exchange(cluster.plan_exchange(counts), triples);
+  sort_by_place(triples);
+}
+
+/// A word that a document lists twice has both its counts.
+void fill(Corpus& corpus, const std::vector<Triple>& triples) {
+  corpus.entries.reserve(triples.size());
+  corpus.starts = corpus.first_tokens = {0};
+  auto next = triples.begin();
+  for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
+    Index tokens = 0;
+    for (const Index document = corpus.shard.first_row() + local; next != triples.end() && next->document == document;
+         ++next) {
+      const bool is_repeated = tokens > 0 && corpus.entries.back().word == next->word;
+      tokens += next->count;
+      if (tokens > kMostTokens) refuse("document {} has over {} tokens.", document + 1, kMostTokens);
+      if (is_repeated) corpus.entries.back().count += next->count;
+      if (!is_repeated && next->count > 0) corpus.entries.push_back({next->word, next->count});
+      corpus.vocabulary = std::max<Index>(corpus.vocabulary, next->word + 1);
+    }
+    corpus.starts.push_back(std::ssize(corpus.entries));
+    corpus.first_tokens.push_back(corpus.first_tokens.back() + tokens);
+    corpus.empty_documents += tokens == 0 ? 1 : 0;
+  }
+}
+
+void add_up(Cluster& cluster, Corpus& corpus) {
+  std::vector<std::uint64_t> counts(cluster.size() + 1);  // Each rank's tokens, and the empty documents.
+  counts[cluster.rank()] = corpus.first_tokens.back();
+  counts.back() = corpus.empty_documents;
+  cluster.sum(counts);
+  const Index before = std::reduce(counts.begin(), counts.begin() + cluster.rank(), Index{0});
+  for (Index& first : corpus.first_tokens) first += before;
+  corpus.tokens = std::reduce(counts.begin(), counts.end() - 1, Index{0});
+  corpus.empty_documents = static_cast<Index>(counts.back());
+  auto words = static_cast<double>(corpus.vocabulary);
+  cluster.maximum(std::span(&words, 1));
+  corpus.vocabulary = static_cast<Index>(words);
+}
+
+}  // namespace
+
+Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
+  Scan found = scan(cluster, paths, encoding, vocabulary);
+  const Blocks blocks{found.documents, std::max(std::clamp<Index>(found.documents / 256, 1, 64),
+                                                found.documents / ExactSum::kMostTerms + 1)};
+  const std::vector<Index> firsts = balance(cluster, blocks, found.triples);
+  send_to_owners(cluster, blocks, firsts, found.triples);
+  Corpus corpus{.shard = {blocks, firsts[cluster.rank()], firsts[cluster.rank() + 1]},
+                .vocabulary = std::max(vocabulary, found.declared_vocabulary)};
+  corpus.first_word = found.declared_vocabulary > 0 ? 1 : 0;
+  corpus.declares_vocabulary = corpus.vocabulary > 0;
+  cluster.together([&] { fill(corpus, found.triples); });
+  add_up(cluster, corpus);
+  return corpus;
+}
+
+std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus) {
+  std::uint64_t total = 0;
+  for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
+    std::uint64_t hash = split_mix(corpus.shard.first_row() + local);
+    for (const Entry& entry : corpus.words(local))
+      hash = split_mix(hash + (std::uint64_t{1} << 32) * entry.word + entry.count);
+    total += hash;
+  }
+  cluster.sum(std::span(&total, 1));
+  return total;
+}
+
+void Halves::split(const Corpus& corpus, Index local) {
+  observed.clear();
+  hidden.clear();
+  Index token = corpus.first_tokens[local];
+  for (const auto& [word, count] : corpus.words(local)) {
+    std::int32_t held_out = 0;
+    for (const Index end = token + count; token < end; ++token)
+      held_out += static_cast<std::int32_t>(split_mix(token) >> 63);
+    if (held_out > 0) hidden.push_back({word, held_out});
+    if (held_out < count) observed.push_back({word, count - held_out});
+  }
+}
+
+}  // namespace lgm

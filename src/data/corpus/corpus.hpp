@@ -1,0 +1,50 @@
+#pragma once
+
+#include "cluster/cluster.hpp"
+#include "data/shard.hpp"
+
+namespace lgm {
+
+/// A word of a document, and how often it stands there.
+struct Entry {
+  std::int32_t word;
+  std::int32_t count;
+};
+/// By ascending word.
+using Words = std::span<const Entry>;
+
+/// One rank's documents. They are the rows of `shard`, which has no columns; local ones count from 0.
+struct Corpus {
+  Shard shard;
+  std::vector<Entry> entries;
+  std::vector<Index> starts;        ///< Of each document's entries, and their end.
+  std::vector<Index> first_tokens;  ///< Of each document, in the whole corpus, and the end of the last.
+  // Of the whole corpus.
+  Index vocabulary = 0;
+  Index tokens = 0;
+  Index empty_documents = 0;
+  Index first_word = 0;              ///< The number that the files give it.
+  bool declares_vocabulary = false;  ///< Otherwise it ends at the highest word.
+
+  [[nodiscard]] Index documents() const { return shard.blocks.rows; }
+  [[nodiscard]] Words words(Index local) const {
+    return std::span(entries).subspan(starts[local], starts[local + 1] - starts[local]);
+  }
+};
+
+/// Collective. Reads UCI bag-of-words, LDA-C or Matrix Market files as one corpus, and gives each rank a run of
+/// documents that costs about as much as any other. Unless `vocabulary` is 0, it refuses a word beyond it.
+Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary);
+
+/// Collective. A hash of every entry and its place, whatever the sharding or the format.
+std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus);
+
+/// For document completion: token t of the corpus is hidden if the top bit of SplitMix64(t) is set.
+struct Halves {
+  std::vector<Entry> observed;
+  std::vector<Entry> hidden;
+
+  void split(const Corpus& corpus, Index local);
+};
+
+}  // namespace lgm

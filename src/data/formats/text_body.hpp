@@ -1,0 +1,24 @@
+#pragma once
+
+#include "data/formats/source.hpp"
+
+namespace lgm {
+
+/// How ranks share the text below a header. Each reads its own range of a plain file. A gzipped or re-encoded one
+/// cannot be entered midway, so all its sharers unpack it, and take turns to parse a segment.
+class TextBody {
+ public:
+  TextBody(std::string path, std::string encoding, bool has_quotes, Cut body);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] Stretch survey(const Share& share) const;
+  void each_segment(const Share& share, const std::function<void(const Segment&, bool ends_file)>& visit) const;
+
+ private:
+  std::string path_;
+  std::string encoding_;
+  bool has_quotes_;
+  Cut body_;
+};
+
+}  // namespace lgm

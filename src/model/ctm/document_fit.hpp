@@ -1,0 +1,39 @@
+// Natural gradient on one document's q. docs/topic-models.md has the step.
+#pragma once
+
+#include "model/ctm/document_loss.hpp"
+
+namespace lgm {
+
+struct MeanAndCovariance {
+  Vector mean;
+  Matrix covariance;
+};
+
+/// Minimises loss + KL(q || prior) / eta. It is shared by all the threads.
+class DocumentFit {
+ public:
+  DocumentFit(const TopicModel& model, TopicLoss loss, double eta);
+
+  [[nodiscard]] TopicLoss loss() const { return loss_; }
+  [[nodiscard]] const Matrix& precision() const { return precision_; }
+  [[nodiscard]] double divergence(const Gaussian& q) const;
+
+  /// Where a step leads, unchecked. Its full `length` is 1.
+  [[nodiscard]] MeanAndCovariance stepped(const Gaussian& q, const TopicSlopes& slopes, double length) const;
+
+  /// The optimum for the words of `document`, to about `tolerance` nats. It depends on nothing else.
+  [[nodiscard]] Gaussian solve(DocumentLoss& document, const Matrix& points, double tolerance) const;
+
+ private:
+  [[nodiscard]] Gaussian descend(Gaussian q, TopicLoss loss, DocumentLoss& document, const Matrix& points,
+                                 double tolerance) const;
+
+  TopicLoss loss_;
+  double eta_;
+  Gaussian prior_;
+  Matrix precision_;
+  double half_log_determinant_;
+};
+
+}  // namespace lgm

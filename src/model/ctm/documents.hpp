@@ -1,0 +1,83 @@
+#pragma once
+
+#include "core/options.hpp"
+#include "model/ctm/document_fit.hpp"
+#include "model/ctm/lda.hpp"
+#include "model/ctm/points.hpp"
+#include "model/pass.hpp"
+
+namespace lgm {
+
+/// What a pass does to each document's q.
+enum class Sweep {
+  scatter,  ///< Gives each entry a random topic.
+  lda,
+  hand_over,  ///< Derives its covariance from the state of LDA.
+  step,       ///< One unchecked step.
+  solve,      ///< Fits it afresh.
+};
+
+struct CorpusQuery {
+  Sweep sweep;
+  TopicLoss loss = TopicLoss::collapsed;
+  /// Validation documents then see half their tokens, are scored on the other half, and add to no other sum.
+  bool holds_out = false;
+  bool wants_loss = true;
+};
+
+struct CorpusSums {
+  Matrix counts;  ///< Tokens by topic and word.
+  Vector tokens_by_topic;
+  Vector means;    ///< sum m
+  Matrix squares;  ///< sum (mm' + V)
+  double documents = 0;
+  double loss = 0;
+  double divergence = 0;
+  double validation_risk = kNaN;  ///< For each hidden token.
+  bool stop_wanted = false;
+};
+
+/// Points for each document's expectations, as --points or by default.
+PointBank training_points(const Options& options);
+PointBank inference_points(const Options& options);
+/// In nats for each document.
+inline double inference_tolerance(const Options& options) { return 10 * options.tolerance; }
+
+/// Whether there are enough documents to hold some out.
+bool has_validation(const Corpus& corpus);
+
+/// One rank's documents, each with its own q.
+class Documents {
+ public:
+  Documents(const Corpus& corpus, const Options& options);
+
+  /// Collective. Under `lda`, the model's topics are the counts of the pass before.
+  CorpusSums pass(Cluster& cluster, const CorpusQuery& query, const TopicModel& model, int threads,
+                  const std::function<bool()>& wants_stop);
+
+  /// The numbers of one document's mean, or of its whole covariance.
+  [[nodiscard]] Index width(bool of_covariance) const {
+    return of_covariance ? means_.rows() * means_.rows() : means_.rows();
+  }
+  /// Those of the documents in [first, first + count) that are this rank's, one after the other.
+  [[nodiscard]] std::vector<double> copy_out(bool of_covariance, Index first, Index count) const;
+  /// `values` are those of any documents from `first` on.
+  void copy_in(bool of_covariance, Index first, ConstSpan values);
+
+ private:
+  class Worker;
+  [[nodiscard]] std::pair<Index, Index> local_range(Index first, Index count) const;
+  [[nodiscard]] Matrix covariance(Index local) const;
+  void set_covariance(Index local, const ConstMatrixRef& covariance);
+
+  const Corpus& corpus_;
+  const Options& options_;
+  PointBank training_points_;
+  std::optional<PointBank> inference_points_;
+  std::vector<bool> is_validation_;
+  // A column for each document.
+  Matrix means_;
+  Matrix triangles_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,22 @@
+// Expectations under a Gaussian are means over fixed points, so an objective is a smooth function of q.
+#pragma once
+
+#include "core/matrix.hpp"
+
+namespace lgm {
+
+/// Rows of standard normal points with exactly the first three moments: half are whitened, and half their negatives.
+/// The count is raised to a multiple of 4 above twice the dimension. From 512 on they are shifted Sobol points.
+Matrix normal_points(Index count, Index dimension, std::uint64_t seed, Index set = 0);
+
+/// Documents take turns with several sets, so that no set's error is shared by the whole corpus.
+class PointBank {
+ public:
+  PointBank(Index count, Index dimension, std::uint64_t seed);
+  [[nodiscard]] const Matrix& of(Index document) const { return sets_[document % std::ssize(sets_)]; }
+
+ private:
+  std::vector<Matrix> sets_;
+};
+
+}  // namespace lgm

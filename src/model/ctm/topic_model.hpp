@@ -1,0 +1,48 @@
+// The correlated topic model. A document draws w ~ N(mu, Sigma), and its words from the topics in the proportions
+// theta = softmax(w, 0).
+#pragma once
+
+#include <optional>
+
+#include "core/record.hpp"
+
+namespace lgm {
+
+struct Gaussian {
+  Vector mean;
+  Matrix root;  ///< The lower Cholesky factor of the covariance.
+
+  /// Nothing unless the covariance is positive definite.
+  static std::optional<Gaussian> from(Vector mean, Matrix covariance);
+};
+
+struct TopicModel {
+  static constexpr Index kMostTopics = 500;
+
+  Matrix topics;  ///< A row for each topic and a column for each word. A word that the model does not know has zeros.
+  Vector prior_mean;
+  Matrix prior_covariance;
+  Vector shares;  ///< Of the training tokens.
+
+  /// With mu = 0 and the Sigma of K independent logits of variance 4.
+  static TopicModel with_topics(Matrix topics);
+
+  [[nodiscard]] Index size() const { return topics.rows(); }
+  [[nodiscard]] Index logits() const { return size() - 1; }
+  [[nodiscard]] bool knows(Index word) const { return word < topics.cols() && topics.col(word).sum() > 0; }
+  [[nodiscard]] Gaussian prior() const;
+  /// Of the K logits less their mean, which treats all topics alike.
+  [[nodiscard]] Matrix correlations() const;
+
+  /// Sets its entries in a record, which may hold others.
+  void save(Record& record) const;
+  static TopicModel load(const Record& record);
+};
+
+/// Each row over its sum.
+Matrix normalised(Matrix weights);
+
+/// softmax(w, 0) for each row w = mean + root z of the points z.
+void proportions_at(const Gaussian& q, const Matrix& points, Matrix& out);
+
+}  // namespace lgm

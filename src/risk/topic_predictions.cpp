@@ -1,0 +1,70 @@
+#include "risk/topic_predictions.hpp"
+
+#include <fmt/core.h>
+
+#include "core/threads.hpp"
+
+namespace lgm {
+
+Predictions predict_topics(const TopicModel& model, const Options& options, const Corpus& corpus, int threads) {
+  const Index topics = model.size();
+  Predictions out{{"tokens"}, Matrix(corpus.shard.local_rows(), 1 + 2 * topics)};
+  for (const char* moment : {"mean", "sd"}) {
+    for (Index k = 0; k < topics; ++k) out.names.push_back(fmt::format("topic{}_{}", k + 1, moment));
+  }
+  const DocumentFit fit(model, topic_loss_named(options.objective), options.eta);
+  const PointBank bank = inference_points(options);
+  const Matrix many_points = normal_points(std::max<Index>(1024, options.points), model.logits(), options.seed);
+  parallel_for(threads, out.values.rows(), [&](int /*thread*/) -> ItemTask {
+    return [&, document = std::make_shared<DocumentLoss>(model)](Index local) {
+      document->set_words(corpus.words(local));
+      // One set for all, so that a document's result does not depend on its place in the file.
+      Matrix theta;
+      proportions_at(fit.solve(*document, bank.of(0), inference_tolerance(options)), many_points, theta);
+      const Eigen::RowVectorXd mean = theta.colwise().mean();
+      out.values.row(local) << document->tokens(), mean,
+          (theta.rowwise() - mean).cwiseAbs2().colwise().mean().cwiseSqrt();
+    };
+  });
+  return out;
+}
+
+Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
+                       const Corpus& corpus, int threads) {
+  const DocumentFit fit(model, loss, options.eta);
+  const PointBank bank = inference_points(options);
+  const auto make_task = [&]() -> BlockTask {
+    return [&, document = std::make_shared<DocumentLoss>(model)](const Rows& rows, Sums sums) {
+      Halves halves;
+      Eigen::Array4d block = Eigen::Array4d::Zero();
+      for (Index local = rows.first(); local < rows.first() + rows.count(); ++local) {
+        const Matrix& points = bank.of(corpus.shard.first_row() + local);
+        halves.split(corpus, local);
+        document->set_words(halves.observed);
+        const Gaussian q = fit.solve(*document, points, inference_tolerance(options));
+        document->set_words(halves.hidden);
+        const Risks risks = document->risks(q, points);
+        block += Eigen::Array4d(document->tokens(), risks.bayes, risks.gibbs, risks.two_a);
+      }
+      add_each(sums, entries(block));
+    };
+  };
+  const std::vector<double> totals =
+      sum_over(cluster, corpus.shard, corpus.shard.own_blocks(), threads, {4, make_task}).values;
+  const auto risk = [&](double total) { return std::isnan(total) ? kInfinity : total / totals[0]; };
+  return {risk(totals[1]), risk(totals[2]), risk(totals[3])};
+}
+
+TokenCounts count_tokens(Cluster& cluster, const TopicModel& model, const Corpus& corpus) {
+  std::array<std::uint64_t, 3> counts{};
+  Halves halves;
+  for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
+    halves.split(corpus, local);
+    for (const auto& [word, count] : halves.hidden) counts[model.knows(word) ? 0 : 2] += count;
+    for (const auto& [word, count] : halves.observed) counts[model.knows(word) ? 1 : 2] += count;
+  }
+  cluster.sum(counts);
+  return {static_cast<Index>(counts[0]), static_cast<Index>(counts[1]), static_cast<Index>(counts[2])};
+}
+
+}  // namespace lgm

@@ -1,0 +1,130 @@
+#include "train/corpus_course.hpp"
+
+#include "store/topic_run.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr Index kLdaPasses = 10;   // In one iteration.
+constexpr double kMomentum = 0.7;  // Of the counts, between the passes of an iteration.
+constexpr Index kFewestLdaIterations = 3;
+constexpr Index kMostLdaIterations = 50;
+constexpr Index kFewestLearningPasses = 3;
+constexpr Index kPassesWithoutValidation = 10;  // With no end, Sigma would grow for ever.
+constexpr Index kPassesOnAllDocuments = 3;
+
+}  // namespace
+
+CorpusCourse::CorpusCourse(const Fitted& fitted, const Corpus& corpus, CorpusPasses& passes)
+    : options_(fitted.options),
+      initial_(TopicModel::load(fitted.structure)),
+      pseudo_counts_(kWordPseudoCount * initial_.topics.colwise().sum().cwiseSign()),
+      holds_out_(has_validation(corpus)),
+      learning_loss_(options_.objective == "mean-field" ? TopicLoss::mean_field : TopicLoss::collapsed),
+      passes_(passes) {
+  const bool learns = !options_.holds("topics") || !options_.holds("prior");
+  if (learns)
+    kinds_ = {options_.topics_init.empty() && options_.init.empty() ? Kind::lda : Kind::warm_start, Kind::learning};
+  if (learns && holds_out_) kinds_.push_back(Kind::all_documents);
+  if (!learns || topic_loss_named(options_.objective) != learning_loss_) kinds_.push_back(Kind::inference);
+}
+
+std::vector<Course::Stage> CorpusCourse::stages() const {
+  const Strings names{"lda", "warm start", learning_loss_ == TopicLoss::collapsed ? "collapsed" : "mean-field",
+                      "all documents", options_.objective};
+  std::vector<Stage> all;
+  all.reserve(kinds_.size());
+  for (const Kind kind : kinds_) all.push_back({names[static_cast<std::size_t>(kind)]});
+  return all;
+}
+
+Matrix CorpusCourse::smoothed(const Matrix& counts) const { return counts.rowwise() + pseudo_counts_; }
+
+State CorpusCourse::start(Index stage, const State& before) {
+  State state;
+  const TopicModel model = stage == 0 ? initial_ : TopicModel::load(before.memory);
+  model.save(state.memory);
+  state.memory.set("steps", Index{0}).set("score", kInfinity);
+  if (before.memory.has("lda_counts")) passes_.sweep({Sweep::hand_over, learning_loss_, holds_out_}, model);
+  if (kinds_[stage] == Kind::lda)
+    state.memory.set_matrix("lda_counts",
+                            smoothed(passes_.sweep({Sweep::scatter, learning_loss_, holds_out_}, model).counts));
+  return state;
+}
+
+bool CorpusCourse::has_gained(State& state, double score, double wanted) {
+  const double before = state.memory.number("score");
+  state.memory.set("score", score);
+  return before - score > wanted;
+}
+
+void CorpusCourse::take_totals(State& state, const CorpusSums& sums, TopicModel model) const {
+  model.shares = sums.tokens_by_topic / sums.tokens_by_topic.sum();
+  model.save(state.memory);
+  state.at.loss = sums.loss;
+  state.regularizer = sums.divergence / options_.eta;
+}
+
+Progress CorpusCourse::step_lda(State& state) {
+  TopicModel model = TopicModel::load(state.memory);
+  model.topics = state.memory.matrix("lda_counts");
+  Matrix counts = model.topics;
+  CorpusSums sums;
+  for (Index pass = 1; pass <= kLdaPasses; ++pass) {
+    sums = passes_.sweep({Sweep::lda, learning_loss_, holds_out_, pass == kLdaPasses}, model);
+    const Matrix before = std::exchange(counts, smoothed(sums.counts));
+    model.topics = (counts + kMomentum * (counts - before)).cwiseMax(counts / 2);
+  }
+  state.memory.set_matrix("lda_counts", counts);
+  model.topics = normalised(counts);
+  take_totals(state, sums, std::move(model));
+  const Index steps = state.memory.integer("steps");
+  const bool gained = has_gained(state, holds_out_ ? sums.validation_risk : sums.loss / sums.tokens_by_topic.sum(),
+                                 10 * options_.tolerance);
+  return steps < kFewestLdaIterations || (gained && steps < kMostLdaIterations) ? Progress::moving
+                                                                                : Progress::converged;
+}
+
+Progress CorpusCourse::step_learning(State& state, Kind kind) {
+  TopicModel model = TopicModel::load(state.memory);
+  const CorpusSums sums = passes_.sweep({Sweep::step, learning_loss_, holds_out_ && kind == Kind::learning}, model);
+  if (!options_.holds("topics")) model.topics = normalised(smoothed(sums.counts));
+  if (!options_.holds("prior")) {
+    model.prior_mean = sums.means / sums.documents;
+    model.prior_covariance = sums.squares / sums.documents - model.prior_mean * model.prior_mean.transpose();
+  }
+  take_totals(state, sums, std::move(model));
+  const Index steps = state.memory.integer("steps");
+  bool goes_on = steps < (kind == Kind::all_documents ? kPassesOnAllDocuments : kPassesWithoutValidation);
+  if (kind == Kind::learning && holds_out_)
+    goes_on = has_gained(state, sums.validation_risk, options_.tolerance) || steps < kFewestLearningPasses;
+  return goes_on ? Progress::moving : Progress::converged;
+}
+
+Progress CorpusCourse::step(Index stage, State& state) {
+  const Kind kind = kinds_[stage];
+  state.memory.set("steps", state.memory.integer("steps") + 1);
+  if (kind == Kind::lda) return step_lda(state);
+  if (kind == Kind::learning || kind == Kind::all_documents) return step_learning(state, kind);
+  const TopicModel model = TopicModel::load(state.memory);
+  const bool is_last = kind == Kind::inference;
+  take_totals(state,
+              passes_.sweep({Sweep::solve, is_last ? topic_loss_named(options_.objective) : learning_loss_,
+                             holds_out_ && !is_last},
+                            model),
+              model);
+  return Progress::converged;
+}
+
+Risks CorpusCourse::test_risks(const State& state) {
+  return passes_.test_risks(topic_loss_named(options_.objective), TopicModel::load(state.memory));
+}
+
+void CorpusCourse::write(const std::string& path, Run& run, const State& offered) {
+  const TopicModel model = TopicModel::load(offered.memory);
+  if (offered.memory.has("lda_counts")) passes_.sweep({Sweep::hand_over, learning_loss_, holds_out_}, model);
+  model.save(run.fitted.structure);
+  write_run(path, run, describe_topic_model(run.fitted).set_group("documents", passes_.documents()));
+}
+
+}  // namespace lgm

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "model/ctm/documents.hpp"
+#include "train/service.hpp"
+#include "train/train.hpp"
+
+namespace lgm {
+
+/// Passes over documents that each have their own q, which stays on their rank.
+class CorpusPasses final : public Service {
+ public:
+  CorpusPasses(Cluster& cluster, const Options& options, const Corpus& training, const std::optional<Corpus>& test,
+               const LegSettings& leg);
+
+  /// Collective. Takes each document's q from the run file, which only the root opens.
+  void restore(const std::string& path);
+
+  // For the root, inside `drive`.
+  CorpusSums sweep(const CorpusQuery& query, const TopicModel& model);
+  Risks test_risks(TopicLoss loss, const TopicModel& model);
+  /// Every document's mean and covariance, fetched from the ranks while the file is written.
+  [[nodiscard]] Record documents();
+
+ private:
+  struct Order {
+    enum class Kind { sweep, score, means, covariances } kind;
+    CorpusQuery query;
+    Index first = 0;
+    Index count = 0;
+  };
+  void order(const Order& what, const TopicModel& model);
+  void serve(std::string_view request) override;
+  std::vector<double> gather(const Order& what);
+
+  const Options& options_;
+  const Corpus& training_;
+  const std::optional<Corpus>& test_;
+  const LegSettings& leg_;
+  Documents documents_;
+};
+
+}  // namespace lgm
