@@ -8,7 +8,7 @@ target_compile_options(unit_tests PRIVATE -O1)  # Tests take longer to compile t
 target_link_libraries(unit_tests PRIVATE lgm_core GTest::gtest_main rapidcheck)
 
 # tests/fuzz/run links these to libFuzzer. Other builds only compile them.
-foreach(reader text hdf5 kernel)
+foreach(reader text hdf5 corpus kernel)
   if(LGM_FUZZ)
     add_executable(fuzz_${reader} fuzz/${reader}.cpp)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)

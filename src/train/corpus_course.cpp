@@ -9,8 +9,9 @@ constexpr Index kLdaPasses = 10;   // In one iteration.
 constexpr double kMomentum = 0.7;  // Of the counts, between the passes of an iteration.
 constexpr Index kFewestLdaIterations = 3;
 constexpr Index kMostLdaIterations = 50;
-constexpr Index kFewestLearningPasses = 3;
-constexpr Index kPassesWithoutValidation = 10;  // With no end, Sigma would grow for ever.
+// Correlations need these, though perplexity hardly sees them. Without validation they are all: Sigma would grow for
+// ever.
+constexpr Index kFewestLearningPasses = 8;
 constexpr Index kPassesOnAllDocuments = 3;
 
 }  // namespace
@@ -95,9 +96,9 @@ Progress CorpusCourse::step_learning(State& state, Kind kind) {
   }
   take_totals(state, sums, std::move(model));
   const Index steps = state.memory.integer("steps");
-  bool goes_on = steps < (kind == Kind::all_documents ? kPassesOnAllDocuments : kPassesWithoutValidation);
+  bool goes_on = steps < (kind == Kind::all_documents ? kPassesOnAllDocuments : kFewestLearningPasses);
   if (kind == Kind::learning && holds_out_)
-    goes_on = has_gained(state, sums.validation_risk, options_.tolerance) || steps < kFewestLearningPasses;
+    goes_on = has_gained(state, sums.validation_risk, options_.tolerance) || goes_on;
   return goes_on ? Progress::moving : Progress::converged;
 }
 

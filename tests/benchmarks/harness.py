@@ -22,3 +22,11 @@ def lgm(*words: object) -> Any:
 
 def split(folder: Path) -> tuple[Path, Path]:
     return next(folder.glob("train.csv*")), next(folder.glob("test.csv*"))
+
+
+def measured_training(scratch: Path, *options: object) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    train = [PROGRAM, "train", "--force", "--out", str(scratch / "run.h5"), *map(str, options)]
+    done = subprocess.run(["time", "-f", "%e %M", *train], capture_output=True, text=True, check=True)
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return seconds, kilobytes * 1024 / 1e6

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from harness import PROGRAM, ROOT, lgm
+from harness import ROOT, lgm, measured_training
 
 
 def best_seconds(work: Callable[[], object]) -> float:
@@ -23,14 +23,6 @@ def best_seconds(work: Callable[[], object]) -> float:
         work()
         times.append(time.perf_counter() - began)
     return min(times)
-
-
-def measured_training(scratch: Path, *options: object) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    train = [PROGRAM, "train", "--force", "--out", str(scratch / "run.h5"), *map(str, options)]
-    done = subprocess.run(["time", "-f", "%e %M", *train], capture_output=True, text=True, check=True)
-    seconds, kilobytes = map(float, done.stderr.split()[-2:])
-    return seconds, kilobytes * 1024 / 1e6
 
 
 def compare_loading(scratch: Path) -> None:

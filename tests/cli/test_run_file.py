@@ -13,10 +13,11 @@ FORMATS = ROOT / "tests/formats"
 @pytest.mark.parametrize("run", sorted(FORMATS.glob("*.h5")), ids=lambda path: path.stem)
 def test_files_of_every_format_version_open_predict_and_resume(run):
     shutil.copy(run, "run.h5")
+    data = FORMATS / ("documents.ldac" if "ctm" in run.stem else "rows.csv")
     expected = read_table(run.with_suffix(".csv"))
-    for name, values in predict(FORMATS / "rows.csv").items():
+    for name, values in predict(data).items():
         assert values == pytest.approx(expected[name], rel=1e-8)
-    assert "converged" in lgm("resume run.h5 --max-iterations 5000 --data", FORMATS / "rows.csv").stdout
+    assert "converged" in lgm("resume run.h5 --max-iterations 5000 --data", data).stdout
 
 
 def test_layout_and_a_prediction_from_the_file_alone():
