@@ -38,7 +38,7 @@ void convert_and_report(const Arguments& arguments) {
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_convert(Cluster& cluster, const Arguments& arguments) {
   cluster.together([&] {
     if (cluster.is_root()) convert_and_report(arguments);
   });
@@ -61,7 +61,7 @@ Command convert_command() {
              {"categorical", "COLS", "numeric columns to keep as categories"},
              kJsonOption}},
            reading_group()},
-          run};
+          run_convert};
 }
 
 }  // namespace lgm::cli

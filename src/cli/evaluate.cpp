@@ -50,7 +50,7 @@ Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fi
   return {{{"rows", loaded.shard.blocks.rows}}, scores, loaded.warnings};
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_evaluate(Cluster& cluster, const Arguments& arguments) {
   const Fitted fitted = read_fitted(cluster, arguments.run());
   const Report report = (fitted.options.model == "ctm" ? score_corpus : score_rows)(cluster, arguments, fitted);
   if (cluster.is_root()) print_report(report, arguments.has("json"));
@@ -72,7 +72,7 @@ Command evaluate_command() {
              kThreadsOption,
              kJsonOption}},
            reading_group()},
-          run};
+          run_evaluate};
 }
 
 }  // namespace lgm::cli

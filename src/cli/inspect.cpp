@@ -5,7 +5,7 @@
 namespace lgm::cli {
 namespace {
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_inspect(Cluster& cluster, const Arguments& arguments) {
   cluster.together([&] {
     if (!cluster.is_root()) return;
     const Run found = read_run(arguments.run());
@@ -25,7 +25,7 @@ Command inspect_command() {
           "  lgm inspect run.h5\n",
           true,
           {{"Options", {kJsonOption}}},
-          run};
+          run_inspect};
 }
 
 }  // namespace lgm::cli

@@ -55,7 +55,7 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
   return output;
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_predict(Cluster& cluster, const Arguments& arguments) {
   const Fitted fitted = read_fitted(cluster, arguments.run());
   std::string out;
   cluster.together([&] {
@@ -101,7 +101,7 @@ Command predict_command() {
          kThreadsOption,
          kJsonOption}},
        reading_group()},
-      run};
+      run_predict};
 }
 
 }  // namespace lgm::cli

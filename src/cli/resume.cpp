@@ -4,7 +4,7 @@
 namespace lgm::cli {
 namespace {
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_resume(Cluster& cluster, const Arguments& arguments) {
   LegSettings leg;
   cluster.together([&] { leg = leg_settings(arguments, arguments.run()); });
   Reporter reporter(leg, arguments.has("json"));
@@ -26,7 +26,7 @@ Command resume_command() {
           "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
           true,
           {group, reading_group()},
-          run};
+          run_resume};
 }
 
 }  // namespace lgm::cli

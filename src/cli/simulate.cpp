@@ -76,7 +76,7 @@ void write_text(const std::string& path, const std::string& text) {
   replacement.commit();
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_simulate(Cluster& cluster, const Arguments& arguments) {
   const bool is_ctm = arguments.has("model") && arguments["model"].text() == "ctm";
   std::string out;
   std::string truth;
@@ -145,7 +145,7 @@ Command simulate_command() {
              {"topics", "K", "of a ctm; 1 and 2, 3 and 4, ... are correlated (10)"},
              {"words", "W", "in its vocabulary (1000)"},
              {"length", "N", "of each document (100)"}}}},
-          run};
+          run_simulate};
 }
 
 }  // namespace lgm::cli

@@ -89,7 +89,7 @@ std::string describe_data(const Run& run, bool is_streamed) {
 }
 
 std::string describe_features(const Schema& schema, const std::string& noun) {
-  constexpr std::size_t kMostListed = 30;
+  constexpr std::size_t kMostFeaturesListed = 30;
   Strings parts;
   for (const Index c : schema.features()) {
     const Column& column = schema.columns[c];
@@ -100,8 +100,8 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
   }
   const Numbered& numbered = schema.numbered;
   const Index count = std::ssize(parts) + numbered.sparse_count();
-  if (parts.size() > kMostListed) {
-    parts.resize(kMostListed);
+  if (parts.size() > kMostFeaturesListed) {
+    parts.resize(kMostFeaturesListed);
     parts.emplace_back("...");
   }
   if (numbered.is_sparse)

@@ -40,7 +40,7 @@ std::string decide(const Arguments& arguments, const std::string& path) {
   return options.to_json();
 }
 
-ExitStatus run(Cluster& cluster, const Arguments& arguments) {
+ExitStatus run_train(Cluster& cluster, const Arguments& arguments) {
   LegSettings leg;
   cluster.together([&] { leg = leg_settings(arguments, arguments["out"].text()); });
   Reporter reporter(leg, arguments.has("json"));
@@ -76,7 +76,7 @@ Command train_command() {
 )",
           false,
           groups,
-          run};
+          run_train};
 }
 
 }  // namespace lgm::cli

@@ -139,6 +139,8 @@ void Cluster::sum(Sums sums) { reduce_everywhere(sums, mpi_->exact_sum, mpi_->me
 
 void Cluster::sum(std::span<std::uint64_t> counts) { reduce_everywhere(counts, MPI_UINT64_T, MPI_SUM, mpi_->ranks); }
 
+void Cluster::sum(std::span<Index> counts) { reduce_everywhere(counts, MPI_INT64_T, MPI_SUM, mpi_->ranks); }
+
 void Cluster::sum_exact_terms(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_SUM, mpi_->ranks); }
 
 void Cluster::maximum(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_MAX, mpi_->ranks); }

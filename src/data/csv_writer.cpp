@@ -12,9 +12,9 @@
 namespace lgm {
 namespace {
 
-class TextFile {
+class TextOutput {
  public:
-  explicit TextFile(const std::string& path)
+  explicit TextOutput(const std::string& path)
       : replacement_(path),
         file_(gzopen(replacement_.temporary().c_str(), path.ends_with(".gz") ? "wb1" : "wbT"), gzclose) {
     check(file_ != nullptr);
@@ -55,10 +55,10 @@ std::string csv_lines(const Matrix& rows) {
 void write_csv(Cluster& cluster, const std::string& path, const Strings& names, Index rounds,
                const std::function<std::string(Index)>& make_lines,
                const std::function<std::string(std::string_view)>& amend) {
-  std::unique_ptr<TextFile> file;
+  std::unique_ptr<TextOutput> file;
   cluster.together([&] {
     if (!cluster.is_root()) return;
-    file = std::make_unique<TextFile>(path);
+    file = std::make_unique<TextOutput>(path);
     for (const std::string& name : names) file->write(csv_text(name) + (&name == &names.back() ? "\n" : ","));
   });
   for (Index round = 0; round < rounds; ++round) {

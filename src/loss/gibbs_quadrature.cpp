@@ -62,7 +62,7 @@ void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, co
     // d_variance holds a squared slope, which for a large count grows like e^2|f| over a few units of f.
     const double tilt = integrand.grows_exponentially ? widest : (integrand.has_d_variance ? std::min(widest, 1.0) : 0);
     const double reach = std::fmin(7.2 + 2 * tilt, 37);
-    const auto last = static_cast<Index>(reach / spacing + 0.5);
+    const auto last = std::lround(reach / spacing);
     for (Index k = -last; k <= last; ++k) {
       const double z = static_cast<double>(k) * spacing;
       add_node(z, spacing * std::exp(-(z * z + kLogTwoPi) / 2));

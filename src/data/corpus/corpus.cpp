@@ -12,14 +12,14 @@ namespace lgm {
 namespace {
 
 /// What this rank read, with the documents numbered over all the files.
-struct Scan {
+struct CorpusScan {
   std::vector<Triple> triples;
   Index documents = 0;
   Index declared_vocabulary = 0;
 };
 
-Scan scan(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
-  Scan found;
+CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
+  CorpusScan found;
   const auto open = [&](const Share& share) { return CorpusFile(paths[share.file], encoding, vocabulary); };
   std::vector<Extent> extents;
   std::vector<std::pair<Extent, std::size_t>> runs;      // The extent that the triples up to an end count from.
@@ -122,14 +122,14 @@ void fill(Corpus& corpus, const std::vector<Triple>& triples) {
 }
 
 void add_up(Cluster& cluster, Corpus& corpus) {
-  std::vector<std::uint64_t> counts(cluster.size() + 1);  // Each rank's tokens, and the empty documents.
+  std::vector<Index> counts(cluster.size() + 1);  // Each rank's tokens, and the empty documents.
   counts[cluster.rank()] = corpus.first_tokens.back();
   counts.back() = corpus.empty_documents;
   cluster.sum(counts);
   const Index before = std::reduce(counts.begin(), counts.begin() + cluster.rank(), Index{0});
   for (Index& first : corpus.first_tokens) first += before;
   corpus.tokens = std::reduce(counts.begin(), counts.end() - 1, Index{0});
-  corpus.empty_documents = static_cast<Index>(counts.back());
+  corpus.empty_documents = counts.back();
   auto words = static_cast<double>(corpus.vocabulary);
   cluster.maximum(std::span(&words, 1));
   corpus.vocabulary = static_cast<Index>(words);
@@ -138,7 +138,7 @@ void add_up(Cluster& cluster, Corpus& corpus) {
 }  // namespace
 
 Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
-  Scan found = scan(cluster, paths, encoding, vocabulary);
+  CorpusScan found = scan_corpus(cluster, paths, encoding, vocabulary);
   const Blocks blocks{found.documents, std::max(std::clamp<Index>(found.documents / 256, 1, 64),
                                                 found.documents / ExactSum::kMostTerms + 1)};
   const std::vector<Index> firsts = balance(cluster, blocks, found.triples);

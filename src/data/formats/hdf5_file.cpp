@@ -11,7 +11,6 @@
 namespace lgm {
 namespace {
 
-using Kind = hdf5::Field::Kind;
 constexpr Index kChunkValues = 1 << 19;
 
 template <class Work>
@@ -34,6 +33,8 @@ Header header_of(const std::string& path, const hdf5::Table& table) {
 }
 
 class Hdf5File final : public Source {
+  using Kind = hdf5::Field::Kind;
+
  public:
   Hdf5File(std::string path, std::unique_ptr<hdf5::Table> table)
       : path_(std::move(path)), table_(std::move(table)), header_(header_of(path_, *table_)) {}

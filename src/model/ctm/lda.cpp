@@ -9,10 +9,10 @@ namespace lgm {
 namespace {
 
 constexpr double kTopicPseudoCount = 0.3;  // In a document.
-constexpr Index kLanes = 4;
+constexpr Index kPackWidth = 4;
 constexpr Index kGroup = 16;  // Words that take each step together, so that their divisions overlap.
 // Eigen aligns every buffer, and the padding keeps each column aligned.
-using Pack = double __attribute__((vector_size(kLanes * sizeof(double))));
+using Pack = double __attribute__((vector_size(kPackWidth * sizeof(double))));
 
 const Pack* packs(const double* values) { return reinterpret_cast<const Pack*>(values); }
 Pack* packs(double* values) { return reinterpret_cast<Pack*>(values); }
@@ -25,7 +25,7 @@ void clamp_at_zero(Pack& pack) {
 double sum_of(const Pack& pack) { return (pack[0] + pack[2]) + (pack[1] + pack[3]); }
 
 /// One document's pass. Each array has `size` packs, for each word where there are several.
-struct Kernel {
+struct LdaKernel {
   Index size;
   const Pack* counts;
   const Pack* inverse_totals;
@@ -76,7 +76,7 @@ struct Kernel {
 
 }  // namespace
 
-Index padded_size(Index topics) { return (topics + kLanes - 1) / kLanes * kLanes; }
+Index padded_size(Index topics) { return (topics + kPackWidth - 1) / kPackWidth * kPackWidth; }
 
 TopicCounts::TopicCounts(Index topics, Index words, Index corpus_tokens)
     : values(Matrix::Zero(padded_size(topics), words)),
@@ -92,15 +92,15 @@ double LdaPass::update(Words words, Vector& by_topic, TopicCounts* out, bool wan
   work_.col(2).setZero();
   totals_.resize(std::ssize(words));
   const auto work = [&](Index column) { return packs(work_.col(column).data()); };
-  const Kernel kernel{counts_.rows() / kLanes,
-                      packs(counts_.data()),
-                      packs(inverse_totals_.data()),
-                      work(0),
-                      work(1),
-                      work(2),
-                      work(3),
-                      out != nullptr ? packs(out->values.data()) : nullptr,
-                      out != nullptr ? out->rounder : 0};
+  const LdaKernel kernel{counts_.rows() / kPackWidth,
+                         packs(counts_.data()),
+                         packs(inverse_totals_.data()),
+                         work(0),
+                         work(1),
+                         work(2),
+                         work(3),
+                         out != nullptr ? packs(out->values.data()) : nullptr,
+                         out != nullptr ? out->rounder : 0};
   simd::dispatch([kernel, words, totals = totals_.data()] {
     for (Index first = 0; first < std::ssize(words); first += kGroup) {
       kernel.update(words.subspan(first, std::min(kGroup, std::ssize(words) - first)), totals + first);

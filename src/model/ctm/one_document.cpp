@@ -39,8 +39,8 @@ Matrix curvature_in_covariance(const Matrix& root, const Matrix& root_slope) {
 }  // namespace
 
 Shard words_as_rows(Cluster& cluster, const Corpus& corpus) {
-  std::vector<std::uint64_t> sizes(cluster.size());
-  sizes[cluster.rank()] = corpus.entries.size();
+  std::vector<Index> sizes(cluster.size());
+  sizes[cluster.rank()] = std::ssize(corpus.entries);
   cluster.sum(sizes);
   Columns columns{std::ssize(corpus.entries), {{}, {}}};
   for (const auto& [word, count] : corpus.entries) {

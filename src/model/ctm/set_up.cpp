@@ -84,9 +84,8 @@ void meet_corpus(Cluster& cluster, const Options& options, const Corpus& corpus,
   Index left_out = 0;
   cluster.together([&] {
     // The topics, their counts on the root and in each thread, and the documents' q.
-    const double needed =
-        sizeof(double) * static_cast<double>(10 * model.size() * words +
-                                             model.size() * (model.size() + 1) / 2 * corpus.shard.local_rows());
+    const Index doubles = 10 * model.size() * words + model.size() * (model.size() + 1) / 2 * corpus.shard.local_rows();
+    const double needed = sizeof(double) * static_cast<double>(doubles);
     if (needed > installed_memory()) {
       refuse(
           "{} topics of {} words, with {} documents on a rank, need about {:.0f} GB, and its machine has {:.0f} GB.\n"
