@@ -41,7 +41,8 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
     threads = threads_of(arguments);
     if (!cluster.is_root() || !arguments.has("id")) return;
     const std::string& name = arguments["id"].text();
-    ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, name, "--id"), name};
+    ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, name, "--id"),
+           name.empty() ? "index" : name};
   });
   Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
   Output output{{}, loaded.shard.blocks.rows, std::move(loaded.warnings)};
@@ -96,7 +97,7 @@ Command predict_command() {
         {{"data", "FILE...", "columns are matched by name; the target may be absent"},
          {"out", "FILE", "a .csv or .h5 file, which is replaced"},
          {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
-         {"id", "COL", "a column to copy to the output"},
+         {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
          kMissingOption,
          kThreadsOption,
          kJsonOption}},

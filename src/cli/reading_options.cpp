@@ -10,9 +10,9 @@ namespace {
 void set_given(Reading& reading, const Arguments& arguments) {
   if (arguments.has("delimiter")) {
     const Value& value = arguments["delimiter"];
-    reading.delimiter = contains({"tab", "\\t"}, value.text()) ? "\t" : value.text();
+    reading.delimiter = contains({"tab", "\\t"}, value.text()) ? "\t" : (value.text() == "space" ? " " : value.text());
     if (reading.delimiter.size() != 1 || reading.delimiter.find_first_not_of(",;|:~^ \t") == 0) {
-      value.reject("tab, a space, or one of , ; | : ~ ^");
+      value.reject("tab, space, or one of , ; | : ~ ^");
     }
   }
   if (arguments.has("decimal")) reading.decimal = arguments["decimal"].choice({".", ","});
@@ -25,7 +25,7 @@ void set_given(Reading& reading, const Arguments& arguments) {
 
 OptionGroup reading_group() {
   return {"How the files are written (found from each file unless given)",
-          {{"delimiter", "CHAR", "between fields: , ; | tab or a space"},
+          {{"delimiter", "CHAR", "between fields: , ; | tab or space"},
            {"decimal", "MARK", ". or , which also allows thousands separators"},
            {"skip-rows", "N", "the lines above the header"},
            {"encoding", "NAME", "such as windows-1252 or utf-16 (UTF-8)"},

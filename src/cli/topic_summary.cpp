@@ -33,7 +33,7 @@ struct Pair {
 std::vector<Pair> strongest_pairs(const TopicModel& model) {
   const Matrix correlations = model.correlations();
   std::vector<Pair> pairs;
-  for (Index j = 0; j < model.size(); ++j) {
+  for (Index j = 0; model.size() > 2 && j < model.size(); ++j) {  // Two centred logits always have -1.
     for (Index k = j + 1; k < model.size(); ++k) pairs.push_back({j + 1, k + 1, correlations(j, k)});
   }
   std::ranges::stable_sort(pairs, {}, [](const Pair& pair) { return -std::abs(pair.correlation); });
@@ -60,6 +60,7 @@ void add_topics(const Fitted& fitted, Json& json) {
   json["words"] = names.size();
   for (Index k = 0; k < model.size(); ++k)
     json["topics"].push_back({{"topic", k + 1}, {"share", model.shares[k]}, {"top_words", top_words(model, names, k)}});
+  json["correlations"] = Json::array();
   for (const Pair& pair : strongest_pairs(model))
     json["correlations"].push_back({{"topics", {pair.first, pair.second}}, {"correlation", pair.correlation}});
 }
@@ -72,7 +73,7 @@ void print_topics(const Fitted& fitted) {
     fmt::print("{:5} {:5.1f}%  {}\n", k + 1, 100 * model.shares[k],
                printable(fmt::to_string(fmt::join(top_words(model, names, k), " "))));
   }
-  fmt::print("\ntopics     correlation of their centred logits\n");
+  if (model.size() > 2) fmt::print("\ntopics     correlation of their centred logits\n");
   for (const Pair& pair : strongest_pairs(model))
     fmt::print("{:3} {:3}  {:7.2f}\n", pair.first, pair.second, pair.correlation);
 }

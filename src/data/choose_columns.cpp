@@ -41,7 +41,7 @@ class Casting {
         header_(source.header()),
         kinds_(column_kinds(header_, source.preview())),
         schema_{.numbered = numbered} {
-    if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1};
+    if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1, false, 0, header_.is_transposed};
     if (header_.has_pairs && !numbered.is_sparse) name_pairs();
   }
 

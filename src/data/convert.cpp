@@ -18,6 +18,7 @@ Schema schema_of(const Options& options, Source& source) {
   for (const std::string& name : options.ignore) ignored.insert(header.require(name, "--ignore"));
   for (const std::string& name : options.categorical) categorical.insert(header.require(name, "--categorical"));
   Schema schema{.numbered = header.has_pairs ? Numbered::any() : Numbered()};
+  if (header.matrix_width > 0) schema.numbered = {1, header.matrix_width + 1, false, 0, header.is_transposed};
   for (Index field = 0; field < std::ssize(kinds); ++field) {
     const ColumnKind& kind = kinds[field];
     if (ignored.contains(field) || header.names()[field].empty()) continue;
@@ -48,7 +49,7 @@ Converted convert(const Options& options, const std::string& path) {
   RowChecker checker(cells, "drop");
   hdf5::TableWriter writer(path, fields_of(result.schema));
   for (Index file = 0; file < std::ssize(options.data); ++file) {
-    const auto source = open_source(options.data[file], options.reading);
+    const auto source = open_source(options.data[file], options.reading, result.schema.numbered);
     if (source->header().has_pairs && !result.schema.numbered.is_sparse) {
       refuse("{} has index:value pairs, but {} is a table.", options.data[file], options.data[0]);
     }

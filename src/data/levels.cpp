@@ -140,7 +140,7 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
   return warn_of_twins(column, found, paths);
 }
 
-Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen) {
   const std::unordered_set<std::string_view> known(column.levels.begin(), column.levels.end());
   const Level* first = nullptr;
   Index rows = 0;
@@ -156,6 +156,8 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
     refuse("{}, but the model's labels are {} and {}.", what, quoted_field(column.levels[0]),
            quoted_field(column.levels[1]));
   }
+  if (!allows_unseen)
+    refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
   return {fmt::format("{}, which training never saw. The effect of such a category is left at its prior ({} row{}).",
                       what, rows, rows == 1 ? "" : "s")};
 }

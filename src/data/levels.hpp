@@ -59,6 +59,6 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
                       const Strings& paths);
 
 /// A warning if `found` has categories that `column` does not know, or else nothing. Refuses an unknown label.
-Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths);
+Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen);
 
 }  // namespace lgm

@@ -133,13 +133,22 @@ Loaded load_and_measure(Cluster& cluster, const Options& options, double memory,
                               return choose_levels(schema.columns[c], found, options.positive, options.data);
                             });
   measure_columns(cluster, loaded.shard, options, real_target, schema);
+  Strings constant;
+  for (const Index c : schema.features()) {
+    if (!schema.columns[c].has_levels() && schema.columns[c].sd == 0) constant.push_back(schema.columns[c].name);
+  }
+  if (!constant.empty()) {
+    loaded.warnings.push_back(fmt::format(
+        "{}: column '{}'{} is constant, so the data cannot tell its effect from the intercept.", options.data[0],
+        constant[0], constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : ""));
+  }
   standardize_features(schema, options.missing == "impute", loaded.shard);
   return loaded;
 }
 
 Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use) {
   Loaded loaded = read_rows(cluster, input, schema, use, [&](Index c, const std::vector<Level>& found) {
-    return check_levels(schema.columns[c], found, input.paths);
+    return check_levels(schema.columns[c], found, input.paths, input.allows_unseen);
   });
   standardize_features(schema, input.missing == "impute", loaded.shard);
   return loaded;

@@ -14,6 +14,7 @@ struct Input {
   /// The bytes that a rank may spend on rows. Beyond them HDF5 is streamed and text is refused. With 0, HDF5 is
   /// streamed beyond half of the rank's part of its machine, and text is always held.
   double memory = 0;
+  bool allows_unseen = true;  ///< Categories that the schema lacks.
 };
 
 struct Loaded {

@@ -26,7 +26,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 
 std::string Numbered::name(Index number) { return fmt::format("x{}", number); }
 

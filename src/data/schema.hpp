@@ -39,7 +39,8 @@ struct Numbered {
   Index end = 0;  ///< 0 if there are none. Training never saw a number outside [first, end).
   /// Whether they stay index:value pairs, as they are. Otherwise those in use are ordinary columns.
   bool is_sparse = false;
-  double largest = 0;  ///< In size, of the sparse values.
+  double largest = 0;          ///< In size, of the sparse values.
+  bool is_transposed = false;  ///< Whether a square matrix is taken to have its rows along the second axis.
 
   /// Every pair, under its own index.
   static Numbered any() { return {0, SparseRows::kLargestIndex + 1, true}; }

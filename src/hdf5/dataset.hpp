@@ -22,6 +22,7 @@ class Dataset {
 
   /// R keeps a matrix by columns, so its rows run along the second axis.
   void set_row_axis(std::size_t axis) { row_axis_ = axis; }
+  [[nodiscard]] std::size_t row_axis() const { return row_axis_; }
   [[nodiscard]] Index rows() const { return static_cast<Index>(shape_.at(row_axis_)); }
   [[nodiscard]] Index width() const;
   /// It has a name only in a compound.

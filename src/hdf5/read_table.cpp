@@ -76,8 +76,10 @@ void require_vectors(std::span<const Dataset> datasets) {
   }
 }
 
-void orient(Datasets& datasets, Index matrix_width) {
-  const hsize_t rows = count_rows(datasets, matrix_width);
+bool is_from_r(const Dataset& dataset) { return dataset.attributes().has("rhdf5-NA.OK"); }
+
+void orient(Datasets& datasets, MatrixForm expected) {
+  const hsize_t rows = count_rows(datasets, expected.width);
   for (Dataset& dataset : datasets) {
     const std::vector<hsize_t>& shape = dataset.shape();
     if (shape.size() > (dataset.is_compound() ? 1 : 2) || std::ranges::count(shape, rows) == 0) {
@@ -87,8 +89,8 @@ void orient(Datasets& datasets, Index matrix_width) {
       refuse("its datasets are not vectors and matrices of one length: {}.\nChoose among them with --datasets",
              fmt::join(all, ", "));
     }
-    const bool is_from_r = dataset.attributes().has("rhdf5-NA.OK");
-    if (shape.size() == 2 && shape[1] == rows && (shape[0] != rows || is_from_r)) dataset.set_row_axis(1);
+    if (shape.size() == 2 && shape[1] == rows && (shape[0] != rows || is_from_r(dataset) || expected.is_transposed))
+      dataset.set_row_axis(1);
   }
 }
 
@@ -105,14 +107,14 @@ struct Table::Contents {
   Datasets sparse;  ///< Ends, indices and values.
   std::vector<Field> fields;
   std::vector<std::pair<std::size_t, Index>> sources;  ///< Each field's dataset and column.
-  Index matrix_width = 0;
+  MatrixForm matrix;
   std::optional<Index> label;
 
   void open_converted() {
     add_group(file, "columns", datasets);
     if (datasets.empty()) refuse("it has no column");
     require_vectors(datasets);
-    orient(datasets, 0);
+    orient(datasets, {});
     for (const Dataset& dataset : datasets) {
       const Record& attributes = dataset.attributes();
       Field field = dataset.field(0);
@@ -133,15 +135,16 @@ struct Table::Contents {
     label = 0;
   }
 
-  void open_foreign(const Strings& paths, Index expected_width) {
+  void open_foreign(const Strings& paths, MatrixForm expected) {
     datasets = open_datasets(file, paths);
-    orient(datasets, expected_width);
+    orient(datasets, expected);
     const auto is_wide = [](const Dataset& dataset) { return !dataset.is_compound() && dataset.width() > 1; };
     const bool has_one_matrix = std::ranges::count_if(datasets, is_wide) == 1;
     for (std::size_t d = 0; d < datasets.size(); ++d) {
       const Dataset& dataset = datasets[d];
       if (dataset.width() > kMostColumns - std::ssize(fields)) refuse("a table has at most {} columns", kMostColumns);
-      if (has_one_matrix && is_wide(dataset)) matrix_width = dataset.width();
+      if (has_one_matrix && is_wide(dataset))
+        matrix = {dataset.width(), dataset.row_axis() == 1 && !is_from_r(dataset)};
       if (has_one_matrix && datasets.size() == 2 && dataset.width() == 1) label = std::ssize(fields);
       for (Index c = 0; c < dataset.width(); ++c) {
         fields.push_back(dataset.field(c));
@@ -154,11 +157,11 @@ struct Table::Contents {
   }
 };
 
-Table::Table(const std::string& path, const Strings& datasets, Index matrix_width)
+Table::Table(const std::string& path, const Strings& datasets, MatrixForm expected)
     : contents_(std::make_unique<Contents>(Contents{open_file(path)})) {
   const Record root = read_attributes(contents_->file);
   if (!root.has("lgm_data_version")) {
-    contents_->open_foreign(datasets, matrix_width);
+    contents_->open_foreign(datasets, expected);
   } else if (root.integer("lgm_data_version") <= kDataFormatVersion) {
     contents_->open_converted();
   } else {
@@ -170,7 +173,7 @@ Table::~Table() = default;
 
 Index Table::rows() const { return contents_->datasets[0].rows(); }
 const std::vector<Field>& Table::fields() const { return contents_->fields; }
-Index Table::matrix_width() const { return contents_->matrix_width; }
+MatrixForm Table::matrix() const { return contents_->matrix; }
 std::optional<Index> Table::label() const { return contents_->label; }
 Index Table::sparse_entries() const { return contents_->sparse.empty() ? 0 : contents_->sparse[1].rows(); }
 

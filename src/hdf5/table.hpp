@@ -19,21 +19,26 @@ struct Field {
   bool is_categorical = false;  ///< Even where its levels are numbers.
 };
 
+/// The only matrix of a table, whose columns are named x1, x2, ...
+struct MatrixForm {
+  Index width = 0;             ///< 0 if there is none.
+  bool is_transposed = false;  ///< Its rows run along the second axis, and no mark of R's says so.
+};
+
 bool is_hdf5(const std::string& path);
 
 /// Every member throws a std::runtime_error that names the cause but not the file.
 class Table {
  public:
-  /// `datasets` names datasets or groups; none means the root. `matrix_width`, unless 0, is what a matrix should have.
-  Table(const std::string& path, const Strings& datasets, Index matrix_width);
+  /// `datasets` names datasets or groups; none means the root. `expected` settles which way a matrix lies.
+  Table(const std::string& path, const Strings& datasets, MatrixForm expected);
   ~Table();
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 
   [[nodiscard]] Index rows() const;
   [[nodiscard]] const std::vector<Field>& fields() const;
-  /// The columns of the only matrix, which are named x1, x2, ...; 0 if there is no such matrix.
-  [[nodiscard]] Index matrix_width() const;
+  [[nodiscard]] MatrixForm matrix() const;
   /// The only vector, beside a matrix or sparse rows.
   [[nodiscard]] std::optional<Index> label() const;
   /// 0 for a table without sparse rows.

@@ -36,6 +36,7 @@ Shard load_by_schema(Cluster& cluster, RowSet rows, const Fitted& fitted, const 
   Input input{rows == RowSet::test ? options.test : options.data, options.reading, options.missing,
               memory_for(rows, options, leg)};
   if (rows == RowSet::test && !options.test_datasets.empty()) input.reading.datasets = options.test_datasets;
+  input.allows_unseen = rows == RowSet::test || options.model != "glm";
   return reported(cluster, load(cluster, input, fitted.schema, Use::scoring), observer);
 }
 

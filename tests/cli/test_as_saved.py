@@ -9,7 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import SHARED, coefficients, lgm, needs_shared, predict, refusal, result_bits, train, write_table
+from program import (
+    SHARED,
+    coefficients,
+    lgm,
+    needs_shared,
+    predict,
+    read_table,
+    refusal,
+    result_bits,
+    train,
+    write_table,
+)
 
 CLEAN = """when,dose,income,site,smoker,y
 2024-01-15,1.5,12000.5,north,TRUE,0.31
@@ -47,7 +58,9 @@ SAME = {
     "capitals": (CLEAN.replace("dose", "Dose").replace(",y", ",Y").replace("TRUE", "true"), ""),
     "decomposed accent": (CLEAN.replace("é", unicodedata.normalize("NFD", "é"), 1), ""),
     "times": (re.sub(r"(-\d\d),", r"\1T01:00:00+01:00,", CLEAN), ""),
-    "spaces": (CLEAN.replace(",", " "), "--delimiter ' '"),
+    "spaces": (CLEAN.replace(",", " "), ""),
+    "numpy": ("# " + CLEAN, ""),
+    "numpy with spaces": ("# " + CLEAN.replace(",", " "), "--delimiter space"),
     "thousands": (THOUSANDS, "--decimal ."),
     "windows-1252": (CLEAN.encode("cp1252"), "--encoding windows-1252"),
     "utf-16": (gzip.compress(CLEAN.encode("utf-16")), "--encoding utf-16"),
@@ -69,7 +82,7 @@ REFUSED = {
     "windows-1252": (CLEAN.encode("cp1252"), ":4: column 'site'", "--encoding"),
     "utf-16": (CLEAN.encode("utf-16"), ":1: ", "--encoding"),
     "title with a quote": ('The 5" trial\n' + CLEAN, ":1: ", "--skip-rows"),
-    "spaces": (CLEAN.replace(",", " "), ":1: ", "--delimiter"),
+    "no header": ("1,2\n3,4\n", ":1: ", "names its columns"),
     "two delimiters": ("dose, mg;y\n1,5;2\n2,5;3\n", ":1: ", "--delimiter"),
     "unquoted decimal commas": ("dose,y\n1,5,2\n2,5,3\n", ":2: ", "3 fields"),
     "day first": (re.sub(r"(\d{4})-(\d\d)-(\d\d)", r"\3/\2/\1", CLEAN), ":2: column 'when'", "2024-01-31"),
@@ -95,6 +108,7 @@ def test_a_message_names_the_cause(name):
     [
         (CLEAN.replace("north", "North", 1), "which looks like 'North'"),
         (CLEAN + "2024-06-07,1,1,north,TRUE,NA\n", "1 in 'y'. Rows dropped: 1"),
+        (CLEAN.replace("FALSE", "TRUE"), "'smoker' is constant"),
         (with_index("id", 100), "'id' looks like a row index"),
         (with_index("", 0) + "Total,2024-06-07,9,9,north,TRUE,9\n", "saved.csv:8: the last row starts with 'Total'"),
         (CLEAN, "6 rows; target y\n     5 features: when (a time, in days), dose, income, site (3 categories), smoker"),
@@ -146,3 +160,19 @@ def test_csv_spectrum(path):
         lgm("predict run.h5 --out ids.csv --data", path, "--id", name, ranks=2)
         with open("ids.csv", newline="") as file:
             assert [row[name] for row in csv.DictReader(file)] == [row[name] for row in expected]
+
+
+def test_predict_copies_an_index_and_says_that_it_skips_a_blank_row():
+    summary = lgm("train --out run.h5 --target y --likelihood probit --data", save("x,y\n1,no\n2,Yes\n3,no\n"))
+    assert "positive class is 'Yes'" in summary.stderr
+    assert (
+        "saved.csv:3: a blank row" in lgm("predict run.h5 --id '' --out p.csv --data", save(",x\na,1\n,\nb,2\n")).stderr
+    )
+    assert read_table("p.csv")["index"].tolist() == ["a", "b"]
+
+
+def test_init_refuses_a_category_that_has_no_coefficient():
+    train(save(CLEAN), "--target y", out="first.h5")
+    assert ":3: column 'site' is 'west'" in refusal(
+        "train --init first.h5 --out run.h5 --data", save(CLEAN.replace("south", "west"))
+    )

@@ -131,6 +131,11 @@ def test_a_matrix_is_turned_the_right_way_or_refused():
     )
 
 
+def test_a_square_matrix_lies_as_the_training_one_did():
+    train(write_hdf5("data.h5", X=X.T, y=Y))
+    assert predict(write_hdf5("new.h5", X=X[:3].T))["mean"] == pytest.approx(predict("data.h5")["mean"][:3])
+
+
 def test_text_and_long_integers_in_hdf5():
     ids, sites = 2**60 + np.arange(700), np.array(["north", "café", "a,b"])[np.arange(700) % 3]
     train(write_table("clean.csv", site=sites, y=Y), LOGISTIC, out="clean.h5")
@@ -185,6 +190,8 @@ def test_an_index_beyond_the_training_range_has_its_prior_variance(last):
         in lgm("predict run.h5 --data new.svm --out p.csv", ranks=2).stderr
     )
     found = read_table("p.csv")
+    Path("zeros.svm").write_text("1\n-1 \n")
+    assert len(predict("zeros.svm")["mean"]) == 2
     assert found["latent_mean"][0] == found["latent_mean"][1]
     assert np.diff(found["latent_sd"] ** 2) == pytest.approx([0.5**2 * (3**2 + 4**2)])
 

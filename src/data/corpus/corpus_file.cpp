@@ -48,8 +48,10 @@ CorpusFile::Layout CorpusFile::find_layout(const std::string& path, const std::s
   const std::string banner = loose_name(std::string_view(top.text).substr(0, record_length(top.text, false)));
   const bool is_market = banner.starts_with("%%matrixmarket");
   if (is_market && (banner.find("coordinate") == std::string::npos || banner.find("general") == std::string::npos)) {
-    refuse("{}:1: a corpus in Matrix Market is a general matrix in coordinate form, with a row for each document.",
-           path);
+    refuse(
+        "{}:1: a corpus in Matrix Market is a general matrix in coordinate form, with a row for each document.\n"
+        "In SciPy, write a sparse matrix with symmetry='general'.",
+        path);
   }
   std::vector<std::pair<std::string_view, Index>> first;  // Up to four words, with their lines.
   std::string_view text = top.text;

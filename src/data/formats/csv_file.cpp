@@ -22,7 +22,9 @@ CsvFile::CsvFile(const std::string& path, const std::string& encoding, Dialect d
     : TextFile(path, encoding, true, dialect.body),
       dialect_(std::move(dialect)),
       header_(fmt::format("{}:{}", path, dialect_.header_line), dialect_.names,
-              "If that is not the header, give --skip-rows or --delimiter.") {}
+              std::ranges::all_of(dialect_.names, looks_numeric)
+                  ? "The file needs a first line that names its columns."
+                  : "If that is not the header, give --skip-rows or --delimiter.") {}
 
 void CsvFile::require_width(const CsvRecord& record) const {
   const std::size_t width = dialect_.names.size();
@@ -57,16 +59,25 @@ void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
   }
   read_chunks(share, cells, sink, [&](const Segment& segment, bool ends_file, const auto& fields, Chunk& chunk) {
     std::string first_field;
-    split_records(path(), segment, dialect_.delimiter, [&](const CsvRecord& record) {
-      require_width(record);
-      const Place place{share.file, record.line};
-      for (Index c = 0; c < std::ssize(fields); ++c) {
-        if (fields[c])
-          chunk.columns.dense[c].push_back(cells.from_text(c, record.fields[*fields[c]], dialect_.decimal, place));
-      }
-      chunk.lines.push_back(record.line);
-      if (ends_file) first_field = record.fields[0];
-    });
+    split_records(
+        path(), segment, dialect_.delimiter,
+        [&](const CsvRecord& record) {
+          require_width(record);
+          const Place place{share.file, record.line};
+          for (Index c = 0; c < std::ssize(fields); ++c) {
+            if (fields[c])
+              chunk.columns.dense[c].push_back(cells.from_text(c, record.fields[*fields[c]], dialect_.decimal, place));
+          }
+          chunk.lines.push_back(record.line);
+          if (ends_file) first_field = record.fields[0];
+        },
+        [&](const CsvRecord& blank) {
+          // It may be a row whose every value is missing, and then the predictions below it move up.
+          if (cells.use() != Use::predicting || blank.fields.size() != dialect_.names.size()) return;
+          const Place place{share.file, blank.line};
+          cells.warn("blank", place,
+                     place.describe(cells.paths()) + ": a blank row is skipped. Write NA in it to keep it.");
+        });
     if (!names_a_total(first_field)) return;
     const Place last{share.file, chunk.lines.back()};
     cells.warn("total", last,

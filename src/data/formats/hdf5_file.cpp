@@ -28,7 +28,8 @@ Header header_of(const std::string& path, const hdf5::Table& table) {
   Header header(path, names, "--datasets chooses what to read.");
   header.label = table.label();
   header.has_pairs = table.sparse_entries() > 0;
-  header.matrix_width = table.matrix_width();
+  header.matrix_width = table.matrix().width;
+  header.is_transposed = table.matrix().is_transposed;
   return header;
 }
 
@@ -138,9 +139,10 @@ class Hdf5File final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_hdf5(const std::string& path, const Strings& datasets, Index matrix_width) {
+std::unique_ptr<Source> open_hdf5(const std::string& path, const Strings& datasets, const Numbered& numbered) {
+  const hdf5::MatrixForm expected{numbered.is_sparse ? 0 : numbered.end - numbered.first, numbered.is_transposed};
   return std::make_unique<Hdf5File>(
-      path, naming(path, [&] { return std::make_unique<hdf5::Table>(path, datasets, matrix_width); }));
+      path, naming(path, [&] { return std::make_unique<hdf5::Table>(path, datasets, expected); }));
 }
 
 }  // namespace lgm

@@ -4,7 +4,7 @@
 
 namespace lgm {
 
-/// The arguments are those of hdf5::Table. Ranks share it by ranges of rows.
-std::unique_ptr<Source> open_hdf5(const std::string& path, const Strings& datasets, Index matrix_width);
+/// Ranks share it by ranges of rows.
+std::unique_ptr<Source> open_hdf5(const std::string& path, const Strings& datasets, const Numbered& numbered);
 
 }  // namespace lgm

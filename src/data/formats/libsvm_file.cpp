@@ -100,7 +100,7 @@ class LibsvmFile final : public TextFile {
 
 }  // namespace
 
-bool is_libsvm(std::string_view top) {
+bool is_libsvm(std::string_view top, bool expected) {
   // The first line that is more than a number decides. A table's is its header.
   while (!top.empty()) {
     LineWords words(top);
@@ -112,7 +112,7 @@ bool is_libsvm(std::string_view top) {
     const std::size_t colon = word.starts_with("qid:") ? 3 : word.find_first_not_of("0123456789");
     return colon > 0 && colon < word.size() && word[colon] == ':' && looks_numeric(word.substr(colon + 1));
   }
-  return false;
+  return expected;
 }
 
 std::unique_ptr<Source> open_libsvm(const std::string& path, const Top& top, const Reading& reading) {

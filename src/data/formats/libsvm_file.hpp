@@ -6,7 +6,8 @@
 
 namespace lgm {
 
-bool is_libsvm(std::string_view top);
+/// Labels alone are rows of zeros if pairs are `expected`, and otherwise a table.
+bool is_libsvm(std::string_view top, bool expected);
 
 std::unique_ptr<Source> open_libsvm(const std::string& path, const Top& top, const Reading& reading);
 

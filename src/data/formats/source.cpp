@@ -49,10 +49,10 @@ std::pair<Index, Index> Share::of(Index count) const {
 
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, const Numbered& numbered) {
   require_file(path);
-  if (hdf5::is_hdf5(path))
-    return open_hdf5(path, reading.datasets, numbered.is_sparse ? 0 : numbered.end - numbered.first);
+  if (hdf5::is_hdf5(path)) return open_hdf5(path, reading.datasets, numbered);
   const Top top = read_top(path, reading);
-  if (reading.delimiter.empty() && is_libsvm(top.text)) return open_libsvm(path, top, reading);
+  if (reading.delimiter.empty() && is_libsvm(top.text, numbered.end > 0 && !top.text.empty()))
+    return open_libsvm(path, top, reading);
   return std::make_unique<CsvFile>(path, top, reading);
 }
 

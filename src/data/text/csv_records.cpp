@@ -69,7 +69,8 @@ std::size_t split_plain(std::string_view text, char delimiter, Fields& fields) {
 }  // namespace
 
 void split_records(const std::string& path, const Segment& segment, char delimiter,
-                   const std::function<void(const CsvRecord&)>& visit) {
+                   const std::function<void(const CsvRecord&)>& visit,
+                   const std::function<void(const CsvRecord&)>& on_blank) {
   Unquoter unquoter(delimiter);
   Fields fields;
   Index line = segment.start.line;
@@ -89,7 +90,11 @@ void split_records(const std::string& path, const Segment& segment, char delimit
     }
     // In a file of one column, "" is how a missing value is written.
     const bool is_empty_value = fields.size() == 1 && text[0] == '"';
-    if (is_empty_value || !std::ranges::all_of(fields, &std::string_view::empty)) visit({fields, line});
+    if (is_empty_value || !std::ranges::all_of(fields, &std::string_view::empty)) {
+      visit({fields, line});
+    } else if (on_blank) {
+      on_blank({fields, line});
+    }
     line += lines;
     text.remove_prefix(length);
   }

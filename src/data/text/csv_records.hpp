@@ -11,8 +11,10 @@ struct CsvRecord {
   Index line;                                ///< Where the record starts.
 };
 
-/// Hands on each record that has any text: a spreadsheet saves an empty row as bare delimiters. Refuses wrong quoting.
+/// Hands each record that has any text to `visit`, and any other to `on_blank`: a spreadsheet saves an empty row as
+/// bare delimiters. Refuses wrong quoting.
 void split_records(const std::string& path, const Segment& segment, char delimiter,
-                   const std::function<void(const CsvRecord&)>& visit);
+                   const std::function<void(const CsvRecord&)>& visit,
+                   const std::function<void(const CsvRecord&)>& on_blank = {});
 
 }  // namespace lgm

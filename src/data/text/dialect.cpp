@@ -50,14 +50,16 @@ Index width_of(std::string_view record, char delimiter) {
 /// The one that cuts the most records into the same number of fields.
 char find_delimiter(const std::string& path, const std::vector<Segment>& records) {
   std::vector<std::pair<Index, char>> scores{{0, ','}};
-  for (const char delimiter : {',', ';', '\t', '|'}) {
+  for (const char delimiter : {',', ';', '\t', '|', ' '}) {
+    if (delimiter == ' ' && scores.size() > 1) break;  // Spaces only where nothing else separates.
     std::vector<Index> widths;
     widths.reserve(records.size());
     for (const Segment& record : records) widths.push_back(width_of(record.text, delimiter));
     const auto [width, rows] = usual_width(widths);
     // Above R's row names the header is one field short, and decimal commas are absent from it.
     const bool has_short_header = widths[0] > 1 && widths[0] == width - 1;
-    if (width > 1) scores.emplace_back(2 * rows + (has_short_header ? 1 : 0), delimiter);
+    if (width > 1 && (delimiter != ' ' || (widths[0] > 1 && rows + 1 >= std::ssize(records))))
+      scores.emplace_back(2 * rows + (has_short_header ? 1 : 0), delimiter);
   }
   std::ranges::sort(scores, std::greater());
   if (scores.size() > 1 && scores[0].first == scores[1].first) {
@@ -108,6 +110,9 @@ class HeaderFinder {
   /// The names that row k gives the fields of the rows below.
   [[nodiscard]] Strings names_in(std::size_t k) const {
     Strings names = rows_[k].fields;
+    // NumPy writes a header as a comment.
+    if (names[0].starts_with("# ")) names[0].erase(0, 2);
+    if (names[0] == "#" && delimiter_ == ' ') names.erase(names.begin());
     if (names.size() + 1 != has_data_.size()) return names;
     if (!has_data_.back()) {
       names.emplace_back();

@@ -40,7 +40,8 @@ std::string loose_name(std::string_view name) {
 bool level_precedes(const std::string& a, const std::string& b) {
   const double x = parse_number(a).value_or(HUGE_VAL);
   const double y = parse_number(b).value_or(HUGE_VAL);
-  return x != y ? x < y : a < b;
+  const int order = strcasecmp(a.c_str(), b.c_str());
+  return x != y ? x < y : (order != 0 ? order < 0 : a < b);
 }
 
 bool naturally_precedes(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }

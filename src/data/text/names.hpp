@@ -16,7 +16,7 @@ std::optional<std::string> level_name(std::string_view field);
 /// What is left without letter case, character width and a final full stop. Names that share it are probably one.
 std::string loose_name(std::string_view name);
 
-/// The order of categories: numbers by value, then text by its bytes.
+/// The order of categories: numbers by value, then text by its bytes in any letter case.
 bool level_precedes(const std::string& a, const std::string& b);
 
 /// The order in which part-2 comes before part-10.
