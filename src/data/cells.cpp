@@ -81,9 +81,7 @@ void Cells::refuse_field(const Column& column, std::string_view field, const Pla
                column.role == Role::feature ? "; or train with --categorical if the column holds categories" : "");
 }
 
-double Cells::from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
-  const Column& of = schema_.columns[column];
-  if (of.has_levels()) return level_from_text(column, field, place);
+double Cells::number_from_text(const Column& of, std::string_view field, Decimal decimal, const Place& place) const {
   if (const auto value = of.domain == Domain::time ? parse_time(field) : parse_number(field, decimal)) return *value;
   if (!is_missing(field)) refuse_field(of, field, place);
   return kNaN;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 
 #include "data/columns.hpp"
@@ -40,7 +41,12 @@ class Cells {
 
   /// Each column's field in this file. It has none if it is among the pairs, or if the use can do without it.
   std::vector<std::optional<Index>> bind(const Header& header, Index file);
-  double from_text(Index column, std::string_view field, Decimal decimal, const Place& place);
+  double from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
+    const Column& of = schema_.columns[column];
+    if (of.has_levels()) return level_from_text(column, field, place);
+    const double whole = of.domain == Domain::time ? kNaN : parse_short_integer(field);
+    return std::isnan(whole) ? number_from_text(of, field, decimal, place) : whole;
+  }
   /// In place. `is_time` says that the values are days since 1970. Cuts the chunk short at a fault.
   void from_numbers(Index column, bool is_time, Chunk& chunk);
   /// Fills the columns that have no field: from the pairs, which it numbers as Columns does, or with a default.
@@ -54,6 +60,8 @@ class Cells {
 
  private:
   double level_from_text(Index column, std::string_view field, const Place& place);
+  [[nodiscard]] double number_from_text(const Column& of, std::string_view field, Decimal decimal,
+                                        const Place& place) const;
   [[noreturn]] void refuse_field(const Column& column, std::string_view field, const Place& place) const;
   void spread_pairs(Chunk& chunk);
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/bytes.hpp"
+#include "core/simd.hpp"
 
 namespace lgm {
 namespace {
@@ -114,7 +115,11 @@ std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width) {
     shard.each_block([&](const Rows& rows, Index first) {
       std::uint64_t sum = 0;
       for (Index c = 0; c < width; ++c) {
-        for (Index i = 0; i < rows.count(); ++i) sum += hash(first + i, c, rows.column(c)[i]);
+        simd::dispatch([&sum, hash, first, c, count = rows.count(), values = rows.column(c)] {
+          std::uint64_t of_column = 0;
+          for (Index i = 0; i < count; ++i) of_column += hash(first + i, c, values[i]);
+          sum += of_column;
+        });
       }
       for (Index i = 0; i < rows.count(); ++i) {
         for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {

@@ -16,27 +16,42 @@ namespace {
 /// What a first reading of this rank's share leaves.
 struct Scan {
   std::vector<Extent> extents;
-  Columns held;  ///< Emptied once `bytes` passes the limit.
+  bool is_held = true;
+  Columns held;
   double bytes = 0;
 };
 
 /// With the working copies of sending the rows to their owners.
-double bytes_to_hold(const Columns& columns) {
-  return 8.0 *
-         static_cast<double>(columns.rows * (std::ssize(columns.dense) + 5) + 4 * std::ssize(columns.sparse.values));
+double bytes_to_hold(Index rows, Index width, Index sparse_entries) {
+  return 8.0 * static_cast<double>(rows * (width + 5) + 4 * sparse_entries);
 }
 
-Scan scan(Cluster& cluster, const Input& input, double limit, bool can_stream, Cells& cells, RowChecker& checker) {
-  Scan found;
+/// The rows of all the files, if all can be read by row number, as streaming needs.
+std::optional<Index> rows_to_stream(Cluster& cluster, const Input& input, const Schema& schema) {
+  const std::string rows = cluster.from_root([&] {
+    if (!std::ranges::all_of(input.paths, hdf5::is_hdf5)) return std::string();
+    Index total = 0;
+    for (const std::string& path : input.paths)
+      total += open_source(path, input.reading, schema.numbered)->row_count().value_or(0);
+    return std::to_string(total);
+  });
+  return rows.empty() ? std::nullopt : std::optional<Index>(std::stoll(rows));
+}
+
+Scan scan(Cluster& cluster, const Input& input, double limit, std::optional<Index> streamable_rows, Cells& cells,
+          RowChecker& checker) {
+  const Index width = cells.schema().width();
+  Scan found{.is_held = bytes_to_hold(streamable_rows.value_or(0) / cluster.size(), width, 0) <= limit};
   found.held.dense.resize(cells.schema().columns.size());
   read_shares(cluster, input.reading, cells, [&](Chunk& chunk) {
     const Index rows_read = chunk.columns.rows;
     checker.check(chunk);
     found.extents.push_back({chunk.file, chunk.offset, rows_read, chunk.columns.rows});
-    found.bytes += bytes_to_hold(chunk.columns);
-    if (found.bytes <= limit) return found.held.append(chunk.columns, 0, chunk.columns.rows);
+    found.bytes += bytes_to_hold(chunk.columns.rows, width, std::ssize(chunk.columns.sparse.values));
+    found.is_held = found.is_held && found.bytes <= limit;
+    if (found.is_held) return found.held.append(chunk.columns, 0, chunk.columns.rows);
     found.held = {};
-    if (can_stream) return;
+    if (streamable_rows) return;
     refuse(
         "{}: a rank's rows need more than --memory, and only HDF5 can be streamed.\n"
         "Make it HDF5 with `lgm convert`, or use more ranks or more --memory.",
@@ -82,14 +97,11 @@ using SettleLevels = std::function<Strings(Index column, const std::vector<Level
 
 /// The rows in the data's own units. `settle` sees each column's levels, before they are looked up in `schema`.
 Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
-  const bool can_stream =
-      use == Use::scoring &&
-      !cluster.from_root([&] { return std::string(std::ranges::all_of(input.paths, hdf5::is_hdf5) ? "yes" : ""); })
-           .empty();
-  const double limit = input.memory > 0 ? input.memory : (can_stream ? cluster.memory_of_rank() / 2 : kInfinity);
+  const auto streamable_rows = use == Use::scoring ? rows_to_stream(cluster, input, schema) : std::nullopt;
+  const double limit = input.memory > 0 ? input.memory : (streamable_rows ? cluster.memory_of_rank() / 2 : kInfinity);
   Cells cells(schema, input.paths, use);
   RowChecker checker(cells, input.missing);
-  Scan found = scan(cluster, input, limit, can_stream, cells, checker);
+  Scan found = scan(cluster, input, limit, streamable_rows, cells, checker);
   std::vector<Extent> extents = number_rows(cluster, found.extents);
   Index rows = 0;
   Index rows_read = 0;
@@ -112,8 +124,9 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   }
 
   const Blocks blocks = Blocks::for_rows(rows);
-  cluster.maximum(std::span(&found.bytes, 1));
-  if (found.bytes <= limit) {
+  std::array<double, 2> most{found.bytes, found.is_held ? 0.0 : 1.0};
+  cluster.maximum(most);
+  if (most[1] == 0) {
     loaded.shard = held_shard(cluster, blocks, schema, cells, std::move(found));
     return loaded;
   }
@@ -121,7 +134,7 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
       std::make_shared<RowReader>(schema, input.paths, input.reading, input.missing, std::move(extents));
   loaded.shard = Shard::of_rank(blocks, cluster.rank(), cluster.size());
   loaded.shard.stream = {[reader](Index first, Index count) { return reader->read(first, count); },
-                         window_rows(cluster, blocks, found.bytes, limit)};
+                         window_rows(cluster, blocks, most[0], limit)};
   return loaded;
 }
 

@@ -1,4 +1,5 @@
 #include "data/row_checker.hpp"
+#include "core/simd.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -33,6 +34,8 @@ std::vector<Index> RowChecker::suspects(const Columns& columns) const {
   for (std::size_t c = 0; c < columns.dense.size(); ++c) {
     const Domain domain = schema_.columns[c].domain;
     const double* values = columns.dense[c].data();
+    const auto is_wild = [=](Index i) { return std::abs(values[i]) < kLargestValue ? 0.0 : 1.0; };
+    if (domain == Domain::real && simd::sum(columns.rows, is_wild) == 0) continue;
     for (Index i = 0, rows = columns.rows; i < rows; ++i) {
       if (unmet_need(domain, values[i]) != nullptr) is_suspect[i] = true;
     }

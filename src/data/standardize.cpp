@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "core/simd.hpp"
 
 namespace lgm {
 namespace {
@@ -56,15 +57,14 @@ class Sweep {
 /// Adds to `sums` the weighted sum of term(value), and the weight, over the values that are not missing.
 template <class Term>
 void add_block(const double* values, ConstSpan weights, Term term, Sums sums) {
-  double total = 0;
-  double weight = 0;
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    if (std::isnan(values[i])) continue;
-    total += weights[i] * term(values[i]);
-    weight += weights[i];
-  }
-  sums[0].add(total);
-  sums[1].add(weight);
+  const auto sum_of = [=](auto of) {
+    return simd::sum(std::ssize(weights), [=](Index i) {
+      const double weighted = weights[i] * of(values[i]);
+      return std::isnan(values[i]) ? 0 : weighted;
+    });
+  };
+  sums[0].add(sum_of(term));
+  sums[1].add(sum_of([](double /*value*/) { return 1.0; }));
 }
 
 }  // namespace
@@ -125,8 +125,12 @@ void standardize_features(const Schema& schema, bool impute, Shard& shard) {
   }
   shard.transform([scales](Columns& columns) {
     for (const auto& [c, numbers] : scales) {
-      const auto [filler, centre, scale] = numbers;
-      for (double& x : columns.dense[c]) x = ((std::isnan(x) ? filler : x) - centre) / scale;
+      const double filler = numbers[0];
+      const double centre = numbers[1];
+      const double scale = numbers[2];
+      simd::each(columns.rows, [x = columns.dense[c].data(), filler, centre, scale](Index i) {
+        x[i] = ((std::isnan(x[i]) ? filler : x[i]) - centre) / scale;
+      });
     }
   });
 }

@@ -1,6 +1,6 @@
 """Measures loading beside pandas, LIBSVM fits beside liblinear-train, and streaming. One rank, on an idle machine.
 
-It needs pandas, GNU time and liblinear-tools, about 10 GB in TMPDIR, and 15 minutes.
+It needs pandas, GNU time and liblinear-tools, about 10 GB in TMPDIR, and 5 minutes.
 """
 
 import argparse
@@ -8,50 +8,36 @@ import gzip
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+import timeit
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from harness import ROOT, lgm, measured_training
+from harness import PROGRAM, ROOT, lgm, measured_training
 
 
-def best_seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
+def seconds_to_load(data: Path, target: str) -> float:
+    """Until `train` says what it understood: start-up, reading, standardising and the fingerprint."""
+    began = time.perf_counter()
+    options = ["--target", target, "--max-iterations", "1", "--force", "--out", str(data.with_suffix(".h5"))]
+    with subprocess.Popen(
+        [PROGRAM, "train", "--data", data, *options], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as run:
+        assert run.stderr and b"GLM" in run.stderr.readline()
+        seconds = time.perf_counter() - began
+        run.communicate()
+    return seconds
 
 
 def compare_loading(scratch: Path) -> None:
-    """Our time is that of a whole short `train`: start-up, loading, standardising, and two passes."""
     header, rows = gzip.decompress((ROOT / "data/flights/train.csv.gz").read_bytes()).split(b"\n", 1)
     (scratch / "flights.csv").write_bytes(header + b"\n" + 20 * rows)
     lgm("simulate", "--rows", 1_000_000, "--dimensions", 10, "--out", scratch / "doubles.csv")
-    for name, target in (("flights.csv", "arr_delay"), ("doubles.csv", "y")):
-        data, run = scratch / name, scratch / "run.h5"
-        seconds = best_seconds(
-            partial(
-                lgm,
-                "train",
-                "--data",
-                data,
-                "--target",
-                target,
-                "--force",
-                "--out",
-                run,
-                "--fix",
-                "all",
-                "--max-iterations",
-                1,
-            )
-        )
-        theirs = best_seconds(partial(pd.read_csv, data))
+    for data, target in ((scratch / "flights.csv", "arr_delay"), (scratch / "doubles.csv", "y")):
+        ours = min(seconds_to_load(data, target) for _ in range(3))
+        theirs = min(timeit.repeat(partial(pd.read_csv, data), number=1, repeat=3))
         megabytes = data.stat().st_size / 1e6
-        print(f"{name}: lgm {megabytes / seconds:.0f} MB/s, pandas {megabytes / theirs:.0f} MB/s", flush=True)
+        print(f"{data.name}: lgm {megabytes / ours:.0f} MB/s, pandas {megabytes / theirs:.0f} MB/s", flush=True)
 
 
 def compare_libsvm(scratch: Path, folder: Path, *options: str) -> None:

@@ -29,6 +29,15 @@ TEST(Fields, NumbersAreReadOrRefusedButNeverGuessed) {
   for (const char* text : {"18-24", "A1", "-", "3 kg"}) EXPECT_FALSE(looks_numeric(text)) << text;
 }
 
+TEST(Fields, TheShortCutForIntegersChangesNothing) {
+  for (const char* text : {"", "-", "1.0", "1e3", "--1", "1234567890123456"})
+    EXPECT_TRUE(std::isnan(parse_short_integer(text))) << text;
+  for_all([] {
+    const std::string text = std::to_string(between(-999'999'999'999'999, 999'999'999'999'999) >> between(0, 50));
+    RC_ASSERT(parse_short_integer(text) == parse_number(text).value_or(kNaN));
+  });
+}
+
 TEST(Dates, AreDaysSince1970) {
   EXPECT_EQ(parse_time("2024-02-29"), 19782);
   EXPECT_EQ(parse_time("1969-12-31T18:00:00Z"), -0.25);

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/types.hpp"
+
 namespace lgm {
 
 /// How a file writes its numbers.
@@ -19,6 +21,19 @@ std::string_view trimmed(std::string_view field);
 bool is_missing(std::string_view field);
 
 std::optional<bool> parse_boolean(std::string_view field);
+
+/// Up to 15 digits, perhaps after a minus; NaN for anything else. Most fields of most tables take this short cut.
+inline double parse_short_integer(std::string_view field) {
+  const bool is_negative = field.starts_with('-');
+  field.remove_prefix(is_negative ? 1 : 0);
+  if (field.empty() || field.size() > 15) return kNaN;
+  Index value = 0;
+  for (const char c : field) {
+    if (c < '0' || c > '9') return kNaN;
+    value = 10 * value + (c - '0');
+  }
+  return is_negative ? -static_cast<double>(value) : static_cast<double>(value);
+}
 
 /// A finite number. TRUE and FALSE are 1 and 0.
 std::optional<double> parse_number(std::string_view field, Decimal decimal = {});
