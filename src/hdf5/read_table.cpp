@@ -162,6 +162,7 @@ Table::Table(const std::string& path, const Strings& datasets, MatrixForm expect
   const Record root = read_attributes(contents_->file);
   if (!root.has("lgm_data_version")) {
     contents_->open_foreign(datasets, expected);
+    if (fields().empty()) refuse("its matrix has no column");
   } else if (root.integer("lgm_data_version") <= kDataFormatVersion) {
     contents_->open_converted();
   } else {

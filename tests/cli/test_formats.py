@@ -136,6 +136,13 @@ def test_a_square_matrix_lies_as_the_training_one_did():
     assert predict(write_hdf5("new.h5", X=X[:3].T))["mean"] == pytest.approx(predict("data.h5")["mean"][:3])
 
 
+def test_a_dataset_without_columns_is_refused():
+    assert "no column" in refusal("train --out run.h5 --target y --data", write_hdf5("data.h5", X=np.ones((3, 0))))
+    with h5py.File(converted(write_table("clean.csv", **COLUMNS)), "r+") as file:
+        file["columns/z"] = np.ones((700, 0))
+    assert "z (700 x 0)" in refusal("train --out run.h5 --target y --data converted.h5")
+
+
 def test_text_and_long_integers_in_hdf5():
     ids, sites = 2**60 + np.arange(700), np.array(["north", "café", "a,b"])[np.arange(700) % 3]
     train(write_table("clean.csv", site=sites, y=Y), LOGISTIC, out="clean.h5")
