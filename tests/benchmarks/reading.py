@@ -1,6 +1,6 @@
 """Measures loading beside pandas, LIBSVM fits beside liblinear-train, and streaming. One rank, on an idle machine.
 
-It needs pandas, GNU time and liblinear-tools, about 10 GB in TMPDIR, and 5 minutes.
+It needs pandas, GNU time and liblinear-tools, about 10 GB in TMPDIR, and 8 minutes.
 """
 
 import argparse
@@ -60,11 +60,15 @@ def measure_streaming(scratch: Path) -> None:
     data = scratch / "rows.h5"
     for rows in (10**7, 10**8):
         lgm("simulate", "--rows", rows, "--dimensions", 10, "--likelihood", "logistic", "--out", data)
-        seconds, megabytes = measured_training(
-            scratch, "--data", data, "--target", "y", "--likelihood", "logistic", "--memory", "512M"
-        )
+        options = ["--data", data, "--target", "y", "--likelihood", "logistic", "--memory", "512M"]
+        # The first run may wait for the disk, and the others find the file in the page cache.
+        times, peaks = zip(*(measured_training(scratch, *options) for _ in range(3)), strict=True)
         passes = lgm("inspect", scratch / "run.h5")["passes"]
-        print(f"{rows:.0e} rows: {seconds:.1f} s for {passes:.0f} passes, peak {megabytes:.0f} MB", flush=True)
+        print(
+            f"{rows:.0e} rows, {passes:.0f} passes: first {times[0]:.1f} s, best {min(times):.1f} s,"
+            f" peak {max(peaks):.0f} MB",
+            flush=True,
+        )
 
 
 def main(scratch: Path) -> None:
