@@ -30,6 +30,7 @@ class Value {
  public:
   Value(std::string origin, Strings words) : origin_(std::move(origin)), words_(std::move(words)) {}
   void append(const Strings& words) { words_.insert(words_.end(), words.begin(), words.end()); }
+  void replace(std::string text) { words_ = {std::move(text)}; }
 
   [[nodiscard]] const Strings& words() const { return words_; }
   [[nodiscard]] const std::string& text() const { return words_.front(); }
@@ -53,6 +54,8 @@ class Arguments {
 
   [[nodiscard]] const std::string& run() const { return run_; }
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  /// Of an option that is present.
+  void replace(const std::string& name, std::string text) { values_.at(name).replace(std::move(text)); }
   /// Refuses any other option, as one that does not apply to `what`.
   void allow_only(const Strings& names, const std::string& what) const;
   /// Refuses an option that is absent.

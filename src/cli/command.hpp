@@ -19,9 +19,11 @@ struct Command {
 };
 
 Command train_command();
+Command select_command();
 Command resume_command();
 Command predict_command();
 Command evaluate_command();
+Command certify_command();
 Command inspect_command();
 Command convert_command();
 Command simulate_command();

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <sstream>
 #include <utility>
 
@@ -21,6 +22,27 @@ std::string printable(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   return text;
+}
+
+std::string wrapped(const std::string& lead, const std::string& text) {
+  constexpr std::size_t kWidth = 100;
+  std::istringstream words(printable(text));
+  std::string lines;
+  std::string line = lead;
+  for (std::string word; words >> word;) {
+    const bool is_empty = line.size() == lead.size();
+    if (!is_empty && line.size() + word.size() >= kWidth) {
+      lines += std::exchange(line, std::string(lead.size(), ' ') + word) + "\n";
+    } else {
+      line += (is_empty ? "" : " ") + word;
+    }
+  }
+  return lines + line + "\n";
+}
+
+double rounded_up(double value, int digits) {
+  const double scale = std::pow(10.0, digits - 1 - std::floor(std::log10(value)));
+  return std::isfinite(value * scale) ? std::ceil(value * scale) / scale : value;
 }
 
 void end_progress() {

@@ -15,6 +15,11 @@ void print_progress(const std::string& line);
 void end_progress();
 bool is_terminal();
 
+/// Lines that fit a terminal, each ended. The first starts with `lead`, and the others are indented as far.
+std::string wrapped(const std::string& lead, const std::string& text);
+/// To so many significant digits, so that a printed bound is still one.
+double rounded_up(double value, int digits);
+
 /// Users' text with its control characters blanked, so that it cannot steer a terminal.
 std::string printable(std::string text);
 

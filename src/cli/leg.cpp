@@ -68,7 +68,8 @@ void Reporter::on_start(const Run& run, bool is_streamed) {
   tolerance_ = run.fitted.options.tolerance;
   print_message(fmt::format(
       "{}{}\n{}", run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
-      describe_model(run.fitted), describe_data(run, is_streamed)));
+      run.comparison ? fmt::format("choosing among {} candidates", run.comparison->size()) : describe_model(run.fitted),
+      describe_data(run, is_streamed)));
   if (usable_cores() < leg_.threads) {
     print_warning(
         fmt::format("{} threads share {} core(s). Under mpirun, add --bind-to none.", leg_.threads, usable_cores()));
@@ -90,6 +91,11 @@ void Reporter::on_iteration(const Iteration& iteration, const std::string& stage
     line = fmt::format("[{:<{}}]{}", std::string(filled, '#'), kWidth, line);
   }
   print_progress(line);
+}
+
+void Reporter::on_note(const std::string& message) {
+  stage_.clear();
+  print_message(message);
 }
 
 void Reporter::on_warning(const std::string& message) { print_warning(message); }

@@ -20,6 +20,7 @@ class Reporter final : public Observer {
 
   void on_start(const Run& run, bool is_streamed) override;
   void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
+  void on_note(const std::string& message) override;
   void on_warning(const std::string& message) override;
   void on_finish(const Run& run) override;
 

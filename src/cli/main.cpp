@@ -59,8 +59,9 @@ ExitStatus run_on_cluster(const Command* command, const Strings& words) {
 }
 
 ExitStatus run_program(const Strings& words) {
-  const std::vector commands{train_command(),   resume_command(),  predict_command(), evaluate_command(),
-                             inspect_command(), convert_command(), simulate_command()};
+  const std::vector commands{train_command(),   select_command(),   resume_command(),
+                             predict_command(), evaluate_command(), certify_command(),
+                             inspect_command(), convert_command(),  simulate_command()};
   if (words.empty()) {
     fmt::print(stderr, "{}", overview(commands));
     return kBadInput;

@@ -8,7 +8,7 @@ ExitStatus run_resume(Cluster& cluster, const Arguments& arguments) {
   LegSettings leg;
   cluster.together([&] { leg = leg_settings(arguments, arguments.run()); });
   Reporter reporter(leg, arguments.has("json"));
-  const auto amend = [&](Options& stored) { amend_for_resume(stored, arguments); };
+  const auto amend = [&](Run& stored) { amend_for_resume(stored.fitted.options, arguments); };
   return exit_status(resume(cluster, amend, leg, reporter));
 }
 

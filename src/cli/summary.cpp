@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/comparison_summary.hpp"
 #include "cli/console.hpp"
 #include "cli/topic_summary.hpp"
 
@@ -34,6 +35,13 @@ std::string note_on_spread(const Options& options) {
     return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
   if (options.covariance == "diagonal") return "A diagonal covariance understates the sds of correlated weights.";
   return "";
+}
+
+std::string note_on_evidence(const Options& options) {
+  if (options.model == "ctm") return ", given the topics, mu and Sigma";
+  if (options.model == "glm" || options.objective == "elbo") return "";
+  return fmt::format(", if the {} are independent given the inducing values",
+                     options.objective == "joint" ? "blocks" : "rows");
 }
 
 void add_latent_model(const Model& model, const Point& point, Json& json) {
@@ -131,7 +139,7 @@ Json Summary::as_json() const {
   const Iteration& last = run.trajectory.back();
   const bool has_intervals = why_no_intervals(options).empty();
   const bool has_kl = options.objective != "surrogate" && point.family != Family::point;
-  Json json{{"status", status_name(run.status)},
+  Json json{{"status", status_name(run.overall_status())},
             {"reason", run.reason.empty() ? Json() : Json(run.reason)},
             {"model", options.model},
             {"likelihood", model_ ? options.likelihood : "multinomial"},
@@ -146,12 +154,15 @@ Json Summary::as_json() const {
             {"loss", run.loss},
             {"regularizer", run.regularizer},
             {"kl", has_kl ? Json(model_ ? point.divergence() : run.regularizer * options.eta) : Json()},
+            {"evidence_lower_bound", run.evidence},
+            {"certifiable", options.certifiable},
             {"posterior", has_intervals},
             {"note", note_on_spread(options)},
             {"warnings", warnings()}};
   if (!options.test.empty()) {
     json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
   }
+  if (run.comparison) json["selection"] = comparison_as_json(*run.comparison);
   model_ ? add_latent_model(*model_, point, json) : add_topics(run.fitted, json);
   return json;
 }
@@ -161,11 +172,16 @@ void Summary::print(bool json, Index most_coefficients) const {
   const Run& run = run_;
   const Options& options = run.fitted.options;
   const Iteration& last = run.trajectory.back();
+  if (run.comparison) print_comparison(*run.comparison);
   fmt::print("{}\n", printable(describe_model(run.fitted)));
   fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows, {:.1f} s\n", status_name(run.status),
              last.iteration, last.passes, run.rows, last.seconds);
   fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
              run.regularizer);
+  if (!std::isnan(run.evidence))
+    fmt::print("evidence    log p(data) >= {:.10g}{}\n", run.evidence, note_on_evidence(options));
+  if (options.certifiable && model_)
+    fmt::print("rows        a tenth chose the standardisation and the hyperparameters, and the others q\n");
   if (!options.test.empty()) {
     fmt::print("test risks  bayes {:.6g}, gibbs {:.6g}, 2a {:.6g} at the last iteration\n", last.test.bayes,
                last.test.gibbs, last.test.two_a);

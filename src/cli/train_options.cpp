@@ -181,6 +181,9 @@ const std::vector<TrainGroup>& train_groups() {
          positive(&Options::max_covariance_norm)}}},
       {"Optimisation",
        {{{"init", "RUN.h5", "start from an earlier run, with its columns and its model"}, text(&Options::init)},
+        {{"certifiable", "",
+          "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
+         into(&Options::certifiable, [](const Value& /*value*/) { return true; })},
         {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"}, positive(&Options::tolerance)},
         {{"max-iterations", "N", "in total, over all resumes (5000)"}, whole(&Options::max_iterations, Index{1} << 53)},
         {{"seed", "N", "for inducing inputs, minibatches and validation rows (0)"},
@@ -238,6 +241,7 @@ Options options_from_earlier(const Options& earlier, const Arguments& arguments)
   }
   for (const auto member : {&Options::block_rows, &Options::points, &Options::max_iterations})
     options.*member = defaults.*member;
+  options.certifiable = options.follows_candidate = false;
   options.reading = {};
   options.test.clear();
   options.test_datasets.clear();

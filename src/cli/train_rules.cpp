@@ -67,6 +67,9 @@ void check_topic_options(const Options& options, const Arguments& arguments) {
                         "objective",
                         "eta",
                         "init",
+                        "certifiable",
+                        "by",
+                        "folds",
                         "tolerance",
                         "max-iterations",
                         "seed",
@@ -125,6 +128,10 @@ void check_combinations(const Options& options, const Arguments& arguments) {
         "--min-eigenvalue exceeds --max-eigenvalue, so no covariance is allowed");
   never(arguments.has("prior-sd") && options.learn_prior_sd && options.holds("prior"),
         "--prior-sd auto learns the prior, but --fix holds it");
+  never(options.certifiable && !options.init.empty(),
+        "--certifiable cannot start from --init, whose standardisation and prior may come from any rows");
+  never(options.certifiable && !options.weights.empty(),
+        "--certifiable cannot take --weights: the bounds need independent rows of equal standing");
   if (options.model == "gp") std::ignore = KernelExpression(options.kernel);
 }
 

@@ -74,6 +74,11 @@ struct Options {
   std::string prior_covariance;
   Index points = 0;
 
+  bool certifiable = false;
+  // Set by `select` alone.
+  bool follows_candidate = false;  ///< It starts where another candidate's fit ended.
+  bool shares_features = false;    ///< With other candidates, so its kernel need not use them all.
+
   Strings fix;
   std::string init;
   double tolerance = 1e-4;
@@ -82,6 +87,12 @@ struct Options {
 
   /// Whether --fix holds this part: kernel, noise, inducing, mean, prior, topics or transform.
   [[nodiscard]] bool holds(const std::string& part) const;
+
+  /// Copies what a resume may change, and the target's name.
+  void take_inputs(const Options& other);
+  [[nodiscard]] bool starts_warm() const { return follows_candidate || !init.empty(); }
+  /// Whether the objective is minus a lower bound on the log evidence of all the rows.
+  [[nodiscard]] bool bounds_evidence() const;
 
   bool operator==(const Options&) const = default;
   [[nodiscard]] std::string to_json() const;

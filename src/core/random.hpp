@@ -17,7 +17,9 @@ enum class Purpose : std::uint64_t {
   truth,
   responses,
   points,
-  topics
+  topics,
+  prior_rows,
+  folds
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

@@ -32,6 +32,8 @@ struct Query {
   Batch batch;
   /// If positive, theta's gradient is that of loss + carried |m|^2 / 2 while m follows Latent::moved. For a GP.
   double carried = 0;
+  /// `rows` are then taken from those that --certifiable splits off.
+  bool of_prior_rows = false;
 };
 
 struct Request {

@@ -14,7 +14,30 @@ void append_row(SparseRows& to, const SparseRows& from, Index row) {
   to.ends.push_back(std::ssize(to.values));
 }
 
+std::vector<double> pick_values(const std::vector<double>& column, const std::vector<Index>& sources) {
+  std::vector<double> values(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) values[i] = column[sources[i]];
+  return values;
+}
+
+SparseRows pick_sparse(const SparseRows& sparse, const std::vector<Index>& sources) {
+  SparseRows picked;
+  if (sparse.ends.empty()) return picked;
+  Index entries = 0;
+  for (const Index source : sources) entries += sparse.start(source + 1) - sparse.start(source);
+  picked.indices.reserve(entries);
+  picked.values.reserve(entries);
+  for (const Index source : sources) append_row(picked, sparse, source);
+  return picked;
+}
+
 }  // namespace
+
+Columns Columns::picked(const std::vector<Index>& sources) const {
+  Columns result{std::ssize(sources), {}, pick_sparse(sparse, sources)};
+  for (const std::vector<double>& column : dense) result.dense.push_back(pick_values(column, sources));
+  return result;
+}
 
 void Columns::append(const Columns& other, Index first, Index count) {
   dense.resize(other.dense.size());
@@ -31,17 +54,8 @@ void Columns::rearrange(const std::vector<Index>& sources) {
   for (Index i = 0; changes_nothing && i < rows; ++i) changes_nothing = sources[i] == i;
   if (changes_nothing) return;
   rows = std::ssize(sources);
-  for (std::vector<double>& column : dense) {
-    std::vector<double> moved(rows);
-    for (Index i = 0; i < rows; ++i) moved[i] = column[sources[i]];
-    column = std::move(moved);
-  }
-  if (sparse.ends.empty()) return;
-  SparseRows moved;
-  moved.indices.reserve(sparse.indices.size());
-  moved.values.reserve(sparse.values.size());
-  for (const Index source : sources) append_row(moved, sparse, source);
-  sparse = std::move(moved);
+  for (std::vector<double>& column : dense) column = pick_values(column, sources);
+  sparse = pick_sparse(sparse, sources);
 }
 
 }  // namespace lgm

@@ -14,6 +14,8 @@ struct Columns {
   SparseRows sparse;
 
   void append(const Columns& other, Index first, Index count);
+  /// A copy of these rows.
+  [[nodiscard]] Columns picked(const std::vector<Index>& sources) const;
   /// Row i becomes what row `sources[i]` was. It needs room for one more column.
   void rearrange(const std::vector<Index>& sources);
 };
@@ -21,11 +23,14 @@ struct Columns {
 /// Consecutive rows of Columns.
 class Rows {
  public:
-  Rows(const Columns& columns, Index first, Index count) : columns_(&columns), first_(first), count_(count) {}
+  /// `origin` is the global number of the first row of `columns`.
+  Rows(const Columns& columns, Index first, Index count, Index origin = 0)
+      : columns_(&columns), first_(first), count_(count), origin_(origin) {}
   explicit Rows(const Columns& columns) : Rows(columns, 0, columns.rows) {}
 
   [[nodiscard]] Index first() const { return first_; }
   [[nodiscard]] Index count() const { return count_; }
+  [[nodiscard]] Index global_number(Index row) const { return origin_ + first_ + row; }
   [[nodiscard]] const double* column(Index c) const { return columns_->dense[c].data() + first_; }
   [[nodiscard]] const SparseRows& sparse() const { return columns_->sparse; }
   /// Where a row's entries start in `sparse()`.
@@ -35,6 +40,7 @@ class Rows {
   const Columns* columns_;
   Index first_;
   Index count_;
+  Index origin_;
 };
 
 }  // namespace lgm

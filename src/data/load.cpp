@@ -7,6 +7,7 @@
 #include "data/exchange.hpp"
 #include "data/row_map.hpp"
 #include "data/shares.hpp"
+#include "data/split.hpp"
 #include "data/standardize.hpp"
 #include "hdf5/table.hpp"
 
@@ -138,6 +139,36 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   return loaded;
 }
 
+/// Puts first, as the reference, the first of a column's levels that `sample` has.
+void choose_reference(Cluster& cluster, const Shard& sample, Index c, Column& column, Shard& shard) {
+  double minus_first = -kInfinity;
+  cluster.together([&] {
+    sample.each_block([&](const Rows& rows, Index /*first_row*/) {
+      minus_first = std::max(minus_first, -*std::min_element(rows.column(c), rows.column(c) + rows.count()));
+    });
+  });
+  cluster.maximum(std::span(&minus_first, 1));
+  const auto reference = column.levels.begin() + static_cast<Index>(-minus_first);
+  std::rotate(column.levels.begin(), reference, reference + 1);
+  shard.transform([c, first = -minus_first](Columns& columns) {
+    for (double& code : columns.dense[c]) code = code == first ? 0 : code + (code < first ? 1 : 0);
+  });
+}
+
+void measure_on_prior_rows(Cluster& cluster, const Options& options, bool real_target, Schema& schema, Shard& shard) {
+  constexpr Index kFewestRows = 30;
+  cluster.together([&] {
+    if (shard.blocks.rows >= kFewestRows) return;
+    refuse("{} has {} rows, but --certifiable splits off a tenth, and needs at least {}.", options.data[0],
+           shard.blocks.rows, kFewestRows);
+  });
+  const Shard sample = Split::for_prior(options.seed).of(cluster, shard);
+  measure_columns(cluster, sample, options, real_target, schema);
+  for (const Index c : schema.features()) {
+    if (schema.columns[c].has_levels()) choose_reference(cluster, sample, c, schema.columns[c], shard);
+  }
+}
+
 }  // namespace
 
 Loaded load_and_measure(Cluster& cluster, const Options& options, double memory, bool real_target, Schema& schema) {
@@ -145,12 +176,16 @@ Loaded load_and_measure(Cluster& cluster, const Options& options, double memory,
                             [&](Index c, const std::vector<Level>& found) {
                               return choose_levels(schema.columns[c], found, options.positive, options.data);
                             });
-  measure_columns(cluster, loaded.shard, options, real_target, schema);
+  if (options.certifiable) {
+    measure_on_prior_rows(cluster, options, real_target, schema, loaded.shard);
+  } else {
+    measure_columns(cluster, loaded.shard, options, real_target, schema);
+  }
   Strings constant;
   for (const Index c : schema.features()) {
     if (!schema.columns[c].has_levels() && schema.columns[c].sd == 0) constant.push_back(schema.columns[c].name);
   }
-  if (!constant.empty()) {
+  if (!constant.empty() && !options.certifiable) {
     loaded.warnings.push_back(fmt::format(
         "{}: column '{}'{} is constant, so the data cannot tell its effect from the intercept.", options.data[0],
         constant[0], constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : ""));

@@ -19,7 +19,7 @@ struct Column {
   Domain domain = Domain::real;
   std::string required_by;  ///< The option that restricts the domain, for messages.
   bool random = false;      ///< A category with random intercepts.
-  Strings levels;           ///< Sorted. For a label: the negative class, then the positive one.
+  Strings levels;           ///< The reference first. For a label: the negative class, then the positive one.
 
   // Of the training rows, weighted. For a target: after a logarithmic transform, and less any offset.
   double mean = 0;

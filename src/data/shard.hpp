@@ -51,7 +51,7 @@ struct Shard {
   [[nodiscard]] std::vector<Index> own_blocks() const;
   /// Of a shard that is held.
   [[nodiscard]] Rows block(Index number) const {
-    return {held, blocks.first_row(number) - first_row(), blocks.rows_in(number)};
+    return {held, blocks.first_row(number) - first_row(), blocks.rows_in(number), first_row()};
   }
 
   /// Visits shards that are held, and that between them have each of the `wanted` blocks once. While one is visited,

@@ -61,12 +61,11 @@ class Observation {
   [[nodiscard]] double target(const Rows& rows, Index i) const { return rows.column(target_)[i]; }
   [[nodiscard]] double weight(const Rows& rows, Index i) const { return weight_ ? rows.column(*weight_)[i] : 1; }
   [[nodiscard]] const LikelihoodKind& kind() const { return kind_; }
-
- private:
   [[nodiscard]] double offset(const Rows& rows, Index i) const {
     return offset_ ? rows.column(*offset_)[i] / target_scale_ : 0;
   }
 
+ private:
   const LikelihoodKind& kind_;
   Vector parameters_;
   std::unique_ptr<Likelihood> likelihood_;

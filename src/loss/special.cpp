@@ -3,6 +3,7 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/math/quadrature/gauss_kronrod.hpp>
 #include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/tools/minima.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <numbers>
 
@@ -99,6 +100,10 @@ double find_crossing(const std::function<double(double)>& function, double guess
   const auto [low, high] =
       math::tools::toms748_solve(function, near, far, at_near, at_far, is_close, evaluations, Quiet());
   return (low + high) / 2;
+}
+
+double find_minimum(const std::function<double(double)>& function, double from, double to) {
+  return boost::math::tools::brent_find_minima(function, from, to, std::numeric_limits<double>::digits / 2).first;
 }
 
 }  // namespace lgm

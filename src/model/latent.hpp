@@ -53,6 +53,8 @@ class Latent {
   [[nodiscard]] virtual bool has_full_curvature(Family family) const = 0;
 
   [[nodiscard]] virtual Freedom freedom(const Vector& theta) const = 0;
+  /// How many of the numbers that define the prior were learned from the data, or started at a value taken from it.
+  [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
   /// The point with other hyperparameters, and a q that still suits the data as far as that can be known.
   [[nodiscard]] virtual Point moved(Point point, const Vector& theta) const = 0;
 

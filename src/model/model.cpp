@@ -157,6 +157,14 @@ Freedom Model::freedom(const Vector& theta, Objective objective) const {
   return freedom;
 }
 
+Index Model::numbers_from_data(const Vector& theta) const {
+  const bool noise_starts_known = options_.standardize || options_.noise_variance > 0 ||
+                                  !likelihood_named(options_.likelihood).has("noise_variance");
+  const Index learned = (Observation::freedom(options_, schema_, 0).scale.array() > 0).count();
+  return (noise_starts_known && !options_.starts_warm() ? learned : observation_size_) +
+         latent_->numbers_from_data(theta.tail(theta.size() - observation_size_));
+}
+
 Point Model::moved(const Point& point, const Vector& theta) const {
   Point result = latent_->moved(latent_point(point), theta.tail(theta.size() - observation_size_));
   result.theta = theta;

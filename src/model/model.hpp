@@ -25,6 +25,8 @@ class Model {
   [[nodiscard]] Point latent_point(Point point) const;
 
   [[nodiscard]] Freedom freedom(const Vector& theta, Objective objective) const;
+  /// As Latent's, with those of the observation model.
+  [[nodiscard]] Index numbers_from_data(const Vector& theta) const;
   [[nodiscard]] Point moved(const Point& point, const Vector& theta) const;
 
   [[nodiscard]] Pass begin(const Request& request) const;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/threads.hpp"
+#include "risk/row_losses.hpp"
 
 namespace lgm {
 namespace {
@@ -53,12 +54,6 @@ class Forecaster {
   std::unique_ptr<Panel> panel_;
   Marginals marginals_;
 };
-
-std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point) {
-  auto pass = model.latent().begin({}, model.latent_point(point));
-  if (!pass) throw std::runtime_error("the run's kernel matrix is not finite.");
-  return pass;
-}
 
 /// Replaces each missing value by one that every model accepts. Returns, per row, what was missing.
 struct Gaps {

@@ -5,6 +5,34 @@
 #include "core/threads.hpp"
 
 namespace lgm {
+namespace {
+
+/// One thread's way to fit q to half of a document, and to score the other half.
+class Completer {
+ public:
+  Completer(const TopicModel& model, const Options& options, TopicLoss loss, const PointBank& bank)
+      : fit_(model, loss, options.eta), bank_(bank), tolerance_(inference_tolerance(options)), document_(model) {}
+
+  /// The hidden tokens, and their Bayes, Gibbs and 2A losses.
+  Eigen::Array4d operator()(const Corpus& corpus, Index local) {
+    const Matrix& points = bank_.of(corpus.shard.first_row() + local);
+    halves_.split(corpus, local);
+    document_.set_words(halves_.observed);
+    const Gaussian q = fit_.solve(document_, points, tolerance_);
+    document_.set_words(halves_.hidden);
+    const Risks risks = document_.risks(q, points);
+    return {document_.tokens(), risks.bayes, risks.gibbs, risks.two_a};
+  }
+
+ private:
+  DocumentFit fit_;
+  const PointBank& bank_;
+  double tolerance_;
+  DocumentLoss document_;
+  Halves halves_;
+};
+
+}  // namespace
 
 Predictions predict_topics(const TopicModel& model, const Options& options, const Corpus& corpus, int threads) {
   const Index topics = model.size();
@@ -31,21 +59,11 @@ Predictions predict_topics(const TopicModel& model, const Options& options, cons
 
 Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
                        const Corpus& corpus, int threads) {
-  const DocumentFit fit(model, loss, options.eta);
   const PointBank bank = inference_points(options);
   const auto make_task = [&]() -> BlockTask {
-    return [&, document = std::make_shared<DocumentLoss>(model)](const Rows& rows, Sums sums) {
-      Halves halves;
+    return [&, complete = std::make_shared<Completer>(model, options, loss, bank)](const Rows& rows, Sums sums) {
       Eigen::Array4d block = Eigen::Array4d::Zero();
-      for (Index local = rows.first(); local < rows.first() + rows.count(); ++local) {
-        const Matrix& points = bank.of(corpus.shard.first_row() + local);
-        halves.split(corpus, local);
-        document->set_words(halves.observed);
-        const Gaussian q = fit.solve(*document, points, inference_tolerance(options));
-        document->set_words(halves.hidden);
-        const Risks risks = document->risks(q, points);
-        block += Eigen::Array4d(document->tokens(), risks.bayes, risks.gibbs, risks.two_a);
-      }
+      for (Index i = 0; i < rows.count(); ++i) block += (*complete)(corpus, rows.first() + i);
       add_each(sums, entries(block));
     };
   };
@@ -53,6 +71,20 @@ Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options&
       sum_over(cluster, corpus.shard, corpus.shard.own_blocks(), threads, {4, make_task}).values;
   const auto risk = [&](double total) { return std::isnan(total) ? kInfinity : total / totals[0]; };
   return {risk(totals[1]), risk(totals[2]), risk(totals[3])};
+}
+
+BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Options& options, const Corpus& corpus,
+                               int threads) {
+  const PointBank bank = inference_points(options);
+  const TopicLoss loss = topic_loss_named(options.objective);
+  return BinnedLosses::over(cluster, corpus.shard, threads, [&]() -> BlockTask {
+    return [&, complete = std::make_shared<Completer>(model, options, loss, bank)](const Rows& rows, Sums sums) {
+      for (Index i = 0; i < rows.count(); ++i) {
+        const Eigen::Array4d hidden = (*complete)(corpus, rows.first() + i);
+        BinnedLosses::add(sums, rows.global_number(i), hidden[1], hidden[0]);
+      }
+    };
+  });
 }
 
 TokenCounts count_tokens(Cluster& cluster, const TopicModel& model, const Corpus& corpus) {

@@ -3,6 +3,7 @@
 
 #include "model/ctm/documents.hpp"
 #include "risk/predictions.hpp"
+#include "risk/row_losses.hpp"
 
 namespace lgm {
 
@@ -12,6 +13,10 @@ Predictions predict_topics(const TopicModel& model, const Options& options, cons
 /// Collective. Means over the hidden half of the tokens, with each document's q fitted to its other half under `loss`.
 Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
                        const Corpus& corpus, int threads);
+
+/// Collective. The Bayes loss of the same, under the run's own objective.
+BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Options& options, const Corpus& corpus,
+                               int threads);
 
 struct TokenCounts {
   Index hidden = 0;

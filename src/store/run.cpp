@@ -107,6 +107,8 @@ Run load_run(const Record& file) {
   }
   run.loss = file.number("loss");
   run.regularizer = file.number("regularizer");
+  if (file.has("evidence_lower_bound")) run.evidence = file.number("evidence_lower_bound");
+  if (file.has("selection")) run.comparison = Comparison::load(file.group("selection"));
   run.rows = provenance.integer("rows");
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
   run.checkpoint_every = provenance.text("checkpoint_every");
@@ -168,8 +170,10 @@ void write_run(const std::string& path, const Run& run, Record file) {
   const Fitted& fitted = run.fitted;
   file.set_label("format", "lgm-run")
       .set("format_version", kFormatVersion)
-      .set_label("status", status_name(run.status));
+      .set_label("status", status_name(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
+  if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
+  if (run.comparison) file.set_group("selection", run.comparison->save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !fitted.options.test.empty()));
 
   Record provenance = save_table(run.legs, "leg", false);

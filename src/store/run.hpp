@@ -2,6 +2,7 @@
 
 #include "model/model.hpp"
 #include "optimize/optimizer.hpp"
+#include "store/comparison.hpp"
 
 namespace lgm {
 
@@ -45,6 +46,7 @@ struct Run {
   Fitted fitted;  ///< The model on offer. After a stop it can be ahead of `state`.
   double loss = kNaN;
   double regularizer = kNaN;
+  double evidence = kNaN;  ///< The lower bound on the log evidence, where the objective gives one.
 
   Status status = Status::running;
   std::string reason;   ///< Why it did not converge.
@@ -58,8 +60,18 @@ struct Run {
   Index stage = 0;
   bool stage_has_started = false;
   State state;
+  /// For `select`. All the rest is then that of its present fit.
+  std::optional<Comparison> comparison;
 
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
+  [[nodiscard]] bool can_go_on() const {
+    return !has_ended() && std::ssize(trajectory) < fitted.options.max_iterations;
+  }
+  [[nodiscard]] bool is_trial() const { return comparison && !comparison->is_decided(); }
+  /// A trial that has ended does not end its comparison.
+  [[nodiscard]] Status overall_status() const {
+    return is_trial() && status != Status::stopped ? Status::running : status;
+  }
 };
 
 Record describe_q(const Point& point, const std::string& space);

@@ -25,7 +25,7 @@ CorpusCourse::CorpusCourse(const Fitted& fitted, const Corpus& corpus, CorpusPas
       passes_(passes) {
   const bool learns = !options_.holds("topics") || !options_.holds("prior");
   if (learns)
-    kinds_ = {options_.topics_init.empty() && options_.init.empty() ? Kind::lda : Kind::warm_start, Kind::learning};
+    kinds_ = {options_.topics_init.empty() && !options_.starts_warm() ? Kind::lda : Kind::warm_start, Kind::learning};
   if (learns && holds_out_) kinds_.push_back(Kind::all_documents);
   if (!learns || topic_loss_named(options_.objective) != learning_loss_) kinds_.push_back(Kind::inference);
 }

@@ -24,6 +24,8 @@ class Course {
 
   /// About the accuracy of the final state.
   [[nodiscard]] virtual std::string warning(const State& /*state*/) const { return ""; }
+  /// The lower bound on the log evidence in the data's own units, for a run whose objective is one.
+  [[nodiscard]] virtual double evidence(const State& state) const { return -state.objective(); }
   /// The time that `polished` needs during this stage; 0 if it would not help.
   [[nodiscard]] virtual double seconds_to_polish(Index /*stage*/) const { return 0; }
   /// A better model to offer at a stop. It asks `has_time` after each step.

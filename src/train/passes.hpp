@@ -8,16 +8,21 @@
 
 namespace lgm {
 
+struct PassRows {
+  Shard training;
+  std::optional<Shard> test;
+  std::optional<Shard> for_prior;  ///< Those that --certifiable splits off.
+};
+
 /// Evaluations of one q that all the rows share.
 class Passes final : public Service {
  public:
   using Begin = std::function<Pass(const Request&)>;
-  Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const Shard& training, const std::optional<Shard>& test,
-         const LegSettings& leg);
+  Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg);
 
   /// For the root, inside `drive`.
   [[nodiscard]] Evaluator evaluator();
-  [[nodiscard]] const Blocks& blocks() const { return training_.blocks; }
+  [[nodiscard]] const PassRows& rows() const { return rows_; }
   /// An estimate of one pass over all the training rows, from the latest one with gradients.
   [[nodiscard]] double seconds_per_pass() const { return seconds_per_pass_; }
 
@@ -27,8 +32,7 @@ class Passes final : public Service {
 
   Begin begin_;
   std::uint64_t seed_;
-  const Shard& training_;
-  const std::optional<Shard>& test_;
+  const PassRows& rows_;
   const LegSettings& leg_;
   double seconds_per_pass_ = 0;
 };

@@ -58,11 +58,21 @@ std::vector<Stage> direct_on_minibatches(const Options& options, const Blocks& b
   Problem direct = final_problem(options);
   warm_start.rows = direct.rows = RowSet::fitting;
   std::vector<Stage> plan;
-  if (options.init.empty()) {
+  if (!options.starts_warm()) {
     plan.push_back({"warm start", Family::full, std::make_unique<Stochastic>(warm_start, blocks.rows, true), true});
   }
   plan.push_back({"direct", Family::full, std::make_unique<Stochastic>(direct, blocks.rows), true});
   return plan;
+}
+
+bool needs_warm_start(const Problem& problem) {
+  return is_predictive(problem.loss.objective) || !problem.loss.is_plain();
+}
+
+Stage warm_start_of_q(const Model& model) {
+  Problem problem = variational_problem(model.options());
+  problem.tolerance = 1e-2;
+  return fit_q(model, "warm start", family_named(model.options().covariance), problem);
 }
 
 }  // namespace
@@ -94,12 +104,22 @@ std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Bloc
   std::vector<Stage> plan;
   if (learns_theta) {
     plan.push_back(fit_theta(model, blocks));
-  } else if (options.init.empty() && (is_predictive(last.loss.objective) || !last.loss.is_plain())) {
-    Problem warm_start = variational_problem(options);
-    warm_start.tolerance = 1e-2;
-    plan.push_back(fit_q(model, "warm start", family, warm_start));
+  } else if (!options.starts_warm() && needs_warm_start(last)) {
+    plan.push_back(warm_start_of_q(model));
   }
   if (tunes_theta) plan.push_back({"validation", family, std::make_unique<HeldOut>(last), true});
+  plan.push_back(final_fit(model));
+  return plan;
+}
+
+std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows) {
+  std::vector<Stage> plan = make_plan(model, theta, prior_rows);
+  std::erase_if(plan, [](const Stage& stage) { return !stage.learns_theta; });
+  for (Stage& stage : plan) {
+    stage.name += " (split rows)";
+    stage.on_prior_rows = true;
+  }
+  if (needs_warm_start(final_problem(model.options()))) plan.push_back(warm_start_of_q(model));
   plan.push_back(final_fit(model));
   return plan;
 }

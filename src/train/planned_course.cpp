@@ -12,7 +12,7 @@ std::vector<Course::Stage> PlannedCourse::stages() const {
 }
 
 State PlannedCourse::started(const lgm::Stage& stage, const Point& point) const {
-  State state = stage.optimizer->start(point.in_family(stage.family), landscape_);
+  State state = stage.optimizer->start(point.in_family(stage.family), landscape_of(stage));
   if (!std::isfinite(state.objective())) {
     throw std::runtime_error(
         "the objective is not finite where the optimiser starts. Check the offset and the "
@@ -21,13 +21,23 @@ State PlannedCourse::started(const lgm::Stage& stage, const Point& point) const 
   return state;
 }
 
+Landscape PlannedCourse::landscape_of(const lgm::Stage& stage) const {
+  Landscape landscape = landscape_;
+  landscape.evaluate = [this, &stage](Query query, const Point& point) {
+    query.of_prior_rows = stage.on_prior_rows;
+    return landscape_.evaluate(query, point);
+  };
+  return landscape;
+}
+
 Risks PlannedCourse::test_risks(const State& state) {
   return landscape_.evaluate({{}, {.risks = true}, RowSet::test}, state.point).risks;
 }
 
 LatentCourse::LatentCourse(const Model& model, const Vector& theta, Passes& passes)
     : PlannedCourse(
-          make_plan(model, theta, passes.blocks()),
+          passes.rows().for_prior ? certifiable_plan(model, theta, passes.rows().for_prior->blocks)
+                                  : make_plan(model, theta, passes.rows().training.blocks),
           {passes.evaluator(), [&model](const Vector& at, Objective objective) { return model.freedom(at, objective); },
            [&model](const Point& point, const Vector& at) { return model.moved(point, at); }}),
       model_(model),
@@ -43,6 +53,10 @@ std::string LatentCourse::warning(const State& state) const {
   Matrix hessian = state.at.curvature_in_mean();
   hessian.diagonal().array() += 1 / model_.options().eta;
   return conditioning_warning(model_, state.point, hessian);
+}
+
+double LatentCourse::evidence(const State& state) const {
+  return -state.objective() - state.at.rows * model_.observation(state.point).warp().log_scale();
 }
 
 double LatentCourse::seconds_to_polish(Index stage) const {

@@ -14,11 +14,15 @@ class PlannedCourse : public Course {
 
   [[nodiscard]] std::vector<Stage> stages() const final;
   State start(Index stage, const State& before) final { return started(plan_[stage], before.point); }
-  Progress step(Index stage, State& state) final { return plan_[stage].optimizer->step(state, landscape_); }
+  Progress step(Index stage, State& state) final {
+    return plan_[stage].optimizer->step(state, landscape_of(plan_[stage]));
+  }
   Risks test_risks(const State& state) final;
 
  protected:
   [[nodiscard]] State started(const lgm::Stage& stage, const Point& point) const;
+
+  [[nodiscard]] Landscape landscape_of(const lgm::Stage& stage) const;
 
   std::vector<lgm::Stage> plan_;
   Landscape landscape_;
@@ -31,6 +35,7 @@ class LatentCourse final : public PlannedCourse {
 
   void write(const std::string& path, Run& run, const State& offered) override;
   [[nodiscard]] std::string warning(const State& state) const override;
+  [[nodiscard]] double evidence(const State& state) const override;
   [[nodiscard]] double seconds_to_polish(Index stage) const override;
   /// With q fitted on all rows.
   State polished(const State& state, const std::function<bool()>& has_time) override;

@@ -34,7 +34,7 @@ void Service::announce(const std::function<std::string()>& pack) {
 
 void Service::count(Index rows_evaluated, Index of_rows, bool stop_wanted) {
   rows_evaluated_ += rows_evaluated;
-  rows_ = of_rows;
+  rows_in_pass_ = of_rows;
   stop_wanted_ = stop_wanted_ || stop_wanted;
 }
 

@@ -17,7 +17,9 @@ class Service {
   void drive(const std::function<void()>& work);
 
   /// The work on the training data since the last call, in passes over all of it.
-  double take_passes() { return static_cast<double>(std::exchange(rows_evaluated_, 0)) / static_cast<double>(rows_); }
+  double take_passes() {
+    return static_cast<double>(std::exchange(rows_evaluated_, 0)) / static_cast<double>(rows_in_pass_);
+  }
   /// Whether any rank has asked to stop.
   [[nodiscard]] bool stop_wanted() const { return stop_wanted_; }
 
@@ -31,7 +33,7 @@ class Service {
 
  private:
   Index rows_evaluated_ = 0;
-  Index rows_ = 1;
+  Index rows_in_pass_ = 1;
   bool stop_wanted_ = false;
 };
 

@@ -12,6 +12,7 @@ class Observer {
   virtual void on_start(const Run& run, bool is_streamed) = 0;
   /// `remaining` is the estimate of the nats left to gain in this stage; infinite if there is none.
   virtual void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) = 0;
+  virtual void on_note(const std::string& message) = 0;
   virtual void on_warning(const std::string& message) = 0;
   /// The run file has been written.
   virtual void on_finish(const Run& run) = 0;
@@ -28,10 +29,12 @@ struct LegSettings {
   std::function<bool()> wants_stop;  ///< Polled on every rank after each pass.
 };
 
-Status train(Cluster& cluster, Options options, const LegSettings& leg, Observer& observer);
+/// With a comparison, `options` say only how to read the data, in a way that suits every candidate.
+Status train(Cluster& cluster, Options options, std::optional<Comparison> comparison, const LegSettings& leg,
+             Observer& observer);
 
 /// `amend` may change the run's options in ways that keep its course: where the data is, and max_iterations.
-Status resume(Cluster& cluster, const std::function<void(Options&)>& amend, const LegSettings& leg, Observer& observer);
+Status resume(Cluster& cluster, const std::function<void(Run&)>& amend, const LegSettings& leg, Observer& observer);
 
 /// "90s", "10m", "4h" or "2d" in seconds.
 std::optional<double> parse_duration(const std::string& text);

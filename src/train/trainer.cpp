@@ -25,11 +25,11 @@ class Trainer {
       const Stopwatch stopwatch;
       iterate();
       if (run_.status == Status::running) check_limits(stopwatch.seconds());
-      if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state);
+      if (run_.status == Status::running && checkpoint_is_due()) checkpoint(run_.state, false);
     }
     const bool can_polish = run_.status == Status::stopped && !service_.stop_wanted() && seconds_to_polish() > 0 &&
                             leg_.clock.seconds() + seconds_to_polish() / 2 < leg_.time_limit;
-    checkpoint(can_polish ? polished() : run_.state);
+    checkpoint(can_polish ? polished() : run_.state, can_polish || run_.has_ended() || is_in_last_stage());
   }
 
  private:
@@ -91,7 +91,13 @@ class Trainer {
     return run_.trajectory.size() % std::stoull(run_.checkpoint_every) == 0;
   }
 
-  void checkpoint(const State& offered) {
+  [[nodiscard]] bool is_in_last_stage() const {
+    return run_.stage_has_started && run_.stage + 1 == std::ssize(stages_);
+  }
+
+  /// `is_own_objective`: whether `offered` holds the run's own objective on all the rows, and not an early stage's.
+  void checkpoint(const State& offered, bool is_own_objective) {
+    run_.evidence = is_own_objective && run_.fitted.options.bounds_evidence() ? course_.evidence(offered) : kNaN;
     run_.loss = offered.at.loss;
     run_.regularizer = offered.regularizer;
     run_.legs.back().seconds = leg_.clock.seconds();
@@ -149,7 +155,7 @@ void require_same_data(Cluster& cluster, const Run& run, const std::string& path
     if (!cluster.is_root() || fingerprint == run.fingerprint) return;
     refuse(
         "{} is not the data that {} was trained on ({} rows then, {} now).\n"
-        "Point --data at the original, or start a new run from this one with --init.",
+        "Point --data at the original. For other data, start a new run from this one with --init.",
         run.fitted.options.data[0], path, run.rows, rows);
   });
 }

@@ -135,21 +135,42 @@ void add_up(Cluster& cluster, Corpus& corpus) {
   corpus.vocabulary = static_cast<Index>(words);
 }
 
+/// `corpus` has only what is known of the vocabulary.
+Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples, Corpus corpus) {
+  const Blocks blocks{documents,
+                      std::max(std::clamp<Index>(documents / 256, 1, 64), documents / ExactSum::kMostTerms + 1)};
+  const std::vector<Index> firsts = balance(cluster, blocks, triples);
+  send_to_owners(cluster, blocks, firsts, triples);
+  corpus.shard = {blocks, firsts[cluster.rank()], firsts[cluster.rank() + 1]};
+  cluster.together([&] { fill(corpus, triples); });
+  add_up(cluster, corpus);
+  return corpus;
+}
+
 }  // namespace
 
 Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
   CorpusScan found = scan_corpus(cluster, paths, encoding, vocabulary);
-  const Blocks blocks{found.documents, std::max(std::clamp<Index>(found.documents / 256, 1, 64),
-                                                found.documents / ExactSum::kMostTerms + 1)};
-  const std::vector<Index> firsts = balance(cluster, blocks, found.triples);
-  send_to_owners(cluster, blocks, firsts, found.triples);
-  Corpus corpus{.shard = {blocks, firsts[cluster.rank()], firsts[cluster.rank() + 1]},
-                .vocabulary = std::max(vocabulary, found.declared_vocabulary)};
-  corpus.first_word = found.declared_vocabulary > 0 ? 1 : 0;
-  corpus.declares_vocabulary = corpus.vocabulary > 0;
-  cluster.together([&] { fill(corpus, found.triples); });
-  add_up(cluster, corpus);
-  return corpus;
+  const Index declared = std::max(vocabulary, found.declared_vocabulary);
+  return dealt_out(cluster, found.documents, std::move(found.triples),
+                   {.vocabulary = declared,
+                    .first_word = found.declared_vocabulary > 0 ? 1 : 0,
+                    .declares_vocabulary = declared > 0});
+}
+
+Corpus part_of(Cluster& cluster, const Corpus& corpus, const Split& split) {
+  std::vector<Triple> triples;
+  auto document = static_cast<std::int32_t>(split.count_before(corpus.shard.first_row()));
+  for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
+    if (!split.has(corpus.shard.first_row() + local)) continue;
+    for (const auto& [word, count] : corpus.words(local))
+      triples.push_back({.document = document, .word = word, .count = count});
+    ++document;
+  }
+  return dealt_out(cluster, split.count_before(corpus.documents()), std::move(triples),
+                   {.vocabulary = corpus.vocabulary,
+                    .first_word = corpus.first_word,
+                    .declares_vocabulary = corpus.declares_vocabulary});
 }
 
 std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.hpp"
-#include "data/shard.hpp"
+#include "data/split.hpp"
 
 namespace lgm {
 
@@ -35,6 +35,9 @@ struct Corpus {
 /// Collective. Reads UCI bag-of-words, LDA-C or Matrix Market files as one corpus, and gives each rank a run of
 /// documents that costs about as much as any other. Unless `vocabulary` is 0, it refuses a word beyond it.
 Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary);
+
+/// Collective. Some of the documents, as a corpus of their own with the same vocabulary.
+Corpus part_of(Cluster& cluster, const Corpus& corpus, const Split& split);
 
 /// Collective. A hash of every entry and its place, whatever the sharding or the format.
 std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus);

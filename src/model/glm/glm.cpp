@@ -48,6 +48,10 @@ class Glm final : public Latent {
     return freedom;
   }
 
+  [[nodiscard]] Index numbers_from_data(const Vector& theta) const override {
+    return options_.starts_warm() ? theta.size() : (freedom(theta).scale.array() > 0).count();
+  }
+
   /// Keeps the weights themselves.
   [[nodiscard]] Point moved(Point point, const Vector& theta) const override {
     const Vector ratio = prior_.sds(point.theta).cwiseQuotient(prior_.sds(theta));

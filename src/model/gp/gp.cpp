@@ -29,6 +29,16 @@ class Gp final : public Latent {
     return freedom;
   }
 
+  /// The inducing inputs are no part of the prior process.
+  [[nodiscard]] Index numbers_from_data(const Vector& /*theta*/) const override {
+    const Index count = shape_.kernel.size;
+    if (options_.starts_warm()) return 1 + count;
+    const bool seeks_period = std::ranges::any_of(
+        shape_.kernel.factors, [](const Kernel::Factor& each) { return each.is_periodic() && each.given_period == 0; });
+    const bool starts_known = options_.standardize || (options_.lengthscale > 0 && options_.kernel_variance > 0);
+    return (options_.intercept ? 1 : 0) + (options_.holds("kernel") && starts_known && !seeks_period ? 0 : count);
+  }
+
   /// The new mean function takes the old one's values at the new inducing inputs.
   [[nodiscard]] Point moved(Point point, const Vector& theta) const override {
     const auto before = factor_at(point.theta);
@@ -95,6 +105,7 @@ Matrix choose_inducing(const Options& options, const Inputs& inputs, const Matri
 
 Setup set_up_gp(const Options& options, const Schema& schema, const Rows& sample, const Observation& observation) {
   GpShape shape(options, schema, 0);
+  if (!options.shares_features) shape.kernel.require_all_used(shape.inputs);
   Matrix x;
   shape.inputs.fill(sample, x);
   const Matrix z = choose_inducing(options, shape.inputs, x);

@@ -31,10 +31,15 @@ Kernel::Kernel(const std::string& text, const Inputs& inputs) {
   const KernelExpression expression(text);
   terms = expression.terms;
   size = std::ssize(terms);
-  std::set<Index> used;
   for (const KernelExpression::Leaf& leaf : expression.leaves) {
     const Factor& factor = factors.emplace_back(Factor{leaf.kind, features_of(leaf, inputs), size, leaf.period});
     size += std::ssize(factor.features) * (factor.is_periodic() ? 2 : 1);
+  }
+}
+
+void Kernel::require_all_used(const Inputs& inputs) const {
+  std::set<Index> used;
+  for (const Factor& factor : factors) {
     for (const Inputs::Feature& feature : factor.features) used.insert(feature.index);
   }
   for (const Inputs::Feature& feature : inputs.features()) {

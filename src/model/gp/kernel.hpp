@@ -21,6 +21,7 @@ struct Kernel {
   };
 
   Kernel(const std::string& text, const Inputs& inputs);
+  void require_all_used(const Inputs& inputs) const;
 
   /// `x` and `y` are a sample of inputs and targets, in which to look for periods. `unit` is the variance of f.
   [[nodiscard]] Vector start(const Options& options, double unit, const Matrix& x, const Vector& y) const;

@@ -1,0 +1,66 @@
+#include "cli/comparison_summary.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.hpp"
+
+namespace lgm::cli {
+namespace {
+
+std::string describe_criterion(const Comparison& comparison) {
+  if (comparison.criterion == "evidence") return "Minus the evidence lower bound, for each row";
+  const char* unit = comparison.candidates[0].options.model == "ctm" ? "documents" : "rows";
+  if (comparison.criterion == "cv") return fmt::format("Bayes risk by {}-fold cross-validation", comparison.folds);
+  return fmt::format("Bayes risk on one in {} of the training {}, held out", comparison.folds, unit);
+}
+
+}  // namespace
+
+nlohmann::ordered_json comparison_as_json(const Comparison& comparison) {
+  using Object = nlohmann::ordered_json;
+  Object json{{"criterion", comparison.criterion},
+              {"folds", comparison.folds},
+              {"trials", comparison.trials()},
+              {"trials_scored", comparison.scored},
+              {"chosen", comparison.is_decided() ? Object(comparison.chosen()) : Object()}};
+  std::vector<Standing> table = comparison.table();
+  table.resize(comparison.size(), {kNaN, kNaN, kNaN, kNaN});
+  for (Index c = 0; c < comparison.size(); ++c) {
+    Object values;
+    for (const auto& [name, value] : comparison.candidates[c].values) values[name] = value;
+    json["candidates"].push_back({{"options", values},
+                                  {"risk", table[c].risk},
+                                  {"standard_error", table[c].standard_error},
+                                  {"difference", table[c].difference},
+                                  {"difference_error", table[c].difference_error},
+                                  {"passes", comparison.passes[c]},
+                                  {"converged", comparison.unconverged[c] == 0}});
+  }
+  return json;
+}
+
+void print_comparison(const Comparison& comparison) {
+  const std::vector<Standing> table = comparison.table();
+  if (!table.empty()) {
+    fmt::print("{}\n  {:>10} {:>9} {:>11} {:>9} {:>8}  candidate\n", describe_criterion(comparison), "risk", "s.e.",
+               "difference", "s.e.", "passes");
+  }
+  const Index chosen = comparison.is_decided() ? comparison.chosen() : -1;
+  for (Index c = 0; c < std::ssize(table); ++c) {
+    fmt::print("{} {:>10.6g} {:>9.2g} {:>11.3g} {:>9.2g} {:>8.0f}  {}{}\n", c == chosen ? '*' : ' ', table[c].risk,
+               table[c].standard_error, table[c].difference, table[c].difference_error, comparison.passes[c],
+               printable(comparison.candidates[c].label()), comparison.unconverged[c] > 0 ? " (did not converge)" : "");
+  }
+  if (chosen < 0) {
+    fmt::print("Nothing is chosen yet. Below is trial {} of {}: {}\n\n", comparison.scored + 1, comparison.trials(),
+               printable(comparison.candidates[comparison.present()].label()));
+    return;
+  }
+  fmt::print(
+      "* is chosen{}. Below is its fit on all the rows.\n\n",
+      table[chosen].difference > 0 ? ": it is simpler than the lowest, and within two standard errors of it" : "");
+}
+
+}  // namespace lgm::cli

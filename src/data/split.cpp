@@ -1,0 +1,55 @@
+#include "data/split.hpp"
+
+#include <numeric>
+
+#include "data/exchange.hpp"
+
+namespace lgm {
+
+Split Split::others() const {
+  Split rest = *this;
+  rest.is_complement_ = !is_complement_;
+  return rest;
+}
+
+bool Split::has(Index row) const {
+  const auto start = static_cast<Index>(random_.bits(row / parts_) % parts_);
+  return ((row + start) % parts_ == part_) != is_complement_;
+}
+
+Index Split::count_before(Index row) const {
+  Index count = row / parts_ * in_each_deal();
+  for (Index earlier = row - row % parts_; earlier < row; ++earlier) count += has(earlier) ? 1 : 0;
+  return count;
+}
+
+Columns Split::pick(const Columns& columns, Index first, Index skipped, Index count) const {
+  std::vector<Index> sources;
+  for (Index i = 0; i < columns.rows && std::ssize(sources) < count; ++i) {
+    if (has(first + i) && skipped-- <= 0) sources.push_back(i);
+  }
+  return columns.picked(sources);
+}
+
+Shard Split::of(Cluster& cluster, const Shard& shard) const {
+  if (has_all()) return shard;
+  const Blocks blocks = Blocks::for_rows(count_before(shard.blocks.rows));
+  if (!shard.is_streamed()) {
+    Columns columns;
+    cluster.together([&] { columns = pick(shard.held, shard.first_row(), 0, shard.held.rows); });
+    std::vector<Index> positions(columns.rows);
+    std::iota(positions.begin(), positions.end(), count_before(shard.first_row()));
+    return distribute(cluster, blocks, std::move(columns), std::move(positions));
+  }
+  Shard part = Shard::of_rank(blocks, cluster.rank(), cluster.size());
+  part.stream.window_rows = std::max(blocks.block_rows, shard.stream.window_rows * in_each_deal() / parts_);
+  part.stream.fetch = [split = *this, fetch = shard.stream.fetch, rows = shard.blocks.rows](Index first, Index count) {
+    const Index each = split.in_each_deal();
+    const Index from = first / each * split.parts_;
+    const Index end = std::min(rows, (first + count + each - 1) / each * split.parts_);
+    return split.pick(fetch(std::min(from, end), std::max<Index>(end - from, 0)), from, first % each, count);
+  };
+  return part;
+}
+
+}  // namespace lgm

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cluster/cluster.hpp"
+#include "core/random.hpp"
+#include "data/shard.hpp"
+
+namespace lgm {
+
+/// Some of the rows, chosen by their global numbers alone. Each `parts` consecutive rows are dealt out, one to each
+/// part, from a random start. So a part is spread evenly even over a sorted file, and its rows can be found by number.
+class Split {
+ public:
+  /// Every row.
+  Split() = default;
+  Split(Random random, Index parts, Index part) : random_(random), parts_(parts), part_(part) {}
+  /// The tenth on which `train --certifiable` chooses all but q.
+  static Split for_prior(std::uint64_t seed) { return {Random(seed, Purpose::prior_rows), 10, 0}; }
+
+  [[nodiscard]] Split others() const;
+  [[nodiscard]] bool has_all() const { return parts_ == 1 && !is_complement_; }
+  [[nodiscard]] bool has(Index row) const;
+  /// How many of the rows before this one it has.
+  [[nodiscard]] Index count_before(Index row) const;
+
+  /// Collective. Its rows of a shard that is in the files' order, as a shard of their own.
+  [[nodiscard]] Shard of(Cluster& cluster, const Shard& shard) const;
+
+ private:
+  [[nodiscard]] Index in_each_deal() const { return is_complement_ ? parts_ - 1 : 1; }
+  /// Of `columns`, which start at the global row `first`: at most `count` of its rows, after the first `skipped`.
+  [[nodiscard]] Columns pick(const Columns& columns, Index first, Index skipped, Index count) const;
+
+  Random random_{0, Purpose::folds};
+  Index parts_ = 1;
+  Index part_ = 0;
+  bool is_complement_ = false;
+};
+
+}  // namespace lgm

@@ -1,0 +1,267 @@
+#include "risk/certify.hpp"
+
+#include <fmt/core.h>
+
+#include <numbers>
+
+#include "core/linalg.hpp"
+#include "model/ctm/one_document.hpp"
+#include "risk/certified_rows.hpp"
+#include "risk/excess.hpp"
+#include "risk/pac_bayes.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr const char* kAssumedOfOptions =
+    "The options, and any file that they name besides the data, were chosen without a look at these rows. Trying "
+    "several runs and reporting the best is not paid for, unless select did the trying.";
+constexpr const char* kAssumedOfMinimum =
+    "The excess-risk bound takes the minimum that training found to be the global one.";
+constexpr const char* kNeedsTwoClasses =
+    "it is for a target of two classes: --likelihood logistic or probit, without --trials.";
+
+/// The length in bits of all that the certified rows chose of the prior and the loss. A number counts as the 64 bits of
+/// its double, and a reference level as its name with an end mark.
+Index bits_from_data(const Model& model, const Point& point) {
+  const Options& options = model.options();
+  if (options.certifiable) return 0;
+  const Schema& schema = model.schema();
+  const bool has_real_target = likelihood_named(options.likelihood).support == Support::real;
+  Index numbers = model.numbers_from_data(point.theta);
+  Index bytes = 0;
+  if (has_real_target && (options.standardize || options.transform == "asinh")) numbers += 2;
+  for (const Index c : schema.features()) {
+    const Column& column = schema.columns[c];
+    if (!column.has_levels()) {
+      numbers += options.standardize ? 2 : (options.missing == "impute" ? 1 : 0);
+    } else if (options.model == "glm" && !column.random) {
+      bytes += std::ssize(column.levels[0]) + 1;
+    }
+  }
+  return 64 * numbers + 8 * bytes;
+}
+
+void judge(Guarantee& out, double value, const Baseline& baseline) {
+  out.value = value;
+  if (value >= baseline.risk)
+    out.vacuous = fmt::format("it is no better than {}, {:.4g}", baseline.name, baseline.risk);
+}
+
+std::vector<Term> terms_of(const PacBayes& inequality, const char* loss, double gibbs, double kl, double width) {
+  return {{"n", "rows", inequality.rows},
+          {"G", fmt::format("the mean Gibbs {} on them", loss), gibbs},
+          {"KL", "from the prior", kl},
+          {"price", "nats paid for choices that these rows made", inequality.price},
+          {"budget", "(KL + price + log(2 sqrt(n) / delta)) / n", inequality.budget(kl)},
+          {"width", "of the loss's range", width}};
+}
+
+std::string promise_of(const Inquiry& inquiry, const std::string& what) {
+  return fmt::format("With probability {:g} over the training set, {} is at most this.", inquiry.confidence, what);
+}
+
+std::string too_few_rows() { return fmt::format("it needs at least {} rows.", PacBayes::kFewestRows); }
+
+class RowCertifier {
+ public:
+  RowCertifier(const Model& model, const Point& point, const Inquiry& inquiry)
+      : model_(model),
+        options_(model.options()),
+        point_(point),
+        inquiry_(inquiry),
+        is_gp_(options_.model == "gp"),
+        is_label_(model.schema().target().domain == Domain::label),
+        bits_(bits_from_data(model, point)),
+        has_fixed_features_(!is_gp_ || options_.certifiable ||
+                            (options_.holds("inducing") && !options_.starts_warm() &&
+                             !contains({"kmeans", "first"}, options_.inducing_init))) {}
+
+  Certification run(Cluster& cluster, const Shard& shard) {
+    // Inducing inputs that the rows chose are free only if all of f is drawn outside the logarithm.
+    const Objective gibbs = is_gp_ && has_fixed_features_ ? Objective::collapsed : Objective::elbo;
+    std::vector<Loss> losses{{gibbs, inquiry_.smoothing}};
+    const Loss trained{gibbs, options_.smoothing, options_.loss == "brier"};
+    if (!trained.is_plain() && trained != losses[0]) losses.push_back(trained);
+    const Split certified = options_.certifiable ? Split::for_prior(options_.seed).others() : Split();
+    rows_ = measure_rows(cluster, model_, point_, shard, certified, losses, inquiry_.threads);
+    inequality_ = {rows_.count, 1 - inquiry_.confidence,
+                   static_cast<double>(bits_) * std::numbers::ln2 + std::log(inquiry_.candidates)};
+    Certification out{static_cast<Index>(rows_.count), inquiry_.smoothing, excess(), loss(), error()};
+    out.assumptions = {
+        "The rows are independent draws from one distribution, and new rows come from the same. Time series, "
+        "repeated measurements and sorted samples break this, and then no figure here is a guarantee.",
+        kAssumedOfOptions};
+    if (out.excess.value) out.assumptions.emplace_back(kAssumedOfMinimum);
+    return out;
+  }
+
+ private:
+  [[nodiscard]] Baseline smoothed_baseline(double alpha) const {
+    if (is_label_) return {-std::log((1 + alpha) / 2), "a fair coin"};
+    return {-0.99 * std::log(alpha), "99% of the largest possible loss"};
+  }
+
+  [[nodiscard]] Guarantee loss() const {
+    Guarantee out;
+    out.require(rows_.count >= PacBayes::kFewestRows, too_few_rows());
+    out.require(point_.family != Family::point,
+                "a point estimate has an infinite KL. Train without --covariance point.");
+    if (!out.unmet.empty()) return out;
+    const double width = -std::log(inquiry_.smoothing);
+    const double kl = point_.divergence();
+    judge(out, inequality_.bound(rows_.mean_losses[0], kl, width), smoothed_baseline(inquiry_.smoothing));
+    out.source = "PAC-Bayes-kl";
+    out.promise = promise_of(inquiry_, fmt::format("the mean of -log({:g} p{} + {:g}) on new rows, where p is the "
+                                                   "predictive {} of the target,",
+                                                   1 - inquiry_.smoothing, is_discrete() ? "" : " / p_max",
+                                                   inquiry_.smoothing, is_discrete() ? "probability" : "density"));
+    out.terms = terms_of(inequality_, "smoothed loss", rows_.mean_losses[0], kl, width);
+    return out;
+  }
+
+  [[nodiscard]] Guarantee error() const {
+    Guarantee out;
+    if (!out.require(is_label_, kNeedsTwoClasses)) return out;
+    out.require(rows_.count >= PacBayes::kFewestRows, too_few_rows());
+    out.require(has_fixed_features_ || point_.family != Family::point,
+                "a point estimate needs inducing inputs that these rows did not choose. Train with --certifiable.");
+    if (!out.unmet.empty()) return out;
+    const Baseline coin{0.5, "a fair coin"};
+    out.promise = promise_of(inquiry_, "the share of new rows whose likelier class is wrong");
+    if (!has_fixed_features_) {
+      judge(out, std::min(1.0, 2 * inequality_.bound(rows_.gibbs_error, point_.divergence(), 1)), coin);
+      out.source = "twice the PAC-Bayes-kl bound on the Gibbs error; --certifiable about halves it";
+      out.terms = terms_of(inequality_, "error", rows_.gibbs_error, point_.divergence(), 1);
+      return out;
+    }
+    const MarginLosses::Best best = MarginLosses::best(inequality_, point_.mean, rows_.margin_losses);
+    judge(out, best.bound, coin);
+    out.source = "PAC-Bayes-kl on a margin loss, over Phi(t)";
+    out.terms = terms_of(MarginLosses::with_margins_paid(inequality_), "margin loss", best.gibbs, best.kl, 1);
+    out.terms.push_back({"g", "the margin", best.margin});
+    out.terms.push_back({"t", "the margin over the sd of each weight", best.ratio});
+    return out;
+  }
+
+  [[nodiscard]] Guarantee excess() const {
+    Guarantee out;
+    const bool is_surrogate = options_.objective == "surrogate";
+    const bool is_brier = options_.loss == "brier";
+    out.require(options_.likelihood == "gaussian" || (options_.likelihood == "logistic" && is_label_),
+                "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
+    out.require(is_surrogate || options_.objective == "collapsed" || (options_.objective == "elbo" && !is_gp_),
+                fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
+                            options_.objective));
+    out.require(is_surrogate || is_brier || options_.smoothing > 0,
+                "q must be trained on a bounded loss. Train with --smoothing 0.01.");
+    out.require(bits_ == 0 && has_fixed_features_,
+                "these rows chose the standardisation, the prior, the noise or the inducing inputs. Train with "
+                "--certifiable.");
+    require_minimiser(options_, inquiry_, out);
+    if (!out.unmet.empty()) return out;
+
+    const Reach reach{rows_.largest_prior_variance,
+                      is_gp_
+                          ? "max k(x, x) over these rows: exact for a stationary kernel, and otherwise a plug-in value"
+                          : "max |a|^2 over these rows: a plug-in value for that over all possible rows"};
+    const std::optional<double> noise = model_.observation(point_).likelihood().gaussian_noise();
+    if (is_surrogate) {
+      bound_surrogate_excess(options_, point_,
+                             {.n = rows_.count,
+                              .delta = inequality_.delta,
+                              .feature_norm = std::sqrt(reach.squared),
+                              .residual = rows_.largest_residual,
+                              .noise_sd = std::sqrt(noise.value())},
+                             reach, out);
+      return out;
+    }
+    const double alpha = options_.smoothing;
+    const double training_loss = rows_.mean_losses.back();
+    const BoundedLoss bounded =
+        is_brier ? BoundedLoss{"Corollary 13",
+                               "Brier loss",
+                               paper::corollary13(is_gp_),
+                               training_loss,
+                               {0.125, "a fair coin"}}
+                 : BoundedLoss{is_gp_ && noise ? "Corollary 12" : "Corollary 11",
+                               fmt::format("log loss, smoothed by {:g},", alpha),
+                               noise ? paper::corollary12(alpha, std::sqrt(*noise)) : paper::corollary11(alpha),
+                               training_loss, smoothed_baseline(alpha)};
+    bound_gibbs_excess(options_, point_, rows_.count, reach, bounded, out);
+    return out;
+  }
+
+  [[nodiscard]] bool is_discrete() const { return likelihood_named(options_.likelihood).is_discrete(); }
+
+  const Model& model_;
+  const Options& options_;
+  const Point& point_;
+  const Inquiry& inquiry_;
+  bool is_gp_;
+  bool is_label_;
+  Index bits_;
+  bool has_fixed_features_;  ///< Whether a(x) depends on the certified rows through `bits_` alone.
+  CertifiedRows rows_;
+  PacBayes inequality_{};
+};
+
+}  // namespace
+
+Certification uncertifiable(const std::string& reason) {
+  const Guarantee none{.unmet = {reason}};
+  return {.excess = none, .loss = none, .error = none};
+}
+
+Certification certify_rows(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
+                           const Inquiry& inquiry) {
+  if (!model.options().weights.empty())
+    return uncertifiable("weighted rows are not independent draws of equal standing. Train without --weights.");
+  return RowCertifier(model, point, inquiry).run(cluster, shard);
+}
+
+Certification certify_document(Cluster& cluster, const TopicModel& model, const Options& options, const Point& point,
+                               const Corpus& corpus, const Inquiry& inquiry) {
+  double least = kInfinity;
+  double known_words = 0;
+  for (Index word = 0; word < model.topics.cols(); ++word) {
+    if (!model.knows(word)) continue;
+    least = std::min(least, model.topics.col(word).minCoeff());
+    ++known_words;
+  }
+  if (least == 0) {
+    return uncertifiable("a topic gives a word no weight, so the loss is unbounded. Give --topics-init without zeros.");
+  }
+  const OneDocument document(model, options);
+  const Shard words = words_as_rows(cluster, corpus);
+  const Pass pass = document.begin({{.wants = {.risks = true}}, point});
+  const Evaluation at =
+      pass.finish(sum_over(cluster, words, words.own_blocks(), inquiry.threads, pass.summation).values);
+  const paper::LossConstants constants = paper::corollary9(least);
+  const Baseline uniform{std::log(known_words), "a uniform guess"};
+
+  Certification out{.rows = static_cast<Index>(at.rows), .error = {.unmet = {kNeedsTwoClasses}}};
+  if (out.loss.require(at.rows >= PacBayes::kFewestRows, too_few_rows())) {
+    const PacBayes inequality{at.rows, 1 - inquiry.confidence};
+    judge(out.loss, inequality.bound(at.risks.gibbs, point.divergence(), constants.width), uniform);
+    out.loss.source = "PAC-Bayes-kl";
+    out.loss.promise = promise_of(inquiry, "the Bayes predictor's mean log loss on further words of this document");
+    out.loss.terms = terms_of(inequality, "loss", at.risks.gibbs, point.divergence(), constants.width);
+  }
+  out.excess.require(options.objective == "collapsed" || options.objective == "joint",
+                     fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
+                                 options.objective));
+  require_minimiser(options, inquiry, out.excess);
+  if (out.excess.unmet.empty()) {
+    const Reach reach{symmetric_spectrum(model.prior_covariance).values.maxCoeff(),
+                      "the largest eigenvalue of Sigma, since the logits are whitened"};
+    bound_gibbs_excess(options, point, at.rows, reach, {"Corollary 9", "log loss", constants, at.risks.gibbs, uniform},
+                       out.excess);
+  }
+  out.assumptions = {"The words are the rows. They are independent draws from one distribution over the model's words.",
+                     "This document had no part in fitting the topics, mu or Sigma.", kAssumedOfOptions};
+  if (out.excess.value) out.assumptions.emplace_back(kAssumedOfMinimum);
+  return out;
+}
+
+}  // namespace lgm

@@ -1,0 +1,36 @@
+// The paper's excess-risk bounds for one run. All is in whitened coordinates, so the prior is N(0, I).
+#pragma once
+
+#include "core/options.hpp"
+#include "core/point.hpp"
+#include "risk/bounds.hpp"
+#include "risk/guarantee.hpp"
+
+namespace lgm {
+
+/// The factor of B_H that the rows give.
+struct Reach {
+  double squared;
+  std::string meaning;
+};
+
+struct BoundedLoss {
+  std::string corollary;
+  std::string name;
+  paper::LossConstants constants;
+  double training_loss;  ///< The mean Gibbs loss, which stands in for the best weights' risk.
+  Baseline baseline;
+};
+
+/// The assumptions on training that both theorems share.
+void require_minimiser(const Options& options, const Inquiry& inquiry, Guarantee& out);
+
+/// Theorem 6 and its corollaries. It sets the value only if q lies in Q.
+void bound_gibbs_excess(const Options& options, const Point& point, double rows, const Reach& reach,
+                        const BoundedLoss& loss, Guarantee& out);
+
+/// Theorem 14. Of `setting`, the norms of Q are filled in here.
+void bound_surrogate_excess(const Options& options, const Point& point, paper::SurrogateSetting setting,
+                            const Reach& reach, Guarantee& out);
+
+}  // namespace lgm

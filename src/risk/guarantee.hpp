@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "core/types.hpp"
+
+namespace lgm {
+
+struct Term {
+  std::string name;
+  std::string meaning;
+  double value;
+  double printed = kNaN;  ///< Where the paper prints another.
+};
+
+/// A risk that takes no learning, and so is not worth promising.
+struct Baseline {
+  double risk;
+  std::string name;
+};
+
+/// A bound, or why there is none.
+struct Guarantee {
+  std::optional<double> value;
+  std::string source;
+  std::string promise;
+  std::string vacuous;  ///< Why the value says nothing; empty if it does say something.
+  std::vector<Term> terms;
+  Strings unmet;  ///< Each names an assumption, and the options that would meet it.
+
+  /// Returns `holds`.
+  bool require(bool holds, std::string otherwise) {
+    if (!holds) unmet.push_back(std::move(otherwise));
+    return holds;
+  }
+};
+
+struct Certification {
+  Index rows = 0;
+  double smoothing = 0;
+  Guarantee excess;
+  Guarantee loss;
+  Guarantee error;
+  Strings assumptions;  ///< Those that no program can check.
+};
+
+/// What is asked for, and what is known of the run besides its model.
+struct Inquiry {
+  double confidence = 0.95;
+  double smoothing = 0.01;
+  bool has_converged = true;
+  Index candidates = 1;  ///< Among which `select` chose.
+  int threads = 1;
+};
+
+}  // namespace lgm

@@ -1,0 +1,130 @@
+#include "store/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+namespace lgm {
+namespace {
+
+/// Of the ratio of the sums, from the bins that have any weight.
+double error_of_mean(const Vector& losses, const Vector& weights) {
+  const auto bins = static_cast<double>((weights.array() > 0).count());
+  return std::sqrt(bins / (bins - 1)) * (losses - losses.sum() / weights.sum() * weights).norm() / weights.sum();
+}
+
+Index lowest_of(const std::vector<Standing>& table) {
+  return std::ranges::min_element(table, {}, &Standing::risk) - table.begin();
+}
+
+Index complexity(const Options& options) {
+  return options.topics + std::ssize(likelihood_named(options.likelihood).parameters);
+}
+
+bool differ_in_complexity_alone(Options one, const Options& other) {
+  if (one.likelihood != "gamma" && other.likelihood != "gamma") one.likelihood = other.likelihood;
+  one.topics = other.topics;
+  return one == other;
+}
+
+}  // namespace
+
+std::string Candidate::label() const {
+  Strings parts;
+  for (const auto& [name, value] : values) parts.push_back(fmt::format("--{} {}", name, value));
+  return fmt::to_string(fmt::join(parts, " "));
+}
+
+Comparison::Comparison(std::string by, Index parts, std::vector<Candidate> among)
+    : criterion(std::move(by)),
+      folds(parts),
+      candidates(std::move(among)),
+      losses(Matrix::Zero(size(), kLossBins)),
+      weights(losses),
+      passes(Vector::Zero(size())),
+      unconverged(passes) {}
+
+void Comparison::add(const BinnedLosses& bins, double trial_passes, bool converged) {
+  const Index fold = scored / size();
+  const Index candidate = scored++ % size();
+  // Each fold starts at another bin, so that the rows of small folds do not share one.
+  for (Index bin = 0; bin < kLossBins; ++bin) {
+    const Index place = (bin + fold * kLossBins / folds) % kLossBins;
+    losses(candidate, place) += bins.losses[bin];
+    weights(candidate, place) += bins.weights[bin];
+  }
+  passes[candidate] += trial_passes;
+  unconverged[candidate] += converged ? 0 : 1;
+}
+
+std::vector<Standing> Comparison::table() const {
+  std::vector<Standing> rows;
+  for (Index c = 0; c < scored - (trials() - size()); ++c) {
+    const double risk = losses.row(c).sum() / weights.row(c).sum();
+    rows.push_back({std::isnan(risk) ? kInfinity : risk, error_of_mean(losses.row(c), weights.row(c)), 0, 0});
+  }
+  const Index lowest = lowest_of(rows);
+  for (Index c = 0; c < std::ssize(rows); ++c) {
+    rows[c].difference = rows[c].risk - rows[lowest].risk;
+    rows[c].difference_error = error_of_mean(losses.row(c) - losses.row(lowest), weights.row(c));
+  }
+  return rows;
+}
+
+Index Comparison::chosen() const {
+  const std::vector<Standing> rows = table();
+  const Index lowest = lowest_of(rows);
+  Index best = lowest;
+  for (Index c = 0; c < std::ssize(rows); ++c) {
+    const Options& options = candidates[c].options;
+    const bool is_tied = rows[c].difference <= 2 * rows[c].difference_error;
+    if (is_tied && complexity(options) < complexity(candidates[best].options) &&
+        differ_in_complexity_alone(options, candidates[lowest].options)) {
+      best = c;
+    }
+  }
+  return best;
+}
+
+Record Comparison::save() const {
+  nlohmann::json list;
+  Strings labels;
+  for (const Candidate& each : candidates) {
+    list.push_back({{"values", each.values}, {"options", nlohmann::json::parse(each.options.to_json())}});
+    labels.push_back(each.label());
+  }
+  Record record;
+  record.set("criterion", criterion).set("folds", folds).set("trials", trials()).set("trials_scored", scored);
+  record.set("candidates", list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  record.set("candidate", Labels{labels, "candidate"});
+  record.set_matrix("bin_losses", losses, "candidate", "bin").set_matrix("bin_weights", weights, "candidate", "bin");
+  record.set_vector("passes", passes, "candidate").set("unconverged", Array{unconverged, {"candidate"}, true});
+  const std::vector<Standing> rows = table();
+  const auto add_column = [&](const std::string& name, double Standing::*member) {
+    Vector column = Vector::Constant(size(), kNaN);
+    std::ranges::transform(rows, column.data(), member);
+    record.set_vector(name, column, "candidate");
+  };
+  add_column("risk", &Standing::risk);
+  add_column("standard_error", &Standing::standard_error);
+  add_column("difference", &Standing::difference);
+  add_column("difference_error", &Standing::difference_error);
+  if (is_decided()) record.set("chosen", chosen());
+  return record;
+}
+
+Comparison Comparison::load(const Record& record) {
+  std::vector<Candidate> among;
+  for (const nlohmann::json& each : nlohmann::json::parse(record.text("candidates"))) {
+    among.push_back({each.at("values"), Options::from_json(each.at("options").dump())});
+  }
+  Comparison comparison(record.text("criterion"), record.integer("folds"), std::move(among));
+  comparison.scored = record.integer("trials_scored");
+  comparison.losses = record.matrix("bin_losses");
+  comparison.weights = record.matrix("bin_weights");
+  comparison.passes = record.vector("passes");
+  comparison.unconverged = record.vector("unconverged");
+  return comparison;
+}
+
+}  // namespace lgm

@@ -1,0 +1,56 @@
+// What `select` compares, and what it has found so far.
+#pragma once
+
+#include "risk/row_losses.hpp"
+
+namespace lgm {
+
+struct Candidate {
+  /// The options in which the candidates differ, with this one's values as the user wrote them.
+  std::vector<std::pair<std::string, std::string>> values;
+  Options options;  ///< Without the paths of the data.
+
+  [[nodiscard]] std::string label() const;
+};
+
+/// One line of the table. Risks are means per row, or per held-out token.
+struct Standing {
+  double risk;
+  double standard_error;
+  double difference;  ///< From the lowest risk.
+  double difference_error;
+};
+
+/// A trial fits one candidate on the training rows of one fold. Trials go through all the candidates, fold by fold.
+struct Comparison {
+  std::string criterion;  ///< holdout, cv or evidence.
+  Index folds = 1;        ///< The parts into which the rows are split; `holdout` scores only the first.
+  std::vector<Candidate> candidates;
+
+  Index scored = 0;
+  // A row for each candidate, and a column for each bin.
+  Matrix losses;
+  Matrix weights;
+  Vector passes;
+  Vector unconverged;  ///< How many of its trials.
+
+  Comparison(std::string by, Index parts, std::vector<Candidate> among);
+
+  [[nodiscard]] Index size() const { return std::ssize(candidates); }
+  [[nodiscard]] Index trials() const { return size() * (criterion == "cv" ? folds : 1); }
+  [[nodiscard]] bool is_decided() const { return scored == trials(); }
+  /// The candidate of the fit that is under way.
+  [[nodiscard]] Index present() const { return is_decided() ? chosen() : scored % size(); }
+  void add(const BinnedLosses& bins, double trial_passes, bool converged);
+
+  /// Of the candidates that have had all their trials.
+  [[nodiscard]] std::vector<Standing> table() const;
+  /// The lowest risk. A candidate that differs from it only by fewer topics or fewer parameters of the likelihood wins
+  /// if it lies within two standard errors: the larger model contains it, so noise alone would decide between them.
+  [[nodiscard]] Index chosen() const;
+
+  [[nodiscard]] Record save() const;
+  static Comparison load(const Record& record);
+};
+
+}  // namespace lgm

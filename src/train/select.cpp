@@ -1,0 +1,110 @@
+#include "train/select.hpp"
+
+#include "core/error.hpp"
+
+namespace lgm {
+namespace {
+
+/// Passes on a trial's progress under its number, and its end only if that ends the leg.
+class TrialObserver final : public Observer {
+ public:
+  explicit TrialObserver(Observer& outer) : outer_(outer) {}
+
+  void on_start(const Run& run, bool is_streamed) override {
+    if (!std::exchange(has_started_, true)) outer_.on_start(run, is_streamed);
+    const Comparison& comparison = run.comparison.value();
+    const Index next = comparison.present();
+    trial_ = comparison.is_decided() ? "the chosen candidate, on all the rows"
+                                     : fmt::format("trial {} of {}", comparison.scored + 1, comparison.trials());
+    outer_.on_note(fmt::format("{}: {}", trial_, comparison.candidates[next].label()));
+  }
+  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override {
+    outer_.on_iteration(iteration, stage, remaining);
+  }
+  void on_note(const std::string& message) override { outer_.on_note(message); }
+  void on_warning(const std::string& message) override { outer_.on_warning(fmt::format("{}: {}", trial_, message)); }
+  void on_finish(const Run& run) override {
+    if (run.status == Status::stopped || !run.is_trial()) outer_.on_finish(run);
+  }
+
+ private:
+  Observer& outer_;
+  bool has_started_ = false;
+  std::string trial_;
+};
+
+bool have_one_structure(const Options& one, const Options& other) {
+  return one.likelihood == other.likelihood && one.kernel == other.kernel && one.inducing == other.inducing &&
+         one.topics == other.topics;
+}
+
+Split held_out_rows(const Run& run) {
+  const Comparison& comparison = run.comparison.value();
+  return {Random(run.fitted.options.seed, Purpose::folds), comparison.folds, comparison.scored / comparison.size()};
+}
+
+Split training_rows(const Run& run) {
+  return run.is_trial() && run.comparison.value().criterion != "evidence" ? held_out_rows(run).others() : Split();
+}
+
+/// Makes `run` the next fit. A trial starts where the one before ended, if that had the same rows and structure.
+void start_next(Subject& subject, Run& run) {
+  const Comparison& comparison = run.comparison.value();
+  const Index next = comparison.present();
+  Options options = comparison.candidates[next].options;
+  options.follows_candidate =
+      run.is_trial() && next > 0 && have_one_structure(options, comparison.candidates[next - 1].options);
+  options.take_inputs(run.fitted.options);
+  run.fitted.options = std::move(options);
+  run = {.fitted = std::move(run.fitted),
+         .rows = run.rows,
+         .fingerprint = run.fingerprint,
+         .checkpoint_every = run.checkpoint_every,
+         .comparison = std::move(run.comparison)};
+  subject.start(run.fitted, training_rows(run));
+}
+
+void score_trial(Cluster& cluster, Subject& subject, Run& run) {
+  const Record outcome = Record::unpack(cluster.from_root([&] {
+    Record record;
+    record.set("fitted", run.fitted.pack()).set("evidence", run.evidence).set("passes", run.trajectory.back().passes);
+    return record.set("status", static_cast<Index>(run.status)).pack();
+  }));
+  run.fitted = Fitted::unpack(outcome.text("fitted"));
+  Comparison& comparison = run.comparison.value();
+  const bool is_held_out = comparison.criterion != "evidence";
+  BinnedLosses bins = subject.score(run.fitted, is_held_out ? held_out_rows(run) : Split(), is_held_out);
+  // The rest of the bound is spread evenly over the rows.
+  if (!is_held_out) bins.losses -= (outcome.number("evidence") + bins.losses.sum()) / bins.weights.sum() * bins.weights;
+  comparison.add(bins, outcome.number("passes"), static_cast<Status>(outcome.integer("status")) == Status::converged);
+}
+
+}  // namespace
+
+Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new, const LegSettings& leg,
+                      Observer& observer) {
+  cluster.together([&] {
+    const Index folds = run.comparison.value().folds;
+    if (subject.divisible_rows() >= std::max<Index>(folds, 4)) return;
+    refuse("{} has {} {}(s), but select needs at least {}.", run.fitted.options.data[0], subject.divisible_rows(),
+           run.fitted.options.model == "ctm" ? "document" : "row", std::max<Index>(folds, 4));
+  });
+  TrialObserver of_trials(observer);
+  const auto fit = [&] {
+    LegSettings own = leg;  // Each fit has its own clock.
+    own.time_limit -= leg.clock.seconds();
+    own.clock = {};
+    return subject.fit(run, {training_rows(run), is_new, !run.is_trial()}, own, of_trials);
+  };
+  bool needs_fit = is_new || !cluster.from_root([&] { return std::string(run.can_go_on() ? "yes" : ""); }).empty();
+  if (is_new) start_next(subject, run);
+  while (run.is_trial()) {
+    if (needs_fit && fit() == Status::stopped) return Status::stopped;
+    score_trial(cluster, subject, run);
+    start_next(subject, run);
+    needs_fit = is_new = true;
+  }
+  return fit();
+}
+
+}  // namespace lgm
