@@ -58,9 +58,8 @@ void print_comparison(const Comparison& comparison) {
                printable(comparison.candidates[comparison.present()].label()));
     return;
   }
-  fmt::print(
-      "* is chosen{}. Below is its fit on all the rows.\n\n",
-      table[chosen].difference > 0 ? ": it is simpler than the lowest, and within two standard errors of it" : "");
+  fmt::print("* is chosen{}. Below is its fit on all the rows.\n\n",
+             table[chosen].difference > 0 ? ": it is simpler than the lowest, and all but tied with it" : "");
 }
 
 }  // namespace lgm::cli

@@ -124,6 +124,8 @@ Comparison comparison_of(const Arguments& arguments) {
     const auto twin = std::ranges::find(candidates, each.options, &Candidate::options);
     if (&*twin < &each) refuse("{} and {} are the same candidate.", twin->label(), each.label());
   }
+  // A topic model starts from one with more topics.
+  std::ranges::stable_sort(candidates, std::greater(), [](const Candidate& each) { return each.options.topics; });
   share_features(candidates);
   const std::string by = arguments.has("by") ? arguments["by"].choice({"holdout", "cv", "evidence"})
                                              : (arguments.has("folds") ? "cv" : "holdout");

@@ -67,6 +67,14 @@ class Bounded {
   Lanes least_{};  ///< -log p_max
 };
 
+/// The average over the conditional variance s stretches a link by sqrt(1 + s / 4) or more, and so allows a longer
+/// step.
+double widening(const LatentLanes& latent) {
+  Lanes narrowed;
+  each_lane([&](Index i) { narrowed[i] = latent.variance[i] / (1 + latent.conditional[i] / 4); });
+  return narrowed.largest() > 0 ? std::sqrt(latent.variance.largest() / narrowed.largest()) : 1;
+}
+
 /// The gaussian Bayes loss with T = noise + t in place of log T, which makes it convex in the mean and in V.
 void surrogate(double noise, const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) {
   each_lane([&, noise](Index i) {
@@ -93,6 +101,7 @@ void row_loss(const LikelihoodKind& kind, const Likelihood& likelihood, const Lo
       bounded.apply(at);
     };
     integrand.has_d_variance = true;
+    if (kind.support == Support::binary) integrand.step *= widening(latent);
     gaussian_average(given_weights, integrand, latent.mean, latent.variance, terms);
     out.d_conditional = terms.d_variance;
     each_lane([&](Index i) { terms.d_variance[i] = terms.curvature[i] / 2; });

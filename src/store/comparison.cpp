@@ -77,7 +77,7 @@ Index Comparison::chosen() const {
   Index best = lowest;
   for (Index c = 0; c < std::ssize(rows); ++c) {
     const Options& options = candidates[c].options;
-    const bool is_tied = rows[c].difference <= 2 * rows[c].difference_error;
+    const bool is_tied = rows[c].difference * weights.row(c).sum() <= kTiedNats;
     if (is_tied && complexity(options) < complexity(candidates[best].options) &&
         differ_in_complexity_alone(options, candidates[lowest].options)) {
       best = c;
@@ -110,6 +110,7 @@ Record Comparison::save() const {
   add_column("difference", &Standing::difference);
   add_column("difference_error", &Standing::difference_error);
   if (is_decided()) record.set("chosen", chosen());
+  if (leading_topics.has("topics")) record.set_group("leading_topics", leading_topics);
   return record;
 }
 
@@ -124,6 +125,7 @@ Comparison Comparison::load(const Record& record) {
   comparison.weights = record.matrix("bin_weights");
   comparison.passes = record.vector("passes");
   comparison.unconverged = record.vector("unconverged");
+  if (record.has("leading_topics")) comparison.leading_topics = record.group("leading_topics");
   return comparison;
 }
 

@@ -23,6 +23,8 @@ struct Standing {
 
 /// A trial fits one candidate on the training rows of one fold. Trials go through all the candidates, fold by fold.
 struct Comparison {
+  static constexpr double kTiedNats = 3;
+
   std::string criterion;  ///< holdout, cv or evidence.
   Index folds = 1;        ///< The parts into which the rows are split; `holdout` scores only the first.
   std::vector<Candidate> candidates;
@@ -32,7 +34,8 @@ struct Comparison {
   Matrix losses;
   Matrix weights;
   Vector passes;
-  Vector unconverged;  ///< How many of its trials.
+  Vector unconverged;     ///< How many of its trials.
+  Record leading_topics;  ///< For a topic model: the best candidate's so far, from which the last fit starts.
 
   Comparison(std::string by, Index parts, std::vector<Candidate> among);
 
@@ -46,7 +49,8 @@ struct Comparison {
   /// Of the candidates that have had all their trials.
   [[nodiscard]] std::vector<Standing> table() const;
   /// The lowest risk. A candidate that differs from it only by fewer topics or fewer parameters of the likelihood wins
-  /// if it lies within two standard errors: the larger model contains it, so noise alone would decide between them.
+  /// if it loses at most kTiedNats over all the scored rows, about what a needless parameter can gain by chance.
+  /// A rule in standard errors would not do: one outlier makes a huge difference with an equally huge error.
   [[nodiscard]] Index chosen() const;
 
   [[nodiscard]] Record save() const;

@@ -20,12 +20,13 @@ CorpusCourse::CorpusCourse(const Fitted& fitted, const Corpus& corpus, CorpusPas
     : options_(fitted.options),
       initial_(TopicModel::load(fitted.structure)),
       pseudo_counts_(kWordPseudoCount * initial_.topics.colwise().sum().cwiseSign()),
+      tokens_(static_cast<double>(corpus.tokens)),
       holds_out_(has_validation(corpus)),
       learning_loss_(options_.objective == "mean-field" ? TopicLoss::mean_field : TopicLoss::collapsed),
       passes_(passes) {
   const bool learns = !options_.holds("topics") || !options_.holds("prior");
   if (learns)
-    kinds_ = {options_.topics_init.empty() && !options_.starts_warm() ? Kind::lda : Kind::warm_start, Kind::learning};
+    kinds_ = {options_.topics_init.empty() && options_.init.empty() ? Kind::lda : Kind::warm_start, Kind::learning};
   if (learns && holds_out_) kinds_.push_back(Kind::all_documents);
   if (!learns || topic_loss_named(options_.objective) != learning_loss_) kinds_.push_back(Kind::inference);
 }
@@ -47,9 +48,11 @@ State CorpusCourse::start(Index stage, const State& before) {
   model.save(state.memory);
   state.memory.set("steps", Index{0}).set("score", kInfinity);
   if (before.memory.has("lda_counts")) passes_.sweep({Sweep::hand_over, learning_loss_, holds_out_}, model);
-  if (kinds_[stage] == Kind::lda)
-    state.memory.set_matrix("lda_counts",
-                            smoothed(passes_.sweep({Sweep::scatter, learning_loss_, holds_out_}, model).counts));
+  if (kinds_[stage] != Kind::lda) return state;
+  const Matrix counts = options_.follows_candidate
+                            ? Matrix((tokens_ * model.shares).asDiagonal() * model.topics)
+                            : passes_.sweep({Sweep::scatter, learning_loss_, holds_out_}, model).counts;
+  state.memory.set_matrix("lda_counts", smoothed(counts));
   return state;
 }
 

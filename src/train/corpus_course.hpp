@@ -36,6 +36,7 @@ class CorpusCourse final : public Course {
   const Options& options_;
   TopicModel initial_;
   Eigen::RowVectorXd pseudo_counts_;
+  double tokens_;
   bool holds_out_;
   TopicLoss learning_loss_;
   CorpusPasses& passes_;

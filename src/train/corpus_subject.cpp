@@ -1,5 +1,6 @@
 // The documents of a topic model.
 #include "core/error.hpp"
+#include "model/ctm/merge.hpp"
 #include "model/ctm/one_document.hpp"
 #include "model/ctm/set_up.hpp"
 #include "optimize/lbfgs.hpp"
@@ -58,10 +59,20 @@ class CorpusSubject final : public Subject {
   void start(Fitted& fitted, const Split& part) override {
     Options& options = fitted.options;
     if (options.eta == 0) options.eta = 1;
-    if (!std::exchange(has_unused_model_, false) && !options.follows_candidate) read_model(fitted);
+    options.follows_candidate = options.follows_candidate && options.topics_init.empty();
+    const TopicModel earlier = TopicModel::load(fitted.structure);
+    if (!std::exchange(has_unused_model_, false)) read_model(fitted);
     options.topics = fitted.structure.matrix("topics").rows();
     const std::optional<Corpus> some = some_of(part);
     meet_corpus(cluster_, options, some ? *some : all_, fitted.structure);
+    if (!options.follows_candidate) return;
+    TopicModel model = TopicModel::load(fitted.structure);
+    // The small part of the corpus's own frequencies keeps all its words known.
+    const Matrix masses =
+        merged_topics(earlier.shares.asDiagonal() * earlier.topics, model.size()) + 1e-6 * model.topics;
+    model.shares = masses.rowwise().sum() / masses.sum();
+    model.topics = normalised(masses);
+    model.save(fitted.structure);
   }
 
   Status fit(Run& run, const Fit& what, const LegSettings& leg, Observer& observer) override {

@@ -18,11 +18,12 @@ constexpr Index kFewestRowsToSkipElbo = 10000;
 double or_infinity(double bound) { return bound > 0 ? bound : kInfinity; }
 
 /// The posterior that the final problem starts from, and under which theta is learned: the plain log loss, without
-/// constraints. A bounded loss would drive the noise to infinity, and a point estimate the prior's scale.
+/// constraints. A bounded loss would drive the noise to infinity, and a point estimate the prior's scale. `collapsed`
+/// can drive the noise to 0, where a bounded loss is flat.
 Problem variational_problem(const Options& options) {
   const Problem last = final_problem(options);
   const Objective objective = last.loss.objective;
-  return {.loss = {is_predictive(objective) ? Objective::elbo : objective},
+  return {.loss = {is_predictive(objective) || !last.loss.is_plain() ? Objective::elbo : objective},
           .eta = objective == Objective::surrogate ? 1 : last.eta,
           .tolerance = last.tolerance};
 }

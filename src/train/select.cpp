@@ -1,6 +1,7 @@
 #include "train/select.hpp"
 
 #include "core/error.hpp"
+#include "model/ctm/topic_model.hpp"
 
 namespace lgm {
 namespace {
@@ -33,9 +34,9 @@ class TrialObserver final : public Observer {
   std::string trial_;
 };
 
-bool have_one_structure(const Options& one, const Options& other) {
-  return one.likelihood == other.likelihood && one.kernel == other.kernel && one.inducing == other.inducing &&
-         one.topics == other.topics;
+bool can_follow(const Options& next, const Options& before) {
+  return next.likelihood == before.likelihood && next.kernel == before.kernel && next.inducing == before.inducing &&
+         next.topics <= before.topics;
 }
 
 Split held_out_rows(const Run& run) {
@@ -47,13 +48,18 @@ Split training_rows(const Run& run) {
   return run.is_trial() && run.comparison.value().criterion != "evidence" ? held_out_rows(run).others() : Split();
 }
 
-/// Makes `run` the next fit. A trial starts where the one before ended, if that had the same rows and structure.
+/// Makes `run` the next fit. A trial starts where the one before ended, if that had the same rows and a model that
+/// suits.
 void start_next(Subject& subject, Run& run) {
-  const Comparison& comparison = run.comparison.value();
+  Comparison& comparison = run.comparison.value();
   const Index next = comparison.present();
   Options options = comparison.candidates[next].options;
   options.follows_candidate =
-      run.is_trial() && next > 0 && have_one_structure(options, comparison.candidates[next - 1].options);
+      run.is_trial() && next > 0 && can_follow(options, comparison.candidates[next - 1].options);
+  if (!run.is_trial() && options.model == "ctm") {  // A fresh start might not find the optimum that won.
+    options.follows_candidate = true;
+    run.fitted.structure = std::exchange(comparison.leading_topics, {});
+  }
   options.take_inputs(run.fitted.options);
   run.fitted.options = std::move(options);
   run = {.fitted = std::move(run.fitted),
@@ -77,6 +83,9 @@ void score_trial(Cluster& cluster, Subject& subject, Run& run) {
   // The rest of the bound is spread evenly over the rows.
   if (!is_held_out) bins.losses -= (outcome.number("evidence") + bins.losses.sum()) / bins.weights.sum() * bins.weights;
   comparison.add(bins, outcome.number("passes"), static_cast<Status>(outcome.integer("status")) == Status::converged);
+  const Index ranked = std::ssize(comparison.table());
+  if (run.fitted.options.model == "ctm" && ranked > 0 && comparison.chosen() == ranked - 1)
+    TopicModel::load(run.fitted.structure).save(comparison.leading_topics);
 }
 
 }  // namespace

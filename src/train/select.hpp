@@ -4,7 +4,7 @@
 
 namespace lgm {
 
-/// Collective. Runs the trials that are left, and then fits the chosen candidate afresh on all the rows.
+/// Collective. Runs the trials that are left, and then fits the chosen candidate on all the rows.
 /// `run` is the fit that was under way, or for a new comparison has only the subject's part of `fitted`.
 Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new, const LegSettings& leg,
                       Observer& observer);

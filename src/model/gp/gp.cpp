@@ -7,6 +7,8 @@
 namespace lgm {
 namespace {
 
+constexpr double kMostCollapsedVariance = 100;
+
 class Gp final : public Latent {
  public:
   Gp(const Options& options, const Schema& schema, Index inducing)
@@ -20,6 +22,10 @@ class Gp final : public Latent {
     Freedom freedom;
     freedom.append(1, -kInfinity, kInfinity, options_.intercept && !options_.holds("mean") ? std::sqrt(unit_) : 0);
     Freedom of_kernel = shape_.kernel.freedom(shape_.kernel_part(theta), unit_);
+    // `collapsed` can trade a link's own noise for conditional variance without end, at a cost in quadrature that
+    // grows with the variance.
+    if (options_.objective == "collapsed" && likelihood_named(options_.likelihood).support == Support::binary)
+      of_kernel.upper.head(std::ssize(shape_.kernel.terms)).setConstant(std::log(kMostCollapsedVariance));
     if (options_.holds("kernel")) of_kernel.scale.setZero();
     freedom.append(of_kernel);
     const Vector resolution = shape_.kernel.resolution(shape_.kernel_part(theta), shape_.inputs);
