@@ -64,7 +64,9 @@ def real_target(latent: Array, options: str, rng: np.random.Generator, rows: int
         ratio = noise_sd / sd * np.exp(-(((latent + steps - mean) / sd) ** 2) / 2)
         return float((weights * smoothed(ratio)).sum(axis=0).mean() / weights.sum())
 
-    return Truth(risk(said["mean"], said["sd"]), min(risk(latent, noise_sd * wider) for wider in np.geomspace(1, 10, 40)))
+    return Truth(
+        risk(said["mean"], said["sd"]), min(risk(latent, noise_sd * wider) for wider in np.geomspace(1, 10, 40))
+    )
 
 
 def one_document(rng: np.random.Generator, rows: int, run: Path) -> Truth:

@@ -25,7 +25,9 @@ def main() -> None:
     for family in FAMILIES:
         for truth in family.split(","):
             for by in ("holdout", "cv", "evidence"):
-                print(truth, by, hits("likelihood", truth, "--rows 3000", f"--target y --likelihood {family} --by {by}"))
+                print(
+                    truth, by, hits("likelihood", truth, "--rows 3000", f"--target y --likelihood {family} --by {by}")
+                )
     for k, size in CORPORA:
         among = ",".join(map(str, (2, k - 1, k, k + 1, k + 2, 2 * k)))
         print(k, "topics", hits("topics", k, f"--model ctm {size}", f"--model ctm --topics {among}"))

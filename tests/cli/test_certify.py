@@ -9,7 +9,20 @@ import sys
 import h5py
 import numpy as np
 import pytest
-from program import FLIGHTS, RANDHIE, ROOT, evaluate, head, lgm, read_table, refusal, result_bits, stored, train, write_table
+from program import (
+    FLIGHTS,
+    RANDHIE,
+    ROOT,
+    evaluate,
+    head,
+    lgm,
+    read_table,
+    refusal,
+    result_bits,
+    stored,
+    train,
+    write_table,
+)
 
 BOUNDS = ("risk_certificate", "error_certificate", "excess_risk_bound")
 LATE = "--target late --ignore arr_delay --likelihood logistic"
@@ -89,7 +102,9 @@ def test_the_excess_is_the_formula_on_the_rows():
     rng = np.random.default_rng(0)
     x = rng.normal(size=400)
     data = write_table("rows.csv", x=x, y=(x + rng.logistic(size=400) > 0).astype(int))
-    train(data, "--target y --likelihood logistic --no-standardize --prior-sd 2 --intercept-sd 3 --smoothing 0.1 --eta 2")
+    train(
+        data, "--target y --likelihood logistic --no-standardize --prior-sd 2 --intercept-sd 3 --smoothing 0.1 --eta 2"
+    )
     curvature, width = (9 + 4 * np.max(x**2)) / 4, math.log(10)
     epsilon = 1 / (1 + 800 * curvature)
     largest_kl = 9 - math.log(epsilon)

@@ -180,7 +180,9 @@ def test_the_file_keeps_the_table():
 
 
 def test_a_certificate_pays_for_the_choice():
-    select(head(FLIGHTS / "train.csv.gz", 900), "--target late --features day --likelihood logistic,probit --certifiable")
+    select(
+        head(FLIGHTS / "train.csv.gz", 900), "--target late --features day --likelihood logistic,probit --certifiable"
+    )
     found = json.loads(lgm("certify run.h5 --json").stdout)
     assert found["details"]["risk_certificate"]["terms"]["price"] == pytest.approx(math.log(2))
 
