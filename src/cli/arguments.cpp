@@ -149,7 +149,7 @@ const Value& Arguments::operator[](const std::string& name) const {
 
 void Arguments::allow_only(const Strings& names, const std::string& what) const {
   for (const auto& [name, value] : values_) {
-    if (!contains(names, name)) refuse("--{} does not apply to {}.", name, what);
+    if (!contains(names, name) && name != "rank-timeout") refuse("--{} does not apply to {}.", name, what);
   }
 }
 

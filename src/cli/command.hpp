@@ -16,6 +16,7 @@ struct Command {
   std::vector<OptionGroup> options;
   /// Collective. It may throw anything but an AgreedFailure only inside Cluster::together.
   ExitStatus (*run)(Cluster& cluster, const Arguments& arguments);
+  bool stops_on_signals = false;  ///< With a checkpoint.
 };
 
 Command train_command();

@@ -5,14 +5,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <cstdio>
 #include <sstream>
 #include <utility>
 
 namespace lgm::cli {
 namespace {
 
-bool line_is_live = false;
+std::atomic<bool> line_is_live = false;
+
+/// A log on a full disk must not end a run.
+void write_or_drop(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 }  // namespace
 
@@ -46,14 +51,14 @@ double rounded_up(double value, int digits) {
 }
 
 void end_progress() {
-  if (std::exchange(line_is_live, false)) fmt::print(stderr, "\n");
+  if (line_is_live.exchange(false)) write_or_drop("\n");
 }
 
 void print_progress(const std::string& line) {
-  if (!is_terminal()) return fmt::print(stderr, "{}\n", line);
+  if (!is_terminal()) return write_or_drop(line + "\n");
   winsize window{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-  fmt::print(stderr, "\r{}\x1b[K", line.substr(0, window.ws_col > 0 ? window.ws_col - 1U : line.size()));
+  write_or_drop(fmt::format("\r{}\x1b[K", line.substr(0, window.ws_col > 0 ? window.ws_col - 1U : line.size())));
   line_is_live = true;
 }
 
@@ -63,7 +68,7 @@ void print_message(const std::string& message) {
   std::string text;
   for (std::string line; std::getline(lines, line);)
     text += (text.empty() ? "lgm: " : "     ") + printable(line) + "\n";
-  fmt::print(stderr, "{}", text);
+  write_or_drop(text);
 }
 
 void print_warning(const std::string& message) { print_message("warning: " + message); }

@@ -4,9 +4,6 @@
 #include <sched.h>
 #include <utility>
 
-#include <atomic>
-#include <csignal>
-
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
@@ -14,13 +11,6 @@
 
 namespace lgm::cli {
 namespace {
-
-std::atomic<bool> stop_signalled = false;
-
-void ask_to_stop(int signal) {
-  stop_signalled = true;
-  if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);  // A second Ctrl-C ends the program at once.
-}
 
 int usable_cores() {
   cpu_set_t cores;
@@ -31,27 +21,36 @@ int usable_cores() {
 
 std::vector<OptionSpec> leg_options() {
   return {{"time-limit", "TIME", "stop with a checkpoint and status 75 by then, as 90s, 10m or 4h"},
-          {"checkpoint-every", "WHEN", "a number of iterations, or a time (5m)"},
+          {"checkpoint-every", "WHEN",
+           "a number of iterations, or a time (5m, or longer if writing would take over 1.5% of it)"},
           kMemoryOption,
           kThreadsOption,
           kJsonOption};
 }
 
-LegSettings leg_settings(const Arguments& arguments, const std::string& path) {
-  LegSettings leg{.path = path, .threads = threads_of(arguments), .memory = memory_of(arguments), .wants_stop = [] {
-                    return stop_signalled.load();
-                  }};
-  if (arguments.has("time-limit")) {
-    const auto seconds = parse_duration(arguments["time-limit"].text());
-    if (!seconds) arguments["time-limit"].reject("a time with its unit, as 90s, 10m, 4h or 2d");
-    leg.time_limit = *seconds;
-  }
+double seconds_of(const Value& value) {
+  const auto seconds = parse_duration(value.text());
+  if (!seconds) value.reject("a time with its unit, as 90s, 10m, 4h or 2d");
+  return *seconds;
+}
+
+LegSettings leg_settings(const Arguments& arguments, const std::string& path, Stop& stop) {
+  LegSettings leg{.path = path, .threads = threads_of(arguments), .memory = memory_of(arguments)};
+  if (arguments.has("time-limit")) stop.set_deadline(seconds_of(arguments["time-limit"]));
   if (arguments.has("checkpoint-every")) {
     const Value& value = arguments["checkpoint-every"];
     leg.checkpoint_every = parse_duration(value.text()) ? value.text() : std::to_string(value.whole(1));
   }
-  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) std::signal(signal, ask_to_stop);
   return leg;
+}
+
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path) {
+  std::unique_ptr<RunLock> lock;
+  cluster.together([&] {
+    if (cluster.is_root()) lock = std::make_unique<RunLock>(path);
+  });
+  if (lock && !lock->warning().empty()) print_warning(lock->warning());
+  return lock;
 }
 
 void amend_for_resume(Options& options, const Arguments& arguments) {
@@ -105,11 +104,16 @@ void Reporter::on_finish(const Run& run) {
   const Summary summary(run);
   for (const std::string& warning : summary.warnings()) print_warning(warning);
   if (!run.has_ended()) {
-    print_message(fmt::format("{0} is usable as it is. To go on: lgm resume {0}{1}", leg_.path,
+    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", leg_.path,
+                              run.trajectory.empty() ? "holds only the starting point" : "is usable as it is",
                               run.status == Status::max_iterations ? " --max-iterations N" : ""));
   }
   constexpr Index kCoefficientsAfterTraining = 50;
-  summary.print(json_, kCoefficientsAfterTraining);
+  try {
+    summary.print(json_, kCoefficientsAfterTraining);
+  } catch (const std::system_error&) {
+    if (run.status != Status::stopped) throw;  // A job script must still learn that it can requeue.
+  }
 }
 
 }  // namespace lgm::cli

@@ -1,15 +1,21 @@
-// What `train` and `resume` share: a leg's options, its signals, and the report of its progress.
+// What `train` and `resume` share: a leg's options, its lock, and the report of its progress.
 #pragma once
 
 #include "cli/command.hpp"
+#include "store/run_lock.hpp"
 #include "train/train.hpp"
 
 namespace lgm::cli {
 
 std::vector<OptionSpec> leg_options();
 
-/// Also makes SIGUSR1, SIGTERM and SIGINT ask for a stop.
-LegSettings leg_settings(const Arguments& arguments, const std::string& path);
+double seconds_of(const Value& value);
+
+/// Also gives `stop` the time limit.
+LegSettings leg_settings(const Arguments& arguments, const std::string& path, Stop& stop);
+
+/// Collective. Only the root gets it.
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path);
 
 /// Sets the options that a resume may change.
 void amend_for_resume(Options& options, const Arguments& arguments);

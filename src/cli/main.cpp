@@ -2,11 +2,8 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <optional>
 
-#include "cli/command.hpp"
-#include "cli/console.hpp"
-#include "core/error.hpp"
+#include "cli/job.hpp"
 #include "core/linalg.hpp"
 #include "core/options.hpp"
 
@@ -32,36 +29,10 @@ std::string help_for(const Command& command) {
                      command.summary, describe_options(command.options), command.examples);
 }
 
-ExitStatus run_on_cluster(const Command* command, const Strings& words) {
-  const MpiSession session;
-  Cluster cluster;
-  try {
-    std::optional<Arguments> arguments;
-    cluster.together([&] {
-      if (command == nullptr) refuse("there is no command '{}'. `lgm --help` lists them.", words[0]);
-      arguments.emplace(Strings(words.begin() + 1, words.end()), command->options, command->takes_run);
-    });
-    const ExitStatus status = command->run(cluster, arguments.value());
-    // Output that is still in a buffer when another rank exits can be lost.
-    cluster.together([] {
-      if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output.");
-    });
-    return status;
-  } catch (const AgreedFailure& failure) {
-    if (cluster.is_root()) print_message(failure.message);
-    cluster.together([] {});
-    return failure.is_bad_input ? kBadInput : kFailed;
-  } catch (const std::exception& error) {
-    // The other ranks may be waiting in any collective.
-    print_message(fmt::format("rank {} failed: {}", cluster.rank(), error.what()));
-    cluster.abort(kFailed);
-  }
-}
-
 ExitStatus run_program(const Strings& words) {
-  const std::vector commands{train_command(),   select_command(),   resume_command(),
-                             predict_command(), evaluate_command(), certify_command(),
-                             inspect_command(), convert_command(),  simulate_command()};
+  std::vector commands{train_command(),   select_command(),  resume_command(),  predict_command(), evaluate_command(),
+                       certify_command(), inspect_command(), convert_command(), simulate_command()};
+  for (Command& command : commands) command.options.push_back(job_group());
   if (words.empty()) {
     fmt::print(stderr, "{}", overview(commands));
     return kBadInput;
@@ -73,7 +44,7 @@ ExitStatus run_program(const Strings& words) {
   } else if (words[0] == "help" || contains(words, "--help") || contains(words, "-h")) {
     fmt::print("{}", command != nullptr ? help_for(*command) : overview(commands));
   } else {
-    return run_on_cluster(command, words);
+    return run_as_job(command, words);
   }
   return kFinished;
 }

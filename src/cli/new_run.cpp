@@ -63,7 +63,8 @@ Options resolve_options(const Arguments& arguments) {
 ExitStatus start_or_resume(Cluster& cluster, const Arguments& arguments, const std::function<Run()>& plan,
                            const std::function<void(const Run&)>& check) {
   LegSettings leg;
-  cluster.together([&] { leg = leg_settings(arguments, arguments["out"].text()); });
+  cluster.together([&] { leg = leg_settings(arguments, arguments["out"].text(), cluster.stop()); });
+  const auto lock = lock_run(cluster, leg.path);
   Reporter reporter(leg, arguments.has("json"));
   const Record decision = Record::unpack(cluster.from_root([&] { return decide(arguments, leg.path, plan).pack(); }));
   if (decision.has("options")) {

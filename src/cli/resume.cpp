@@ -6,7 +6,8 @@ namespace {
 
 ExitStatus run_resume(Cluster& cluster, const Arguments& arguments) {
   LegSettings leg;
-  cluster.together([&] { leg = leg_settings(arguments, arguments.run()); });
+  cluster.together([&] { leg = leg_settings(arguments, arguments.run(), cluster.stop()); });
+  const auto lock = lock_run(cluster, leg.path);
   Reporter reporter(leg, arguments.has("json"));
   const auto amend = [&](Run& stored) { amend_for_resume(stored.fitted.options, arguments); };
   return exit_status(resume(cluster, amend, leg, reporter));
@@ -26,7 +27,8 @@ Command resume_command() {
           "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
           true,
           {group, reading_group()},
-          run_resume};
+          run_resume,
+          true};
 }
 
 }  // namespace lgm::cli

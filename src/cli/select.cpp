@@ -194,7 +194,8 @@ Command select_command() {
 )",
           false,
           groups,
-          run_select};
+          run_select,
+          true};
 }
 
 }  // namespace lgm::cli

@@ -6,6 +6,7 @@
 
 #include "cli/comparison_summary.hpp"
 #include "cli/console.hpp"
+#include "cli/time_summary.hpp"
 #include "cli/topic_summary.hpp"
 
 namespace lgm::cli {
@@ -136,7 +137,7 @@ Json Summary::as_json() const {
   const Run& run = run_;
   const Options& options = run.fitted.options;
   const Point& point = run.fitted.point;
-  const Iteration& last = run.trajectory.back();
+  const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();
   const bool has_intervals = why_no_intervals(options).empty();
   const bool has_kl = options.objective != "surrogate" && point.family != Family::point;
   Json json{{"status", status_name(run.overall_status())},
@@ -150,6 +151,7 @@ Json Summary::as_json() const {
             {"iteration", run.trajectory.size()},
             {"passes", last.passes},
             {"seconds", last.seconds},
+            {"time", times_as_json(run)},
             {"objective", run.loss + run.regularizer},
             {"loss", run.loss},
             {"regularizer", run.regularizer},
@@ -171,13 +173,14 @@ void Summary::print(bool json, Index most_coefficients) const {
   if (json) return fmt::print("{}\n", as_json().dump(2, ' ', false, Json::error_handler_t::replace));
   const Run& run = run_;
   const Options& options = run.fitted.options;
-  const Iteration& last = run.trajectory.back();
+  const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();
   if (run.comparison) print_comparison(*run.comparison);
   fmt::print("{}\n", printable(describe_model(run.fitted)));
-  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows, {:.1f} s\n", status_name(run.status),
-             last.iteration, last.passes, run.rows, last.seconds);
-  fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
-             run.regularizer);
+  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n{}", status_name(run.status),
+             last.iteration, last.passes, run.rows, describe_times(run));
+  if (!run.trajectory.empty())
+    fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
+               run.regularizer);
   if (!std::isnan(run.evidence))
     fmt::print("evidence    log p(data) >= {:.10g}{}\n", run.evidence, note_on_evidence(options));
   if (options.certifiable && model_)

@@ -28,7 +28,8 @@ Command train_command() {
 )",
           false,
           new_run_groups(),
-          run_train};
+          run_train,
+          true};
 }
 
 }  // namespace lgm::cli

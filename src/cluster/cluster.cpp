@@ -44,9 +44,10 @@ double installed_memory() {
   return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-MpiSession::MpiSession() {
+MpiSession::MpiSession(bool for_watchdog) {
   const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
-  if (!is_set("OMPI_COMM_WORLD_SIZE") && !is_set("PMIX_RANK")) {
+  const bool is_alone = !is_set("OMPI_COMM_WORLD_SIZE") && !is_set("PMIX_RANK") && !is_set("PMI_RANK");
+  if (is_alone) {
     // Alone, Open MPI then needs neither ssh nor a network, and starts eight times sooner.
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
@@ -54,7 +55,7 @@ MpiSession::MpiSession() {
     setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
   }
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, for_watchdog && !is_alone ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
 }
 
 MpiSession::~MpiSession() { MPI_Finalize(); }
@@ -65,7 +66,7 @@ struct Cluster::Handles {
   MPI_Op merge = MPI_OP_NULL;
 };
 
-Cluster::Cluster() : mpi_(std::make_unique<Handles>()) {
+Cluster::Cluster(Stop& stop) : mpi_(std::make_unique<Handles>()), stop_(stop) {
   MPI_Comm_rank(mpi_->ranks, &rank_);
   MPI_Comm_size(mpi_->ranks, &size_);
   MPI_Type_contiguous(sizeof(ExactSum) / sizeof(std::int64_t), MPI_INT64_T, &mpi_->exact_sum);
@@ -93,6 +94,8 @@ void Cluster::together(const std::function<void()>& local_work) {
   using Position = long;  // NOLINT(google-runtime-int): the layout of MPI_LONG_INT.
   constexpr Position kNone = std::numeric_limits<Position>::max();
   constexpr Position kNotInput = -1;
+  constexpr Position kStopped = kNone - 1;
+  using enum AgreedFailure::Kind;
   struct {
     Position position;
     int rank;
@@ -104,7 +107,10 @@ void Cluster::together(const std::function<void()>& local_work) {
     first.position = error.position();
     message = error.what();
   } catch (const AgreedFailure& error) {
-    first.position = error.is_bad_input ? 0 : kNotInput;
+    first.position = error.kind == bad_input ? 0 : (error.kind == failure ? kNotInput : kStopped);
+    message = error.what();
+  } catch (const Interrupted& error) {
+    first.position = kStopped;
     message = error.what();
   } catch (const std::bad_alloc&) {
     first.position = kNotInput;
@@ -113,10 +119,13 @@ void Cluster::together(const std::function<void()>& local_work) {
     first.position = kNotInput;
     message = error.what();
   }
+  const Ledger::Entry waiting(ledger_, Activity::waiting);
   MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_LONG_INT, MPI_MINLOC, mpi_->ranks);
   if (first.position == kNone) return;
   broadcast(message, first.rank);
-  throw AgreedFailure(message, first.position != kNotInput);
+  throw AgreedFailure(message, first.position == kNotInput
+                                   ? failure
+                                   : (first.position == kStopped ? AgreedFailure::Kind::stop : bad_input));
 }
 
 std::string Cluster::from_root(const std::function<std::string()>& make) {
@@ -130,18 +139,28 @@ std::string Cluster::from_root(const std::function<std::string()>& make) {
 
 void Cluster::broadcast(std::string& bytes, int from) {
   std::uint64_t size = bytes.size();
+  const Ledger::Entry waiting(ledger_, rank_ == from ? Activity::communication : Activity::waiting);
   MPI_Bcast(&size, 1, MPI_UINT64_T, from, mpi_->ranks);
+  const Ledger::Entry sending(ledger_, Activity::communication);
   bytes.resize(size);
   in_pieces(std::span(bytes), [&](char* data, int count) { MPI_Bcast(data, count, MPI_CHAR, from, mpi_->ranks); });
 }
 
-void Cluster::sum(Sums sums) { reduce_everywhere(sums, mpi_->exact_sum, mpi_->merge, mpi_->ranks); }
+void Cluster::sum(Sums sums) {
+  const Ledger::Entry waiting(ledger_, Activity::waiting);
+  MPI_Barrier(mpi_->ranks);  // Only so that the ledger can tell a late rank from a slow network.
+  const Ledger::Entry sending(ledger_, Activity::communication);
+  reduce_everywhere(sums, mpi_->exact_sum, mpi_->merge, mpi_->ranks);
+}
 
 void Cluster::sum(std::span<std::uint64_t> counts) { reduce_everywhere(counts, MPI_UINT64_T, MPI_SUM, mpi_->ranks); }
 
 void Cluster::sum(std::span<Index> counts) { reduce_everywhere(counts, MPI_INT64_T, MPI_SUM, mpi_->ranks); }
 
-void Cluster::sum_exact_terms(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_SUM, mpi_->ranks); }
+void Cluster::sum_exact_terms(Span values) {
+  const Ledger::Entry sending(ledger_, Activity::communication);
+  reduce_everywhere(values, MPI_DOUBLE, MPI_SUM, mpi_->ranks);
+}
 
 void Cluster::maximum(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_MAX, mpi_->ranks); }
 

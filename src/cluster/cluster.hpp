@@ -5,7 +5,8 @@
 #include <memory>
 #include <numeric>
 
-#include "core/exact_sum.hpp"
+#include "cluster/ledger.hpp"
+#include "cluster/stop.hpp"
 
 namespace lgm {
 
@@ -15,7 +16,8 @@ double installed_memory();
 /// MPI for the life of this object. A program started without a launcher becomes a job of one rank.
 class MpiSession {
  public:
-  MpiSession();
+  /// `for_watchdog`: whether to ask MPI to allow a second thread.
+  explicit MpiSession(bool for_watchdog = false);
   ~MpiSession();
   MpiSession(const MpiSession&) = delete;
   MpiSession& operator=(const MpiSession&) = delete;
@@ -23,17 +25,18 @@ class MpiSession {
 
 /// A failure that every rank knows of, so that all can leave together and one can report it.
 struct AgreedFailure : std::exception {
-  AgreedFailure(std::string text, bool bad_input) : message(std::move(text)), is_bad_input(bad_input) {}
+  enum class Kind { failure, bad_input, stop };
+  AgreedFailure(std::string text, Kind of) : message(std::move(text)), kind(of) {}
   [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
   std::string message;
-  bool is_bad_input;
+  Kind kind;
 };
 
-/// The ranks of a job. Every member but the first three and `abort` is collective: all ranks call it, in one order.
+/// The ranks of a job. Every member but the first five and `abort` is collective: all ranks call it, in one order.
 class Cluster {
  public:
-  /// All the ranks of the job. Needs a live MpiSession.
-  Cluster();
+  /// All the ranks of the job. Needs a live MpiSession, and `stop` must outlast it.
+  explicit Cluster(Stop& stop);
   ~Cluster();
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
@@ -41,6 +44,8 @@ class Cluster {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
+  [[nodiscard]] Stop& stop() const { return stop_; }
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
   /// The least bytes that any rank has if each machine's memory is divided among its ranks.
   double memory_of_rank();
 
@@ -83,6 +88,8 @@ class Cluster {
 
   struct Handles;
   std::unique_ptr<Handles> mpi_;
+  Stop& stop_;
+  Ledger ledger_;
   int rank_ = 0;
   int size_ = 1;
 };

@@ -13,7 +13,7 @@ enum class Tag : char { integer, number, text, array, group };
 }  // namespace
 
 Record& Record::set(const std::string& name, Value value) {
-  values_.insert_or_assign(name, std::move(value));
+  values_.insert_or_assign(name, std::make_shared<const Value>(std::move(value)));
   return *this;
 }
 
@@ -54,7 +54,8 @@ std::string Record::pack() const {
     put(bytes, tag);
     put_text(bytes, name);
   };
-  for (const auto& [name, value] : values_) {
+  for (const auto& [name, shared] : values_) {
+    const Value& value = *shared;
     if (const auto* whole = std::get_if<Index>(&value)) {
       begin(Tag::integer, name);
       put(bytes, *whole);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string_view>
 #include <variant>
 
@@ -33,7 +34,7 @@ struct Slabs {
 };
 
 /// A tree of named values: the form in which every part saves itself, and in which requests travel between ranks.
-/// Asking for a name that is absent or of another type throws.
+/// Asking for a name that is absent or of another type throws. Copies share their values, so they are cheap.
 class Record {
  public:
   using Value = std::variant<Index, double, std::string, Array, Labels, Slabs>;
@@ -58,7 +59,8 @@ class Record {
   /// The named group, made empty if it is absent.
   Record& open_group(const std::string& name) { return groups_[name]; }
 
-  [[nodiscard]] const std::map<std::string, Value>& values() const { return values_; }
+  using Values = std::map<std::string, std::shared_ptr<const Value>>;
+  [[nodiscard]] const Values& values() const { return values_; }
   [[nodiscard]] const std::map<std::string, Record>& groups() const { return groups_; }
 
   /// Bytes for another rank of the same job. Labels, Slabs and dimension names are left out.
@@ -71,11 +73,11 @@ class Record {
   template <class T>
   [[nodiscard]] const T& get(const std::string& name) const {
     const auto found = values_.find(name);
-    if (found == values_.end() || !std::holds_alternative<T>(found->second)) throw_missing(name);
-    return std::get<T>(found->second);
+    if (found == values_.end() || !std::holds_alternative<T>(*found->second)) throw_missing(name);
+    return std::get<T>(*found->second);
   }
 
-  std::map<std::string, Value> values_;
+  Values values_;
   std::map<std::string, Record> groups_;
 };
 

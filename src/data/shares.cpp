@@ -74,13 +74,23 @@ void each_share(Cluster& cluster, const Strings& paths, const std::function<Stre
   });
 }
 
+void heed_stop(const Cluster& cluster) {
+  constexpr double kPatience = 5;  // A run that is stopped here gains nothing from this leg.
+  if (cluster.stop().is_overdue(kPatience)) throw Interrupted();
+}
+
 void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink) {
   const auto open = [&](const Share& share) {
     return open_source(cells.paths()[share.file], reading, cells.schema().numbered);
   };
   each_share(
       cluster, cells.paths(), [&](const Share& share) { return open(share)->survey(share); },
-      [&](const Share& share) { open(share)->read(share, cells, sink); });
+      [&](const Share& share) {
+        open(share)->read(share, cells, [&](Chunk& chunk) {
+          heed_stop(cluster);
+          sink(chunk);
+        });
+      });
 }
 
 }  // namespace lgm

@@ -1,5 +1,7 @@
 #include <array>
+#include <sstream>
 
+#include "hdf5/checksums.hpp"
 #include "hdf5/objects.hpp"
 #include "hdf5/record_file.hpp"
 
@@ -20,6 +22,25 @@ void read_dataset(hid_t dataset, const std::string& name, Record& record) {
   record.set(name, Array{by_rows.transpose(), Strings(rank), kind == H5T_INTEGER});
 }
 
+[[noreturn]] void throw_mismatch(const std::string& name) {
+  throw std::runtime_error("'" + name + "' fails its checksum");
+}
+
+/// What is not listed is left alone, so that users can add to a file.
+void verify(Record& record) {
+  if (!record.has(kChecksums)) return;
+  std::istringstream lines(record.text(kChecksums));
+  for (std::string line; std::getline(lines, line);) {
+    const std::string name = line.substr(line.find(' ') + 1);
+    const auto found = record.values().find(name);
+    if (found == record.values().end()) throw_mismatch(name);
+    const auto* text = std::get_if<std::string>(found->second.get());
+    if (line + "\n" != (text != nullptr ? checksum_line(name, *text) : checksum_line(name, record.matrix(name))))
+      throw_mismatch(name);
+  }
+  record.erase(kChecksums);
+}
+
 Record read_group(hid_t group, const std::string& skipped = "") {
   Record record = read_attributes(group);
   for (const std::string& name : members_of(group)) {
@@ -28,6 +49,7 @@ Record read_group(hid_t group, const std::string& skipped = "") {
     if (H5Iget_type(object) == H5I_GROUP) record.set_group(name, read_group(object));
     if (H5Iget_type(object) == H5I_DATASET) read_dataset(object, name, record);
   }
+  verify(record);
   return record;
 }
 
@@ -36,6 +58,11 @@ Record read_group(hid_t group, const std::string& skipped = "") {
 Record read_record(const std::string& path, const std::string& skipped) {
   const Handle file = open_file(path);
   return read_group(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), skipped);
+}
+
+Record read_header(const std::string& path) {
+  const Handle file = open_file(path);
+  return read_attributes(Handle(H5Gopen2(file, "/", H5P_DEFAULT)));
 }
 
 std::vector<double> read_slab(const std::string& path, const std::string& name, Index first, Index count,
@@ -47,6 +74,10 @@ std::vector<double> read_slab(const std::string& path, const std::string& name, 
   if (H5Sget_simple_extent_npoints(slab.memory) != std::ssize(values))
     throw std::runtime_error(name + " has another shape");
   checked(H5Dread(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, values.data()));
+  const std::size_t slash = name.rfind('/');
+  const Record group = read_attributes(Handle(H5Gopen2(file, name.substr(0, slash).c_str(), H5P_DEFAULT)));
+  const std::string line = checksum_line(slab_name(name.substr(slash + 1), first), values);
+  if (group.has(kChecksums) && group.text(kChecksums).find(line) == std::string::npos) throw_mismatch(name);
   return values;
 }
 

@@ -2,16 +2,19 @@
 // named dimensions, as netCDF and xarray expect them.
 #pragma once
 
+#include "core/atomic_file.hpp"
 #include "core/record.hpp"
 
 namespace lgm::hdf5 {
 
-/// Replaces `path` atomically.
-void write_record(const std::string& path, const Record& record);
+/// Replaces the file atomically.
+void write_record(const Destination& destination, const Record& record);
 
-/// Everything but the Labels, the names of dimensions, and the root's group `skipped`.
+/// Everything but the Labels, the names of dimensions, and the root's group `skipped`. Throws if it is damaged.
 Record read_record(const std::string& path, const std::string& skipped);
-/// Part of what was written as Slabs, whose rows must have `row_size` numbers.
+/// The attributes of the root alone.
+Record read_header(const std::string& path);
+/// One of the pieces in which Slabs were written, whose rows must have `row_size` numbers.
 std::vector<double> read_slab(const std::string& path, const std::string& name, Index first, Index count,
                               Index row_size);
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/atomic_file.hpp"
+#include "hdf5/checksums.hpp"
 #include "hdf5/objects.hpp"
 #include "hdf5/record_file.hpp"
 
@@ -35,8 +35,9 @@ class GroupWriter {
 
   void write(const Record& record) {
     for (const auto& entry : record.values()) {
-      std::visit([&](const auto& value) { add(entry.first, value); }, entry.second);
+      std::visit([&](const auto& value) { add(entry.first, value); }, *entry.second);
     }
+    if (!checksums_.empty()) write_text(kChecksums, checksums_);
     for (const Axis& axis : axes_) attach_scale(axis);
     for (auto& [name, dataset] : datasets_) dataset.close();
     for (const auto& [name, child] : record.groups()) {
@@ -56,7 +57,11 @@ class GroupWriter {
 
   void add(const std::string& name, Index value) const { write_attribute(group_, name, H5T_NATIVE_INT64, &value); }
   void add(const std::string& name, double value) const { write_attribute(group_, name, H5T_NATIVE_DOUBLE, &value); }
-  void add(const std::string& name, const std::string& text) const {
+  void add(const std::string& name, const std::string& text) {
+    checksums_ += checksum_line(name, std::string_view(text.c_str()));
+    write_text(name, text);
+  }
+  void write_text(const std::string& name, const std::string& text) const {
     write_attribute(group_, name, text_type(text.size() + 1), text.c_str());
   }
 
@@ -68,6 +73,7 @@ class GroupWriter {
       const Matrix by_rows = array.values.transpose();
       checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
     }
+    checksums_ += checksum_line(name, array.values);
     keep(name, std::move(dataset), array.dimensions, shape);
   }
 
@@ -79,8 +85,9 @@ class GroupWriter {
     for (Index first = 0; first < slabs.shape[0]; first += step) {
       const Index count = std::min(step, slabs.shape[0] - first);
       const Slab slab = select_rows(dataset, first, count);
-      checked(
-          H5Dwrite(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, slabs.fetch(first, count).data()));
+      const std::vector<double> values = slabs.fetch(first, count);
+      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, values.data()));
+      checksums_ += checksum_line(slab_name(name, first), values);
     }
     keep(name, std::move(dataset), slabs.dimensions, shape);
   }
@@ -121,12 +128,13 @@ class GroupWriter {
   hid_t group_;
   std::map<std::string, Handle> datasets_;
   std::vector<Axis> axes_;
+  std::string checksums_;
 };
 
 }  // namespace
 
-void write_record(const std::string& path, const Record& record) {
-  Replacement replacement(path);
+void write_record(const Destination& destination, const Record& record) {
+  Replacement replacement(destination.path);
   try {
     Handle file = create_file(replacement.temporary());
     GroupWriter(file).write(record);
@@ -134,7 +142,7 @@ void write_record(const std::string& path, const Record& record) {
   } catch (const std::runtime_error& error) {
     replacement.fail(error.what());
   }
-  replacement.commit();
+  replacement.commit(destination.previous);
 }
 
 }  // namespace lgm::hdf5

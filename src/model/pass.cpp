@@ -6,36 +6,68 @@
 
 namespace lgm {
 
+namespace {
+
+constexpr double kPatienceInPass = 2;
+
+/// Returns whether it finished. A block counts whole or not at all.
+bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
+             const Summation& summation, Sums sums) {
+  std::vector<std::vector<ExactSum>> helpers(threads);
+  std::vector<BlockTask> tasks(threads);
+  std::atomic<bool> is_given_up = false;
+  const auto sum_window = [&](const Shard& window, std::span<const Index> its_blocks) {
+    const Ledger::Entry computing(cluster.ledger(), Activity::compute);
+    parallel_for(threads, std::ssize(its_blocks), [&](int thread) -> ItemTask {
+      if (!tasks[thread]) tasks[thread] = summation.make_task();
+      if (thread > 0) helpers[thread].resize(summation.size);
+      return [&, own = thread > 0 ? Sums(helpers[thread]) : sums, thread](Index item) {
+        if (summation.is_interruptible && cluster.stop().is_overdue(kPatienceInPass)) is_given_up = true;
+        if (!is_given_up) tasks[thread](window.block(its_blocks[item]), own);
+      };
+    });
+    if (is_given_up) throw Interrupted();
+  };
+  try {
+    const Ledger::Entry reading(cluster.ledger(), Activity::input);
+    shard.each_window(blocks, sum_window);
+  } catch (const Interrupted&) {
+    is_given_up = true;
+  }
+  for (const auto& helper : helpers) merge_each(sums, helper);
+  return !is_given_up;
+}
+
+}  // namespace
+
 Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
-                const Summation& summation, const std::function<bool()>& wants_stop) {
+                const Summation& summation) {
+  const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   std::vector<Index> mine;
   std::ranges::copy_if(blocks, std::back_inserter(mine), [&](Index block) { return shard.owns(block); });
-  std::vector<ExactSum> sums(summation.size + 2);  // Two flags ride along.
+  std::vector<ExactSum> sums(summation.size + 3);  // Three flags ride along.
   ExactSum& failures = sums[summation.size];
   ExactSum& stops = sums[summation.size + 1];
+  ExactSum& unfinished = sums[summation.size + 2];
+  if (cluster.is_root()) merge_each(sums, summation.so_far);
   std::exception_ptr failure;
   try {
-    std::vector<std::vector<ExactSum>> helpers(threads);
-    std::vector<BlockTask> tasks(threads);
-    shard.each_window(mine, [&](const Shard& window, std::span<const Index> its_blocks) {
-      parallel_for(threads, std::ssize(its_blocks), [&](int thread) -> ItemTask {
-        if (!tasks[thread]) tasks[thread] = summation.make_task();
-        if (thread > 0) helpers[thread].resize(summation.size);
-        const Sums own = thread > 0 ? Sums(helpers[thread]) : Sums(sums).first(summation.size);
-        return [&, own, thread](Index item) { tasks[thread](window.block(its_blocks[item]), own); };
-      });
-    });
-    for (const auto& helper : helpers) merge_each(sums, helper);
+    if (!sum_own(cluster, shard, mine, threads, summation, Sums(sums).first(summation.size))) unfinished.add(1);
   } catch (const std::exception&) {
     failure = std::current_exception();
     failures.add(1);
   }
-  if (wants_stop && wants_stop()) stops.add(1);
+  if (cluster.stop().is_asked()) stops.add(1);
   cluster.sum(sums);
   if (failures.value() > 0) {
     cluster.together([&] {
       if (failure) std::rethrow_exception(failure);
     });
+  }
+  if (unfinished.value() > 0) {
+    if (stops.value() > 0) cluster.stop().ask(Stop::kSoon);
+    sums.resize(summation.size);
+    throw Interrupted(std::move(sums));
   }
   Totals totals{std::vector<double>(summation.size), stops.value() > 0};
   std::transform(sums.begin(), sums.begin() + summation.size, totals.values.begin(), std::mem_fn(&ExactSum::value));

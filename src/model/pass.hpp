@@ -14,6 +14,9 @@ struct Summation {
   Index size = 0;
   /// Called once by each thread; the task holds that thread's workspace.
   std::function<BlockTask()> make_task;
+  /// Whether to give the pass up when the job must stop. All ranks then throw Interrupted.
+  bool is_interruptible = false;
+  std::vector<ExactSum> so_far;  ///< Of an interrupted pass that this one finishes.
 };
 
 /// The local sums of one request, and what the root makes of their totals.
@@ -30,7 +33,7 @@ struct Totals {
 /// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, whose
 /// bits depend on neither the ranks nor the threads. A failure on one rank is thrown on all.
 Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
-                const Summation& summation, const std::function<bool()>& wants_stop = {});
+                const Summation& summation);
 
 std::vector<Index> every_block(const Blocks& blocks);
 

@@ -68,7 +68,7 @@ Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options&
     };
   };
   const std::vector<double> totals =
-      sum_over(cluster, corpus.shard, corpus.shard.own_blocks(), threads, {4, make_task}).values;
+      sum_over(cluster, corpus.shard, corpus.shard.own_blocks(), threads, {4, make_task, true}).values;
   const auto risk = [&](double total) { return std::isnan(total) ? kInfinity : total / totals[0]; };
   return {risk(totals[1]), risk(totals[2]), risk(totals[3])};
 }

@@ -11,6 +11,7 @@ namespace lgm {
 Predictions predict_topics(const TopicModel& model, const Options& options, const Corpus& corpus, int threads);
 
 /// Collective. Means over the hidden half of the tokens, with each document's q fitted to its other half under `loss`.
+/// It is interruptible.
 Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
                        const Corpus& corpus, int threads);
 

@@ -47,7 +47,7 @@ void write_hdf5_predictions(Cluster& cluster, const std::string& path, const Pre
   }
   if (!ids.dimension.empty()) file.set(plain(ids.dimension), Labels{ids.values, "row"});
   cluster.together([&] {
-    if (cluster.is_root()) hdf5::write_record(path, file);
+    if (cluster.is_root()) hdf5::write_record({path}, file);
   });
 }
 

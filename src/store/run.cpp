@@ -1,6 +1,7 @@
 #include "store/run.hpp"
 
 #include <filesystem>
+#include <numeric>
 
 #include "core/error.hpp"
 #include "hdf5/record_file.hpp"
@@ -34,16 +35,23 @@ void each_column(Leg& row, bool /*with_test*/, Visit visit) {
   visit("leg_threads", row.threads, true);
   visit("leg_started", row.started, false);
   visit("leg_seconds", row.seconds, false);
+  for (std::size_t k = 0; k < row.times.size(); ++k)
+    visit(fmt::format("leg_{}", kActivityNames.at(k)), row.times.at(k), false);
+  visit("leg_mean_compute", row.mean_compute, false);
+  visit("leg_most_compute", row.most_compute, false);
+  visit("leg_busiest_rank", row.busiest_rank, true);
 }
 
 template <class Row>
 Record save_table(std::vector<Row> rows, const std::string& dimension, bool with_test) {
   std::map<std::string, Array> columns;
+  Row any;
+  each_column(any, with_test, [&](const std::string& name, double /*value*/, bool is_whole) {
+    columns[name] = {Vector(rows.size()), {dimension}, is_whole};
+  });
   for (Index i = 0; i < std::ssize(rows); ++i) {
-    each_column(rows[i], with_test, [&](const char* name, double value, bool is_whole) {
-      if (i == 0) columns[name] = {Vector(rows.size()), {dimension}, is_whole};
-      columns[name].values(i, 0) = value;
-    });
+    each_column(rows[i], with_test,
+                [&](const std::string& name, double value, bool /*is_whole*/) { columns[name].values(i, 0) = value; });
   }
   Record record;
   for (auto& [name, column] : columns) record.set(name, std::move(column));
@@ -51,17 +59,14 @@ Record save_table(std::vector<Row> rows, const std::string& dimension, bool with
 }
 
 template <class Row>
-std::vector<Row> load_table(const Record& record, bool with_test) {
-  std::vector<Row> rows(1);
+std::vector<Row> load_table(const Record& record, const std::string& any_column, bool with_test) {
+  std::vector<Row> rows(record.vector(any_column).size());
   for (Index i = 0; i < std::ssize(rows); ++i) {
-    Row row;
-    each_column(row, with_test, [&](const char* name, double& value, bool /*is_whole*/) {
+    each_column(rows[i], with_test, [&](const std::string& name, double& value, bool /*is_whole*/) {
       const auto column = record.vector(name);
       if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
-      rows.resize(std::max(rows.size(), static_cast<std::size_t>(column.size())));
       value = column[i];
     });
-    rows[i] = row;
   }
   return rows;
 }
@@ -111,15 +116,19 @@ Run load_run(const Record& file) {
   if (file.has("selection")) run.comparison = Comparison::load(file.group("selection"));
   run.rows = provenance.integer("rows");
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
+  if (provenance.has("test_fingerprint"))
+    run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
   run.checkpoint_every = provenance.text("checkpoint_every");
-  run.trajectory = load_table<Iteration>(file.group("trajectory"), !fitted.options.test.empty());
-  run.legs = load_table<Leg>(provenance, false);
+  run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !fitted.options.test.empty());
+  run.legs = load_table<Leg>(provenance, "leg_ranks", false);
   run.status = static_cast<Status>(optimizer.integer("status"));
   run.reason = optimizer.text("reason");
   run.warning = optimizer.text("warning");
   if (run.has_ended()) return run;
   run.stage = optimizer.integer("stage");
   run.stage_has_started = optimizer.integer("stage_has_started") != 0;
+  run.rows_evaluated = optimizer.integer("rows_evaluated");
+  if (optimizer.has("unrecorded")) run.unrecorded = static_cast<Progress>(optimizer.integer("unrecorded"));
   run.state = State::load(optimizer.group("state"));
   return run;
 }
@@ -129,6 +138,19 @@ Run load_run(const Record& file) {
 std::string status_name(Status status) {
   constexpr std::array kNames{"running", "stopped", "converged", "max-iterations", "stalled"};
   return kNames.at(static_cast<std::size_t>(status));
+}
+
+void Run::book_times(const std::vector<Times>& of_ranks) {
+  Leg& leg = legs.back();
+  leg.times = of_ranks[0];
+  leg.seconds = std::reduce(leg.times.begin(), leg.times.end());
+  Vector compute(of_ranks.size());
+  std::ranges::transform(of_ranks, compute.begin(),
+                         [](const Times& times) { return times[static_cast<std::size_t>(Activity::compute)]; });
+  Index busiest = 0;
+  leg.mean_compute = compute.mean();
+  leg.most_compute = compute.maxCoeff(&busiest);
+  leg.busiest_rank = static_cast<double>(busiest);
 }
 
 std::string Fitted::pack() const {
@@ -166,7 +188,7 @@ Record describe_latent_model(const Fitted& fitted, const Model& model) {
   return file.set_group("model", save_model(fitted, model)).set_group("schema", fitted.schema.save());
 }
 
-void write_run(const std::string& path, const Run& run, Record file) {
+void write_run(const Destination& destination, const Run& run, Record file) {
   const Fitted& fitted = run.fitted;
   file.set_label("format", "lgm-run")
       .set("format_version", kFormatVersion)
@@ -179,6 +201,7 @@ void write_run(const std::string& path, const Run& run, Record file) {
   Record provenance = save_table(run.legs, "leg", false);
   provenance.set("options", fitted.options.to_json()).set_label("program_version", LGM_VERSION).set("rows", run.rows);
   provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);
+  if (run.test_fingerprint) provenance.set("test_fingerprint", fmt::format("{:016x}", *run.test_fingerprint));
   file.set_group("provenance", std::move(provenance));
 
   Record& optimizer = file.open_group("optimizer");
@@ -186,9 +209,10 @@ void write_run(const std::string& path, const Run& run, Record file) {
   optimizer.set("warning", run.warning);
   if (!run.has_ended()) {
     optimizer.set("stage", run.stage).set("stage_has_started", Index{run.stage_has_started ? 1 : 0});
-    optimizer.set_group("state", run.state.save());
+    optimizer.set_group("state", run.state.save()).set("rows_evaluated", run.rows_evaluated);
+    if (run.unrecorded) optimizer.set("unrecorded", static_cast<Index>(*run.unrecorded));
   }
-  hdf5::write_record(path, file);
+  hdf5::write_record(destination, file);
 }
 
 Run read_run(const std::string& path) {
@@ -196,12 +220,25 @@ Run read_run(const std::string& path) {
   if (!std::filesystem::exists(std::filesystem::status(path, error)))
     refuse("cannot read {}: {}.", path, error.message());
   try {
-    const Record file = hdf5::read_record(path, "documents");
-    if (file.integer("format_version") <= kFormatVersion) return load_run(file);
+    if (hdf5::read_header(path).integer("format_version") <= kFormatVersion)
+      return load_run(hdf5::read_record(path, "documents"));
   } catch (const std::exception& cause) {
-    refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause.what());
+    refuse_damaged(path, cause.what());
   }
   refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kFormatVersion);
+}
+
+void refuse_damaged(const std::string& path, const std::string& cause) {
+  const std::string previous = previous_of(path);
+  std::size_t iterations = 0;
+  try {
+    iterations = load_run(hdf5::read_record(previous, "documents")).trajectory.size();
+  } catch (const std::exception&) {
+    refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause);
+  }
+  refuse(
+      "{0} is damaged: {1}.\nThe checkpoint before it, after iteration {2}, is {3}.\nCopy that over {0}, and resume.",
+      path, cause, iterations, previous);
 }
 
 void require_not_a_run(const std::string& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/atomic_file.hpp"
 #include "model/model.hpp"
 #include "optimize/optimizer.hpp"
 #include "store/comparison.hpp"
@@ -28,6 +29,11 @@ struct Leg {
   double threads = 0;
   double started = 0;  ///< Unix time.
   double seconds = 0;
+  Times times{};  ///< The root's.
+  // Over the ranks.
+  double mean_compute = 0;
+  double most_compute = 0;
+  double busiest_rank = 0;
 };
 
 /// All that prediction needs.
@@ -53,15 +59,22 @@ struct Run {
   std::string warning;  ///< About the accuracy of the result.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
-  std::string checkpoint_every = "5m";
+  std::optional<std::uint64_t> test_fingerprint;
+  std::string checkpoint_every = "auto";
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
 
   Index stage = 0;
   bool stage_has_started = false;
   State state;
+  // Of an iteration that was interrupted.
+  Index rows_evaluated = 0;
+  std::optional<Progress> unrecorded;  ///< Its step was taken, but its test risks are still to be found.
   /// For `select`. All the rest is then that of its present fit.
   std::optional<Comparison> comparison;
+
+  /// Completes the last leg from every rank's times.
+  void book_times(const std::vector<Times>& of_ranks);
 
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
   [[nodiscard]] bool can_go_on() const {
@@ -78,9 +91,11 @@ Record describe_q(const Point& point, const std::string& space);
 /// For write_run: the groups of a GLM or a GP.
 Record describe_latent_model(const Fitted& fitted, const Model& model);
 /// Adds the run's course to the model's own groups, and replaces the file atomically. docs/run-file.md has the layout.
-void write_run(const std::string& path, const Run& run, Record file);
+void write_run(const Destination& destination, const Run& run, Record file);
 /// Refuses, by name, a file that is not a whole run.
 Run read_run(const std::string& path);
+/// It names the previous checkpoint, if that is whole.
+[[noreturn]] void refuse_damaged(const std::string& path, const std::string& cause);
 /// Refuses an output of another kind that would replace a run.
 void require_not_a_run(const std::string& path);
 /// Collective: the root reads the file.

@@ -65,21 +65,40 @@ bool CorpusCourse::has_gained(State& state, double score, double wanted) {
 void CorpusCourse::take_totals(State& state, const CorpusSums& sums, TopicModel model) const {
   model.shares = sums.tokens_by_topic / sums.tokens_by_topic.sum();
   model.save(state.memory);
+  state.memory.set("steps", state.memory.integer("steps") + 1);
   state.at.loss = sums.loss;
   state.regularizer = sums.divergence / options_.eta;
 }
 
+CorpusSums CorpusCourse::sweep(State& state, const CorpusQuery& query, const TopicModel& model) {
+  const bool was_begun = state.memory.has("unfinished");
+  CorpusSums sums = passes_.sweep(query, model, was_begun ? state.memory.group("unfinished") : Record());
+  state.memory.erase("unfinished");
+  if (!sums.unfinished) return sums;
+  state.memory.set_group("unfinished", *sums.unfinished);
+  throw Interrupted();
+}
+
 Progress CorpusCourse::step_lda(State& state) {
-  TopicModel model = TopicModel::load(state.memory);
-  model.topics = state.memory.matrix("lda_counts");
-  Matrix counts = model.topics;
+  Record& memory = state.memory;
+  TopicModel model = TopicModel::load(memory);
+  Matrix counts = memory.matrix("lda_counts");
+  const bool was_begun = memory.has("lda_pass");
+  model.topics = was_begun ? memory.matrix("lda_ahead") : counts;
   CorpusSums sums;
-  for (Index pass = 1; pass <= kLdaPasses; ++pass) {
-    sums = passes_.sweep({Sweep::lda, learning_loss_, holds_out_, pass == kLdaPasses}, model);
+  for (Index pass = was_begun ? memory.integer("lda_pass") : 1; pass <= kLdaPasses; ++pass) {
+    try {
+      sums = sweep(state, {Sweep::lda, learning_loss_, holds_out_, pass == kLdaPasses}, model);
+    } catch (const Interrupted&) {
+      memory.set("lda_pass", pass).set_matrix("lda_counts", counts).set_matrix("lda_ahead", model.topics);
+      throw;
+    }
     const Matrix before = std::exchange(counts, smoothed(sums.counts));
     model.topics = (counts + kMomentum * (counts - before)).cwiseMax(counts / 2);
   }
-  state.memory.set_matrix("lda_counts", counts);
+  memory.erase("lda_pass");
+  memory.erase("lda_ahead");
+  memory.set_matrix("lda_counts", counts);
   model.topics = normalised(counts);
   take_totals(state, sums, std::move(model));
   const Index steps = state.memory.integer("steps");
@@ -91,7 +110,7 @@ Progress CorpusCourse::step_lda(State& state) {
 
 Progress CorpusCourse::step_learning(State& state, Kind kind) {
   TopicModel model = TopicModel::load(state.memory);
-  const CorpusSums sums = passes_.sweep({Sweep::step, learning_loss_, holds_out_ && kind == Kind::learning}, model);
+  const CorpusSums sums = sweep(state, {Sweep::step, learning_loss_, holds_out_ && kind == Kind::learning}, model);
   if (!options_.holds("topics")) model.topics = normalised(smoothed(sums.counts));
   if (!options_.holds("prior")) {
     model.prior_mean = sums.means / sums.documents;
@@ -107,16 +126,16 @@ Progress CorpusCourse::step_learning(State& state, Kind kind) {
 
 Progress CorpusCourse::step(Index stage, State& state) {
   const Kind kind = kinds_[stage];
-  state.memory.set("steps", state.memory.integer("steps") + 1);
   if (kind == Kind::lda) return step_lda(state);
   if (kind == Kind::learning || kind == Kind::all_documents) return step_learning(state, kind);
   const TopicModel model = TopicModel::load(state.memory);
   const bool is_last = kind == Kind::inference;
-  take_totals(state,
-              passes_.sweep({Sweep::solve, is_last ? topic_loss_named(options_.objective) : learning_loss_,
-                             holds_out_ && !is_last},
-                            model),
-              model);
+  take_totals(
+      state,
+      sweep(state,
+            {Sweep::solve, is_last ? topic_loss_named(options_.objective) : learning_loss_, holds_out_ && !is_last},
+            model),
+      model);
   return Progress::converged;
 }
 
@@ -124,11 +143,14 @@ Risks CorpusCourse::test_risks(const State& state) {
   return passes_.test_risks(topic_loss_named(options_.objective), TopicModel::load(state.memory));
 }
 
-void CorpusCourse::write(const std::string& path, Run& run, const State& offered) {
-  const TopicModel model = TopicModel::load(offered.memory);
-  if (offered.memory.has("lda_counts")) passes_.sweep({Sweep::hand_over, learning_loss_, holds_out_}, model);
-  model.save(run.fitted.structure);
-  write_run(path, run, describe_topic_model(run.fitted).set_group("documents", passes_.documents()));
+void CorpusCourse::offer(Fitted& fitted, const State& offered) {
+  TopicModel::load(offered.memory).save(fitted.structure);
+}
+
+Record CorpusCourse::describe(const Run& run) {
+  const Record& memory = run.state.memory;
+  if (memory.has("lda_counts")) passes_.sweep({Sweep::hand_over, learning_loss_, holds_out_}, TopicModel::load(memory));
+  return describe_topic_model(run.fitted).set_group("documents", passes_.documents());
 }
 
 }  // namespace lgm

@@ -14,7 +14,9 @@ class CorpusCourse final : public Course {
   State start(Index stage, const State& before) override;
   Progress step(Index stage, State& state) override;
   Risks test_risks(const State& state) override;
-  void write(const std::string& path, Run& run, const State& offered) override;
+  void offer(Fitted& fitted, const State& offered) override;
+  Record describe(const Run& run) override;
+  [[nodiscard]] bool can_pause() const override { return true; }
 
  private:
   enum class Kind {
@@ -25,6 +27,8 @@ class CorpusCourse final : public Course {
     inference,  ///< Each document's q under the run's own objective.
   };
 
+  /// A pass that may be interrupted, and then leaves in `state` what the next call needs to finish it.
+  CorpusSums sweep(State& state, const CorpusQuery& query, const TopicModel& model);
   Progress step_lda(State& state);
   Progress step_learning(State& state, Kind kind);
   /// The counts of the known words, with their pseudo-count.

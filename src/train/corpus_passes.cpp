@@ -1,7 +1,6 @@
 #include "train/corpus_passes.hpp"
 
 #include "core/bytes.hpp"
-#include "core/error.hpp"
 #include "hdf5/record_file.hpp"
 #include "risk/topic_predictions.hpp"
 
@@ -21,7 +20,12 @@ void append_bytes(std::vector<double>& values, const std::string& bytes) {
 
 CorpusPasses::CorpusPasses(Cluster& cluster, const Options& options, const Corpus& training,
                            const std::optional<Corpus>& test, const LegSettings& leg)
-    : Service(cluster), options_(options), training_(training), test_(test), leg_(leg), documents_(training, options) {}
+    : Service(cluster, 1),
+      options_(options),
+      training_(training),
+      test_(test),
+      leg_(leg),
+      documents_(training, options) {}
 
 void CorpusPasses::restore(const std::string& path) {
   for (const bool of_covariance : {false, true}) {
@@ -34,7 +38,7 @@ void CorpusPasses::restore(const std::string& path) {
           return as_bytes(hdf5::read_slab(path, of_covariance ? "documents/covariance" : "documents/mean", first,
                                           std::min(step, training_.documents() - first), width));
         } catch (const std::runtime_error& cause) {
-          refuse("{} is damaged: {}.", path, cause.what());
+          refuse_damaged(path, cause.what());
         }
       }));
       documents_.copy_in(of_covariance, first, values);
@@ -42,21 +46,22 @@ void CorpusPasses::restore(const std::string& path) {
   }
 }
 
-void CorpusPasses::order(const Order& what, const TopicModel& model) {
+void CorpusPasses::order(const Order& what, const TopicModel& model, const Record& begun) {
   announce([&] {
     std::string bytes;
     put(bytes, what);
     Record record;
     model.save(record);
-    return bytes + record.pack();
+    return bytes + record.set_group("begun", begun).pack();
   });
 }
 
 void CorpusPasses::serve(std::string_view request) {
   const auto what = take<Order>(request);
-  const TopicModel model = TopicModel::load(Record::unpack(request));
+  const Record record = Record::unpack(request);
+  const TopicModel model = TopicModel::load(record);
   if (what.kind == Order::Kind::sweep) {
-    documents_.pass(cluster_, what.query, model, leg_.threads, leg_.wants_stop);
+    documents_.pass(cluster_, what.query, model, leg_.threads, record.group("begun"));
   } else if (what.kind == Order::Kind::score) {
     completion_risks(cluster_, model, options_, what.query.loss, test_.value(), leg_.threads);
   } else {
@@ -64,10 +69,10 @@ void CorpusPasses::serve(std::string_view request) {
   }
 }
 
-CorpusSums CorpusPasses::sweep(const CorpusQuery& query, const TopicModel& model) {
-  order({Order::Kind::sweep, query}, model);
-  CorpusSums sums = documents_.pass(cluster_, query, model, leg_.threads, leg_.wants_stop);
-  count(query.sweep == Sweep::hand_over ? 0 : 1, 1, sums.stop_wanted);
+CorpusSums CorpusPasses::sweep(const CorpusQuery& query, const TopicModel& model, const Record& begun) {
+  order({Order::Kind::sweep, query}, model, begun);
+  CorpusSums sums = documents_.pass(cluster_, query, model, leg_.threads, begun);
+  count(query.sweep == Sweep::hand_over || sums.unfinished ? 0 : 1, sums.stop_wanted);
   return sums;
 }
 

@@ -16,7 +16,7 @@ class CorpusPasses final : public Service {
   void restore(const std::string& path);
 
   // For the root, inside `drive`.
-  CorpusSums sweep(const CorpusQuery& query, const TopicModel& model);
+  CorpusSums sweep(const CorpusQuery& query, const TopicModel& model, const Record& begun = {});
   Risks test_risks(TopicLoss loss, const TopicModel& model);
   /// Every document's mean and covariance, fetched from the ranks while the file is written.
   [[nodiscard]] Record documents();
@@ -28,7 +28,7 @@ class CorpusPasses final : public Service {
     Index first = 0;
     Index count = 0;
   };
-  void order(const Order& what, const TopicModel& model);
+  void order(const Order& what, const TopicModel& model, const Record& begun = {});
   void serve(std::string_view request) override;
   std::vector<double> gather(const Order& what);
 

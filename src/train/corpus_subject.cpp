@@ -19,11 +19,11 @@ class OneDocumentCourse final : public PlannedCourse {
   OneDocumentCourse(const Options& options, const OneDocument& document, Passes& passes)
       : PlannedCourse(plan_for(options), {passes.evaluator()}), document_(document) {}
 
-  void write(const std::string& path, Run& run, const State& offered) override {
-    run.fitted.point = offered.point;
-    run.fitted.structure.set_vector("topic_shares", document_.mean_proportions(offered.point), "topic");
-    write_run(path, run, describe_topic_model(run.fitted));
+  void offer(Fitted& fitted, const State& offered) override {
+    fitted.point = offered.point;
+    fitted.structure.set_vector("topic_shares", document_.mean_proportions(offered.point), "topic");
   }
+  Record describe(const Run& run) override { return describe_topic_model(run.fitted); }
 
  private:
   static std::vector<lgm::Stage> plan_for(const Options& options) {
@@ -75,17 +75,18 @@ class CorpusSubject final : public Subject {
     model.save(fitted.structure);
   }
 
-  Status fit(Run& run, const Fit& what, const LegSettings& leg, Observer& observer) override {
+  Status fit(Run& run, const Fit& what, Checkpoints& checkpoints, Observer& observer) override {
     const Options& options = run.fitted.options;
     if (!options.test.empty() && !test_) read_test(run.fitted);
+    if (test_) keep_test_data(cluster_, run, lgm::fingerprint(cluster_, *test_));
     if (cluster_.is_root()) observer.on_start(run, false);
-    if (has_one_q_) return fit_one_document(run, leg, observer);
+    if (has_one_q_) return fit_one_document(run, checkpoints, observer);
     const std::optional<Corpus> some = some_of(what.part);
     const Corpus& corpus = some ? *some : all_;
-    CorpusPasses passes(cluster_, options, corpus, test_, leg);
-    if (!what.is_new) passes.restore(leg.path);
+    CorpusPasses passes(cluster_, options, corpus, test_, leg_);
+    if (!what.is_new) passes.restore(leg_.path);
     CorpusCourse course(run.fitted, corpus, passes);
-    return run_leg(cluster_, run, passes, course, leg, observer);
+    return run_leg(cluster_, run, passes, course, checkpoints, observer);
   }
 
   BinnedLosses score(const Fitted& fitted, const Split& part, bool /*is_held_out*/) override {
@@ -117,16 +118,16 @@ class CorpusSubject final : public Subject {
     });
   }
 
-  Status fit_one_document(Run& run, const LegSettings& leg, Observer& observer) {
+  Status fit_one_document(Run& run, Checkpoints& checkpoints, Observer& observer) {
     const Options& options = run.fitted.options;
     const OneDocument document(TopicModel::load(run.fitted.structure), options);
     if (run.trajectory.empty()) run.state.point = document.start();
     PassRows rows{words_as_rows(cluster_, all_)};
     if (test_) rows.test = words_as_rows(cluster_, *test_);
     Passes passes(
-        cluster_, [&](const Request& request) { return document.begin(request); }, options.seed, rows, leg);
+        cluster_, [&](const Request& request) { return document.begin(request); }, options.seed, rows, leg_);
     OneDocumentCourse course(options, document, passes);
-    return run_leg(cluster_, run, passes, course, leg, observer);
+    return run_leg(cluster_, run, passes, course, checkpoints, observer);
   }
 
   Cluster& cluster_;

@@ -5,7 +5,7 @@
 namespace lgm {
 
 /// All that the loop needs of a kind of model. It lives on the root, and a step depends only on its arguments and on
-/// what `write` stores, which is what makes a resume exact.
+/// what the run file stores, which is what makes a resume exact.
 class Course {
  public:
   struct Stage {
@@ -19,9 +19,13 @@ class Course {
   virtual State start(Index stage, const State& before) = 0;
   virtual Progress step(Index stage, State& state) = 0;
   virtual Risks test_risks(const State& state) = 0;
-  /// Makes `offered` the run's model, and replaces its file.
-  virtual void write(const std::string& path, Run& run, const State& offered) = 0;
+  /// Makes `offered` the run's model.
+  virtual void offer(Fitted& fitted, const State& offered) = 0;
+  /// For write_run.
+  virtual Record describe(const Run& run) = 0;
 
+  /// Whether an interrupted step leaves a state from which the next goes on. Otherwise the step is undone.
+  [[nodiscard]] virtual bool can_pause() const { return false; }
   /// About the accuracy of the final state.
   [[nodiscard]] virtual std::string warning(const State& /*state*/) const { return ""; }
   /// The lower bound on the log evidence in the data's own units, for a run whose objective is one.

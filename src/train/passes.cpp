@@ -6,19 +6,20 @@
 namespace lgm {
 
 Passes::Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg)
-    : Service(cluster), begin_(std::move(begin)), seed_(seed), rows_(rows), leg_(leg) {}
+    : Service(cluster, rows.training.blocks.rows), begin_(std::move(begin)), seed_(seed), rows_(rows), leg_(leg) {}
 
 Evaluation Passes::take_part(const Request& request) {
   const Query& query = request.query;
   const Shard& shard = query.rows == RowSet::test ? rows_.test.value()
                                                   : (query.of_prior_rows ? rows_.for_prior.value() : rows_.training);
   const Selection selection = select_blocks(shard.blocks, query.rows, query.batch, seed_);
-  const Pass pass = begin_(request);
+  Pass pass = begin_(request);
+  pass.summation.is_interruptible = true;
   const Stopwatch stopwatch;
-  Totals totals = sum_over(cluster_, shard, selection.blocks, leg_.threads, pass.summation, leg_.wants_stop);
+  Totals totals = sum_over(cluster_, shard, selection.blocks, leg_.threads, pass.summation);
   if (!cluster_.is_root()) return {};
 
-  count(query.rows == RowSet::test ? 0 : selection.rows, rows_.training.blocks.rows, totals.stop_wanted);
+  count(query.rows == RowSet::test ? 0 : selection.rows, totals.stop_wanted);
   const auto times_over = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
   if (query.wants.q_gradient) seconds_per_pass_ = stopwatch.seconds() * times_over(rows_.training.blocks.rows);
   for (double& total : totals.values) total *= times_over(selection.rows_in_set);

@@ -43,11 +43,6 @@ LatentCourse::LatentCourse(const Model& model, const Vector& theta, Passes& pass
       model_(model),
       passes_(passes) {}
 
-void LatentCourse::write(const std::string& path, Run& run, const State& offered) {
-  run.fitted.point = offered.point.in_family(plan_.back().family);
-  write_run(path, run, describe_latent_model(run.fitted, model_));
-}
-
 std::string LatentCourse::warning(const State& state) const {
   if (model_.options().model != "glm" || state.at.curvature.cols() <= 1) return "";
   Matrix hessian = state.at.curvature_in_mean();

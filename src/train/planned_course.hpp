@@ -33,7 +33,10 @@ class LatentCourse final : public PlannedCourse {
  public:
   LatentCourse(const Model& model, const Vector& theta, Passes& passes);
 
-  void write(const std::string& path, Run& run, const State& offered) override;
+  void offer(Fitted& fitted, const State& offered) override {
+    fitted.point = offered.point.in_family(plan_.back().family);
+  }
+  Record describe(const Run& run) override { return describe_latent_model(run.fitted, model_); }
   [[nodiscard]] std::string warning(const State& state) const override;
   [[nodiscard]] double evidence(const State& state) const override;
   [[nodiscard]] double seconds_to_polish(Index stage) const override;

@@ -65,8 +65,11 @@ void start_next(Subject& subject, Run& run) {
   run = {.fitted = std::move(run.fitted),
          .rows = run.rows,
          .fingerprint = run.fingerprint,
+         .test_fingerprint = run.test_fingerprint,
          .checkpoint_every = run.checkpoint_every,
+         .legs = run.legs,
          .comparison = std::move(run.comparison)};
+  for (Leg& leg : run.legs) leg.first_iteration = 1;
   subject.start(run.fitted, training_rows(run));
 }
 
@@ -90,7 +93,7 @@ void score_trial(Cluster& cluster, Subject& subject, Run& run) {
 
 }  // namespace
 
-Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new, const LegSettings& leg,
+Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new, Checkpoints& checkpoints,
                       Observer& observer) {
   cluster.together([&] {
     const Index folds = run.comparison.value().folds;
@@ -100,10 +103,7 @@ Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new,
   });
   TrialObserver of_trials(observer);
   const auto fit = [&] {
-    LegSettings own = leg;  // Each fit has its own clock.
-    own.time_limit -= leg.clock.seconds();
-    own.clock = {};
-    return subject.fit(run, {training_rows(run), is_new, !run.is_trial()}, own, of_trials);
+    return subject.fit(run, {training_rows(run), is_new, !run.is_trial()}, checkpoints, of_trials);
   };
   bool needs_fit = is_new || !cluster.from_root([&] { return std::string(run.can_go_on() ? "yes" : ""); }).empty();
   if (is_new) start_next(subject, run);

@@ -1,9 +1,17 @@
 #include "train/service.hpp"
 
 namespace lgm {
+namespace {
+
+// The last byte of a message.
+constexpr char kRequest = 'r';
+constexpr char kTimes = 't';
+
+}  // namespace
 
 void Service::drive(const std::function<void()>& work) {
   std::string bytes;  // An empty request ends the service.
+  const Ledger::Entry entry(cluster_.ledger(), Activity::step);
   if (cluster_.is_root()) {
     cluster_.together([&] {
       try {
@@ -18,7 +26,10 @@ void Service::drive(const std::function<void()>& work) {
   }
   for (cluster_.broadcast(bytes); !bytes.empty(); cluster_.broadcast(bytes)) {
     try {
-      serve(bytes);
+      if (bytes.back() == kTimes) share_times();
+      if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
+    } catch (const Interrupted&) {
+      continue;  // The root has it too, and will write a checkpoint.
     } catch (const AgreedFailure&) {
       continue;  // The root has it too, and will end the service.
     }
@@ -28,13 +39,28 @@ void Service::drive(const std::function<void()>& work) {
 
 void Service::announce(const std::function<std::string()>& pack) {
   if (cluster_.size() == 1) return;
-  std::string bytes = pack();
+  std::string bytes = pack() + kRequest;
   cluster_.broadcast(bytes);
 }
 
-void Service::count(Index rows_evaluated, Index of_rows, bool stop_wanted) {
+std::vector<Times> Service::times_of_ranks() {
+  std::string bytes(1, kTimes);
+  cluster_.broadcast(bytes);
+  return share_times();
+}
+
+std::vector<Times> Service::share_times() {
+  constexpr std::size_t kEach = kActivityNames.size();
+  std::vector<double> all(cluster_.size() * kEach);
+  std::ranges::copy(cluster_.ledger().seconds(), &all[cluster_.rank() * kEach]);
+  cluster_.sum_exact_terms(all);
+  std::vector<Times> times(cluster_.size());
+  for (std::size_t rank = 0; rank < times.size(); ++rank) std::copy_n(&all[rank * kEach], kEach, times[rank].begin());
+  return times;
+}
+
+void Service::count(Index rows_evaluated, bool stop_wanted) {
   rows_evaluated_ += rows_evaluated;
-  rows_in_pass_ = of_rows;
   stop_wanted_ = stop_wanted_ || stop_wanted;
 }
 

@@ -10,30 +10,33 @@ namespace lgm {
 /// So everything above this class is ordinary sequential code.
 class Service {
  public:
-  explicit Service(Cluster& cluster) : cluster_(cluster) {}
+  Service(Cluster& cluster, Index rows_in_pass) : cluster_(cluster), rows_in_pass_(rows_in_pass) {}
   virtual ~Service() = default;
 
   /// Collective. Runs `work` on the root while the other ranks serve its requests. If it throws, all ranks do.
   void drive(const std::function<void()>& work);
 
-  /// The work on the training data since the last call, in passes over all of it.
-  double take_passes() {
-    return static_cast<double>(std::exchange(rows_evaluated_, 0)) / static_cast<double>(rows_in_pass_);
-  }
+  /// The work on the training data since the last call.
+  Index take_rows() { return std::exchange(rows_evaluated_, 0); }
+  [[nodiscard]] double rows_in_pass() const { return static_cast<double>(rows_in_pass_); }
+  /// For the root, inside `drive`.
+  std::vector<Times> times_of_ranks();
   /// Whether any rank has asked to stop.
   [[nodiscard]] bool stop_wanted() const { return stop_wanted_; }
 
  protected:
-  /// On the root: has the others `serve` the request that `pack` makes, which must not be empty.
+  /// On the root: has the others `serve` the request that `pack` makes.
   void announce(const std::function<std::string()>& pack);
   virtual void serve(std::string_view request) = 0;
-  void count(Index rows_evaluated, Index of_rows, bool stop_wanted);
+  void count(Index rows_evaluated, bool stop_wanted);
 
   Cluster& cluster_;
 
  private:
+  std::vector<Times> share_times();
+
   Index rows_evaluated_ = 0;
-  Index rows_in_pass_ = 1;
+  Index rows_in_pass_;
   bool stop_wanted_ = false;
 };
 

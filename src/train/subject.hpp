@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/split.hpp"
-#include "train/train.hpp"
+#include "train/checkpoints.hpp"
 
 namespace lgm {
 
@@ -23,7 +23,7 @@ class Subject {
     bool is_new;
     bool is_last;
   };
-  virtual Status fit(Run& run, const Fit& what, const LegSettings& leg, Observer& observer) = 0;
+  virtual Status fit(Run& run, const Fit& what, Checkpoints& checkpoints, Observer& observer) = 0;
   /// The Bayes loss, or without `is_held_out` the loss of the variational objective.
   virtual BinnedLosses score(const Fitted& fitted, const Split& part, bool is_held_out) = 0;
 };

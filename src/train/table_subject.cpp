@@ -38,7 +38,9 @@ class TableSubject final : public Subject {
     all_ = is_new && options.init.empty() ? read_new(fitted) : read_by_schema(RowSet::training, fitted);
     fingerprint_ = lgm::fingerprint(cluster, all_, fitted.schema.width());
     rows_ = all_.blocks.rows;
-    if (!options.test.empty()) in_use_.test = read_by_schema(RowSet::test, fitted);
+    if (options.test.empty()) return;
+    in_use_.test = read_by_schema(RowSet::test, fitted);
+    test_fingerprint_ = lgm::fingerprint(cluster, *in_use_.test, fitted.schema.width());
   }
 
   [[nodiscard]] Index rows() const override { return rows_; }
@@ -60,20 +62,22 @@ class TableSubject final : public Subject {
       });
     });
     fitted = Fitted::unpack(cluster_.from_root([&] {
+      const Ledger::Entry entry(cluster_.ledger(), Activity::step);
       Setup setup = Model::set_up(options, fitted.schema, Rows(sample));
       for (const std::string& note : setup.notes) observer_.on_warning(note);
       return Fitted{options, fitted.schema, std::move(setup.structure), std::move(setup.start)}.pack();
     }));
   }
 
-  Status fit(Run& run, const Fit& what, const LegSettings& leg, Observer& observer) override {
+  Status fit(Run& run, const Fit& what, Checkpoints& checkpoints, Observer& observer) override {
     const Options& options = run.fitted.options;
     const Vector theta = run.fitted.point.theta;
     if (what.is_new) run.state.point = run.fitted.point;
+    if (in_use_.test) keep_test_data(cluster_, run, test_fingerprint_);
     std::optional<Model> model;
     cluster_.together([&] {
       model.emplace(options, run.fitted.schema, run.fitted.structure);
-      if (cluster_.is_root()) require_memory(*model, leg.threads);
+      if (cluster_.is_root()) require_memory(*model, leg_.threads);
     });
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
     const bool is_streamed = shard.is_streamed();
@@ -85,10 +89,10 @@ class TableSubject final : public Subject {
     in_use_.training = arranged(std::move(shard), *model, !options.certifiable && needs_shuffle(*model, theta));
 
     Passes passes(
-        cluster_, [&](const Request& request) { return model->begin(request); }, options.seed, in_use_, leg);
+        cluster_, [&](const Request& request) { return model->begin(request); }, options.seed, in_use_, leg_);
     LatentCourse course(*model, theta, passes);
     if (cluster_.is_root()) observer.on_start(run, is_streamed);
-    const Status status = run_leg(cluster_, run, passes, course, leg, observer);
+    const Status status = run_leg(cluster_, run, passes, course, checkpoints, observer);
     in_use_ = {.test = std::move(in_use_.test)};
     return status;
   }
@@ -176,6 +180,7 @@ class TableSubject final : public Subject {
   PassRows in_use_;
   Index rows_ = 0;
   std::uint64_t fingerprint_ = 0;
+  std::uint64_t test_fingerprint_ = 0;
   std::string measured_for_;  ///< The likelihood that the schema's target suits.
 };
 

@@ -1,6 +1,5 @@
 #include "train/train.hpp"
 
-#include "core/atomic_file.hpp"
 #include "core/error.hpp"
 #include "data/text/fields.hpp"
 #include "train/select.hpp"
@@ -10,24 +9,28 @@ namespace lgm {
 namespace {
 
 Status carry_out(Cluster& cluster, Run& run, bool is_new, const LegSettings& leg, Observer& observer) {
-  const std::unique_ptr<Subject> subject = run.fitted.options.model == "ctm"
-                                               ? open_corpus(cluster, run.fitted, is_new, leg)
-                                               : open_table(cluster, run.fitted, is_new, leg, observer);
+  if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
+                      static_cast<double>(leg.threads), now.count()});
+  Checkpoints checkpoints(leg.path, is_new, cluster.stop(), observer);
+  const std::unique_ptr<Subject> subject = [&] {
+    const Ledger::Entry entry(cluster.ledger(), Activity::input, true);
+    return run.fitted.options.model == "ctm" ? open_corpus(cluster, run.fitted, is_new, leg)
+                                             : open_table(cluster, run.fitted, is_new, leg, observer);
+  }();
   if (!is_new) require_same_data(cluster, run, leg.path, subject->fingerprint(), subject->rows());
   run.rows = subject->rows();
   run.fingerprint = subject->fingerprint();
-  if (run.comparison) return run_comparison(cluster, *subject, run, is_new, leg, observer);
+  if (run.comparison) return run_comparison(cluster, *subject, run, is_new, checkpoints, observer);
   if (is_new) subject->start(run.fitted, Split());
-  return subject->fit(run, {Split(), is_new, true}, leg, observer);
+  return subject->fit(run, {Split(), is_new, true}, checkpoints, observer);
 }
 
 }  // namespace
 
 Status train(Cluster& cluster, Options options, std::optional<Comparison> comparison, const LegSettings& leg,
              Observer& observer) {
-  cluster.together([&] {
-    if (cluster.is_root()) require_writable(leg.path);
-  });
   Run run{.fitted = {std::move(options)}, .comparison = std::move(comparison)};
   return carry_out(cluster, run, true, leg, observer);
 }
@@ -42,7 +45,6 @@ Status resume(Cluster& cluster, const std::function<void(Run&)>& amend, const Le
     if (!had_test && !options.test.empty()) refuse("{} was started without --test, and cannot gain one.", leg.path);
     Record record;
     if (run.can_go_on() || run.is_trial()) {
-      require_writable(leg.path);
       if (run.comparison) record.set_group("comparison", run.comparison->save());
       return record.set("fitted", run.fitted.pack()).pack();
     }

@@ -1,7 +1,7 @@
-// Training and resuming. Both are collective, and only the root's Observer hears anything.
+// Training and resuming. Both are collective, the root should hold a RunLock, and only the root's Observer hears
+// anything.
 #pragma once
 
-#include "core/stopwatch.hpp"
 #include "store/run.hpp"
 
 namespace lgm {
@@ -14,19 +14,16 @@ class Observer {
   virtual void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) = 0;
   virtual void on_note(const std::string& message) = 0;
   virtual void on_warning(const std::string& message) = 0;
-  /// The run file has been written.
+  /// The run file has been written, unless a trial of `select` has ended.
   virtual void on_finish(const Run& run) = 0;
 };
 
-/// What one leg may choose without changing the result.
+/// What one leg may choose without changing the result. Its time limit and signals are in the cluster's Stop.
 struct LegSettings {
   std::string path;
   int threads = 1;
-  double memory = 0;              ///< As in Input.
-  double time_limit = kInfinity;  ///< In seconds of `clock`.
-  Stopwatch clock;
-  std::string checkpoint_every;      ///< As --checkpoint-every; empty for the run's own, or the default.
-  std::function<bool()> wants_stop;  ///< Polled on every rank after each pass.
+  double memory = 0;             ///< As in Input.
+  std::string checkpoint_every;  ///< As --checkpoint-every; empty for the run's own, or the default.
 };
 
 /// With a comparison, `options` say only how to read the data, in a way that suits every candidate.

@@ -34,6 +34,7 @@ CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string
       declared = std::max(declared, static_cast<double>(file.sizes()->words));
     }
     file.each_segment(share, [&](const Segment& segment, bool /*ends_file*/) {
+      heed_stop(cluster);
       const Extent extent{share.file, file.sizes() ? 0 : segment.start.offset, 0, file.parse(segment, found.triples)};
       if (!file.sizes()) extents.push_back(extent);
       runs.emplace_back(extent, found.triples.size());

@@ -43,6 +43,25 @@ struct Shared {
   Vector inverse_totals;
 };
 
+// Exact sums as 32-bit words, which a Record's doubles hold without loss.
+using SumWords = std::array<std::uint32_t, sizeof(ExactSum) / sizeof(std::uint32_t)>;
+
+Vector words_of_sums(const std::vector<ExactSum>& sums) {
+  std::vector<double> words;
+  for (const ExactSum& sum : sums) std::ranges::copy(std::bit_cast<SumWords>(sum), std::back_inserter(words));
+  return as_vector(words);
+}
+
+std::vector<ExactSum> sums_from_words(const Vector& words) {
+  std::vector<ExactSum> sums;
+  SumWords one{};
+  for (Index k = 0; k < words.size(); ++k) {
+    one.at(k % one.size()) = static_cast<std::uint32_t>(words[k]);
+    if ((k + 1) % one.size() == 0) sums.push_back(std::bit_cast<ExactSum>(one));
+  }
+  return sums;
+}
+
 double tokens_in(Words words) {
   double total = 0;
   for (const Entry& entry : words) total += entry.count;
@@ -188,27 +207,47 @@ Documents::Documents(const Corpus& corpus, const Options& options)
 }
 
 CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const TopicModel& model, int threads,
-                           const std::function<bool()>& wants_stop) {
+                           const Record& begun) {
+  const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   const bool counts_words = query.sweep != Sweep::solve && query.sweep != Sweep::hand_over;
   const Index words = counts_words ? model.topics.cols() : 0;
   if (!inference_points_ && query.sweep == Sweep::solve) inference_points_.emplace(inference_points(options_));
   const Shared shared(query, model, options_);
   std::list<Worker> workers;
   std::mutex mutex;
+  const Blocks& blocks = corpus_.shard.blocks;
+  Vector is_done = Vector::Zero(blocks.count());
   const auto make_task = [&]() -> BlockTask {
     const std::lock_guard lock(mutex);
-    return [worker = &workers.emplace_back(*this, shared, words)](const Rows& rows, Sums sums) {
+    return [&, worker = &workers.emplace_back(*this, shared, words)](const Rows& rows, Sums sums) {
       worker->add_block(rows, sums);
+      is_done[rows.global_number(0) / blocks.block_rows] = 1;
     };
   };
-  const Totals totals = sum_over(cluster, corpus_.shard, corpus_.shard.own_blocks(), threads,
-                                 {shared.layout.size(), make_task}, wants_stop);
+  const bool is_quick = query.sweep == Sweep::scatter || query.sweep == Sweep::hand_over;
+  Summation summation{shared.layout.size(), make_task, !is_quick};
+  std::vector<Index> left = corpus_.shard.own_blocks();
+  if (begun.has("is_done")) {
+    std::erase_if(left, [&](Index block) { return begun.vector("is_done")[block] > 0; });
+    summation.so_far = sums_from_words(begun.vector("sums"));
+  }
+  Totals totals;
+  std::optional<Record> unfinished;
+  try {
+    totals = sum_over(cluster, corpus_.shard, left, threads, summation);
+  } catch (const Interrupted& interrupted) {
+    cluster.sum_exact_terms(entries(is_done));
+    if (begun.has("is_done")) is_done += begun.vector("is_done");
+    unfinished = Record().set_vector("is_done", is_done).set_vector("sums", words_of_sums(interrupted.sums));
+  }
   Matrix counts =
       workers.empty() ? Matrix::Zero(padded_size(model.size()), words) : std::move(workers.front().counts.values);
   for (const Worker& worker : workers) {
     if (&worker != &workers.front()) counts += worker.counts.values;
   }
   cluster.sum_exact_terms(entries(counts));
+  if (begun.has("is_done")) counts += begun.matrix("counts");
+  if (unfinished) return {.unfinished = unfinished->set_matrix("counts", std::move(counts))};
   const ConstSpan all = totals.values;
   const ConstSpan total = shared.totals.of(all);
   return {counts.topRows(model.size()),

@@ -35,6 +35,8 @@ struct CorpusSums {
   double divergence = 0;
   double validation_risk = kNaN;  ///< For each hidden token.
   bool stop_wanted = false;
+  /// If the pass was interrupted, nothing else is set, and this has what is needed to finish it.
+  std::optional<Record> unfinished;
 };
 
 /// Points for each document's expectations, as --points or by default.
@@ -51,9 +53,10 @@ class Documents {
  public:
   Documents(const Corpus& corpus, const Options& options);
 
-  /// Collective. Under `lda`, the model's topics are the counts of the pass before.
+  /// Collective. Under `lda`, the model's topics are the counts of the pass before. `begun` is empty, or else
+  /// what the same pass left unfinished: it changes each q in place, so it cannot be done again.
   CorpusSums pass(Cluster& cluster, const CorpusQuery& query, const TopicModel& model, int threads,
-                  const std::function<bool()>& wants_stop);
+                  const Record& begun);
 
   /// The numbers of one document's mean, or of its whole covariance.
   [[nodiscard]] Index width(bool of_covariance) const {

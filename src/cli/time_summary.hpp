@@ -1,0 +1,13 @@
+// Where a run's time went, over all its legs.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "store/run.hpp"
+
+namespace lgm::cli {
+
+nlohmann::ordered_json times_as_json(const Run& run);
+std::string describe_times(const Run& run);
+
+}  // namespace lgm::cli

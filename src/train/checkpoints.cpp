@@ -1,0 +1,88 @@
+#include "train/checkpoints.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <thread>
+
+namespace lgm {
+namespace {
+
+constexpr double kUsualInterval = 300;
+constexpr double kLargestShare = 0.015;  // Of the time, by default.
+constexpr double kRetrySeconds = 10;
+constexpr double kSecondsToInsist = 20;
+
+}  // namespace
+
+bool Checkpoints::is_due(const std::string& every, Index iterations) const {
+  if (!has_file_ && !failure_) return true;  // A new run's first comes at once, so that a fault shows early.
+  const double waited = since_attempt_.seconds();
+  if (failure_ && waited >= std::max(kRetrySeconds, 10 * seconds_)) return true;
+  if (every == "auto") return waited >= std::max(kUsualInterval, seconds_ / kLargestShare);
+  if (const auto seconds = parse_duration(every)) return waited >= *seconds;
+  return iterations % std::stoll(every) == 0;
+}
+
+void Checkpoints::attempt(const Write& write) {
+  const Stopwatch stopwatch;
+  std::optional<std::string> failure;
+  try {
+    write({path_, has_file_ ? Previous::kept : Previous::removed});
+    has_file_ = true;
+  } catch (const std::runtime_error& error) {
+    failure = error.what();
+  }
+  seconds_ = stopwatch.seconds();
+  since_attempt_ = {};
+  if (failure_ && !failure) observer_.on_note(fmt::format("{} could be written again.", path_));
+  failure_ = failure;
+}
+
+void Checkpoints::try_write(const Write& write) {
+  const bool failed_before = failure_.has_value();
+  attempt(write);
+  if (failure_ && !failed_before) {
+    observer_.on_warning(*failure_ +
+                         "\nTraining goes on, the last good file is untouched, and it will be tried again.");
+  }
+}
+
+std::string Checkpoints::rescue(const Write& write) const {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  for (const fs::path& folder : {fs::current_path(ignored), fs::temp_directory_path(ignored)}) {
+    const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_).stem().string(), ::getpid());
+    try {
+      if (folder.empty()) continue;
+      write({path, Previous::removed});
+      return path;
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+  }
+  return "";
+}
+
+void Checkpoints::insist(const Write& write) {
+  attempt(write);
+  if (!failure_) return;
+  const std::string rescued = rescue(write);
+  observer_.on_warning(
+      *failure_ + (rescued.empty()
+                       ? "\nThe work is in memory alone, so lgm waits and tries again until it is told to stop."
+                       : fmt::format("\nThe run is saved as {}. Trying again for {} s.", rescued, kSecondsToInsist)));
+  const Stopwatch waited;
+  while (failure_ && !stop_.is_asked() && stop_.seconds_left() > 0 &&
+         (rescued.empty() || waited.seconds() < kSecondsToInsist)) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    attempt(write);
+  }
+  std::error_code ignored;
+  if (!failure_) return static_cast<void>(std::filesystem::remove(rescued, ignored));
+  throw std::runtime_error(*failure_ + (rescued.empty() ? "\nThe work since the last good checkpoint is lost."
+                                                        : fmt::format("\nThe run is whole in {}.", rescued)));
+}
+
+}  // namespace lgm
