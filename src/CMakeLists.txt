@@ -9,12 +9,9 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
-find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(Iconv REQUIRED)
-find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 include(CheckFunctionExists)
 set(CMAKE_REQUIRED_LIBRARIES ${LAPACK_LIBRARIES})
@@ -30,14 +27,13 @@ if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
 endif()
 add_library(lgm_core STATIC ${library_sources})
 target_include_directories(lgm_core PUBLIC .)
-target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${CSV_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR}
-                                                   ${RANDOM123_INCLUDE_DIR})
+target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR})
 # One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
 target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lgm_core
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE MPI::MPI_CXX ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
-          ${CSV_LIBRARY} ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
+          ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lgm ${cli_sources})

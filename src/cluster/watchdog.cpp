@@ -1,10 +1,13 @@
 #include "cluster/watchdog.hpp"
 
 #include <mpi.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <condition_variable>
+#include <csignal>
+#include <fstream>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -72,6 +75,29 @@ class Neighbour {
 };
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
+bool spans_hosts(MPI_Comm ranks, int size) {
+  MPI_Comm host = MPI_COMM_NULL;
+  int on_host = 0;
+  MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_size(host, &on_host);
+  MPI_Comm_free(&host);
+  return on_host < size;
+}
+
+/// Open MPI's mpirun would wait a quarter of an hour for a lost host to confirm the end of its ranks. A first SIGTERM
+/// has it end those that it can reach, and a second has it leave.
+void dismiss_mpirun() {
+  const pid_t parent = getppid();
+  std::string name;
+  std::ifstream("/proc/" + std::to_string(parent) + "/comm") >> name;
+  if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "orterun" && name != "prterun") return;
+  std::signal(SIGTERM, SIG_IGN);
+  for (int count = 0; count < 2 && getppid() == parent; ++count) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(400));  // For the messages of other ranks to arrive.
+    kill(parent, SIGTERM);
+  }
+}
+
 }  // namespace
 
 class Watchdog::Thread {
@@ -82,6 +108,7 @@ class Watchdog::Thread {
     MPI_Comm_dup(MPI_COMM_WORLD, &ranks_);
     MPI_Comm_rank(ranks_, &rank);
     MPI_Comm_size(ranks_, &size);
+    dismisses_launcher_ = spans_hosts(ranks_, size) && rank == 0;
     if (rank > 0) neighbours_.emplace_back(ranks_, (rank - 1) / 2);
     for (const int child : {2 * rank + 1, 2 * rank + 2}) {
       if (child < size) neighbours_.emplace_back(ranks_, child);
@@ -127,6 +154,7 @@ class Watchdog::Thread {
       for (Neighbour& neighbour : neighbours_) neighbour.tell(kJobIsLost);
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
+    if (dismisses_launcher_) dismiss_mpirun();
     std::_Exit(EXIT_FAILURE);
   }
 
@@ -138,6 +166,7 @@ class Watchdog::Thread {
   std::mutex mutex_;
   std::condition_variable wake_;
   bool is_leaving_ = false;
+  bool dismisses_launcher_ = false;
   std::thread thread_;
 };
 

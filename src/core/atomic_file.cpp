@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <system_error>
 
@@ -81,6 +82,8 @@ void require_writable(const std::string& path) {
   if (::access(folder.c_str(), W_OK | X_OK) != 0) {
     refuse("cannot write {}: {}: {}.", path, folder.string(), std::generic_category().message(errno));
   }
+  const Replacement trial(path);
+  if (!std::ofstream(trial.temporary())) refuse("cannot write {}: {}.", path, std::generic_category().message(errno));
 }
 
 void require_not_an_input(const std::string& output, const Strings& inputs) {

@@ -1,8 +1,7 @@
 #include "core/random.hpp"
 
-#include <Random123/philox.h>
-
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -12,9 +11,19 @@ namespace {
 
 double to_uniform(std::uint64_t bits) { return (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52; }
 
-r123::Philox4x64::ctr_type philox(std::uint64_t seed, Purpose purpose, std::uint64_t row, std::uint64_t draw,
-                                  std::uint64_t round = 0) {
-  return r123::Philox4x64()({{row, draw, round, 0}}, {{seed, static_cast<std::uint64_t>(purpose)}});
+/// Philox4x64-10, of Salmon, Moraes, Dror and Shaw (2011).
+std::array<std::uint64_t, 4> philox(std::uint64_t seed, Purpose purpose, std::uint64_t row, std::uint64_t draw,
+                                    std::uint64_t round = 0) {
+  std::array<std::uint64_t, 4> x{row, draw, round, 0};
+  std::array key{seed, static_cast<std::uint64_t>(purpose)};
+  for (int step = 0; step < 10; ++step) {
+    const __uint128_t first = __uint128_t{x[0]} * 0xD2E7470EE14C6C93;
+    const __uint128_t second = __uint128_t{x[2]} * 0xCA5A826395121157;
+    x = {static_cast<std::uint64_t>(second >> 64) ^ x[1] ^ key[0], static_cast<std::uint64_t>(second),
+         static_cast<std::uint64_t>(first >> 64) ^ x[3] ^ key[1], static_cast<std::uint64_t>(first)};
+    key = {key[0] + 0x9E3779B97F4A7C15, key[1] + 0xBB67AE8584CAA73B};
+  }
+  return x;
 }
 
 }  // namespace

@@ -24,6 +24,12 @@ Result checked(Result result) {
     return herr_t{0};
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
+  // A failed system call comes with a dump of its arguments.
+  constexpr std::string_view kBefore = "error message = '";
+  if (const std::size_t found = cause.find(kBefore); found != std::string::npos) {
+    cause.erase(0, found + kBefore.size());
+    cause = cause.substr(0, cause.find('\''));
+  }
   throw std::runtime_error(cause);
 }
 

@@ -6,9 +6,12 @@
 namespace lgm::hdf5 {
 namespace {
 
+using NamesByCreation = std::vector<std::pair<std::int64_t, std::string>>;
+
+/// For H5_ITER_NATIVE. When asked for an order, HDF5 1.10 crashes on a damaged list, so the sorting is ours.
 template <class Info>
-herr_t collect_name(hid_t /*parent*/, const char* name, const Info* /*info*/, void* names) {
-  static_cast<Strings*>(names)->emplace_back(name);
+herr_t collect_name(hid_t /*parent*/, const char* name, const Info* info, void* names) {
+  static_cast<NamesByCreation*>(names)->emplace_back(info->corder_valid ? info->corder : 0, name);
   return 0;
 }
 
@@ -92,19 +95,20 @@ Slab select_rows(hid_t dataset, Index first, Index count) {
 
 Record read_attributes(hid_t object) {
   Record record;
-  Strings names;
-  checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect_name<H5A_info_t>, &names));
-  for (const std::string& name : names) read_attribute(object, name, record);
+  NamesByCreation found;
+  checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name<H5A_info_t>, &found));
+  for (const auto& entry : found) read_attribute(object, entry.second, record);
   return record;
 }
 
 Strings members_of(hid_t group) {
-  unsigned order = 0;
-  checked(H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &order));
+  NamesByCreation found;
+  checked(H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name<H5L_info_t>, &found));
+  std::ranges::sort(found, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : strverscmp(a.second.c_str(), b.second.c_str()) < 0;
+  });
   Strings names;
-  checked(H5Literate(group, order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, nullptr,
-                     collect_name<H5L_info_t>, &names));
-  if (order == 0) std::ranges::sort(names, [](auto& a, auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  for (auto& entry : found) names.push_back(std::move(entry.second));
   return names;
 }
 

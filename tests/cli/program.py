@@ -1,5 +1,6 @@
 """Runs the real program, under the real mpirun, and reads what it writes."""
 
+import contextlib
 import csv
 import gzip
 import itertools
@@ -7,6 +8,8 @@ import json
 import os
 import shlex
 import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import h5py
@@ -45,6 +48,43 @@ def lgm(*parts, ranks=0, status=0):
     done = subprocess.run(command(*parts, ranks=ranks), env=ENVIRONMENT, capture_output=True, text=True, timeout=300)
     assert done.returncode == status, done.stderr
     return done
+
+
+def start(*parts, ranks=0, **how):
+    """For a `with` statement. The caller reads the messages, so that the pipe does not fill."""
+    words = command(*parts, ranks=ranks)
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return running(words, **{"env": ENVIRONMENT} | pipes | how)
+
+
+@contextlib.contextmanager
+def running(words, **how):
+    with subprocess.Popen(words, text=True, **how) as process:
+        watch = threading.Timer(200, process.kill)
+        watch.start()
+        try:
+            yield process
+        finally:
+            watch.cancel()
+            process.kill()
+
+
+def await_line(process, text):
+    return next(line for line in process.stderr if text in line)
+
+
+def ranks_of(mpirun):
+    """Their process ids, by rank."""
+    children = [pid for file in Path(f"/proc/{mpirun.pid}/task").glob("*/children") for pid in file.read_text().split()]
+    return sorted(map(int, children))
+
+
+def benchmark(script, *words):
+    """The JSON lines of a script in tests/benchmarks."""
+    words = [sys.executable, "-B", ROOT / "tests/benchmarks" / script, *words]
+    done = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def train(data, *parts, out="run.h5", **how):

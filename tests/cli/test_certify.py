@@ -3,8 +3,6 @@
 import json
 import math
 import shutil
-import subprocess
-import sys
 
 import h5py
 import numpy as np
@@ -13,6 +11,7 @@ from program import (
     FLIGHTS,
     RANDHIE,
     ROOT,
+    benchmark,
     evaluate,
     head,
     lgm,
@@ -46,6 +45,7 @@ def test_the_reference_certificate():
     data = write_table("rows.csv", x=np.array(given["a"])[:, 1], y=given["y"])
     train(data, "--target y --likelihood logistic --no-standardize --intercept-sd 1")
     with h5py.File("run.h5", "r+") as file:
+        del file["q"].attrs["checksums"]
         file["q/mean"][:] = given["m"]
         file["q/factor"][:] = np.linalg.cholesky(given["V"])
     found = certify(f"--smoothing {given['alpha']}", ranks=2)
@@ -69,9 +69,7 @@ def test_flights_are_certified_close_to_their_test_risk():
 
 @pytest.mark.parametrize("model", ["logistic GLM", "gaussian GLM", "logistic GP", "gaussian GP", "topic model"])
 def test_promises_hold_in_a_known_population(model):
-    script = [sys.executable, "-B", ROOT / "tests/benchmarks/certificate_coverage.py"]
-    done = subprocess.run([*script, "--samples", "4", "--models", model], capture_output=True, text=True, check=True)
-    found = json.loads(done.stdout)
+    (found,) = benchmark("certificate_coverage.py", "--samples", "4", "--models", model)
     assert found["risk_failures"] == found.get("error_failures", 0) == found["excess_bound_missing"] == 0
     assert 0 < found["excess"] < found["excess_risk_bound"]
 

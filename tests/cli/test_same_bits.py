@@ -1,12 +1,10 @@
 """Ranks, threads and interruptions change no bit of the result."""
 
 import json
-import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from program import ENVIRONMENT, FLIGHTS, HARD, RANDHIE, command, evaluate, head, lgm, result_bits, train
+from program import FLIGHTS, HARD, RANDHIE, evaluate, head, lgm, result_bits, train
 
 LATE = "--target late --ignore arr_delay"
 DELAY = "--target arr_delay --ignore late"
@@ -60,20 +58,6 @@ def test_a_time_limit_leaves_a_model_and_the_same_command_goes_on():
     assert json.loads(lgm(*requeued, "--time-limit 0s", ranks=2, status=75).stdout)["status"] == "stopped"
     assert evaluate("test.csv")["risk_bayes"] < 5.5
     lgm(*requeued, ranks=3)
-    assert result_bits("run.h5") == result_bits("whole.h5")
-
-
-@pytest.mark.parametrize("stop, status", [(signal.SIGTERM, 75), (signal.SIGKILL, -9)])
-def test_a_signal_loses_nothing(stop, status):
-    data = sample(FLIGHTS, 10000)
-    options = f"{DELAY} --model gp --inducing 48 --objective direct --max-iterations 16"
-    train(data, options, out="whole.h5")
-    words = command("train --out run.h5 --checkpoint-every 1 --data", data, options)
-    with subprocess.Popen(words, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("   2 "))
-        process.send_signal(stop)
-        assert process.wait() == status
-    lgm("resume run.h5", ranks=2)
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 

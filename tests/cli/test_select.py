@@ -2,13 +2,12 @@
 
 import json
 import math
-import subprocess
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from program import ENVIRONMENT, FLIGHTS, RANDHIE, ROOT, command, head, lgm, refusal, result_bits, train, write_table
+from program import FLIGHTS, RANDHIE, ROOT, start, head, lgm, refusal, result_bits, train, write_table
 from scipy.stats import multivariate_normal, norm
 
 CORPUS = ROOT / "data/simulated-corpus/train.ldac.gz"
@@ -149,11 +148,9 @@ def test_stops_and_ranks_change_nothing(data, options):
     assert (stopped["status"], stopped["selection"]["chosen"]) == ("stopped", None)
     assert "not chosen" in json.loads(lgm("certify run.h5 --json").stdout)["unmet"][0]
     for _ in range(2):  # Each kill comes as a later fit begins.
-        words = command("resume run.h5 --checkpoint-every 1")
-        with subprocess.Popen(words, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as process:
+        with start("resume run.h5 --checkpoint-every 1") as process:
             starts = (line for line in process.stderr if line.startswith(("lgm: trial", "lgm: the chosen")))
             next(starts, None), next(starts, None)
-            process.kill()
     lgm(*again, "--threads 2", ranks=2)
     assert all_bits("run.h5") == all_bits("whole.h5")
     assert "other options or candidates" in refusal(*again, "--seed 1")

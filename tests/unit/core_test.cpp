@@ -73,6 +73,11 @@ TEST(RowSets, FittingAndValidationSplitTheRowsAndBatchesKeepToTheirSet) {
   });
 }
 
+TEST(Random, IsPhiloxAsNumPyHasIt) {
+  EXPECT_EQ(Random(0, Purpose::shuffle).bits(1), 0x2f4ba6408e4d89bU);
+  EXPECT_EQ(Random(12345, Purpose::batches).bits(77, 5), 0x8b67c7402184cc94U);
+}
+
 TEST(Csv, NumbersReadBackToTheSameBits) {
   for_all([] {
     const double value = of_any_size();

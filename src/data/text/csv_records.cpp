@@ -1,8 +1,7 @@
 #include "data/text/csv_records.hpp"
 
-#include <csv.h>
-
 #include <algorithm>
+#include <array>
 
 #include "core/error.hpp"
 #include "data/text/fields.hpp"
@@ -12,42 +11,57 @@ namespace {
 
 using Fields = std::vector<std::string_view>;
 
-/// libcsv, for the records that have quotes.
+/// Splits a record that has quotes, by RFC 4180 but with padding allowed around a field.
 class Unquoter {
  public:
-  explicit Unquoter(char delimiter) {
-    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
-    csv_set_delim(&parser_, delimiter);
-    csv_set_blk_size(&parser_, 1 << 16);
-    if (delimiter == ' ') csv_set_space_func(&parser_, [](unsigned char c) { return c == '\t' ? 1 : 0; });
-    if (delimiter == '\t') csv_set_space_func(&parser_, [](unsigned char c) { return c == ' ' ? 1 : 0; });
-  }
-  ~Unquoter() { csv_free(&parser_); }
-  Unquoter(const Unquoter&) = delete;
-  Unquoter& operator=(const Unquoter&) = delete;
+  explicit Unquoter(char delimiter) : delimiter_(delimiter), padding_(" \t") { std::erase(padding_, delimiter); }
 
   /// Returns the fault that follows `fields`, or null. The fields last until the next call.
   const char* split(std::string_view record, Fields& fields) {
-    fields_ = &fields;
+    constexpr const char* kStray =
+        "a stray quote. A field that holds a quote is put in quotes, with its own written twice";
     text_.clear();
     text_.reserve(record.size());  // So that no field moves.
-    if (csv_parse(&parser_, record.data(), record.size(), on_field, nullptr, this) != record.size()) {
-      return "a stray quote. A field that holds a quote is put in quotes, with its own written twice";
+    const std::array ends{delimiter_, '\r', '\n', '"'};
+    for (rest_ = record;; rest_.remove_prefix(1)) {
+      take(rest_.find_first_not_of(padding_));
+      std::string_view field;
+      if (rest_.starts_with('"')) {
+        if (!take_quoted(field)) return "a quote is never closed";
+        take(rest_.find_first_not_of(padding_));
+      } else {
+        field = trimmed(take(rest_.find_first_of(ends.data(), 0, ends.size())));
+      }
+      const bool is_last = rest_.empty() || rest_[0] == '\r' || rest_[0] == '\n';
+      if (!is_last && rest_[0] != delimiter_) return kStray;
+      if (std::ssize(fields) <= kMostColumns) fields.push_back(field);
+      if (is_last) return nullptr;
     }
-    return csv_fini(&parser_, on_field, nullptr, this) != 0 ? "a quote is never closed" : nullptr;
   }
 
  private:
-  static void on_field(void* data, std::size_t size, void* unquoter) {
-    auto& self = *static_cast<Unquoter*>(unquoter);
-    if (std::ssize(*self.fields_) > kMostColumns) return;
-    self.fields_->emplace_back(self.text_.data() + self.text_.size(), size);
-    if (size > 0) self.text_.append(static_cast<const char*>(data), size);
+  std::string_view take(std::size_t count) {
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(taken.size());
+    return taken;
   }
 
-  csv_parser parser_{};
+  bool take_quoted(std::string_view& field) {
+    const std::size_t start = text_.size();
+    for (bool is_first = true; rest_.starts_with('"'); is_first = false) {
+      take(1);
+      if (!is_first) text_ += '"';
+      text_ += take(rest_.find('"'));
+      if (take(1).empty()) return false;
+    }
+    field = std::string_view(text_).substr(start);
+    return true;
+  }
+
+  char delimiter_;
+  std::string padding_;
   std::string text_;
-  Fields* fields_ = nullptr;
+  std::string_view rest_;
 };
 
 /// Splits the first line in place and returns its length, or 0 if it has a quote.

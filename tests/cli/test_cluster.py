@@ -1,0 +1,105 @@
+"""Several hosts, and a real Slurm, in network namespaces of this machine."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from program import FLIGHTS, PROGRAM, ROOT, await_line, lgm, result_bits, running
+
+HOSTS, SLURM = ROOT / "tests/tools/test-hosts", ROOT / "tests/tools/test-slurm"
+GP = "train --target late --ignore arr_delay --likelihood logistic --model gp --inducing 48 --objective direct"
+TRAIN = [*GP.split(), "--data", FLIGHTS / "test.csv.gz"]
+ENDLESS = [*GP.split(), "--data", FLIGHTS / "train.csv.gz", "--tolerance", "1e-12", "--out", "run.h5"]
+
+
+def provide(tool, begin, end, programs, *words):
+    if os.geteuid() != 0 or not all(map(shutil.which, programs)):
+        pytest.skip(f"needs root and {', '.join(programs)}")
+    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs network namespaces")
+    with tempfile.TemporaryDirectory() as state:
+        subprocess.run([tool, begin, state, *words], check=True)
+        yield state
+        subprocess.run([tool, end, state], check=True)
+
+
+@pytest.fixture
+def hosts():
+    yield from provide(HOSTS, "up", "down", ["ip"], "3")
+
+
+@pytest.fixture
+def slurm():
+    def call(*words, **variables):
+        words = [SLURM, "run", state, *words]
+        environment = os.environ | {"LGM": PROGRAM, "OMPI_MCA_pml": "ob1"} | variables
+        return subprocess.run(words, env=environment, capture_output=True, text=True).stdout
+
+    for state in provide(SLURM, "start", "stop", ["ip", "munged", "slurmctld", "slurmd", "sbatch"]):  # noqa: B007
+        yield call
+
+
+def test_three_hosts_give_the_bits_of_one(hosts):
+    words = [*TRAIN, "--max-iterations", "10", "--out"]
+    subprocess.run([HOSTS, "mpirun", hosts, "-n", "3", PROGRAM, *words, "run.h5"], check=True, timeout=200)
+    lgm(shlex.join(map(str, words)), "alone.h5")
+    assert result_bits("run.h5") == result_bits("alone.h5")
+
+
+def test_a_cut_link_ends_the_job(hosts):
+    words = [HOSTS, "mpirun", hosts, "-n", "3", PROGRAM, *ENDLESS, "--rank-timeout", "2s"]
+    with running(words, stderr=subprocess.PIPE) as job:
+        await_line(job, "   2 ")
+        subprocess.run([HOSTS, "cut", hosts, "host3"], check=True)
+        messages = job.stderr.read()
+        assert job.wait() == 1
+    assert re.findall(r"heard nothing from rank \d on \w+", messages) == ["heard nothing from rank 2 on host3"]
+    lgm("resume run.h5 --max-iterations 2")
+
+
+def until(condition, seconds=150):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, Path("job.log").read_text()
+        time.sleep(0.2)
+
+
+def submit(slurm, launcher, *words):
+    options = ["--parsable", "--ntasks=2", "--output=job.log", "--time=10"]
+    return slurm("sbatch", *options, ROOT / "launch/slurm-job", *words, LGM_LAUNCHER=launcher).strip()
+
+
+def legs_begun():
+    return Path("job.log").read_text().count("rows; target") if Path("job.log").exists() else 0
+
+
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_a_job_requeues_itself_until_it_has_ended(slurm, launcher):
+    """Sends the warning that Slurm would send before the time limit. tests/benchmarks/slurm_limit.py waits for it."""
+    words = [*ENDLESS[:-2], "--max-iterations", "40", "--out"]
+    job = submit(slurm, launcher, *words, "run.h5")
+    for leg in (1, 2):
+        until(lambda leg=leg: legs_begun() == leg)
+        slurm("scancel", "--batch", "--signal=USR1", job)
+        until(lambda: slurm("squeue", "--noheader", "--format=%T").strip() == "PENDING")
+        slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    until(lambda: not slurm("squeue", "--noheader"))
+    assert "JobState=COMPLETED" in slurm("scontrol", "show", "job", job)
+    assert json.loads(lgm("inspect run.h5 --json").stdout)["time"]["legs"] == 3
+    lgm(shlex.join(map(str, words)), "alone.h5")
+    assert result_bits("run.h5") == result_bits("alone.h5")
+
+
+def test_a_cancelled_job_checkpoints_and_stays_cancelled(slurm):
+    job = submit(slurm, "srun", *ENDLESS)
+    until(lambda: legs_begun() == 1)
+    slurm("scancel", job)
+    until(lambda: not slurm("squeue", "--noheader"))
+    assert json.loads(lgm("inspect run.h5 --json").stdout)["status"] == "stopped"
