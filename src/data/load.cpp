@@ -1,6 +1,7 @@
 #include "data/load.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "data/shuffle.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <numeric>

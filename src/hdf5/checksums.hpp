@@ -2,7 +2,7 @@
 // group has the attribute `checksums`, with a line "CRC-32 name" for each text and array.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <span>

@@ -1,6 +1,6 @@
 #include "model/conditioning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/linalg.hpp"
 

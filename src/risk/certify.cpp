@@ -1,6 +1,6 @@
 #include "risk/certify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numbers>
 

@@ -1,6 +1,6 @@
 #include "risk/predictions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/threads.hpp"
 #include "risk/row_losses.hpp"

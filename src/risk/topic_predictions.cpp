@@ -1,6 +1,6 @@
 #include "risk/topic_predictions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/threads.hpp"
 

@@ -6,7 +6,19 @@ import signal
 import time
 
 import pytest
-from program import ENVIRONMENT, FLIGHTS, await_line, benchmark, evaluate, head, lgm, ranks_of, result_bits, start, train
+from program import (
+    ENVIRONMENT,
+    FLIGHTS,
+    await_line,
+    benchmark,
+    evaluate,
+    head,
+    lgm,
+    ranks_of,
+    result_bits,
+    start,
+    train,
+)
 
 LATE = "--target late --ignore arr_delay --likelihood logistic --out run.h5 --data"
 # One pass takes far longer than a stop may.

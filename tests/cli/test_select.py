@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from program import FLIGHTS, RANDHIE, ROOT, start, head, lgm, refusal, result_bits, train, write_table
+from program import FLIGHTS, RANDHIE, ROOT, head, lgm, refusal, result_bits, start, train, write_table
 from scipy.stats import multivariate_normal, norm
 
 CORPUS = ROOT / "data/simulated-corpus/train.ldac.gz"

@@ -1,5 +1,5 @@
 // Every hand-derived gradient of a pass, against central differences of its loss.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "core/linalg.hpp"

@@ -1,6 +1,7 @@
 #include "data/formats/csv_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "data/text/dates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

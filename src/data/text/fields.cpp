@@ -1,6 +1,6 @@
 #include "data/text/fields.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <strings.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "model/ctm/set_up.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sstream>
 

@@ -59,8 +59,8 @@ Matrix kmeans(const Matrix& points, const Vector& spreads, Index count, const Ra
   const Eigen::RowVectorXd origin = points.row(0);
   const Matrix scaled = (points.rowwise() - origin) * spreads.cwiseInverse().asDiagonal();
   const std::vector<Index> seeds = seed_centres(scaled, count, random);
-  if (std::ssize(seeds) < count || count == points.rows()) return points(seeds, Eigen::all);
-  Matrix centres = scaled(seeds, Eigen::all);
+  if (std::ssize(seeds) < count || count == points.rows()) return points(seeds, Eigen::indexing::all);
+  Matrix centres = scaled(seeds, Eigen::indexing::all);
   for (int step = 0; step < kLloydSteps; ++step) lloyd_step(scaled, centres);
   return (centres * spreads.asDiagonal()).rowwise() + origin;
 }
