@@ -68,7 +68,8 @@ void print_for_people(const Certification& found, const Inquiry& inquiry) {
     fmt::print("\n");
   }
   if (found.loss.value && found.error.value) {
-    fmt::print("Both certificates hold together with probability {:g}.\n", std::max(0.0, 2 * inquiry.confidence - 1));
+    fmt::print("Both certificates hold together with probability {:.15g}.\n",
+               std::max(0.0, 2 * inquiry.confidence - 1));
   }
   if (!found.assumptions.empty()) fmt::print("Assumed, and not checked:\n");
   for (const std::string& assumption : found.assumptions) fmt::print("{}", wrapped("- ", assumption));

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
+#include "cli/summary.hpp"
 #include "cli/topic_commands.hpp"
 #include "data/load.hpp"
 #include "risk/predictions.hpp"
@@ -51,7 +52,7 @@ Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fi
 }
 
 ExitStatus run_evaluate(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_fitted(cluster, arguments.run());
+  const Fitted fitted = Fitted::unpack(cluster.from_root([&] { return read_model(arguments.run()).pack(); }));
   const Report report = (fitted.options.model == "ctm" ? score_corpus : score_rows)(cluster, arguments, fitted);
   if (cluster.is_root()) print_report(report, arguments.has("json"));
   return kFinished;

@@ -104,8 +104,9 @@ void Reporter::on_finish(const Run& run) {
   const Summary summary(run);
   for (const std::string& warning : summary.warnings()) print_warning(warning);
   if (!run.has_ended()) {
-    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", leg_.path,
-                              run.trajectory.empty() ? "holds only the starting point" : "is usable as it is",
+    const char* content = run.trajectory.empty() ? "holds only the starting point" : "is usable as it is";
+    if (run.is_trial()) content = "holds a trial, and nothing is chosen yet";
+    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", leg_.path, content,
                               run.status == Status::max_iterations ? " --max-iterations N" : ""));
   }
   constexpr Index kCoefficientsAfterTraining = 50;

@@ -4,6 +4,7 @@
 
 #include "cli/leg.hpp"
 #include "cli/reading_options.hpp"
+#include "cli/summary.hpp"
 #include "cli/train_options.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
@@ -49,7 +50,7 @@ Options resolve_options(const Arguments& arguments) {
   std::ignore = arguments["data"];
   Options options;
   if (arguments.has("init")) {
-    options = options_from_earlier(read_run(arguments["init"].text()).fitted.options, arguments);
+    options = options_from_earlier(read_model(arguments["init"].text()).options, arguments);
   } else {
     options = with_arguments({}, arguments);
   }

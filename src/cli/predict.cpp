@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/reading_options.hpp"
+#include "cli/summary.hpp"
 #include "cli/topic_commands.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
@@ -57,7 +58,7 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
 }
 
 ExitStatus run_predict(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_fitted(cluster, arguments.run());
+  const Fitted fitted = Fitted::unpack(cluster.from_root([&] { return read_model(arguments.run()).pack(); }));
   std::string out;
   cluster.together([&] {
     out = arguments["out"].text();

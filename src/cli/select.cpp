@@ -100,9 +100,8 @@ void require_comparable(const Comparison& comparison) {
     }
     if (!options.bounds_evidence()) {
       refuse(
-          "with {}, the objective is no bound on the evidence.\n--by evidence needs --eta 1, the plain log loss, "
-          "a covariance, --objective elbo, collapsed or joint, and no --certifiable.",
-          each.label());
+          "a candidate's objective is no bound on the evidence.\n--by evidence needs --eta 1, the plain log loss, "
+          "a covariance, --objective elbo, collapsed or joint, and no --certifiable.");
     }
   }
 }

@@ -52,6 +52,11 @@ void check_options_apply(const Options& options, const Arguments& arguments) {
     refuse("--objective mean-field is for --model ctm. For other models, use --covariance diagonal.");
 }
 
+void require_possible_eigenvalues(const Options& options) {
+  if (options.max_eigenvalue > 0 && options.min_eigenvalue > options.max_eigenvalue)
+    refuse("--min-eigenvalue exceeds --max-eigenvalue, so no covariance is allowed.");
+}
+
 void check_topic_options(const Options& options, const Arguments& arguments) {
   arguments.allow_only({"data",
                         "test",
@@ -68,6 +73,9 @@ void check_topic_options(const Options& options, const Arguments& arguments) {
                         "eta",
                         "init",
                         "certifiable",
+                        "max-mean-norm",
+                        "min-eigenvalue",
+                        "max-eigenvalue",
                         "by",
                         "folds",
                         "tolerance",
@@ -86,6 +94,7 @@ void check_topic_options(const Options& options, const Arguments& arguments) {
     if (!contains({"topics", "prior", "all"}, part))
       refuse("--fix {} does not apply to a topic model, whose parts are topics and prior.", part);
   }
+  require_possible_eigenvalues(options);
   if (options.objective == "surrogate")
     refuse("--objective surrogate bounds a gaussian loss, which a topic model does not have.");
   if (options.holds("topics") && options.topics_init.empty() && options.init.empty())
@@ -124,8 +133,7 @@ void check_combinations(const Options& options, const Arguments& arguments) {
         "--transform needs a real-valued likelihood, gaussian or student-t: the others model the target as it is");
   never(options.transform == "asinh" && !options.offset.empty(),
         "--offset has no meaning under --transform asinh, whose scale is learned");
-  never(options.max_eigenvalue > 0 && options.min_eigenvalue > options.max_eigenvalue,
-        "--min-eigenvalue exceeds --max-eigenvalue, so no covariance is allowed");
+  require_possible_eigenvalues(options);
   never(arguments.has("prior-sd") && options.learn_prior_sd && options.holds("prior"),
         "--prior-sd auto learns the prior, but --fix holds it");
   never(options.certifiable && !options.init.empty(),

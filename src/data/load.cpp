@@ -186,10 +186,13 @@ Loaded load_and_measure(Cluster& cluster, const Options& options, double memory,
   for (const Index c : schema.features()) {
     if (!schema.columns[c].has_levels() && schema.columns[c].sd == 0) constant.push_back(schema.columns[c].name);
   }
-  if (!constant.empty() && !options.certifiable) {
-    loaded.warnings.push_back(fmt::format(
-        "{}: column '{}'{} is constant, so the data cannot tell its effect from the intercept.", options.data[0],
-        constant[0], constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : ""));
+  if (!constant.empty()) {
+    loaded.warnings.push_back(
+        fmt::format("{}: column '{}'{} is constant{}.", options.data[0], constant[0],
+                    constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : "",
+                    options.certifiable ? " in the rows that --certifiable splits off, so it is not scaled. Give it "
+                                          "units in which its values are of order 1"
+                                        : ", so the data cannot tell its effect from the intercept"));
   }
   standardize_features(schema, options.missing == "impute", loaded.shard);
   return loaded;

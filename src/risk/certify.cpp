@@ -58,7 +58,7 @@ std::vector<Term> terms_of(const PacBayes& inequality, const char* loss, double 
 }
 
 std::string promise_of(const Inquiry& inquiry, const std::string& what) {
-  return fmt::format("With probability {:g} over the training set, {} is at most this.", inquiry.confidence, what);
+  return fmt::format("With probability {:.15g} over the training set, {} is at most this.", inquiry.confidence, what);
 }
 
 std::string too_few_rows() { return fmt::format("it needs at least {} rows.", PacBayes::kFewestRows); }

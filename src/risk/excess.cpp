@@ -61,8 +61,8 @@ void bound_gibbs_excess(const Options& options, const Point& point, double rows,
   out.source = loss.corollary + ", from Theorem 6 with Corollaries 3, 7 and 8";
   out.promise = fmt::format(
       "On average over training sets of this size, the Bayes predictor's {} on a new row exceeds by at most this that "
-      "of the best weights of norm up to B_m, and the Gibbs loss of any q in Q.",
-      loss.name);
+      "of the best weights of norm up to B_m, and the Gibbs loss of any {}q in Q.",
+      loss.name, point.family == Family::diagonal ? "diagonal " : "");
   if (loss.training_loss + fixed.excess >= loss.baseline.risk) {
     out.vacuous = fmt::format("added to the training loss, {:.4g}, it is no better than {}, {:.4g}", loss.training_loss,
                               loss.baseline.name, loss.baseline.risk);
@@ -101,7 +101,7 @@ void bound_surrogate_excess(const Options& options, const Point& point, paper::S
   out.value = found.fixed;
   out.source = "Theorem 14, from Theorem 1";
   out.promise = fmt::format(
-      "With probability {:g} over the training set, the Bayes predictor's log loss on a new row exceeds by at most "
+      "With probability {:.15g} over the training set, the Bayes predictor's log loss on a new row exceeds by at most "
       "this "
       "the least surrogate risk in Q.",
       1 - setting.delta);

@@ -45,7 +45,12 @@ class CorpusSubject final : public Subject {
     has_one_q_ = shares_one_q(options, all_.documents());
     fingerprint_ = lgm::fingerprint(cluster, all_);
     cluster.together([&] {
-      if (!options.certifiable || has_one_q_) return;
+      if (has_one_q_) return;
+      if (final_problem(options).constraints.any())
+        refuse(
+            "--max-mean-norm and the limits on eigenvalues apply to a topic model only for one document, with --fix "
+            "all.");
+      if (!options.certifiable) return;
       refuse(
           "--certifiable needs one document under a given model, whose words are then the rows.\n"
           "Train on the other documents first, and then on that one with --init RUN.h5 --fix all.");

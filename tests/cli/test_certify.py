@@ -214,6 +214,16 @@ def test_a_corpus_is_certified_through_one_new_document():
     found = certify(ranks=2)
     assert evaluate("new.ldac")["risk_gibbs"] < found["risk_certificate"] < math.log(400)
     assert found["details"]["excess_risk_bound"]["source"].startswith("Corollary 9")
+    train("new.ldac", "--init corpus.h5 --fix all --max-mean-norm 1 --max-eigenvalue 0.001")
+    terms = certify()["details"]["excess_risk_bound"]["terms"]
+    assert (terms["B_m"], terms["B_V"]) == (1, 0.001) and np.linalg.norm(stored("q/mean")) == pytest.approx(1, abs=1e-4)
+    assert "one document" in refusal("train --model ctm --max-mean-norm 1 --out no.h5 --data", corpus)
+
+
+def test_a_column_that_the_split_rows_cannot_scale_gets_a_warning():
+    x = np.random.default_rng(0).normal(size=(2, 200))
+    data = write_table("rows.csv", x=x[0], rare=1000 * (np.arange(200) == 5), y=x[1])
+    assert "'rare' is constant in the rows" in lgm("train --target y --certifiable --out run.h5 --data", data).stderr
 
 
 @pytest.mark.parametrize("options, cause", [("--weights disea", "--weights"), ("", "at least 30")])

@@ -13,7 +13,7 @@ import h5py
 import pytest
 from program import ENVIRONMENT, FLIGHTS, ROOT, await_line, benchmark, head, lgm, refusal, result_bits, start, train
 
-LATE = "--target late --ignore arr_delay --likelihood logistic --model gp --inducing 32 --objective direct"
+LATE = "--target late --ignore arr_delay --likelihood logistic --model gp --inducing 128 --objective direct"
 DATA = FLIGHTS / "test.csv.gz"
 TRAIN = ["train", LATE, "--max-iterations 12 --checkpoint-every 1 --data", DATA, "--out"]
 ENDLESS = ["train", LATE, "--tolerance 1e-12 --checkpoint-every 1 --data", FLIGHTS / "train.csv.gz", "--out run.h5"]
@@ -35,7 +35,7 @@ def while_paused(job, change):
 def small_disk():
     folder = Path("disk").absolute()
     folder.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", folder], capture_output=True).returncode != 0:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], capture_output=True).returncode != 0:
         pytest.skip("needs the right to mount a tmpfs")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
@@ -43,7 +43,7 @@ def small_disk():
 
 def fill(disk):
     with pytest.raises(OSError):
-        (disk / "ballast").write_bytes(bytes(3 << 20))
+        (disk / "ballast").write_bytes(bytes(17 << 20))
 
 
 def test_a_full_disk_keeps_the_last_file_and_the_work(small_disk):

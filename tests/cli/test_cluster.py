@@ -14,7 +14,7 @@ import pytest
 from program import FLIGHTS, PROGRAM, ROOT, await_line, lgm, result_bits, running
 
 HOSTS, SLURM = ROOT / "tests/tools/test-hosts", ROOT / "tests/tools/test-slurm"
-GP = "train --target late --ignore arr_delay --likelihood logistic --model gp --inducing 48 --objective direct"
+GP = "train --target late --ignore arr_delay --likelihood logistic --model gp --inducing 128 --objective direct"
 TRAIN = [*GP.split(), "--data", FLIGHTS / "test.csv.gz"]
 ENDLESS = [*GP.split(), "--data", FLIGHTS / "train.csv.gz", "--tolerance", "1e-12", "--out", "run.h5"]
 

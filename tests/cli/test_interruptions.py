@@ -87,14 +87,15 @@ def test_a_frozen_rank_ends_the_job_with_its_number(rank):
 
 
 def test_a_suspended_job_is_not_taken_for_a_silent_one():
-    with start(ENDLESS, DATA, "--rank-timeout 2s --max-iterations 6", ranks=2) as job:
+    with start(ENDLESS, DATA, "--rank-timeout 2s", ranks=2) as job:
         await_line(job, "   2 ")
         for each in (signal.SIGSTOP, signal.SIGCONT):
             for pid in ranks_of(job):
                 os.kill(pid, each)
-            time.sleep(3 if each == signal.SIGSTOP else 0)
+            time.sleep(3 if each == signal.SIGSTOP else 1)
+        job.send_signal(signal.SIGUSR1)
         messages = job.stderr.read()
-        assert job.wait() == 0, messages
+        assert job.wait() == 75, messages
 
 
 def test_a_closed_log_does_not_end_the_run():

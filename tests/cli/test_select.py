@@ -125,6 +125,16 @@ def test_kernels_may_have_commas_and_columns_of_their_own():
     lgm("predict run.h5 --data new.csv --out predictions.csv")
 
 
+def test_nothing_is_chosen_without_rows_to_score():
+    x, y, _ = line(10)
+    messages = []
+    for weighted in ([0, 5], [1, 6]):  # A fold has one of each five rows, so it misses one of these pairs.
+        data = write_table("rows.csv", x=x, y=y, w=np.isin(np.arange(10), weighted).astype(int))
+        with start("select --target y --weights w --eta 1,2 --force --out run.h5 --data", data) as job:
+            messages.append(job.stderr.read())
+    assert any("nothing to score" in each for each in messages)
+
+
 def test_a_path_starts_warm():
     data = head(RANDHIE / "train.csv", 2000)
     passes = column(select(data, "--target mdvis --likelihood poisson --eta 1,1.1,1.2"), "passes")
@@ -147,6 +157,7 @@ def test_stops_and_ranks_change_nothing(data, options):
     stopped = json.loads(lgm(*again, "--time-limit 0s", ranks=3, status=75).stdout)
     assert (stopped["status"], stopped["selection"]["chosen"]) == ("stopped", None)
     assert "not chosen" in json.loads(lgm("certify run.h5 --json").stdout)["unmet"][0]
+    assert "chosen nothing yet" in lgm("evaluate run.h5 --data", data).stderr
     for _ in range(2):  # Each kill comes as a later fit begins.
         with start("resume run.h5 --checkpoint-every 1") as process:
             starts = (line for line in process.stderr if line.startswith(("lgm: trial", "lgm: the chosen")))

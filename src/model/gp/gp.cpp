@@ -120,8 +120,9 @@ Setup set_up_gp(const Options& options, const Schema& schema, const Rows& sample
   Setup setup;
   setup.structure.set("inducing", z.rows());
   if (z.rows() < options.inducing) {
-    setup.notes.push_back(fmt::format("{} inducing inputs are used, not {}: there are no more distinct inputs.",
-                                      z.rows(), options.inducing));
+    setup.notes.push_back(fmt::format("{} inducing inputs are used, not {}: there are no more distinct inputs{}.",
+                                      z.rows(), options.inducing,
+                                      options.certifiable ? " in the rows that --certifiable splits off" : ""));
   }
   Vector theta(shape.theta_size());
   theta[0] = options.intercept ? observation.baseline(sample) : 0;
