@@ -74,7 +74,7 @@ def measure(model: str, stop: signal.Signals, wanted: int, rng: random.Random) -
         lgm("train", *options, "--out", whole)
         words = ["train", *options, "--out", str(run), "--resume"]
         words += ["--checkpoint-every", "1"] if stop == signal.SIGKILL else []
-        while counts["interruptions"] < wanted or run.exists():
+        while counts["interruptions"] < wanted or counts["runs"] == 0 or run.exists():
             status = 0
             if counts["interruptions"] < wanted:
                 status = interrupt(words, scratch, stop, rng)

@@ -34,6 +34,7 @@ def main() -> None:
             job = slurm("sbatch", *options, ROOT / "launch/slurm-job", *words, "--max-iterations", arguments.iterations)
             while found := slurm("squeue", "--noheader", "--format=%T"):
                 if found == "PENDING":  # Slurm would hold a requeued job for two minutes.
+                    time.sleep(3)
                     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
                 time.sleep(1)
             facts = dict(word.split("=", 1) for word in slurm("scontrol", "show", "job", job).split() if "=" in word)

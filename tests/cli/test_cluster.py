@@ -89,9 +89,10 @@ def test_a_job_requeues_itself_until_it_has_ended(slurm, launcher):
         until(lambda leg=leg: legs_begun() == leg)
         slurm("scancel", "--batch", "--signal=USR1", job)
         until(lambda: slurm("squeue", "--noheader", "--format=%T").strip() == "PENDING")
+        time.sleep(3)  # Slurm refuses a job that starts in the second in which it revoked its credential.
         slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
     until(lambda: not slurm("squeue", "--noheader"))
-    assert "JobState=COMPLETED" in slurm("scontrol", "show", "job", job)
+    assert "JobState=COMPLETED" in slurm("scontrol", "show", "job", job), Path("job.log").read_text()
     assert json.loads(lgm("inspect run.h5 --json").stdout)["time"]["legs"] == 3
     lgm(shlex.join(map(str, words)), "alone.h5")
     assert result_bits("run.h5") == result_bits("alone.h5")
