@@ -32,7 +32,7 @@ bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blo
     const Ledger::Entry reading(cluster.ledger(), Activity::input);
     shard.each_window(blocks, sum_window);
   } catch (const Interrupted&) {
-    is_given_up = true;
+    // It only ends the reading. The blocks that were finished still count.
   }
   for (const auto& helper : helpers) merge_each(sums, helper);
   return !is_given_up;

@@ -63,6 +63,11 @@ std::string promise_of(const Inquiry& inquiry, const std::string& what) {
 
 std::string too_few_rows() { return fmt::format("it needs at least {} rows.", PacBayes::kFewestRows); }
 
+std::string not_covered(const Options& options) {
+  return fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
+                     options.objective);
+}
+
 class RowCertifier {
  public:
   RowCertifier(const Model& model, const Point& point, const Inquiry& inquiry)
@@ -151,8 +156,7 @@ class RowCertifier {
     out.require(options_.likelihood == "gaussian" || (options_.likelihood == "logistic" && is_label_),
                 "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
     out.require(is_surrogate || options_.objective == "collapsed" || (options_.objective == "elbo" && !is_gp_),
-                fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
-                            options_.objective));
+                not_covered(options_));
     out.require(is_surrogate || is_brier || options_.smoothing > 0,
                 "q must be trained on a bounded loss. Train with --smoothing 0.01.");
     out.require(bits_ == 0 && has_fixed_features_,
@@ -248,9 +252,7 @@ Certification certify_document(Cluster& cluster, const TopicModel& model, const 
     out.loss.promise = promise_of(inquiry, "the Bayes predictor's mean log loss on further words of this document");
     out.loss.terms = terms_of(inequality, "loss", at.risks.gibbs, point.divergence(), constants.width);
   }
-  out.excess.require(options.objective == "collapsed" || options.objective == "joint",
-                     fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
-                                 options.objective));
+  out.excess.require(options.objective == "collapsed" || options.objective == "joint", not_covered(options));
   require_minimiser(options, inquiry, out.excess);
   if (out.excess.unmet.empty()) {
     const Reach reach{symmetric_spectrum(model.prior_covariance).values.maxCoeff(),

@@ -86,15 +86,14 @@ void score_trial(Cluster& cluster, Subject& subject, Run& run) {
   // The rest of the bound is spread evenly over the rows.
   if (!is_held_out) bins.losses -= (outcome.number("evidence") + bins.losses.sum()) / bins.weights.sum() * bins.weights;
   comparison.add(bins, outcome.number("passes"), static_cast<Status>(outcome.integer("status")) == Status::converged);
+  const std::vector<Standing> table = comparison.table();
   cluster.together([&] {
-    if (comparison.weights.row((comparison.scored - 1) % comparison.size()).sum() == 0 &&
-        comparison.criterion == "holdout")
+    if (comparison.criterion == "holdout" && bins.weights.sum() == 0)
       refuse("{}: the held-out rows have nothing to score. Use --by cv.", run.fitted.options.data[0]);
-    if (comparison.is_decided() && !std::isfinite(comparison.table()[comparison.chosen()].risk))
+    if (comparison.is_decided() && !std::isfinite(table[comparison.chosen()].risk))
       throw std::runtime_error("no candidate has a finite risk, so none can be chosen.");
   });
-  const Index ranked = std::ssize(comparison.table());
-  if (run.fitted.options.model == "ctm" && ranked > 0 && comparison.chosen() == ranked - 1)
+  if (run.fitted.options.model == "ctm" && !table.empty() && comparison.chosen() == std::ssize(table) - 1)
     TopicModel::load(run.fitted.structure).save(comparison.leading_topics);
 }
 
