@@ -13,15 +13,8 @@ find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(Iconv REQUIRED)
 
-include(CheckFunctionExists)
-set(CMAKE_REQUIRED_LIBRARIES ${LAPACK_LIBRARIES})
-check_function_exists(openblas_set_num_threads LGM_OPENBLAS)
-if(LGM_OPENBLAS)
-  set_source_files_properties(core/linalg.cpp PROPERTIES COMPILE_DEFINITIONS LGM_OPENBLAS)
-endif()
-
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*$")
 if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
   list(FILTER library_sources INCLUDE REGEX "/src/(core|hdf5|cluster|data)/|/kernel_(expression|kinds)")
 endif()
@@ -36,5 +29,19 @@ target_link_libraries(lgm_core
           ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(lgm ${cli_sources})
-target_link_libraries(lgm PRIVATE lgm_core Boost::program_options)
+list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
+add_library(lgm_cli STATIC ${cli_sources})
+target_link_libraries(lgm_cli PUBLIC lgm_core PRIVATE Boost::program_options)
+
+add_executable(lgm_program cli/main.cpp)
+set_target_properties(lgm_program PROPERTIES OUTPUT_NAME lgm)
+target_link_libraries(lgm_program PRIVATE lgm_cli)
+
+# Shared, and exporting only the API, so that its Eigen, fmt and Boost never meet the caller's.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_library(lgm SHARED ${api_sources})
+set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_compile_features(lgm PUBLIC cxx_std_20)
+target_include_directories(lgm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_cli)
+target_link_options(lgm PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

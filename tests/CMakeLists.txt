@@ -20,3 +20,8 @@ foreach(reader text hdf5 corpus kernel)
 endforeach()
 find_package(HDF5 REQUIRED COMPONENTS C)
 target_include_directories(fuzz_hdf5 SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+
+# The tests build it against the installed library. Here it meets the warnings and clang-tidy.
+add_library(library_caller OBJECT library/caller.cpp)
+target_compile_options(library_caller PRIVATE -O0)
+target_link_libraries(library_caller PRIVATE lgm)

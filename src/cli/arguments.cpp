@@ -143,6 +143,15 @@ Arguments::Arguments(const Strings& words, const std::vector<OptionGroup>& group
   if (has("config")) values_.merge(read_config((*this)["config"].text(), known));
 }
 
+Arguments::Arguments(const std::map<std::string, std::string>& settings, const std::vector<OptionSpec>& known) {
+  for (const auto& [name, text] : settings) {
+    const auto option = std::ranges::find(known, name, &OptionSpec::name);
+    if (option == known.end()) refuse("this call has no setting {}.", quoted_field(name));
+    const Value value("the setting " + name, {text});
+    if (option->arity() != Arity::flag || value.choice({"true", "false"}) == "true") values_.emplace(name, value);
+  }
+}
+
 const Value& Arguments::operator[](const std::string& name) const {
   if (!has(name)) refuse("--{} is required. --help has examples.", name);
   return values_.at(name);

@@ -14,6 +14,7 @@ struct OptionSpec {
   std::string name;
   std::string value_name;  ///< Empty for a flag. One that ends in "..." takes several values.
   std::string help;
+  Strings choices;  ///< For completion.
 
   [[nodiscard]] Arity arity() const {
     return value_name.empty() ? Arity::flag : (value_name.ends_with("...") ? Arity::many : Arity::one);
@@ -51,6 +52,8 @@ class Arguments {
  public:
   /// With `takes_run`, one word that belongs to no option is the run file. The command line overrides --config.
   Arguments(const Strings& words, const std::vector<OptionGroup>& groups, bool takes_run);
+  /// From the library, by name. A flag is true or false.
+  Arguments(const std::map<std::string, std::string>& settings, const std::vector<OptionSpec>& known);
 
   [[nodiscard]] const std::string& run() const { return run_; }
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }

@@ -83,6 +83,7 @@ Inquiry read_inquiry(Cluster& cluster, const Arguments& arguments, Run& run, boo
     if (options.model == "ctm")
       arguments.allow_only({"data", "confidence", "encoding", "threads", "json"}, "a topic model");
     if (arguments.has("data")) options.data = files_of(arguments["data"]);
+    require_data_files(options, arguments.run());
     options.test.clear();
     amend_reading(options, arguments);
     Record record;

@@ -15,23 +15,13 @@ namespace lgm::cli {
 namespace {
 
 void print_report(const Report& report, bool json) {
-  const Scores& scores = report.scores;
-  const std::vector<std::tuple<const char*, double, const char*>> figures{
-      {"risk_bayes", scores.risks.bayes, "mean of -log E p(y | f): the predictive distribution's log loss"},
-      {"risk_gibbs", scores.risks.gibbs, "mean log loss of one draw of the weights"},
-      {"risk_2a", scores.risks.two_a, "mean log loss of one draw of f"},
-      {"rmse", scores.rmse, "of the predictive mean"},
-      {"coverage_90", scores.coverage_90, "share of rows inside their central 90% interval"},
-      {"error_rate", scores.error_rate, "share of rows whose likelier class is wrong"},
-      {"perplexity", scores.perplexity, "of the held-out tokens"}};
   for (const std::string& warning : report.warnings) print_warning(warning);
   nlohmann::ordered_json object;
   for (const auto& [name, count] : report.counts) {
     object[name] = count;
     if (!json) fmt::print("{:<17}{}\n", name, count);
   }
-  for (const auto& [name, value, meaning] : figures) {
-    if (std::isnan(value)) continue;
+  for (const auto& [name, value, meaning] : report.scores.figures()) {
     object[name] = value;
     if (!json) fmt::print("{:<17}{:<12.6g}{}\n", name, value, meaning);
   }

@@ -17,6 +17,24 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
 }
 
+class Reporter final : public Observer {
+ public:
+  Reporter(const LegSettings& leg, bool json) : leg_(leg), json_(json) {}
+
+  void on_start(const Run& run, bool is_streamed) override;
+  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
+  void on_note(const std::string& message) override;
+  void on_warning(const std::string& message) override;
+  void on_finish(const Run& run) override;
+
+ private:
+  const LegSettings& leg_;
+  bool json_;
+  double tolerance_ = 0;
+  std::string stage_;
+  double first_remaining_ = 0;
+};
+
 }  // namespace
 
 std::vector<OptionSpec> leg_options() {
@@ -44,13 +62,21 @@ LegSettings leg_settings(const Arguments& arguments, const std::string& path, St
   return leg;
 }
 
-std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path) {
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path, Observer& observer) {
   std::unique_ptr<RunLock> lock;
   cluster.together([&] {
     if (cluster.is_root()) lock = std::make_unique<RunLock>(path);
   });
-  if (lock && !lock->warning().empty()) print_warning(lock->warning());
+  if (lock && !lock->warning().empty()) observer.on_warning(lock->warning());
   return lock;
+}
+
+ExitStatus report_leg(Cluster& cluster, const Arguments& arguments, const std::string& path,
+                      const std::function<Status(Cluster&, const Arguments&, const LegSettings&, Observer&)>& proceed) {
+  LegSettings leg;
+  cluster.together([&] { leg = leg_settings(arguments, path, cluster.stop()); });
+  Reporter reporter(leg, arguments.has("json"));
+  return proceed(cluster, arguments, leg, reporter) == Status::stopped ? kResumable : kFinished;
 }
 
 void amend_for_resume(Options& options, const Arguments& arguments) {

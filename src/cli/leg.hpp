@@ -15,29 +15,17 @@ double seconds_of(const Value& value);
 LegSettings leg_settings(const Arguments& arguments, const std::string& path, Stop& stop);
 
 /// Collective. Only the root gets it.
-std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path);
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path, Observer& observer);
+
+/// Collective. All of `train`, or of `resume`, but for reporting.
+Status train_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer);
+Status resume_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer);
+
+/// Collective. Runs such a function on the run at `path`, and prints its progress and result.
+ExitStatus report_leg(Cluster& cluster, const Arguments& arguments, const std::string& path,
+                      const std::function<Status(Cluster&, const Arguments&, const LegSettings&, Observer&)>& proceed);
 
 /// Sets the options that a resume may change.
 void amend_for_resume(Options& options, const Arguments& arguments);
-
-class Reporter final : public Observer {
- public:
-  Reporter(const LegSettings& leg, bool json) : leg_(leg), json_(json) {}
-
-  void on_start(const Run& run, bool is_streamed) override;
-  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
-  void on_note(const std::string& message) override;
-  void on_warning(const std::string& message) override;
-  void on_finish(const Run& run) override;
-
- private:
-  const LegSettings& leg_;
-  bool json_;
-  double tolerance_ = 0;
-  std::string stage_;
-  double first_remaining_ = 0;
-};
-
-inline ExitStatus exit_status(Status status) { return status == Status::stopped ? kResumable : kFinished; }
 
 }  // namespace lgm::cli

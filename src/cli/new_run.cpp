@@ -14,12 +14,14 @@ namespace lgm::cli {
 namespace {
 
 /// Empty if the run at `path` is to be continued.
-Record decide(const Arguments& arguments, const std::string& path, const std::function<Run()>& plan) {
+Record decide(const Arguments& arguments, const LegSettings& leg, const std::function<Run()>& plan) {
+  const std::string& path = leg.path;
   if (arguments.has("resume") && arguments.has("force"))
     refuse("--resume continues a run and --force replaces it: choose one.");
   const bool exists = std::filesystem::is_regular_file(path);
   Record decision;
   if (exists && arguments.has("resume")) return decision;
+  if (leg.table == nullptr) std::ignore = arguments["data"];
   const Run run = plan();
   require_not_an_input(path, run.fitted.options.data);
   require_not_an_input(path, run.fitted.options.test);
@@ -47,7 +49,6 @@ std::vector<OptionGroup> new_run_groups() {
 }
 
 Options resolve_options(const Arguments& arguments) {
-  std::ignore = arguments["data"];
   Options options;
   if (arguments.has("init")) {
     options = options_from_earlier(read_model(arguments["init"].text()).options, arguments);
@@ -61,23 +62,24 @@ Options resolve_options(const Arguments& arguments) {
   return options;
 }
 
-ExitStatus start_or_resume(Cluster& cluster, const Arguments& arguments, const std::function<Run()>& plan,
-                           const std::function<void(const Run&)>& check) {
-  LegSettings leg;
-  cluster.together([&] { leg = leg_settings(arguments, arguments["out"].text(), cluster.stop()); });
-  const auto lock = lock_run(cluster, leg.path);
-  Reporter reporter(leg, arguments.has("json"));
-  const Record decision = Record::unpack(cluster.from_root([&] { return decide(arguments, leg.path, plan).pack(); }));
+std::string out_of(Cluster& cluster, const Arguments& arguments) {
+  return cluster.from_root([&] { return arguments["out"].text(); });
+}
+
+Status start_or_resume(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer,
+                       const std::function<Run()>& plan, const std::function<void(const Run&)>& check) {
+  const auto lock = lock_run(cluster, leg.path, observer);
+  const Record decision = Record::unpack(cluster.from_root([&] { return decide(arguments, leg, plan).pack(); }));
   if (decision.has("options")) {
     std::optional<Comparison> comparison;
     if (decision.has("comparison")) comparison = Comparison::load(decision.group("comparison"));
-    return exit_status(train(cluster, Options::from_json(decision.text("options")), comparison, leg, reporter));
+    return train(cluster, Options::from_json(decision.text("options")), comparison, leg, observer);
   }
   const auto amend = [&](Run& stored) {
     check(stored);
     amend_for_resume(stored.fitted.options, arguments);
   };
-  return exit_status(resume(cluster, amend, leg, reporter));
+  return resume(cluster, amend, leg, observer);
 }
 
 }  // namespace lgm::cli

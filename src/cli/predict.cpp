@@ -21,15 +21,8 @@ std::vector<double> quantile_levels(const Arguments& arguments) {
   std::vector<double> levels;
   for (const std::string& word : arguments.has("quantiles") ? arguments["quantiles"].list() : Strings()) {
     levels.push_back(Value("a level of --quantiles", {word}).number(1e-6, 0.9999991));
-    if (std::ranges::count(levels, levels.back()) > 1) refuse("--quantiles has {} twice.", word);
   }
   return levels;
-}
-
-bool any_target(Cluster& cluster, const Schema& schema, const Shard& shard) {
-  double found = as_vector(shard.held.dense[schema.find(Role::target).value()]).array().isFinite().any() ? 1 : 0;
-  cluster.maximum(std::span(&found, 1));
-  return found > 0;
 }
 
 Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, Labels& ids) {
@@ -47,10 +40,9 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
   });
   Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
   Output output{{}, loaded.shard.blocks.rows, std::move(loaded.warnings)};
-  const bool has_target = any_target(cluster, fitted.schema, loaded.shard);
+  const Model model(fitted.options, fitted.schema, fitted.structure);
+  output.predictions = predict(cluster, model, fitted.point, std::move(loaded.shard), quantiles, threads);
   cluster.together([&] {
-    const Model model(fitted.options, fitted.schema, fitted.structure);
-    output.predictions = predict(model, fitted.point, std::move(loaded.shard), quantiles, has_target, threads);
     if (contains(output.predictions.names, ids.dimension))
       refuse("--id '{}' is also a column of the output.", ids.dimension);
   });

@@ -43,8 +43,6 @@ void amend_reading(Options& options, const Arguments& arguments) {
 
 Strings files_of(const Value& value) { return list_files(value.words()); }
 
-std::string missing_rule(const Value& value) { return value.choice({"error", "drop", "impute"}); }
-
 double memory_of(const Arguments& arguments) {
   if (!arguments.has("memory")) return 0;
   std::string_view text = arguments["memory"].text();
@@ -59,7 +57,7 @@ double memory_of(const Arguments& arguments) {
 Input input_of(const Arguments& arguments, const Options& trained) {
   Input input{files_of(arguments["data"]),
               {},
-              arguments.has("missing") ? missing_rule(arguments["missing"]) : trained.missing,
+              arguments.has("missing") ? arguments["missing"].choice(kMissingOption.choices) : trained.missing,
               memory_of(arguments)};
   set_given(input.reading, arguments);
   require_effect(input.reading, input.paths);

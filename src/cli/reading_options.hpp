@@ -11,14 +11,14 @@ OptionGroup reading_group();
 inline const OptionSpec kMemoryOption{
     "memory", "SIZE",
     "for a rank's rows, as 512M or 2G; beyond it HDF5 is streamed (half of the rank's part of its machine)"};
-inline const OptionSpec kMissingOption{"missing", "RULE", "error, drop or impute (as in training)"};
+inline const OptionSpec kMissingOption{
+    "missing", "RULE", "error, drop or impute (as in training)", {"error", "drop", "impute"}};
 
 /// Sets what the arguments give, and refuses what applies to none of the files.
 void amend_reading(Options& options, const Arguments& arguments);
 
 /// The files that an option names, with each folder's parts in its place.
 Strings files_of(const Value& value);
-std::string missing_rule(const Value& value);
 /// In bytes; 0 if it is not given.
 double memory_of(const Arguments& arguments);
 

@@ -5,15 +5,16 @@ namespace lgm::cli {
 namespace {
 
 ExitStatus run_resume(Cluster& cluster, const Arguments& arguments) {
-  LegSettings leg;
-  cluster.together([&] { leg = leg_settings(arguments, arguments.run(), cluster.stop()); });
-  const auto lock = lock_run(cluster, leg.path);
-  Reporter reporter(leg, arguments.has("json"));
-  const auto amend = [&](Run& stored) { amend_for_resume(stored.fitted.options, arguments); };
-  return exit_status(resume(cluster, amend, leg, reporter));
+  return report_leg(cluster, arguments, arguments.run(), resume_leg);
 }
 
 }  // namespace
+
+Status resume_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer) {
+  const auto lock = lock_run(cluster, leg.path, observer);
+  const auto amend = [&](Run& stored) { amend_for_resume(stored.fitted.options, arguments); };
+  return resume(cluster, amend, leg, observer);
+}
 
 Command resume_command() {
   OptionGroup group{"Options",

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "cli/leg.hpp"
 #include "cli/new_run.hpp"
 #include "core/error.hpp"
 
@@ -163,9 +164,13 @@ void require_same_comparison(const Arguments& arguments, const Run& stored) {
 }
 
 ExitStatus run_select(Cluster& cluster, const Arguments& arguments) {
-  return start_or_resume(
-      cluster, arguments, [&] { return plan_comparison(arguments); },
-      [&](const Run& stored) { require_same_comparison(arguments, stored); });
+  const auto proceed = [&](Cluster& /*cluster*/, const Arguments& /*arguments*/, const LegSettings& leg,
+                           Observer& observer) {
+    return start_or_resume(
+        cluster, arguments, leg, observer, [&] { return plan_comparison(arguments); },
+        [&](const Run& stored) { require_same_comparison(arguments, stored); });
+  };
+  return report_leg(cluster, arguments, out_of(cluster, arguments), proceed);
 }
 
 }  // namespace

@@ -16,29 +16,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 constexpr double kNormal975 = 1.959963984540054;
 
-/// Why q's spread is not a posterior's; empty if it is.
-std::string why_no_intervals(const Options& options) {
-  if (options.covariance == "point")
-    return "This is a point estimate, the posterior's mode, so it has no credible intervals.";
-  if (is_predictive(objective_named(options.objective))) {
-    return fmt::format(
-        "Under --objective {}, V is tuned for prediction and is not a posterior, so no credible intervals "
-        "are shown.\nTrain with --objective elbo for those.",
-        options.objective);
-  }
-  if (options.loss == "brier")
-    return "The Brier loss is no log likelihood, so q is not a posterior and no credible intervals are shown.";
-  return "";
-}
-
-std::string note_on_spread(const Options& options) {
-  if (std::string reason = why_no_intervals(options); !reason.empty()) return reason;
-  if (options.eta != 1 || options.smoothing > 0)
-    return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
-  if (options.covariance == "diagonal") return "A diagonal covariance understates the sds of correlated weights.";
-  return "";
-}
-
 std::string note_on_evidence(const Options& options) {
   if (options.model == "ctm") return ", given the topics, mu and Sigma";
   if (options.model == "glm" || options.objective == "elbo") return "";
@@ -136,9 +113,7 @@ Summary::Summary(const Run& run) : run_(run) {
 }
 
 Strings Summary::warnings() const {
-  Strings all;
-  if (!run_.reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", run_.reason));
-  if (!run_.warning.empty()) all.push_back(run_.warning);
+  Strings all = run_.warnings();
   if (model_)
     std::ranges::move(model_->latent().warnings(model_->latent_point(run_.fitted.point)), std::back_inserter(all));
   return all;

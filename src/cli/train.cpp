@@ -1,3 +1,4 @@
+#include "cli/leg.hpp"
 #include "cli/new_run.hpp"
 #include "cli/train_options.hpp"
 #include "core/error.hpp"
@@ -6,16 +7,19 @@ namespace lgm::cli {
 namespace {
 
 ExitStatus run_train(Cluster& cluster, const Arguments& arguments) {
-  const auto check = [&](const Run& stored) {
-    const std::string& path = arguments["out"].text();
-    if (stored.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", path);
-    require_same_run(stored.fitted.options, arguments, path);
-  };
-  return start_or_resume(
-      cluster, arguments, [&] { return Run{.fitted = {resolve_options(arguments)}}; }, check);
+  return report_leg(cluster, arguments, out_of(cluster, arguments), train_leg);
 }
 
 }  // namespace
+
+Status train_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer) {
+  const auto check = [&](const Run& stored) {
+    if (stored.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", leg.path);
+    require_same_run(stored.fitted.options, arguments, leg.path);
+  };
+  return start_or_resume(
+      cluster, arguments, leg, observer, [&] { return Run{.fitted = {resolve_options(arguments)}}; }, check);
+}
 
 Command train_command() {
   return {"train",

@@ -9,7 +9,10 @@
 namespace lgm::cli {
 namespace {
 
-using Setter = std::function<void(Options&, const Value&)>;
+struct Setter {
+  std::function<void(Options&, const Value&)> apply;
+  Strings choices;
+};
 
 /// What --init does with an option.
 enum class UnderInit {
@@ -31,7 +34,7 @@ struct TrainGroup {
 
 template <class Member, class Read>
 Setter into(Member Options::*member, Read read) {
-  return [=](Options& options, const Value& value) { options.*member = std::invoke(read, value); };
+  return {[=](Options& options, const Value& value) { options.*member = std::invoke(read, value); }};
 }
 Setter text(std::string Options::*member) { return into(member, &Value::text); }
 Setter list(Strings Options::*member) { return into(member, &Value::list); }
@@ -40,7 +43,7 @@ Setter off(bool Options::*member) {
   return into(member, [](const Value& /*value*/) { return false; });
 }
 Setter one_of(std::string Options::*member, const Strings& choices) {
-  return into(member, [=](const Value& value) { return value.choice(choices); });
+  return {[=](Options& options, const Value& value) { options.*member = value.choice(choices); }, choices};
 }
 Setter whole(Index Options::*member, Index most) {
   return into(member, [=](const Value& value) { return value.whole(1, most); });
@@ -91,7 +94,7 @@ const std::vector<TrainGroup>& train_groups() {
          kept},
         {{"positive", "LABEL", "the positive class (the later label in sorted order)"}, text(&Options::positive), kept},
         {{"missing", "RULE", "error (default), drop the row, or impute the feature"},
-         into(&Options::missing, missing_rule)},
+         one_of(&Options::missing, kMissingOption.choices)},
         {{"no-standardize", "", "do not z-score numeric features and a real-valued target"},
          off(&Options::standardize),
          kept}}},
@@ -115,9 +118,9 @@ const std::vector<TrainGroup>& train_groups() {
         {{"dof", "NU", "where the degrees of freedom of student-t start (4)"}, positive(&Options::dof), refused},
         {{"fix", "PARTS",
           "what is not learned: kernel, inducing, mean, noise (or dispersion), dof, transform, prior, topics, or all"},
-         set_fix}}},
+         {set_fix}}}},
       {"GLM",
-       {{{"prior-sd", "X", "of the standardised weights (1), or auto to learn it"}, set_prior_sd, refused},
+       {{{"prior-sd", "X", "of the standardised weights (1), or auto to learn it"}, {set_prior_sd}, refused},
         {{"intercept-sd", "X", "of the standardised intercept (10)"}, positive(&Options::intercept_sd), kept},
         {{"prior", "FILE", "a CSV of name, mean, and either sd or a column of covariances for each name"},
          text(&Options::prior),
@@ -202,7 +205,7 @@ void each_given(const Arguments& arguments, Visit visit) {
 
 bool changes(const TrainOption& option, const Value& value, const Options& options) {
   Options changed = options;
-  option.set(changed, value);
+  option.set.apply(changed, value);
   return changed != options;
 }
 
@@ -212,13 +215,14 @@ std::vector<OptionGroup> train_option_groups() {
   std::vector<OptionGroup> groups;
   for (const TrainGroup& group : train_groups()) {
     groups.push_back({group.title, {}});
-    for (const TrainOption& option : group.options) groups.back().options.push_back(option.spec);
+    for (const TrainOption& option : group.options)
+      groups.back().options.emplace_back(option.spec).choices = option.set.choices;
   }
   return groups;
 }
 
 Options with_arguments(Options options, const Arguments& arguments) {
-  each_given(arguments, [&](const TrainOption& option, const Value& value) { option.set(options, value); });
+  each_given(arguments, [&](const TrainOption& option, const Value& value) { option.set.apply(options, value); });
   if (options.model == "ctm" && !arguments.has("objective")) options.objective = "collapsed";
   return options;
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "cluster/communicator.hpp"
 #include "core/error.hpp"
 
 namespace lgm {
@@ -61,12 +62,16 @@ MpiSession::MpiSession(bool for_watchdog) {
 MpiSession::~MpiSession() { MPI_Finalize(); }
 
 struct Cluster::Handles {
-  MPI_Comm ranks = MPI_COMM_WORLD;
+  MPI_Comm ranks = MPI_COMM_NULL;
   MPI_Datatype exact_sum = MPI_DATATYPE_NULL;
   MPI_Op merge = MPI_OP_NULL;
 };
 
-Cluster::Cluster(Stop& stop) : mpi_(std::make_unique<Handles>()), stop_(stop) {
+Cluster::Cluster(Stop& stop) : Cluster(stop, {MPI_COMM_WORLD}) {}
+
+Cluster::Cluster(Stop& stop, const Communicator& ranks) : mpi_(std::make_unique<Handles>()), stop_(stop) {
+  MPI_Comm_dup(ranks.handle, &mpi_->ranks);
+  MPI_Comm_set_errhandler(mpi_->ranks, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(mpi_->ranks, &rank_);
   MPI_Comm_size(mpi_->ranks, &size_);
   MPI_Type_contiguous(sizeof(ExactSum) / sizeof(std::int64_t), MPI_INT64_T, &mpi_->exact_sum);
@@ -77,6 +82,7 @@ Cluster::Cluster(Stop& stop) : mpi_(std::make_unique<Handles>()), stop_(stop) {
 Cluster::~Cluster() {
   MPI_Op_free(&mpi_->merge);
   MPI_Type_free(&mpi_->exact_sum);
+  MPI_Comm_free(&mpi_->ranks);
 }
 
 double Cluster::memory_of_rank() {

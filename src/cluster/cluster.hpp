@@ -23,6 +23,8 @@ class MpiSession {
   MpiSession& operator=(const MpiSession&) = delete;
 };
 
+struct Communicator;
+
 /// A failure that every rank knows of, so that all can leave together and one can report it.
 struct AgreedFailure : std::exception {
   enum class Kind { failure, bad_input, stop };
@@ -37,6 +39,8 @@ class Cluster {
  public:
   /// All the ranks of the job. Needs a live MpiSession, and `stop` must outlast it.
   explicit Cluster(Stop& stop);
+  /// On a copy of the communicator, so that no message meets one of its owner's.
+  Cluster(Stop& stop, const Communicator& ranks);
   ~Cluster();
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;

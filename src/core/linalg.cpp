@@ -23,9 +23,6 @@ void dgerqf_(Int, Int, double*, Int, double*, double*, Int, int*);
 void dgetrf_(Int, Int, double*, Int, int*, int*);
 void dgetri_(Int, double*, Int, Int, double*, Int, int*);
 void dsyevd_(Flag, Flag, Int, double*, Int, double*, double*, Int, int*, Int, int*, Length, Length);
-#ifdef LGM_OPENBLAS
-void openblas_set_num_threads(int);
-#endif
 }
 
 namespace lgm {
@@ -76,12 +73,6 @@ std::vector<int> factor_lu(Matrix& a) {
 }
 
 }  // namespace
-
-void use_serial_blas() {
-#ifdef LGM_OPENBLAS
-  openblas_set_num_threads(1);
-#endif
-}
 
 void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b, MatrixRef c, double keep) {
   dgemm_(flag(op_a), flag(op_b), integer(c.rows()), integer(c.cols()), integer(op_a == Op::plain ? a.cols() : a.rows()),

@@ -12,9 +12,6 @@ enum class Op : char { plain = 'N', transposed = 'T' };
 enum class Side : char { left = 'L', right = 'R' };
 enum class Triangle : char { lower = 'L', upper = 'U' };
 
-/// Threads belong to the pass, which gives each its own blocks, so the BLAS must not start any.
-void use_serial_blas();
-
 /// c = op(a) op(b) + keep c.
 void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b, MatrixRef c, double keep = 0);
 /// y = op(a) x.

@@ -147,17 +147,18 @@ class Casting {
 
 }  // namespace
 
-Schema choose_columns(Cluster& cluster, const Options& options, const Column& target, Strings& warnings) {
+Schema choose_columns(Cluster& cluster, const Options& options, Source* table, const Column& target,
+                      Strings& warnings) {
   std::unique_ptr<Source> first;
-  const bool has_pairs = !cluster
-                              .from_root([&] {
-                                first = open_source(options.data.front(), options.reading);
-                                return std::string(first->header().has_pairs ? "pairs" : "");
-                              })
-                              .empty();
+  const bool has_pairs = table == nullptr && !cluster
+                                                  .from_root([&] {
+                                                    first = open_source(options.data.front(), options.reading);
+                                                    return std::string(first->header().has_pairs ? "pairs" : "");
+                                                  })
+                                                  .empty();
   const Numbered numbered = has_pairs ? survey_pairs(cluster, options) : Numbered();
   return Schema::load(Record::unpack(cluster.from_root([&] {
-    Casting casting(options, *first, numbered);
+    Casting casting(options, table != nullptr ? *table : *first, numbered);
     casting.add_target(target);
     casting.add_role(options.weights, Role::weight, Domain::non_negative, "--weights");
     casting.add_role(options.offset, Role::offset, Domain::real, "--offset");

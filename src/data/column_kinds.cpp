@@ -20,6 +20,7 @@ bool is_index(const std::string& name, const Preview& preview, std::size_t field
   const bool is_from_r = name == "X" && field == 0;
   if (!is_from_r && !contains({"index", "level_0", "id", "row", "rowid", "row_id", "rownames"}, loose_name(name)))
     return false;
+  if (preview.rows.empty()) return false;
   std::set<std::string_view> seen;
   for (const Strings& row : preview.rows) {
     if (!is_digits(row[field]) || !seen.insert(row[field]).second) return false;

@@ -45,7 +45,7 @@ Scan scan(Cluster& cluster, const Input& input, double limit, std::optional<Inde
   const Index width = cells.schema().width();
   Scan found{.is_held = bytes_to_hold(streamable_rows.value_or(0) / cluster.size(), width, 0) <= limit};
   found.held.dense.resize(cells.schema().columns.size());
-  read_shares(cluster, input.reading, cells, [&](Chunk& chunk) {
+  const ChunkSink sink = [&](Chunk& chunk) {
     const Index rows_read = chunk.columns.rows;
     checker.check(chunk);
     found.extents.push_back({chunk.file, chunk.offset, rows_read, chunk.columns.rows});
@@ -58,7 +58,12 @@ Scan scan(Cluster& cluster, const Input& input, double limit, std::optional<Inde
         "{}: a rank's rows need more than --memory, and only HDF5 can be streamed.\n"
         "Make it HDF5 with `lgm convert`, or use more ranks or more --memory.",
         input.paths[chunk.file]);
-  });
+  };
+  if (input.table == nullptr) {
+    read_shares(cluster, input.reading, cells, sink);
+  } else {
+    cluster.together([&] { input.table->read({.file = cluster.rank()}, cells, sink); });
+  }
   return found;
 }
 
@@ -99,7 +104,8 @@ using SettleLevels = std::function<Strings(Index column, const std::vector<Level
 
 /// The rows in the data's own units. `settle` sees each column's levels, before they are looked up in `schema`.
 Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
-  const auto streamable_rows = use == Use::scoring ? rows_to_stream(cluster, input, schema) : std::nullopt;
+  const auto streamable_rows =
+      use == Use::scoring && input.table == nullptr ? rows_to_stream(cluster, input, schema) : std::nullopt;
   const double limit = input.memory > 0 ? input.memory : (streamable_rows ? cluster.memory_of_rank() / 2 : kInfinity);
   Cells cells(schema, input.paths, use);
   RowChecker checker(cells, input.missing);
@@ -172,11 +178,19 @@ void measure_on_prior_rows(Cluster& cluster, const Options& options, bool real_t
 
 }  // namespace
 
-Loaded load_and_measure(Cluster& cluster, const Options& options, double memory, bool real_target, Schema& schema) {
-  Loaded loaded = read_rows(cluster, {options.data, options.reading, options.missing, memory}, schema, Use::scoring,
-                            [&](Index c, const std::vector<Level>& found) {
-                              return choose_levels(schema.columns[c], found, options.positive, options.data);
-                            });
+std::string name_of_table(int rank) { return fmt::format("the table of rank {}", rank); }
+
+Strings names_of_tables(const Cluster& cluster) {
+  Strings names(cluster.size());
+  for (int rank = 0; rank < cluster.size(); ++rank) names[rank] = name_of_table(rank);
+  return names;
+}
+
+Loaded load_and_measure(Cluster& cluster, const Options& options, const Input& input, bool real_target,
+                        Schema& schema) {
+  Loaded loaded = read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
+    return choose_levels(schema.columns[c], found, options.positive, options.data);
+  });
   if (options.certifiable) {
     measure_on_prior_rows(cluster, options, real_target, schema, loaded.shard);
   } else {

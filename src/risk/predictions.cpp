@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/error.hpp"
 #include "core/threads.hpp"
 #include "risk/row_losses.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 struct Forecast {
   Predictive distribution;  ///< Of z, the target as the likelihood sees it.
   Warp::Moments target;
+  double observed;
   double z;
   double log_density;
 };
@@ -43,6 +45,7 @@ class Forecaster {
         visit(first + i,
               Forecast{{observation_.kind(), likelihood, latent.mean[i], latent.variance[i], responses.trials[i]},
                        warp.moments(z_mean[i], z_variance[i], likelihood.gaussian_noise().has_value()),
+                       observation_.target(rows, first + i),
                        responses.y[i],
                        -loss.value[i] - penalty});
       }
@@ -73,19 +76,29 @@ Gaps fill_gaps(const Schema& schema, Shard& shard) {
   return gaps;
 }
 
-}  // namespace
+void require_levels(const std::vector<double>& quantiles) {
+  for (const double level : quantiles) {
+    if (!(level >= 1e-6 && level <= 0.999999))
+      refuse("a level of --quantiles is {}, but needs to be from 1e-6 to 0.999999.", level);
+    if (std::ranges::count(quantiles, level) > 1) refuse("--quantiles has {} twice.", level);
+  }
+}
 
-Predictions predict(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
-                    bool has_target, int threads) {
+Predictions predict_own(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
+                        bool has_target, int threads) {
+  const Observation observation = model.observation(point);
   const Strings& labels = model.schema().target().levels;
   Predictions out{{"mean", "sd", "latent_mean", "latent_sd"}, {}};
   for (const double level : quantiles) out.names.push_back(fmt::format("q{}", level));
   for (const std::string& label : labels) out.names.push_back("p_" + label);
-  if (has_target) out.names.emplace_back("log_density");
+  const bool has_cdf = has_target && labels.empty();
+  const bool has_steps = has_cdf && observation.kind().is_discrete();
+  if (has_target) out.names.insert(out.names.end(), {"log_density", "observed"});
+  if (has_cdf) out.names.emplace_back("cdf");
+  if (has_steps) out.names.emplace_back("cdf_below");
   out.values.setConstant(shard.local_rows(), std::ssize(out.names), kNaN);
 
   const Gaps gaps = fill_gaps(model.schema(), shard);
-  const Observation observation = model.observation(point);
   const Warp& warp = observation.warp();
   const auto pass = begin_forecasts(model, point);
   const auto write_row = [&](Index row, const Forecast& forecast) {
@@ -99,7 +112,11 @@ Predictions predict(const Model& model, const Point& point, Shard shard, const s
       out.values(row, c++) = 1 - forecast.target.mean;
       out.values(row, c++) = forecast.target.mean;
     }
-    if (!gaps.target[row]) out.values(row, c) = forecast.log_density;
+    if (gaps.target[row]) return;
+    out.values(row, c++) = forecast.log_density;
+    out.values(row, c++) = forecast.observed;
+    if (has_cdf) out.values(row, c++) = forecast.distribution.cdf(forecast.z);
+    if (has_steps) out.values(row, c) = forecast.distribution.cdf(forecast.z - 1);
   };
   parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
     return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](Index item) {
@@ -109,6 +126,34 @@ Predictions predict(const Model& model, const Point& point, Shard shard, const s
     };
   });
   return out;
+}
+
+}  // namespace
+
+Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
+                    const std::vector<double>& quantiles, int threads) {
+  const auto targets = as_vector(shard.held.dense[model.schema().find(Role::target).value()]);
+  double has_target = targets.array().isFinite().any() ? 1 : 0;
+  cluster.maximum(std::span(&has_target, 1));
+  Predictions predictions;
+  cluster.together([&] {
+    require_levels(quantiles);
+    predictions = predict_own(model, point, std::move(shard), quantiles, has_target > 0, threads);
+  });
+  return predictions;
+}
+
+std::vector<Figure> Scores::figures() const {
+  std::vector<Figure> all{
+      {"risk_bayes", risks.bayes, "mean of -log E p(y | f): the predictive distribution's log loss"},
+      {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
+      {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
+      {"rmse", rmse, "of the predictive mean"},
+      {"coverage_90", coverage_90, "share of rows inside their central 90% interval"},
+      {"error_rate", error_rate, "share of rows whose likelier class is wrong"},
+      {"perplexity", perplexity, "of the held-out tokens"}};
+  std::erase_if(all, [](const Figure& figure) { return std::isnan(figure.value); });
+  return all;
 }
 
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
@@ -127,7 +172,7 @@ Scores score(Cluster& cluster, const Model& model, const Point& point, const Sha
     return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](const Rows& rows, Sums sums) {
       std::array<double, 2> block{};
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
-        const double error = observation.target(rows, i) - forecast.target.mean;
+        const double error = forecast.observed - forecast.target.mean;
         const bool is_right = is_label ? (forecast.target.mean > 0.5) == (forecast.z == 1)
                                        : forecast.distribution.covers(forecast.z, 0.05);
         block[0] += observation.weight(rows, i) * square(error);

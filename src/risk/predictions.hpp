@@ -10,10 +10,16 @@ struct Predictions {
   Matrix values;
 };
 
-/// mean and sd of the target, latent_mean and latent_sd, the quantiles, the probability of each label, and with
-/// `has_target` the log density.
-Predictions predict(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
-                    bool has_target, int threads);
+/// Collective. mean and sd of the target, latent_mean and latent_sd, the quantiles, and the probability of each label.
+/// If any row has its target: that value, its log density and, but for a label, its place in the distribution.
+Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
+                    const std::vector<double>& quantiles, int threads);
+
+struct Figure {
+  const char* name;
+  double value;
+  const char* meaning;
+};
 
 /// Weighted means over the rows. NaN where one does not apply.
 struct Scores {
@@ -22,6 +28,9 @@ struct Scores {
   double coverage_90 = kNaN;
   double error_rate = kNaN;
   double perplexity = kNaN;
+
+  /// Those that apply.
+  [[nodiscard]] std::vector<Figure> figures() const;
 };
 
 /// Collective.

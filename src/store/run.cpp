@@ -1,5 +1,7 @@
 #include "store/run.hpp"
 
+#include <fmt/ranges.h>
+
 #include <filesystem>
 #include <numeric>
 
@@ -140,6 +142,35 @@ std::string status_name(Status status) {
   return kNames.at(static_cast<std::size_t>(status));
 }
 
+std::string why_no_intervals(const Options& options) {
+  if (options.covariance == "point")
+    return "This is a point estimate, the posterior's mode, so it has no credible intervals.";
+  if (is_predictive(objective_named(options.objective))) {
+    return fmt::format(
+        "Under --objective {}, V is tuned for prediction and is not a posterior, so no credible intervals "
+        "are shown.\nTrain with --objective elbo for those.",
+        options.objective);
+  }
+  if (options.loss == "brier")
+    return "The Brier loss is no log likelihood, so q is not a posterior and no credible intervals are shown.";
+  return "";
+}
+
+std::string note_on_spread(const Options& options) {
+  if (std::string reason = why_no_intervals(options); !reason.empty()) return reason;
+  if (options.eta != 1 || options.smoothing > 0)
+    return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
+  if (options.covariance == "diagonal") return "A diagonal covariance understates the sds of correlated weights.";
+  return "";
+}
+
+Strings Run::warnings() const {
+  Strings all;
+  if (!reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", reason));
+  if (!warning.empty()) all.push_back(warning);
+  return all;
+}
+
 void Run::book_times(const std::vector<Times>& of_ranks) {
   Leg& leg = legs.back();
   leg.times = of_ranks[0];
@@ -194,6 +225,8 @@ void write_run(const Destination& destination, const Run& run, Record file) {
       .set("format_version", kFormatVersion)
       .set_label("status", status_name(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
+  file.set("is_posterior", Index{why_no_intervals(fitted.options).empty() ? 1 : 0});
+  file.set("note", note_on_spread(fitted.options)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
   if (run.comparison) file.set_group("selection", run.comparison->save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !fitted.options.test.empty()));
@@ -239,6 +272,10 @@ void refuse_damaged(const std::string& path, const std::string& cause) {
   refuse(
       "{0} is damaged: {1}.\nThe checkpoint before it, after iteration {2}, is {3}.\nCopy that over {0}, and resume.",
       path, cause, iterations, previous);
+}
+
+void require_data_files(const Options& options, const std::string& path) {
+  if (options.data.empty()) refuse("{} was trained on rows in memory. Name a file of the same rows with --data.", path);
 }
 
 void require_not_a_run(const std::string& path) {

@@ -10,6 +10,11 @@ namespace lgm {
 enum class Status { running, stopped, converged, max_iterations, stalled };
 std::string status_name(Status status);
 
+/// Why q's spread is not a posterior's; empty if it is.
+std::string why_no_intervals(const Options& options);
+/// That, or a lesser caveat; or nothing.
+std::string note_on_spread(const Options& options);
+
 /// One line of the trajectory.
 struct Iteration {
   double iteration = 0;
@@ -76,6 +81,7 @@ struct Run {
   /// Completes the last leg from every rank's times.
   void book_times(const std::vector<Times>& of_ranks);
 
+  [[nodiscard]] Strings warnings() const;
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
   [[nodiscard]] bool can_go_on() const {
     return !has_ended() && std::ssize(trajectory) < fitted.options.max_iterations;
@@ -96,6 +102,8 @@ void write_run(const Destination& destination, const Run& run, Record file);
 Run read_run(const std::string& path);
 /// It names the previous checkpoint, if that is whole.
 [[noreturn]] void refuse_damaged(const std::string& path, const std::string& cause);
+/// Refuses the run at `path` if the library trained it, and no --data has named files since.
+void require_data_files(const Options& options, const std::string& path);
 /// Refuses an output of another kind that would replace a run.
 void require_not_a_run(const std::string& path);
 /// Collective: the root reads the file.

@@ -125,21 +125,26 @@ class TableSubject final : public Subject {
     return leg_.memory * (rows == RowSet::test ? 0.25 : 0.75);
   }
 
-  Shard read_by_schema(RowSet rows, const Fitted& fitted) {
-    const Options& options = fitted.options;
+  [[nodiscard]] Input input_for(RowSet rows, const Options& options) const {
     Input input{rows == RowSet::test ? options.test : options.data, options.reading, options.missing,
                 memory_for(rows, options)};
     if (rows == RowSet::test && !options.test_datasets.empty()) input.reading.datasets = options.test_datasets;
-    input.allows_unseen = rows == RowSet::test || options.model != "glm";
+    if (rows != RowSet::test) input.table = leg_.table;
+    return input;
+  }
+
+  Shard read_by_schema(RowSet rows, const Fitted& fitted) {
+    Input input = input_for(rows, fitted.options);
+    input.allows_unseen = rows == RowSet::test || fitted.options.model != "glm";
     return reported(load(cluster_, input, fitted.schema, Use::scoring));
   }
 
   Shard read_new(Fitted& fitted) {
     Options& options = fitted.options;
     Strings left_out;
-    fitted.schema = choose_columns(cluster_, options, target_column(options), left_out);
+    fitted.schema = choose_columns(cluster_, options, leg_.table, target_column(options), left_out);
     options.target = fitted.schema.target().name;
-    Loaded loaded = load_and_measure(cluster_, options, memory_for(RowSet::training, options), has_real_target(options),
+    Loaded loaded = load_and_measure(cluster_, options, input_for(RowSet::training, options), has_real_target(options),
                                      fitted.schema);
     loaded.warnings.insert(loaded.warnings.begin(), left_out.begin(), left_out.end());
     measured_for_ = options.likelihood;

@@ -1,6 +1,7 @@
 #include "train/train.hpp"
 
 #include "core/error.hpp"
+#include "data/load.hpp"
 #include "data/text/fields.hpp"
 #include "train/select.hpp"
 #include "train/trainer.hpp"
@@ -13,13 +14,20 @@ Status carry_out(Cluster& cluster, Run& run, bool is_new, const LegSettings& leg
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
                       static_cast<double>(leg.threads), now.count()});
+  Options& options = run.fitted.options;
+  cluster.together([&] {
+    if (leg.table == nullptr) return require_data_files(options, leg.path);
+    if (options.model == "ctm") refuse("a topic model is not trained on a table. Use the program for those.");
+    options.data = names_of_tables(cluster);
+  });
   Checkpoints checkpoints(leg.path, is_new, cluster.stop(), observer);
   const std::unique_ptr<Subject> subject = [&] {
     const Ledger::Entry entry(cluster.ledger(), Activity::input, true);
-    return run.fitted.options.model == "ctm" ? open_corpus(cluster, run.fitted, is_new, leg)
-                                             : open_table(cluster, run.fitted, is_new, leg, observer);
+    return options.model == "ctm" ? open_corpus(cluster, run.fitted, is_new, leg)
+                                  : open_table(cluster, run.fitted, is_new, leg, observer);
   }();
   if (!is_new) require_same_data(cluster, run, leg.path, subject->fingerprint(), subject->rows());
+  if (leg.table != nullptr) options.data.clear();
   run.rows = subject->rows();
   run.fingerprint = subject->fingerprint();
   if (run.comparison) return run_comparison(cluster, *subject, run, is_new, checkpoints, observer);

@@ -6,6 +6,8 @@
 
 namespace lgm {
 
+class Source;
+
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -24,6 +26,7 @@ struct LegSettings {
   int threads = 1;
   double memory = 0;             ///< As in Input.
   std::string checkpoint_every;  ///< As --checkpoint-every; empty for the run's own, or the default.
+  Source* table = nullptr;       ///< As in Input, for the training rows.
 };
 
 /// With a comparison, `options` say only how to read the data, in a way that suits every candidate.

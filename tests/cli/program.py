@@ -35,13 +35,16 @@ ENVIRONMENT = os.environ | {
 }
 
 
+def launcher(ranks):
+    # Jobs that share Open MPI's temporary folder can remove it under each other.
+    own_folder = ["--mca", "orte_tmpdir_base", os.getcwd()]
+    return ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *own_folder] if ranks else []
+
+
 def command(*parts, ranks=0):
     """Strings are split as a shell would; anything else is one word. With no `ranks` there is no mpirun."""
     words = [word for part in parts for word in (shlex.split(part) if isinstance(part, str) else [str(part)])]
-    launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)] if ranks else []
-    if ranks:  # Jobs that share Open MPI's temporary folder can remove it under each other.
-        launcher += ["--mca", "orte_tmpdir_base", os.getcwd()]
-    return [*launcher, PROGRAM, *words]
+    return [*launcher(ranks), PROGRAM, *words]
 
 
 def lgm(*parts, ranks=0, status=0):

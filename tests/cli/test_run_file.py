@@ -14,9 +14,9 @@ FORMATS = ROOT / "tests/formats"
 def test_files_of_every_format_version_open_predict_and_resume(run):
     shutil.copy(run, "run.h5")
     data = FORMATS / ("documents.ldac" if "ctm" in run.stem else "rows.csv")
-    expected = read_table(run.with_suffix(".csv"))
-    for name, values in predict(data).items():
-        assert values == pytest.approx(expected[name], rel=1e-8)
+    found = predict(data)
+    for name, values in read_table(run.with_suffix(".csv")).items():
+        assert found[name] == pytest.approx(values, rel=1e-8)
     assert "converged" in lgm("resume run.h5 --max-iterations 5000 --data", data).stdout
 
 

@@ -67,6 +67,7 @@ Strings list_files(const Strings& paths) {
 }
 
 void require_effect(const Reading& reading, const Strings& paths) {
+  if (paths.empty()) return;
   if (!reading.datasets.empty() && std::ranges::none_of(paths, hdf5::is_hdf5)) {
     refuse("--datasets applies only to HDF5, and {} is not.", paths[0]);
   }

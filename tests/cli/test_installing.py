@@ -1,0 +1,112 @@
+"""What `cmake --install`, `cpack` and pip deliver, used from outside the tree."""
+
+import json
+import math
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from manual import call, examples, needs
+from program import ENVIRONMENT, RANDHIE, ROOT, evaluate, launcher, lgm, predict, refusal, result_bits, train
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    call("cmake", "--install", ROOT / "build", "--prefix", folder)
+    return folder
+
+
+def built(source, prefix):
+    call("cmake", "-S", source, "-B", "built", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", "built")
+    return Path("built").resolve()
+
+
+def test_the_example_of_the_library(prefix):
+    Path("CMakeLists.txt").write_text(*examples("library.md", "cmake"))
+    Path("example.cpp").write_text(*examples("library.md", "cpp"))
+    status, value = call(*launcher(2), built(".", prefix) / "example").split(": f(0.5) = ")
+    assert status == "converged"
+    assert float(value) == pytest.approx(math.sin(1), abs=0.04)
+
+
+def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(prefix):
+    random = np.random.default_rng(0)
+    rows = zip(random.normal(size=5000), random.choice(["a", "b", "c"], 5000), random.standard_t(3, 5000), strict=True)
+    Path("rows.txt").write_text("x group y\n" + "".join(f"{x} {group} {x + noise}\n" for x, group, noise in rows))
+    output = call(*launcher(4), built(ROOT / "tests/library", prefix) / "caller")
+    said = dict(line.split(": ", 1) for line in output.splitlines() if ": " in line)
+
+    summary = train("rows.txt", "--target y --likelihood student-t")
+    assert result_bits("library.h5") == result_bits("run.h5")
+    assert (said["first"], said["second"], said["none"]) == ("max-iterations", "converged", "0")
+    assert float(said["objective"]) == summary["objective"]
+    assert float(said["risk_bayes"]) == evaluate("rows.txt")["risk_bayes"]
+    Path("new.csv").write_text("x,group\n1,new\n")
+    assert float(said["q0.9"]) == predict("new.csv", "--quantiles 0.9")["q0.9"][0]
+    for name, part in {
+        "again": "library.h5 exists",
+        "warning": "'new'",
+        "level": "--quantiles is 2",
+        "column": "no column 'group'",
+        "setting": "no setting 'data'",
+        "topics": "topic model",
+        "missing": "the table of rank 1: row 4201: column 'x'",
+        "lengths": "the table of rank 1: column 'group' has 4500 values",
+    }.items():
+        assert part in said[name]
+    assert "rows in memory" in refusal("certify library.h5")
+    assert json.loads(lgm("certify library.h5 --data rows.txt --json").stdout)["risk_certificate"] > 0
+
+
+@needs("man")
+def test_the_man_page_has_every_option(prefix):
+    page = call("man", "--warnings", "-l", prefix / "share/man/man1/lgm.1", env=ENVIRONMENT | {"MANWIDTH": "200"})
+    commands = re.findall(r"^  ([a-z]+)  ", lgm("--help").stdout, re.MULTILINE)
+    assert len(commands) == 9
+    for command in commands:
+        section = re.search(rf"^lgm {command}\n(.*?)^\S", page, re.DOTALL | re.MULTILINE)[1]
+        for option in re.findall(r"^  (--[a-z-]+)", lgm(command, "--help").stdout, re.MULTILINE):
+            assert re.search(rf"^ +{option}\b", section, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("lgm pre", "predict"),
+        ("lgm train --pri", "--prior-sd --prior --prior-mean --prior-covariance"),
+        ("lgm train --force --likelihood p", "probit poisson"),
+        ("lgm predict run.h5 --q", "--quantiles"),
+        ("lgm train --data d", ""),
+    ],
+)
+def test_completion(prefix, line, offered):
+    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _lgm lgm "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
+    completion = prefix / "share/bash-completion/completions/lgm"
+    assert call("bash", "-c", script, completion, *line.split()).split() == offered.split()
+
+
+@needs("dpkg-shlibdeps", "file")
+def test_the_debian_package_names_its_libraries_and_runs():
+    call("cpack", "--config", ROOT / "build/CPackConfig.cmake", "-B", Path.cwd())
+    [package] = Path().glob("*.deb")
+    depends = call("dpkg-deb", "--field", package, "Depends")
+    assert all(name in depends for name in ("libhdf5", "libopenmpi", "mpi-default-bin", "libstdc++6", "blas"))
+    call("dpkg-deb", "--extract", package, "root")
+    assert Path("root/usr/share/man/man1/lgm.1.gz").is_file()
+    options = ["--data", RANDHIE / "test.csv", "--target", "mdvis", "--out", "run.h5"]
+    assert "converged" in call(*launcher(2), "root/usr/bin/lgm", "train", *options)
+
+
+def test_the_wheel_makes_a_report_in_a_clean_environment():
+    call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT / "src/python")
+    [wheel] = Path().glob("*.whl")
+    assert wheel.name == f"lgm-{lgm('--version').stdout.split()[1]}-py3-none-any.whl"
+    call(sys.executable, "-m", "venv", "clean")
+    call("clean/bin/pip", "install", "--quiet", "--no-compile", wheel)
+    call("clean/bin/lgm-report", ROOT / "tests/formats/v1-gp.h5", "-o", "report.html")
+    assert "Relevant columns" in Path("report.html").read_text()
