@@ -1,0 +1,29 @@
+"""The command lgm-report."""
+
+import argparse
+from pathlib import Path
+
+import matplotlib
+
+from . import FileError, Predictions, Run
+from .report import page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "lgm-report", description="Writes runs of lgm as one page that works offline.", allow_abbrev=False
+    )
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN.h5", help="several are shown side by side")
+    parser.add_argument("--predictions", type=Path, metavar="FILE", help="the .h5 or .csv output of lgm predict")
+    parser.add_argument("-o", "--out", type=Path, required=True, metavar="REPORT.html", help="it is replaced")
+    arguments = parser.parse_args()
+    if arguments.out.suffix.lower() not in (".html", ".htm"):  # Which also keeps it from replacing a run.
+        parser.error(f"--out is {arguments.out}, but needs a name that ends in .html")
+    matplotlib.use("svg")
+    try:
+        predictions = Predictions(arguments.predictions) if arguments.predictions else None
+        text = page([Run(path) for path in arguments.runs], predictions)
+        arguments.out.write_text(text, encoding="utf-8", errors="replace")
+    except (FileError, OSError) as error:
+        parser.exit(2, f"lgm-report: {error}\n")
+    print(f"wrote {arguments.out}")

@@ -1,0 +1,212 @@
+"""A run file as xarray and pandas objects. docs/run-file.md specifies what is stored."""
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ._files import read_groups
+
+_LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
+
+
+class Run:
+    """One checkpoint, read whole but for a corpus's `documents`. What its model lacks raises an AttributeError."""
+
+    FORMAT = "lgm-run"
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
+        self._groups = read_groups(self.path, self.FORMAT, names)
+        self.attrs: dict[str, Any] = dict(self._groups[""].attrs)
+        self.options: dict[str, Any] = json.loads(self._groups["provenance"].attrs["options"])
+        self.model: str = self.options["model"]
+        self.status: str = self.attrs["status"]
+        self.rows = int(self._groups["provenance"].attrs["rows"])
+        self.is_posterior = bool(self.attrs["is_posterior"])
+        """Whether q's spread gives credible intervals. `attrs["note"]` says why not."""
+
+    def __repr__(self) -> str:
+        return f"<lgm.Run {str(self.path)!r}: {self.description}; {self.status}>"
+
+    def _group(self, name: str, models: tuple[str, ...] = ("glm", "gp", "ctm")) -> xr.Dataset:
+        if name not in self._groups or self.model not in models:
+            raise AttributeError(f"{self.path} ({self.description}) has nothing of that kind.")
+        return self._groups[name]
+
+    @property
+    def description(self) -> str:
+        objective = f"objective {self.options['objective']}"
+        if self.model == "ctm":
+            return f"topic model with {self.options['topics']} topics, {objective}"
+        return f"{self.model.upper()} of {self.options['target']}, {self.options['likelihood']} likelihood, {objective}"
+
+    @property
+    def trajectory(self) -> xr.Dataset:
+        """By iteration: the objective, the time and, after --test, the three risks."""
+        return self._group("trajectory")
+
+    @property
+    def legs(self) -> pd.DataFrame:
+        """The start and each resume: first iteration, ranks, threads, and seconds by activity."""
+        table = self._group("provenance").to_dataframe().rename(columns=lambda name: name.removeprefix("leg_"))
+        return table.assign(started=pd.to_datetime(table["started"], unit="s", utc=True))
+
+    @property
+    def q(self) -> xr.Dataset:
+        """The Gaussian as it was fitted, in the coordinates that `attrs["space"]` names."""
+        return self._group("q")
+
+    @property
+    def hyperparameters(self) -> "pd.Series[float]":
+        """Of a GLM or a GP, in the data's units."""
+        return self._group("model", ("glm", "gp"))["hyperparameters"].to_series()
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The table of `lgm select`."""
+        group = self._group("selection")
+        table = group[["risk", "standard_error", "difference", "difference_error", "passes"]].to_dataframe()
+        return table.assign(chosen=np.arange(len(table)) == group.attrs.get("chosen", -1))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """A GLM's mean and sd in the data's units, and where q is a posterior its 95% intervals."""
+        table = self._group("coefficients")[["mean", "sd"]].to_dataframe()
+        if not self.is_posterior:
+            return table
+        half_width = NormalDist().inv_cdf(0.975) * table["sd"]
+        return table.assign(lower_95=table["mean"] - half_width, upper_95=table["mean"] + half_width)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of a GLM's coefficients."""
+        group = self._group("coefficients")
+        if "covariance" not in group:
+            raise AttributeError(f"{self.path} was trained with --covariance {self.options['covariance']}.")
+        return pd.DataFrame(group["covariance"].to_pandas())
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """Between a GLM's coefficients, or between the topics' centred logits."""
+        if self.model == "ctm":
+            return pd.DataFrame(self.topics["topic_correlations"].to_pandas())
+        sd = self.coefficients["sd"].to_numpy()
+        return self.covariance / np.outer(sd, sd)
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """Each column's role, domain, categories and moments."""
+        return pd.DataFrame(json.loads(self._group("schema").attrs["columns"])).set_index("name")
+
+    @property
+    def inducing_inputs(self) -> pd.DataFrame:
+        """A GP's, in the data's units."""
+        return pd.DataFrame(self._group("model", ("gp",))["inducing_inputs"].to_pandas())
+
+    @property
+    def relevance(self) -> pd.DataFrame:
+        """A GP's lengthscales, the most relevant first: by the column's sd over its lengthscale.
+
+        Categories lie 1 apart and a periodic factor has no units, so there it is 1 over the lengthscale.
+        """
+        self._group("model", ("gp",))
+        sds, rows = self.columns["sd"], []
+        for name, lengthscale in self.hyperparameters.items():
+            if found := _LENGTHSCALE.fullmatch(str(name)):
+                factor, column = found[1] or "", found[2]
+                is_periodic = f"{factor}.period[{column}]".lstrip(".") in self.hyperparameters
+                has_units = not is_periodic and not self.columns["levels"][column]
+                rows.append((column, factor, lengthscale, (sds[column] if has_units else 1) / lengthscale))
+        table = pd.DataFrame(rows, columns=["column", "factor", "lengthscale", "relevance"])
+        return table.sort_values("relevance", ascending=False).set_index("column")
+
+    @property
+    def topics(self) -> xr.Dataset:
+        """The topics over their words, their shares, and the prior of the logits. Topics count from 1."""
+        group = self._group("model", ("ctm",))
+        numbers = np.arange(1, group.sizes["topic"] + 1)
+        return group.assign_coords(topic=numbers, topic2=numbers).drop_attrs()
+
+    def top_words(self, count: int = 10) -> pd.DataFrame:
+        """A row for each topic."""
+        topics = self.topics["topics"]
+        words = topics["word"].to_numpy()[np.argsort(-topics.to_numpy(), axis=1, kind="stable")[:, :count]]
+        return pd.DataFrame(words, index=topics.indexes["topic"], columns=range(1, words.shape[1] + 1))
+
+    @cached_property
+    def documents(self) -> xr.Dataset:
+        """Each training document's q over the logits. It is read when it is first asked for."""
+        self._groups |= read_groups(self.path, self.FORMAT, ["documents"])
+        return self._group("documents")
+
+    def draws(self, count: int = 1000, seed: int | None = None, documents: slice | Sequence[int] = ()) -> xr.DataArray:
+        """From q: a GLM's coefficients, a GP's whitened inducing values, or the logits of a corpus's `documents`."""
+        if not self.is_posterior:
+            warnings.warn(f"These are not posterior draws. {self.attrs['note']}", stacklevel=2)
+        random = np.random.default_rng(seed)
+        if self.model == "glm":
+            return self._coefficient_draws(count, random)
+        if "q" not in self._groups:
+            chosen = self.documents.assign_coords(document=range(self.documents.sizes["document"]))
+            chosen = chosen.isel(document=documents if isinstance(documents, slice) else np.array(documents, int))
+            if chosen.sizes["document"] == 0:
+                raise ValueError("a corpus has a q for each document. Name some, as in documents=[0, 1].")
+            return _draws("logits", chosen["mean"], _root(chosen["covariance"].to_numpy()), count, random)
+        if self.model == "ctm":
+            return _draws("logits", self.q["logit_mean"], _root(self.q["logit_covariance"].to_numpy()), count, random)
+        spread = self.q["factor"] if "factor" in self.q else self.q["variance"]
+        return _draws("weights", self.q["mean"], spread.to_numpy(), count, random)
+
+    def _coefficient_draws(self, count: int, random: np.random.Generator) -> xr.DataArray:
+        group = self._group("coefficients")
+        if "covariance" in group:
+            return _draws("coefficients", group["mean"], _root(group["covariance"].to_numpy()), count, random)
+        drawn = _draws("coefficients", group["mean"], group["sd"].to_numpy(), count, random)
+        if not self.options["intercept"]:
+            return drawn
+        # A diagonal q is independent between the centred columns. The intercept takes up each column's centre.
+        columns = self.columns
+        centres = columns["centre"][(columns["role"] == "feature") & ~columns["levels"].astype(bool)].to_numpy()
+        numeric, mean, sd = slice(1, 1 + len(centres)), group["mean"].to_numpy(), group["sd"].to_numpy()
+        own_sd = np.sqrt(max(sd[0] ** 2 - np.sum((centres * sd[numeric]) ** 2), 0))
+        shift = (drawn.to_numpy()[:, numeric] - mean[numeric]) @ centres
+        drawn[:, 0] = mean[0] + own_sd * random.standard_normal(count) - shift
+        return drawn
+
+    def to_arviz(self, count: int = 1000, seed: int | None = None, documents: slice | Sequence[int] = ()) -> Any:
+        """Four chains of `count` independent `draws` each, as the installed ArviZ takes them."""
+        import arviz  # Optional, and slow to import.
+
+        drawn = self.draws(4 * count, seed, documents)
+        chains = [drawn[chain * count : (chain + 1) * count].assign_coords(draw=range(count)) for chain in range(4)]
+        posterior = xr.concat(chains, pd.Index(range(4), name="chain")).to_dataset()
+        if arviz.__version__.startswith("0."):
+            return arviz.InferenceData(posterior=posterior)
+        return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def _root(covariance: Any) -> Any:
+    """R with RR' = covariance, for a stack of them too. By the correlations, since units may differ by 1e10."""
+    sd = np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))[..., None]
+    values, vectors = np.linalg.eigh(covariance / sd / np.swapaxes(sd, -1, -2))
+    return sd * vectors * np.sqrt(np.maximum(values, 0))[..., None, :]
+
+
+def _draws(name: str, mean: xr.DataArray, spread: Any, count: int, random: np.random.Generator) -> xr.DataArray:
+    """`spread` is a root of the covariance, or has the shape of the mean and holds sds."""
+    noise = random.standard_normal((count, *mean.shape))
+    noise = (
+        noise * spread if spread.ndim == mean.ndim else np.einsum("...ij,n...j->n...i", spread, noise, optimize=True)
+    )
+    return xr.DataArray(mean.to_numpy() + noise, {**mean.coords, "draw": range(count)}, ("draw", *mean.dims), name)

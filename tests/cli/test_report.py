@@ -1,0 +1,99 @@
+"""lgm-report, the plots, and the tutorial that ends in them."""
+
+import os
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from manual import call, examples
+from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, head, train, write_table
+from program import lgm as program
+from runs import CORPUS, RECIPES, run_file
+
+import lgm
+from lgm.report import page
+
+REPORT = Path(sys.executable).with_name("lgm-report")
+AWKWARD = ["<script>alert(1)</script>", "$x^2$", "_hidden", "a&amp;b", r"\frac{$", "遅延", "--><b>"]
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.texts = [], [], {}
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href", "xlink:href")]
+
+    def handle_data(self, data):
+        self.texts.setdefault(self.tags[-1] if self.tags else "", set()).add(data.strip())
+
+
+def test_every_kind_of_run_shares_one_page_that_needs_no_other_file():
+    program("predict", run_file("ctm"), "--data", CORPUS, "--out shares.h5")
+    found = Page(page([lgm.open(run_file(kind)) for kind in RECIPES], lgm.open("shares.h5")))
+    assert {"Coefficients", "Relevant columns", "The largest topics", "Candidates"} <= found.texts["h3"]
+    assert {"objective", "test Bayes risk", "test Gibbs risk", "test 2A risk", "seconds"} <= found.texts["text"]
+    assert any("did not converge" in text for text in found.texts["p"])
+    assert found.links and all(link.startswith(("#", "data:")) for link in found.links)
+
+
+@pytest.mark.parametrize("model", ["glm", "gp", "ctm"])
+def test_names_stay_text(model):
+    if model == "ctm":
+        Path("words.txt").write_text("\n".join(AWKWARD))
+        Path("documents.ldac").write_text("7 0:1 1:2 2:3 3:1 4:2 5:1 6:4\n" * 5)
+        train("documents.ldac", "--model ctm --topics 2 --vocab words.txt", out="_$a$ <i>.h5")
+    else:
+        columns = dict(zip(["y", *AWKWARD], np.random.default_rng(0).normal(size=(8, 50)), strict=True))
+        train(write_table("rows.csv", **columns), "--target y --max-iterations 3 --model", model, out="_$a$ <i>.h5")
+    done = subprocess.run([REPORT, "_$a$ <i>.h5", "-o", "report.html"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    found = Page(Path("report.html").read_text())
+    assert not {"script", "b", "i"} & set(found.tags)
+    assert {*AWKWARD, "_$a$ <i>.h5"} <= found.texts["text"]
+    assert all(any(name in cell for cell in found.texts["th"] | found.texts["td"]) for name in AWKWARD)
+
+
+def test_resumes_are_marked():
+    train(head(FLIGHTS / "train.csv.gz", 300), "--target late --likelihood logistic --max-iterations 2")
+    program("resume run.h5 --max-iterations 100")
+    run = lgm.open("run.h5")
+    [marks] = [line for line in lgm.plots.trajectories(run).axes[0].lines if line.get_gid() == "resumes"]
+    assert marks.get_xydata().tolist() == [[3, run.trajectory["objective"].sel(iteration=3)]]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("absent.h5 -o report.html", "cannot read absent.h5"),
+        ("run.h5 -o run.h5", "ends in .html"),
+        ("run.h5 --predictions run.h5 -o report.html", "should hold predictions"),
+        ("run.h5 --predictions bad.csv -o report.html", "bad.csv:3: column 'mean'"),
+        ("run.h5 -o absent/report.html", "absent/report.html"),
+    ],
+)
+def test_refusals(words, message):
+    Path("run.h5").symlink_to(run_file("glm"))
+    Path("bad.csv").write_text("mean,latent_sd\n1,2\nx,3\n")
+    done = subprocess.run([REPORT, *words.split()], capture_output=True, text=True)
+    assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_the_tutorial():
+    Path("data").symlink_to(ROOT / "data")
+    folders = os.pathsep.join([str(Path(PROGRAM).parent), str(REPORT.parent), os.environ["PATH"]])
+    settings = {"PATH": folders, "OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_orte_tmpdir_base": os.getcwd()}
+    settings |= {"OMPI_MCA_hwloc_base_binding_policy": "none", "MPLBACKEND": "agg"}
+    call("bash", "-euc", "".join(examples("tutorial.md", "sh")), env=ENVIRONMENT | settings)
+    call(sys.executable, "-c", "".join(examples("tutorial.md", "python")), env=ENVIRONMENT | settings)
+    assert {"Coefficients", "Relevant columns", "Calibration and residuals"} <= Page(
+        Path("report.html").read_text()
+    ).texts["h3"]
+    glm, gp = (lgm.open(name).trajectory["test_risk_bayes"][-1] for name in ("glm.h5", "gp.h5"))
+    assert gp < glm < 0.49
