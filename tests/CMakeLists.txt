@@ -25,3 +25,6 @@ target_include_directories(fuzz_hdf5 SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 add_library(library_caller OBJECT library/caller.cpp)
 target_compile_options(library_caller PRIVATE -O0)
 target_link_libraries(library_caller PRIVATE lgm)
+
+add_executable(time_passes benchmarks/time_passes.cpp)
+target_link_libraries(time_passes PRIVATE lgm_core)

@@ -20,7 +20,7 @@ install(FILES ${PROJECT_BINARY_DIR}/lgm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/ma
 install(FILES ${PROJECT_BINARY_DIR}/lgm.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME lgm)
 install(DIRECTORY docs/ TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES launch/slurm-job launch/pbs-job launch/hostfile DESTINATION ${CMAKE_INSTALL_DATADIR}/lgm
+install(FILES launch/slurm-job launch/pbs-job launch/scaling-job launch/hostfile DESTINATION ${CMAKE_INSTALL_DATADIR}/lgm
         PERMISSIONS OWNER_WRITE OWNER_READ GROUP_READ WORLD_READ)
 
 set(CPACK_GENERATOR DEB)

@@ -29,10 +29,14 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
   Input input;
   std::vector<double> quantiles;
   int threads = 1;
+  bool allows_single = false;
   cluster.together([&] {
     input = input_of(arguments, fitted.options);
     quantiles = quantile_levels(arguments);
     threads = threads_of(arguments);
+    allows_single = arguments.has("precision") && arguments["precision"].choice({"double", "mixed"}) == "mixed";
+    if (allows_single && fitted.options.model != "gp")
+      refuse("--precision mixed applies only to the predictions of a GP.");
     if (!cluster.is_root() || !arguments.has("id")) return;
     const std::string& name = arguments["id"].text();
     ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, name, "--id"),
@@ -41,7 +45,8 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
   Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
   Output output{{}, loaded.shard.blocks.rows, std::move(loaded.warnings)};
   const Model model(fitted.options, fitted.schema, fitted.structure);
-  output.predictions = predict(cluster, model, fitted.point, std::move(loaded.shard), quantiles, threads);
+  output.predictions =
+      predict(cluster, model, fitted.point, std::move(loaded.shard), quantiles, threads, allows_single);
   cluster.together([&] {
     if (contains(output.predictions.names, ids.dimension))
       refuse("--id '{}' is also a column of the output.", ids.dimension);
@@ -91,6 +96,10 @@ Command predict_command() {
          {"out", "FILE", "a .csv or .h5 file, which is replaced"},
          {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
          {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
+         {"precision",
+          "NAME",
+          "double (default), or for a GP mixed: single precision if that is safe",
+          {"double", "mixed"}},
          kMissingOption,
          kThreadsOption,
          kJsonOption}},

@@ -187,6 +187,10 @@ const std::vector<TrainGroup>& train_groups() {
         {{"certifiable", "",
           "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
          into(&Options::certifiable, [](const Value& /*value*/) { return true; })},
+        {{"precision", "NAME",
+          "double; mixed, for single precision wherever that is safe; or auto (default), which is mixed in a GP's "
+          "minibatches and double elsewhere"},
+         one_of(&Options::precision, {"auto", "double", "mixed"})},
         {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"}, positive(&Options::tolerance)},
         {{"max-iterations", "N", "in total, over all resumes (5000)"}, whole(&Options::max_iterations, Index{1} << 53)},
         {{"seed", "N", "for inducing inputs, minibatches and validation rows (0)"},
@@ -237,7 +241,7 @@ Options options_from_earlier(const Options& earlier, const Arguments& arguments)
   // What says how to fit, and not what, goes back to its default.
   Options options = earlier;
   const Options defaults;
-  for (const auto member : {&Options::objective, &Options::loss, &Options::covariance})
+  for (const auto member : {&Options::objective, &Options::loss, &Options::covariance, &Options::precision})
     options.*member = defaults.*member;
   for (const auto member : {&Options::eta, &Options::smoothing, &Options::max_mean_norm, &Options::min_eigenvalue,
                             &Options::max_eigenvalue, &Options::max_covariance_norm, &Options::tolerance}) {

@@ -78,6 +78,7 @@ void check_topic_options(const Options& options, const Arguments& arguments) {
                         "max-eigenvalue",
                         "by",
                         "folds",
+                        "precision",
                         "tolerance",
                         "max-iterations",
                         "seed",
@@ -104,6 +105,10 @@ void check_topic_options(const Options& options, const Arguments& arguments) {
 }  // namespace
 
 void check_combinations(const Options& options, const Arguments& arguments) {
+  const bool has_single_panels =
+      options.model == "gp" ? options.objective != "joint" : options.model == "glm" && options.covariance == "full";
+  if (options.precision == "mixed" && !has_single_panels)
+    refuse("--precision mixed applies only to a GLM with a full covariance, and to a GP whose objective is not joint.");
   if (options.model == "ctm") return check_topic_options(options, arguments);
   check_options_apply(options, arguments);
   const auto never = [](bool happens, const std::string& reason) {

@@ -2,7 +2,7 @@
 
 namespace lgm {
 
-/// Makes an OpenBLAS suit the passes for the life of this object. Any other BLAS is left as it is.
+/// Threads belong to the pass, which gives each its own blocks, so OpenBLAS has only one while this lives.
 class BlasSession {
  public:
   BlasSession();

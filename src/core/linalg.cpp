@@ -14,6 +14,11 @@ void dgemm_(Flag, Flag, Int, Int, Int, Real, Real, Int, Real, Int, Real, double*
 void dgemv_(Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length);
 void dtrmm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
 void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, Length);
+using Single = const float*;
+void sgemm_(Flag, Flag, Int, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length, Length);
+void sgemv_(Flag, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length);
+void strmm_(Flag, Flag, Flag, Flag, Int, Int, Single, Single, Int, float*, Int, Length, Length, Length, Length);
+void ssyrk_(Flag, Flag, Int, Int, Single, Single, Int, Single, float*, Int, Length, Length);
 void dlauum_(Flag, Int, double*, Int, int*, Length);
 void dpotrf_(Flag, Int, double*, Int, int*, Length);
 void dpotri_(Flag, Int, double*, Int, int*, Length);
@@ -58,11 +63,36 @@ Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op 
   return c;
 }
 
-bool is_upper(const ConstMatrixRef& a) {
-  for (Index j = 0; j < a.cols(); ++j) {
-    if ((a.col(j).tail(a.rows() - j - 1).array() != 0).any()) return false;
+constexpr float kOne = 1;
+
+/// By halves, since LAPACK's own blocking reaches a fifth of the rate of the triangular products.
+void invert_lower_in_place(MatrixRef lower) {
+  constexpr Index kSmallest = 32;
+  const Index size = lower.rows();
+  if (size <= kSmallest) {
+    int info = 0;
+    return dtrtri_("L", "N", integer(size), lower.data(), stride(lower), &info, 1, 1);
   }
-  return true;
+  const Index half = (size / 2 + 7) / 8 * 8;
+  auto first = lower.topLeftCorner(half, half);
+  auto second = lower.bottomRightCorner(size - half, size - half);
+  auto corner = lower.bottomLeftCorner(size - half, half);
+  invert_lower_in_place(first);
+  invert_lower_in_place(second);
+  corner = -corner;
+  multiply_triangular(Side::right, ConstMatrixRef(first), Triangle::lower, Op::plain, MatrixRef(corner));
+  multiply_triangular(Side::left, ConstMatrixRef(second), Triangle::lower, Op::plain, MatrixRef(corner));
+}
+
+template <Triangle kSource, class Dense>
+void mirror(Dense& a) {
+  constexpr Index kTile = 16;  // Keeps the strided side of the copy in the cache.
+  for (Index first = 0; first < a.cols(); first += kTile) {
+    for (Index i = first + 1; i < a.rows(); ++i) {
+      for (Index j = first; j < std::min(i, first + kTile); ++j)
+        kSource == Triangle::lower ? a(j, i) = a(i, j) : a(i, j) = a(j, i);
+    }
+  }
 }
 
 std::vector<int> factor_lu(Matrix& a) {
@@ -94,6 +124,36 @@ void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep)
   dsyrk_("L", "T", integer(a.cols()), integer(a.rows()), &sign, a.data(), stride(a), &keep, c.data(), stride(c), 1, 1);
 }
 
+void multiply(const ConstSingleRef& a, Op op_a, const ConstSingleRef& b, Op op_b, SingleRef c, float keep) {
+  sgemm_(flag(op_a), flag(op_b), integer(c.rows()), integer(c.cols()), integer(op_a == Op::plain ? a.cols() : a.rows()),
+         &kOne, a.data(), stride(a), b.data(), stride(b), &keep, c.data(), stride(c), 1, 1);
+}
+
+void multiply_vector(const ConstSingleRef& a, Op op, const float* x, float* y) {
+  std::fill_n(y, op == Op::plain ? a.rows() : a.cols(), 0.0F);
+  sgemv_(flag(op), integer(a.rows()), integer(a.cols()), &kOne, a.data(), stride(a), x, integer(1), &kOne, y,
+         integer(1), 1);
+}
+
+void multiply_triangular(Side side, const ConstSingleRef& t, Triangle triangle, Op op, SingleRef b) {
+  strmm_(flag(side), flag(triangle), flag(op), "N", integer(b.rows()), integer(b.cols()), &kOne, t.data(), stride(t),
+         b.data(), stride(b), 1, 1, 1, 1);
+}
+
+void rank_update(const ConstSingleRef& a, float sign, SingleRef c, float keep) {
+  ssyrk_("L", "T", integer(a.cols()), integer(a.rows()), &sign, a.data(), stride(a), &keep, c.data(), stride(c), 1, 1);
+}
+
+void multiply_into_triangle(const Matrix& lower, Op op, Triangle wanted, MatrixRef b) {
+  for (Index j = 0; j < b.cols(); j += kLapackBlock) {
+    const Index width = std::min(kLapackBlock, b.cols() - j);
+    const Index first = wanted == Triangle::upper ? 0 : j;
+    const Index count = wanted == Triangle::upper ? j + width : b.rows() - j;
+    multiply_triangular(Side::left, lower.block(first, first, count, count), Triangle::lower, op,
+                        b.block(first, j, count, width));
+  }
+}
+
 Matrix product(const ConstMatrixRef& a, const ConstMatrixRef& b) { return product_of(a, Op::plain, b, Op::plain); }
 
 Matrix inner_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
@@ -105,12 +165,11 @@ Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
 }
 
 Matrix outer_square(const ConstMatrixRef& a) {
-  if (a.rows() == a.cols() && is_upper(a)) {  // A third of the work.
+  if (is_upper(a)) {  // A third of the work.
     Matrix c = a;
     int info = 0;
     dlauum_("U", integer(c.rows()), c.data(), stride(c), &info, 1);
-    c.transposeInPlace();
-    mirror_lower(c);
+    mirror<Triangle::upper>(c);
     return c;
   }
   Matrix c(a.rows(), a.rows());
@@ -122,14 +181,7 @@ Matrix outer_square(const ConstMatrixRef& a) {
 
 Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s) { return inner_product(t, product(s, t)); }
 
-void mirror_lower(MatrixRef a) {
-  constexpr Index kTile = 16;  // Keeps the strided side of the copy in the cache.
-  for (Index first = 0; first < a.cols(); first += kTile) {
-    for (Index i = first + 1; i < a.rows(); ++i) {
-      for (Index j = first; j < std::min(i, first + kTile); ++j) a(j, i) = a(i, j);
-    }
-  }
-}
+void mirror_lower(MatrixRef a) { mirror<Triangle::lower>(a); }
 
 std::optional<Matrix> cholesky(Matrix a) {
   int info = 0;
@@ -140,8 +192,7 @@ std::optional<Matrix> cholesky(Matrix a) {
 }
 
 Matrix invert_lower(Matrix lower) {
-  int info = 0;
-  dtrtri_("L", "N", integer(lower.rows()), lower.data(), stride(lower), &info, 1, 1);
+  invert_lower_in_place(lower);
   return lower;
 }
 

@@ -21,6 +21,16 @@ void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, 
 /// The lower triangle of c = sign a'a + keep c.
 void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep);
 
+// The same four in single precision.
+void multiply(const ConstSingleRef& a, Op op_a, const ConstSingleRef& b, Op op_b, SingleRef c, float keep = 0);
+void multiply_vector(const ConstSingleRef& a, Op op, const float* x, float* y);
+void multiply_triangular(Side side, const ConstSingleRef& t, Triangle triangle, Op op, SingleRef b);
+void rank_update(const ConstSingleRef& a, float sign, SingleRef c, float keep);
+
+/// One triangle of op(lower) b, in place and for a third of the work. That is possible where op(lower) is of the other
+/// kind, or b is of the same kind already. Beyond the wanted triangle, b is then of no use unless it was zero.
+void multiply_into_triangle(const Matrix& lower, Op op, Triangle wanted, MatrixRef b);
+
 Matrix product(const ConstMatrixRef& a, const ConstMatrixRef& b);        ///< a b
 Matrix inner_product(const ConstMatrixRef& a, const ConstMatrixRef& b);  ///< a'b
 Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b);  ///< a b'

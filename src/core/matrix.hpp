@@ -6,10 +6,16 @@
 
 namespace lgm {
 
+template <class Real>
+using VectorOf = Eigen::Matrix<Real, Eigen::Dynamic, 1>;
+template <class Real>
+using MatrixOf = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic>;
 using Vector = Eigen::VectorXd;
 using Matrix = Eigen::MatrixXd;  // Column-major: a panel holds one feature of all its rows contiguously.
 using MatrixRef = Eigen::Ref<Matrix>;
 using ConstMatrixRef = Eigen::Ref<const Matrix>;
+using SingleRef = Eigen::Ref<MatrixOf<float>>;
+using ConstSingleRef = Eigen::Ref<const MatrixOf<float>>;
 
 /// The entries of a dense vector or matrix, column by column.
 template <class Dense>
@@ -18,6 +24,14 @@ auto entries(Dense& dense) {
 }
 
 inline Eigen::Map<const Vector> as_vector(ConstSpan values) { return {values.data(), std::ssize(values)}; }
+
+/// Whether it is square, and zero below the diagonal.
+template <class Dense>
+bool is_upper(const Dense& a) {
+  bool so_far = a.rows() == a.cols();
+  for (Index j = 0; so_far && j < a.cols(); ++j) so_far = (a.col(j).tail(a.rows() - j - 1).array() == 0).all();
+  return so_far;
+}
 
 inline Vector joined(const Vector& head, const Vector& tail) {
   Vector both(head.size() + tail.size());

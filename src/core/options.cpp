@@ -12,7 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
     eta, smoothing, loss, covariance, max_mean_norm, min_eigenvalue, max_eigenvalue, max_covariance_norm, block_rows,
     prior_sd, learn_prior_sd, intercept_sd, prior, inducing, inducing_init, kernel, lengthscale, kernel_variance,
     jitter, topics, vocab, topics_init, prior_mean, prior_covariance, points, certifiable, follows_candidate,
-    shares_features, fix, init, tolerance, max_iterations, seed)
+    shares_features, fix, init, precision, tolerance, max_iterations, seed)
 
 bool contains(const Strings& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
 

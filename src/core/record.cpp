@@ -8,7 +8,18 @@
 namespace lgm {
 namespace {
 
-enum class Tag : char { integer, number, text, array, group };
+enum class Tag : char { integer, number, text, array, triangle, group };
+
+std::string_view bytes_of(const double* values, Index count) {
+  return {reinterpret_cast<const char*>(values), count * sizeof(double)};
+}
+
+Matrix take_triangle(std::string_view& bytes) {
+  const auto order = take<Index>(bytes);
+  Matrix values = Matrix::Zero(order, order);
+  for (Index j = 0; j < order; ++j) std::ranges::copy(take_text(bytes), reinterpret_cast<char*>(&values(0, j)));
+  return values;
+}
 
 }  // namespace
 
@@ -65,12 +76,17 @@ std::string Record::pack() const {
     } else if (const auto* words = std::get_if<std::string>(&value)) {
       begin(Tag::text, name);
       put_text(bytes, *words);
+    } else if (const auto* upper = std::get_if<Array>(&value);
+               upper != nullptr && upper->dimensions.size() == 2 && is_upper(upper->values)) {
+      begin(Tag::triangle, name);
+      put(bytes, upper->values.cols());
+      for (Index j = 0; j < upper->values.cols(); ++j) put_text(bytes, bytes_of(&upper->values(0, j), j + 1));
     } else if (const auto* array = std::get_if<Array>(&value)) {
       begin(Tag::array, name);
       put(bytes, array->dimensions.size());
       put(bytes, array->values.rows());
       put(bytes, array->values.cols());
-      put_text(bytes, {reinterpret_cast<const char*>(array->values.data()), entries(array->values).size_bytes()});
+      put_text(bytes, bytes_of(array->values.data(), array->values.size()));
     }
   }
   for (const auto& [name, child] : groups_) {
@@ -90,6 +106,7 @@ Record Record::unpack(std::string_view bytes) {
       case Tag::number: record.set(name, take<double>(bytes)); break;
       case Tag::text: record.set(name, std::string(take_text(bytes))); break;
       case Tag::group: record.set_group(name, unpack(take_text(bytes))); break;
+      case Tag::triangle: record.set_matrix(name, take_triangle(bytes)); break;
       case Tag::array: {
         const auto dimensions = take<std::size_t>(bytes);
         const auto rows = take<Index>(bytes);

@@ -63,7 +63,8 @@ class Record {
   [[nodiscard]] const Values& values() const { return values_; }
   [[nodiscard]] const std::map<std::string, Record>& groups() const { return groups_; }
 
-  /// Bytes for another rank of the same job. Labels, Slabs and dimension names are left out.
+  /// Bytes for another rank of the same job. Labels, Slabs and dimension names are left out, and so are the
+  /// zeros of an upper triangular matrix.
   [[nodiscard]] std::string pack() const;
   static Record unpack(std::string_view bytes);
 

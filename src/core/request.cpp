@@ -9,12 +9,13 @@ namespace lgm {
 std::string Request::pack() const {
   std::string bytes;
   put(bytes, query);
-  return bytes + point.save().pack();
+  return bytes + point.save().set_group("derived", derived).pack();
 }
 
 Request Request::unpack(std::string_view bytes) {
   const auto query = take<Query>(bytes);
-  return {query, Point::load(Record::unpack(bytes))};
+  const Record record = Record::unpack(bytes);
+  return {query, Point::load(record), record.group("derived")};
 }
 
 bool Evaluation::is_finite() const {
@@ -25,7 +26,7 @@ Record Evaluation::save() const {
   Record record;
   record.set("loss", loss).set("rows", rows).set_vector("gradient", gradient).set_matrix("curvature", curvature);
   record.set_matrix("mean_curvature", mean_curvature).set_vector("theta_gradient", theta_gradient);
-  return record;
+  return record.set("rounding", rounding);
 }
 
 Evaluation Evaluation::load(const Record& record) {
@@ -35,7 +36,8 @@ Evaluation Evaluation::load(const Record& record) {
           record.matrix("curvature"),
           record.matrix("mean_curvature"),
           record.vector("theta_gradient"),
-          Risks{}};
+          Risks{},
+          record.number("rounding")};
 }
 
 }  // namespace lgm

@@ -34,11 +34,13 @@ struct Query {
   double carried = 0;
   /// `rows` are then taken from those that --certifiable splits off.
   bool of_prior_rows = false;
+  bool allows_single = false;  ///< Panels in single precision, where the model finds that safe.
 };
 
 struct Request {
   Query query;
   Point point;
+  Record derived;  ///< As Latent::derived. Empty if the ranks have it already.
 
   [[nodiscard]] std::string pack() const;
   static Request unpack(std::string_view bytes);
@@ -61,6 +63,7 @@ struct Evaluation {
   Matrix mean_curvature;    ///< B = sum max(h, 0) aa'
   Vector theta_gradient;    ///< d loss / d theta at a fixed whitened q.
   Risks risks;
+  double rounding = 0;  ///< About how far single precision has moved the loss.
 
   [[nodiscard]] bool is_finite() const;
   /// B if it was asked for. Otherwise G, which is the Hessian in the mean of any loss that is an expectation under q.

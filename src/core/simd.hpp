@@ -1,6 +1,8 @@
 // Vector maths that picks its instruction set at run time, so that one binary suits old and new nodes alike.
 #pragma once
 
+#include <type_traits>
+
 #include "core/types.hpp"
 
 namespace lgm::simd {
@@ -51,15 +53,32 @@ void each(Index count, Body body) {
 
 /// term(0) + ... + term(count - 1), in an order that depends only on the count and the CPU type.
 template <class Term>
-double sum(Index count, Term term) {
-  double result = 0;
+auto sum(Index count, Term term) {
+  using Real = decltype(term(0));
+  Real result = 0;
   dispatch([count, term, &result] {
-    double total = 0;
+    Real total = 0;
 #pragma omp simd reduction(+ : total)
     for (Index i = 0; i < count; ++i) total += term(i);
     result = total;
   });
   return result;
 }
+
+/// For float, has this thread take subnormal numbers for zero while it lives. They are slow, and come soon in float.
+template <class Real>
+class SubnormalsOff {
+#ifdef __x86_64__
+ public:
+  SubnormalsOff() { __builtin_ia32_ldmxcsr(before_ | (std::is_same_v<Real, float> ? kFlushAndZero : 0)); }
+  ~SubnormalsOff() { __builtin_ia32_ldmxcsr(before_); }
+  SubnormalsOff(const SubnormalsOff&) = delete;
+  SubnormalsOff& operator=(const SubnormalsOff&) = delete;
+
+ private:
+  static constexpr unsigned kFlushAndZero = 0x8040;
+  unsigned before_ = __builtin_ia32_stmxcsr();
+#endif
+};
 
 }  // namespace lgm::simd

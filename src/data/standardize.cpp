@@ -16,7 +16,7 @@ class Sweep {
     for (Index c = 0; c < std::ssize(schema.columns); ++c) {
       const Column& column = schema.columns[c];
       if (column.role == Role::target && real_target) target_ = c;
-      if (target_ == c || (column.role == Role::feature && !column.has_levels())) columns.push_back(c);
+      if ((column.role == Role::target || column.role == Role::feature) && !column.has_levels()) columns.push_back(c);
     }
   }
 
@@ -106,6 +106,7 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
   const bool centred = options.intercept || options.model != "glm";
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[sweep.columns[k]];
+    if (column.role == Role::target && !real_target) continue;
     // A constant is told by its range: its computed sd can be rounding error, and not 0.
     const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
     if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;

@@ -1,9 +1,15 @@
 #include <cmath>
 
+#include "core/decay.hpp"
 #include "loss/quadrature.hpp"
 
 namespace lgm {
 namespace {
+
+constexpr double kFarthest = 20000;       // In nodes.
+constexpr double kNegligible = 1e-11;     // A node's weight, against 1 at the mode.
+constexpr double kNegligibleRise = 25.3;  // -log kNegligible
+constexpr Index kGroup = 32;
 
 /// The density proportional to p(y | f) N(f; mean, variance). It works in d = f - mean, which keeps its digits
 /// however small the variance is.
@@ -24,17 +30,12 @@ class Tilted {
   }
 
   void integrate(Terms& out) {
-    constexpr double kFarthest = 20000;
     add_node(0, at_mode_);
-    Terms at;
-    for (const double direction : {1.0, -1.0}) {
-      bool matters = true;
-      for (double k = direction; matters && std::abs(k) < kFarthest; k += direction) {
-        Lanes d;
-        each_lane([&, k](Index i) { d[i] = mode_[i] + k * spacing_[i]; });
-        evaluate(d, at);
-        matters = add_node(k, at);
-      }
+    if (likelihood_.is_exponential()) {
+      add_exponential_sides();
+    } else {
+      add_side(1);
+      add_side(-1);
     }
     conclude(out);
   }
@@ -81,9 +82,60 @@ class Tilted {
     }
   }
 
+  void add_side(double direction) {
+    Terms at;
+    bool matters = true;
+    for (double k = direction; matters && std::abs(k) < kFarthest; k += direction) {
+      Lanes d;
+      each_lane([&, k](Index i) { d[i] = mode_[i] + k * spacing_[i]; });
+      evaluate(d, at);
+      matters = add_node(k, at);
+    }
+  }
+
+  /// Both sides, without the likelihood. At t from the mode, where the curvature is c, the loss has risen by
+  /// slope t + c (g - t) with g = e^t - 1, and g at each node follows from the one before.
+  void add_exponential_sides() {
+    Lanes upward = spacing_;
+    simd::expm1(upward);
+    Lanes downward;
+    each_lane([&](Index i) { downward[i] = -upward[i] / (1 + upward[i]); });
+    simd::dispatch([&] {
+      for (Index first = 0; first < kLanes; first += kGroup) {
+        add_exponential_side(first, 1, upward);
+        add_exponential_side(first, -1, downward);
+      }
+    });
+    each_lane([&](Index i) { curvature_[i] = at_mode_.curvature[i] * mass_[i] + slope_[i]; });
+  }
+
+  /// For a group of lanes, which need not go as far as the widest of all. `first_growth` is g at the first node.
+  void add_exponential_side(Index first, double direction, const Lanes& first_growth) {
+    std::array<double, kGroup> growth{};
+    Index that_matter = 1;
+    for (double k = direction; that_matter > 0 && std::abs(k) < kFarthest; k += direction) {
+      that_matter = 0;
+      for (Index i = first; i < first + kGroup; ++i) {
+        const double t = k * spacing_[i];
+        const double unbounded = growth[i - first] + first_growth[i] * (1 + growth[i - first]);
+        const double g = growth[i - first] = unbounded < 1e100 ? unbounded : 1e100;
+        const double slope = at_mode_.curvature[i] * g;
+        const double rise =
+            t * (at_mode_.slope[i] + (mode_[i] + t / 2) * precision_[i]) + at_mode_.curvature[i] * (g - t);
+        const double within_range = decay(rise);
+        const double w = rise < 200 ? within_range : 0;
+        mass_[i] += w;
+        slope_[i] += w * slope;
+        slope_squared_[i] += w * slope * slope;
+        node_[i] += w * k;
+        node_squared_[i] += w * k * k;
+        that_matter += rise < kNegligibleRise ? 1 : 0;
+      }
+    }
+  }
+
   /// Adds node number k. Returns whether it still had weight in some lane.
   bool add_node(double k, const Terms& at) {
-    constexpr double kNegligible = 1e-11;
     Lanes weight;
     each_lane([&, k](Index i) {
       weight[i] = peak_[i] - at.value[i] - square(mode_[i] + k * spacing_[i]) * precision_[i] / 2;

@@ -29,7 +29,13 @@ void each_lane(Body body) {
 
 template <class Test>
 bool any_lane(Test test) {
-  return simd::sum(kLanes, [test](Index i) { return test(i) ? 1.0 : 0.0; }) > 0;
+  Index found = 0;
+  simd::dispatch([test, &found] {
+    Index count = 0;
+    for (Index i = 0; i < kLanes; ++i) count += test(i) ? 1 : 0;
+    found = count;
+  });
+  return found > 0;
 }
 
 /// The targets, and what a likelihood works out from them once for all the nodes of a quadrature.

@@ -24,6 +24,9 @@ class Likelihood {
   /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
   [[nodiscard]] virtual bool grows_exponentially() const { return false; }
 
+  /// Whether the loss is a multiple of e^f plus a line, and has no parameters, which allows a faster quadrature.
+  [[nodiscard]] virtual bool is_exponential() const { return false; }
+
   /// E[-log p(y | f)] for f ~ N(mean, variance). By quadrature unless overridden.
   virtual void gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
   /// -log E[p(y | f)]. By quadrature unless overridden, which needs p to be log-concave in f.

@@ -30,6 +30,7 @@ Observation::Observation(const Options& options, const Schema& schema, ConstSpan
       warp_(options.transform, schema.target(), parameters.subspan(kind_.parameters.size())),
       is_transformed_(options.transform != "none"),
       target_scale_(schema.target().scale),
+      target_mean_(schema.target().mean),
       target_(schema.find(Role::target).value()),
       weight_(schema.find(Role::weight)),
       offset_(schema.find(Role::offset)),
@@ -77,6 +78,11 @@ std::vector<Hyperparameter> Observation::hyperparameters() const {
     named.push_back({"asinh_scale", warp_.asinh_in_units().sd});
   }
   return named;
+}
+
+double Observation::resolution() const {
+  if (kind_.is_discrete()) return 1 / std::max(1.0, target_mean_);
+  return std::exp(kind_.support == Support::real ? parameters_[0] : -parameters_[0]);  // The noise, or 1 / shape.
 }
 
 double Observation::total_weight(const Rows& rows) const {

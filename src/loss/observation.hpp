@@ -46,6 +46,8 @@ class Observation {
   [[nodiscard]] const Warp& warp() const { return warp_; }
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters() const;
 
+  /// About 1 / the curvature of a typical row's loss in f.
+  [[nodiscard]] double resolution() const;
   /// The constant latent value that suits these rows.
   [[nodiscard]] double baseline(const Rows& rows) const;
   [[nodiscard]] double total_weight(const Rows& rows) const;
@@ -72,6 +74,7 @@ class Observation {
   Warp warp_;
   bool is_transformed_;
   double target_scale_;
+  double target_mean_;
   Index target_;
   std::optional<Index> weight_;
   std::optional<Index> offset_;

@@ -30,6 +30,9 @@ class LatentPass {
   virtual ~LatentPass() = default;
   [[nodiscard]] virtual Index sum_count() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Panel> make_panel() const = 0;
+  /// Makes the panels single precision, unless rounding would then matter to a likelihood that can tell a variance of
+  /// `resolution` in f. It must come before any panel is made.
+  virtual bool try_single(double resolution) = 0;
   /// Sets the gradient, the curvatures and this part of theta's gradient.
   virtual void finish(ConstSpan totals, Evaluation& out) const = 0;
 };
@@ -58,6 +61,9 @@ class Latent {
   /// The point with other hyperparameters, and a q that still suits the data as far as that can be known.
   [[nodiscard]] virtual Point moved(Point point, const Vector& theta) const = 0;
 
+  /// What the root has worked out from theta alone, so that the other ranks can adopt it in place of doing so again.
+  [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
+  virtual void adopt(const Vector& /*theta*/, const Record& /*derived*/) const {}
   /// Null if the point cannot be evaluated.
   [[nodiscard]] virtual std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const = 0;
 

@@ -20,6 +20,7 @@ class SharedPass {
     has_conditional_ = model.latent().has_conditional_variance();
     query_.loss.objective = effective(query_.loss.objective);
     latent_ = model.latent().begin(query_, model.latent_point(request.point));
+    is_single_ = query_.allows_single && latent_ && latent_->try_single(observation_.resolution());
     weight_ = layout_.add(true, 1);
     losses_ = layout_.add(true, query_.wants.risks ? std::ssize(kRiskObjectives) : 1);
     parameters_ = layout_.add(query_.wants.theta_gradient, observation_size);
@@ -27,6 +28,8 @@ class SharedPass {
   }
 
   [[nodiscard]] Index size() const { return layout_.size(); }
+
+  [[nodiscard]] bool is_single() const { return is_single_; }
 
   [[nodiscard]] BlockTask make_task() const {
     if (!latent_) return [](const Rows& /*rows*/, Sums /*sums*/) {};
@@ -99,6 +102,7 @@ class SharedPass {
   Query query_;
   Observation observation_;
   bool has_conditional_;
+  bool is_single_;
   std::unique_ptr<LatentPass> latent_;
   Layout layout_;
   Part weight_;
@@ -171,10 +175,17 @@ Point Model::moved(const Point& point, const Vector& theta) const {
   return result;
 }
 
+Record Model::derived(const Vector& theta) const {
+  return latent_->derived(theta.tail(theta.size() - observation_size_));
+}
+
 Pass Model::begin(const Request& request) const {
+  const Vector& theta = request.point.theta;
+  if (!request.derived.values().empty()) latent_->adopt(theta.tail(theta.size() - observation_size_), request.derived);
   const auto shared = std::make_shared<const SharedPass>(*this, request, observation_size_);
   return {{shared->size(), [shared] { return shared->make_task(); }},
-          [shared](ConstSpan totals) { return shared->finish(totals); }};
+          [shared](ConstSpan totals) { return shared->finish(totals); },
+          shared->is_single()};
 }
 
 std::vector<Hyperparameter> Model::hyperparameters(const Point& point) const {

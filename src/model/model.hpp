@@ -29,6 +29,7 @@ class Model {
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const;
   [[nodiscard]] Point moved(const Point& point, const Vector& theta) const;
 
+  [[nodiscard]] Record derived(const Vector& theta) const;
   [[nodiscard]] Pass begin(const Request& request) const;
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point) const;

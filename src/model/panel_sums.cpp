@@ -1,15 +1,8 @@
 #include "model/panel_sums.hpp"
 
 #include "core/linalg.hpp"
-#include "core/simd.hpp"
 
 namespace lgm {
-
-void add_triangle(Sums sums, Index order, const Matrix& lower) {
-  for (Index j = 0; j < lower.cols(); ++j) {
-    add_each(sums.subspan(triangle_index(order, j, j)), {&lower(j, j), static_cast<std::size_t>(lower.rows() - j)});
-  }
-}
 
 Matrix unpack_triangle(ConstSpan packed, Index order) {
   Matrix full(order, order);
@@ -18,7 +11,8 @@ Matrix unpack_triangle(ConstSpan packed, Index order) {
   return full;
 }
 
-const Matrix& WeightedSquare::operator()(const ConstMatrixRef& panel, const Vector& weights) {
+template <class Real>
+const MatrixOf<Real>& WeightedSquare<Real>::operator()(const MatrixOf<Real>& panel, const Vector& weights) {
   const Index rows = panel.rows();
   // The update takes no weights, so each row is scaled by sqrt|weight| and the negative ones are put last.
   order_.resize(rows);
@@ -27,14 +21,14 @@ const Matrix& WeightedSquare::operator()(const ConstMatrixRef& panel, const Vect
   for (Index i = 0, end = rows; i < rows; ++i) {
     const Index slot = weights[i] < 0 ? --end : positive++;
     order_[slot] = static_cast<int>(i);
-    roots_[slot] = weights[i];
+    roots_[slot] = static_cast<Real>(weights[i]);
   }
   simd::each(rows, [roots = roots_.data()](Index i) { roots[i] = std::sqrt(std::abs(roots[i])); });
   scaled_.resize(rows, panel.cols());
   for (Index j = 0; j < panel.cols(); ++j) {
-    const double* from = panel.col(j).data();
-    double* to = scaled_.col(j).data();
-    const double* roots = roots_.data();
+    const Real* from = panel.col(j).data();
+    Real* to = scaled_.col(j).data();
+    const Real* roots = roots_.data();
     if (positive == rows) {
       simd::each(rows, [=](Index i) { to[i] = roots[i] * from[i]; });
     } else {
@@ -48,12 +42,7 @@ const Matrix& WeightedSquare::operator()(const ConstMatrixRef& panel, const Vect
   return result_;
 }
 
-void row_dots(const ConstMatrixRef& a, const ConstMatrixRef& b, Vector& out) {
-  out.setZero(a.rows());
-  for (Index j = 0; j < a.cols(); ++j) {
-    simd::each(a.rows(),
-               [sum = out.data(), x = a.col(j).data(), y = b.col(j).data()](Index i) { sum[i] += x[i] * y[i]; });
-  }
-}
+template class WeightedSquare<double>;
+template class WeightedSquare<float>;
 
 }  // namespace lgm

@@ -3,6 +3,7 @@
 
 #include "core/exact_sum.hpp"
 #include "core/matrix.hpp"
+#include "core/simd.hpp"
 
 namespace lgm {
 
@@ -37,23 +38,42 @@ inline Index triangle_index(Index order, Index row, Index column) {
   return column * (2 * order - column - 1) / 2 + row;
 }
 /// Adds `lower` to the top left corner of a triangle of the given order.
-void add_triangle(Sums sums, Index order, const Matrix& lower);
+template <class Real>
+void add_triangle(Sums sums, Index order, const MatrixOf<Real>& lower) {
+  for (Index j = 0; j < lower.cols(); ++j) {
+    add_each(sums.subspan(triangle_index(order, j, j)), std::span(&lower(j, j), lower.rows() - j));
+  }
+}
 Matrix unpack_triangle(ConstSpan packed, Index order);
 
 /// sum_i weight_i a_i a_i' for weights of either sign, at the cost of one symmetric rank-k update.
+template <class Real>
 class WeightedSquare {
  public:
   /// Only the lower triangle is set. It lasts until the next call.
-  const Matrix& operator()(const ConstMatrixRef& panel, const Vector& weights);
+  const MatrixOf<Real>& operator()(const MatrixOf<Real>& panel, const Vector& weights);
 
  private:
   std::vector<int> order_;
-  Vector roots_;
-  Matrix scaled_;
-  Matrix result_;
+  VectorOf<Real> roots_;
+  MatrixOf<Real> scaled_;
+  MatrixOf<Real> result_;
 };
 
-/// out_i = sum_j a_ij b_ij.
-void row_dots(const ConstMatrixRef& a, const ConstMatrixRef& b, Vector& out);
+/// out_i = sum_j a_ij b_ij, over the columns of a.
+template <class Real>
+void row_dots(const MatrixOf<Real>& a, const MatrixOf<Real>& b, VectorOf<Real>& out) {
+  const Index rows = a.rows();
+  out.setZero(rows);
+  Index j = 0;
+  for (; j + 4 <= a.cols(); j += 4) {
+    simd::each(rows, [rows, sum = out.data(), x = &a(0, j), y = &b(0, j)](Index i) {
+      const auto term = [&](Index k) { return x[i + k * rows] * y[i + k * rows]; };
+      sum[i] += term(0) + term(1) + term(2) + term(3);
+    });
+  }
+  for (; j < a.cols(); ++j)
+    simd::each(rows, [sum = out.data(), x = &a(0, j), y = &b(0, j)](Index i) { sum[i] += x[i] * y[i]; });
+}
 
 }  // namespace lgm

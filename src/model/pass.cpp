@@ -69,9 +69,7 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
     sums.resize(summation.size);
     throw Interrupted(std::move(sums));
   }
-  Totals totals{std::vector<double>(summation.size), stops.value() > 0};
-  std::transform(sums.begin(), sums.begin() + summation.size, totals.values.begin(), std::mem_fn(&ExactSum::value));
-  return totals;
+  return {values_of(Sums(sums).first(summation.size)), stops.value() > 0};
 }
 
 std::vector<Index> every_block(const Blocks& blocks) {

@@ -23,6 +23,7 @@ struct Summation {
 struct Pass {
   Summation summation;
   std::function<Evaluation(ConstSpan totals)> finish;
+  bool is_single = false;  ///< The precision of its panels.
 };
 
 struct Totals {

@@ -20,10 +20,10 @@ void step_root(Walker& walker, const Evaluation& at, const Matrix& inverse_facto
   gradient.diagonal().array() += 1 / eta;
   multiply_triangular(Side::right, root, Triangle::upper, Op::plain, gradient);
   gradient.diagonal() -= (eta * root.diagonal()).cwiseInverse();
-  multiply_triangular(Side::left, inverse_factor, Triangle::lower, Op::plain, gradient);
+  multiply_into_triangle(inverse_factor, Op::plain, Triangle::upper, gradient);
   gradient.triangularView<Eigen::StrictlyLower>().setZero();
   Matrix change = walker.of_root.direction(gradient, walker.steps);
-  multiply_triangular(Side::left, inverse_factor, Triangle::lower, Op::transposed, change);
+  multiply_into_triangle(inverse_factor, Op::transposed, Triangle::upper, change);
   const Vector floor = root.diagonal() / 2;
   root += rate * kRootStep * std::sqrt(at.rows) / static_cast<double>(root.rows()) * change;
   root.diagonal() = root.diagonal().cwiseMax(floor);

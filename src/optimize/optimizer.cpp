@@ -48,7 +48,7 @@ Progress without_progress(const State& state, double tolerance) {
 
 Progress judge_step(State& state, double objective_before, double tolerance) {
   constexpr Index kMostIdleSteps = 12;
-  if (state.remaining < tolerance) return Progress::converged;
+  if (state.remaining < std::max(tolerance, state.at.rounding)) return Progress::converged;
   Record& memory = state.memory;
   const bool is_new_low = !memory.has("least_remaining") || state.remaining < 0.9 * memory.number("least_remaining");
   if (is_new_low) memory.set("least_remaining", state.remaining);

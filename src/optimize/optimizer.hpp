@@ -48,7 +48,7 @@ struct State {
 
   [[nodiscard]] double objective() const { return at.loss + regularizer; }
   /// How much F can change through rounding and quadrature alone.
-  [[nodiscard]] double noise() const { return 1e-12 * (std::abs(objective()) + at.rows); }
+  [[nodiscard]] double noise() const { return 1e-12 * (std::abs(objective()) + at.rows) + at.rounding; }
 
   [[nodiscard]] Record save() const;
   static State load(const Record& record);

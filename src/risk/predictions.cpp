@@ -85,7 +85,7 @@ void require_levels(const std::vector<double>& quantiles) {
 }
 
 Predictions predict_own(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
-                        bool has_target, int threads) {
+                        bool has_target, int threads, bool allows_single) {
   const Observation observation = model.observation(point);
   const Strings& labels = model.schema().target().levels;
   Predictions out{{"mean", "sd", "latent_mean", "latent_sd"}, {}};
@@ -101,6 +101,7 @@ Predictions predict_own(const Model& model, const Point& point, Shard shard, con
   const Gaps gaps = fill_gaps(model.schema(), shard);
   const Warp& warp = observation.warp();
   const auto pass = begin_forecasts(model, point);
+  if (allows_single) pass->try_single(observation.resolution());
   const auto write_row = [&](Index row, const Forecast& forecast) {
     if (gaps.input[row]) return;
     const Warp::Moments latent = warp.latent(forecast.distribution.mean, forecast.distribution.variance);
@@ -131,14 +132,14 @@ Predictions predict_own(const Model& model, const Point& point, Shard shard, con
 }  // namespace
 
 Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
-                    const std::vector<double>& quantiles, int threads) {
+                    const std::vector<double>& quantiles, int threads, bool allows_single) {
   const auto targets = as_vector(shard.held.dense[model.schema().find(Role::target).value()]);
   double has_target = targets.array().isFinite().any() ? 1 : 0;
   cluster.maximum(std::span(&has_target, 1));
   Predictions predictions;
   cluster.together([&] {
     require_levels(quantiles);
-    predictions = predict_own(model, point, std::move(shard), quantiles, has_target > 0, threads);
+    predictions = predict_own(model, point, std::move(shard), quantiles, has_target > 0, threads, allows_single);
   });
   return predictions;
 }

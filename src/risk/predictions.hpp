@@ -13,7 +13,7 @@ struct Predictions {
 /// Collective. mean and sd of the target, latent_mean and latent_sd, the quantiles, and the probability of each label.
 /// If any row has its target: that value, its log density and, but for a label, its place in the distribution.
 Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
-                    const std::vector<double>& quantiles, int threads);
+                    const std::vector<double>& quantiles, int threads, bool allows_single = false);
 
 struct Figure {
   const char* name;

@@ -5,8 +5,14 @@
 
 namespace lgm {
 
-Passes::Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg)
-    : Service(cluster, rows.training.blocks.rows), begin_(std::move(begin)), seed_(seed), rows_(rows), leg_(leg) {}
+Passes::Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg,
+               Derive derive)
+    : Service(cluster, rows.training.blocks.rows),
+      begin_(std::move(begin)),
+      derive_(std::move(derive)),
+      seed_(seed),
+      rows_(rows),
+      leg_(leg) {}
 
 Evaluation Passes::take_part(const Request& request) {
   const Query& query = request.query;
@@ -29,7 +35,11 @@ Evaluation Passes::take_part(const Request& request) {
 Evaluator Passes::evaluator() {
   return [this](const Query& query, const Point& point) {
     const Request request{query, point};
-    announce([&] { return request.pack(); });
+    announce([&] {
+      const bool is_known = announced_theta_.size() > 0 && announced_theta_ == point.theta;
+      announced_theta_ = point.theta;
+      return Request{query, point, derive_ && !is_known ? derive_(point.theta) : Record()}.pack();
+    });
     return take_part(request);
   };
 }

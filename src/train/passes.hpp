@@ -18,7 +18,9 @@ struct PassRows {
 class Passes final : public Service {
  public:
   using Begin = std::function<Pass(const Request&)>;
-  Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg);
+  using Derive = std::function<Record(const Vector& theta)>;
+  Passes(Cluster& cluster, Begin begin, std::uint64_t seed, const PassRows& rows, const LegSettings& leg,
+         Derive derive = {});
 
   /// For the root, inside `drive`.
   [[nodiscard]] Evaluator evaluator();
@@ -31,6 +33,8 @@ class Passes final : public Service {
   Evaluation take_part(const Request& request);
 
   Begin begin_;
+  Derive derive_;
+  Vector announced_theta_;
   std::uint64_t seed_;
   const PassRows& rows_;
   const LegSettings& leg_;

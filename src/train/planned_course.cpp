@@ -1,8 +1,20 @@
 #include "train/planned_course.hpp"
 
+#include "core/linalg.hpp"
 #include "model/conditioning.hpp"
 
 namespace lgm {
+
+Evaluator latent_evaluator(const Options& options, Passes& passes) {
+  return [&options, evaluate = passes.evaluator()](Query query, const Point& point) {
+    // The sampling noise of these dwarfs any rounding.
+    const bool is_sample = query.batch.rows > 0 || query.rows == RowSet::validation;
+    query.allows_single = !query.wants.risks && (options.precision == "mixed" ||
+                                                 (options.precision == "auto" && is_sample && options.model == "gp"));
+    if (query.wants.risks || point.family != Family::full || is_upper(point.root)) return evaluate(query, point);
+    return evaluate(query, {point.family, point.mean, upper_root(point.root), point.theta});
+  };
+}
 
 std::vector<Course::Stage> PlannedCourse::stages() const {
   std::vector<Stage> all;
@@ -35,11 +47,11 @@ Risks PlannedCourse::test_risks(const State& state) {
 }
 
 LatentCourse::LatentCourse(const Model& model, const Vector& theta, Passes& passes)
-    : PlannedCourse(
-          passes.rows().for_prior ? certifiable_plan(model, theta, passes.rows().for_prior->blocks)
-                                  : make_plan(model, theta, passes.rows().training.blocks),
-          {passes.evaluator(), [&model](const Vector& at, Objective objective) { return model.freedom(at, objective); },
-           [&model](const Point& point, const Vector& at) { return model.moved(point, at); }}),
+    : PlannedCourse(passes.rows().for_prior ? certifiable_plan(model, theta, passes.rows().for_prior->blocks)
+                                            : make_plan(model, theta, passes.rows().training.blocks),
+                    {latent_evaluator(model.options(), passes),
+                     [&model](const Vector& at, Objective objective) { return model.freedom(at, objective); },
+                     [&model](const Point& point, const Vector& at) { return model.moved(point, at); }}),
       model_(model),
       passes_(passes) {}
 

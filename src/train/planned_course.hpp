@@ -28,6 +28,10 @@ class PlannedCourse : public Course {
   Landscape landscape_;
 };
 
+/// For a GLM or a GP: in the precision that the options allow, and with a triangular root of V, which halves its
+/// message.
+Evaluator latent_evaluator(const Options& options, Passes& passes);
+
 /// A GLM's or a GP's.
 class LatentCourse final : public PlannedCourse {
  public:

@@ -88,8 +88,15 @@ class TableSubject final : public Subject {
     }
     in_use_.training = arranged(std::move(shard), *model, !options.certifiable && needs_shuffle(*model, theta));
 
-    Passes passes(
-        cluster_, [&](const Request& request) { return model->begin(request); }, options.seed, in_use_, leg_);
+    bool tells_of_switch = cluster_.is_root() && options.precision == "mixed";
+    const auto begin = [&](const Request& request) {
+      Pass pass = model->begin(request);
+      if (request.query.allows_single && !pass.is_single && std::exchange(tells_of_switch, false))
+        observer.on_note(
+            "single precision would be too coarse here, so passes are in double for as long as that holds.");
+      return pass;
+    };
+    Passes passes(cluster_, begin, options.seed, in_use_, leg_, [&](const Vector& at) { return model->derived(at); });
     LatentCourse course(*model, theta, passes);
     if (cluster_.is_root()) observer.on_start(run, is_streamed);
     const Status status = run_leg(cluster_, run, passes, course, checkpoints, observer);

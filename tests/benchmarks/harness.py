@@ -30,3 +30,35 @@ def measured_training(scratch: Path, *options: object) -> tuple[float, float]:
     done = subprocess.run(["time", "-f", "%e %M", *train], capture_output=True, text=True, check=True)
     seconds, kilobytes = map(float, done.stderr.split()[-2:])
     return seconds, kilobytes * 1024 / 1e6
+
+
+def mpirun(ranks: int) -> list[object]:
+    return ["mpirun", "--allow-run-as-root", "--bind-to", "none", "-n", ranks] if ranks > 1 else []
+
+
+def json_lines(*words: object) -> list[Any]:
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr)
+    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+
+
+def peer(script: str, *words: object) -> list[Any]:
+    """The JSON lines of a script in peers/, in the environment that `speed` has made for it."""
+    environment = "gpflow" if script in ("gp_gpflow.py", "glm_glum.py") else "peers"
+    return json_lines(
+        ROOT / "build" / environment / "bin/python", "-B", Path(__file__).parent / "peers" / script, *words
+    )
+
+
+def pass_command(run: Path, data: Path, query: str, threads: int = 1) -> list[object]:
+    """`query` is the objective, q or all, and the precision."""
+    return [ROOT / "build/bin/time_passes", run, data, *query.split(), threads]
+
+
+def trained(run: Path, data: Path, options: str) -> Any:
+    return lgm("train", "--force", "--out", run, "--data", data, *options.split())
+
+
+def report(name: str, text: str) -> None:
+    print(f"| {name} | {text} |", flush=True)

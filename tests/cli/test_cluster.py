@@ -104,3 +104,19 @@ def test_a_cancelled_job_checkpoints_and_stays_cancelled(slurm):
     slurm("scancel", job)
     until(lambda: not slurm("squeue", "--noheader"))
     assert json.loads(lgm("inspect run.h5 --json").stdout)["status"] == "stopped"
+
+
+def test_the_scaling_job_prints_a_line_for_each_rank_count(slurm):
+    slurm(
+        "sbatch",
+        "--wait",
+        "--ntasks=2",
+        "--output=job.log",
+        "--error=errors.log",
+        ROOT / "launch/scaling-job",
+        *"20000 32 1 2".split(),
+    )
+    _, one, two = (line.split() for line in Path("job.log").read_text().splitlines())
+    assert (one[0], one[2], two[0]) == ("1", "100.0%", "2")
+    assert float(two[2].rstrip("%")) == pytest.approx(50 * float(one[1]) / float(two[1]), rel=0.01)
+    assert not list(Path().glob("lgm-scaling.*"))

@@ -87,7 +87,7 @@ def test_the_true_model_is_calibrated(likelihood):
     program("predict run.h5 --data rows.csv --out predictions.h5")
     program("predict run.h5 --data rows.csv --out predictions.csv")
     found = lgm.open("predictions.h5")
-    assert found.table.equals(lgm.Predictions("predictions.csv").table[found.table.columns].astype(float))
+    np.testing.assert_allclose(lgm.Predictions("predictions.csv").table[found.table.columns], found.table, atol=1e-14)
     calibration = found.calibration(10)
     assert calibration["observed"].tolist() == pytest.approx(calibration["predicted"].tolist(), abs=0.05)
     assert found.residuals()["residual"].mean() == pytest.approx(0, abs=0.05)

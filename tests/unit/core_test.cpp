@@ -1,7 +1,9 @@
 #include <numeric>
 #include <set>
 
+#include "core/decay.hpp"
 #include "core/exact_sum.hpp"
+#include "core/linalg.hpp"
 #include "core/random.hpp"
 #include "data/csv_writer.hpp"
 #include "data/text/fields.hpp"
@@ -28,6 +30,57 @@ TEST(ExactSum, OrderAndGroupingChangeNoBit) {
     const auto plain = static_cast<double>(std::accumulate(terms.begin(), terms.end(), 0.0L));
     RC_ASSERT(std::abs(in_order.value() - plain) <= 1e-15 * as_vector(terms).cwiseAbs().sum());
   });
+}
+
+TEST(ExactSum, VectorLoopsGiveTheBitsOfSingleSums) {
+  for_all([] {
+    std::vector<ExactSum> together(between(1, 40));
+    std::vector<ExactSum> alone = together;
+    std::vector<double> terms(together.size());
+    for (int round = 0; round < 4; ++round) {
+      std::ranges::generate(terms, of_any_size);
+      std::vector<ExactSum> part(terms.size());
+      add_each(part, terms);
+      merge_each(together, part);
+      for (std::size_t i = 0; i < terms.size(); ++i) alone[i].add(terms[i]);
+    }
+    for (std::size_t i = 0; i < terms.size(); ++i) RC_ASSERT(values_of(together)[i] == alone[i].value());
+  });
+}
+
+TEST(Decay, IsTheExponentialToAFewUlp) {
+  for_all([] {
+    const double x = uniform(-1, 1) * (between(0, 1) == 0 ? 1 : 700);
+    RC_ASSERT(std::abs(decay(x) / std::exp(-x) - 1) < 7e-16);
+    const auto single = static_cast<float>(x / 9);
+    RC_ASSERT(std::abs(decay(single) / std::exp(-double{single}) - 1) < 3e-7);
+  });
+}
+
+TEST(Triangles, InversesAndPartialProductsAgreeWithWholeOnes) {
+  for_all([] {
+    const Index order = between(1, 150);
+    const Matrix any = Matrix::Random(order, order);
+    const Matrix upper = any.triangularView<Eigen::Upper>();
+    const Matrix lower = upper.transpose() / order + 2 * Matrix::Identity(order, order);
+    RC_ASSERT(product(lower, invert_lower(lower)).isIdentity(1e-13));
+    RC_ASSERT(outer_square(upper).isApprox(outer_product(upper, upper)));
+    const auto error = [&](Op op, Triangle wanted, Matrix b) -> Matrix {
+      const Matrix whole = op == Op::plain ? product(lower, b) : inner_product(lower, b);
+      multiply_into_triangle(lower, op, wanted, b);
+      return b - whole;
+    };
+    RC_ASSERT(Matrix(error(Op::plain, Triangle::upper, any).triangularView<Eigen::Upper>()).isZero());
+    RC_ASSERT(Matrix(error(Op::transposed, Triangle::lower, any).triangularView<Eigen::Lower>()).isZero());
+    RC_ASSERT(error(Op::transposed, Triangle::upper, upper).isZero());
+  });
+}
+
+TEST(Requests, SendOnlyTheTriangleOfARoot) {
+  const Matrix root = Matrix::Random(100, 100).triangularView<Eigen::Upper>();
+  const std::string bytes = Request{{}, {Family::full, Vector::Ones(100), root}}.pack();
+  EXPECT_LT(bytes.size(), 0.55 * sizeof(double) * root.size());
+  EXPECT_EQ(Request::unpack(bytes).point.root, root);
 }
 
 TEST(ExactSum, KeepsWhatCancellationLoses) {

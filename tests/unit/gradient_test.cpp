@@ -79,16 +79,29 @@ class Example {
     });
   }
 
+  /// Single precision must be in use, and agree to about a thousand times its epsilon.
+  void check_single() const {
+    for (const bool with_theta : {false, true}) {
+      const Evaluation exact = evaluate(point_, {true, true, with_theta});
+      const Evaluation found = evaluate(point_, {true, true, with_theta}, 0, true);
+      EXPECT_GT(found.rounding, 0);
+      EXPECT_NEAR(found.loss, exact.loss, 1e-5 * (exact.rows + std::abs(exact.loss)));
+      EXPECT_TRUE(found.gradient.isApprox(exact.gradient, 1e-4));
+      EXPECT_TRUE(found.curvature.isApprox(exact.curvature, 1e-4));
+      EXPECT_TRUE(found.mean_curvature.isApprox(exact.mean_curvature, 1e-4));
+      EXPECT_TRUE(found.theta_gradient.isApprox(exact.theta_gradient, 1e-3));
+    }
+  }
+
  private:
-  [[nodiscard]] Evaluation evaluate(const Point& point, Wants wants, double carried = 0) const {
-    const Pass pass = model_->begin({{.loss = loss_, .wants = wants, .carried = carried}, point});
+  [[nodiscard]] Evaluation evaluate(const Point& point, Wants wants, double carried = 0, bool single = false) const {
+    const Pass pass =
+        model_->begin({{.loss = loss_, .wants = wants, .carried = carried, .allows_single = single}, point});
     std::vector<ExactSum> sums(pass.summation.size);
     const BlockTask task = pass.summation.make_task();
     task(Rows(columns_, 0, 3), sums);
     task(Rows(columns_, 3, kRows - 3), sums);
-    std::vector<double> totals(sums.size());
-    std::ranges::transform(sums, totals.begin(), &ExactSum::value);
-    return pass.finish(totals);
+    return pass.finish(values_of(sums));
   }
 
   /// With this step, truncation and the quadrature's error are each well under the tolerance.
@@ -118,6 +131,7 @@ TEST(Gradients, EveryKernelUnderEveryObjective) {
       example.check_q();
       example.check_theta();
       example.check_theta(0.5);
+      if (objective != "joint") example.check_single();
     }
   }
 }
@@ -132,6 +146,7 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
                                 family_named(family));
           example.check_q();
           example.check_theta();
+          if (family == "full") example.check_single();
         }
       }
     }

@@ -96,6 +96,20 @@ TEST(RowLoss, JensenOrdersTheObjectives) {
   });
 }
 
+TEST(RowLoss, PoissonsOwnQuadratureIsTheLimitOfTheNegativeBinomials) {
+  for_all([] {
+    const double y = std::floor(std::exp(uniform(-2, 8)));
+    Row row{&likelihood_named("poisson"), {}, {Objective::direct}, y, uniform(-5, 8), std::exp(uniform(-12, 4)), 0};
+    const Terms found = loss_of(row).terms;
+    row.kind = &likelihood_named("negative-binomial");
+    row.log_parameters = {40};
+    const Terms limit = loss_of(row).terms;
+    for (const auto member : {&Terms::value, &Terms::slope, &Terms::curvature}) {
+      RC_ASSERT(std::abs((found.*member)[0] - (limit.*member)[0]) < 1e-7 * (1 + std::abs((limit.*member)[0])));
+    }
+  });
+}
+
 TEST(RowLoss, CollapsedIsElboWithoutSAndDirectWithoutV) {
   for_all([] {
     Row row = arbitrary_row();

@@ -35,7 +35,8 @@ class Poisson final : public LogLinkLikelihood {
   }
 
   void terms(const Responses& responses, const Lanes& f, Terms& out) const override {
-    gibbs(responses, f, Lanes{}, out);
+    static constexpr Lanes kCertain{};
+    gibbs(responses, f, kCertain, out);
   }
 
   /// E e^f = exp(mean + variance / 2). Overflow gives infinity, and the optimiser shortens its step.
@@ -54,6 +55,7 @@ class Poisson final : public LogLinkLikelihood {
   }
 
   [[nodiscard]] bool grows_exponentially() const override { return true; }
+  [[nodiscard]] bool is_exponential() const override { return true; }
   [[nodiscard]] double cdf(double y, double f, double /*trials*/) const override {
     return gamma_upper(y + 1, std::exp(f));
   }

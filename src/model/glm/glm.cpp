@@ -59,7 +59,7 @@ class Glm final : public Latent {
   }
 
   [[nodiscard]] std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const override {
-    return begin_glm_pass(design_, prior_, has_full_curvature(point.family), query, point);
+    return std::make_unique<GlmPass>(design_, prior_, has_full_curvature(point.family), query, point);
   }
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override {

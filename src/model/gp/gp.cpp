@@ -52,12 +52,22 @@ class Gp final : public Latent {
     if (before->inverse.size() == 0 || after->inverse.size() == 0) return {point.family, point.mean, point.root, theta};
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
     const Vector weights = before->inverse.transpose() * point.mean;
-    Gram gram(shape_.kernel, shape_.kernel_part(point.theta), false);
+    Gram<double> gram(shape_.kernel, shape_.kernel_part(point.theta), false);
     Vector values =
         gram.forward(shape_.inducing_part(theta), shape_.inducing_part(point.theta)).leftCols(size()) * weights;
     values.array() += before->jitter * variance(point.theta) * weights.array() + (point.theta[0] - theta[0]);
     point.root *= std::sqrt(variance(point.theta) / variance(theta));
     return {point.family, after->inverse * values, std::move(point.root), theta};
+  }
+
+  [[nodiscard]] Record derived(const Vector& theta) const override {
+    const auto factor = factor_at(theta);
+    return Record().set("jitter", factor->jitter).set_matrix("transposed_inverse", factor->inverse.transpose());
+  }
+
+  void adopt(const Vector& theta, const Record& derived) const override {
+    latest_ = std::make_shared<InducingFactor>(
+        InducingFactor{theta, derived.matrix("transposed_inverse").transpose(), derived.number("jitter")});
   }
 
   [[nodiscard]] std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const override {

@@ -5,31 +5,40 @@
 namespace lgm {
 
 /// In units of M^2 flops a row: 3 for q, 1 more for B, 1 more for theta, and 2 more for theta under `collapsed`.
-class GpPanel final : public Panel {
+/// `Real` is the type of all that has the size of rows x M.
+template <class Real>
+class GpPanel : public Panel {
  public:
-  explicit GpPanel(const GpPass& pass);
+  GpPanel(const GpPass& pass, const GpOperands<Real>& operands);
 
-  void forward(const Rows& rows, Marginals& out) override;
-  void backward(const RowSlopes& slopes, Sums sums) override;
-  void joint(const Rows& rows, const Vector& targets, double noise, RowSlopes& out, Sums sums) override;
+  void forward(const Rows& rows, Marginals& out) final;
+  /// At points of the kernel's own space.
+  void forward(const Matrix& inputs, Marginals& out);
+  void backward(const RowSlopes& slopes, Sums sums) final;
 
- private:
+ protected:
   /// Sets `features_` and the means. Returns the kernel matrix, with k(x, x) in its last column.
-  const Matrix& compute_features(const Rows& rows, Vector& mean);
+  MatrixOf<Real>& compute_features(const Matrix& inputs, Vector& mean);
   void add_mean_gradient(const Vector& slope, Sums sums);
-  /// From the gradient in the kernel matrix, which `work_` holds.
-  void add_theta_gradient(const Vector& slope, Sums sums);
+  /// `d_column(j)` gives the gradient in a column of the kernel matrix.
+  void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column, Sums sums);
 
   const GpPass& pass_;
   const GpShape& shape_;
-  Gram gram_;
+  const GpOperands<Real>& operands_;
   Matrix inputs_;
-  Matrix features_;
-  Matrix work_;
-  Vector norms_;
-  Vector column_sums_;
+  MatrixOf<Real> features_;
   Vector d_theta_;
-  WeightedSquare weighted_square_;
+
+ private:
+  Gram<Real> gram_;
+  MatrixOf<Real> work_;
+  VectorOf<Real> of_rows_;
+  VectorOf<Real> column_sums_;
+  WeightedSquare<Real> weighted_square_;
 };
+
+/// The panel of `joint`, which factorises each block's covariance and so is always in double.
+std::unique_ptr<Panel> make_joint_panel(const GpPass& pass);
 
 }  // namespace lgm

@@ -6,7 +6,7 @@
 namespace lgm {
 
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
-  Gram gram(shape.kernel, shape.kernel_part(theta), false);
+  Gram<double> gram(shape.kernel, shape.kernel_part(theta), false);
   const Matrix z = shape.inducing_part(theta);
   const Matrix& covariance = gram.forward(z, z);
   const double variance = shape.kernel.total_variance(shape.kernel_part(theta));
@@ -29,32 +29,65 @@ GpPass::GpPass(const GpShape& shape, const Query& query, Point point, std::share
       inducing_(shape.inducing_part(point_.theta)),
       factor_(std::move(factor)),
       carried_(query.carried),
-      inverse_(factor_->inverse) {
+      objective_(query.loss.objective),
+      operands_{factor_->inverse, point_.mean} {
   const Wants& wants = query.wants;
-  const Objective objective = query.loss.objective;
   const Index size = shape.inducing;
   gradient_ = layout_.add(wants.q_gradient, size);
   curvature_ = layout_.add(wants.q_gradient, triangle_size(size));
   mean_curvature_ = layout_.add(wants.mean_curvature, triangle_size(size));
-  const bool collapses = objective == Objective::collapsed || objective == Objective::joint;
+  const bool collapses = objective_ == Objective::collapsed || objective_ == Objective::joint;
   conditional_gap_ = layout_.add(wants.theta_gradient && collapses, triangle_size(size));
   theta_ = layout_.add(wants.theta_gradient, shape.theta_size());
 
   if (point_.family == Family::point) point_.root = Matrix::Zero(size, size);
   if (point_.family == Family::diagonal) point_.root = Matrix(point_.root.col(0).asDiagonal());
-  if (!wants.theta_gradient || objective == Objective::joint) root_ = upper_root(point_.root);
+  if (!wants.theta_gradient || objective_ == Objective::joint) operands_.root = upper_root(point_.root);
   if (!wants.theta_gradient) return;
   excess_ = outer_square(point_.root);
   excess_.diagonal().array() -= 1;
-  excess_inverse_ = excess_;
-  multiply_triangular(Side::right, inverse_, Triangle::lower, Op::plain, excess_inverse_);
-  kernel_weights_ = inverse_.transpose() * point_.mean;
+  operands_.excess_inverse = excess_;
+  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, operands_.excess_inverse);
+  operands_.kernel_weights = operands_.inverse.transpose() * point_.mean;
 }
 
-std::unique_ptr<Panel> GpPass::make_panel() const { return std::make_unique<GpPanel>(*this); }
+std::unique_ptr<Panel> GpPass::make_panel() const {
+  if (objective_ == Objective::joint) return make_joint_panel(*this);
+  if (single_) return std::make_unique<GpPanel<float>>(*this, *single_);
+  return std::make_unique<GpPanel<double>>(*this, operands_);
+}
+
+/// The error is measured, at points beside the last inducing inputs: there the variances cancel most. Every rank
+/// finds the same, so none need be told.
+bool GpPass::try_single(double resolution) {
+  constexpr Index kProbes = 16;
+  constexpr double kMostError = 1e-3;
+  if (objective_ == Objective::joint) return false;
+  const auto& [inverse, mean, root, excess_inverse, kernel_weights] = operands_;
+  GpOperands<float> rounded{inverse.cast<float>(), mean.cast<float>(), root.cast<float>(), excess_inverse.cast<float>(),
+                            kernel_weights.cast<float>()};
+  const Vector aside = 0.1 * shape_.kernel.resolution(shape_.kernel_part(point_.theta), shape_.inputs);
+  const Matrix probes = inducing_.bottomRows(std::min(kProbes, shape_.inducing)).rowwise() + aside.transpose();
+  Marginals exact;
+  Marginals found;
+  GpPanel<double>(*this, operands_).forward(probes, exact);
+  GpPanel<float>(*this, rounded).forward(probes, found);
+  // What is integrated inside the logarithm blurs the likelihood.
+  Eigen::ArrayXd scale = Eigen::ArrayXd::Constant(probes.rows(), resolution);
+  if (objective_ != Objective::elbo) scale += exact.conditional.array();
+  if (is_predictive(objective_)) scale += exact.variance.array();
+  const Vector error = (found.variance - exact.variance).cwiseAbs() +
+                       (found.conditional - exact.conditional).cwiseAbs() + (found.mean - exact.mean).cwiseAbs2();
+  const double in_loss = (error.array() / (2 * scale)).mean();
+  if (!(in_loss < kMostError)) return false;
+  single_ = std::move(rounded);
+  single_error_ = in_loss;
+  return true;
+}
 
 void GpPass::finish(ConstSpan totals, Evaluation& out) const {
   const Index size = shape_.inducing;
+  out.rounding = 10 * single_error_ * std::sqrt(out.rows);
   out.gradient = as_vector(gradient_.of(totals));
   out.curvature = unpack_triangle(curvature_.of(totals), size);
   if (mean_curvature_) out.mean_curvature = unpack_triangle(mean_curvature_.of(totals), size);
@@ -72,13 +105,16 @@ void GpPass::finish(ConstSpan totals, Evaluation& out) const {
 
 /// u is the present function at the moving inducing inputs, less the moving constant.
 void GpPass::add_carried_values(const Vector& d_mean, Vector& d_theta) const {
-  const Vector d_values = inverse_.transpose() * d_mean;
+  const Vector d_values = operands_.inverse.transpose() * d_mean;
   d_theta[0] -= d_values.sum();
-  Gram gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
-  Matrix& d_gram = gram.forward(inducing_, inducing_);
-  d_gram.noalias() = kernel_weights_ * joined(d_values, Vector::Zero(1)).transpose();
+  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
+  gram.forward(inducing_, inducing_);
+  Vector column;
+  const auto d_column = [&](Index j) {
+    return (column = operands_.kernel_weights * (j < d_values.size() ? d_values[j] : 0)).data();
+  };
   std::vector<double> unused(shape_.kernel.size);
-  gram.backward(d_gram, unused, shape_.inducing_part(d_theta));
+  gram.backward(d_column, unused, shape_.inducing_part(d_theta));
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
@@ -95,12 +131,13 @@ void GpPass::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vect
   auto d_covariance = d_gram.leftCols(size);
   d_covariance = -lower_part / 2;
   mirror_lower(d_covariance);
-  multiply_triangular(Side::right, inverse_, Triangle::lower, Op::plain, d_covariance);
-  multiply_triangular(Side::left, inverse_, Triangle::lower, Op::transposed, d_covariance);
+  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, d_covariance);
+  multiply_into_triangle(operands_.inverse, Op::transposed, Triangle::lower, d_covariance);
+  mirror_lower(d_covariance);
 
   const Span d_kernel = shape_.kernel_part(d_theta);
   Matrix d_z = Matrix::Zero(size, inducing_.cols());
-  Gram gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
+  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
   gram.forward(inducing_, inducing_);
   gram.backward(d_gram, d_kernel, d_z);
   shape_.inducing_part(d_theta) += 2 * d_z;  // Z is both arguments.

@@ -36,6 +36,17 @@ struct InducingFactor {
 };
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
 
+/// What a panel multiplies by.
+template <class Real>
+struct GpOperands {
+  MatrixOf<Real> inverse;  ///< L^-1
+  VectorOf<Real> mean;
+  MatrixOf<Real> root;  ///< Upper triangular, for a pass without theta's gradient and for `joint`.
+  // For a pass with theta's gradient.
+  MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1
+  VectorOf<Real> kernel_weights;  ///< L^-T m
+};
+
 /// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
 /// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
 class GpPass final : public LatentPass {
@@ -43,10 +54,13 @@ class GpPass final : public LatentPass {
   GpPass(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
   [[nodiscard]] Index sum_count() const override { return layout_.size(); }
   [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
+  bool try_single(double resolution) override;
   void finish(ConstSpan totals, Evaluation& out) const override;
 
  private:
+  template <class Real>
   friend class GpPanel;
+  friend class JointPanel;
   void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const;
   void add_carried_values(const Vector& d_mean, Vector& d_theta) const;
 
@@ -55,12 +69,11 @@ class GpPass final : public LatentPass {
   Matrix inducing_;
   std::shared_ptr<const InducingFactor> factor_;
   double carried_;
-  const Matrix& inverse_;  ///< L^-1
-  Matrix root_;            ///< Upper triangular, for a pass without theta's gradient and for `joint`.
-  // For a pass with theta's gradient.
-  Matrix excess_;          ///< V - I
-  Matrix excess_inverse_;  ///< (V - I) L^-1
-  Vector kernel_weights_;  ///< L^-T m
+  Objective objective_;
+  Matrix excess_;  ///< V - I, for a pass with theta's gradient.
+  GpOperands<double> operands_;
+  std::optional<GpOperands<float>> single_;
+  double single_error_ = 0;  ///< In a row's loss.
 
   Layout layout_;
   Part gradient_;

@@ -10,11 +10,11 @@ namespace {
 constexpr double kTurn = 2 * std::numbers::pi;
 
 /// out_i = sum_d term(u_id, z_d). Differences are taken one by one, since |u|^2 - 2 u.z + |z|^2 would cancel.
-template <class Term>
-void sum_over_dimensions(const Matrix& u, const Matrix& z, Index j, double* out, Term term) {
+template <class Real, class Term>
+void sum_over_dimensions(const MatrixOf<Real>& u, const MatrixOf<Real>& z, Index j, Real* out, Term term) {
   const Index rows = u.rows();
   const Index dimensions = u.cols() - 1;
-  std::fill_n(out, rows, 0.0);
+  simd::each(rows, [=](Index i) { out[i] = 0; });
   Index d = 0;
   for (; d + 4 <= dimensions; d += 4) {
     simd::each(rows, [=, x = &u(0, d), a = z(j, d), b = z(j, d + 1), c = z(j, d + 2), e = z(j, d + 3)](Index i) {
@@ -25,14 +25,16 @@ void sum_over_dimensions(const Matrix& u, const Matrix& z, Index j, double* out,
 }
 
 }  // namespace
+template <class Real>
 
-Gram::Gram(const Kernel& kernel, ConstSpan parameters, bool for_gradient)
+Gram<Real>::Gram(const Kernel& kernel, ConstSpan parameters, bool for_gradient)
     : kernel_(kernel),
       values_(as_vector(parameters).array().exp()),
       for_gradient_(for_gradient),
       work_(kernel.factors.size()) {}
 
-void Gram::embed(const Kernel::Factor& factor, const Matrix& points, const Matrix& z, Embedded& out) const {
+template <class Real>
+void Gram<Real>::embed(const Kernel::Factor& factor, const Matrix& points, const Matrix& z, Embedded& out) const {
   Index dimensions = 0;
   for (const Inputs::Feature& feature : factor.features) dimensions += factor.is_periodic() ? 2 : feature.width;
   out.u.resize(points.rows(), dimensions + 1);
@@ -44,7 +46,7 @@ void Gram::embed(const Kernel::Factor& factor, const Matrix& points, const Matri
     const double inverse = 1 / values_[factor.lengthscale(k)];
     for (Index d = feature.first; d < feature.first + feature.width; ++d) {
       // A stationary kernel is free to measure from a point nearby, which keeps the digits of large inputs.
-      const auto shifted = points.col(d).array() - (factor.kind->profile != nullptr ? z(0, d) : 0);
+      const auto shifted = points.col(d).array() - (factor.kind->is_stationary() ? z(0, d) : 0);
       if (factor.is_periodic()) {
         out.phase.col(k) = shifted * (kTurn / values_[factor.period(k)]);
         out.u.col(next++) = out.phase.col(k).array().cos() * inverse;
@@ -54,33 +56,38 @@ void Gram::embed(const Kernel::Factor& factor, const Matrix& points, const Matri
       }
     }
   }
+  out.rounded_u = out.u.template cast<Real>();
 }
 
-void Gram::factor_column(Index f, Index j) {
+template <class Real>
+void Gram<Real>::factor_column(Index f, Index j, Real variance, Real* value) {
   FactorWork& work = work_[f];
-  const auto profile = kernel_.factors[f].kind->profile;
-  const auto rows = static_cast<std::size_t>(gram_.rows());
-  auto value = work.value.col(slot(j));
+  const Profile<Real> profile = std::get<Profile<Real>>(kernel_.factors[f].kind->profiles);
+  const Index rows = gram_.rows();
+  const MatrixOf<Real>& x = work.x.rounded_u;
+  Eigen::Map<VectorOf<Real>> column(value, rows);
   auto slope = work.slope.col(slot(j));
   const bool is_diagonal = j == work.z.u.rows();
   if (profile == nullptr) {
-    slope.setOnes();
+    slope.setConstant(variance);
     if (is_diagonal) {
-      value = work.x.u.leftCols(work.x.u.cols() - 1).rowwise().squaredNorm();
+      column = x.leftCols(x.cols() - 1).rowwise().squaredNorm();
     } else {
-      sum_over_dimensions(work.x.u, work.z.u, j, value.data(), [](double a, double b) { return a * b; });
+      sum_over_dimensions(x, work.z.rounded_u, j, value, [](Real a, Real b) { return a * b; });
     }
+    column *= variance;
   } else if (is_diagonal) {
-    value.setOnes();
+    column.setConstant(variance);
     slope.setZero();
   } else {
-    sum_over_dimensions(work.x.u, work.z.u, j, value.data(), [](double a, double b) { return square(a - b); });
-    profile({value.data(), rows}, {slope.data(), rows});
+    sum_over_dimensions(x, work.z.rounded_u, j, value, [](Real a, Real b) { return (a - b) * (a - b); });
+    profile(variance, entries(column), entries(slope));
   }
 }
 
-void Gram::term_product(Index term, Index j, Index left_out, double scale) {
-  std::fill_n(scratch_.data(), scratch_.size(), scale);
+template <class Real>
+void Gram<Real>::term_product(Index term, Index j, Index left_out, double scale) {
+  std::fill_n(scratch_.data(), scratch_.size(), static_cast<Real>(scale));
   for (const Index f : kernel_.terms[term]) {
     if (f == left_out) continue;
     simd::each(scratch_.size(),
@@ -88,40 +95,54 @@ void Gram::term_product(Index term, Index j, Index left_out, double scale) {
   }
 }
 
-Matrix& Gram::forward(const Matrix& x, const Matrix& z) {
+template <class Real>
+void Gram<Real>::sum_of_products(Index j) {
+  const Index rows = gram_.rows();
+  for (Index f = 0; f < std::ssize(work_); ++f) factor_column(f, j, 1, &work_[f].value(0, slot(j)));
+  std::fill_n(&gram_(0, j), rows, 0);
+  for (Index term = 0; term < std::ssize(kernel_.terms); ++term) {
+    const Index first = kernel_.terms[term][0];
+    term_product(term, j, first, values_[term]);
+    simd::each(rows, [out = &gram_(0, j), rest = scratch_.data(), value = &work_[first].value(0, slot(j))](Index i) {
+      out[i] += rest[i] * value[i];
+    });
+  }
+}
+
+template <class Real>
+MatrixOf<Real>& Gram<Real>::forward(const Matrix& x, const Matrix& z, MatrixOf<Real>* copy) {
   const Index rows = x.rows();
   gram_.resize(rows, z.rows() + 1);
+  if (copy != nullptr) copy->resize(rows, z.rows());
   scratch_.resize(rows);
   for (std::size_t f = 0; f < work_.size(); ++f) {
     embed(kernel_.factors[f], x, z, work_[f].x);
     embed(kernel_.factors[f], z, z, work_[f].z);
-    work_[f].value.resize(rows, slot(z.rows()) + 1);
+    work_[f].value.resize(rows, is_simple() ? 0 : slot(z.rows()) + 1);
     work_[f].slope.resize(rows, slot(z.rows()) + 1);
   }
   for (Index j = 0; j < gram_.cols(); ++j) {  // A column at a time stays in the first-level cache.
-    for (Index f = 0; f < std::ssize(work_); ++f) factor_column(f, j);
-    std::fill_n(&gram_(0, j), rows, 0.0);
-    for (Index term = 0; term < std::ssize(kernel_.terms); ++term) {
-      const Index first = kernel_.terms[term][0];
-      term_product(term, j, first, values_[term]);
-      simd::each(rows, [out = &gram_(0, j), rest = scratch_.data(), value = &work_[first].value(0, slot(j))](Index i) {
-        out[i] += rest[i] * value[i];
-      });
-    }
+    is_simple() ? factor_column(0, j, static_cast<Real>(values_[0]), &gram_(0, j)) : sum_of_products(j);
+    if (copy != nullptr && j < z.rows()) std::copy_n(&gram_(0, j), rows, &(*copy)(0, j));
   }
   return gram_;
 }
 
-void Gram::backward_column(const double* d_column, Index j, Span d_parameters) {
+template <class Real>
+void Gram<Real>::backward_column(const Real* d_column, Index j, Span d_parameters) {
   const Index rows = gram_.rows();
+  if (is_simple()) {
+    d_parameters[0] += simd::sum(rows, [=, value = &gram_(0, j)](Index i) { return d_column[i] * value[i]; });
+    return simd::each(rows, [=, slope = &work_[0].slope(0, j)](Index i) { slope[i] *= d_column[i]; });
+  }
   for (FactorWork& work : work_) work.d_value.setZero(rows);
   for (Index term = 0; term < std::ssize(kernel_.terms); ++term) {
     for (const Index f : kernel_.terms[term]) {
       term_product(term, j, f, values_[term]);
-      const double* rest = scratch_.data();
+      const Real* rest = scratch_.data();
       simd::each(rows, [=, out = work_[f].d_value.data()](Index i) { out[i] += d_column[i] * rest[i]; });
       if (f != kernel_.terms[term][0]) continue;
-      const double* value = &work_[f].value(0, j);
+      const Real* value = &work_[f].value(0, j);
       d_parameters[term] += simd::sum(rows, [=](Index i) { return d_column[i] * rest[i] * value[i]; });
     }
   }
@@ -130,26 +151,32 @@ void Gram::backward_column(const double* d_column, Index j, Span d_parameters) {
   }
 }
 
-void Gram::backward_factor(Index f) {
+template <class Real>
+void Gram<Real>::backward_factor(Index f) {
   FactorWork& work = work_[f];
   const Index count = work.z.u.rows();
   const Index last = work.x.u.cols() - 1;
-  work.x.d_u.resizeLike(work.x.u);
-  work.z.d_u.resizeLike(work.z.u);
-  multiply(work.slope.leftCols(count), Op::plain, work.z.u, Op::plain, work.x.d_u);
-  multiply(work.slope.leftCols(count), Op::transposed, work.x.u, Op::plain, work.z.d_u);
-  if (kernel_.factors[f].kind->profile == nullptr) {
-    work.x.d_u += (2 * work.slope.col(count)).asDiagonal() * work.x.u;
+  const auto pull = [&](Embedded& on, Op op, const Embedded& from) {
+    MatrixOf<Real> sums(on.u.rows(), on.u.cols());
+    multiply(work.slope.leftCols(count), op, from.rounded_u, Op::plain, sums);
+    on.d_u = sums.template cast<double>();
+  };
+  pull(work.x, Op::plain, work.z);
+  pull(work.z, Op::transposed, work.x);
+  if (!kernel_.factors[f].kind->is_stationary()) {
+    work.x.d_u += (2 * work.slope.col(count).template cast<double>()).asDiagonal() * work.x.u;
     return;
   }
   // dk / du = slope (u' - u)
   for (Embedded* side : {&work.x, &work.z}) {
-    side->d_u.leftCols(last) -= side->d_u.col(last).asDiagonal() * side->u.leftCols(last);
+    side->d_u.leftCols(last) -=
+        side->d_u.col(last).asDiagonal() * side->rounded_u.leftCols(last).template cast<double>();
   }
 }
 
-void Gram::backward_embedding(const Kernel::Factor& factor, const Embedded& points, Span d_parameters,
-                              MatrixRef* d_points) const {
+template <class Real>
+void Gram<Real>::backward_embedding(const Kernel::Factor& factor, const Embedded& points, Span d_parameters,
+                                    MatrixRef* d_points) const {
   Index next = 0;
   for (Index k = 0; k < std::ssize(factor.features); ++k) {
     const Inputs::Feature& feature = factor.features[k];
@@ -168,13 +195,18 @@ void Gram::backward_embedding(const Kernel::Factor& factor, const Embedded& poin
   }
 }
 
-void Gram::backward(const Matrix& d_gram, Span d_parameters, MatrixRef d_z) {
-  for (Index j = 0; j < gram_.cols(); ++j) backward_column(&d_gram(0, j), j, d_parameters);
+template <class Real>
+void Gram<Real>::backward(const ColumnSource& d_column, Span d_parameters, const MatrixRef& d_z) {
+  MatrixRef d_points = d_z;
+  for (Index j = 0; j < gram_.cols(); ++j) backward_column(d_column(j), j, d_parameters);
   for (Index f = 0; f < std::ssize(work_); ++f) {
     backward_factor(f);
     backward_embedding(kernel_.factors[f], work_[f].x, d_parameters, nullptr);
-    backward_embedding(kernel_.factors[f], work_[f].z, d_parameters, &d_z);
+    backward_embedding(kernel_.factors[f], work_[f].z, d_parameters, &d_points);
   }
 }
+
+template class Gram<double>;
+template class Gram<float>;
 
 }  // namespace lgm

@@ -88,7 +88,7 @@ Freedom Kernel::freedom(ConstSpan parameters, double unit) const {
 Vector Kernel::resolution(ConstSpan parameters, const Inputs& inputs) const {
   Vector shortest = inputs.spreads();
   for (const Factor& factor : factors) {
-    for (Index k = 0; factor.kind->profile != nullptr && k < std::ssize(factor.features); ++k) {
+    for (Index k = 0; factor.kind->is_stationary() && k < std::ssize(factor.features); ++k) {
       double distance = std::exp(parameters[factor.lengthscale(k)]);
       if (factor.is_periodic()) distance = std::min(distance, 1.0) * std::exp(parameters[factor.period(k)]) / 6;
       auto part = shortest.segment(factor.features[k].first, factor.features[k].width);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "core/types.hpp"
 
 namespace lgm {
@@ -10,12 +12,16 @@ enum class Embedding {
   circular,  ///< u = (cos, sin)(2 pi x / period) / lengthscale
 };
 
-/// A kernel of variance 1.
+/// From r^2 = |u - u'|^2 in `value`, sets `value` to k and `slope` to -2 dk/dr^2.
+template <class Real>
+using Profile = void (*)(Real variance, std::span<Real> value, std::span<Real> slope);
+
 struct KernelKind {
   std::string name;
   Embedding embedding;
-  /// From r^2 = |u - u'|^2 in `value`, sets `value` to k and `slope` to -2 dk/dr^2. Null for the kernel u.u'.
-  void (*profile)(Span value, Span slope);
+  std::tuple<Profile<double>, Profile<float>> profiles;  ///< Null for the kernel u.u'.
+
+  [[nodiscard]] bool is_stationary() const { return std::get<0>(profiles) != nullptr; }
 };
 
 const std::vector<KernelKind>& kernel_kinds();

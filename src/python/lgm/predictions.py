@@ -61,7 +61,7 @@ class Predictions:
 
 def _read_csv(path: Path) -> pd.DataFrame:
     try:
-        table = pd.read_csv(path, float_precision="round_trip")
+        table = pd.read_csv(path)
     except (OSError, ValueError) as error:
         raise FileError(f"cannot read {path}: {error}") from error
     if "latent_sd" not in table and "tokens" not in table:

@@ -1,0 +1,235 @@
+#include "core/linalg.hpp"
+#include "model/glm/glm_pass.hpp"
+#include "model/glm/scatter.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr Index kPack = GlmPass::kPack;
+
+/// `Real` is the type of the products that cost M^2 a row.
+template <class Real>
+class GlmPanel final : public Panel {
+ public:
+  explicit GlmPanel(const GlmPass& pass)
+      : pass_(pass),
+        design_(pass.design),
+        entries_(design_.is_dense() ? 0 : pass.sum_count(), 1),
+        with_dense_(pass.is_full ? design_.size - design_.dense : 0, pass.padded_width()) {
+    if (pass.variances.size() > 0) return;
+    spread_ =
+        (design_.is_dense() ? pass.root : pass.covariance).topLeftCorner(design_.dense, design_.dense).cast<Real>();
+    is_triangular_ = design_.is_dense() && design_.dense >= kFewestForTriangular && is_upper(spread_);
+  }
+
+  void forward(const Rows& rows, Marginals& out) override {
+    read_dense(rows);
+    read_sparse(rows);
+    out.mean.resize(rows.count());
+    multiply_vector(dense_, Op::plain, pass_.mean.data(), out.mean.data());
+    dense_variance(out.variance);
+    if (!design_.is_dense()) add_sparse_moments(out);
+    for (const Unseen& each : unseen_) out.variance[each.row] += each.variance;
+    out.variance = out.variance.cwiseMax(0);
+    out.conditional.setZero(rows.count());
+  }
+
+  void backward(const RowSlopes& slopes, Sums sums) override {
+    column_sums_.resize(design_.dense);
+    multiply_vector(dense_, Op::transposed, slopes.slope.data(), column_sums_.data());
+    add_each(pass_.gradient.of(sums), entries(column_sums_));
+    for (Index i = 0; !design_.is_dense() && i < dense_.rows(); ++i) {
+      for (const auto& [j, x] : active_in(i)) *entries_[pass_.gradient.first + j] += x * slopes.slope[i];
+    }
+    add_curvature(slopes.lambda, pass_.curvature, sums);
+    if (pass_.mean_curvature) add_curvature(slopes.curvature, pass_.mean_curvature, sums);
+    entries_.flush([&](Index entry, Index /*place*/, double sum) { sums[entry].add(sum); });
+    for (const Unseen& each : unseen_) {
+      if (pass_.unseen_gradient)
+        pass_.unseen_gradient.of(sums)[each.group].add(slopes.lambda[each.row] * each.variance);
+    }
+  }
+
+ private:
+  static constexpr Index kFewestForTriangular = 64;  ///< Below this, the BLAS does the whole product sooner.
+
+  struct Entry {
+    Index weight;
+    double value;
+  };
+  /// A level or an index that training never saw, whose weight is at its prior.
+  struct Unseen {
+    Index row;
+    Index group;
+    double variance;
+  };
+
+  [[nodiscard]] std::span<const Entry> active_in(Index row) const {
+    return {active_.data() + row_starts_[row], active_.data() + row_starts_[row + 1]};
+  }
+
+  [[nodiscard]] const MatrixOf<Real>& rounded_dense() const {
+    if constexpr (std::is_same_v<Real, double>) {
+      return dense_;
+    } else {
+      return rounded_;
+    }
+  }
+
+  void read_dense(const Rows& rows) {
+    dense_.resize(rows.count(), design_.dense);
+    Index next = 0;
+    if (design_.intercept) dense_.col(next++).setOnes();
+    for (const Index c : design_.numeric) std::copy_n(rows.column(c), rows.count(), dense_.col(next++).data());
+    if constexpr (std::is_same_v<Real, float>) rounded_ = dense_.cast<float>();
+    if (design_.is_dense() || !pass_.is_full) return;
+    if (by_rows_.cols() != rows.count()) by_rows_.setZero(pass_.padded_width(), rows.count());
+    by_rows_.topRows(design_.dense) = dense_.transpose();
+  }
+
+  void read_sparse(const Rows& rows) {
+    unseen_.clear();
+    row_starts_.assign(rows.count() + 1, 0);
+    const SparseRows& sparse = rows.sparse();
+    if (design_.categories.empty() && sparse.values.empty()) return;
+    const auto add_unseen = [&](Index row, Index group, double x) {
+      unseen_.push_back({row, group, x * x * pass_.group_variances[group]});
+    };
+    active_.resize(rows.count() * std::ssize(design_.categories) + rows.sparse_start(rows.count()) -
+                   rows.sparse_start(0));
+    Entry* next = active_.data();
+    for (Index i = 0; i < rows.count(); ++i) {
+      for (Index k = 0; k < std::ssize(design_.categories); ++k) {
+        const Design::Category& category = design_.categories[k];
+        const auto level = static_cast<Index>(rows.column(category.column)[i]);
+        if (level == category.levels) {
+          add_unseen(i, pass_.prior.category_groups()[k], 1);
+        } else if (category.size() > 0) {
+          // The reference is an entry of 0, since rows of one length make every later branch predictable.
+          const Index place = level - category.first_level;
+          *next++ = {category.first + std::max<Index>(place, 0), static_cast<double>(std::min<Index>(place + 1, 1))};
+        }
+      }
+      for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {
+        if (sparse.indices[k] == Columns::kUnseen) {
+          add_unseen(i, 0, sparse.values[k]);
+        } else {
+          *next++ = {design_.first_sparse + sparse.indices[k], sparse.values[k]};
+        }
+      }
+      row_starts_[i + 1] = next - active_.data();
+    }
+  }
+
+  void dense_variance(Vector& out) {
+    const MatrixOf<Real>& dense = rounded_dense();
+    product_.resizeLike(dense);
+    if (pass_.variances.size() > 0) {
+      product_ = dense * pass_.variances.head(design_.dense).template cast<Real>().asDiagonal();
+    } else if (is_triangular_) {
+      multiply_triangular(Side::right, spread_, Triangle::upper, Op::plain, product_ = dense);
+    } else {
+      multiply(dense, Op::plain, spread_, Op::plain, product_);
+    }
+    // A sum of squares keeps its digits under collinearity.
+    row_dots(product_, design_.is_dense() && pass_.variances.size() == 0 ? product_ : dense, variances_);
+    out = variances_.template cast<double>();
+  }
+
+  void add_sparse_moments(Marginals& out) const {
+    const Index width = pass_.padded_width();
+    const bool is_diagonal = pass_.variances.size() > 0;
+    simd::dispatch([&, width, is_diagonal] {
+      for (Index i = 0; i < dense_.rows(); ++i) {
+        const auto active = active_in(i);
+        double mean = 0;
+        double variance = 0;
+        for (const Entry& entry : active) {
+          const auto [j, x] = entry;
+          mean += x * pass_.mean.data()[j];
+          const double* with_j = is_diagonal ? pass_.variances.data() : pass_.covariance.data() + j * design_.size;
+          double cross = 0;
+          for (const Entry* other = active.data(); !is_diagonal && other < &entry; ++other)
+            cross += with_j[other->weight] * other->value;
+          variance += x * (x * with_j[j] + 2 * cross);
+        }
+        for (Index first = 0; !is_diagonal && first < width; first += kPack) {
+          std::array<double, kPack> mixed{};
+          for (const Entry& entry : active)
+            add_pack(entry.value, pass_.with_dense.data() + entry.weight * width + first, mixed.data());
+          const auto term = [&, row = by_rows_.data() + i * width + first](Index d) {
+            return mixed[d] * row[d] + mixed[d + 4] * row[d + 4];
+          };
+          variance += 2 * ((term(0) + term(2)) + (term(1) + term(3)));
+        }
+        out.mean.data()[i] += mean;
+        out.variance.data()[i] += variance;
+      }
+    });
+  }
+
+  static void add_pack(double scale, const double* from, double* to) {
+#pragma omp simd simdlen(kPack)
+    for (Index d = 0; d < kPack; ++d) to[d] += scale * from[d];
+  }
+
+  void add_curvature(const Vector& weights, Part part, Sums sums) {
+    if (!pass_.is_full) return add_diagonal_curvature(weights, part, sums);
+    add_triangle(part.of(sums), design_.size, weighted_square_(rounded_dense(), weights));
+    if (design_.is_dense()) return;
+    const auto place = [part, order = design_.size](Index row, Index column) {
+      return part.first + triangle_index(order, row, column);
+    };
+    simd::dispatch([&, width = pass_.padded_width()] {
+      for (Index i = 0; i < dense_.rows(); ++i) {
+        const auto active = active_in(i);
+        for (const Entry& entry : active) {
+          const double weighted = weights.data()[i] * entry.value;
+          double* with_dense = width > 0 ? with_dense_[entry.weight - design_.dense] : nullptr;
+          for (Index first = 0; first < width; first += kPack)
+            add_pack(weighted, by_rows_.data() + i * width + first, with_dense + first);
+          for (const Entry* other = active.data(); other <= &entry; ++other)
+            *entries_[place(entry.weight, other->weight)] += weighted * other->value;
+        }
+      }
+    });
+    with_dense_.flush([&](Index sparse, Index d, double sum) {
+      if (d < design_.dense) sums[place(design_.dense + sparse, d)].add(sum);
+    });
+  }
+
+  void add_diagonal_curvature(const Vector& weights, Part part, Sums sums) {
+    const Matrix squares = dense_.cwiseAbs2();
+    multiply_vector(squares, Op::transposed, weights.data(), column_sums_.data());
+    add_each(part.of(sums), entries(column_sums_));
+    for (Index i = 0; i < dense_.rows(); ++i) {
+      for (const auto& [j, x] : active_in(i)) *entries_[part.first + j] += x * x * weights[i];
+    }
+  }
+
+  const GlmPass& pass_;
+  const Design& design_;
+  MatrixOf<Real> spread_;  ///< The root of V if all weights are dense, and otherwise V's dense corner.
+  bool is_triangular_ = false;
+  Matrix dense_;
+  MatrixOf<float> rounded_;
+  Matrix by_rows_;             ///< The transpose of `dense_`, padded.
+  std::vector<Entry> active_;  ///< The categorical and sparse weights of each row, ascending.
+  std::vector<Index> row_starts_;
+  std::vector<Unseen> unseen_;
+  MatrixOf<Real> product_;
+  VectorOf<Real> variances_;
+  Vector column_sums_;
+  WeightedSquare<Real> weighted_square_;
+  Scatter entries_;     ///< Of the buffer.
+  Scatter with_dense_;  ///< The curvature between each sparse weight and the dense ones.
+};
+
+}  // namespace
+
+std::unique_ptr<Panel> GlmPass::make_panel() const {
+  if (single_error > 0) return std::make_unique<GlmPanel<float>>(*this);
+  return std::make_unique<GlmPanel<double>>(*this);
+}
+
+}  // namespace lgm

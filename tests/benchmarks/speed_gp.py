@@ -1,0 +1,147 @@
+"""GPs beside GPyTorch and GPflow."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+from harness import FLIGHT_FEATURES, ROOT, json_lines, lgm, pass_command, peer, report, split, trained
+
+FLIGHTS = ROOT / "data/flights"
+TRAIN, TEST = split(FLIGHTS)
+ROWS = 250_000
+DELAY = f"--target arr_delay --features {FLIGHT_FEATURES}"
+PEER_ON_DELAY = ["--train", TRAIN, "--test", TEST, *DELAY.split(), "--batch", 2048]
+SHARES_OF_BUDGET = (5, 7, 10, 14, 20, 28, 40, 80)
+
+
+@dataclass
+class Case:
+    name: str
+    folder: Path
+    model: str
+    budget: float
+    tuning: dict[str, str]
+    """The peers' own, for each objective."""
+
+
+RATES = {"elbo": "--lr 0.05 --natural-lr 0.1", "direct": "--lr 0.03"}
+CASES = [
+    Case("flights, arr_delay", FLIGHTS, DELAY, 240, {name: f"{rate} --batch 2048" for name, rate in RATES.items()}),
+    Case("flights, late", FLIGHTS, f"--target late --features {FLIGHT_FEATURES} --likelihood probit", 45, RATES),
+]
+
+
+def add_kin40k(folder: Path) -> None:
+    rates = {"elbo": "--lr 0.08 --natural-lr 0.2", "direct": "--lr 0.05"}
+    CASES.append(Case("kin40k", folder, "--target y --inducing 512", 60, rates))
+
+
+def gpflow_passes(dtype: str) -> dict[str, float]:
+    """The faster of its graph and XLA, for each method."""
+    lines = [line for xla in ([], ["--xla"]) for line in peer("gp_gpflow.py", *PEER_ON_DELAY, "--dtype", dtype, *xla)]
+    return {method: min(x["wall_s"] for x in lines if x["method"] == method) for method in ("svgp", "sgpr", "predict")}
+
+
+def against(ours: float, peers: dict[str, float]) -> str:
+    return f"lgm {ours:.3f} s; " + ", ".join(
+        f"{name} {theirs:.2f} s ({theirs / ours:.1f}x)" for name, theirs in peers.items()
+    )
+
+
+def passes(scratch: Path) -> None:
+    run = scratch / "run.h5"
+    for inducing in (256, 512):
+        trained(run, TRAIN, f"{DELAY} --model gp --inducing {inducing} --max-iterations 4")
+        for precision, dtype in (("double", "float64"), ("mixed", "float32")):
+            [ours] = json_lines(*pass_command(run, TRAIN, f"elbo all {precision}"), "gemm")
+            name = f"GP pass, M = {inducing}, {'mixed' if ours['is_single'] else 'double'}"
+            flops = 4 * ROWS * inducing**2 / ours["seconds"]  # Whitening 1, variance and dK 2, curvature 1.
+            report(
+                name, f"{flops / 1e9:.0f} of {ours['gemm_flops'] / 1e9:.0f} GFLOP/s: {flops / ours['gemm_flops']:.0%}"
+            )
+            if inducing == 256:
+                torch = peer("gp_gpytorch.py", *PEER_ON_DELAY, "--time-pass", "--dtype", dtype)[-1]["wall_s"]
+                flow = gpflow_passes(dtype)
+                report(name, against(ours["seconds"], {"GPyTorch": torch, "SVGP": flow["svgp"], "SGPR": flow["sgpr"]}))
+
+
+def wall_seconds(*words: object) -> float:
+    began = time.perf_counter()
+    lgm(*words)
+    return time.perf_counter() - began
+
+
+def predictions(scratch: Path) -> None:
+    """Ours is the whole command, from HDF5 to HDF5. The peers' rows are in memory."""
+    run, rows = scratch / "run.h5", scratch / "rows.h5"
+    trained(run, TRAIN, f"{DELAY} --model gp --max-iterations 4")
+    lgm("convert", "--data", TRAIN, "--ignore", "arr_delay,late,carrier,origin", "--out", rows)
+    for precision, torch in zip(
+        ("double", "mixed"), peer("gpytorch_predict.py", TRAIN, FLIGHT_FEATURES, 256), strict=True
+    ):
+        words = ["predict", run, "--data", rows, "--precision", precision, "--out", scratch / "out.h5"]
+        ours = sorted(wall_seconds(*words) for _ in range(5))[2]
+        peers = {"GPyTorch": torch["wall_s"], "GPflow": gpflow_passes(torch["dtype"])["predict"]}
+        report(f"predict, {precision}", against(ours, peers))
+
+
+def limited_run(run: Path, case: Case, objective: str, limit: float) -> tuple[float, float]:
+    """The seconds of the whole command, and its test NLPD."""
+    train, test = split(case.folder)
+    options = f"{case.model} --model gp --objective {objective} --time-limit {limit}s --force".split()
+    return wall_seconds("train", "--data", train, "--out", run, *options), lgm("evaluate", run, "--data", test)[
+        "risk_bayes"
+    ]
+
+
+def peer_curves(case: Case, objective: str) -> dict[str, list[tuple[float, float]]]:
+    train, test = split(case.folder)
+    options = [
+        "--train",
+        train,
+        "--test",
+        test,
+        *f"{case.model} {case.tuning[objective]}".split(),
+        "--budget",
+        case.budget,
+    ]
+    lines: dict[str, Any] = {"GPyTorch": peer("gp_gpytorch.py", *options, "--objective", objective)[1:]}
+    if objective == "elbo":
+        lines["GPflow"] = peer("gp_gpflow.py", *options)
+    return {name: [(line["wall_s"], line["nlpd"]) for line in found] for name, found in lines.items()}
+
+
+def training(scratch: Path) -> None:
+    """Each of our points is a run of its own. The time is that of the shortest from which on all beat the peer."""
+    figure, panels = plt.subplots(2, len(CASES), figsize=(3.6 * len(CASES), 5.6), layout="constrained", sharex="col")
+    for column, case in enumerate(CASES):
+        for axes, objective in zip(panels[:, column], case.tuning, strict=True):
+            peers = peer_curves(case, objective)
+            ours = [limited_run(scratch / "run.h5", case, objective, case.budget / share) for share in SHARES_OF_BUDGET]
+            texts = [f"lgm {ours[2][1]:.4f} in {ours[2][0]:.1f} s"]
+            for name, (*_, (_, goal)) in peers.items():
+                reached = next((k for k, (_, nlpd) in enumerate(ours) if nlpd > goal), len(ours))
+                sooner = f"{case.budget / ours[reached - 1][0]:.1f}x sooner" if reached else "not reached"
+                texts.append(f"{name} {goal:.4f} in {case.budget} s ({sooner})")
+            report(f"{case.name}, {objective}", "; ".join(texts))
+            for name, curve in ({"lgm": ours} | peers).items():
+                axes.semilogx(*zip(*curve, strict=True), "o-", markersize=3, label=name)
+            axes.set(title=f"{case.name}, {objective}", xlabel="seconds", ylabel="test NLPD")
+    panels[0, 0].legend(frameon=False)
+    figure.savefig(ROOT / "build/test-loss.png", dpi=90)
+
+
+def precision(scratch: Path) -> None:
+    """Runs to their ends. Another seed shows how much of a difference is the luck of the minibatches."""
+    for case in CASES:
+        train, test = split(case.folder)
+        for objective in case.tuning:
+            texts = []
+            for choice in ("double", "mixed", "auto", "double --seed 1"):
+                options = f"{case.model.replace('512', '256')} --model gp --objective {objective} --precision {choice}"
+                seconds = trained(scratch / "run.h5", train, options)["seconds"]
+                risk = lgm("evaluate", scratch / "run.h5", "--data", test)["risk_bayes"]
+                texts.append(f"{choice} {risk:.5f} in {seconds:.0f} s")
+            report(f"{case.name}, {objective}, to the end", "; ".join(texts))

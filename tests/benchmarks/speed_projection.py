@@ -1,0 +1,108 @@
+"""Projects the efficiency of a GP's whole passes on many ranks, from measured parts.
+
+    seconds(P) = row_seconds * the most rows of any rank + serial + ceil(log2 P) * (latency + bytes / bandwidth)
+
+`bytes` are those of a pass's request and sums. A tree that sends them whole at each level is the plainest way that an
+MPI could choose. The network is measured between hosts in network namespaces, which needs root and iproute2.
+"""
+
+import json
+import math
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import PROGRAM, ROOT, lgm, report, trained
+
+HOSTS = ROOT / "tests/tools/test-hosts"
+WHOLE_PASSES = "--target y --likelihood logistic --model gp --fix all --tolerance 1e-300 --inducing-init first"
+INDUCING, ROWS, BLOCK_ROWS = 1024, 10**9, 512
+
+
+def bytes_of_pass(inducing: int) -> float:
+    """A triangle of doubles out, and one of 32-byte sums back."""
+    return (8 + 32) * inducing * (inducing + 3) / 2
+
+
+@dataclass
+class Network:
+    latency: float
+    bandwidth: float
+
+    def seconds(self, ranks: int, inducing: int) -> float:
+        return math.ceil(math.log2(ranks)) * (self.latency + bytes_of_pass(inducing) / self.bandwidth)
+
+
+def per_pass(scratch: Path, data: Path, inducing: int, launcher: list[object]) -> dict[str, float]:
+    """The first rank's seconds by activity. The difference of two runs leaves out what happens once."""
+    words = [*launcher, PROGRAM, "train", "--json", "--force", "--out", scratch / "run.h5", "--data", data]
+    words += [*WHOLE_PASSES.split(), "--inducing", inducing, "--max-iterations"]
+
+    def run(iterations: int) -> Any:
+        return json.loads(subprocess.run([*map(str, words), str(iterations)], capture_output=True, check=True).stdout)
+
+    short, long = run(1), run(9)
+    passes = long["passes"] - short["passes"]
+    return {name: (long["time"][name] - short["time"][name]) / passes for name in ("compute", "step", "communication")}
+
+
+@contextmanager
+def hosts(scratch: Path, rate: str | None) -> Iterator[None]:
+    subprocess.run([HOSTS, "up", scratch / "hosts", "4"], check=True)
+    try:
+        for host in range(1, 5) if rate else []:
+            shaping = f"tc qdisc add dev eth0 root tbf rate {rate} burst 256kb latency 100ms"
+            subprocess.run([HOSTS, "exec", scratch / "hosts", f"host{host}", *shaping.split()], check=True)
+        yield
+    finally:
+        subprocess.run([HOSTS, "down", scratch / "hosts"], check=True)
+
+
+def measured_network(scratch: Path, data: Path, rate: str | None) -> Network:
+    """Fitted on two hosts at two sizes, and then checked at a larger size and on more hosts."""
+
+    def seconds(ranks: int, inducing: int) -> float:
+        return per_pass(scratch, data, inducing, [HOSTS, "mpirun", scratch / "hosts", "-n", ranks])["communication"]
+
+    with hosts(scratch, rate):
+        sizes = (8, 512)
+        slope, latency = np.polyfit([bytes_of_pass(size) for size in sizes], [seconds(2, size) for size in sizes], 1)
+        network = Network(latency, 1 / slope)
+        checks = [
+            f"{p} hosts {seconds(p, INDUCING):.3f} s (model {network.seconds(p, INDUCING):.3f})" for p in (2, 3, 4)
+        ]
+    report(f"TCP, limit {rate}", f"{1e6 * latency:.0f} us, {1e-6 / slope:.0f} MB/s; " + ", ".join(checks))
+    return network
+
+
+def project(scratch: Path) -> None:
+    few, many = 2048, 40_000
+    for rows in (few, many):
+        lgm("simulate", "--dimensions", 8, "--likelihood", "logistic", "--rows", rows, "--out", scratch / f"{rows}.h5")
+    large = per_pass(scratch, scratch / f"{many}.h5", INDUCING, [])
+    row_seconds = large["compute"] / many
+    serial = large["step"]
+    report(
+        f"parts at M = {INDUCING}",
+        f"{1e6 * row_seconds:.1f} us a row, {serial:.3f} s serial, {bytes_of_pass(INDUCING) / 1e6:.0f} MB",
+    )
+
+    for rate in (None, "1gbit"):
+        network = measured_network(scratch, scratch / f"{few}.h5", rate)
+        texts = []
+        for ranks in (16, 64, 256, 1024, 4096):
+            most_rows = math.ceil(ROWS / BLOCK_ROWS / ranks) * BLOCK_ROWS
+            seconds = row_seconds * most_rows + serial + network.seconds(ranks, INDUCING)
+            texts.append(f"{ranks}: {seconds:.1f} s, {row_seconds * ROWS / ranks / seconds:.1%}")
+        report(f"projection, limit {rate}", "; ".join(texts))
+
+    options = f"--target y --likelihood logistic --model gp --inducing {INDUCING} --max-iterations"
+    short, long = (trained(scratch / "run.h5", scratch / f"{many}.h5", f"{options} {count}") for count in (2, 7))
+    step, compute = ((long["time"][name] - short["time"][name]) / (5 * 8) for name in ("step", "compute"))
+    report(
+        "a minibatch step", f"{step:.3f} s on the first rank and {compute:.3f} s in {4 * INDUCING // BLOCK_ROWS} blocks"
+    )

@@ -1,0 +1,74 @@
+// Times whole passes at the point of a run file, for speed.py. It runs alone or under mpirun.
+//   time_passes RUN.h5 DATA OBJECTIVE q|all PRECISION THREADS [gemm]
+#include <malloc.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "core/blas_session.hpp"
+#include "core/linalg.hpp"
+#include "data/load.hpp"
+#include "train/planned_course.hpp"
+
+namespace lgm {
+namespace {
+
+/// The median of at least 5 calls, and of at least 2 seconds of them.
+double seconds_of(const std::function<void()>& work) {
+  std::vector<double> times;
+  for (const Stopwatch all; times.size() < 5 || all.seconds() < 2;) {
+    const Stopwatch one;
+    work();
+    times.push_back(one.seconds());
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+template <class Real>
+double gemm_flops() {
+  constexpr Index kOrder = 1024;
+  const MatrixOf<Real> a = MatrixOf<Real>::Random(kOrder, kOrder);
+  MatrixOf<Real> product = a;
+  return 2 * std::pow(kOrder, 3) / seconds_of([&] { multiply(a, Op::plain, a, Op::plain, product); });
+}
+
+void time_passes(Cluster& cluster, const Strings& words) {
+  Fitted fitted = read_fitted(cluster, words.at(0));
+  fitted.options.precision = words.at(4);
+  const Model model(fitted.options, fitted.schema, fitted.structure);
+  const PassRows rows{load(cluster, {{words.at(1)}, {}, "error"}, fitted.schema, Use::scoring).shard};
+  const Objective objective = objective_named(words.at(2));
+  const Query query{{objective}, {true, is_predictive(objective), words.at(3) == "all"}};
+  const LegSettings leg{.threads = std::stoi(words.at(5))};
+  bool is_single = false;
+  const auto begin = [&](const Request& request) {
+    Pass pass = model.begin(request);
+    is_single = pass.is_single;
+    return pass;
+  };
+  Passes passes(cluster, begin, 0, rows, leg);
+  passes.drive([&] {
+    const Evaluator evaluate = latent_evaluator(fitted.options, passes);
+    nlohmann::json result{{"seconds", seconds_of([&] { evaluate(query, fitted.point); })}};
+    result["is_single"] = is_single;
+    if (words.size() > 6) result["gemm_flops"] = is_single ? gemm_flops<float>() : gemm_flops<double>();
+    std::cout << result << std::endl;
+  });
+}
+
+}  // namespace
+}  // namespace lgm
+
+int main(int argc, char** argv) try {
+  const lgm::BlasSession blas;
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);  // As the program does.
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  const lgm::MpiSession session;
+  lgm::Stop stop;
+  lgm::Cluster cluster(stop);
+  lgm::time_passes(cluster, {argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
