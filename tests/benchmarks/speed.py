@@ -1,4 +1,4 @@
-"""The parts of the benchmark that `speed` runs. Each prints rows of a table. Runs take turns, on one thread unless stated."""
+"""The parts of the benchmark that `speed` runs. Each prints rows of a table."""
 
 import argparse
 import tempfile
