@@ -34,6 +34,7 @@ struct Query {
   double carried = 0;
   /// `rows` are then taken from those that --certifiable splits off.
   bool of_prior_rows = false;
+  bool needs_double = false;   ///< Whatever the options allow.
   bool allows_single = false;  ///< Panels in single precision, where the model finds that safe.
 };
 

@@ -1,5 +1,7 @@
 #include "optimize/stochastic.hpp"
 
+#include <optional>
+
 #include "optimize/batch_step.hpp"
 #include "optimize/natural_gradient.hpp"
 
@@ -12,9 +14,28 @@ constexpr Index kMostSlowdowns = 4;
 constexpr double kSteadySteps = 200;  // After these, the rate falls like 1 / sqrt(steps).
 constexpr double kAveraging = 12;     // Step k weighs k^12 in the mean: about the last tenth counts.
 
-/// The root's work in a step equals that of about 2 M rows. The first steps are long ones, and need less accuracy.
+/// The root's work in a step equals that of 2 M to 4 M rows. The first steps are long ones, and need less accuracy.
 Index batch_rows(Index weights, Index steps) {
-  return std::max<Index>(1024, (steps <= kWarmUpSteps ? 2 : 4) * weights);
+  return std::max<Index>(1024, (steps <= kWarmUpSteps ? 2 : 8) * weights);
+}
+
+/// For one iteration. Adam scales each entry of the gradient up to a full step, however small it is, so rounding that
+/// is harmless to the loss can still steer theta. The first batch is evaluated twice, to see if the rest need double.
+Landscape audited(const Landscape& landscape) {
+  constexpr double kMostDisagreement = 1e-2;  // The mean relative error of an entry.
+  Landscape result = landscape;
+  result.evaluate = [&landscape, needs_double = std::optional<bool>()](Query query, const Point& point) mutable {
+    query.needs_double = needs_double.value_or(false);
+    Evaluation found = landscape.evaluate(query, point);
+    if (needs_double || found.rounding == 0) return found;
+    query.needs_double = true;
+    Evaluation exact = landscape.evaluate(query, point);
+    const Eigen::ArrayXd error = (found.theta_gradient - exact.theta_gradient).cwiseAbs();
+    const double disagreement = (error / (exact.theta_gradient.array().abs() + error + 1e-300)).mean();
+    needs_double = !(disagreement < kMostDisagreement);
+    return exact;
+  };
+  return result;
 }
 
 void move_towards(Point& mean, const Point& latest, double share) {
@@ -63,12 +84,13 @@ void Stochastic::walk(State& state, const Landscape& landscape) const {
   Walker walker = Walker::load(memory.group("walker"));
   Index steps = memory.integer("steps");
   const Index count = std::clamp<Index>(steps / 10, 8, 32);
+  const Landscape checked = audited(landscape);
   double loss = 0;
   for (Index k = 0; k < count; ++k) {
     const auto age = static_cast<double>(++steps);
     const double rate = std::min(1.0, age / 4) / std::sqrt(1 + age / kSteadySteps) /
                         std::exp2(static_cast<double>(memory.integer("slowdowns")));
-    const double found = walker.step(problem, {batch_rows(walker.point.size(), steps), steps}, rate, landscape);
+    const double found = walker.step(problem, {batch_rows(walker.point.size(), steps), steps}, rate, checked);
     if (!std::isfinite(found)) {
       walker = {state.point, std::move(walker.hessian)};
       memory.set("slowdowns", memory.integer("slowdowns") + 1);

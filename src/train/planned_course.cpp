@@ -9,8 +9,9 @@ Evaluator latent_evaluator(const Options& options, Passes& passes) {
   return [&options, evaluate = passes.evaluator()](Query query, const Point& point) {
     // The sampling noise of these dwarfs any rounding.
     const bool is_sample = query.batch.rows > 0 || query.rows == RowSet::validation;
-    query.allows_single = !query.wants.risks && (options.precision == "mixed" ||
-                                                 (options.precision == "auto" && is_sample && options.model == "gp"));
+    query.allows_single =
+        !query.needs_double && !query.wants.risks &&
+        (options.precision == "mixed" || (options.precision == "auto" && is_sample && options.model == "gp"));
     if (query.wants.risks || point.family != Family::full || is_upper(point.root)) return evaluate(query, point);
     return evaluate(query, {point.family, point.mean, upper_root(point.root), point.theta});
   };

@@ -25,12 +25,14 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (all)")
-    parser.add_argument("--kin40k", type=Path, help="a folder with train.csv and test.csv, whose target is y")
+    parser.add_argument(
+        "--sets", type=Path, help="holds kin40k, pol, elevators, bike and protein: train.csv and test.csv, with y"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
-    if arguments.kin40k:
-        speed_gp.add_kin40k(arguments.kin40k)
+    if arguments.sets:
+        speed_gp.add_public_sets(arguments.sets)
     for name in arguments.parts or PARTS:
         with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
             PARTS[name](Path(scratch))

@@ -11,7 +11,7 @@ from harness import PROGRAM, lgm, mpirun, pass_command, report, trained
 from speed_glm import LATE, TRAIN
 from speed_gp import DELAY
 
-ROUNDS = 5
+ROUNDS = 3
 Command = Callable[[int, int], list[object]]
 """For a number of threads, and the number of a copy. It prints JSON that has `seconds`."""
 

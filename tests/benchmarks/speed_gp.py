@@ -1,6 +1,9 @@
 """GPs beside GPyTorch and GPflow."""
 
+import functools
+import itertools
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,8 @@ TRAIN, TEST = split(FLIGHTS)
 ROWS = 250_000
 DELAY = f"--target arr_delay --features {FLIGHT_FEATURES}"
 PEER_ON_DELAY = ["--train", TRAIN, "--test", TEST, *DELAY.split(), "--batch", 2048]
-SHARES_OF_BUDGET = (5, 7, 10, 14, 20, 28, 40, 80)
+SHARES_OF_BUDGET = (10, 14, 20, 28, 40, 80)
+LARGER_SHARES = (7, 5, 3.5, 2.5, 1)
 
 
 @dataclass
@@ -33,11 +37,18 @@ CASES = [
 ]
 
 
-def add_kin40k(folder: Path) -> None:
+UNTIMED_CASES: list[Case] = []
+
+
+def add_public_sets(folder: Path) -> None:
     rates = {"elbo": "--lr 0.08 --natural-lr 0.2", "direct": "--lr 0.05"}
-    CASES.append(Case("kin40k", folder, "--target y --inducing 512", 60, rates))
+    CASES.append(Case("kin40k", folder / "kin40k", "--target y --inducing 512", 60, rates))
+    UNTIMED_CASES.extend(
+        Case(name, folder / name, "--target y", 0, {}) for name in ("pol", "elevators", "bike", "protein")
+    )
 
 
+@functools.cache
 def gpflow_passes(dtype: str) -> dict[str, float]:
     """The faster of its graph and XLA, for each method."""
     lines = [line for xla in ([], ["--xla"]) for line in peer("gp_gpflow.py", *PEER_ON_DELAY, "--dtype", dtype, *xla)]
@@ -120,10 +131,15 @@ def training(scratch: Path) -> None:
         for axes, objective in zip(panels[:, column], case.tuning, strict=True):
             peers = peer_curves(case, objective)
             ours = [limited_run(scratch / "run.h5", case, objective, case.budget / share) for share in SHARES_OF_BUDGET]
-            texts = [f"lgm {ours[2][1]:.4f} in {ours[2][0]:.1f} s"]
+            texts = [f"lgm {ours[0][1]:.4f} in {ours[0][0]:.1f} s"]
+            for share in LARGER_SHARES:
+                if ours[0][1] > min(curve[-1][1] for curve in peers.values()):
+                    ours.insert(0, limited_run(scratch / "run.h5", case, objective, case.budget / share))
             for name, (*_, (_, goal)) in peers.items():
                 reached = next((k for k, (_, nlpd) in enumerate(ours) if nlpd > goal), len(ours))
-                sooner = f"{case.budget / ours[reached - 1][0]:.1f}x sooner" if reached else "not reached"
+                sooner = (
+                    f"{case.budget / ours[reached - 1][0]:.1f}x sooner" if reached else f"lgm ends at {ours[0][1]:.4f}"
+                )
                 texts.append(f"{name} {goal:.4f} in {case.budget} s ({sooner})")
             report(f"{case.name}, {objective}", "; ".join(texts))
             for name, curve in ({"lgm": ours} | peers).items():
@@ -134,14 +150,17 @@ def training(scratch: Path) -> None:
 
 
 def precision(scratch: Path) -> None:
-    """Runs to their ends. Another seed shows how much of a difference is the luck of the minibatches."""
-    for case in CASES:
-        train, test = split(case.folder)
-        for objective in case.tuning:
-            texts = []
-            for choice in ("double", "mixed", "auto", "double --seed 1"):
-                options = f"{case.model.replace('512', '256')} --model gp --objective {objective} --precision {choice}"
-                seconds = trained(scratch / "run.h5", train, options)["seconds"]
-                risk = lgm("evaluate", scratch / "run.h5", "--data", test)["risk_bayes"]
-                texts.append(f"{choice} {risk:.5f} in {seconds:.0f} s")
-            report(f"{case.name}, {objective}, to the end", "; ".join(texts))
+    """M = 128, to the end or 300 iterations. Another seed shows how much is the luck of the minibatches."""
+
+    def risk(case: Case, objective: str, choice: str) -> float:
+        run, (train, test) = scratch / f"{choice}.h5", split(case.folder)
+        model = f"{case.model.removesuffix(' --inducing 512')} --model gp --inducing 128 --objective {objective}"
+        trained(run, train, f"{model} --max-iterations 300 --precision {choice}")
+        return float(lgm("evaluate", run, "--data", test)["risk_bayes"])
+
+    with ThreadPoolExecutor(2) as pool:
+        for case, objective in itertools.product(CASES + UNTIMED_CASES, RATES):
+            choices = ["double", "mixed", "auto", "double --seed 1"]
+            exact, *others = pool.map(functools.partial(risk, case, objective), choices)
+            gaps = (f"{choice} {other - exact:+.1e}" for choice, other in zip(choices[1:], others, strict=True))
+            report(f"{case.name}, {objective}", f"double {exact:.4f}; " + "; ".join(gaps))
