@@ -6,10 +6,18 @@
 namespace lgm {
 namespace {
 
-constexpr double kFarthest = 20000;       // In nodes.
-constexpr double kNegligible = 1e-11;     // A node's weight, against 1 at the mode.
-constexpr double kNegligibleRise = 25.3;  // -log kNegligible
+constexpr double kFarthest = 20000;    // In nodes.
+constexpr double kNegligible = 1e-11;  // A node's weight, against 1 at the mode.
+constexpr double kLargestGrowth = 1e140;
 constexpr Index kGroup = 32;
+
+/// Against the mode: p(y | f) is factor e^-rise times as large, and the slope is larger by `slope`.
+struct Node {
+  double rise;
+  double factor;
+  double slope;
+  double curvature;
+};
 
 /// The density proportional to p(y | f) N(f; mean, variance). It works in d = f - mean, which keeps its digits
 /// however small the variance is.
@@ -31,8 +39,11 @@ class Tilted {
 
   void integrate(Terms& out) {
     add_node(0, at_mode_);
-    if (likelihood_.is_exponential()) {
+    const Likelihood::Form form = likelihood_.form(responses_);
+    if (form == Likelihood::Form::exponential) {
       add_exponential_sides();
+    } else if (form == Likelihood::Form::sigmoid) {
+      add_sigmoid_sides();
     } else {
       add_side(1);
       add_side(-1);
@@ -93,43 +104,67 @@ class Tilted {
     }
   }
 
-  /// Both sides, without the likelihood. At t from the mode, where the curvature is c, the loss has risen by
-  /// slope t + c (g - t) with g = e^t - 1, and g at each node follows from the one before.
+  /// At t from the mode, where the curvature is c, the loss has risen by slope t + c (g - t), with g = e^t - 1.
   void add_exponential_sides() {
+    add_fused_sides(0, [&](Index i, double t, double first_growth, double& g) {
+      const double unbounded = g + first_growth * (1 + g);
+      g = unbounded < kLargestGrowth ? unbounded : kLargestGrowth;
+      const double c = at_mode_.curvature[i];
+      return Node{at_mode_.slope[i] * t + c * (g - t), 1, c * g, c + c * g};
+    });
+  }
+
+  /// With a the sigmoid at the mode and b = 1 - a, it is a e^t / (b + a e^t) at t from there.
+  void add_sigmoid_sides() {
+    Lanes f;
+    each_lane([&](Index i) { f[i] = mean_[i] + mode_[i]; });
+    const Logistic at(f);
+    add_fused_sides(1, [&](Index i, double /*t*/, double first_growth, double& power) {
+      const double unbounded = power + first_growth * power;
+      const double bounded = unbounded < kLargestGrowth ? unbounded : kLargestGrowth;
+      power = bounded > 1 / kLargestGrowth ? bounded : 1 / kLargestGrowth;
+      const double share = 1 / (at.mirrored_sigmoid[i] + at.sigmoid[i] * power);
+      const double c = at_mode_.curvature[i] * share;
+      return Node{0, (responses_.y[i] > 0 ? power : 1) * share, c * (power - 1), c * power * share};
+    });
+  }
+
+  /// Both sides in one loop, for a loss whose terms at a node follow from those at the one before.
+  /// `next(lane, t, e^spacing - 1, state)` gives them, and the state starts at `start`.
+  template <class Next>
+  void add_fused_sides(double start, Next next) {
     Lanes upward = spacing_;
     simd::expm1(upward);
     Lanes downward;
     each_lane([&](Index i) { downward[i] = -upward[i] / (1 + upward[i]); });
     simd::dispatch([&] {
-      for (Index first = 0; first < kLanes; first += kGroup) {
-        add_exponential_side(first, 1, upward);
-        add_exponential_side(first, -1, downward);
+      for (Index first = 0; first < kLanes; first += kGroup) {  // A group need not go as far as the widest of all.
+        add_fused_side(first, 1, upward, start, next);
+        add_fused_side(first, -1, downward, start, next);
       }
     });
-    each_lane([&](Index i) { curvature_[i] = at_mode_.curvature[i] * mass_[i] + slope_[i]; });
   }
 
-  /// For a group of lanes, which need not go as far as the widest of all. `first_growth` is g at the first node.
-  void add_exponential_side(Index first, double direction, const Lanes& first_growth) {
-    std::array<double, kGroup> growth{};
+  template <class Next>
+  void add_fused_side(Index first, double direction, const Lanes& first_growth, double start, Next next) {
+    std::array<double, kGroup> state;
+    state.fill(start);
     Index that_matter = 1;
     for (double k = direction; that_matter > 0 && std::abs(k) < kFarthest; k += direction) {
       that_matter = 0;
       for (Index i = first; i < first + kGroup; ++i) {
         const double t = k * spacing_[i];
-        const double unbounded = growth[i - first] + first_growth[i] * (1 + growth[i - first]);
-        const double g = growth[i - first] = unbounded < 1e100 ? unbounded : 1e100;
-        const double slope = at_mode_.curvature[i] * g;
-        const double rise =
-            t * (at_mode_.slope[i] + (mode_[i] + t / 2) * precision_[i]) + at_mode_.curvature[i] * (g - t);
-        const double within_range = decay(rise);
-        const double w = rise < 200 ? within_range : 0;
+        const Node node = next(i, t, first_growth[i], state[i - first]);
+        const double rise = node.rise + t * (mode_[i] + t / 2) * precision_[i];
+        const double within_range = node.factor * decay(rise);
+        const double w = rise < 400 ? within_range : 0;
         mass_[i] += w;
-        slope_[i] += w * slope;
-        slope_squared_[i] += w * slope * slope;
+        slope_[i] += w * node.slope;
+        slope_squared_[i] += w * node.slope * node.slope;
+        curvature_[i] += w * node.curvature;
         node_[i] += w * k;
         node_squared_[i] += w * k * k;
-        that_matter += rise < kNegligibleRise ? 1 : 0;
+        that_matter += w > kNegligible ? 1 : 0;
       }
     }
   }

@@ -24,8 +24,10 @@ class Likelihood {
   /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
   [[nodiscard]] virtual bool grows_exponentially() const { return false; }
 
-  /// Whether the loss is a multiple of e^f plus a line, and has no parameters, which allows a faster quadrature.
-  [[nodiscard]] virtual bool is_exponential() const { return false; }
+  /// Two forms of a loss without parameters allow a faster quadrature: a multiple of e^f plus a line, and that of one
+  /// logistic trial.
+  enum class Form { general, exponential, sigmoid };
+  [[nodiscard]] virtual Form form(const Responses& /*responses*/) const { return Form::general; }
 
   /// E[-log p(y | f)] for f ~ N(mean, variance). By quadrature unless overridden.
   virtual void gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;

@@ -104,5 +104,5 @@ def project(scratch: Path) -> None:
     short, long = (trained(scratch / "run.h5", scratch / f"{many}.h5", f"{options} {count}") for count in (2, 7))
     step, compute = ((long["time"][name] - short["time"][name]) / (5 * 8) for name in ("step", "compute"))
     report(
-        "a minibatch step", f"{step:.3f} s on the first rank and {compute:.3f} s in {4 * INDUCING // BLOCK_ROWS} blocks"
+        "a minibatch step", f"{step:.3f} s on the first rank and {compute:.3f} s in {8 * INDUCING // BLOCK_ROWS} blocks"
     )

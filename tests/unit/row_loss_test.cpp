@@ -20,6 +20,7 @@ struct Row {
   double v;
   double s;
   double trials = 1;
+  bool as_binomial = false;
 };
 
 RowLoss loss_of(const Row& row) {
@@ -27,7 +28,7 @@ RowLoss loss_of(const Row& row) {
   Responses responses;
   responses.y.fill(row.y);
   responses.trials.fill(row.trials);
-  responses.binomial = row.trials != 1;
+  responses.binomial = row.as_binomial || row.trials != 1;
   likelihood->prepare(responses);
   LatentLanes latent;
   latent.mean.fill(row.mu);
@@ -96,6 +97,23 @@ TEST(RowLoss, JensenOrdersTheObjectives) {
   });
 }
 
+void expect_same(const Terms& found, const Terms& expected) {
+  for (const auto member : {&Terms::value, &Terms::slope, &Terms::curvature}) {
+    RC_ASSERT(std::abs((found.*member)[0] - (expected.*member)[0]) < 1e-7 * (1 + std::abs((expected.*member)[0])));
+  }
+}
+
+TEST(RowLoss, TheSigmoidsOwnQuadratureIsThatOfOneBinomialTrial) {
+  for_all([] {
+    const double mu = uniform(-1, 1) * std::exp(uniform(-1, 5.5));
+    Row row{&likelihood_named("logistic"), {}, {Objective::direct}, std::floor(uniform(0, 1.999)), mu,
+            std::exp(uniform(-12, 8)),     0};
+    const Terms found = loss_of(row).terms;
+    row.as_binomial = true;
+    expect_same(found, loss_of(row).terms);
+  });
+}
+
 TEST(RowLoss, PoissonsOwnQuadratureIsTheLimitOfTheNegativeBinomials) {
   for_all([] {
     const double y = std::floor(std::exp(uniform(-2, 8)));
@@ -103,10 +121,7 @@ TEST(RowLoss, PoissonsOwnQuadratureIsTheLimitOfTheNegativeBinomials) {
     const Terms found = loss_of(row).terms;
     row.kind = &likelihood_named("negative-binomial");
     row.log_parameters = {40};
-    const Terms limit = loss_of(row).terms;
-    for (const auto member : {&Terms::value, &Terms::slope, &Terms::curvature}) {
-      RC_ASSERT(std::abs((found.*member)[0] - (limit.*member)[0]) < 1e-7 * (1 + std::abs((limit.*member)[0])));
-    }
+    expect_same(found, loss_of(row).terms);
   });
 }
 

@@ -17,6 +17,9 @@ class LogisticLikelihood final : public BinaryLikelihood {
     });
   }
 
+  [[nodiscard]] Form form(const Responses& responses) const override {
+    return responses.binomial ? Form::general : Form::sigmoid;
+  }
   [[nodiscard]] double link(double mean) const override { return std::log(mean / (1 - mean)); }
 
  private:
