@@ -66,7 +66,8 @@ def passes(scratch: Path) -> None:
     for inducing in (256, 512):
         trained(run, TRAIN, f"{DELAY} --model gp --inducing {inducing} --max-iterations 4")
         for precision, dtype in (("double", "float64"), ("mixed", "float32")):
-            [ours] = json_lines(*pass_command(run, TRAIN, f"elbo all {precision}"), "gemm")
+            rounds = [json_lines(*pass_command(run, TRAIN, f"elbo all {precision}"), "gemm")[0] for _ in range(3)]
+            ours = sorted(rounds, key=lambda found: found["seconds"] * found["gemm_flops"])[1]
             name = f"GP pass, M = {inducing}, {'mixed' if ours['is_single'] else 'double'}"
             flops = 4 * ROWS * inducing**2 / ours["seconds"]  # Whitening 1, variance and dK 2, curvature 1.
             report(

@@ -1,9 +1,10 @@
 """Projects the efficiency of a GP's whole passes on many ranks, from measured parts.
 
-    seconds(P) = row_seconds * the most rows of any rank + serial + ceil(log2 P) * (latency + bytes / bandwidth)
+    seconds(P) = row_seconds * the most rows of any rank + serial + margin * ceil(log2 P) * (latency + bytes / bandwidth)
 
 `bytes` are those of a pass's request and sums. A tree that sends them whole at each level is the plainest way that an
 MPI could choose. The network is measured between hosts in network namespaces, which needs root and iproute2.
+`margin` is the most by which those runs exceed the model.
 """
 
 import json
@@ -32,9 +33,10 @@ def bytes_of_pass(inducing: int) -> float:
 class Network:
     latency: float
     bandwidth: float
+    margin: float = 1
 
     def seconds(self, ranks: int, inducing: int) -> float:
-        return math.ceil(math.log2(ranks)) * (self.latency + bytes_of_pass(inducing) / self.bandwidth)
+        return self.margin * math.ceil(math.log2(ranks)) * (self.latency + bytes_of_pass(inducing) / self.bandwidth)
 
 
 def per_pass(scratch: Path, data: Path, inducing: int, launcher: list[object]) -> dict[str, float]:
@@ -72,10 +74,10 @@ def measured_network(scratch: Path, data: Path, rate: str | None) -> Network:
         sizes = (8, 512)
         slope, latency = np.polyfit([bytes_of_pass(size) for size in sizes], [seconds(2, size) for size in sizes], 1)
         network = Network(latency, 1 / slope)
-        checks = [
-            f"{p} hosts {seconds(p, INDUCING):.3f} s (model {network.seconds(p, INDUCING):.3f})" for p in (2, 3, 4)
-        ]
-    report(f"TCP, limit {rate}", f"{1e6 * latency:.0f} us, {1e-6 / slope:.0f} MB/s; " + ", ".join(checks))
+        checks = {ranks: (seconds(ranks, INDUCING), network.seconds(ranks, INDUCING)) for ranks in (2, 3, 4)}
+    network.margin = max(1, *(found / modelled for found, modelled in checks.values()))
+    texts = (f"{ranks} hosts {found:.3f} s (model {modelled:.3f})" for ranks, (found, modelled) in checks.items())
+    report(f"TCP, limit {rate}", f"{1e6 * latency:.0f} us, {1e-6 / slope:.0f} MB/s; " + ", ".join(texts))
     return network
 
 

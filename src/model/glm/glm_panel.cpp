@@ -38,8 +38,9 @@ class GlmPanel final : public Panel {
     column_sums_.resize(design_.dense);
     multiply_vector(dense_, Op::transposed, slopes.slope.data(), column_sums_.data());
     add_each(pass_.gradient.of(sums), entries(column_sums_));
-    for (Index i = 0; !design_.is_dense() && i < dense_.rows(); ++i) {
-      for (const auto& [j, x] : active_in(i)) *entries_[pass_.gradient.first + j] += x * slopes.slope[i];
+    for (Index i = 0, first = pass_.gradient.first; !design_.is_dense() && i < dense_.rows(); ++i) {
+      const double slope = slopes.slope[i];
+      for (const auto [j, x] : active_in(i)) *entries_[first + j] += x * slope;
     }
     add_curvature(slopes.lambda, pass_.curvature, sums);
     if (pass_.mean_curvature) add_curvature(slopes.curvature, pass_.mean_curvature, sums);
@@ -65,7 +66,7 @@ class GlmPanel final : public Panel {
   };
 
   [[nodiscard]] std::span<const Entry> active_in(Index row) const {
-    return {active_.data() + row_starts_[row], active_.data() + row_starts_[row + 1]};
+    return {active_.data() + row_starts_[row], active_.data() + row_ends_[row]};
   }
 
   [[nodiscard]] const MatrixOf<Real>& rounded_dense() const {
@@ -90,34 +91,42 @@ class GlmPanel final : public Panel {
   void read_sparse(const Rows& rows) {
     unseen_.clear();
     row_starts_.assign(rows.count() + 1, 0);
+    row_ends_.assign(rows.count(), 0);
     const SparseRows& sparse = rows.sparse();
     if (design_.categories.empty() && sparse.values.empty()) return;
     const auto add_unseen = [&](Index row, Index group, double x) {
       unseen_.push_back({row, group, x * x * pass_.group_variances[group]});
     };
-    active_.resize(rows.count() * std::ssize(design_.categories) + rows.sparse_start(rows.count()) -
-                   rows.sparse_start(0));
-    Entry* next = active_.data();
-    for (Index i = 0; i < rows.count(); ++i) {
-      for (Index k = 0; k < std::ssize(design_.categories); ++k) {
-        const Design::Category& category = design_.categories[k];
-        const auto level = static_cast<Index>(rows.column(category.column)[i]);
-        if (level == category.levels) {
-          add_unseen(i, pass_.prior.category_groups()[k], 1);
-        } else if (category.size() > 0) {
-          // The reference is an entry of 0, since rows of one length make every later branch predictable.
-          const Index place = level - category.first_level;
-          *next++ = {category.first + std::max<Index>(place, 0), static_cast<double>(std::min<Index>(place + 1, 1))};
-        }
+    const Index count = rows.count();
+    const Index each = std::ranges::count_if(design_.categories, [](const auto& one) { return one.size() > 0; });
+    for (Index i = 0; i <= count; ++i) row_starts_[i] = i * each + rows.sparse_start(i) - rows.sparse_start(0);
+    std::copy_n(&row_starts_[1], count, row_ends_.begin());
+    active_.resize(row_starts_[count]);
+    // What has no weight is an entry of 0, since rows of one length make every later branch predictable.
+    Index slot = 0;
+    for (Index k = 0; k < std::ssize(design_.categories); ++k) {
+      const Design::Category category = design_.categories[k];
+      const double* levels = rows.column(category.column);
+      for (Index i = 0; i < count; ++i) {
+        const auto level = static_cast<Index>(levels[i]);
+        if (level == category.levels) add_unseen(i, pass_.prior.category_groups()[k], 1);
+        const Index place = level == category.levels ? -1 : level - category.first_level;
+        if (category.size() == 0) continue;
+        active_[row_starts_[i] + slot] = {category.first + std::max<Index>(place, 0),
+                                          static_cast<double>(std::min<Index>(place + 1, 1))};
       }
+      slot += category.size() > 0 ? 1 : 0;
+    }
+    for (Index i = 0; !sparse.values.empty() && i < count; ++i) {
+      Index next = row_starts_[i] + each;
       for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {
         if (sparse.indices[k] == Columns::kUnseen) {
           add_unseen(i, 0, sparse.values[k]);
         } else {
-          *next++ = {design_.first_sparse + sparse.indices[k], sparse.values[k]};
+          active_[next++] = {design_.first_sparse + sparse.indices[k], sparse.values[k]};
         }
       }
-      row_starts_[i + 1] = next - active_.data();
+      row_ends_[i] = next;
     }
   }
 
@@ -216,6 +225,7 @@ class GlmPanel final : public Panel {
   Matrix by_rows_;             ///< The transpose of `dense_`, padded.
   std::vector<Entry> active_;  ///< The categorical and sparse weights of each row, ascending.
   std::vector<Index> row_starts_;
+  std::vector<Index> row_ends_;
   std::vector<Unseen> unseen_;
   MatrixOf<Real> product_;
   VectorOf<Real> variances_;
