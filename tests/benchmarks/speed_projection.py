@@ -1,6 +1,6 @@
 """Projects the efficiency of a GP's whole passes on many ranks, from measured parts.
 
-    seconds(P) = row_seconds * the most rows of any rank + serial + margin * ceil(log2 P) * (latency + bytes / bandwidth)
+    seconds(P) = row_seconds * most rows of a rank + serial + margin * ceil(log2 P) * (latency + bytes / bandwidth)
 
 `bytes` are those of a pass's request and sums. A tree that sends them whole at each level is the plainest way that an
 MPI could choose. The network is measured between hosts in network namespaces, which needs root and iproute2.
