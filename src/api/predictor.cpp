@@ -6,12 +6,15 @@
 namespace lgm {
 inline namespace v1 {
 
-struct Predictor::Contents : Fitted {
+struct Predictor::Contents : FittedFile {
   /// Collective.
   Loaded load_rows(Cluster& cluster, const Table& rows, Use use) const {
     const std::unique_ptr<Source> table = open_on_all(cluster, rows);
-    return load(cluster, {.paths = names_of_tables(cluster), .missing = options.missing, .table = table.get()}, schema,
-                use);
+    Loaded loaded =
+        load(cluster, {.paths = names_of_tables(cluster), .missing = fitted.options.missing, .table = table.get()},
+             fitted.schema, use);
+    if (!doubt.empty()) loaded.warnings.push_back(doubt);
+    return loaded;
   }
 };
 
@@ -19,14 +22,15 @@ Predictor::Predictor(MPI_Comm ranks, const std::string& run_file)
     : contents_(library_call({ranks}, [&](Cluster& cluster) {
         auto contents = std::make_shared<const Contents>(Contents{read_fitted(cluster, run_file)});
         cluster.together([&] {
-          if (contents->options.model == "ctm") refuse("{} is a topic model. Use the program for those.", run_file);
+          if (contents->fitted.options.model == "ctm")
+            refuse("{} is a topic model. Use the program for those.", run_file);
         });
         return contents;
       })) {}
 
 Prediction Predictor::predict(const Table& rows, const std::vector<double>& quantiles) const {
   return library_call({}, [&](Cluster& alone) {
-    const auto& [options, schema, structure, point] = *contents_;
+    const auto& [options, schema, structure, point] = contents_->fitted;
     Loaded loaded = contents_->load_rows(alone, rows, Use::predicting);
     const Predictions found =
         lgm::predict(alone, Model(options, schema, structure), point, std::move(loaded.shard), quantiles, 1);
@@ -40,7 +44,7 @@ Prediction Predictor::predict(const Table& rows, const std::vector<double>& quan
 
 Assessment Predictor::evaluate(MPI_Comm ranks, const Table& rows) const {
   return library_call({ranks}, [&](Cluster& cluster) {
-    const auto& [options, schema, structure, point] = *contents_;
+    const auto& [options, schema, structure, point] = contents_->fitted;
     const Loaded loaded = contents_->load_rows(cluster, rows, Use::scoring);
     Assessment result{{{"rows", static_cast<double>(loaded.shard.blocks.rows)}}, loaded.warnings};
     for (const Figure& figure : score(cluster, Model(options, schema, structure), point, loaded.shard, 1).figures()) {

@@ -42,7 +42,7 @@ Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fi
 }
 
 ExitStatus run_evaluate(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = Fitted::unpack(cluster.from_root([&] { return read_model(arguments.run()).pack(); }));
+  const Fitted fitted = read_model(cluster, arguments.run());
   const Report report = (fitted.options.model == "ctm" ? score_corpus : score_rows)(cluster, arguments, fitted);
   if (cluster.is_root()) print_report(report, arguments.has("json"));
   return kFinished;

@@ -51,7 +51,7 @@ std::vector<OptionGroup> new_run_groups() {
 Options resolve_options(const Arguments& arguments) {
   Options options;
   if (arguments.has("init")) {
-    options = options_from_earlier(read_model(arguments["init"].text()).options, arguments);
+    options = options_from_earlier(read_run(arguments["init"].text()).fitted.options, arguments);
   } else {
     options = with_arguments({}, arguments);
   }
@@ -69,7 +69,15 @@ std::string out_of(Cluster& cluster, const Arguments& arguments) {
 Status start_or_resume(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer,
                        const std::function<Run()>& plan, const std::function<void(const Run&)>& check) {
   const auto lock = lock_run(cluster, leg.path, observer);
-  const Record decision = Record::unpack(cluster.from_root([&] { return decide(arguments, leg, plan).pack(); }));
+  const auto plan_and_warn = [&] {
+    Run planned = plan();
+    const std::string& init = planned.fitted.options.init;
+    if (const std::string doubt = init.empty() ? "" : doubt_about(read_run(init), init); !doubt.empty())
+      observer.on_warning(doubt);
+    return planned;
+  };
+  const Record decision =
+      Record::unpack(cluster.from_root([&] { return decide(arguments, leg, plan_and_warn).pack(); }));
   if (decision.has("options")) {
     std::optional<Comparison> comparison;
     if (decision.has("comparison")) comparison = Comparison::load(decision.group("comparison"));

@@ -20,8 +20,9 @@ namespace {
 std::vector<double> quantile_levels(const Arguments& arguments) {
   std::vector<double> levels;
   for (const std::string& word : arguments.has("quantiles") ? arguments["quantiles"].list() : Strings()) {
-    levels.push_back(Value("a level of --quantiles", {word}).number(1e-6, 0.9999991));
+    levels.push_back(Value("a level of --quantiles", {word}).number(0, 1));
   }
+  require_levels(levels);
   return levels;
 }
 
@@ -55,7 +56,7 @@ Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& 
 }
 
 ExitStatus run_predict(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = Fitted::unpack(cluster.from_root([&] { return read_model(arguments.run()).pack(); }));
+  const Fitted fitted = read_model(cluster, arguments.run());
   std::string out;
   cluster.together([&] {
     out = arguments["out"].text();

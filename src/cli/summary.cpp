@@ -97,14 +97,10 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
   return fmt::format("{} {}{}: {}", count, noun, count == 1 ? "" : "s", fmt::join(parts, ", "));
 }
 
-Fitted read_model(const std::string& path) {
-  Run run = read_run(path);
-  if (run.is_trial()) {
-    print_warning(fmt::format("{} holds a trial of select, which has chosen nothing yet. Resume it.", path));
-  } else if (run.trajectory.empty()) {
-    print_warning(fmt::format("{} was stopped before its first iteration. Resume it.", path));
-  }
-  return std::move(run.fitted);
+Fitted read_model(Cluster& cluster, const std::string& path) {
+  FittedFile file = read_fitted(cluster, path);
+  if (cluster.is_root() && !file.doubt.empty()) print_warning(file.doubt);
+  return std::move(file.fitted);
 }
 
 Summary::Summary(const Run& run) : run_(run) {

@@ -14,8 +14,8 @@ std::string describe_data(const Run& run, bool is_streamed);
 /// `noun` is what to call one.
 std::string describe_features(const Schema& schema, const std::string& noun);
 
-/// Reads a run whose model is about to be used, and warns if that is not one to rely on.
-Fitted read_model(const std::string& path);
+/// Collective. Reads a run whose model is about to be used, and warns if that is not one to rely on.
+Fitted read_model(Cluster& cluster, const std::string& path);
 
 class Summary {
  public:

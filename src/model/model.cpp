@@ -145,8 +145,10 @@ Observation Model::observation(const Point& point) const {
   return {options_, schema_, entries(point.theta).first(observation_size_)};
 }
 
+Vector Model::latent_part(const Vector& theta) const { return theta.tail(theta.size() - observation_size_); }
+
 Point Model::latent_point(Point point) const {
-  point.theta = point.theta.tail(point.theta.size() - observation_size_).eval();
+  point.theta = latent_part(point.theta);
   return point;
 }
 
@@ -154,7 +156,7 @@ Freedom Model::freedom(const Vector& theta, Objective objective) const {
   // A GP can interpolate, and under `direct` it can trade all the noise for latent variance.
   const double noise_floor = !latent_->has_conditional_variance() ? 0 : (is_predictive(objective) ? 1e-4 : 1e-6);
   Freedom freedom = Observation::freedom(options_, schema_, noise_floor);
-  freedom.append(latent_->freedom(theta.tail(theta.size() - observation_size_)));
+  freedom.append(latent_->freedom(latent_part(theta)));
   // A starting value outside the bounds is the user's choice.
   freedom.lower = freedom.lower.cwiseMin(theta);
   freedom.upper = freedom.upper.cwiseMax(theta);
@@ -166,22 +168,19 @@ Index Model::numbers_from_data(const Vector& theta) const {
                                   !likelihood_named(options_.likelihood).has("noise_variance");
   const Index learned = (Observation::freedom(options_, schema_, 0).scale.array() > 0).count();
   return (noise_starts_known && !options_.starts_warm() ? learned : observation_size_) +
-         latent_->numbers_from_data(theta.tail(theta.size() - observation_size_));
+         latent_->numbers_from_data(latent_part(theta));
 }
 
 Point Model::moved(const Point& point, const Vector& theta) const {
-  Point result = latent_->moved(latent_point(point), theta.tail(theta.size() - observation_size_));
+  Point result = latent_->moved(latent_point(point), latent_part(theta));
   result.theta = theta;
   return result;
 }
 
-Record Model::derived(const Vector& theta) const {
-  return latent_->derived(theta.tail(theta.size() - observation_size_));
-}
+Record Model::derived(const Vector& theta) const { return latent_->derived(latent_part(theta)); }
 
 Pass Model::begin(const Request& request) const {
-  const Vector& theta = request.point.theta;
-  if (!request.derived.values().empty()) latent_->adopt(theta.tail(theta.size() - observation_size_), request.derived);
+  if (!request.derived.values().empty()) latent_->adopt(latent_part(request.point.theta), request.derived);
   const auto shared = std::make_shared<const SharedPass>(*this, request, observation_size_);
   return {{shared->size(), [shared] { return shared->make_task(); }},
           [shared](ConstSpan totals) { return shared->finish(totals); },

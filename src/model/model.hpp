@@ -36,6 +36,8 @@ class Model {
   [[nodiscard]] std::optional<Coefficients> coefficients(const Point& point) const;
 
  private:
+  [[nodiscard]] Vector latent_part(const Vector& theta) const;
+
   Options options_;
   Schema schema_;
   Index observation_size_;

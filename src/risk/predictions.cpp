@@ -76,14 +76,6 @@ Gaps fill_gaps(const Schema& schema, Shard& shard) {
   return gaps;
 }
 
-void require_levels(const std::vector<double>& quantiles) {
-  for (const double level : quantiles) {
-    if (!(level >= 1e-6 && level <= 0.999999))
-      refuse("a level of --quantiles is {}, but needs to be from 1e-6 to 0.999999.", level);
-    if (std::ranges::count(quantiles, level) > 1) refuse("--quantiles has {} twice.", level);
-  }
-}
-
 Predictions predict_own(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
                         bool has_target, int threads, bool allows_single) {
   const Observation observation = model.observation(point);
@@ -130,6 +122,14 @@ Predictions predict_own(const Model& model, const Point& point, Shard shard, con
 }
 
 }  // namespace
+
+void require_levels(const std::vector<double>& quantiles) {
+  for (const double level : quantiles) {
+    if (!(level >= 1e-6 && level <= 0.999999))
+      refuse("a level of --quantiles is {}, but needs to be from 1e-6 to 0.999999.", level);
+    if (std::ranges::count(quantiles, level) > 1) refuse("--quantiles has {} twice.", level);
+  }
+}
 
 Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
                     const std::vector<double>& quantiles, int threads, bool allows_single) {

@@ -14,6 +14,8 @@ struct Predictions {
 /// If any row has its target: that value, its log density and, but for a label, its place in the distribution.
 Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
                     const std::vector<double>& quantiles, int threads, bool allows_single = false);
+/// Refuses quantiles that `predict` would refuse.
+void require_levels(const std::vector<double>& quantiles);
 
 struct Figure {
   const char* name;

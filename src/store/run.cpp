@@ -282,8 +282,20 @@ void require_not_a_run(const std::string& path) {
   if (hdf5::has_member(path, "optimizer")) refuse("{} is a run file. Choose another --out.", path);
 }
 
-Fitted read_fitted(Cluster& cluster, const std::string& path) {
-  return Fitted::unpack(cluster.from_root([&] { return read_run(path).fitted.pack(); }));
+std::string doubt_about(const Run& run, const std::string& path) {
+  if (run.is_trial()) return path + " holds a trial of select, which has chosen nothing yet. Resume it.";
+  return run.trajectory.empty() ? path + " was stopped before its first iteration. Resume it." : "";
+}
+
+FittedFile read_fitted(Cluster& cluster, const std::string& path) {
+  std::string doubt;
+  Fitted fitted = Fitted::unpack(cluster.from_root([&] {
+    const Run run = read_run(path);
+    doubt = doubt_about(run, path);
+    return run.fitted.pack();
+  }));
+  cluster.broadcast(doubt);
+  return {std::move(fitted), std::move(doubt)};
 }
 
 }  // namespace lgm

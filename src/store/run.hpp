@@ -106,7 +106,15 @@ Run read_run(const std::string& path);
 void require_data_files(const Options& options, const std::string& path);
 /// Refuses an output of another kind that would replace a run.
 void require_not_a_run(const std::string& path);
+
+/// Why the model of the run at `path` is not one to rely on. Empty if it is.
+std::string doubt_about(const Run& run, const std::string& path);
+
+struct FittedFile {
+  Fitted fitted;
+  std::string doubt;
+};
 /// Collective: the root reads the file.
-Fitted read_fitted(Cluster& cluster, const std::string& path);
+FittedFile read_fitted(Cluster& cluster, const std::string& path);
 
 }  // namespace lgm

@@ -31,7 +31,7 @@ class TableSubject final : public Subject {
       : cluster_(cluster), leg_(leg), observer_(observer) {
     Options& options = fitted.options;
     if (is_new && !options.init.empty()) {
-      Fitted earlier = read_fitted(cluster, options.init);
+      Fitted earlier = read_fitted(cluster, options.init).fitted;
       earlier.options = options;
       fitted = std::move(earlier);
     }

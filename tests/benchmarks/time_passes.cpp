@@ -34,7 +34,7 @@ double gemm_flops() {
 }
 
 void time_passes(Cluster& cluster, const Strings& words) {
-  Fitted fitted = read_fitted(cluster, words.at(0));
+  Fitted fitted = read_fitted(cluster, words.at(0)).fitted;
   fitted.options.precision = words.at(4);
   const Model model(fitted.options, fitted.schema, fitted.structure);
   const PassRows rows{load(cluster, {{words.at(1)}, {}, "error"}, fitted.schema, Use::scoring).shard};

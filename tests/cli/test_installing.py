@@ -37,6 +37,9 @@ def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(prefix)
     random = np.random.default_rng(0)
     rows = zip(random.normal(size=5000), random.choice(["a", "b", "c"], 5000), random.standard_t(3, 5000), strict=True)
     Path("rows.txt").write_text("x group y\n" + "".join(f"{x} {group} {x + noise}\n" for x, group, noise in rows))
+    lgm("select --data rows.txt --target y --eta 1,2 --time-limit 0s --out trial.h5", status=75)
+    for command in ("evaluate trial.h5", "predict trial.h5 --out p.csv", "train --init trial.h5 --out p.h5"):
+        assert lgm(command, "--data rows.txt", ranks=2).stderr.count("trial.h5 holds a trial") == 1
     output = call(*launcher(4), built(ROOT / "tests/library", prefix) / "caller")
     said = dict(line.split(": ", 1) for line in output.splitlines() if ": " in line)
 
@@ -50,6 +53,8 @@ def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(prefix)
     for name, part in {
         "again": "library.h5 exists",
         "warning": "'new'",
+        "init": "trial.h5 holds a trial",
+        "trial": "trial.h5 holds a trial",
         "level": "--quantiles is 2",
         "column": "no column 'group'",
         "setting": "no setting 'data'",

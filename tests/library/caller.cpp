@@ -59,6 +59,9 @@ void use_library(MPI_Comm ranks, int rank) {
   print("warning", found.warnings.at(0));
   print("none", model.predict(Rows().table()).columns.at("mean").size());
 
+  print("init", lgm::train(ranks, rows.table(), "warm.h5", {{"init", "trial.h5"}}).warnings.at(0));
+  print("trial", lgm::Predictor(ranks, "trial.h5").predict(rows.table()).warnings.at(0));
+
   print_refusal("level", [&] { return model.predict(unseen.table(), {2}); });
   print_refusal("column", [&] { return model.predict({{"x", rows.x}}); });
   print_refusal("setting", [&] { lgm::train(ranks, rows.table(), "other.h5", {{"data", "rows.txt"}}); });
