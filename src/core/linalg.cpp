@@ -17,8 +17,6 @@ void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, L
 using Single = const float*;
 void sgemm_(Flag, Flag, Int, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length, Length);
 void sgemv_(Flag, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length);
-void strmm_(Flag, Flag, Flag, Flag, Int, Int, Single, Single, Int, float*, Int, Length, Length, Length, Length);
-void ssyrk_(Flag, Flag, Int, Int, Single, Single, Int, Single, float*, Int, Length, Length);
 void dlauum_(Flag, Int, double*, Int, int*, Length);
 void dpotrf_(Flag, Int, double*, Int, int*, Length);
 void dpotri_(Flag, Int, double*, Int, int*, Length);
@@ -62,8 +60,6 @@ Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op 
   multiply(a, op_a, b, op_b, c);
   return c;
 }
-
-constexpr float kOne = 1;
 
 /// By halves, since LAPACK's own blocking reaches a fifth of the rate of the triangular products.
 void invert_lower_in_place(MatrixRef lower) {
@@ -120,28 +116,15 @@ void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, 
          b.data(), stride(b), 1, 1, 1, 1);
 }
 
-void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep) {
-  dsyrk_("L", "T", integer(a.cols()), integer(a.rows()), &sign, a.data(), stride(a), &keep, c.data(), stride(c), 1, 1);
-}
-
-void multiply(const ConstSingleRef& a, Op op_a, const ConstSingleRef& b, Op op_b, SingleRef c, float keep) {
+void multiply(const ConstRefOf<float>& a, Op op_a, const ConstRefOf<float>& b, Op op_b, RefOf<float> c) {
   sgemm_(flag(op_a), flag(op_b), integer(c.rows()), integer(c.cols()), integer(op_a == Op::plain ? a.cols() : a.rows()),
-         &kOne, a.data(), stride(a), b.data(), stride(b), &keep, c.data(), stride(c), 1, 1);
+         ByAddress(1.0F), a.data(), stride(a), b.data(), stride(b), ByAddress(0.0F), c.data(), stride(c), 1, 1);
 }
 
-void multiply_vector(const ConstSingleRef& a, Op op, const float* x, float* y) {
+void multiply_vector(const ConstRefOf<float>& a, Op op, const float* x, float* y) {
   std::fill_n(y, op == Op::plain ? a.rows() : a.cols(), 0.0F);
-  sgemv_(flag(op), integer(a.rows()), integer(a.cols()), &kOne, a.data(), stride(a), x, integer(1), &kOne, y,
-         integer(1), 1);
-}
-
-void multiply_triangular(Side side, const ConstSingleRef& t, Triangle triangle, Op op, SingleRef b) {
-  strmm_(flag(side), flag(triangle), flag(op), "N", integer(b.rows()), integer(b.cols()), &kOne, t.data(), stride(t),
-         b.data(), stride(b), 1, 1, 1, 1);
-}
-
-void rank_update(const ConstSingleRef& a, float sign, SingleRef c, float keep) {
-  ssyrk_("L", "T", integer(a.cols()), integer(a.rows()), &sign, a.data(), stride(a), &keep, c.data(), stride(c), 1, 1);
+  sgemv_(flag(op), integer(a.rows()), integer(a.cols()), ByAddress(1.0F), a.data(), stride(a), x, integer(1),
+         ByAddress(1.0F), y, integer(1), 1);
 }
 
 void multiply_into_triangle(const Matrix& lower, Op op, Triangle wanted, MatrixRef b) {

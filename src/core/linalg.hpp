@@ -1,5 +1,5 @@
-// Dense linear algebra on the BLAS and LAPACK. Every matrix-matrix product goes through here, not through Eigen,
-// whose own kernels are fixed at compile time.
+// Dense linear algebra on the BLAS and LAPACK. Every matrix-matrix product goes through here or panel_products.hpp,
+// not through Eigen, whose own kernels are fixed at compile time.
 #pragma once
 
 #include <optional>
@@ -18,14 +18,10 @@ void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b
 void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y);
 /// b = op(t) b or b op(t). The other triangle of t is not read.
 void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b);
-/// The lower triangle of c = sign a'a + keep c.
-void rank_update(const ConstMatrixRef& a, double sign, MatrixRef c, double keep);
 
-// The same four in single precision.
-void multiply(const ConstSingleRef& a, Op op_a, const ConstSingleRef& b, Op op_b, SingleRef c, float keep = 0);
-void multiply_vector(const ConstSingleRef& a, Op op, const float* x, float* y);
-void multiply_triangular(Side side, const ConstSingleRef& t, Triangle triangle, Op op, SingleRef b);
-void rank_update(const ConstSingleRef& a, float sign, SingleRef c, float keep);
+// The first two in single precision.
+void multiply(const ConstRefOf<float>& a, Op op_a, const ConstRefOf<float>& b, Op op_b, RefOf<float> c);
+void multiply_vector(const ConstRefOf<float>& a, Op op, const float* x, float* y);
 
 /// One triangle of op(lower) b, in place and for a third of the work. That is possible where op(lower) is of the other
 /// kind, or b is of the same kind already. Beyond the wanted triangle, b is then of no use unless it was zero.

@@ -12,10 +12,12 @@ template <class Real>
 using MatrixOf = Eigen::Matrix<Real, Eigen::Dynamic, Eigen::Dynamic>;
 using Vector = Eigen::VectorXd;
 using Matrix = Eigen::MatrixXd;  // Column-major: a panel holds one feature of all its rows contiguously.
-using MatrixRef = Eigen::Ref<Matrix>;
-using ConstMatrixRef = Eigen::Ref<const Matrix>;
-using SingleRef = Eigen::Ref<MatrixOf<float>>;
-using ConstSingleRef = Eigen::Ref<const MatrixOf<float>>;
+template <class Real>
+using RefOf = Eigen::Ref<MatrixOf<Real>>;
+template <class Real>
+using ConstRefOf = Eigen::Ref<const MatrixOf<Real>>;
+using MatrixRef = RefOf<double>;
+using ConstMatrixRef = ConstRefOf<double>;
 
 /// The entries of a dense vector or matrix, column by column.
 template <class Dense>

@@ -14,9 +14,10 @@ enum class RowSet { training, fitting, validation, test };
 /// The sums wanted besides the loss.
 struct Wants {
   bool q_gradient = false;
-  bool mean_curvature = false;  ///< Needs q_gradient.
-  bool theta_gradient = false;  ///< Needs q_gradient.
-  bool risks = false;           ///< The three risks, and nothing else.
+  bool mean_curvature = false;       ///< Needs q_gradient.
+  bool theta_gradient = false;       ///< Needs q_gradient.
+  bool risks = false;                ///< The three risks, and nothing else.
+  bool only_total_variance = false;  ///< A panel may count all of f's variance as conditional. Needs no gradient.
 };
 
 /// Minibatch number `number`: about `rows` random rows, with the sums scaled up to the whole set. 0 rows: all.

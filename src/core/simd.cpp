@@ -62,7 +62,7 @@ void expm1(Span x) { HWY_DYNAMIC_DISPATCH(apply_expm1)(x.data(), x.size()); }
 void log(Span x) { HWY_DYNAMIC_DISPATCH(apply_log)(x.data(), x.size()); }
 void log1p(Span x) { HWY_DYNAMIC_DISPATCH(apply_log1p)(x.data(), x.size()); }
 
-detail::Width detail::widest() {
+Width widest() {
   const auto targets = hwy::SupportedTargets();
   if ((targets & HWY_AVX3) != 0) return Width::avx512;
   return (targets & HWY_AVX2) != 0 ? Width::avx2 : Width::baseline;

@@ -13,11 +13,11 @@ void expm1(Span x);
 void log(Span x);    ///< Needs x > 0.
 void log1p(Span x);  ///< Needs x > -1.
 
-namespace detail {
-
 enum class Width { baseline, avx2, avx512 };
 Width widest();
 inline const Width kWidest = widest();
+
+namespace detail {
 
 #ifdef __x86_64__
 template <class Body>
@@ -36,10 +36,21 @@ template <class Body>
 template <class Body>
 void dispatch(Body body) {
 #ifdef __x86_64__
-  if (detail::kWidest == detail::Width::avx2) return detail::run_avx2(body);
-  if (detail::kWidest == detail::Width::avx512) return detail::run_avx512(body);
+  if (kWidest == Width::avx2) return detail::run_avx2(body);
+  if (kWidest == Width::avx512) return detail::run_avx512(body);
 #endif
   body();
+}
+
+/// The same for a body that takes the bytes of a register as a constant. The CPU must have that width. Clang's
+/// `flatten` goes one call deep, so the body and all that it calls need `always_inline`.
+template <class Body>
+void dispatch_by_bytes([[maybe_unused]] Width width, Body body) {
+#ifdef __x86_64__
+  if (width == Width::avx2) return detail::run_avx2([body] { body(std::integral_constant<int, 32>()); });
+  if (width == Width::avx512) return detail::run_avx512([body] { body(std::integral_constant<int, 64>()); });
+#endif
+  body(std::integral_constant<int, 16>());
 }
 
 /// body(0) ... body(count - 1), in vector registers. The calls must be independent of each other.

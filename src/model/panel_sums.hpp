@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/exact_sum.hpp"
-#include "core/matrix.hpp"
-#include "core/simd.hpp"
+#include "core/panel_products.hpp"
 
 namespace lgm {
 
@@ -46,18 +45,17 @@ void add_triangle(Sums sums, Index order, const MatrixOf<Real>& lower) {
 }
 Matrix unpack_triangle(ConstSpan packed, Index order);
 
-/// sum_i weight_i a_i a_i' for weights of either sign, at the cost of one symmetric rank-k update.
+/// Adds sum_i weight_i a_i a_i' to a triangle in the same way, and keeps its workspace between calls.
 template <class Real>
 class WeightedSquare {
  public:
-  /// Only the lower triangle is set. It lasts until the next call.
-  const MatrixOf<Real>& operator()(const MatrixOf<Real>& panel, const Vector& weights);
+  void add(Sums sums, Index order, const MatrixOf<Real>& panel, const Vector& weights) {
+    weighted_square<Real>(panel, weights.cast<Real>(), lower_);
+    add_triangle(sums, order, lower_);
+  }
 
  private:
-  std::vector<int> order_;
-  VectorOf<Real> roots_;
-  MatrixOf<Real> scaled_;
-  MatrixOf<Real> result_;
+  MatrixOf<Real> lower_;
 };
 
 /// out_i = sum_j a_ij b_ij, over the columns of a.

@@ -92,7 +92,7 @@ Predictions predict_own(const Model& model, const Point& point, Shard shard, con
 
   const Gaps gaps = fill_gaps(model.schema(), shard);
   const Warp& warp = observation.warp();
-  const auto pass = begin_forecasts(model, point);
+  const auto pass = begin_forecasts(model, point, {.only_total_variance = true});
   if (allows_single) pass->try_single(observation.resolution());
   const auto write_row = [&](Index row, const Forecast& forecast) {
     if (gaps.input[row]) return;
@@ -163,7 +163,7 @@ Scores score(Cluster& cluster, const Model& model, const Point& point, const Sha
   std::unique_ptr<LatentPass> pass;
   cluster.together([&] {
     risks = model.begin({{.wants = {.risks = true}}, point});
-    pass = begin_forecasts(model, point);
+    pass = begin_forecasts(model, point, {.only_total_variance = true});
   });
   const Evaluation evaluation = risks.finish(sum_over(cluster, shard, blocks, threads, risks.summation).values);
 

@@ -2,8 +2,8 @@
 
 namespace lgm {
 
-std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point) {
-  auto pass = model.latent().begin({{Objective::direct}}, model.latent_point(point));
+std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point, const Wants& wants) {
+  auto pass = model.latent().begin({{Objective::direct}, wants}, model.latent_point(point));
   if (!pass) throw std::runtime_error("the run's kernel matrix is not finite.");
   return pass;
 }

@@ -5,7 +5,7 @@
 namespace lgm {
 
 /// A run's q, ready to meet rows.
-std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point);
+std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point, const Wants& wants = {});
 
 /// Each row's loss, without its weight. The plain log loss is that of the density in the target's own units.
 void losses_by_row(const Observation& observation, const Rows& rows, const Marginals& latent, const Loss& loss,

@@ -6,6 +6,7 @@
 #include "core/random.hpp"
 #include "model/model.hpp"
 #include "optimize/local_model.hpp"
+#include "risk/row_losses.hpp"
 
 namespace lgm {
 namespace {
@@ -93,6 +94,15 @@ class Example {
     }
   }
 
+  /// The GP's marginals, with q's root times `scale`.
+  [[nodiscard]] Marginals marginals(double scale, Wants wants) const {
+    Point at = point_;
+    at.root *= scale;
+    Marginals found;
+    begin_forecasts(*model_, at, wants)->make_panel()->forward(Rows(columns_, 0, kRows), found);
+    return found;
+  }
+
  private:
   [[nodiscard]] Evaluation evaluate(const Point& point, Wants wants, double carried = 0, bool single = false) const {
     const Pass pass =
@@ -160,6 +170,19 @@ TEST(Gradients, BoundedLosses) {
       Example({.model = "gp", .likelihood = kind.name, .objective = objective, .smoothing = 0.01}).check_q();
     }
     Example({.model = "gp", .likelihood = "probit", .objective = objective, .loss = "brier"}).check_q();
+  }
+}
+
+TEST(Forecasts, FoldOnlyWhereVIsBelowThePriorAndKeepTheMarginals) {
+  for (const Family family : {Family::full, Family::diagonal}) {
+    const Example example({.model = "gp", .kernel = "matern32(a,b) + linear(c)"}, family);
+    for (const double scale : {1.0, 5.0}) {
+      const Marginals exact = example.marginals(scale, {});
+      const Marginals found = example.marginals(scale, {.only_total_variance = true});
+      EXPECT_EQ(found.variance.isZero(), scale == 1);
+      EXPECT_TRUE(found.mean.isApprox(exact.mean, 1e-11));
+      EXPECT_TRUE((found.variance + found.conditional).isApprox(exact.variance + exact.conditional, 1e-11));
+    }
   }
 }
 

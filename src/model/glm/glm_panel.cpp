@@ -19,7 +19,7 @@ class GlmPanel final : public Panel {
     if (pass.variances.size() > 0) return;
     spread_ =
         (design_.is_dense() ? pass.root : pass.covariance).topLeftCorner(design_.dense, design_.dense).cast<Real>();
-    is_triangular_ = design_.is_dense() && design_.dense >= kFewestForTriangular && is_upper(spread_);
+    if (is_upper(spread_)) shape_ = Shape::upper;
   }
 
   void forward(const Rows& rows, Marginals& out) override {
@@ -52,8 +52,6 @@ class GlmPanel final : public Panel {
   }
 
  private:
-  static constexpr Index kFewestForTriangular = 64;  ///< Below this, the BLAS does the whole product sooner.
-
   struct Entry {
     Index weight;
     double value;
@@ -135,10 +133,8 @@ class GlmPanel final : public Panel {
     product_.resizeLike(dense);
     if (pass_.variances.size() > 0) {
       product_ = dense * pass_.variances.head(design_.dense).template cast<Real>().asDiagonal();
-    } else if (is_triangular_) {
-      multiply_triangular(Side::right, spread_, Triangle::upper, Op::plain, product_ = dense);
     } else {
-      multiply(dense, Op::plain, spread_, Op::plain, product_);
+      multiply_panel<Real>(dense, spread_, shape_, product_);
     }
     // A sum of squares keeps its digits under collinearity.
     row_dots(product_, design_.is_dense() && pass_.variances.size() == 0 ? product_ : dense, variances_);
@@ -184,7 +180,7 @@ class GlmPanel final : public Panel {
 
   void add_curvature(const Vector& weights, Part part, Sums sums) {
     if (!pass_.is_full) return add_diagonal_curvature(weights, part, sums);
-    add_triangle(part.of(sums), design_.size, weighted_square_(rounded_dense(), weights));
+    weighted_square_.add(part.of(sums), design_.size, rounded_dense(), weights);
     if (design_.is_dense()) return;
     const auto place = [part, order = design_.size](Index row, Index column) {
       return part.first + triangle_index(order, row, column);
@@ -219,7 +215,7 @@ class GlmPanel final : public Panel {
   const GlmPass& pass_;
   const Design& design_;
   MatrixOf<Real> spread_;  ///< The root of V if all weights are dense, and otherwise V's dense corner.
-  bool is_triangular_ = false;
+  Shape shape_ = Shape::full;
   Matrix dense_;
   MatrixOf<float> rounded_;
   Matrix by_rows_;             ///< The transpose of `dense_`, padded.

@@ -12,11 +12,16 @@ GpPanel<Real>::GpPanel(const GpPass& pass, const GpOperands<Real>& operands)
       gram_(shape_.kernel, shape_.kernel_part(pass.point_.theta), bool(pass.theta_)) {}
 
 template <class Real>
-MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vector& mean) {
-  MatrixOf<Real>& gram = gram_.forward(inputs, pass_.inducing_, &features_);
-  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::transposed, features_);
+const MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vector& mean) {
+  const MatrixOf<Real>& gram = gram_.forward(inputs, pass_.inducing_);
+  features_.resize(inputs.rows(), shape_.inducing);
+  multiply_panel<Real>(gram.leftCols(shape_.inducing), operands_.to_features, Shape::upper, features_);
   of_rows_.resize(inputs.rows());
-  multiply_vector(features_, Op::plain, operands_.mean.data(), of_rows_.data());
+  if (pass_.is_folded_) {
+    multiply_vector(gram.leftCols(shape_.inducing), Op::plain, operands_.kernel_weights.data(), of_rows_.data());
+  } else {
+    multiply_vector(features_, Op::plain, operands_.mean.data(), of_rows_.data());
+  }
   mean = of_rows_.template cast<double>().array() + pass_.point_.theta[0];
   return gram;
 }
@@ -37,14 +42,17 @@ void GpPanel<Real>::forward(const Matrix& inputs, Marginals& out) {
   };
   const Vector norms = dots(features_, features_);
   out.conditional = (gram.template rightCols<1>().template cast<double>() - norms).cwiseMax(0);
-  if (pass_.theta_) {
+  if (pass_.is_folded_) {
+    out.variance.setZero(inputs.rows());
+  } else if (pass_.theta_) {
     // One product gives both a'(V - I) a and most of the gradient in K.
     work_.resizeLike(features_);
-    multiply(features_, Op::plain, operands_.excess_inverse, Op::plain, work_);
+    multiply_panel<Real>(features_, operands_.excess_inverse, Shape::full, work_);
     out.variance = (dots(work_, gram) + norms).cwiseMax(0);
   } else {
-    MatrixOf<Real>& spread = pass_.gradient_ ? work_ = features_ : features_;
-    multiply_triangular(Side::right, operands_.root, Triangle::upper, Op::plain, spread);
+    MatrixOf<Real>& spread = pass_.gradient_ ? work_ : features_;
+    spread.resizeLike(features_);
+    multiply_panel<Real>(features_, operands_.root, Shape::upper, spread);
     out.variance = dots(spread, spread);
   }
 }
@@ -70,17 +78,17 @@ void GpPanel<Real>::backward(const RowSlopes& slopes, Sums sums) {
   const simd::SubnormalsOff<Real> guard;
   const Index size = shape_.inducing;
   add_mean_gradient(slopes.slope, sums);
-  add_triangle(pass_.curvature_.of(sums), size, weighted_square_(features_, slopes.lambda));
+  weighted_square_.add(pass_.curvature_.of(sums), size, features_, slopes.lambda);
   if (pass_.mean_curvature_) {
-    add_triangle(pass_.mean_curvature_.of(sums), size, weighted_square_(features_, slopes.curvature));
+    weighted_square_.add(pass_.mean_curvature_.of(sums), size, features_, slopes.curvature);
   }
   if (!pass_.theta_) return;
 
   VectorOf<Real> gap;
   if (pass_.conditional_gap_) {
     const Vector weights = slopes.lambda - 2 * slopes.d_conditional;
-    add_triangle(pass_.conditional_gap_.of(sums), size, weighted_square_(features_, weights));
-    multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, features_);
+    weighted_square_.add(pass_.conditional_gap_.of(sums), size, features_, weights);
+    multiply_panel<Real>(features_, operands_.inverse, Shape::lower, features_);
     gap = weights.cast<Real>();
   }
   const VectorOf<Real> slope = slopes.slope.cast<Real>();

@@ -4,8 +4,8 @@
 
 namespace lgm {
 
-/// In units of M^2 flops a row: 3 for q, 1 more for B, 1 more for theta, and 2 more for theta under `collapsed`.
-/// `Real` is the type of all that has the size of rows x M.
+/// In units of M^2 flops a row: 2 for the loss, or 1 if folded; 3 for q's gradient, 1 more for B, 1 more for theta, and
+/// 2 more for theta under `collapsed`. `Real` is the type of all that has the size of rows x M.
 template <class Real>
 class GpPanel : public Panel {
  public:
@@ -18,7 +18,7 @@ class GpPanel : public Panel {
 
  protected:
   /// Sets `features_` and the means. Returns the kernel matrix, with k(x, x) in its last column.
-  MatrixOf<Real>& compute_features(const Matrix& inputs, Vector& mean);
+  const MatrixOf<Real>& compute_features(const Matrix& inputs, Vector& mean);
   void add_mean_gradient(const Vector& slope, Sums sums);
   /// `d_column(j)` gives the gradient in a column of the kernel matrix.
   void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column, Sums sums);

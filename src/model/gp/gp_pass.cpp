@@ -30,7 +30,7 @@ GpPass::GpPass(const GpShape& shape, const Query& query, Point point, std::share
       factor_(std::move(factor)),
       carried_(query.carried),
       objective_(query.loss.objective),
-      operands_{factor_->inverse, point_.mean} {
+      operands_{factor_->inverse.transpose(), point_.mean, factor_->inverse.transpose() * point_.mean} {
   const Wants& wants = query.wants;
   const Index size = shape.inducing;
   gradient_ = layout_.add(wants.q_gradient, size);
@@ -42,13 +42,25 @@ GpPass::GpPass(const GpShape& shape, const Query& query, Point point, std::share
 
   if (point_.family == Family::point) point_.root = Matrix::Zero(size, size);
   if (point_.family == Family::diagonal) point_.root = Matrix(point_.root.col(0).asDiagonal());
+  is_folded_ = wants.only_total_variance && fold();
+  if (is_folded_) return;
   if (!wants.theta_gradient || objective_ == Objective::joint) operands_.root = upper_root(point_.root);
   if (!wants.theta_gradient) return;
   excess_ = outer_square(point_.root);
   excess_.diagonal().array() -= 1;
-  operands_.excess_inverse = excess_;
-  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, operands_.excess_inverse);
-  operands_.kernel_weights = operands_.inverse.transpose() * point_.mean;
+  operands_.excess_inverse.resize(size, size);
+  multiply_panel<double>(excess_, factor_->inverse, Shape::lower, operands_.excess_inverse);
+  if (conditional_gap_) operands_.inverse = factor_->inverse;
+}
+
+bool GpPass::fold() {
+  constexpr double kSlack = 1e-13;  // V is I to rounding in the directions that no row informs.
+  Matrix reversed = -outer_square(point_.root).reverse();
+  reversed.diagonal().array() += 1 + kSlack;
+  const auto lower = cholesky(std::move(reversed));
+  if (lower)
+    multiply_panel<double>(operands_.to_features, Matrix(lower->reverse()), Shape::upper, operands_.to_features);
+  return lower.has_value();
 }
 
 std::unique_ptr<Panel> GpPass::make_panel() const {
@@ -63,9 +75,9 @@ bool GpPass::try_single(double resolution) {
   constexpr Index kProbes = 16;
   constexpr double kMostError = 1e-3;
   if (objective_ == Objective::joint) return false;
-  const auto& [inverse, mean, root, excess_inverse, kernel_weights] = operands_;
-  GpOperands<float> rounded{inverse.cast<float>(), mean.cast<float>(), root.cast<float>(), excess_inverse.cast<float>(),
-                            kernel_weights.cast<float>()};
+  const auto& [to_features, mean, kernel_weights, root, excess_inverse, inverse] = operands_;
+  GpOperands<float> rounded{to_features.cast<float>(), mean.cast<float>(),           kernel_weights.cast<float>(),
+                            root.cast<float>(),        excess_inverse.cast<float>(), inverse.cast<float>()};
   const Vector aside = 0.1 * shape_.kernel.resolution(shape_.kernel_part(point_.theta), shape_.inputs);
   const Matrix probes = inducing_.bottomRows(std::min(kProbes, shape_.inducing)).rowwise() + aside.transpose();
   Marginals exact;
@@ -94,21 +106,21 @@ void GpPass::finish(ConstSpan totals, Evaluation& out) const {
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));
   Matrix gap = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix::Zero(size, size);
+  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
+  gram.forward(inducing_, inducing_);
   if (carried_ > 0) {
     // m = L^-1 u moves with L and with u.
     const Vector d_mean = out.gradient + carried_ * point_.mean;
     gap.noalias() += d_mean * point_.mean.transpose();
-    add_carried_values(d_mean, out.theta_gradient);
+    add_carried_values(d_mean, gram, out.theta_gradient);
   }
-  add_inducing_gradient(out, std::move(gap), out.theta_gradient);
+  add_inducing_gradient(out, std::move(gap), gram, out.theta_gradient);
 }
 
 /// u is the present function at the moving inducing inputs, less the moving constant.
-void GpPass::add_carried_values(const Vector& d_mean, Vector& d_theta) const {
-  const Vector d_values = operands_.inverse.transpose() * d_mean;
+void GpPass::add_carried_values(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const {
+  const Vector d_values = operands_.to_features * d_mean;
   d_theta[0] -= d_values.sum();
-  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
-  gram.forward(inducing_, inducing_);
   Vector column;
   const auto d_column = [&](Index j) {
     return (column = operands_.kernel_weights * (j < d_values.size() ? d_values[j] : 0)).data();
@@ -118,7 +130,7 @@ void GpPass::add_carried_values(const Vector& d_mean, Vector& d_theta) const {
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
-void GpPass::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const {
+void GpPass::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Gram<double>& gram, Vector& d_theta) const {
   constexpr Index kStrip = 64;
   const Index size = shape_.inducing;
   for (Index j = 0; j < size; j += kStrip) {
@@ -131,14 +143,12 @@ void GpPass::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vect
   auto d_covariance = d_gram.leftCols(size);
   d_covariance = -lower_part / 2;
   mirror_lower(d_covariance);
-  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, d_covariance);
-  multiply_into_triangle(operands_.inverse, Op::transposed, Triangle::lower, d_covariance);
+  multiply_panel<double>(d_covariance, factor_->inverse, Shape::lower, d_covariance);
+  multiply_into_triangle(factor_->inverse, Op::transposed, Triangle::lower, d_covariance);
   mirror_lower(d_covariance);
 
   const Span d_kernel = shape_.kernel_part(d_theta);
   Matrix d_z = Matrix::Zero(size, inducing_.cols());
-  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
-  gram.forward(inducing_, inducing_);
   gram.backward(d_gram, d_kernel, d_z);
   shape_.inducing_part(d_theta) += 2 * d_z;  // Z is both arguments.
   for (std::size_t term = 0; term < shape_.kernel.terms.size(); ++term) {

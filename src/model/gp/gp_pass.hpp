@@ -39,16 +39,19 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
 /// What a panel multiplies by.
 template <class Real>
 struct GpOperands {
-  MatrixOf<Real> inverse;  ///< L^-1
+  MatrixOf<Real> to_features;  ///< L^-T, or L^-T U if the pass is folded.
   VectorOf<Real> mean;
-  MatrixOf<Real> root;  ///< Upper triangular, for a pass without theta's gradient and for `joint`.
-  // For a pass with theta's gradient.
-  MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1
   VectorOf<Real> kernel_weights;  ///< L^-T m
+  MatrixOf<Real> root;            ///< Upper triangular, for a pass without theta's gradient and for `joint`.
+  MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1, for theta's gradient.
+  MatrixOf<Real> inverse;         ///< L^-1, for that gradient where the objective collapses.
 };
 
 /// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
 /// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
+///
+/// The variance of f is k(x, x) - a'(I - V) a. A pass that needs no more is folded if I - V = UU' has a triangular
+/// factor, as it has at the variational optimum of a log-concave likelihood: one product then gives AU.
 class GpPass final : public LatentPass {
  public:
   GpPass(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
@@ -61,8 +64,9 @@ class GpPass final : public LatentPass {
   template <class Real>
   friend class GpPanel;
   friend class JointPanel;
-  void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Vector& d_theta) const;
-  void add_carried_values(const Vector& d_mean, Vector& d_theta) const;
+  bool fold();
+  void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Gram<double>& gram, Vector& d_theta) const;
+  void add_carried_values(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const;
 
   const GpShape& shape_;
   Point point_;
@@ -70,6 +74,7 @@ class GpPass final : public LatentPass {
   std::shared_ptr<const InducingFactor> factor_;
   double carried_;
   Objective objective_;
+  bool is_folded_ = false;
   Matrix excess_;  ///< V - I, for a pass with theta's gradient.
   GpOperands<double> operands_;
   std::optional<GpOperands<float>> single_;

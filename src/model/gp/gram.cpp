@@ -25,8 +25,8 @@ void sum_over_dimensions(const MatrixOf<Real>& u, const MatrixOf<Real>& z, Index
 }
 
 }  // namespace
-template <class Real>
 
+template <class Real>
 Gram<Real>::Gram(const Kernel& kernel, ConstSpan parameters, bool for_gradient)
     : kernel_(kernel),
       values_(as_vector(parameters).array().exp()),
@@ -110,10 +110,9 @@ void Gram<Real>::sum_of_products(Index j) {
 }
 
 template <class Real>
-MatrixOf<Real>& Gram<Real>::forward(const Matrix& x, const Matrix& z, MatrixOf<Real>* copy) {
+const MatrixOf<Real>& Gram<Real>::forward(const Matrix& x, const Matrix& z) {
   const Index rows = x.rows();
   gram_.resize(rows, z.rows() + 1);
-  if (copy != nullptr) copy->resize(rows, z.rows());
   scratch_.resize(rows);
   for (std::size_t f = 0; f < work_.size(); ++f) {
     embed(kernel_.factors[f], x, z, work_[f].x);
@@ -123,7 +122,6 @@ MatrixOf<Real>& Gram<Real>::forward(const Matrix& x, const Matrix& z, MatrixOf<R
   }
   for (Index j = 0; j < gram_.cols(); ++j) {  // A column at a time stays in the first-level cache.
     is_simple() ? factor_column(0, j, static_cast<Real>(values_[0]), &gram_(0, j)) : sum_of_products(j);
-    if (copy != nullptr && j < z.rows()) std::copy_n(&gram_(0, j), rows, &(*copy)(0, j));
   }
   return gram_;
 }

@@ -13,9 +13,8 @@ class Gram {
   /// `backward` needs `for_gradient`.
   Gram(const Kernel& kernel, ConstSpan parameters, bool for_gradient);
 
-  /// k(x_i, z_j), and in one more column k(x_i, x_i). It lasts until the next call, and `copy` gets all but that
-  /// column.
-  MatrixOf<Real>& forward(const Matrix& x, const Matrix& z, MatrixOf<Real>* copy = nullptr);
+  /// k(x_i, z_j), and in one more column k(x_i, x_i). It lasts until the next call.
+  const MatrixOf<Real>& forward(const Matrix& x, const Matrix& z);
 
   /// Given the gradient in each entry of that matrix, adds the gradients in the log parameters and in z.
   void backward(const ColumnSource& d_column, Span d_parameters, const MatrixRef& d_z);

@@ -50,7 +50,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
 
   Matrix gap = solved - 2 * product(d_covariance, features_);
   add_triangle(pass_.conditional_gap_.of(sums), size, inner_product(features_, gap));
-  multiply_triangular(Side::right, operands_.inverse, Triangle::lower, Op::plain, gap);
+  multiply_panel<double>(gap, operands_.inverse, Shape::lower, gap);
   Matrix d_gram = Matrix::Zero(count, size + 1);
   d_gram.leftCols(size) =
       out.slope * operands_.kernel_weights.transpose() + product(solved, operands_.excess_inverse) + gap;
