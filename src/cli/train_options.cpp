@@ -189,7 +189,7 @@ const std::vector<TrainGroup>& train_groups() {
          into(&Options::certifiable, [](const Value& /*value*/) { return true; })},
         {{"precision", "NAME",
           "double; mixed, for single precision wherever that is safe; or auto (default), which is mixed in a GP's "
-          "minibatches and double elsewhere"},
+          "elbo minibatches on 30,000 rows or more, and double elsewhere"},
          one_of(&Options::precision, {"auto", "double", "mixed"})},
         {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"}, positive(&Options::tolerance)},
         {{"max-iterations", "N", "in total, over all resumes (5000)"}, whole(&Options::max_iterations, Index{1} << 53)},

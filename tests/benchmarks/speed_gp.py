@@ -161,7 +161,8 @@ def precision(scratch: Path) -> None:
 
     with ThreadPoolExecutor(2) as pool:
         for case, objective in itertools.product(CASES + UNTIMED_CASES, RATES):
-            choices = ["double", "mixed", "auto", "double --seed 1"]
-            exact, *others = pool.map(functools.partial(risk, case, objective), choices)
-            gaps = (f"{choice} {other - exact:+.1e}" for choice, other in zip(choices[1:], others, strict=True))
+            choices = ["double", "mixed", "double --seed 1"] + ["auto --seed 1"] * (objective == "elbo")
+            exact, mixed, seeded, *auto = pool.map(functools.partial(risk, case, objective), choices)
+            gaps = [f"mixed {mixed - exact:+.1e}", f"another seed {seeded - exact:+.1e}"]
+            gaps += [f"auto at that seed {other - seeded:+.1e}" for other in auto]
             report(f"{case.name}, {objective}", f"double {exact:.4f}; " + "; ".join(gaps))

@@ -52,13 +52,23 @@ def test_mixed_has_the_same_bits_on_any_ranks_and_threads_and_after_a_resume():
     assert result_bits("run.h5") == result_bits("alone.h5")
 
 
-def test_the_default_is_single_in_minibatches_and_double_in_whole_passes():
-    def mean(rows, precision):
-        train(head(FLIGHTS / "train.csv.gz", rows), f"{GP}late --target arr_delay --max-iterations 2", precision)
+@pytest.mark.parametrize(
+    ("rows", "options", "default", "other"),
+    [
+        (30000, "", "mixed", "double"),
+        (29999, "", "double", "mixed"),
+        (30000, "--objective direct", "double", "mixed"),
+        (30000, "--fix all", "double", "mixed"),
+    ],
+)
+def test_the_default_is_single_only_in_elbo_minibatches_of_many_rows(rows, options, default, other):
+    data = head(FLIGHTS / "train.csv.gz", rows)
+
+    def mean(precision):
+        train(data, f"{GP}late --target arr_delay --max-iterations 2", options, precision)
         return stored("q/mean").tolist()
 
-    assert mean(6000, "") == mean(6000, "--precision mixed") != mean(6000, "--precision double")
-    assert mean(1000, "") == mean(1000, "--precision double") != mean(1000, "--precision mixed")
+    assert mean("") == mean(f"--precision {default}") != mean(f"--precision {other}")
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
