@@ -147,21 +147,35 @@ class Tilted {
 
   template <class Next>
   void add_fused_side(Index first, double direction, const Lanes& first_growth, double start, Next next) {
-    std::array<double, kGroup> state;
+    using Group = std::array<double, kGroup>;
+    Group state;
     state.fill(start);
     Index that_matter = 1;
     for (double k = direction; that_matter > 0 && std::abs(k) < kFarthest; k += direction) {
-      that_matter = 0;
-      for (Index i = first; i < first + kGroup; ++i) {
+      // In one loop, each lane would wait on its long chain of steps.
+      Group rises;
+      Group weights;
+      Group slopes;
+      Group curvatures;
+      for (Index j = 0, i = first; j < kGroup; ++j, ++i) {
         const double t = k * spacing_[i];
-        const Node node = next(i, t, first_growth[i], state[i - first]);
-        const double rise = node.rise + t * (mode_[i] + t / 2) * precision_[i];
-        const double within_range = node.factor * decay(rise);
-        const double w = rise < 400 ? within_range : 0;
+        const Node node = next(i, t, first_growth[i], state[j]);
+        rises[j] = node.rise + t * (mode_[i] + t / 2) * precision_[i];
+        weights[j] = node.factor;
+        slopes[j] = node.slope;
+        curvatures[j] = node.curvature;
+      }
+      for (Index j = 0; j < kGroup; ++j) {
+        const double within_range = weights[j] * decay(rises[j]);
+        weights[j] = rises[j] < 400 ? within_range : 0;
+      }
+      that_matter = 0;
+      for (Index j = 0, i = first; j < kGroup; ++j, ++i) {
+        const double w = weights[j];
         mass_[i] += w;
-        slope_[i] += w * node.slope;
-        slope_squared_[i] += w * node.slope * node.slope;
-        curvature_[i] += w * node.curvature;
+        slope_[i] += w * slopes[j];
+        slope_squared_[i] += w * slopes[j] * slopes[j];
+        curvature_[i] += w * curvatures[j];
         node_[i] += w * k;
         node_squared_[i] += w * k * k;
         that_matter += w > kNegligible ? 1 : 0;
