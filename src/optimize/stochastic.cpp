@@ -106,7 +106,9 @@ void Stochastic::walk(State& state, const Landscape& landscape) const {
 bool Stochastic::review(State& state, const Landscape& landscape) const {
   Record& memory = state.memory;
   const Index steps = memory.integer("steps");
-  memory.set("next_review", steps + std::max<Index>(32, steps / 5));
+  // Reviews that are much less than a pass apart take a plateau for the end.
+  const Index steps_in_pass = training_rows_ / batch_rows(state.point.size(), steps);
+  memory.set("next_review", steps + std::max(std::clamp<Index>(steps_in_pass, 32, 256), steps / 5));
   const Evaluation at = landscape.evaluate({problem_.loss, {}, RowSet::validation}, state.point);
   // Rows that are trained on stand for the objective, and rows that are held out for the risk.
   const double penalty = problem_.rows == RowSet::fitting ? 0 : state.regularizer / state.at.rows;
