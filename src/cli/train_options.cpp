@@ -187,10 +187,8 @@ const std::vector<TrainGroup>& train_groups() {
         {{"certifiable", "",
           "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
          into(&Options::certifiable, [](const Value& /*value*/) { return true; })},
-        {{"precision", "NAME",
-          "double; mixed, for single precision wherever that is safe; or auto (default), which is mixed in a GP's "
-          "elbo minibatches on 30,000 rows or more, and double elsewhere"},
-         one_of(&Options::precision, {"auto", "double", "mixed"})},
+        {{"precision", "NAME", "double (default), or mixed: faster, with single precision where conditioning allows"},
+         one_of(&Options::precision, {"double", "mixed"})},
         {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"}, positive(&Options::tolerance)},
         {{"max-iterations", "N", "in total, over all resumes (5000)"}, whole(&Options::max_iterations, Index{1} << 53)},
         {{"seed", "N", "for inducing inputs, minibatches and validation rows (0)"},

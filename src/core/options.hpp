@@ -81,7 +81,7 @@ struct Options {
 
   Strings fix;
   std::string init;
-  std::string precision = "auto";
+  std::string precision = "double";
   double tolerance = 1e-4;
   Index max_iterations = 5000;
   std::uint64_t seed = 0;

@@ -6,14 +6,8 @@
 namespace lgm {
 
 Evaluator latent_evaluator(const Options& options, Passes& passes) {
-  // On fewer rows, and under other objectives, rounding can steer a run to another end (docs/performance.md).
-  constexpr Index kFewestRowsForSingle = 30000;
-  const bool samples_in_single = options.precision == "auto" && options.model == "gp" && options.objective == "elbo" &&
-                                 passes.rows().training.blocks.rows >= kFewestRowsForSingle;
-  return [&options, samples_in_single, evaluate = passes.evaluator()](Query query, const Point& point) {
-    const bool is_sample = query.batch.rows > 0 || query.rows == RowSet::validation;
-    query.allows_single =
-        !query.needs_double && !query.wants.risks && (options.precision == "mixed" || (samples_in_single && is_sample));
+  return [is_mixed = options.precision == "mixed", evaluate = passes.evaluator()](Query query, const Point& point) {
+    query.allows_single = is_mixed && !query.needs_double && !query.wants.risks;
     if (query.wants.risks || point.family != Family::full || is_upper(point.root)) return evaluate(query, point);
     return evaluate(query, {point.family, point.mean, upper_root(point.root), point.theta});
   };

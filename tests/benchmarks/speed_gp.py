@@ -18,6 +18,10 @@ DELAY = f"--target arr_delay --features {FLIGHT_FEATURES}"
 PEER_ON_DELAY = ["--train", TRAIN, "--test", TEST, *DELAY.split(), "--batch", 2048]
 SHARES_OF_BUDGET = (10, 14, 20, 28, 40, 80)
 LARGER_SHARES = (7, 5, 3.5, 2.5, 1)
+PRECISIONS = {"double": "float64", "mixed": "float32"}
+
+Curve = list[tuple[float, float]]
+"""Seconds and test NLPD."""
 
 
 @dataclass
@@ -65,7 +69,7 @@ def passes(scratch: Path) -> None:
     run = scratch / "run.h5"
     for inducing in (256, 512):
         trained(run, TRAIN, f"{DELAY} --model gp --inducing {inducing} --max-iterations 4")
-        for precision, dtype in (("double", "float64"), ("mixed", "float32")):
+        for precision, dtype in PRECISIONS.items():
             rounds = [json_lines(*pass_command(run, TRAIN, f"elbo all {precision}"), "gemm")[0] for _ in range(3)]
             ours = sorted(rounds, key=lambda found: found["seconds"] * found["gemm_flops"])[1]
             name = f"GP pass, M = {inducing}, {'mixed' if ours['is_single'] else 'double'}"
@@ -90,25 +94,36 @@ def predictions(scratch: Path) -> None:
     run, rows = scratch / "run.h5", scratch / "rows.h5"
     trained(run, TRAIN, f"{DELAY} --model gp --max-iterations 4")
     lgm("convert", "--data", TRAIN, "--ignore", "arr_delay,late,carrier,origin", "--out", rows)
-    for precision, torch in zip(
-        ("double", "mixed"), peer("gpytorch_predict.py", TRAIN, FLIGHT_FEATURES, 256), strict=True
-    ):
+    for precision, torch in zip(PRECISIONS, peer("gpytorch_predict.py", TRAIN, FLIGHT_FEATURES, 256), strict=True):
         words = ["predict", run, "--data", rows, "--precision", precision, "--out", scratch / "out.h5"]
         ours = sorted(wall_seconds(*words) for _ in range(5))[2]
         peers = {"GPyTorch": torch["wall_s"], "GPflow": gpflow_passes(torch["dtype"])["predict"]}
         report(f"predict, {precision}", against(ours, peers))
 
 
-def limited_run(run: Path, case: Case, objective: str, limit: float) -> tuple[float, float]:
-    """The seconds of the whole command, and its test NLPD."""
+def our_curve(run: Path, case: Case, choices: str, goal: float) -> Curve:
+    """Each point is a run of its own, timed as a whole. The longest comes first, and is lengthened to reach `goal`."""
     train, test = split(case.folder)
-    options = f"{case.model} --model gp --objective {objective} --time-limit {limit}s --force".split()
-    return wall_seconds("train", "--data", train, "--out", run, *options), lgm("evaluate", run, "--data", test)[
-        "risk_bayes"
-    ]
+
+    def point(share: float) -> tuple[float, float]:
+        options = f"{case.model} --model gp {choices} --time-limit {case.budget / share}s --force".split()
+        seconds = wall_seconds("train", "--data", train, "--out", run, *options)
+        return seconds, lgm("evaluate", run, "--data", test)["risk_bayes"]
+
+    curve = [point(share) for share in SHARES_OF_BUDGET]
+    for share in LARGER_SHARES:
+        if curve[0][1] > goal:
+            curve.insert(0, point(share))
+    return curve
 
 
-def peer_curves(case: Case, objective: str) -> dict[str, list[tuple[float, float]]]:
+def sooner(ours: Curve, budget: float, goal: float) -> str:
+    """By the shortest run from which on all beat the goal."""
+    beating = list(itertools.takewhile(lambda point: point[1] <= goal, ours))
+    return f"{budget / beating[-1][0]:.1f}x sooner" if beating else f"not reached: {ours[0][1]:.4f}"
+
+
+def peer_curves(case: Case, objective: str) -> dict[str, Curve]:
     train, test = split(case.folder)
     options = [
         "--train",
@@ -126,24 +141,22 @@ def peer_curves(case: Case, objective: str) -> dict[str, list[tuple[float, float
 
 
 def training(scratch: Path) -> None:
-    """Each of our points is a run of its own. The time is that of the shortest from which on all beat the peer."""
     figure, panels = plt.subplots(2, len(CASES), figsize=(3.6 * len(CASES), 5.6), layout="constrained", sharex="col")
     for column, case in enumerate(CASES):
         for axes, objective in zip(panels[:, column], case.tuning, strict=True):
             peers = peer_curves(case, objective)
-            ours = [limited_run(scratch / "run.h5", case, objective, case.budget / share) for share in SHARES_OF_BUDGET]
-            texts = [f"lgm {ours[0][1]:.4f} in {ours[0][0]:.1f} s"]
-            for share in LARGER_SHARES:
-                if ours[0][1] > min(curve[-1][1] for curve in peers.values()):
-                    ours.insert(0, limited_run(scratch / "run.h5", case, objective, case.budget / share))
-            for name, (*_, (_, goal)) in peers.items():
-                reached = next((k for k, (_, nlpd) in enumerate(ours) if nlpd > goal), len(ours))
-                sooner = (
-                    f"{case.budget / ours[reached - 1][0]:.1f}x sooner" if reached else f"lgm ends at {ours[0][1]:.4f}"
+            goals = {name: curve[-1][1] for name, curve in peers.items()}
+            curves = {}
+            for choice in PRECISIONS:
+                choices = f"--objective {objective} --precision {choice}"
+                ours = curves[f"lgm, {choice}"] = our_curve(scratch / "run.h5", case, choices, min(goals.values()))
+                seconds, nlpd = ours[-len(SHARES_OF_BUDGET)]
+                texts = [f"{name} {goal:.4f} ({sooner(ours, case.budget, goal)})" for name, goal in goals.items()]
+                report(
+                    f"{case.name}, {objective}, {choice}",
+                    f"lgm {nlpd:.4f} in {seconds:.1f} s; in {case.budget} s " + ", ".join(texts),
                 )
-                texts.append(f"{name} {goal:.4f} in {case.budget} s ({sooner})")
-            report(f"{case.name}, {objective}", "; ".join(texts))
-            for name, curve in ({"lgm": ours} | peers).items():
+            for name, curve in (curves | peers).items():
                 axes.semilogx(*zip(*curve, strict=True), "o-", markersize=3, label=name)
             axes.set(title=f"{case.name}, {objective}", xlabel="seconds", ylabel="test NLPD")
     panels[0, 0].legend(frameon=False)
@@ -161,8 +174,8 @@ def precision(scratch: Path) -> None:
 
     with ThreadPoolExecutor(2) as pool:
         for case, objective in itertools.product(CASES + UNTIMED_CASES, RATES):
-            choices = ["double", "mixed", "double --seed 1"] + ["auto --seed 1"] * (objective == "elbo")
-            exact, mixed, seeded, *auto = pool.map(functools.partial(risk, case, objective), choices)
-            gaps = [f"mixed {mixed - exact:+.1e}", f"another seed {seeded - exact:+.1e}"]
-            gaps += [f"auto at that seed {other - seeded:+.1e}" for other in auto]
-            report(f"{case.name}, {objective}", f"double {exact:.4f}; " + "; ".join(gaps))
+            exact, mixed, seeded = pool.map(functools.partial(risk, case, objective), [*PRECISIONS, "double --seed 1"])
+            report(
+                f"{case.name}, {objective}",
+                f"double {exact:.4f}; mixed {mixed - exact:+.1e}; another seed {seeded - exact:+.1e}",
+            )

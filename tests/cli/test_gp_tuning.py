@@ -1,5 +1,6 @@
 """What a GP learns by itself."""
 
+import h5py
 import numpy as np
 import pytest
 from program import FLIGHTS, evaluate, head, predict, stored, train, write_table
@@ -65,3 +66,12 @@ def test_fix_holds_its_part_and_no_other(part, rows):
     held = stored("model/theta") == stored("model/theta", "start.h5")
     parts = np.array(["noise", "mean"] + 3 * ["kernel"] + 12 * ["inducing"])
     assert held.tolist() == (parts == part).tolist()
+
+
+@pytest.mark.parametrize(("rows", "steps_apart"), [(20_000, 32), (100_000, 100_000 // 1024)])
+def test_reviews_of_minibatches_are_a_pass_apart(rows, steps_apart):
+    options = "--target arr_delay --ignore late,carrier,origin --model gp --inducing 8 --max-iterations 8"
+    train(head(FLIGHTS / "train.csv.gz", rows), options)
+    with h5py.File("run.h5") as file:
+        memory = file["optimizer/state/memory"].attrs
+        assert (memory["steps"], memory["next_review"]) == (64, 64 + steps_apart)

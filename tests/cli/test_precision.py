@@ -52,23 +52,14 @@ def test_mixed_has_the_same_bits_on_any_ranks_and_threads_and_after_a_resume():
     assert result_bits("run.h5") == result_bits("alone.h5")
 
 
-@pytest.mark.parametrize(
-    ("rows", "options", "default", "other"),
-    [
-        (30000, "", "mixed", "double"),
-        (29999, "", "double", "mixed"),
-        (30000, "--objective direct", "double", "mixed"),
-        (30000, "--fix all", "double", "mixed"),
-    ],
-)
-def test_the_default_is_single_only_in_elbo_minibatches_of_many_rows(rows, options, default, other):
-    data = head(FLIGHTS / "train.csv.gz", rows)
+def test_the_default_is_double():
+    data = head(FLIGHTS / "train.csv.gz", 30000)
 
     def mean(precision):
-        train(data, f"{GP}late --target arr_delay --max-iterations 2", options, precision)
+        train(data, f"{GP}late --target arr_delay --max-iterations 2", precision)
         return stored("q/mean").tolist()
 
-    assert mean("") == mean(f"--precision {default}") != mean(f"--precision {other}")
+    assert mean("") == mean("--precision double") != mean("--precision mixed")
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
