@@ -88,7 +88,7 @@ class TableSubject final : public Subject {
     }
     in_use_.training = arranged(std::move(shard), *model, !options.certifiable && needs_shuffle(*model, theta));
 
-    bool tells_of_switch = cluster_.is_root() && options.precision == "mixed";
+    bool tells_of_switch = cluster_.is_root();
     const auto begin = [&](const Request& request) {
       Pass pass = model->begin(request);
       if (request.query.allows_single && !pass.is_single && std::exchange(tells_of_switch, false))
