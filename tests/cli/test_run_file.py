@@ -1,23 +1,9 @@
 """The run file as other tools and later versions see it."""
 
-import shutil
-
 import h5py
 import numpy as np
 import pytest
-from program import FLIGHTS, ROOT, head, lgm, predict, read_table, refusal, train
-
-FORMATS = ROOT / "tests/formats"
-
-
-@pytest.mark.parametrize("run", sorted(FORMATS.glob("*.h5")), ids=lambda path: path.stem)
-def test_files_of_every_format_version_open_predict_and_resume(run):
-    shutil.copy(run, "run.h5")
-    data = FORMATS / ("documents.ldac" if "ctm" in run.stem else "rows.csv")
-    found = predict(data)
-    for name, values in read_table(run.with_suffix(".csv")).items():
-        assert found[name] == pytest.approx(values, rel=1e-8)
-    assert "converged" in lgm("resume run.h5 --max-iterations 5000 --data", data).stdout
+from program import FLIGHTS, head, lgm, predict, read_table, refusal, train
 
 
 def test_layout_and_a_prediction_from_the_file_alone():

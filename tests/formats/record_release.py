@@ -1,0 +1,108 @@
+"""Records what a release promises: run files stopped inside each stage, and its interface.
+
+Run it on the release's own build, with the name that the new files get:
+
+    PYTHONPATH=tests/cli build/venv/bin/python tests/formats/record_release.py v1
+"""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import interface
+from program import await_line, evaluate, lgm, start
+
+FORMATS = Path(__file__).resolve().parent
+STOPPED = FORMATS / "stopped"
+GP = "train --target y --model gp --inducing 6"
+TOPICS = "train --model ctm --topics 3"
+MEMORY = "optimizer/state/memory"
+
+# Each entry has the data, the command, the stage to stop in, and how many of that stage's iterations come first.
+BY_ITERATION = {
+    "minibatches-elbo": ("many-rows.csv.gz", f"{GP} --tolerance 1e-2", "hyperparameters", 9),
+    "minibatches-warm-start": ("many-rows.csv.gz", f"{GP} --objective direct --tolerance 1e-2", "warm start", 1),
+    "minibatches-direct": ("many-rows.csv.gz", f"{GP} --objective direct --tolerance 1e-2", "direct", 9),
+    "profiled": ("rows.csv", f"{GP} --tolerance 1e-2", "hyperparameters", 3),
+    "validation": ("rows.csv", f"{GP} --objective direct --tolerance 1e-2", "validation", 1),
+    "natural-gradient": ("rows.csv", "train --target count --likelihood poisson", "elbo", 1),
+    "lbfgs": ("rows.csv", "train --target count --likelihood poisson --objective direct", "direct", 2),
+    "lbfgs-constrained": ("rows.csv", "train --target y --objective direct --max-eigenvalue 1e-3", "direct", 2),
+    "lbfgs-diagonal": ("rows.csv", "train --target y --random g --covariance diagonal", "hyperparameters", 3),
+    "lda": ("documents.ldac", TOPICS, "lda", 2),
+    "topics": ("documents.ldac", TOPICS, "collapsed", 2),
+}
+
+
+def has_half_a_pass(run: h5py.File) -> bool:
+    return f"{MEMORY}/unfinished" in run and 0 < run[f"{MEMORY}/unfinished/is_done"][()].mean() < 1
+
+
+def is_in_a_later_trial(run: h5py.File) -> bool:
+    return 1 <= run["selection"].attrs["trials_scored"] < 3 and len(run["trajectory/iteration"]) > 1
+
+
+# Each entry has the data, the command, and the state that a signal must leave.
+BY_SIGNAL: dict[str, tuple[str, str, Callable[[h5py.File], bool]]] = {
+    "lda-pass": ("documents.ldac", TOPICS, lambda run: has_half_a_pass(run) and f"{MEMORY}/lda_ahead" in run),
+    "topics-pass": ("documents.ldac", TOPICS, lambda run: has_half_a_pass(run) and f"{MEMORY}/lda_ahead" not in run),
+    "select": ("rows.csv", "select --target y --model gp --inducing 4,6 --folds 2", is_in_a_later_trial),
+}
+
+
+def stop_by_iteration(words: str, stage: str, count: int) -> None:
+    lines = [line for line in lgm(words).stderr.splitlines() if f"s  {stage}  objective" in line]
+    assert len(lines) > count, f"the stage '{stage}' ends too soon"
+    lgm(words, "--max-iterations", lines[count - 1].split()[0])
+
+
+def stop_by_signal(words: str, is_wanted: Callable[[h5py.File], bool]) -> None:
+    """Suspends the job right after SIGTERM, so that even a short pass outlasts the time that it is given to end."""
+    while True:
+        with start(words) as job, contextlib.suppress(subprocess.TimeoutExpired):
+            await_line(job, "   1 ")
+            time.sleep(random.uniform(0, 0.05) * random.random())
+            for each, pause in ((signal.SIGTERM, 1e-4), (signal.SIGSTOP, 0.15), (signal.SIGCONT, 0)):
+                job.send_signal(each)
+                time.sleep(pause)
+            job.communicate()
+        with h5py.File("run.h5") as run:
+            if run.attrs["status"] == "stopped" and is_wanted(run):
+                return
+
+
+def keep(name: str, data: str) -> dict[str, object]:
+    """Keeps the run with its first predictions, and returns the risk at which the release ends it."""
+    shutil.copy("run.h5", STOPPED / f"{name}.h5")
+    lgm("predict run.h5 --out all.csv --data", data)
+    (STOPPED / f"{name}.csv").write_text("".join(Path("all.csv").read_text().splitlines(keepends=True)[:11]))
+    lgm("resume run.h5 --max-iterations 5000")
+    return {"data": data, "final_risk": evaluate(data)["risk_bayes"]}
+
+
+def main() -> None:
+    (version,) = sys.argv[1:]
+    with tempfile.TemporaryDirectory(prefix="lgm-") as folder:
+        os.chdir(folder)
+        (FORMATS / f"{version}-interface.json").write_text(json.dumps(interface.describe(), indent=1) + "\n")
+        ends = {}
+        for name, (data, command, *where) in (BY_ITERATION | BY_SIGNAL).items():
+            shutil.copy(STOPPED / data, data)
+            stop = stop_by_signal if name in BY_SIGNAL else stop_by_iteration
+            stop(f"{command} --data {data} --force --out run.h5", *where)
+            ends[f"{version}-{name}"] = keep(f"{version}-{name}", data)
+    (STOPPED / f"{version}.json").write_text(json.dumps(ends, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
