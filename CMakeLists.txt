@@ -3,6 +3,7 @@ project(lgm VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C.
 
 option(LGM_TESTS "Build the tests and benchmarks" OFF)
 option(LGM_FUZZ "Link the fuzz targets; needs Clang" OFF)
+option(LGM_UNITY "Compile each folder as one file" ON)
 option(LGM_WERROR "Make the compiler's warnings errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -20,6 +21,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # The last three let plain loops vectorise. None changes a result, as -ffast-math would.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers $<$<BOOL:${LGM_WERROR}>:-Werror>
                     -fopenmp-simd -fno-math-errno -fno-trapping-math)
+
+# A unity build includes each source file, and GCC would then warn of its local types as if they stood in a header.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 add_subdirectory(src)
 include(launch/packaging/install.cmake)

@@ -33,5 +33,5 @@ install_python() {
     python3 -c 'import ensurepip' 2> /dev/null || install_missing python3 python3-venv
     python3 -m venv build/venv
   fi
-  build/venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+  build/venv/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement "$1"
 }

@@ -19,4 +19,5 @@ dependencies:
   - nlohmann_json
   - libutf8proc
   - libiconv
+  - libarchive
   - zlib

@@ -1,17 +1,36 @@
 set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
-find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(MPI 3.0 REQUIRED COMPONENTS CXX)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
+if(HDF5_VERSION VERSION_EQUAL 1.12.0)
+  message(FATAL_ERROR "HDF5 1.12.0 lacks H5Pset_file_locking. Use 1.12.1 or later, or 1.10.7 or a later 1.10.")
+endif()
 find_package(LAPACK REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
+if(Eigen3_VERSION VERSION_LESS 3.4)  # Eigen's own check would also refuse a later major version.
+  message(FATAL_ERROR "lgm needs Eigen 3.4 or later, and found ${Eigen3_VERSION}.")
+endif()
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
-find_package(hwy REQUIRED)
-find_package(fmt REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(ZLIB 1.2.11 REQUIRED)
+find_package(LibArchive 3.3.3 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(Iconv REQUIRED)
+
+# The compiler spends most of a small file's time in Eigen's headers and templates, so it reads each folder as one
+# file. Names that are local to a file must therefore differ within a folder.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LGM_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    file(RELATIVE_PATH relative ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+    string(REGEX MATCH "^[^/]+" folder ${relative})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*$")
@@ -19,6 +38,8 @@ if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
   list(FILTER library_sources INCLUDE REGEX "/src/(core|hdf5|cluster|data)/|/kernel_(expression|kinds)")
 endif()
 add_library(lgm_core STATIC ${library_sources})
+compile_by_folder(lgm_core)
+set_source_files_properties(core/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
 target_include_directories(lgm_core PUBLIC .)
 target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR})
 # One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
@@ -26,11 +47,14 @@ target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION=
 target_link_libraries(lgm_core
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE MPI::MPI_CXX ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
-          ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
+          LibArchive::LibArchive ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(lgm_cli STATIC ${cli_sources})
+compile_by_folder(lgm_cli)
+# Parsing options and printing take no time worth a longer build.
+target_compile_options(lgm_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(lgm_cli PUBLIC lgm_core PRIVATE Boost::program_options)
 
 add_executable(lgm_program cli/main.cpp)
@@ -40,6 +64,7 @@ target_link_libraries(lgm_program PRIVATE lgm_cli)
 # Shared, and exporting only the API, so that its Eigen, fmt and Boost never meet the caller's.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(lgm SHARED ${api_sources})
+compile_by_folder(lgm)
 set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(lgm PUBLIC cxx_std_20)
 target_include_directories(lgm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

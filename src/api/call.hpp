@@ -4,31 +4,29 @@
 #include "cluster/cluster.hpp"
 #include "cluster/communicator.hpp"
 #include "core/blas_session.hpp"
+#include "hdf5/library.hpp"
 
 namespace lgm {
 
-/// One collective call of the library. It leaves the caller's signals alone, and restores its BLAS threads.
+/// One collective call of the library. It leaves the caller's signals alone, and restores its BLAS threads and the way
+/// its HDF5 reports errors.
 template <class Work>
 auto library_call(Communicator ranks, Work work) {
   const BlasSession blas;
+  const hdf5::ErrorPrintingGuard hdf5_errors;
   Stop stop;
   Cluster cluster(stop, ranks);
+  std::invoke_result_t<Work, Cluster&> result;
   try {
-    return work(cluster);
+    cluster.run([&] {
+      reserve_blas_workspace(1);
+      result = work(cluster);
+    });
   } catch (const AgreedFailure& failure) {
     if (failure.kind == AgreedFailure::Kind::bad_input) throw BadInput(failure.message);
     throw std::runtime_error(failure.message);
-  } catch (const std::exception&) {
-    if (cluster.size() > 1) cluster.abort(1);  // The other ranks may be waiting in any collective.
-    throw;
   }
-}
-
-/// Collective.
-inline std::unique_ptr<Source> open_on_all(Cluster& cluster, const Table& rows) {
-  std::unique_ptr<Source> table;
-  cluster.together([&] { table = open_memory_table(rows, cluster.rank()); });
-  return table;
+  return result;
 }
 
 }  // namespace lgm

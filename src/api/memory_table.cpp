@@ -54,8 +54,6 @@ class MemoryTable final : public Source {
     }
   }
 
-  [[nodiscard]] Strings texts(Index /*field*/) override { throw std::logic_error("the library copies no --id"); }
-
  private:
   static void read_column(Index c, const Series& series, Cells& cells, Chunk& chunk) {
     std::vector<double>& values = chunk.columns.dense[c];

@@ -9,10 +9,13 @@ inline namespace v1 {
 struct Predictor::Contents : FittedFile {
   /// Collective.
   Loaded load_rows(Cluster& cluster, const Table& rows, Use use) const {
-    const std::unique_ptr<Source> table = open_on_all(cluster, rows);
-    Loaded loaded =
-        load(cluster, {.paths = names_of_tables(cluster), .missing = fitted.options.missing, .table = table.get()},
-             fitted.schema, use);
+    const std::unique_ptr<Source> table = open_memory_table(rows, cluster.rank());
+    Loaded loaded = load(cluster,
+                         {.paths = names_of_tables(cluster),
+                          .reading = {.na_values = fitted.options.reading.na_values},
+                          .missing = fitted.options.missing,
+                          .table = table.get()},
+                         fitted.schema, use);
     if (!doubt.empty()) loaded.warnings.push_back(doubt);
     return loaded;
   }
@@ -32,8 +35,9 @@ Prediction Predictor::predict(const Table& rows, const std::vector<double>& quan
   return library_call({}, [&](Cluster& alone) {
     const auto& [options, schema, structure, point] = contents_->fitted;
     Loaded loaded = contents_->load_rows(alone, rows, Use::predicting);
-    const Predictions found =
-        lgm::predict(alone, Model(options, schema, structure), point, std::move(loaded.shard), quantiles, 1);
+    const Model model(options, schema, structure);
+    const RowPredictor predictor(model, point, quantiles, loaded.has_target);
+    const Predictions found{predictor.names(), predictor.predict(std::move(loaded.shard), 1)};
     Prediction result{.warnings = std::move(loaded.warnings)};
     for (Index c = 0; c < found.values.cols(); ++c) {
       result.columns[found.names[c]].assign(found.values.col(c).begin(), found.values.col(c).end());

@@ -42,7 +42,9 @@ class Collector final : public Observer {
 /// The options of a command, but for those that concern data files and the terminal.
 std::vector<cli::OptionSpec> settings_of(const cli::Command& command) {
   Strings left_out{"data", "out", "config", "memory", "json"};
-  for (const cli::OptionSpec& option : cli::reading_group().options) left_out.push_back(option.name);
+  for (const cli::OptionSpec& option : cli::reading_group().options) {
+    if (option.name != "na-values") left_out.push_back(option.name);
+  }
   std::vector<cli::OptionSpec> known;
   for (const cli::OptionGroup& group : command.options) {
     std::ranges::copy_if(group.options, std::back_inserter(known),
@@ -56,14 +58,13 @@ using Proceed = Status (*)(Cluster&, const cli::Arguments&, const LegSettings&, 
 Outcome run_leg_on(MPI_Comm ranks, const Table& rows, const std::string& path, const Settings& settings,
                    const cli::Command& command, Proceed proceed) {
   return library_call({ranks}, [&](Cluster& cluster) {
-    const std::unique_ptr<Source> table = open_on_all(cluster, rows);
-    std::optional<cli::Arguments> arguments;
-    LegSettings leg;
-    cluster.together(
-        [&] { leg = cli::leg_settings(arguments.emplace(settings, settings_of(command)), path, cluster.stop()); });
+    const std::unique_ptr<Source> table = open_memory_table(rows, cluster.rank());
+    const cli::Arguments arguments(settings, settings_of(command));
+    LegSettings leg = cli::leg_settings(arguments, path, cluster.stop());
     leg.table = table.get();
+    reserve_blas_workspace(leg.threads);
     Collector collector;
-    proceed(cluster, arguments.value(), leg, collector);
+    proceed(cluster, arguments, leg, collector);
     return collector.on_all_ranks(cluster);
   });
 }

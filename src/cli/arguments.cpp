@@ -45,31 +45,40 @@ void enter(Values& values, const po::options_description& known, const po::optio
   entry->second.append(option.value);
 }
 
-/// Lines of `name = value`. Each is parsed alone, so that an error has its line.
+/// Takes off quotes around the whole value, and a comment. A # starts one only after a space or a closing quote, so
+/// that it can be part of a name.
+std::string value_in_config(std::string_view text) {
+  const std::string_view padded = text;
+  text = trimmed(text);
+  const std::size_t close = text.find_first_of("'\"") == 0 ? text.find(text[0], 1) : std::string_view::npos;
+  const std::string_view after = close == std::string_view::npos ? "?" : trimmed(text.substr(close + 1));
+  if (after.empty() || after[0] == '#') return std::string(text.substr(1, close - 1));
+  return std::string(trimmed(padded.substr(0, std::min(padded.find(" #"), padded.find("\t#")))));
+}
+
+/// Lines of `name = value`.
 Values read_config(const std::string& path, const po::options_description& known) {
   std::ifstream file(path);
   if (!file) refuse("cannot read {}: {}.", path, std::generic_category().message(errno));
   Values values;
-  std::string line;
-  for (Index number = 1; std::getline(file, line); ++number) {
-    std::istringstream stream(line.starts_with("\xEF\xBB\xBF") ? line.substr(3) : line);
-    std::vector<po::option> options;
-    try {
-      options = po::parse_config_file(stream, known).options;
-    } catch (const po::error& error) {
-      refuse("{}:{}: {}. A line is `name = value`, with the name of an option.", path, number, error.what());
+  std::string stored;
+  for (Index number = 1; std::getline(file, stored); ++number) {
+    std::string_view line = stored;
+    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    line = trimmed(line.substr(0, line.find_last_not_of('\r') + 1));
+    if (line.empty() || line[0] == '#') continue;
+    const std::size_t equals = line.find('=');
+    const std::string name(trimmed(line.substr(0, equals)));
+    if (equals == std::string_view::npos || name.empty() || known.find_nothrow(name, false) == nullptr) {
+      refuse("{}:{}: the line is {}, but needs to be `name = value`, with the name of an option.", path, number,
+             quoted_field(line));
     }
-    for (po::option& option : options) {
-      const std::string origin = fmt::format("{}:{}: {}", path, number, option.string_key);
-      std::string& text = option.value.front();
-      if (option.string_key == "config") refuse("{} cannot stand in a configuration file.", origin);
-      if (text.size() > 1 && text.find_first_of("'\"") == 0 && text.find(text[0], 1) == text.size() - 1) {
-        text = text.substr(1, text.size() - 2);
-      }
-      const bool is_flag = known.find(option.string_key, false).semantic()->max_tokens() == 0;
-      if (!is_flag || Value(origin, option.value).choice({"true", "false"}) == "true")
-        enter(values, known, option, origin);
-    }
+    const std::string origin = fmt::format("{}:{}: {}", path, number, name);
+    if (name == "config") refuse("{} cannot stand in a configuration file.", origin);
+    const po::option option(name, {value_in_config(line.substr(equals + 1))});
+    const bool is_flag = known.find(name, false).semantic()->max_tokens() == 0;
+    if (!is_flag || Value(origin, option.value).choice({"true", "false"}) == "true")
+      enter(values, known, option, origin);
   }
   return values;
 }
@@ -99,6 +108,12 @@ std::string Value::choice(const Strings& choices) const {
 double Value::positive() const {
   const double value = parse_number(text()).value_or(0);
   if (value <= 0) reject("a number > 0");
+  return value;
+}
+
+double Value::within(double least, double most) const {
+  const double value = parse_number(text()).value_or(kNaN);
+  if (!(value >= least && value <= most)) reject(fmt::format("a number from {:g} to {:g}", least, most));
   return value;
 }
 
@@ -141,6 +156,7 @@ Arguments::Arguments(const Strings& words, const std::vector<OptionGroup>& group
   }
   if (takes_run && run_.empty()) refuse("name the run file right after the command, as in `lgm inspect run.h5`.");
   if (has("config")) values_.merge(read_config((*this)["config"].text(), known));
+  for (const OptionGroup& group : groups) note_paths(group.options);
 }
 
 Arguments::Arguments(const std::map<std::string, std::string>& settings, const std::vector<OptionSpec>& known) {
@@ -149,6 +165,14 @@ Arguments::Arguments(const std::map<std::string, std::string>& settings, const s
     if (option == known.end()) refuse("this call has no setting {}.", quoted_field(name));
     const Value value("the setting " + name, {text});
     if (option->arity() != Arity::flag || value.choice({"true", "false"}) == "true") values_.emplace(name, value);
+  }
+  note_paths(known);
+}
+
+void Arguments::note_paths(const std::vector<OptionSpec>& options) {
+  for (const OptionSpec& option : options) {
+    if (option.is_read() && has(option.name))
+      std::ranges::copy(values_.at(option.name).words(), std::back_inserter(paths_to_read_));
   }
 }
 

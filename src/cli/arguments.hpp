@@ -16,6 +16,11 @@ struct OptionSpec {
   std::string help;
   Strings choices;  ///< For completion.
 
+  /// Its value name says so, so a new option of this kind is protected from being replaced without a further edit.
+  [[nodiscard]] bool is_read() const {
+    const bool names_file = value_name.find("FILE") != std::string::npos || value_name.starts_with("RUN");
+    return names_file && name != "out" && name != "truth";
+  }
   [[nodiscard]] Arity arity() const {
     return value_name.empty() ? Arity::flag : (value_name.ends_with("...") ? Arity::many : Arity::one);
   }
@@ -39,6 +44,8 @@ class Value {
   [[nodiscard]] Strings list() const;
   [[nodiscard]] std::string choice(const Strings& choices) const;
   [[nodiscard]] double positive() const;
+  /// Both limits are allowed.
+  [[nodiscard]] double within(double least, double most) const;
   [[nodiscard]] double number(double least, double below) const;
   [[nodiscard]] Index whole(Index least, Index most = Index{1} << 53) const;
   [[noreturn]] void reject(const std::string& need) const;
@@ -57,6 +64,8 @@ class Arguments {
 
   [[nodiscard]] const std::string& run() const { return run_; }
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  /// What the options name to be read: files, folders, and the run of --init.
+  [[nodiscard]] const Strings& paths_to_read() const { return paths_to_read_; }
   /// Of an option that is present.
   void replace(const std::string& name, std::string text) { values_.at(name).replace(std::move(text)); }
   /// Refuses any other option, as one that does not apply to `what`.
@@ -65,7 +74,10 @@ class Arguments {
   [[nodiscard]] const Value& operator[](const std::string& name) const;
 
  private:
+  void note_paths(const std::vector<OptionSpec>& options);
+
   std::string run_;
+  Strings paths_to_read_;
   std::map<std::string, Value> values_;
 };
 

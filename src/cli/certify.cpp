@@ -45,7 +45,7 @@ void print_as_json(const Certification& found, const Inquiry& inquiry) {
                {"smoothing", found.smoothing},
                {"assumptions", found.assumptions},
                {"details", details}});
-  fmt::print("{}\n", json.dump(2));
+  print_json(json);
 }
 
 void print_guarantee(const char* title, const Guarantee& guarantee) {
@@ -111,7 +111,7 @@ Inquiry read_inquiry(Cluster& cluster, const Arguments& arguments, Run& run, boo
 Certification certify_run(Cluster& cluster, const Arguments& arguments, const Run& run, const Inquiry& inquiry) {
   const auto& [options, schema, structure, point] = run.fitted;
   if (options.model != "ctm") {
-    const Input input{options.data, options.reading, options.missing, memory_of(arguments)};
+    const Input input{options.data, options.reading, options.missing, memory_of(arguments), 1, Reuse::seldom};
     const Shard shard = load(cluster, input, schema, Use::scoring).shard;
     require_same_data(cluster, run, arguments.run(), fingerprint(cluster, shard, schema.width()), shard.blocks.rows);
     return certify_rows(cluster, Model(options, schema, structure), point, shard, inquiry);

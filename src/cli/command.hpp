@@ -14,7 +14,7 @@ struct Command {
   std::string examples;
   bool takes_run;
   std::vector<OptionGroup> options;
-  /// Collective. It may throw anything but an AgreedFailure only inside Cluster::together.
+  /// Collective.
   ExitStatus (*run)(Cluster& cluster, const Arguments& arguments);
   bool stops_on_signals = false;  ///< With a checkpoint.
 };

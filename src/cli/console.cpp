@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <utility>
 
@@ -23,10 +24,8 @@ void write_or_drop(const std::string& text) { std::fputs(text.c_str(), stderr); 
 
 bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return text;
+void print_json(const nlohmann::ordered_json& json) {
+  fmt::print("{}\n", printable_json(json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace)));
 }
 
 std::string wrapped(const std::string& lead, const std::string& text) {

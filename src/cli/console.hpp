@@ -1,7 +1,10 @@
 // Messages and progress, which go to standard error.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
+
+#include "core/unicode.hpp"
 
 namespace lgm::cli {
 
@@ -20,7 +23,7 @@ std::string wrapped(const std::string& lead, const std::string& text);
 /// To so many significant digits, so that a printed bound is still one.
 double rounded_up(double value, int digits);
 
-/// Users' text with its control characters blanked, so that it cannot steer a terminal.
-std::string printable(std::string text);
+/// To standard output, on lines of its own.
+void print_json(const nlohmann::ordered_json& json);
 
 }  // namespace lgm::cli

@@ -6,9 +6,9 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
-#include "core/atomic_file.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -21,11 +21,10 @@ void convert_and_report(const Arguments& arguments) {
   if (arguments.has("categorical")) options.categorical = arguments["categorical"].list();
   const std::string out = arguments["out"].text();
   if (!out.ends_with(".h5")) arguments["out"].reject("a name that ends in .h5");
-  require_writable(out);
-  require_not_an_input(out, options.data);
-  require_not_a_run(out);
+  const OutputPath path = output_path(out, arguments);
+  prepare_output(path, arguments);
 
-  Converted result = convert(options, out);
+  Converted result = convert(options, path);
   for (const std::string& warning : result.warnings) print_warning(warning);
   const bool has_pairs = std::exchange(result.schema.numbered, {}).is_sparse;
   if (!arguments.has("json")) {
@@ -35,7 +34,7 @@ void convert_and_report(const Arguments& arguments) {
   }
   nlohmann::ordered_json json{{"rows", result.rows}, {"out", out}};
   for (const Column& column : result.schema.columns) json["columns"].push_back(column.name);
-  fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+  print_json(json);
 }
 
 ExitStatus run_convert(Cluster& cluster, const Arguments& arguments) {

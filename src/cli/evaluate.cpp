@@ -25,7 +25,7 @@ void print_report(const Report& report, bool json) {
     object[name] = value;
     if (!json) fmt::print("{:<17}{:<12.6g}{}\n", name, value, meaning);
   }
-  if (json) fmt::print("{}\n", object.dump(2));
+  if (json) print_json(object);
 }
 
 Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted) {
@@ -42,7 +42,7 @@ Report score_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fi
 }
 
 ExitStatus run_evaluate(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_model(cluster, arguments.run());
+  const Fitted fitted = read_model(cluster, arguments.run()).fitted;
   const Report report = (fitted.options.model == "ctm" ? score_corpus : score_rows)(cluster, arguments, fitted);
   if (cluster.is_root()) print_report(report, arguments.has("json"));
   return kFinished;
@@ -59,7 +59,7 @@ Command evaluate_command() {
           {{"Options",
             {{"data", "FILE...", "columns are matched by name"},
              kMissingOption,
-             kMemoryOption,
+             {"memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it they are streamed (64M)"},
              kThreadsOption,
              kJsonOption}},
            reading_group()},

@@ -1,11 +1,16 @@
 #include "cli/job.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <optional>
 
+#include <unistd.h>
+
 #include "cli/console.hpp"
 #include "cli/leg.hpp"
+#include "cluster/mpi_session.hpp"
 #include "cluster/watchdog.hpp"
+#include "core/atomic_file.hpp"
 #include "core/error.hpp"
 
 namespace lgm::cli {
@@ -15,6 +20,7 @@ constexpr double kUsualTimeout = 300;
 constexpr double kShortestTimeout = 1;
 
 Stop job_stop;
+std::atomic<bool> reports_signals = false;
 
 void ask_to_stop(int signal) {
   job_stop.ask(signal == SIGUSR1 ? Stop::kSoon
@@ -22,11 +28,23 @@ void ask_to_stop(int signal) {
   if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);  // A second Ctrl-C ends the program at once.
 }
 
-void catch_signals() {
-  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) std::signal(signal, ask_to_stop);
-  if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // Under nohup.
-  // A closed log or a limit on file sizes then fails one write, and not the run.
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+/// For a command that keeps no checkpoint. It calls only what is safe in a signal handler.
+void end_at_once(int signal) {
+  remove_live_temporaries();
+  constexpr std::string_view kMessage = "lgm: stopped by a signal. No unfinished output is left.\n";
+  if (reports_signals) std::ignore = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+/// `is_under_nohup` is whether SIGHUP was ignored when the program began.
+void catch_signals(bool with_checkpoint, bool is_under_nohup) {
+  const auto handler = with_checkpoint ? ask_to_stop : end_at_once;
+  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) std::signal(signal, handler);
+  std::signal(SIGHUP, is_under_nohup ? SIG_IGN : handler);
+  // A limit on file sizes, or a closed log, then fails one write and does not kill the run.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (with_checkpoint) std::signal(SIGPIPE, SIG_IGN);
 }
 
 /// Infinite for `off`.
@@ -67,7 +85,9 @@ OptionGroup job_group() {
 }
 
 ExitStatus run_as_job(const Command* command, const Strings& words) {
-  if (command != nullptr && command->stops_on_signals) catch_signals();
+  const bool with_checkpoint = command != nullptr && command->stops_on_signals;
+  const bool is_under_nohup = std::signal(SIGHUP, SIG_IGN) == SIG_IGN;
+  catch_signals(with_checkpoint, is_under_nohup);
   // MPI's start depends on the options, but a fault in them can be reported only after it.
   std::optional<Arguments> arguments;
   double timeout = kInfinity;
@@ -81,29 +101,35 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
   }
 
   const MpiSession session(timeout < kInfinity);
+  catch_signals(with_checkpoint, is_under_nohup);  // UCX takes SIGHUP for itself while MPI starts.
+  if (const auto& [message, is_first] = session.foreign_launcher(); !message.empty()) {
+    if (is_first) print_message(message);
+    return kBadInput;
+  }
+
   Cluster cluster(job_stop);
+  reports_signals = cluster.is_root();
   std::optional<Watchdog> watchdog;
+  ExitStatus status = kFinished;
   try {
-    cluster.together([&] {
-      if (fault) std::rethrow_exception(fault);
-    });
-    start_watchdog(cluster, timeout, watchdog);
-    const ExitStatus status = command->run(cluster, arguments.value());
-    // Output that is still in a buffer when another rank exits can be lost.
-    cluster.together([&] {
+    cluster.run([&] {
+      cluster.together([&] {
+        if (fault) std::rethrow_exception(fault);
+      });
+      start_watchdog(cluster, timeout, watchdog);
+      reserve_blas_workspace(threads_of(arguments.value()));
+      status = command->run(cluster, arguments.value());
+      // Output that is still in a buffer when another rank exits can be lost.
       if (std::fflush(stdout) != 0 && status != kResumable)
         throw std::runtime_error("cannot write to standard output.");
     });
-    return status;
   } catch (const AgreedFailure& failure) {
     if (cluster.is_root()) print_message(failure.message);
-    cluster.together([] {});
-    return status_of(failure);
-  } catch (const std::exception& error) {
-    // The other ranks may be waiting in any collective.
-    print_message(fmt::format("rank {} failed: {}", cluster.rank(), error.what()));
-    cluster.abort(kFailed);
+    cluster.wait_for_all();
+    status = status_of(failure);
   }
+  reports_signals = false;  // mpirun ends the other ranks once one has exited with a failure.
+  return status;
 }
 
 }  // namespace lgm::cli

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
 #include "core/error.hpp"
@@ -53,7 +54,10 @@ double seconds_of(const Value& value) {
 }
 
 LegSettings leg_settings(const Arguments& arguments, const std::string& path, Stop& stop) {
-  LegSettings leg{.path = path, .threads = threads_of(arguments), .memory = memory_of(arguments)};
+  LegSettings leg{.path = output_path(path, arguments),
+                  .threads = threads_of(arguments),
+                  .memory = memory_of(arguments),
+                  .names_data = arguments.has("data") || arguments.has("test")};
   if (arguments.has("time-limit")) stop.set_deadline(seconds_of(arguments["time-limit"]));
   if (arguments.has("checkpoint-every")) {
     const Value& value = arguments["checkpoint-every"];
@@ -62,7 +66,7 @@ LegSettings leg_settings(const Arguments& arguments, const std::string& path, St
   return leg;
 }
 
-std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path, Observer& observer) {
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const OutputPath& path, Observer& observer) {
   std::unique_ptr<RunLock> lock;
   cluster.together([&] {
     if (cluster.is_root()) lock = std::make_unique<RunLock>(path);
@@ -73,14 +77,13 @@ std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path, Obs
 
 ExitStatus report_leg(Cluster& cluster, const Arguments& arguments, const std::string& path,
                       const std::function<Status(Cluster&, const Arguments&, const LegSettings&, Observer&)>& proceed) {
-  LegSettings leg;
-  cluster.together([&] { leg = leg_settings(arguments, path, cluster.stop()); });
+  const LegSettings leg = leg_settings(arguments, path, cluster.stop());
   Reporter reporter(leg, arguments.has("json"));
   return proceed(cluster, arguments, leg, reporter) == Status::stopped ? kResumable : kFinished;
 }
 
 void amend_for_resume(Options& options, const Arguments& arguments) {
-  for (const char* name : {"memory", "delimiter", "decimal", "skip-rows", "datasets"}) {
+  for (const char* name : {"memory", "delimiter", "decimal", "quotes", "na-values", "skip-rows", "datasets"}) {
     if (options.model == "ctm" && arguments.has(name)) refuse("--{} does not apply to a topic model.", name);
   }
   if (arguments.has("data")) options.data = files_of(arguments["data"]);
@@ -132,7 +135,7 @@ void Reporter::on_finish(const Run& run) {
   if (!run.has_ended()) {
     const char* content = run.trajectory.empty() ? "holds only the starting point" : "is usable as it is";
     if (run.is_trial()) content = "holds a trial, and nothing is chosen yet";
-    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", leg_.path, content,
+    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", leg_.path.name(), content,
                               run.status == Status::max_iterations ? " --max-iterations N" : ""));
   }
   constexpr Index kCoefficientsAfterTraining = 50;

@@ -15,7 +15,7 @@ double seconds_of(const Value& value);
 LegSettings leg_settings(const Arguments& arguments, const std::string& path, Stop& stop);
 
 /// Collective. Only the root gets it.
-std::unique_ptr<RunLock> lock_run(Cluster& cluster, const std::string& path, Observer& observer);
+std::unique_ptr<RunLock> lock_run(Cluster& cluster, const OutputPath& path, Observer& observer);
 
 /// Collective. All of `train`, or of `resume`, but for reporting.
 Status train_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer);

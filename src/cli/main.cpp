@@ -1,15 +1,29 @@
 #include <fmt/format.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/job.hpp"
 #include "cli/manual.hpp"
 #include "core/blas_session.hpp"
 #include "core/options.hpp"
+#include "hdf5/library.hpp"
 
 namespace lgm::cli {
 namespace {
+
+/// Before `main`, OpenBLAS starts a thread for each core, and each takes 128 MB of address space or else never ends.
+/// They have no work here, so under a limit the program starts again without them.
+void restart_without_blas_threads(char** words) {
+  constexpr const char* kVariable = "OPENBLAS_NUM_THREADS";
+  const char* threads = std::getenv(kVariable);
+  if (!has_process_limit() || (threads != nullptr && std::string_view(threads) == "1")) return;
+  std::error_code ignored;
+  setenv(kVariable, "1", 1);
+  execv(std::filesystem::read_symlink("/proc/self/exe", ignored).c_str(), words);
+}
 
 ExitStatus run_program(const Strings& words) {
   std::vector commands{train_command(),   select_command(),  resume_command(),  predict_command(), evaluate_command(),
@@ -37,7 +51,9 @@ ExitStatus run_program(const Strings& words) {
 }  // namespace lgm::cli
 
 int main(int argc, char** argv) try {
+  lgm::cli::restart_without_blas_threads(argv);
   const lgm::BlasSession blas;
+  lgm::hdf5::own_library();
   // Every step frees and allocates the same few matrices. Keeping that memory spares its page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);

@@ -15,7 +15,7 @@ namespace {
 
 /// Empty if the run at `path` is to be continued.
 Record decide(const Arguments& arguments, const LegSettings& leg, const std::function<Run()>& plan) {
-  const std::string& path = leg.path;
+  const std::string& path = leg.path.name();
   if (arguments.has("resume") && arguments.has("force"))
     refuse("--resume continues a run and --force replaces it: choose one.");
   const bool exists = std::filesystem::is_regular_file(path);
@@ -23,8 +23,6 @@ Record decide(const Arguments& arguments, const LegSettings& leg, const std::fun
   if (exists && arguments.has("resume")) return decision;
   if (leg.table == nullptr) std::ignore = arguments["data"];
   const Run run = plan();
-  require_not_an_input(path, run.fitted.options.data);
-  require_not_an_input(path, run.fitted.options.test);
   if (exists && !arguments.has("force")) {
     refuse("{} exists.\nContinue it with --resume, replace it with --force, or choose another --out.", path);
   }
@@ -62,18 +60,16 @@ Options resolve_options(const Arguments& arguments) {
   return options;
 }
 
-std::string out_of(Cluster& cluster, const Arguments& arguments) {
-  return cluster.from_root([&] { return arguments["out"].text(); });
-}
-
 Status start_or_resume(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer,
                        const std::function<Run()>& plan, const std::function<void(const Run&)>& check) {
   const auto lock = lock_run(cluster, leg.path, observer);
   const auto plan_and_warn = [&] {
     Run planned = plan();
     const std::string& init = planned.fitted.options.init;
-    if (const std::string doubt = init.empty() ? "" : doubt_about(read_run(init), init); !doubt.empty())
-      observer.on_warning(doubt);
+    if (init.empty()) return planned;
+    const Run earlier = read_run(init);
+    std::ignore = OutputPath(leg.path.name(), earlier.inputs());
+    if (const std::string doubt = doubt_about(earlier, init); !doubt.empty()) observer.on_warning(doubt);
     return planned;
   };
   const Record decision =

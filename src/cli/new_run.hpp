@@ -11,9 +11,6 @@ std::vector<OptionGroup> new_run_groups();
 /// The checked options of one fit.
 Options resolve_options(const Arguments& arguments);
 
-/// Collective.
-std::string out_of(Cluster& cluster, const Arguments& arguments);
-
 /// Collective. `plan` gives the options and any comparison of a new run. `check` sees the run that --resume finds.
 Status start_or_resume(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer,
                        const std::function<Run()>& plan, const std::function<void(const Run&)>& check);

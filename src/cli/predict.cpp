@@ -4,12 +4,11 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/reading_options.hpp"
 #include "cli/summary.hpp"
 #include "cli/topic_commands.hpp"
-#include "core/atomic_file.hpp"
 #include "core/error.hpp"
-#include "data/formats/source.hpp"
 #include "data/load.hpp"
 #include "store/prediction_file.hpp"
 #include "store/run.hpp"
@@ -26,56 +25,60 @@ std::vector<double> quantile_levels(const Arguments& arguments) {
   return levels;
 }
 
-Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, Labels& ids) {
-  Input input;
-  std::vector<double> quantiles;
-  int threads = 1;
-  bool allows_single = false;
-  cluster.together([&] {
-    input = input_of(arguments, fitted.options);
-    quantiles = quantile_levels(arguments);
-    threads = threads_of(arguments);
-    allows_single = arguments.has("precision") && arguments["precision"].choice({"double", "mixed"}) == "mixed";
-    if (allows_single && fitted.options.model != "gp")
-      refuse("--precision mixed applies only to the predictions of a GP.");
-    if (!cluster.is_root() || !arguments.has("id")) return;
-    const std::string& name = arguments["id"].text();
-    ids = {read_text_column(input.paths, input.reading, fitted.schema.numbered, name, "--id"),
-           name.empty() ? "index" : name};
-  });
+/// How many blocks a rank predicts in one round: few enough for little memory, and enough for its threads.
+Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads) {
+  constexpr Index kMostValues = 1 << 19;
+  const Index rows = std::min(shard.stream.window_rows, kMostValues / columns);
+  return std::min<Index>(std::max<Index>(rows / shard.blocks.block_rows, threads), shard.blocks.count() / ranks + 1);
+}
+
+Output predict_rows(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, const OutputPath& out) {
+  Input input = input_of(arguments, fitted.options);
+  const std::vector<double> quantiles = quantile_levels(arguments);
+  const int threads = threads_of(arguments);
+  const bool allows_single =
+      arguments.has("precision") && arguments["precision"].choice({"double", "mixed"}) == "mixed";
+  if (allows_single && fitted.options.model != "gp")
+    refuse("--precision mixed applies only to the predictions of a GP.");
+  if (arguments.has("id")) input.id = arguments["id"].text();
+  if (arguments.has("raw-ids") && (!input.id || !out.name().ends_with(".csv")))
+    refuse("--raw-ids applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
+
+  // The first reading checks and counts the rows. The second reads them a round at a time.
   Loaded loaded = load(cluster, input, fitted.schema, Use::predicting);
-  Output output{{}, loaded.shard.blocks.rows, std::move(loaded.warnings)};
+  const Blocks& blocks = loaded.shard.blocks;
   const Model model(fitted.options, fitted.schema, fitted.structure);
-  output.predictions =
-      predict(cluster, model, fitted.point, std::move(loaded.shard), quantiles, threads, allows_single);
-  cluster.together([&] {
-    if (contains(output.predictions.names, ids.dimension))
-      refuse("--id '{}' is also a column of the output.", ids.dimension);
+  const RowPredictor predictor(model, fitted.point, quantiles, loaded.has_target, allows_single);
+  const PredictionFile file{out, blocks.rows, predictor.names(), input.id == "" ? "index" : input.id,
+                            !arguments.has("raw-ids")};
+  const Index each = blocks_in_round(loaded.shard, std::ssize(file.names), cluster.size(), threads);
+  const Index rounds = (blocks.count() + each * cluster.size() - 1) / (each * cluster.size());
+  write_predictions(cluster, file, rounds, [&](Index round) {
+    const Index first = (round * cluster.size() + cluster.rank()) * each;
+    if (first >= blocks.count()) return PredictedRows();
+    Shard window{blocks, first, std::min(first + each, blocks.count())};
+    window.held = loaded.shard.stream.fetch(window.first_row(), window.local_rows());
+    Strings ids = std::move(window.held.ids);
+    return PredictedRows{predictor.predict(std::move(window), threads), std::move(ids)};
   });
-  return output;
+  return {file.names, blocks.rows, std::move(loaded.warnings)};
 }
 
 ExitStatus run_predict(Cluster& cluster, const Arguments& arguments) {
-  const Fitted fitted = read_model(cluster, arguments.run());
-  std::string out;
+  const FittedFile run = read_model(cluster, arguments.run());
+  const std::string& out = arguments["out"].text();
+  if (!out.ends_with(".csv") && !out.ends_with(".h5")) arguments["out"].reject("a name that ends in .csv or .h5");
+  const OutputPath path = output_path(out, arguments, run.inputs);
   cluster.together([&] {
-    out = arguments["out"].text();
-    if (!out.ends_with(".csv") && !out.ends_with(".h5")) arguments["out"].reject("a name that ends in .csv or .h5");
-    if (!cluster.is_root()) return;
-    require_writable(out);
-    require_not_an_input(out, files_of(arguments["data"]));
-    require_not_a_run(out);
+    if (cluster.is_root()) prepare_output(path, arguments);
   });
-  Labels ids;
-  const auto [predictions, rows, warnings] = fitted.options.model == "ctm"
-                                                 ? predict_corpus(cluster, arguments, fitted)
-                                                 : predict_rows(cluster, arguments, fitted, ids);
-  write_predictions(cluster, out, predictions, ids);
+
+  const auto [names, rows, warnings] =
+      (run.fitted.options.model == "ctm" ? predict_corpus : predict_rows)(cluster, arguments, run.fitted, path);
   if (!cluster.is_root()) return kFinished;
   for (const std::string& warning : warnings) print_warning(warning);
   if (arguments.has("json")) {
-    const nlohmann::ordered_json result{{"rows", rows}, {"out", out}, {"columns", predictions.names}};
-    fmt::print("{}\n", result.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    print_json({{"rows", rows}, {"out", out}, {"columns", names}});
   } else {
     fmt::print("wrote {} rows to {}\n", rows, printable(out));
   }
@@ -97,6 +100,7 @@ Command predict_command() {
          {"out", "FILE", "a .csv or .h5 file, which is replaced"},
          {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
          {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
+         {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
          {"precision",
           "NAME",
           "double (default), or for a GP mixed: single precision if that is safe",

@@ -2,10 +2,12 @@
 
 #include <cmath>
 
-#include "data/formats/source.hpp"
+#include "data/files.hpp"
 
 namespace lgm::cli {
 namespace {
+
+const Strings kQuoteChoices{"doubled", "backslash", "literal"};
 
 void set_given(Reading& reading, const Arguments& arguments) {
   if (arguments.has("delimiter")) {
@@ -16,6 +18,11 @@ void set_given(Reading& reading, const Arguments& arguments) {
     }
   }
   if (arguments.has("decimal")) reading.decimal = arguments["decimal"].choice({".", ","});
+  if (arguments.has("quotes")) reading.quotes = arguments["quotes"].choice(kQuoteChoices);
+  if (arguments.has("na-values")) {
+    reading.na_values = arguments["na-values"].text().empty() ? Strings() : arguments["na-values"].list();
+    reading.na_values.emplace_back();
+  }
   if (arguments.has("encoding")) reading.encoding = arguments["encoding"].text();
   if (arguments.has("skip-rows")) reading.skip_rows = arguments["skip-rows"].whole(0);
   if (arguments.has("datasets")) reading.datasets = arguments["datasets"].list();
@@ -27,6 +34,10 @@ OptionGroup reading_group() {
   return {"How the files are written (found from each file unless given)",
           {{"delimiter", "CHAR", "between fields: , ; | tab or space"},
            {"decimal", "MARK", ". or , which also allows thousands separators"},
+           {"quotes", "HOW", R"(inside a field: doubled, backslash as in "7\" disk", or literal as in 7" disk)",
+            kQuoteChoices},
+           {"na-values", "LIST",
+            "what is missing besides an empty field, as -,. or ''; NA is then a category like any other"},
            {"skip-rows", "N", "the lines above the header"},
            {"encoding", "NAME", "such as windows-1252 or utf-16 (UTF-8)"},
            {"datasets", "NAMES", "in HDF5: the datasets, or the group, that make the table (all in the root)"}}};
@@ -56,9 +67,11 @@ double memory_of(const Arguments& arguments) {
 
 Input input_of(const Arguments& arguments, const Options& trained) {
   Input input{files_of(arguments["data"]),
-              {},
+              {.na_values = trained.reading.na_values},
               arguments.has("missing") ? arguments["missing"].choice(kMissingOption.choices) : trained.missing,
-              memory_of(arguments)};
+              memory_of(arguments),
+              1,
+              Reuse::once};
   set_given(input.reading, arguments);
   require_effect(input.reading, input.paths);
   return input;

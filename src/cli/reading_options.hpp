@@ -9,8 +9,7 @@ namespace lgm::cli {
 
 OptionGroup reading_group();
 inline const OptionSpec kMemoryOption{
-    "memory", "SIZE",
-    "for a rank's rows, as 512M or 2G; beyond it HDF5 is streamed (half of the rank's part of its machine)"};
+    "memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it HDF5 is streamed (half of what the rank may use)"};
 inline const OptionSpec kMissingOption{
     "missing", "RULE", "error, drop or impute (as in training)", {"error", "drop", "impute"}};
 

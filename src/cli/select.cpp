@@ -170,7 +170,7 @@ ExitStatus run_select(Cluster& cluster, const Arguments& arguments) {
         cluster, arguments, leg, observer, [&] { return plan_comparison(arguments); },
         [&](const Run& stored) { require_same_comparison(arguments, stored); });
   };
-  return report_leg(cluster, arguments, out_of(cluster, arguments), proceed);
+  return report_leg(cluster, arguments, arguments["out"].text(), proceed);
 }
 
 }  // namespace

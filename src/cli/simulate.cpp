@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/outputs.hpp"
 #include "cli/topic_commands.hpp"
 #include "cli/train_options.hpp"
 #include "core/atomic_file.hpp"
@@ -50,7 +51,7 @@ Json describe_truth(const Simulation& simulation) {
   return json;
 }
 
-std::string simulate_rows(Cluster& cluster, const Arguments& arguments, const std::string& out, Index first,
+std::string simulate_rows(Cluster& cluster, const Arguments& arguments, const OutputPath& out, Index first,
                           Index rows) {
   std::unique_ptr<Simulation> simulation;
   cluster.together([&] {
@@ -71,7 +72,7 @@ std::string simulate_rows(Cluster& cluster, const Arguments& arguments, const st
   return describe_truth(*simulation).dump(2);
 }
 
-void write_text(const std::string& path, const std::string& text) {
+void write_text(const OutputPath& path, const std::string& text) {
   Replacement replacement(path);
   if (!(std::ofstream(replacement.temporary()) << text << std::endl)) replacement.fail("the write failed");
   replacement.commit();
@@ -93,18 +94,20 @@ ExitStatus run_simulate(Cluster& cluster, const Arguments& arguments) {
       arguments["out"].reject(fmt::format("a name that ends in {}", fmt::join(endings, " or ")));
     }
     if (!truth.ends_with(".json")) arguments["truth"].reject("a name that ends in .json");
-    if (!cluster.is_root()) return;
-    require_writable(out);
-    require_not_a_run(out);
-    require_writable(truth);
   });
-  const std::string described = (is_ctm ? simulate_corpus : simulate_rows)(cluster, arguments, out, first, rows);
+  const OutputPath rows_path = output_path(out, arguments);
+  const OutputPath truth_path = output_path(truth, arguments);
   cluster.together([&] {
     if (!cluster.is_root()) return;
-    write_text(truth, described);
+    prepare_output(rows_path, arguments);
+    prepare_output(truth_path, arguments);
+  });
+  const std::string described = (is_ctm ? simulate_corpus : simulate_rows)(cluster, arguments, rows_path, first, rows);
+  cluster.together([&] {
+    if (!cluster.is_root()) return;
+    write_text(truth_path, described);
     if (arguments.has("json")) {
-      fmt::print("{}\n", Json{{"rows", rows}, {"out", out}, {"truth", truth}}.dump(2, ' ', false,
-                                                                                   Json::error_handler_t::replace));
+      print_json({{"rows", rows}, {"out", out}, {"truth", truth}});
     } else {
       fmt::print("wrote {} rows to {}, and the true parameters to {}\n", rows, printable(out), printable(truth));
     }

@@ -97,10 +97,10 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
   return fmt::format("{} {}{}: {}", count, noun, count == 1 ? "" : "s", fmt::join(parts, ", "));
 }
 
-Fitted read_model(Cluster& cluster, const std::string& path) {
+FittedFile read_model(Cluster& cluster, const std::string& path) {
   FittedFile file = read_fitted(cluster, path);
   if (cluster.is_root() && !file.doubt.empty()) print_warning(file.doubt);
-  return std::move(file.fitted);
+  return file;
 }
 
 Summary::Summary(const Run& run) : run_(run) {
@@ -152,7 +152,7 @@ Json Summary::as_json() const {
 }
 
 void Summary::print(bool json, Index most_coefficients) const {
-  if (json) return fmt::print("{}\n", as_json().dump(2, ' ', false, Json::error_handler_t::replace));
+  if (json) return print_json(as_json());
   const Run& run = run_;
   const Options& options = run.fitted.options;
   const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();

@@ -15,7 +15,7 @@ std::string describe_data(const Run& run, bool is_streamed);
 std::string describe_features(const Schema& schema, const std::string& noun);
 
 /// Collective. Reads a run whose model is about to be used, and warns if that is not one to rely on.
-Fitted read_model(Cluster& cluster, const std::string& path);
+FittedFile read_model(Cluster& cluster, const std::string& path);
 
 class Summary {
  public:

@@ -2,13 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/console.hpp"
 #include "cli/reading_options.hpp"
 #include "core/error.hpp"
 #include "data/csv_writer.hpp"
+#include "data/files.hpp"
 #include "model/ctm/one_document.hpp"
 #include "model/ctm/set_up.hpp"
 #include "model/ctm/simulation.hpp"
 #include "risk/topic_predictions.hpp"
+#include "store/prediction_file.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -20,6 +23,7 @@ Corpus corpus_of(Cluster& cluster, const Arguments& arguments, const Fitted& fit
     std::ignore = threads_of(arguments);
     input = input_of(arguments, fitted.options);
   });
+  if (cluster.is_root()) std::ranges::for_each(warn_of_repeats(input.paths), print_warning);
   return load_corpus(cluster, input.paths, input.reading.encoding, word_limit(fitted.structure));
 }
 
@@ -36,12 +40,13 @@ nlohmann::json rows_of(const Matrix& matrix) {
 
 }  // namespace
 
-Output predict_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted) {
+Output predict_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, const OutputPath& out) {
   const Corpus corpus = corpus_of(cluster, arguments, fitted);
   const TopicModel model = TopicModel::load(fitted.structure);
-  Output result{{}, corpus.documents(), warn_of_left_out(count_tokens(cluster, model, corpus))};
-  cluster.together([&] { result.predictions = predict_topics(model, fitted.options, corpus, threads_of(arguments)); });
-  return result;
+  Predictions found = predict_topics(model, fitted.options, corpus, threads_of(arguments));
+  write_predictions(cluster, {out, corpus.documents(), found.names}, 1,
+                    [&](Index /*round*/) { return PredictedRows{std::move(found.values)}; });
+  return {found.names, corpus.documents(), warn_of_left_out(count_tokens(cluster, model, corpus))};
 }
 
 Report score_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted) {
@@ -80,7 +85,7 @@ Report score_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& 
   return report;
 }
 
-std::string simulate_corpus(Cluster& cluster, const Arguments& arguments, const std::string& out, Index first,
+std::string simulate_corpus(Cluster& cluster, const Arguments& arguments, const OutputPath& out, Index first,
                             Index count) {
   std::unique_ptr<CorpusSimulation> simulation;
   Blocks blocks{count};

@@ -7,13 +7,13 @@
 
 namespace lgm::cli {
 
-/// What `predict` writes and reports, for any model.
+/// What `predict` has written, for any model.
 struct Output {
-  Predictions predictions;
+  Strings names;
   Index rows;
   Strings warnings;
 };
-Output predict_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted);
+Output predict_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted, const OutputPath& out);
 
 /// What `evaluate` reports, for any model.
 struct Report {
@@ -24,7 +24,7 @@ struct Report {
 Report score_corpus(Cluster& cluster, const Arguments& arguments, const Fitted& fitted);
 
 /// Writes documents [first, first + count) to `out`, and returns the truth as JSON.
-std::string simulate_corpus(Cluster& cluster, const Arguments& arguments, const std::string& out, Index first,
+std::string simulate_corpus(Cluster& cluster, const Arguments& arguments, const OutputPath& out, Index first,
                             Index count);
 
 }  // namespace lgm::cli

@@ -7,15 +7,15 @@ namespace lgm::cli {
 namespace {
 
 ExitStatus run_train(Cluster& cluster, const Arguments& arguments) {
-  return report_leg(cluster, arguments, out_of(cluster, arguments), train_leg);
+  return report_leg(cluster, arguments, arguments["out"].text(), train_leg);
 }
 
 }  // namespace
 
 Status train_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer) {
   const auto check = [&](const Run& stored) {
-    if (stored.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", leg.path);
-    require_same_run(stored.fitted.options, arguments, leg.path);
+    if (stored.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", leg.path.name());
+    require_same_run(stored.fitted.options, arguments, leg.path.name());
   };
   return start_or_resume(
       cluster, arguments, leg, observer, [&] { return Run{.fitted = {resolve_options(arguments)}}; }, check);

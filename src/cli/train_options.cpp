@@ -9,6 +9,12 @@
 namespace lgm::cli {
 namespace {
 
+// Below the first two, the quadrature needs thousands of nodes for each row. Below the third, the rounding error of the
+// KL divergence, over eta, outweighs the loss.
+constexpr double kLeastDof = 1e-6;
+constexpr double kLeastDispersion = 1e-9;
+constexpr double kLeastEta = 1e-12;
+
 struct Setter {
   std::function<void(Options&, const Value&)> apply;
   Strings choices;
@@ -38,7 +44,12 @@ Setter into(Member Options::*member, Read read) {
 }
 Setter text(std::string Options::*member) { return into(member, &Value::text); }
 Setter list(Strings Options::*member) { return into(member, &Value::list); }
-Setter positive(double Options::*member) { return into(member, &Value::positive); }
+/// The square of the number must be a normal double.
+constexpr double kLeastScale = 1e-150;
+constexpr double kLargestScale = 1e150;
+Setter positive(double Options::*member, double least = kLeastScale) {
+  return into(member, [=](const Value& value) { return value.within(least, kLargestScale); });
+}
 Setter off(bool Options::*member) {
   return into(member, [](const Value& /*value*/) { return false; });
 }
@@ -54,7 +65,7 @@ Setter share(double Options::*member) {
 
 void set_prior_sd(Options& options, const Value& value) {
   options.learn_prior_sd = value.text() == "auto";
-  if (!options.learn_prior_sd) options.prior_sd = value.positive();
+  if (!options.learn_prior_sd) options.prior_sd = value.within(kLeastScale, kLargestScale);
 }
 
 void set_fix(Options& options, const Value& value) {
@@ -113,9 +124,11 @@ const std::vector<TrainGroup>& train_groups() {
          positive(&Options::noise_variance),
          refused},
         {{"dispersion", "K", "where k starts for negative-binomial and gamma (1)"},
-         positive(&Options::dispersion),
+         positive(&Options::dispersion, kLeastDispersion),
          refused},
-        {{"dof", "NU", "where the degrees of freedom of student-t start (4)"}, positive(&Options::dof), refused},
+        {{"dof", "NU", "where the degrees of freedom of student-t start (4)"},
+         positive(&Options::dof, kLeastDof),
+         refused},
         {{"fix", "PARTS",
           "what is not learned: kernel, inducing, mean, noise (or dispersion), dof, transform, prior, topics, or all"},
          {set_fix}}}},
@@ -130,7 +143,7 @@ const std::vector<TrainGroup>& train_groups() {
          kept}}},
       {"GP",
        {{{"inducing", "M", "the number of inducing inputs (256)"}, whole(&Options::inducing, 1'000'000), kept},
-        {{"inducing-init", "HOW", "kmeans (default), first, or a CSV file of inputs"},
+        {{"inducing-init", "HOW|FILE", "kmeans (default), first, or a CSV file of inputs"},
          text(&Options::inducing_init),
          refused},
         {{"kernel", "EXPR",
@@ -168,7 +181,8 @@ const std::vector<TrainGroup>& train_groups() {
        {{{"objective", "NAME",
           "elbo (default), collapsed (default for ctm), joint, direct, surrogate, or for ctm mean-field"},
          one_of(&Options::objective, {"elbo", "collapsed", "joint", "direct", "surrogate", "mean-field"})},
-        {{"eta", "X", "minimise loss + KL / eta (1; for surrogate, 1 / sqrt(rows))"}, positive(&Options::eta)},
+        {{"eta", "X", "minimise loss + KL / eta (1; for surrogate, 1 / sqrt(rows))"},
+         positive(&Options::eta, kLeastEta)},
         {{"covariance", "FORM", "full (default), diagonal, or point for the posterior mode"},
          one_of(&Options::covariance, {"full", "diagonal", "point"})},
         {{"smoothing", "ALPHA", "the bounded loss -log((1 - alpha) p / p_max + alpha) (0)"},
@@ -189,7 +203,8 @@ const std::vector<TrainGroup>& train_groups() {
          into(&Options::certifiable, [](const Value& /*value*/) { return true; })},
         {{"precision", "NAME", "double (default), or mixed: faster, with single precision where conditioning allows"},
          one_of(&Options::precision, {"double", "mixed"})},
-        {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"}, positive(&Options::tolerance)},
+        {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"},
+         into(&Options::tolerance, &Value::positive)},
         {{"max-iterations", "N", "in total, over all resumes (5000)"}, whole(&Options::max_iterations, Index{1} << 53)},
         {{"seed", "N", "for inducing inputs, minibatches and validation rows (0)"},
          into(&Options::seed, [](const Value& value) { return static_cast<std::uint64_t>(value.whole(0)); })}}}};
@@ -248,7 +263,7 @@ Options options_from_earlier(const Options& earlier, const Arguments& arguments)
   for (const auto member : {&Options::block_rows, &Options::points, &Options::max_iterations})
     options.*member = defaults.*member;
   options.certifiable = options.follows_candidate = false;
-  options.reading = {};
+  options.reading = {.na_values = earlier.reading.na_values};
   options.test.clear();
   options.test_datasets.clear();
   options.fix.clear();

@@ -57,6 +57,20 @@ void require_possible_eigenvalues(const Options& options) {
     refuse("--min-eigenvalue exceeds --max-eigenvalue, so no covariance is allowed.");
 }
 
+/// The quadrature's nodes grow with the latent sd over the scale on which the likelihood varies. Only a gaussian has
+/// a closed form, and without standardising the scale of a student-t is not known yet.
+void require_integrable_start(const Options& options, const Arguments& arguments) {
+  const Support support = likelihood_named(options.likelihood).support;
+  if (options.likelihood == "gaussian" || (support == Support::real && !options.standardize)) return;
+  constexpr double kLeastNoise = 1e-12;
+  const double most_variance = support == Support::real || support == Support::binary ? 1e4 : 1e3;
+  const std::string under = " under --likelihood " + options.likelihood;
+  if (arguments.has("kernel-variance") && options.kernel_variance > most_variance)
+    arguments["kernel-variance"].reject(fmt::format("a number <= {:g}{}", most_variance, under));
+  if (arguments.has("noise-variance") && options.noise_variance < kLeastNoise)
+    arguments["noise-variance"].reject(fmt::format("a number >= {:g}{}", kLeastNoise, under));
+}
+
 void check_topic_options(const Options& options, const Arguments& arguments) {
   arguments.allow_only({"data",
                         "test",
@@ -111,6 +125,7 @@ void check_combinations(const Options& options, const Arguments& arguments) {
     refuse("--precision mixed applies only to a GLM with a full covariance, and to a GP whose objective is not joint.");
   if (options.model == "ctm") return check_topic_options(options, arguments);
   check_options_apply(options, arguments);
+  require_integrable_start(options, arguments);
   const auto never = [](bool happens, const std::string& reason) {
     if (happens) refuse("{}.", reason);
   };

@@ -1,11 +1,11 @@
 #include "cluster/cluster.hpp"
 
+#include <fmt/format.h>
 #include <mpi.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <numeric>
+#include <array>
+#include <limits>
 
 #include "cluster/communicator.hpp"
 #include "core/error.hpp"
@@ -14,17 +14,18 @@ namespace lgm {
 namespace {
 
 /// MPI counts are ints, and a reduction holds a second copy of what it is given, so long buffers go in pieces.
+constexpr Index kPieceBytes = Index{1} << 28;
+
 template <class Element, class Send>
 void in_pieces(std::span<Element> buffer, Send send) {
-  constexpr std::size_t kPiece = (std::size_t{1} << 28) / sizeof(Element);
+  constexpr std::size_t kPiece = kPieceBytes / sizeof(Element);
   for (std::size_t first = 0; first < buffer.size(); first += kPiece) {
     send(buffer.data() + first, static_cast<int>(std::min(kPiece, buffer.size() - first)));
   }
 }
 
-template <class Element>
-void reduce_everywhere(std::span<Element> values, MPI_Datatype type, MPI_Op op, MPI_Comm ranks) {
-  in_pieces(values, [&](Element* data, int count) { MPI_Allreduce(MPI_IN_PLACE, data, count, type, op, ranks); });
+void broadcast_bytes(std::span<char> bytes, int from, MPI_Comm ranks) {
+  in_pieces(bytes, [&](char* data, int count) { MPI_Bcast(data, count, MPI_CHAR, from, ranks); });
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
@@ -33,33 +34,47 @@ void merge_sums(void* others, void* sums, int* count, MPI_Datatype* /*type*/) {
   merge_each({static_cast<ExactSum*>(sums), size}, {static_cast<const ExactSum*>(others), size});
 }
 
-std::vector<int> starts_of(const std::vector<int>& counts) {
-  std::vector<int> starts(counts.size());
-  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
-  return starts;
+// Of several ranks' failures, that with the least precedence is reported. A fault in the input has its position.
+constexpr Index kInternalFailure = -1;
+constexpr Index kNoFailure = std::numeric_limits<Index>::max();
+constexpr Index kStopped = kNoFailure - 1;
+
+struct LocalFailure {
+  Index precedence = kNoFailure;
+  std::string message;
+};
+
+LocalFailure describe_failure(const std::exception_ptr& failure, int rank) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const InputError& error) {
+    return {error.position(), error.what()};
+  } catch (const Interrupted& error) {
+    return {kStopped, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {kInternalFailure, fmt::format("rank {} ran out of memory: {}.", rank, memory_budget().describe())};
+  } catch (const std::exception& error) {
+    return {kInternalFailure, error.what()};
+  } catch (...) {
+    return {kInternalFailure, fmt::format("rank {} failed for an unknown reason.", rank)};
+  }
+}
+
+/// Gives every rank the message of the first rank whose failure has this precedence. Nothing could report a failure
+/// of this exchange itself, so one ends the process.
+AgreedFailure agree_on(Index precedence, LocalFailure own, int rank, MPI_Comm ranks) noexcept {
+  int from = own.precedence == precedence ? rank : std::numeric_limits<int>::max();
+  MPI_Allreduce(MPI_IN_PLACE, &from, 1, MPI_INT, MPI_MIN, ranks);
+  std::uint64_t size = own.message.size();
+  MPI_Bcast(&size, 1, MPI_UINT64_T, from, ranks);
+  own.message.resize(size);
+  broadcast_bytes(own.message, from, ranks);
+  using enum AgreedFailure::Kind;
+  return {std::move(own.message),
+          precedence == kInternalFailure ? failure : (precedence == kStopped ? stop : bad_input)};
 }
 
 }  // namespace
-
-double installed_memory() {
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
-
-MpiSession::MpiSession(bool for_watchdog) {
-  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
-  const bool is_alone = !is_set("OMPI_COMM_WORLD_SIZE") && !is_set("PMIX_RANK") && !is_set("PMI_RANK");
-  if (is_alone) {
-    // Alone, Open MPI then needs neither ssh nor a network, and starts eight times sooner.
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    setenv("OMPI_MCA_pml", "ob1", 0);
-    // All lone processes of a user would share one temporary folder, and each remove it under the others.
-    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
-  }
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, for_watchdog && !is_alone ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
-}
-
-MpiSession::~MpiSession() { MPI_Finalize(); }
 
 struct Cluster::Handles {
   MPI_Comm ranks = MPI_COMM_NULL;
@@ -85,110 +100,110 @@ Cluster::~Cluster() {
   MPI_Comm_free(&mpi_->ranks);
 }
 
-double Cluster::memory_of_rank() {
+Index Cluster::call_roll(Call call, Index number, const std::exception_ptr& own_failure) {
+  if (failure_) throw AgreedFailure(*failure_);
+  LocalFailure own = own_failure ? describe_failure(own_failure, rank_) : LocalFailure();
+  const Ledger::Entry waiting(ledger_, Activity::waiting);
+  std::array<Index, 4> least{own.precedence, -number, static_cast<Index>(call), -static_cast<Index>(call)};
+  MPI_Allreduce(MPI_IN_PLACE, least.data(), least.size(), MPI_INT64_T, MPI_MIN, mpi_->ranks);
+  if (least[0] != kNoFailure) {
+    failure_ = agree_on(least[0], std::move(own), rank_, mpi_->ranks);
+  } else if (least[2] != -least[3]) {
+    // A rank has caught an exception in the middle of an exchange, and gone on to another.
+    failure_.emplace("the ranks fell out of step after an error on one of them.", AgreedFailure::Kind::failure);
+  }
+  if (failure_) throw AgreedFailure(*failure_);
+  return -least[1];
+}
+
+void Cluster::run(const std::function<void()>& command) {
+  try {
+    together(command);
+  } catch (...) {
+    call_roll(Call::agreement, 0, std::current_exception());
+  }
+}
+
+void Cluster::together(const std::function<void()>& local_work) {
+  local_work();
+  call_roll(Call::agreement);
+}
+
+void Cluster::wait_for_all() { MPI_Barrier(mpi_->ranks); }
+
+MemoryBudget Cluster::memory_of_rank() {
+  call_roll(Call::hosts);
   MPI_Comm machine = MPI_COMM_NULL;
   int neighbours = 1;
   MPI_Comm_split_type(mpi_->ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   MPI_Comm_size(machine, &neighbours);
   MPI_Comm_free(&machine);
-  double bytes = installed_memory() / neighbours;
-  MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_MIN, mpi_->ranks);
-  return bytes;
-}
-
-void Cluster::together(const std::function<void()>& local_work) {
-  using Position = long;  // NOLINT(google-runtime-int): the layout of MPI_LONG_INT.
-  constexpr Position kNone = std::numeric_limits<Position>::max();
-  constexpr Position kNotInput = -1;
-  constexpr Position kStopped = kNone - 1;
-  using enum AgreedFailure::Kind;
-  struct {
-    Position position;
-    int rank;
-  } first{kNone, rank_};
-  std::string message;
-  try {
-    local_work();
-  } catch (const InputError& error) {
-    first.position = error.position();
-    message = error.what();
-  } catch (const AgreedFailure& error) {
-    first.position = error.kind == bad_input ? 0 : (error.kind == failure ? kNotInput : kStopped);
-    message = error.what();
-  } catch (const Interrupted& error) {
-    first.position = kStopped;
-    message = error.what();
-  } catch (const std::bad_alloc&) {
-    first.position = kNotInput;
-    message = fmt::format("rank {} ran out of memory.", rank_);
-  } catch (const std::exception& error) {
-    first.position = kNotInput;
-    message = error.what();
-  }
-  const Ledger::Entry waiting(ledger_, Activity::waiting);
-  MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_LONG_INT, MPI_MINLOC, mpi_->ranks);
-  if (first.position == kNone) return;
-  broadcast(message, first.rank);
-  throw AgreedFailure(message, first.position == kNotInput
-                                   ? failure
-                                   : (first.position == kStopped ? AgreedFailure::Kind::stop : bad_input));
+  const MemoryBudget own = memory_budget(neighbours);
+  const Index bytes = -call_roll(Call::size, -static_cast<Index>(own.bytes));
+  const Index limit = call_roll(Call::size, bytes == static_cast<Index>(own.bytes) ? static_cast<Index>(own.limit) : 0);
+  return {static_cast<double>(bytes), static_cast<MemoryBudget::Limit>(limit)};
 }
 
 std::string Cluster::from_root(const std::function<std::string()>& make) {
-  std::string bytes;
-  together([&] {
-    if (is_root()) bytes = make();
-  });
+  std::string bytes = is_root() ? make() : "";
   broadcast(bytes);
   return bytes;
 }
 
 void Cluster::broadcast(std::string& bytes, int from) {
-  std::uint64_t size = bytes.size();
-  const Ledger::Entry waiting(ledger_, rank_ == from ? Activity::communication : Activity::waiting);
-  MPI_Bcast(&size, 1, MPI_UINT64_T, from, mpi_->ranks);
+  bytes.resize(call_roll(Call::size, rank_ == from ? std::ssize(bytes) : 0));
+  if (bytes.empty()) return;
+  call_roll(Call::broadcast);
   const Ledger::Entry sending(ledger_, Activity::communication);
-  bytes.resize(size);
-  in_pieces(std::span(bytes), [&](char* data, int count) { MPI_Bcast(data, count, MPI_CHAR, from, mpi_->ranks); });
+  broadcast_bytes(bytes, from, mpi_->ranks);
 }
 
-void Cluster::sum(Sums sums) {
-  const Ledger::Entry waiting(ledger_, Activity::waiting);
-  MPI_Barrier(mpi_->ranks);  // Only so that the ledger can tell a late rank from a slow network.
+template <class Element>
+void Cluster::reduce(std::span<Element> values, bool is_maximum) {
+  call_roll(Call::reduction);
   const Ledger::Entry sending(ledger_, Activity::communication);
-  reduce_everywhere(sums, mpi_->exact_sum, mpi_->merge, mpi_->ranks);
+  MPI_Datatype type = mpi_->exact_sum;
+  if constexpr (std::is_same_v<Element, double>) type = MPI_DOUBLE;
+  if constexpr (std::is_integral_v<Element>) type = std::is_signed_v<Element> ? MPI_INT64_T : MPI_UINT64_T;
+  MPI_Op op = std::is_same_v<Element, ExactSum> ? mpi_->merge : (is_maximum ? MPI_MAX : MPI_SUM);
+  in_pieces(values, [&](Element* data, int count) { MPI_Allreduce(MPI_IN_PLACE, data, count, type, op, mpi_->ranks); });
 }
 
-void Cluster::sum(std::span<std::uint64_t> counts) { reduce_everywhere(counts, MPI_UINT64_T, MPI_SUM, mpi_->ranks); }
-
-void Cluster::sum(std::span<Index> counts) { reduce_everywhere(counts, MPI_INT64_T, MPI_SUM, mpi_->ranks); }
-
-void Cluster::sum_exact_terms(Span values) {
-  const Ledger::Entry sending(ledger_, Activity::communication);
-  reduce_everywhere(values, MPI_DOUBLE, MPI_SUM, mpi_->ranks);
-}
-
-void Cluster::maximum(Span values) { reduce_everywhere(values, MPI_DOUBLE, MPI_MAX, mpi_->ranks); }
+void Cluster::sum(Sums sums) { reduce(sums); }
+void Cluster::sum(std::span<std::uint64_t> counts) { reduce(counts); }
+void Cluster::sum(std::span<Index> counts) { reduce(counts); }
+void Cluster::sum_exact_terms(Span values) { reduce(values); }
+void Cluster::maximum(Span values) { reduce(values, true); }
 
 Strings Cluster::gather_all(const std::string& bytes) {
+  std::vector<Index> sizes(size_);
+  sizes[rank_] = std::ssize(bytes);
+  sum(sizes);
   Strings all(size_);
+  for (int from = 0; from < size_; ++from) all[from].resize(sizes[from]);
   all[rank_] = bytes;
-  for (int from = 0; from < size_; ++from) broadcast(all[from], from);
+  call_roll(Call::broadcast);
+  for (int from = 0; from < size_; ++from) broadcast_bytes(all[from], from, mpi_->ranks);
   return all;
 }
 
 void Cluster::stream_to_root(const std::string& bytes, const std::function<void(const std::string&)>& receive) {
-  std::uint64_t size = bytes.size();
-  std::exception_ptr failure;
+  const Index longest = call_roll(Call::size, is_root() ? 0 : std::ssize(bytes));
+  std::string incoming;
+  if (is_root()) incoming.reserve(longest);
+  call_roll(Call::gather);
+
+  Index size = std::ssize(bytes);
   if (!is_root()) {
-    MPI_Ssend(&size, 1, MPI_UINT64_T, 0, 0, mpi_->ranks);
+    MPI_Ssend(&size, 1, MPI_INT64_T, 0, 0, mpi_->ranks);
     in_pieces(std::span(bytes),
               [&](const char* data, int count) { MPI_Send(data, count, MPI_CHAR, 0, 0, mpi_->ranks); });
+    return;
   }
-  for (int from = 0; is_root() && from < size_; ++from) {
-    std::string incoming;
+  std::exception_ptr failure;
+  for (int from = 0; from < size_; ++from) {
     if (from != rank_) {
-      MPI_Recv(&size, 1, MPI_UINT64_T, from, 0, mpi_->ranks, MPI_STATUS_IGNORE);
+      MPI_Recv(&size, 1, MPI_INT64_T, from, 0, mpi_->ranks, MPI_STATUS_IGNORE);
       incoming.resize(size);
       in_pieces(std::span(incoming), [&](char* data, int count) {
         MPI_Recv(data, count, MPI_CHAR, from, 0, mpi_->ranks, MPI_STATUS_IGNORE);
@@ -196,33 +211,38 @@ void Cluster::stream_to_root(const std::string& bytes, const std::function<void(
     }
     try {
       if (!failure) receive(from == rank_ ? bytes : incoming);
-    } catch (const std::exception&) {
-      failure = std::current_exception();  // Keep receiving, or the later ranks would wait for ever.
+    } catch (...) {
+      failure = std::current_exception();  // The root must keep receiving, or the later ranks would wait for ever.
     }
   }
-  together([&] {
-    if (failure) std::rethrow_exception(failure);
-  });
+  if (failure) std::rethrow_exception(failure);
 }
 
-Cluster::Traffic Cluster::plan_exchange(std::vector<int> sent) {
-  std::vector<int> received(size_);
-  MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, mpi_->ranks);
+Cluster::Traffic Cluster::plan_exchange(std::vector<Index> sent) {
+  std::vector<Index> received(size_);
+  call_roll(Call::counts);
+  MPI_Alltoall(sent.data(), 1, MPI_INT64_T, received.data(), 1, MPI_INT64_T, mpi_->ranks);
   return {std::move(sent), std::move(received)};
 }
 
-void Cluster::exchange(const Traffic& traffic, int bytes_each, const void* sent, void* received) {
-  MPI_Datatype type = MPI_DATATYPE_NULL;
-  MPI_Type_contiguous(bytes_each, MPI_BYTE, &type);
-  MPI_Type_commit(&type);
-  MPI_Alltoallv(sent, traffic.sent.data(), starts_of(traffic.sent).data(), type, received, traffic.received.data(),
-                starts_of(traffic.received).data(), type, mpi_->ranks);
-  MPI_Type_free(&type);
-}
+/// MPI_Alltoallv would count the whole buffer's places in ints, so each pair of ranks trades its own pieces.
+void Cluster::exchange(const Traffic& traffic, Index bytes_each, const void* sent, void* received) {
+  std::vector<MPI_Request> requests;
+  const Index values = std::reduce(traffic.sent.begin(), traffic.sent.end(), Index{0}) +
+                       std::reduce(traffic.received.begin(), traffic.received.end(), Index{0});
+  requests.reserve(2 * size_ + values * bytes_each / kPieceBytes);
+  call_roll(Call::exchange);
 
-void Cluster::abort(int status) {
-  MPI_Abort(mpi_->ranks, status);
-  std::_Exit(status);
+  const auto post = [&](const std::vector<Index>& counts, auto* next, auto start_transfer) {
+    for (int other = 0; other < size_; next += counts[other++] * bytes_each) {
+      in_pieces(std::span(next, counts[other] * bytes_each), [&](auto* data, int count) {
+        start_transfer(data, count, MPI_CHAR, other, 1, mpi_->ranks, &requests.emplace_back());
+      });
+    }
+  };
+  post(traffic.received, static_cast<char*>(received), MPI_Irecv);
+  post(traffic.sent, static_cast<const char*>(sent), MPI_Isend);
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
 }
 
 }  // namespace lgm

@@ -1,27 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <optional>
 
 #include "cluster/ledger.hpp"
+#include "cluster/memory.hpp"
 #include "cluster/stop.hpp"
 
 namespace lgm {
-
-/// Of this machine, in bytes.
-double installed_memory();
-
-/// MPI for the life of this object. A program started without a launcher becomes a job of one rank.
-class MpiSession {
- public:
-  /// `for_watchdog`: whether to ask MPI to allow a second thread.
-  explicit MpiSession(bool for_watchdog = false);
-  ~MpiSession();
-  MpiSession(const MpiSession&) = delete;
-  MpiSession& operator=(const MpiSession&) = delete;
-};
 
 struct Communicator;
 
@@ -34,7 +24,11 @@ struct AgreedFailure : std::exception {
   Kind kind;
 };
 
-/// The ranks of a job. Every member but the first five and `abort` is collective: all ranks call it, in one order.
+/// The ranks of a job. Every member but the first five is collective: all ranks call it, in one order.
+///
+/// Every collective begins with the same small allreduce, the roll call, and nothing can throw between that and its
+/// transfer. A rank that throws anywhere else unwinds to `run`, which answers the next roll call with the failure. So
+/// whichever collective the other ranks have reached, they learn of it there, and all throw one AgreedFailure.
 class Cluster {
  public:
   /// All the ranks of the job. Needs a live MpiSession, and `stop` must outlast it.
@@ -50,11 +44,17 @@ class Cluster {
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
   [[nodiscard]] Stop& stop() const { return stop_; }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
-  /// The least bytes that any rank has if each machine's memory is divided among its ranks.
-  double memory_of_rank();
-
-  /// Runs work that does not communicate. If it throws on any rank, all ranks throw the same AgreedFailure.
+  /// Runs a whole command. If it throws on any rank, this throws the same AgreedFailure on all, and so does any
+  /// later collective but `wait_for_all`.
+  void run(const std::function<void()>& command);
+  /// Runs work that does not communicate, and returns only if it has succeeded on every rank.
   void together(const std::function<void()>& local_work);
+  /// A barrier for after a failure, so that no rank exits while another still reports it.
+  void wait_for_all();
+
+  /// What the rank with the least memory may use, if each machine's is divided among its ranks.
+  MemoryBudget memory_of_rank();
+
   /// Runs `make` on the root alone and gives every rank its result, or its failure.
   std::string from_root(const std::function<std::string()>& make);
 
@@ -72,28 +72,31 @@ class Cluster {
 
   /// How many values go to each rank and come from each in an exchange.
   struct Traffic {
-    std::vector<int> sent;
-    std::vector<int> received;
+    std::vector<Index> sent;
+    std::vector<Index> received;
   };
-  Traffic plan_exchange(std::vector<int> sent);
+  Traffic plan_exchange(std::vector<Index> sent);
   /// `values` are grouped by their destination, and the result by its source.
   template <class Plain>
   std::vector<Plain> exchange(const Traffic& traffic, const std::vector<Plain>& values) {
-    std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), std::size_t{0}));
+    std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), Index{0}));
     exchange(traffic, sizeof(Plain), values.data(), received.data());
     return received;
   }
 
-  /// Ends the whole job, for a failure on which the ranks cannot agree.
-  [[noreturn]] void abort(int status);
-
  private:
-  void exchange(const Traffic& traffic, int bytes_each, const void* sent, void* received);
+  enum class Call { agreement, size, broadcast, reduction, gather, counts, exchange, hosts };
+  /// Returns the largest `number` of any rank, unless a rank has failed or is making another call.
+  Index call_roll(Call call, Index number = 0, const std::exception_ptr& own_failure = nullptr);
+  template <class Element>
+  void reduce(std::span<Element> values, bool is_maximum = false);
+  void exchange(const Traffic& traffic, Index bytes_each, const void* sent, void* received);
 
   struct Handles;
   std::unique_ptr<Handles> mpi_;
   Stop& stop_;
   Ledger ledger_;
+  std::optional<AgreedFailure> failure_;
   int rank_ = 0;
   int size_ = 1;
 };

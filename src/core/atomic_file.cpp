@@ -2,12 +2,13 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <filesystem>
-#include <fstream>
 #include <random>
-#include <system_error>
 
 #include "core/error.hpp"
 
@@ -15,18 +16,39 @@ namespace lgm {
 
 namespace fs = std::filesystem;
 
-std::string link_target(const std::string& path) {
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? path : target.string();
+namespace {
+
+/// The names of the live Replacements' files, for a signal handler. No command has more than two at once.
+std::array<std::atomic<const char*>, 4> live_temporaries;
+
+void swap_live_temporary(const char* before, const char* after) {
+  for (std::atomic<const char*>& slot : live_temporaries) {
+    if (const char* expected = before; slot.compare_exchange_strong(expected, after)) return;
+  }
 }
 
-Replacement::Replacement(std::string path)
-    : path_(std::move(path)),
-      target_(link_target(path_)),  // Writes through a link, and keeps it.
-      temporary_(fmt::format("{}.{:08x}.tmp", target_, std::random_device()())) {}
+std::string temporary_beside(const std::string& target) {
+  return fmt::format("{}.{:08x}.tmp", target, std::random_device()());
+}
 
-Replacement::~Replacement() { ::unlink(temporary_.c_str()); }
+}  // namespace
+
+Replacement::Replacement(const OutputPath& path)
+    : path_(path.name()), target_(link_target(path_)), temporary_(temporary_beside(target_)) {
+  // A file that replaces another is private until `commit` gives it the other's permissions.
+  const mode_t mode = ::access(target_.c_str(), F_OK) == 0 ? 0600 : 0666;
+  swap_live_temporary(nullptr, temporary_.c_str());
+  const int descriptor = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor >= 0 && ::close(descriptor) == 0) return;
+  const int error = errno;
+  swap_live_temporary(temporary_.c_str(), nullptr);
+  throw std::runtime_error(fmt::format("cannot write {}: {}.", path_, std::generic_category().message(error)));
+}
+
+Replacement::~Replacement() {
+  ::unlink(temporary_.c_str());
+  swap_live_temporary(temporary_.c_str(), nullptr);
+}
 
 void Replacement::fail(const std::string& cause) const {
   std::error_code ignored;
@@ -41,17 +63,24 @@ void Replacement::sync(const std::string& path) const {
   if (error != 0 && error != EINVAL) fail(std::generic_category().message(error));  // EINVAL: it cannot sync a folder.
 }
 
-/// By a link, so that there is never a moment without the file itself. It is a spare, so a failure is none.
+/// It makes a link, so that there is never a moment without the file itself. The previous checkpoint is only a backup,
+/// so failing to keep it is not an error.
 void Replacement::keep_previous() const {
-  const Replacement spare(path_);
+  const std::string backup = temporary_beside(target_);
   std::error_code error;
-  fs::create_hard_link(target_, spare.temporary_, error);
-  if (error) fs::copy_file(target_, spare.temporary_, error);
-  if (!error) fs::rename(spare.temporary_, previous_of(path_), error);
+  fs::create_hard_link(target_, backup, error);
+  if (error) fs::copy_file(target_, backup, error);
+  if (!error) fs::rename(backup, previous_of(path_), error);
+  fs::remove(backup, error);
 }
 
 void Replacement::commit(Previous previous) {
   sync(temporary_);
+  if (struct stat old{}; ::stat(target_.c_str(), &old) == 0) {
+    // Only root may keep the owner, and only a member may keep the group. Some file systems have neither.
+    std::ignore = ::chown(temporary_.c_str(), ::geteuid() == 0 ? old.st_uid : ::geteuid(), old.st_gid);
+    ::chmod(temporary_.c_str(), old.st_mode & ACCESSPERMS);
+  }
   std::error_code error;
   if (previous == Previous::kept) keep_previous();
   if (previous == Previous::removed) fs::remove(previous_of(path_), error);
@@ -60,36 +89,40 @@ void Replacement::commit(Previous previous) {
   sync(fs::path(target_).parent_path());
 }
 
+void remove_live_temporaries() {
+  for (const std::atomic<const char*>& slot : live_temporaries) {
+    if (const char* name = slot) ::unlink(name);
+  }
+}
+
+bool is_temporary(const std::string& path) {
+  return ::fnmatch("*.[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f].tmp", path.c_str(), 0) == 0;
+}
+
 void remove_temporaries(const std::string& path, double least_seconds) {
   const fs::path target = link_target(path);
-  const std::string stem = target.filename().string() + ".";
-  const char* ending = "[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f].tmp";
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(target.parent_path(), ignored)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with(stem) || ::fnmatch(ending, &name[stem.size()], 0) != 0) continue;
+    if (!is_temporary(entry.path()) || entry.path().stem().stem() != target.filename()) continue;
     const std::chrono::duration<double> age = fs::file_time_type::clock::now() - entry.last_write_time(ignored);
     if (least_seconds == 0 || age.count() >= least_seconds) fs::remove(entry, ignored);
   }
 }
 
-void require_writable(const std::string& path) {
+void require_writable(const OutputPath& path) {
+  const std::string& name = path.name();
   std::error_code ignored;
-  if (path.empty() || (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))) {
-    refuse("cannot write '{}': it is not an ordinary file.", path);
+  if (name.empty() || (fs::exists(name, ignored) && !fs::is_regular_file(name, ignored))) {
+    refuse("cannot write '{}': it is not an ordinary file.", name);
   }
-  const fs::path folder = fs::absolute(path).parent_path();
+  const fs::path folder = fs::path(link_target(name)).parent_path();
   if (::access(folder.c_str(), W_OK | X_OK) != 0) {
-    refuse("cannot write {}: {}: {}.", path, folder.string(), std::generic_category().message(errno));
+    refuse("cannot write {}: {}: {}.", name, folder.string(), std::generic_category().message(errno));
   }
-  const Replacement trial(path);
-  if (!std::ofstream(trial.temporary())) refuse("cannot write {}: {}.", path, std::generic_category().message(errno));
-}
-
-void require_not_an_input(const std::string& output, const Strings& inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (fs::equivalent(output, input, absent)) refuse("{} is an input, so it cannot be the output too.", output);
+  try {
+    const Replacement trial(path);
+  } catch (const std::runtime_error& error) {
+    throw InputError(error.what());
   }
 }
 

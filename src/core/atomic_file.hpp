@@ -1,6 +1,8 @@
 #pragma once
 
-#include "core/types.hpp"
+#include <stdexcept>
+
+#include "core/output_path.hpp"
 
 namespace lgm {
 
@@ -10,26 +12,32 @@ enum class Previous {
   kept,     ///< The replaced file takes that name.
   removed,  ///< It belongs to what is replaced.
 };
+
 struct Destination {
-  std::string path;
+  OutputPath path;
   Previous previous = Previous::ignored;
 };
 
-/// The absolute path, after any symbolic links.
-std::string link_target(const std::string& path);
-inline std::string previous_of(const std::string& path) { return link_target(path) + ".previous"; }
-
 /// A new file beside `path` that takes its place on `commit`, and is removed otherwise. A reader, or a crash at any
-/// moment, sees the old file or the new one and never a part.
+/// moment, sees the old file or the new one and never a part. The new file has the old one's permissions.
 class Replacement {
  public:
-  explicit Replacement(std::string path);
+  explicit Replacement(const OutputPath& path);
   ~Replacement();
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
 
-  /// Where to write.
+  /// An empty file, to write to.
   [[nodiscard]] const std::string& temporary() const { return temporary_; }
+  /// Runs a library's work on that file, and puts the path into the message of its failure.
+  template <class Work>
+  void write(Work work) const {
+    try {
+      work();
+    } catch (const std::runtime_error& error) {
+      fail(error.what());
+    }
+  }
   /// Syncs the closed file, renames it and syncs the folder.
   void commit(Previous previous = Previous::ignored);
   [[noreturn]] void fail(const std::string& cause) const;
@@ -43,12 +51,18 @@ class Replacement {
   std::string temporary_;
 };
 
+/// Removes the files of this process's live Replacements. It is safe in a signal handler.
+void remove_live_temporaries();
+
+/// Whether a Replacement could have given its file this name.
+bool is_temporary(const std::string& path);
+
 /// Removes the files of Replacements of `path` that were never finished, if they are this old.
 void remove_temporaries(const std::string& path, double least_seconds);
+/// Without a lock, a younger temporary file may be another job's.
+inline constexpr double kSecondsUntilStale = 3600;
 
 /// Refuses a path at which a Replacement could not put a file.
-void require_writable(const std::string& path);
-/// Refuses an output that would replace one of the inputs.
-void require_not_an_input(const std::string& output, const Strings& inputs);
+void require_writable(const OutputPath& path);
 
 }  // namespace lgm

@@ -1,21 +1,50 @@
 #include "core/blas_session.hpp"
 
-// Null unless the BLAS is OpenBLAS.
+#include <cstdint>
+
+// Each is null unless its library is loaded.
 extern "C" {
 [[gnu::weak]] int openblas_get_num_threads();
 [[gnu::weak]] void openblas_set_num_threads(int);
+[[gnu::weak]] int MKL_Get_Max_Threads();
+[[gnu::weak]] void MKL_Set_Num_Threads(int);
+[[gnu::weak]] int flexiblas_get_num_threads();
+[[gnu::weak]] void flexiblas_set_num_threads(int);
+[[gnu::weak]] std::int64_t bli_thread_get_num_threads();
+[[gnu::weak]] void bli_thread_set_num_threads(std::int64_t);
+[[gnu::weak]] int omp_get_max_threads();
+[[gnu::weak]] void omp_set_num_threads(int);
 }
 
 namespace lgm {
+namespace {
+
+/// Calls visit(get, set) for each library that is loaded. OpenMP is last, because OpenBLAS changes its count too.
+template <class Visit>
+void each_thread_count(Visit visit) {
+  const auto if_loaded = [&](auto* get, auto* set) {
+    if (get != nullptr && set != nullptr) visit(get, set);
+  };
+  if_loaded(openblas_get_num_threads, openblas_set_num_threads);
+  if_loaded(MKL_Get_Max_Threads, MKL_Set_Num_Threads);
+  if_loaded(flexiblas_get_num_threads, flexiblas_set_num_threads);
+  if_loaded(bli_thread_get_num_threads, bli_thread_set_num_threads);
+  if_loaded(omp_get_max_threads, omp_set_num_threads);
+}
+
+}  // namespace
 
 BlasSession::BlasSession() {
-  if (openblas_set_num_threads == nullptr) return;
-  threads_before_ = openblas_get_num_threads();
-  openblas_set_num_threads(1);
+  each_thread_count([&](auto* get, auto* /*set*/) { threads_before_.push_back(static_cast<int>(get())); });
+  each_thread_count([](auto* /*get*/, auto* set) { set(1); });
 }
 
 BlasSession::~BlasSession() {
-  if (threads_before_ > 1) openblas_set_num_threads(threads_before_);
+  each_thread_count([before = threads_before_.begin()](auto* /*get*/, auto* set) mutable { set(*before++); });
+}
+
+void use_one_blas_thread_here() {
+  if (omp_set_num_threads != nullptr) omp_set_num_threads(1);
 }
 
 }  // namespace lgm

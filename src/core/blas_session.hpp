@@ -1,8 +1,11 @@
 #pragma once
 
+#include <vector>
+
 namespace lgm {
 
-/// Threads belong to the pass, which gives each its own blocks, so OpenBLAS has only one while this lives.
+/// Threads belong to the pass, which gives each its own blocks, and a threaded BLAS would add in an order that depends
+/// on its thread count. So the BLAS has one thread while this lives, and then gets its former number back.
 class BlasSession {
  public:
   BlasSession();
@@ -11,7 +14,10 @@ class BlasSession {
   BlasSession& operator=(const BlasSession&) = delete;
 
  private:
-  int threads_before_ = 1;
+  std::vector<int> threads_before_;
 };
+
+/// A thread that a session starts must call this first, because OpenMP keeps a thread count for each thread.
+void use_one_blas_thread_here();
 
 }  // namespace lgm

@@ -25,6 +25,7 @@ void dtrtri_(Flag, Flag, Int, double*, Int, int*, Length, Length);
 void dgerqf_(Int, Int, double*, Int, double*, double*, Int, int*);
 void dgetrf_(Int, Int, double*, Int, int*, int*);
 void dgetri_(Int, double*, Int, Int, double*, Int, int*);
+void dsyev_(Flag, Flag, Int, double*, Int, double*, double*, Int, int*, Length, Length);
 void dsyevd_(Flag, Flag, Int, double*, Int, double*, double*, Int, int*, Int, int*, Length, Length);
 }
 
@@ -44,7 +45,10 @@ class ByAddress {
   T value_;
 };
 
-ByAddress<int> integer(Index n) { return ByAddress(static_cast<int>(n)); }
+ByAddress<int> integer(Index n) {
+  if (n > kLargestBlasCount) throw std::length_error("a matrix is too large for the BLAS's 32-bit counts.");
+  return ByAddress(static_cast<int>(n));
+}
 ByAddress<double> real(double x) { return ByAddress(x); }
 template <class Enum>
 ByAddress<char> flag(Enum choice) {
@@ -221,14 +225,20 @@ Matrix Spectrum::with_values(const Vector& replaced) const {
   return outer_product(vectors * replaced.asDiagonal(), vectors);
 }
 
-Spectrum symmetric_spectrum(Matrix a) {
+Spectrum symmetric_spectrum(Matrix a, Index most_workspace) {
   const Index n = a.rows();
   Vector values(n);
-  Vector work(1 + (6 + kLapackBlock) * n + 2 * n * n);
-  std::vector<int> integer_work(3 + 5 * n);
+  const Index linear_work = 1 + (6 + kLapackBlock) * n;
   int info = 0;
-  dsyevd_("V", "L", integer(n), a.data(), stride(a), values.data(), work.data(), integer(work.size()),
-          integer_work.data(), integer(std::ssize(integer_work)), &info, 1, 1);
+  if (linear_work + 2 * n * n <= most_workspace) {
+    Vector work(linear_work + 2 * n * n);
+    std::vector<int> integer_work(3 + 5 * n);
+    dsyevd_("V", "L", integer(n), a.data(), stride(a), values.data(), work.data(), integer(work.size()),
+            integer_work.data(), integer(std::ssize(integer_work)), &info, 1, 1);
+  } else {
+    Vector work(linear_work);
+    dsyev_("V", "L", integer(n), a.data(), stride(a), values.data(), work.data(), integer(work.size()), &info, 1, 1);
+  }
   if (info != 0) throw std::runtime_error("an eigendecomposition did not converge");
   return {std::move(values), std::move(a)};
 }

@@ -8,6 +8,8 @@
 
 namespace lgm {
 
+inline constexpr Index kLargestBlasCount = std::numeric_limits<int>::max();
+
 enum class Op : char { plain = 'N', transposed = 'T' };
 enum class Side : char { left = 'L', right = 'R' };
 enum class Triangle : char { lower = 'L', upper = 'U' };
@@ -56,6 +58,7 @@ struct Spectrum {
   /// The symmetric matrix with these eigenvectors and the given eigenvalues.
   [[nodiscard]] Matrix with_values(const Vector& replaced) const;
 };
-Spectrum symmetric_spectrum(Matrix a);
+/// By divide and conquer if its 2 n^2 numbers of workspace can be had, which is up to n = 32,750. Otherwise by QR.
+Spectrum symmetric_spectrum(Matrix a, Index most_workspace = kLargestBlasCount);
 
 }  // namespace lgm

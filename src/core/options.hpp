@@ -13,6 +13,8 @@ struct Reading {
   std::string encoding;
   Index skip_rows = -1;
   Strings datasets;
+  std::string quotes;
+  Strings na_values;  ///< If they are given, the empty text is among them.
 
   bool operator==(const Reading&) const = default;
 };
@@ -89,6 +91,8 @@ struct Options {
   /// Whether --fix holds this part: kernel, noise, inducing, mean, prior, topics or transform.
   [[nodiscard]] bool holds(const std::string& part) const;
 
+  /// The files other than data and runs from which a fit starts, such as --prior.
+  [[nodiscard]] Strings model_files() const;
   /// Copies what a resume may change, and the target's name.
   void take_inputs(const Options& other);
   [[nodiscard]] bool starts_warm() const { return follows_candidate || !init.empty(); }

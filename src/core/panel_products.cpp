@@ -195,8 +195,8 @@ void multiply_panel(const ConstRefOf<Real>& a, const ConstRefOf<Real>& b, Shape 
 
 template <class Real>
 void weighted_square(const MatrixOf<Real>& a, const VectorOf<Real>& weights, MatrixOf<Real>& c, simd::Width width) {
-  constexpr Index kLanes = 64 / sizeof(Real);
-  if (const Index rows = (a.rows() + kLanes - 1) / kLanes * kLanes; rows > a.rows()) {
+  constexpr Index kVectorRows = 64 / sizeof(Real);
+  if (const Index rows = (a.rows() + kVectorRows - 1) / kVectorRows * kVectorRows; rows > a.rows()) {
     MatrixOf<Real> padded = MatrixOf<Real>::Zero(rows, a.cols());
     VectorOf<Real> padded_weights = VectorOf<Real>::Zero(rows);
     padded.topRows(a.rows()) = a;

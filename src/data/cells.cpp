@@ -13,14 +13,32 @@
 
 namespace lgm {
 
-Cells::Cells(Schema schema, Strings paths, Use use)
-    : schema_(std::move(schema)), paths_(std::move(paths)), use_(use), levels_(schema_.columns.size()) {}
+Cells::Cells(Schema schema, Strings paths, Use use, const Strings& na_values, std::optional<std::string> id)
+    : schema_(std::move(schema)),
+      paths_(std::move(paths)),
+      use_(use),
+      missing_(na_values),
+      id_(std::move(id)),
+      levels_(schema_.columns.size()) {
+  // A category of the model's stays one, even if it is spelled like a missing value.
+  for (std::size_t c = 0; c < levels_.size(); ++c) {
+    for (const std::string& level : schema_.columns[c].levels) {
+      if (is_missing(level) && !missing_.lists(level)) levels_[c].add(level, level);
+    }
+  }
+}
+
+std::optional<Index> Cells::id_field(const Header& header) const {
+  return id_ ? std::optional(header.require(*id_, "--id")) : std::nullopt;
+}
 
 std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) {
   const Numbered& numbered = schema_.numbered;
   if (numbered.is_sparse && !header.has_pairs) {
     refuse("{}: this is a table, but the first training file has sparse features. Use LIBSVM.", header.where());
   }
+  if (numbered.is_sparse && !missing_.numbers().empty())
+    refuse("{}: --na-values names a number, but sparse features cannot be missing.", header.where());
   if (header.matrix_width > 0 && numbered.end > 0 && header.matrix_width != numbered.end - numbered.first) {
     refuse("{}: the matrix has {} columns, but that of the first training file has {}.", header.where(),
            header.matrix_width, numbered.end - numbered.first);
@@ -51,9 +69,17 @@ std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) 
 }
 
 double Cells::level_from_text(Index column, std::string_view field, const Place& place) {
+  if (const double* code = levels_[column].find(field)) return *code;
+  return (missing_.is_given() ? missing_.lists(field) : is_missing(field)) ? kNaN : add_level(column, field, place);
+}
+
+double Cells::from_name(Index column, std::string_view name, const Place& place) {
+  const bool is_level = schema_.columns[column].has_levels() && !trimmed(name).empty() && !missing_.lists(name);
+  return is_level ? add_level(column, name, place) : from_text(column, name, {}, place);
+}
+
+double Cells::add_level(Index column, std::string_view field, const Place& place) {
   LevelFinder& levels = levels_[column];
-  if (const double* code = levels.find(field)) return *code;
-  if (is_missing(field)) return kNaN;
   const std::string& column_name = schema_.columns[column].name;
   const auto name = level_name(field);
   if (!name)
@@ -68,8 +94,8 @@ double Cells::level_from_text(Index column, std::string_view field, const Place&
 
 void Cells::refuse_field(const Column& column, std::string_view field, const Place& place) const {
   const bool is_time = column.domain == Domain::time;
-  const char* advice = "Correct the row";
-  if (is_time) {
+  const char* advice = "Correct the row; or name the value in --na-values if it stands for a missing one";
+  if (is_time && std::ranges::any_of(field, [](unsigned char c) { return std::isdigit(c) != 0; })) {
     advice = "Write dates as 2024-01-31 or 2024-01-31 14:30:00";
   } else if (parse_number(field, {'.', true}) || parse_number(field, {',', true})) {
     advice = "Name the decimal mark with --decimal, which also allows thousands separators";
@@ -89,8 +115,11 @@ double Cells::number_from_text(const Column& of, std::string_view field, Decimal
 
 void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
   const Column& of = schema_.columns[column];
-  if (!of.has_levels() && is_time == (of.domain == Domain::time)) return;
   std::vector<double>& values = chunk.columns.dense[column];
+  if (!is_time) {
+    for (const double missing : missing_.numbers()) std::ranges::replace(values, missing, kNaN);
+  }
+  if (!of.has_levels() && is_time == (of.domain == Domain::time)) return;
   std::unordered_map<double, double> converted;
   convert_rows(chunk, [&](Index i) {
     if (std::isnan(values[i])) return;

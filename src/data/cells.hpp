@@ -20,6 +20,8 @@ struct Chunk {
   Columns columns;
   Index file = 0;
   Index offset = 0;          ///< In the file: its first byte, or where there are no lines its first row.
+  Index bytes = 0;           ///< Of text.
+  Index first_line = 0;      ///< Of text.
   std::vector<Index> lines;  ///< Of each row.
   std::exception_ptr fault;  ///< In the row after its last.
 
@@ -32,7 +34,8 @@ struct Chunk {
 /// A missing value is NaN, and a category has its LevelFinder's code.
 class Cells {
  public:
-  Cells(Schema schema, Strings paths, Use use);
+  /// `id` names a column whose text the readers copy into `Columns::ids`.
+  Cells(Schema schema, Strings paths, Use use, const Strings& na_values = {}, std::optional<std::string> id = {});
 
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] const Strings& paths() const { return paths_; }
@@ -41,9 +44,14 @@ class Cells {
 
   /// Each column's field in this file. It has none if it is among the pairs, or if the use can do without it.
   std::vector<std::optional<Index>> bind(const Header& header, Index file);
+  [[nodiscard]] std::optional<Index> id_field(const Header& header) const;
+
+  /// For a file that marks its missing values in another way, so that a category's name is only a name.
+  double from_name(Index column, std::string_view name, const Place& place);
   double from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
     const Column& of = schema_.columns[column];
     if (of.has_levels()) return level_from_text(column, field, place);
+    if (missing_.is_given() && missing_.lists(field, decimal)) return kNaN;
     const double whole = of.domain == Domain::time ? kNaN : parse_short_integer(field);
     return std::isnan(whole) ? number_from_text(of, field, decimal, place) : whole;
   }
@@ -60,6 +68,7 @@ class Cells {
 
  private:
   double level_from_text(Index column, std::string_view field, const Place& place);
+  double add_level(Index column, std::string_view field, const Place& place);
   [[nodiscard]] double number_from_text(const Column& of, std::string_view field, Decimal decimal,
                                         const Place& place) const;
   [[noreturn]] void refuse_field(const Column& column, std::string_view field, const Place& place) const;
@@ -68,6 +77,8 @@ class Cells {
   Schema schema_;
   Strings paths_;
   Use use_;
+  MissingValues missing_;
+  std::optional<std::string> id_;
   std::vector<LevelFinder> levels_;
   std::unordered_map<Index, Index> column_of_number_;
   std::map<std::string, std::pair<Place, std::string>> warnings_;

@@ -39,7 +39,7 @@ class Casting {
   Casting(const Options& options, Source& source, const Numbered& numbered)
       : options_(options),
         header_(source.header()),
-        kinds_(column_kinds(header_, source.preview())),
+        kinds_(column_kinds(header_, source.preview(), options.reading.na_values)),
         schema_{.numbered = numbered} {
     if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1, false, 0, header_.is_transposed};
     if (header_.has_pairs && !numbered.is_sparse) name_pairs();

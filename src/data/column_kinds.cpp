@@ -29,14 +29,14 @@ bool is_index(const std::string& name, const Preview& preview, std::size_t field
   return true;
 }
 
-ColumnKind vote(const Preview& preview, std::size_t field) {
+ColumnKind vote(const Preview& preview, std::size_t field, const MissingValues& missing) {
   ColumnKind kind;
   Index numbers = 0;
   Index times = 0;
   Index others = 0;
   for (const Strings& row : preview.rows) {
     const std::string& text = row[field];
-    if (is_missing(text)) continue;
+    if (is_missing(text) || missing.lists(text, preview.decimal)) continue;
     if (const auto number = parse_number(text, preview.decimal)) {
       ++numbers;
       kind.has_fractions = kind.has_fractions || *number != std::floor(*number);
@@ -57,11 +57,12 @@ ColumnKind vote(const Preview& preview, std::size_t field) {
 
 }  // namespace
 
-std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview) {
+std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview, const Strings& na_values) {
+  const MissingValues missing(na_values);
   const std::set<std::string> declared(preview.categorical.begin(), preview.categorical.end());
   std::vector<ColumnKind> kinds;
   for (const std::string& name : header.names()) {
-    ColumnKind kind = vote(preview, kinds.size());
+    ColumnKind kind = vote(preview, kinds.size(), missing);
     kind.is_index = is_index(name, preview, kinds.size());
     kind.is_declared = declared.contains(name);
     kinds.push_back(kind);

@@ -14,6 +14,6 @@ struct ColumnKind {
   bool has_spellings = false;  ///< Numbers that lose something as numbers: TRUE, 007, or over 15 digits.
 };
 
-std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview);
+std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview, const Strings& na_values = {});
 
 }  // namespace lgm

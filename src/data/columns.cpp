@@ -46,6 +46,7 @@ void Columns::append(const Columns& other, Index first, Index count) {
     sparse.ends.resize(rows);
     for (Index i = first; i < first + count; ++i) append_row(sparse, other.sparse, i);
   }
+  if (!other.ids.empty()) append_range(ids, other.ids, first, first + count);
   rows += count;
 }
 

@@ -12,6 +12,7 @@ struct Columns {
   Index rows = 0;
   std::vector<std::vector<double>> dense;
   SparseRows sparse;
+  Strings ids;  ///< The text of `predict --id`, or nothing. Only `append` carries it.
 
   void append(const Columns& other, Index first, Index count);
   /// A copy of these rows.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/column_kinds.hpp"
+#include "data/files.hpp"
 #include "data/row_checker.hpp"
 #include "hdf5/table.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 /// Every named column, in a form from which training finds what it would in the original.
 Schema schema_of(const Options& options, Source& source) {
   const Header& header = source.header();
-  const std::vector<ColumnKind> kinds = column_kinds(header, source.preview());
+  const std::vector<ColumnKind> kinds = column_kinds(header, source.preview(), options.reading.na_values);
   std::set<Index> ignored;
   std::set<Index> categorical;
   for (const std::string& name : options.ignore) ignored.insert(header.require(name, "--ignore"));
@@ -43,9 +44,10 @@ std::vector<hdf5::Field> fields_of(const Schema& schema) {
 
 }  // namespace
 
-Converted convert(const Options& options, const std::string& path) {
+Converted convert(const Options& options, const OutputPath& path) {
   Converted result{.schema = schema_of(options, *open_source(options.data[0], options.reading))};
-  Cells cells(result.schema, options.data, Use::predicting);
+  Strings repeats = warn_of_repeats(options.data);
+  Cells cells(result.schema, options.data, Use::predicting, options.reading.na_values);
   RowChecker checker(cells, "drop");
   hdf5::TableWriter writer(path, fields_of(result.schema));
   for (Index file = 0; file < std::ssize(options.data); ++file) {
@@ -65,6 +67,7 @@ Converted convert(const Options& options, const std::string& path) {
     levels.push_back(column.levels = cells.levels(std::ssize(levels)).names());
   writer.commit(levels);
   result.warnings = cells.warnings();
+  std::ranges::move(repeats, std::back_inserter(result.warnings));
   return result;
 }
 

@@ -14,9 +14,9 @@ namespace {
 
 class TextOutput {
  public:
-  explicit TextOutput(const std::string& path)
+  explicit TextOutput(const OutputPath& path)
       : replacement_(path),
-        file_(gzopen(replacement_.temporary().c_str(), path.ends_with(".gz") ? "wb1" : "wbT"), gzclose) {
+        file_(gzopen(replacement_.temporary().c_str(), path.name().ends_with(".gz") ? "wb1" : "wbT"), gzclose) {
     check(file_ != nullptr);
   }
 
@@ -37,9 +37,10 @@ class TextOutput {
 
 }  // namespace
 
-std::string csv_lines(const Matrix& rows) {
+std::string csv_lines(const Matrix& rows, const Strings& first_fields) {
   fmt::memory_buffer text;
   for (Index i = 0; i < rows.rows(); ++i) {
+    if (!first_fields.empty()) text.append(first_fields[i] + ',');
     for (Index c = 0; c < rows.cols(); ++c) {
       if (std::isnan(rows(i, c))) {
         text.append(std::string_view("NA"));
@@ -52,9 +53,8 @@ std::string csv_lines(const Matrix& rows) {
   return fmt::to_string(text);
 }
 
-void write_csv(Cluster& cluster, const std::string& path, const Strings& names, Index rounds,
-               const std::function<std::string(Index)>& make_lines,
-               const std::function<std::string(std::string_view)>& amend) {
+void write_csv(Cluster& cluster, const OutputPath& path, const Strings& names, Index rounds,
+               const std::function<std::string(Index)>& make_lines) {
   std::unique_ptr<TextOutput> file;
   cluster.together([&] {
     if (!cluster.is_root()) return;
@@ -62,10 +62,7 @@ void write_csv(Cluster& cluster, const std::string& path, const Strings& names, 
     for (const std::string& name : names) file->write(csv_text(name) + (&name == &names.back() ? "\n" : ","));
   });
   for (Index round = 0; round < rounds; ++round) {
-    std::string lines;
-    cluster.together([&] { lines = make_lines(round); });
-    cluster.stream_to_root(lines,
-                           [&](const std::string& text) { amend ? file->write(amend(text)) : file->write(text); });
+    cluster.stream_to_root(make_lines(round), [&](const std::string& text) { file->write(text); });
   }
   cluster.together([&] {
     if (file) file->commit();

@@ -15,10 +15,10 @@ void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index ro
   double any = sparse.ends.empty() ? 0 : 1;
   cluster.maximum(std::span(&any, 1));
   if (any == 0) return;
-  std::vector<int> entries;
+  std::vector<Index> entries;
   Index row = 0;
-  for (const int count : of_rows.sent) {
-    entries.push_back(static_cast<int>(sparse.start(row + count) - sparse.start(row)));
+  for (const Index count : of_rows.sent) {
+    entries.push_back(sparse.start(row + count) - sparse.start(row));
     row += count;
   }
   sparse.ends.resize(rows);
@@ -35,7 +35,7 @@ void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index ro
 void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions) {
   if (cluster.size() == 1) return;
   const auto owner = [&](Index position) { return blocks.owner(position / blocks.block_rows, cluster.size()); };
-  std::vector<int> counts(cluster.size());
+  std::vector<Index> counts(cluster.size());
   for (const Index position : positions) ++counts[owner(position)];
   if (!std::ranges::is_sorted(positions)) {
     std::vector<Index> next(counts.size());

@@ -52,6 +52,28 @@ void refuse_identifier(const Column& column, const std::vector<Level>& found, co
       std::ssize(found) == rows ? "every" : "nearly every");
 }
 
+/// Numbers with one or two other values are probably a numeric column with its own marks for a missing value. Many
+/// numbers with mere punctuation are refused, and what could well be categories gets a warning.
+Strings check_for_missing_marks(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+  constexpr Index kFewestThatTell = 10;
+  std::vector<const Level*> others;
+  for (const Level& level : found) {
+    if (!looks_numeric(level.name) && level.name != kImputedLevel) others.push_back(&level);
+  }
+  if (others.empty() || others.size() > 2) return {};
+  const Index numbers = std::ssize(found) - std::ssize(others);
+  const bool is_punctuation = std::ranges::all_of(others, [](const Level* level) {
+    return std::ranges::all_of(level->name, [](unsigned char c) { return std::ispunct(c) != 0; });
+  });
+  if (numbers < (is_punctuation ? 2 : kFewestThatTell)) return {};
+  const std::string message = fmt::format(
+      "{0}: column '{1}' is {2}, and in other rows one of {3} numbers, each of which would be a category.\n"
+      "If {2} stands for a missing value, name it in --na-values. If they are categories, give --categorical {1}.",
+      others[0]->first.describe(paths), column.name, quoted_field(others[0]->name), numbers);
+  if (is_punctuation && numbers >= kFewestThatTell) throw InputError(message);
+  return {message};
+}
+
 Strings warn_of_twins(const Column& column, const std::vector<Level>& found, const Strings& paths) {
   std::unordered_map<std::string, const Level*> seen;
   for (const Level& level : found) {
@@ -135,9 +157,14 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
     column.levels = choose_labels(column, found, positive, paths);
     return {};
   }
-  if (column.required_by.empty()) refuse_identifier(column, found, paths);
+  Strings warnings;
+  if (column.required_by.empty()) {
+    warnings = check_for_missing_marks(column, found, paths);
+    refuse_identifier(column, found, paths);
+  }
   for (const Level& level : found) column.levels.push_back(level.name);
-  return warn_of_twins(column, found, paths);
+  std::ranges::move(warn_of_twins(column, found, paths), std::back_inserter(warnings));
+  return warnings;
 }
 
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen) {

@@ -11,6 +11,9 @@ namespace lgm {
 
 inline constexpr std::size_t kMostLevels = 4'000'000;
 
+/// The category that --missing impute gives a missing value.
+inline constexpr std::string_view kImputedLevel = "(missing)";
+
 struct Level {
   std::string name;
   Index rows = 0;

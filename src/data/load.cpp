@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "data/exchange.hpp"
+#include "data/files.hpp"
 #include "data/row_map.hpp"
 #include "data/shares.hpp"
 #include "data/split.hpp"
@@ -28,8 +29,8 @@ double bytes_to_hold(Index rows, Index width, Index sparse_entries) {
   return 8.0 * static_cast<double>(rows * (width + 5) + 4 * sparse_entries);
 }
 
-/// The rows of all the files, if all can be read by row number, as streaming needs.
-std::optional<Index> rows_to_stream(Cluster& cluster, const Input& input, const Schema& schema) {
+/// The rows of all the files, if all are HDF5.
+std::optional<Index> count_hdf5_rows(Cluster& cluster, const Input& input, const Schema& schema) {
   const std::string rows = cluster.from_root([&] {
     if (!std::ranges::all_of(input.paths, hdf5::is_hdf5)) return std::string();
     Index total = 0;
@@ -40,24 +41,45 @@ std::optional<Index> rows_to_stream(Cluster& cluster, const Input& input, const 
   return rows.empty() ? std::nullopt : std::optional<Index>(std::stoll(rows));
 }
 
-Scan scan(Cluster& cluster, const Input& input, double limit, std::optional<Index> streamable_rows, Cells& cells,
+/// How many bytes of rows a rank holds, and what becomes of more.
+struct Allowance {
+  double bytes;
+  bool streams;
+  std::string source;  ///< For a message.
+};
+
+Allowance allowance_for(Cluster& cluster, const Input& input, bool is_hdf5) {
+  constexpr double kHeldForOnePass = 64e6;
+  if (input.table != nullptr) return {kInfinity, false, ""};
+  const MemoryBudget budget = cluster.memory_of_rank();
+  const bool streams = is_hdf5 || input.reuse != Reuse::often;
+  if (input.memory > 0 && input.memory <= budget.bytes)
+    return {input.memory * input.share_of_memory, streams, "--memory"};
+  const double bytes = streams ? budget.bytes / 2 * input.share_of_memory : budget.bytes;
+  return {input.reuse == Reuse::once ? std::min(bytes, kHeldForOnePass) : bytes, streams,
+          fmt::format("it has ({})", budget.describe())};
+}
+
+Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Index known_rows, Cells& cells,
           RowChecker& checker) {
   const Index width = cells.schema().width();
-  Scan found{.is_held = bytes_to_hold(streamable_rows.value_or(0) / cluster.size(), width, 0) <= limit};
+  const double limit = cells.use() == Use::predicting && allowance.streams ? -1 : allowance.bytes;
+  Scan found{.is_held = bytes_to_hold(known_rows / cluster.size(), width, 0) <= limit};
   found.held.dense.resize(cells.schema().columns.size());
   const ChunkSink sink = [&](Chunk& chunk) {
     const Index rows_read = chunk.columns.rows;
     checker.check(chunk);
-    found.extents.push_back({chunk.file, chunk.offset, rows_read, chunk.columns.rows});
+    found.extents.push_back(
+        {chunk.file, chunk.offset, rows_read, chunk.columns.rows, 0, chunk.bytes, chunk.first_line});
     found.bytes += bytes_to_hold(chunk.columns.rows, width, std::ssize(chunk.columns.sparse.values));
     found.is_held = found.is_held && found.bytes <= limit;
     if (found.is_held) return found.held.append(chunk.columns, 0, chunk.columns.rows);
     found.held = {};
-    if (streamable_rows) return;
+    if (allowance.streams) return;
     refuse(
-        "{}: a rank's rows need more than --memory, and only HDF5 can be streamed.\n"
-        "Make it HDF5 with `lgm convert`, or use more ranks or more --memory.",
-        input.paths[chunk.file]);
+        "{}: a rank's rows need more than {}, and only HDF5 can be streamed.\n"
+        "Make it HDF5 with `lgm convert`, or use more ranks or more memory.",
+        input.paths[chunk.file], allowance.source);
   };
   if (input.table == nullptr) {
     read_shares(cluster, input.reading, cells, sink);
@@ -96,6 +118,7 @@ Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, C
 
 /// Two windows are alive at a time. Beyond a few megabytes a larger one only leaves the cache.
 Index window_rows(const Cluster& cluster, const Blocks& blocks, double shard_bytes, double limit) {
+  if (blocks.rows == 0) return blocks.block_rows;
   const double row_bytes = shard_bytes * cluster.size() / static_cast<double>(blocks.rows);
   return std::max(blocks.block_rows, static_cast<Index>(std::min(limit / 4, 32e6) / row_bytes));
 }
@@ -104,12 +127,12 @@ using SettleLevels = std::function<Strings(Index column, const std::vector<Level
 
 /// The rows in the data's own units. `settle` sees each column's levels, before they are looked up in `schema`.
 Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
-  const auto streamable_rows =
-      use == Use::scoring && input.table == nullptr ? rows_to_stream(cluster, input, schema) : std::nullopt;
-  const double limit = input.memory > 0 ? input.memory : (streamable_rows ? cluster.memory_of_rank() / 2 : kInfinity);
-  Cells cells(schema, input.paths, use);
+  const auto known_rows = input.table == nullptr ? count_hdf5_rows(cluster, input, schema) : std::nullopt;
+  const Allowance allowance = allowance_for(cluster, input, known_rows.has_value());
+  const auto new_cells = [&] { return Cells(schema, input.paths, use, input.reading.na_values, input.id); };
+  Cells cells = new_cells();
   RowChecker checker(cells, input.missing);
-  Scan found = scan(cluster, input, limit, streamable_rows, cells, checker);
+  Scan found = scan(cluster, input, allowance, known_rows.value_or(0), cells, checker);
   std::vector<Extent> extents = number_rows(cluster, found.extents);
   Index rows = 0;
   Index rows_read = 0;
@@ -124,6 +147,7 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   cells.merge_warnings(cluster);
   Loaded loaded{.warnings = cells.warnings()};
   const auto warn = [&](Strings more) { std::ranges::move(more, std::back_inserter(loaded.warnings)); };
+  if (cluster.is_root() && input.table == nullptr) warn(warn_of_repeats(input.paths));
   warn(describe_missing(cluster, input, schema, checker, rows_read - rows));
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (!schema.columns[c].has_levels()) continue;
@@ -132,17 +156,17 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   }
 
   const Blocks blocks = Blocks::for_rows(rows);
-  std::array<double, 2> most{found.bytes, found.is_held ? 0.0 : 1.0};
+  std::array<double, 3> most{found.bytes, found.is_held ? 0.0 : 1.0, checker.has_target() ? 1.0 : 0.0};
   cluster.maximum(most);
+  loaded.has_target = most[2] > 0;
   if (most[1] == 0) {
     loaded.shard = held_shard(cluster, blocks, schema, cells, std::move(found));
     return loaded;
   }
-  const auto reader =
-      std::make_shared<RowReader>(schema, input.paths, input.reading, input.missing, std::move(extents));
+  const auto reader = std::make_shared<RowReader>(new_cells(), input.reading, input.missing, std::move(extents));
   loaded.shard = Shard::of_rank(blocks, cluster.rank(), cluster.size());
   loaded.shard.stream = {[reader](Index first, Index count) { return reader->read(first, count); },
-                         window_rows(cluster, blocks, most[0], limit)};
+                         window_rows(cluster, blocks, most[0], allowance.bytes)};
   return loaded;
 }
 

@@ -9,16 +9,25 @@ namespace lgm {
 
 class Source;
 
+/// How many passes will be made over the rows. It decides which are held in memory, and which are read again each time.
+enum class Reuse {
+  often,   ///< HDF5 is streamed beyond half of the budget. Text is refused beyond all of it.
+  seldom,  ///< Any format is streamed beyond half of the budget.
+  once,    ///< Any format is streamed beyond 64 MB, and rows to predict always are.
+};
+
 struct Input {
   Strings paths;
   Reading reading;
   std::string missing;  ///< As --missing.
-  /// The bytes that a rank may spend on rows. Beyond them HDF5 is streamed and text is refused. With 0, HDF5 is
-  /// streamed beyond half of the rank's part of its machine, and text is always held.
+  /// As --memory: the bytes that a rank may spend on rows. With 0, the memory budget decides.
   double memory = 0;
+  double share_of_memory = 1;  ///< These rows get so much of that.
+  Reuse reuse = Reuse::often;
   bool allows_unseen = true;  ///< Categories that the schema lacks.
   /// This rank's rows, in place of files. `paths` are then `names_of_tables`.
   Source* table = nullptr;
+  std::optional<std::string> id;  ///< As in Cells, for rows to predict.
 };
 
 /// For messages.
@@ -28,12 +37,13 @@ Strings names_of_tables(const Cluster& cluster);
 struct Loaded {
   Shard shard;  ///< In the files' order.
   Strings warnings;
+  bool has_target = false;  ///< In any row of any rank.
 };
 
 /// Reads the training rows, and fills in the levels and scales of a schema from choose_columns.
 Loaded load_and_measure(Cluster& cluster, const Options& options, const Input& input, bool real_target, Schema& schema);
 
-/// Reads files by a finished schema, matching columns by name. Rows to predict are always held.
+/// Reads files by a finished schema, matching columns by name.
 Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use);
 
 }  // namespace lgm

@@ -11,7 +11,7 @@ struct Place {
   Index line = 0;       ///< From 1.
   bool is_row = false;  ///< In a file that has no lines.
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is an ordering.
   [[nodiscard]] std::string describe(const Strings& paths) const {
     return fmt::format("{}:{}{}", paths[file], is_row ? " row " : "", line);
   }

@@ -64,12 +64,13 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
     }
     if (is_predicting && column.role == Role::target) continue;
     if (missing_ == "error") {
-      place.refuse(cells_.paths(), "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.",
-                   column.name);
+      place.refuse(cells_.paths(),
+                   "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
+                   column.has_levels() ? " If a name such as NA is a category, give --na-values ''." : "");
     }
     ++missing_counts_[c];
     const bool is_imputed = missing_ == "impute" && column.role == Role::feature;
-    if (is_imputed && column.has_levels()) value = cells_.from_text(c, "(missing)", {}, place);
+    if (is_imputed && column.has_levels()) value = cells_.from_text(c, kImputedLevel, {}, place);
     stays = stays && (is_predicting || is_imputed);
   }
   if (stays && target_ && trials_ && dense[*target_][row] > dense[*trials_][row]) {
@@ -97,6 +98,8 @@ void RowChecker::check(Chunk& chunk) {
     }
   }
   columns.rearrange(kept);
+  if (target_ && !has_target_)
+    has_target_ = std::ranges::any_of(columns.dense[*target_], [](double value) { return !std::isnan(value); });
 }
 
 }  // namespace lgm

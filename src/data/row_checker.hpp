@@ -14,6 +14,8 @@ class RowChecker {
   void check(Chunk& chunk);
   /// For each column.
   [[nodiscard]] const std::vector<std::uint64_t>& missing_counts() const { return missing_counts_; }
+  /// Whether any row so far had its target.
+  [[nodiscard]] bool has_target() const { return has_target_; }
 
  private:
   /// The rows that have a missing or a wrong value, ascending.
@@ -27,6 +29,7 @@ class RowChecker {
   std::optional<Index> target_;
   std::optional<Index> trials_;
   std::vector<std::uint64_t> missing_counts_;
+  bool has_target_ = false;
 };
 
 }  // namespace lgm

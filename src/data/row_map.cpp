@@ -19,33 +19,41 @@ std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own) {
   return all;
 }
 
-RowReader::RowReader(const Schema& schema, const Strings& paths, Reading reading, const std::string& missing,
-                     std::vector<Extent> extents)
-    : cells_(schema, paths, Use::scoring),
-      checker_(cells_, missing),
-      reading_(std::move(reading)),
-      extents_(std::move(extents)) {}
+RowReader::RowReader(Cells cells, Reading reading, const std::string& missing, std::vector<Extent> extents)
+    : cells_(std::move(cells)), checker_(cells_, missing), reading_(std::move(reading)), extents_(std::move(extents)) {}
 
-void RowReader::read_extent(const Extent& extent, Index skipped, Index count, Columns& out) {
-  const std::string& path = cells_.paths()[extent.file];
-  if (open_file_ != extent.file) {
-    source_ = open_source(path, reading_, cells_.schema().numbered);
-    open_file_ = extent.file;
-  }
-  // Where rows were dropped, only reading them all tells which.
-  const bool is_whole = extent.rows_kept == extent.rows_read;
-  const Index from = extent.offset + (is_whole ? skipped : 0);
-  const Index to = from + (is_whole ? count : extent.rows_read);
-  const Index size = source_->row_count().value_or(0);
-  const Index wanted = out.rows + count;
-  if (to <= size) {
-    source_->read({extent.file, from, to, size}, cells_, [&](Chunk& chunk) {
+Columns RowReader::read_chunk(const Share& share, Index expected) {
+  Columns rows;
+  if (share.to <= share.size) {
+    source_->read(share, cells_, [&](Chunk& chunk) {
       checker_.check(chunk);
-      if (chunk.columns.rows == (is_whole ? count : extent.rows_kept))
-        out.append(chunk.columns, is_whole ? 0 : skipped, count);
+      rows = std::move(chunk.columns);
     });
   }
-  if (out.rows != wanted) refuse("{} has changed while it was being read.", path);
+  if (rows.rows != expected) refuse("{} has changed while it was being read.", cells_.paths()[share.file]);
+  return rows;
+}
+
+void RowReader::read_extent(const Extent& extent, Index skipped, Index count, Columns& out) {
+  if (open_file_ != extent.file) {
+    source_ = open_source(cells_.paths()[extent.file], reading_, cells_.schema().numbered);
+    open_file_ = extent.file;
+  }
+  const bool is_text = extent.first_line > 0;
+  const Index size = source_->row_count().value_or(kEndOfFile);
+  if (!is_text && extent.rows_kept == extent.rows_read) {
+    const Index from = extent.offset + skipped;
+    return out.append(read_chunk({extent.file, from, from + count, size}, count), 0, count);
+  }
+  // In text, and where rows were dropped, only reading the whole extent finds a row.
+  if (held_extent_ != &extent) {
+    const Index end = extent.offset + (is_text ? extent.bytes : extent.rows_read);
+    held_rows_ = read_chunk(
+        {.file = extent.file, .from = extent.offset, .to = end, .size = size, .first_line = extent.first_line},
+        extent.rows_kept);
+    held_extent_ = &extent;
+  }
+  out.append(held_rows_, skipped, count);
 }
 
 Columns RowReader::read(Index first, Index count) {

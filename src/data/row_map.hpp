@@ -11,7 +11,9 @@ struct Extent {
   Index offset = 0;  ///< As in Chunk.
   Index rows_read = 0;
   Index rows_kept = 0;
-  Index first_row = 0;  ///< The global number of the first that was kept.
+  Index first_row = 0;   ///< The global number of the first that was kept.
+  Index bytes = 0;       ///< As in Chunk.
+  Index first_line = 0;  ///< As in Chunk.
 
   [[nodiscard]] std::pair<Index, Index> position() const { return {file, offset}; }
 };
@@ -19,16 +21,19 @@ struct Extent {
 /// Collective. Returns the extents of all the ranks in the files' order, and numbers their rows, also in `own`.
 std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own);
 
-/// Reads HDF5 files again, by global row number. The categories are those of `schema`.
+/// Reads files again, by global row number. Compressed text is quick to read only in ascending order.
 class RowReader {
  public:
-  RowReader(const Schema& schema, const Strings& paths, Reading reading, const std::string& missing,
-            std::vector<Extent> extents);
+  /// `cells` has the finished schema, whose categories the rows get.
+  RowReader(Cells cells, Reading reading, const std::string& missing, std::vector<Extent> extents);
+
   Columns read(Index first, Index count);
 
  private:
   /// Appends `count` of the extent's kept rows, after its first `skipped`.
   void read_extent(const Extent& extent, Index skipped, Index count, Columns& out);
+  /// The rows that are kept of a part of a file, which must be one chunk and have `expected` of them.
+  Columns read_chunk(const Share& share, Index expected);
 
   Cells cells_;
   RowChecker checker_;
@@ -36,6 +41,9 @@ class RowReader {
   std::vector<Extent> extents_;
   Index open_file_ = -1;
   std::unique_ptr<Source> source_;
+  // The latest extent that was read whole. The next rows are likely to start in it.
+  const Extent* held_extent_ = nullptr;
+  Columns held_rows_;
 };
 
 }  // namespace lgm

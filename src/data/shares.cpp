@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/bytes.hpp"
+#include "data/files.hpp"
 
 namespace lgm {
 namespace {

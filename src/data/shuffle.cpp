@@ -15,9 +15,9 @@ namespace {
 /// Columns of doubles on disk. The file loses its name at once, so it is gone however the job ends.
 class Scratch {
  public:
-  Scratch(std::string near, Index rows) : near_(std::move(near)), rows_(rows) {
+  Scratch(const OutputPath& near, Index rows) : near_(near.name()), rows_(rows) {
     file_.rdbuf()->pubsetbuf(nullptr, 0);
-    file_.open(Replacement(near_).temporary(), std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
+    file_.open(Replacement(near).temporary(), std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary);
     check();
   }
 
@@ -99,7 +99,7 @@ class Buckets {
   std::vector<Index> filled_;
 };
 
-void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& random, const std::string& near) {
+void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& random, const OutputPath& near) {
   const Index own_first = shard.first_row();
   const Index own_rows = shard.local_rows();
   const Index step = shard.stream.window_rows;
@@ -127,7 +127,7 @@ void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& 
 
 }  // namespace
 
-Shard shuffled(Cluster& cluster, Shard shard, Index width, const Random& random, const std::string& near) {
+Shard shuffled(Cluster& cluster, Shard shard, Index width, const Random& random, const OutputPath& near) {
   if (shard.is_streamed()) {
     shuffle_on_disk(cluster, shard, width, random, near);
     return shard;

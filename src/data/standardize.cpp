@@ -9,9 +9,9 @@ namespace lgm {
 namespace {
 
 /// Visits the values of each measured column a block at a time: the target's as the likelihood sees them.
-class Sweep {
+class MeasuredColumns {
  public:
-  Sweep(const Options& options, const Schema& schema, bool real_target)
+  MeasuredColumns(const Options& options, const Schema& schema, bool real_target)
       : transform_(options.transform), weight_(schema.find(Role::weight)), offset_(schema.find(Role::offset)) {
     for (Index c = 0; c < std::ssize(schema.columns); ++c) {
       const Column& column = schema.columns[c];
@@ -70,11 +70,11 @@ void add_block(const double* values, ConstSpan weights, Term term, Sums sums) {
 }  // namespace
 
 void measure_columns(Cluster& cluster, const Shard& shard, const Options& options, bool real_target, Schema& schema) {
-  const Sweep sweep(options, schema, real_target);
-  const std::size_t count = sweep.columns.size();
+  const MeasuredColumns measured(options, schema, real_target);
+  const std::size_t count = measured.columns.size();
   std::vector<ExactSum> sums(2 * count);
   std::vector<double> extremes(2 * count, -kInfinity);  // The largest, and minus the least.
-  const bool has_weight = sweep.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
+  const bool has_weight = measured.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
     add_block(values, weights, std::identity(), std::span(sums).subspan(2 * k));
     double largest = extremes[2 * k];
     double minus_least = extremes[2 * k + 1];
@@ -93,11 +93,11 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
     if (extremes.back() == 0) refuse("{}: column '{}' gives every row the weight 0.", options.data[0], options.weights);
   });
   const auto mean_at = [&](std::size_t k) { return sums[2 * k].value() / sums[2 * k + 1].value(); };
-  for (std::size_t k = 0; k < count; ++k) schema.columns[sweep.columns[k]].mean = mean_at(k);
+  for (std::size_t k = 0; k < count; ++k) schema.columns[measured.columns[k]].mean = mean_at(k);
 
   sums.assign(sums.size(), {});
-  sweep.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
-    const double mean = schema.columns[sweep.columns[k]].mean;
+  measured.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
+    const double mean = schema.columns[measured.columns[k]].mean;
     add_block(
         values, weights, [=](double x) { return square(x - mean); }, std::span(sums).subspan(2 * k));
   });
@@ -105,7 +105,7 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
   // Centring would give a GLM the intercept that --no-intercept takes away.
   const bool centred = options.intercept || options.model != "glm";
   for (std::size_t k = 0; k < count; ++k) {
-    Column& column = schema.columns[sweep.columns[k]];
+    Column& column = schema.columns[measured.columns[k]];
     if (column.role == Role::target && !real_target) continue;
     // A constant is told by its range: its computed sd can be rounding error, and not 0.
     const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];

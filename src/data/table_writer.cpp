@@ -7,9 +7,9 @@
 
 namespace lgm {
 
-void write_table(Cluster& cluster, const std::string& path, const Strings& names, Index rounds,
+void write_table(Cluster& cluster, const OutputPath& path, const Strings& names, Index rounds,
                  const std::function<Matrix(Index)>& make_rows) {
-  if (!path.ends_with(".h5"))
+  if (!path.name().ends_with(".h5"))
     return write_csv(cluster, path, names, rounds, [&](Index round) { return csv_lines(make_rows(round)); });
   std::vector<hdf5::Field> fields;
   for (const std::string& name : names) fields.push_back({name});

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace lgm::hdf5 {
@@ -40,7 +41,7 @@ std::string member_name(hid_t type, unsigned number) {
 Dataset::Dataset(hid_t parent, const std::string& path)
     : name_(path.substr(path.rfind('/') + 1)),
       id_(open_dataset(parent, path)),
-      attributes_(read_attributes(id_)),
+      attributes_(read_attributes(id_, true)),
       shape_(shape_of(id_)) {
   Handle type(H5Dget_type(id_));
   is_compound_ = H5Tget_class(type) == H5T_COMPOUND;
@@ -69,9 +70,10 @@ void Dataset::add_member(Handle type, std::string name) {
     }
     added.field.is_categorical = std::ranges::count(added.field.levels, "TRUE") == 0;  // h5py's booleans are not.
   } else if (kind == H5T_INTEGER && H5Tget_sign(added.type) == H5T_SGN_2) {
-    // R's NA is the least integer.
-    if (H5Tget_size(added.type) == 4) added.missing = std::numeric_limits<std::int32_t>::min();
-    if (H5Tget_size(added.type) == 1 && attributes_.has("storage.mode")) added.missing = -128;
+    // R's NA and NumPy's NaT are the least integer of their type.
+    const int bits = 8 * static_cast<int>(H5Tget_size(added.type));
+    if (bits >= 32 || (bits == 8 && attributes_.has("storage.mode")))
+      added.decoding.missing = {-std::ldexp(1, bits - 1)};
   } else if (kind != H5T_INTEGER && kind != H5T_FLOAT) {
     added.field.kind = Field::Kind::unreadable;
   }
@@ -94,7 +96,26 @@ void Dataset::read(hid_t type, Index column, Index first, Index count, void* out
   const Handle part(H5Dget_space(id_));
   checked(H5Sselect_hyperslab(part, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
   const Handle memory(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr));
-  checked(H5Dread(id_, type, memory, part, H5P_DEFAULT, out));
+  try {
+    checked(H5Dread(id_, type, memory, part, H5P_DEFAULT, out));
+  } catch (const std::runtime_error&) {
+    require_filters();
+    throw;
+  }
+}
+
+void Dataset::require_filters() const {
+  const Handle storage(H5Dget_create_plist(id_));
+  for (int k = 0; k < checked(H5Pget_nfilters(storage)); ++k) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter =
+        H5Pget_filter2(storage, k, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr);
+    if (H5Zfilter_avail(filter) > 0) continue;
+    throw std::runtime_error(
+        fmt::format("'{}' is compressed with the filter '{}' (number {}), which this HDF5 library lacks.\n"
+                    "Save it with gzip or without compression, or name that filter's plugin in HDF5_PLUGIN_PATH",
+                    name_, name.data(), filter));
+  }
 }
 
 void Dataset::read_column(hid_t type, Index column, Index first, Index count, void* out) const {
@@ -128,8 +149,14 @@ std::vector<double> Dataset::numbers(Index column, Index first, Index count) {
     for (Index i = 0; i < count; ++i) values[i] = held_numbers_[by_columns ? column * count + i : i * stride + column];
   }
   const Member& of = member(column);
-  if (!std::isnan(of.missing)) std::ranges::replace(values, of.missing, kNaN);
-  if (of.field.kind != Field::Kind::coded) return values;
+  const Decoding& decoding = of.decoding;
+  for (const double missing : decoding.missing) std::ranges::replace(values, missing, kNaN);
+  if (decoding.rescales()) {
+    for (double& value : values) value = (value < 0 ? value + decoding.wrap : value) * decoding.scale + decoding.offset;
+  }
+  const std::vector<double> mask = mask_ ? mask_->numbers(0, first, count) : std::vector<double>();
+  for (std::size_t i = 0; i < mask.size(); ++i) values[i] = mask[i] == 0 ? values[i] : kNaN;
+  if (of.code_of.empty()) return values;
   for (double& value : values) {
     const auto found = of.code_of.find(value);
     value = found == of.code_of.end() ? kNaN : found->second;
@@ -138,14 +165,25 @@ std::vector<double> Dataset::numbers(Index column, Index first, Index count) {
 }
 
 Strings Dataset::texts(Index column, Index first, Index count) const {
+  Strings all = stored_texts(column, first, count);
+  const std::vector<double> mask = mask_ && !all.empty() ? mask_->numbers(0, first, count) : std::vector<double>();
+  for (std::size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i] != 0) all[i].clear();
+  }
+  return all;
+}
+
+Strings Dataset::stored_texts(Index column, Index first, Index count) const {
   const Member& of = member(column);
   Strings texts;
   const auto add_integers = [&]<class Integer>(hid_t type, std::vector<Integer> values) {
     read_column(type, column, first, count, values.data());
-    for (const Integer value : values)
-      texts.push_back(static_cast<double>(value) == of.missing ? "" : std::to_string(value));
+    for (const Integer value : values) {
+      const bool is_missing = std::ranges::count(of.decoding.missing, static_cast<double>(value)) > 0;
+      texts.push_back(is_missing ? "" : std::to_string(value));
+    }
   };
-  if (H5Tget_class(of.type) == H5T_INTEGER) {
+  if (H5Tget_class(of.type) == H5T_INTEGER && !of.decoding.rescales()) {
     H5Tget_sign(of.type) == H5T_SGN_2 ? add_integers(H5T_NATIVE_INT64, std::vector<std::int64_t>(count))
                                       : add_integers(H5T_NATIVE_UINT64, std::vector<std::uint64_t>(count));
   }

@@ -13,6 +13,7 @@ class Dataset {
   Dataset(hid_t parent, const std::string& path);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] hid_t id() const { return id_; }
   [[nodiscard]] const Record& attributes() const { return attributes_; }
   [[nodiscard]] const std::vector<hsize_t>& shape() const { return shape_; }
   /// As "X (100 x 3)".
@@ -28,6 +29,22 @@ class Dataset {
   /// It has a name only in a compound.
   [[nodiscard]] const Field& field(Index column) const { return member(column).field; }
 
+  /// How the stored values of a column become its own, by a convention of the program that wrote them.
+  struct Decoding {
+    std::vector<double> missing;  ///< The stored values that stand for a missing one.
+    double wrap = 0;              ///< It is added to a negative value, where a signed type holds unsigned ones.
+    // Then value = stored * scale + offset.
+    double scale = 1;
+    double offset = 0;
+
+    [[nodiscard]] bool rescales() const { return wrap != 0 || scale != 1 || offset != 0; }
+  };
+  Decoding& decoding(Index column) { return members_[is_compound_ ? column : 0].decoding; }
+  Field& field(Index column) { return members_[is_compound_ ? column : 0].field; }
+  void rename(std::string name) { name_ = std::move(name); }
+  /// The rows at which this vector is not 0 are missing.
+  void set_mask(Dataset mask) { mask_ = std::make_unique<Dataset>(std::move(mask)); }
+
   std::vector<double> numbers(Index column, Index first, Index count);
   [[nodiscard]] Strings texts(Index column, Index first, Index count) const;
 
@@ -35,7 +52,7 @@ class Dataset {
   struct Member {
     Handle type;
     Field field;
-    double missing = kNaN;             ///< The integer that stands for NA.
+    Decoding decoding;
     std::map<double, double> code_of;  ///< For an enumeration.
   };
 
@@ -46,6 +63,9 @@ class Dataset {
   /// One column, as values of `type`.
   void read_column(hid_t type, Index column, Index first, Index count, void* out) const;
   void read_all_numbers(Index first, Index count);
+  [[nodiscard]] Strings stored_texts(Index column, Index first, Index count) const;
+  /// Names a compression filter that HDF5 lacks, if there is one.
+  void require_filters() const;
 
   std::string name_;
   Handle id_;
@@ -54,6 +74,7 @@ class Dataset {
   std::size_t row_axis_ = 0;
   bool is_compound_ = false;
   std::vector<Member> members_;
+  std::unique_ptr<Dataset> mask_;
   // The latest rows of all the columns, which share their place in the file.
   std::pair<Index, Index> held_{0, 0};
   std::vector<double> held_numbers_;

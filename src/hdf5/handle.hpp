@@ -8,29 +8,17 @@
 
 namespace lgm::hdf5 {
 
-/// Call before any other HDF5 function.
-inline void prepare_library() {
-  H5dont_atexit();  // After a failed close, the library's own clean-up crashes at exit.
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-}
+/// Call before any other HDF5 function, on each thread: errors are thrown, so HDF5 need not print them.
+inline void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
 
-/// Passes on a result that is no failure, and otherwise throws the innermost cause on HDF5's error stack.
+/// Throws the innermost cause on HDF5's error stack: a std::bad_alloc, a SystemFailure or a std::runtime_error.
+[[noreturn]] void throw_last_error();
+
+/// Passes on a result that is no failure.
 template <class Result>
 Result checked(Result result) {
-  if (result >= 0) return result;
-  std::string cause = "an HDF5 call failed";
-  const auto keep = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) {
-    *static_cast<std::string*>(text) = error->desc;
-    return herr_t{0};
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
-  // A failed system call comes with a dump of its arguments.
-  constexpr std::string_view kBefore = "error message = '";
-  if (const std::size_t found = cause.find(kBefore); found != std::string::npos) {
-    cause.erase(0, found + kBefore.size());
-    cause = cause.substr(0, cause.find('\''));
-  }
-  throw std::runtime_error(cause);
+  if (result < 0) throw_last_error();
+  return result;
 }
 
 /// Owns an identifier. Whatever was written to must be closed by `close`: a full disk may show only there.

@@ -81,9 +81,10 @@ std::vector<double> read_slab(const std::string& path, const std::string& name, 
   return values;
 }
 
-bool has_member(const std::string& path, const std::string& name) {
+bool is_run_file(const std::string& path) {
   try {
-    return H5Lexists(open_file(path), name.c_str(), H5P_DEFAULT) > 0;
+    const Handle file = open_file(path);
+    return exists(file, "optimizer") && exists(file, "provenance");
   } catch (const std::runtime_error&) {
     return false;
   }

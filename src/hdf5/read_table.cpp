@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "hdf5/conventions.hpp"
 #include "hdf5/dataset.hpp"
 
 namespace lgm::hdf5 {
@@ -11,23 +12,16 @@ namespace {
 
 using Datasets = std::vector<Dataset>;
 
-bool is_group(hid_t parent, const std::string& path) {
-  return H5Iget_type(Handle(H5Oopen(parent, path.c_str(), H5P_DEFAULT))) == H5I_GROUP;
-}
-
-bool exists(hid_t parent, const std::string& path) {
-  return path == "/" || H5Lexists(parent, path.c_str(), H5P_DEFAULT) > 0;
-}
-
 /// Adds the group's arrays, and returns the names of its groups.
 Strings add_group(hid_t file, const std::string& path, Datasets& datasets) {
   const Handle group(H5Gopen2(file, path.c_str(), H5P_DEFAULT));
+  require_readable_group(group);
   Strings groups;
   for (const std::string& name : members_of(group)) {
-    if (is_group(group, name)) {
+    if (std::optional<Dataset> column = open_column(group, name)) {
+      if (!column->shape().empty()) datasets.push_back(std::move(*column));
+    } else if (is_group(group, name)) {
       groups.push_back(name);
-    } else if (Dataset dataset(group, name); !dataset.shape().empty()) {
-      datasets.push_back(std::move(dataset));
     }
   }
   return groups;
@@ -40,10 +34,12 @@ Datasets open_datasets(hid_t file, const Strings& paths) {
       refuse("--datasets names '{}', but the file holds {}", path,
              fmt::join(members_of(Handle(H5Gopen2(file, "/", H5P_DEFAULT))), ", "));
     }
-    if (is_group(file, path)) {
+    if (std::optional<Dataset> column = open_column(file, path)) {
+      datasets.push_back(std::move(*column));
+    } else if (is_group(file, path)) {
       add_group(file, path, datasets);
     } else {
-      datasets.emplace_back(file, path);
+      refuse("--datasets names '{}', which is a netCDF dimension without values", path);
     }
   }
   const Strings groups = paths.empty() ? add_group(file, "/", datasets) : Strings();
@@ -98,8 +94,12 @@ void orient(Datasets& datasets, MatrixForm expected) {
 }  // namespace
 
 bool is_hdf5(const std::string& path) {
-  prepare_library();
+  silence_errors();
   return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+bool is_converted(const std::string& path) {
+  return is_hdf5(path) && H5Aexists(open_file(path), "lgm_data_version") > 0;
 }
 
 struct Table::Contents {
@@ -112,6 +112,38 @@ struct Table::Contents {
   std::optional<Index> label;
 
   void open_converted() {
+    exists(file, "table") ? open_matrix() : open_columns();
+    if (!exists(file, "sparse")) return;
+    for (const char* name : {"sparse/ends", "sparse/indices", "sparse/values"}) sparse.emplace_back(file, name);
+    require_vectors(sparse);
+    label = 0;
+  }
+
+  void open_matrix() {
+    const Dataset& table = datasets.emplace_back(file, "table");
+    Datasets lists;
+    for (const char* name : {"names", "kinds", "level_ends", "levels"}) lists.emplace_back(file, name);
+    require_vectors(lists);
+    const Strings names = lists[0].texts(0, 0, lists[0].rows());
+    const std::vector<double> kinds = lists[1].numbers(0, 0, std::ssize(names));
+    const std::vector<double> ends = lists[2].numbers(0, 0, std::ssize(names));
+    const Strings levels = lists[3].texts(0, 0, lists[3].rows());
+    if (table.shape().size() != 2 || table.is_compound() || names.empty() || table.width() != std::ssize(names))
+      refuse("{} does not have the {} columns that it names", table.describe(), names.size());
+    for (std::size_t c = 0; c < names.size(); ++c) {
+      const double start = c == 0 ? 0 : ends[c - 1];
+      if (!(start <= ends[c] && ends[c] <= static_cast<double>(levels.size()))) refuse("its levels are damaged");
+      const auto is = [&](StoredKind kind) { return kinds[c] == static_cast<double>(kind); };
+      const Field::Kind of_number = is(StoredKind::time) ? Field::Kind::time : Field::Kind::number;
+      fields.push_back(
+          {names[c], is(StoredKind::text) || is(StoredKind::category) ? Field::Kind::coded : of_number,
+           Strings(levels.begin() + static_cast<Index>(start), levels.begin() + static_cast<Index>(ends[c])),
+           is(StoredKind::category), true});
+      sources.emplace_back(0, c);
+    }
+  }
+
+  void open_columns() {
     add_group(file, "columns", datasets);
     if (datasets.empty()) refuse("it has no column");
     require_vectors(datasets);
@@ -120,20 +152,17 @@ struct Table::Contents {
       const Record& attributes = dataset.attributes();
       Field field = dataset.field(0);
       field.name = attributes.text("name");
+      field.time_units.clear();
       if (attributes.has("units")) field.kind = Field::Kind::time;
       if (attributes.has("categorical")) {
         const Dataset levels(file, "levels/" + dataset.name());
         require_vectors(std::span(&levels, 1));
         field = {field.name, Field::Kind::coded, levels.texts(0, 0, levels.rows()),
-                 attributes.integer("categorical") != 0};
+                 attributes.integer("categorical") != 0, true};
       }
       sources.emplace_back(fields.size(), 0);
       fields.push_back(std::move(field));
     }
-    if (!exists(file, "sparse")) return;
-    for (const char* name : {"sparse/ends", "sparse/indices", "sparse/values"}) sparse.emplace_back(file, name);
-    require_vectors(sparse);
-    label = 0;
   }
 
   void open_foreign(const Strings& paths, MatrixForm expected) {
@@ -180,7 +209,7 @@ std::optional<Index> Table::label() const { return contents_->label; }
 Index Table::sparse_entries() const { return contents_->sparse.empty() ? 0 : contents_->sparse[1].rows(); }
 
 std::vector<double> Table::numbers(Index field, Index first, Index count) {
-  prepare_library();  // Its settings are each thread's own.
+  silence_errors();
   const auto [dataset, column] = contents_->sources[field];
   std::vector<double> values = contents_->datasets[dataset].numbers(column, first, count);
   if (fields()[field].kind != Field::Kind::coded) return values;
@@ -193,13 +222,13 @@ std::vector<double> Table::numbers(Index field, Index first, Index count) {
 }
 
 Strings Table::texts(Index field, Index first, Index count) const {
-  prepare_library();
+  silence_errors();
   const auto [dataset, column] = contents_->sources[field];
   return contents_->datasets[dataset].texts(column, first, count);
 }
 
 SparseRows Table::sparse(Index first, Index count) const {
-  prepare_library();
+  silence_errors();
   SparseRows rows;
   if (contents_->sparse.empty() || count == 0) return rows;
   const auto require = [](bool holds) {

@@ -18,7 +18,7 @@ Record read_header(const std::string& path);
 std::vector<double> read_slab(const std::string& path, const std::string& name, Index first, Index count,
                               Index row_size);
 
-/// Whether this is an HDF5 file whose root has that group or dataset.
-bool has_member(const std::string& path, const std::string& name);
+/// Whether this is an HDF5 file with the groups that every run has.
+bool is_run_file(const std::string& path);
 
 }  // namespace lgm::hdf5

@@ -4,19 +4,27 @@
 #include <memory>
 #include <optional>
 
+#include "core/output_path.hpp"
 #include "core/sparse_rows.hpp"
 
 namespace lgm::hdf5 {
 
-inline constexpr Index kDataFormatVersion = 1;
+inline constexpr Index kDataFormatVersion = 2;
+/// A converted table with more columns is one matrix, in version 2: opening and reading a dataset for each column would
+/// take longer than parsing the text. Any other is still written as version 1.
+inline constexpr Index kMostSeparateColumns = 256;
+/// The entries of that matrix's dataset `kinds`.
+enum class StoredKind { number, time, text, category };
 
 struct Field {
   enum class Kind { number, time, coded, text, unreadable };
 
   std::string name;
   Kind kind = Kind::number;
-  Strings levels;               ///< What the codes stand for.
-  bool is_categorical = false;  ///< Even where its levels are numbers.
+  Strings levels;                ///< What the codes stand for.
+  bool is_categorical = false;   ///< Even where its levels are numbers.
+  bool has_own_missing = false;  ///< A missing value has a code of its own, so a level such as NA is only a name.
+  std::string time_units;        ///< If the numbers are times, as in "hours since 2020-01-01".
 };
 
 /// The only matrix of a table, whose columns are named x1, x2, ...
@@ -26,6 +34,8 @@ struct MatrixForm {
 };
 
 bool is_hdf5(const std::string& path);
+/// Whether TableWriter wrote it.
+bool is_converted(const std::string& path);
 
 /// Every member throws a std::runtime_error that names the cause but not the file.
 class Table {
@@ -55,10 +65,10 @@ class Table {
   std::unique_ptr<Contents> contents_;
 };
 
-/// Writes the form that loads fastest: one uncompressed dataset for each column. It replaces `path` on `commit`.
+/// Writes the form that loads fastest, without compression. It replaces `path` on `commit`.
 class TableWriter {
  public:
-  TableWriter(const std::string& path, std::vector<Field> fields);
+  TableWriter(const OutputPath& path, std::vector<Field> fields);
   ~TableWriter();
   TableWriter(const TableWriter&) = delete;
   TableWriter& operator=(const TableWriter&) = delete;

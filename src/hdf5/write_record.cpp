@@ -2,9 +2,11 @@
 #include <hdf5_hl.h>
 
 #include <algorithm>
+#include <fstream>
 #include <numeric>
 
 #include "hdf5/checksums.hpp"
+#include "hdf5/library.hpp"
 #include "hdf5/objects.hpp"
 #include "hdf5/record_file.hpp"
 
@@ -13,20 +15,6 @@ namespace {
 
 using Shape = std::vector<hsize_t>;
 constexpr hsize_t kChunkEntries = 1 << 17;
-
-Handle create_dataset(hid_t group, const std::string& name, hid_t type, const Shape& shape, bool checksummed) {
-  const int rank = static_cast<int>(shape.size());
-  const Handle list = creation_list(H5P_DATASET_CREATE);
-  if (checksummed && std::ranges::min(shape) > 0) {
-    Shape chunk = shape;
-    hsize_t room = kChunkEntries;
-    for (int k = rank - 1; k >= 0; --k) room /= chunk[k] = std::min(chunk[k], room);
-    checked(H5Pset_chunk(list, rank, chunk.data()));
-    checked(H5Pset_fletcher32(list));
-  }
-  const Handle space(H5Screate_simple(rank, shape.data(), nullptr));
-  return Handle(H5Dcreate2(group, name.c_str(), type, space, H5P_DEFAULT, list, H5P_DEFAULT));
-}
 
 /// Writes one group. Every axis gets a dimension scale: the dataset of the dimension's name, or else an empty one.
 class GroupWriter {
@@ -68,7 +56,8 @@ class GroupWriter {
   void add(const std::string& name, const Array& array) {
     Shape shape{static_cast<hsize_t>(array.values.rows()), static_cast<hsize_t>(array.values.cols())};
     shape.resize(array.dimensions.size());
-    Handle dataset = create_dataset(group_, name, array.whole_numbers ? H5T_STD_I64LE : H5T_IEEE_F64LE, shape, true);
+    Handle dataset =
+        create_dataset(group_, name, array.whole_numbers ? H5T_STD_I64LE : H5T_IEEE_F64LE, shape, kChunkEntries);
     if (array.values.size() > 0) {
       const Matrix by_rows = array.values.transpose();
       checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
@@ -79,7 +68,7 @@ class GroupWriter {
 
   void add(const std::string& name, const Slabs& slabs) {
     const Shape shape(slabs.shape.begin(), slabs.shape.end());
-    Handle dataset = create_dataset(group_, name, H5T_IEEE_F64LE, shape, true);
+    Handle dataset = create_dataset(group_, name, H5T_IEEE_F64LE, shape, kChunkEntries);
     const Index step =
         Slabs::rows_at_a_time(std::reduce(slabs.shape.begin() + 1, slabs.shape.end(), Index{1}, std::multiplies()));
     for (Index first = 0; first < slabs.shape[0]; first += step) {
@@ -97,7 +86,7 @@ class GroupWriter {
     for (const std::string& text : labels.values) texts.push_back(text.c_str());
     const Handle type = text_type(H5T_VARIABLE);
     if (labels.dimension.empty()) return write_attribute(group_, name, type, texts.data());
-    Handle dataset = create_dataset(group_, name, type, {texts.size()}, false);
+    Handle dataset = create_dataset(group_, name, type, {texts.size()}, 0);
     if (!texts.empty()) checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts.data()));
     keep(name, std::move(dataset), {labels.dimension}, {texts.size()});
   }
@@ -115,13 +104,8 @@ class GroupWriter {
   }
 
   void attach_scale(const Axis& axis) {
-    if (!datasets_.contains(axis.dimension)) {
-      Handle scale = create_dataset(group_, axis.dimension, H5T_IEEE_F32LE, {axis.length}, false);
-      // netCDF's mark for a dimension that has no coordinate.
-      const auto mark = fmt::format("This is a netCDF dimension but not a netCDF variable.{:10}", axis.length);
-      checked(H5DSset_scale(scale, mark.c_str()));
-      datasets_.emplace(axis.dimension, std::move(scale));
-    }
+    if (!datasets_.contains(axis.dimension))
+      datasets_.emplace(axis.dimension, create_bare_dimension(group_, axis.dimension, axis.length));
     checked(H5DSattach_scale(datasets_.at(axis.dataset), datasets_.at(axis.dimension), axis.number));
   }
 
@@ -135,13 +119,15 @@ class GroupWriter {
 
 void write_record(const Destination& destination, const Record& record) {
   Replacement replacement(destination.path);
-  try {
-    Handle file = create_file(replacement.temporary());
+  replacement.write([&] {
+    // Inside a host program HDF5 must never meet a full disk, so the file is built in memory first.
+    std::string image;
+    Handle file = create_file(replacement.temporary(), survives_failed_close() ? nullptr : &image);
     GroupWriter(file).write(record);
     file.close();
-  } catch (const std::runtime_error& error) {
-    replacement.fail(error.what());
-  }
+    if (!image.empty() && !(std::ofstream(replacement.temporary(), std::ios::binary) << image << std::flush))
+      throw std::runtime_error(std::generic_category().message(errno));
+  });
   replacement.commit(destination.previous);
 }
 

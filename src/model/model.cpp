@@ -1,8 +1,11 @@
 #include "model/model.hpp"
 
+#include <bit>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/random.hpp"
+#include "model/glm/design.hpp"
 #include "model/glm/glm.hpp"
 #include "model/gp/gp.hpp"
 #include "model/panel_sums.hpp"
@@ -130,6 +133,21 @@ std::vector<Index> Model::rows_to_sample(const Options& options, Index rows) {
   const Index kept = is_gp && options.inducing_init == "first" ? options.inducing : 0;
   for (Index k = kept; k < count; ++k) wanted[k] = random.permuted(k, rows);
   return wanted;
+}
+
+Index Model::count_weights(const Options& options, const Schema& schema, const Rows& sample) {
+  if (options.model != "gp") return Design(options, schema).size;
+  if (options.inducing_init != "kmeans")
+    return options.inducing_init == "first" ? std::min(options.inducing, sample.count()) : 0;
+  // k-means gives no more centres than there are distinct inputs.
+  const std::vector<Index> features = schema.features();
+  std::unordered_set<std::uint64_t> distinct;
+  for (Index i = 0; i < sample.count() && std::ssize(distinct) < options.inducing; ++i) {
+    std::uint64_t hash = 0;
+    for (const Index c : features) hash = split_mix(hash + std::bit_cast<std::uint64_t>(sample.column(c)[i] + 0.0));
+    distinct.insert(hash);
+  }
+  return std::ssize(distinct);
 }
 
 Setup Model::set_up(const Options& options, const Schema& schema, const Rows& sample) {

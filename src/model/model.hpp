@@ -15,6 +15,8 @@ class Model {
 
   /// The global rows that `set_up` wants to see.
   static std::vector<Index> rows_to_sample(const Options& options, Index rows);
+  /// How many `set_up` will give it, at little cost. It is 0 if only a file of inducing inputs can tell.
+  static Index count_weights(const Options& options, const Schema& schema, const Rows& sample);
   static Setup set_up(const Options& options, const Schema& schema, const Rows& sample);
 
   [[nodiscard]] const Options& options() const { return options_; }

@@ -45,37 +45,20 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
   const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   std::vector<Index> mine;
   std::ranges::copy_if(blocks, std::back_inserter(mine), [&](Index block) { return shard.owns(block); });
-  std::vector<ExactSum> sums(summation.size + 3);  // Three flags ride along.
-  ExactSum& failures = sums[summation.size];
-  ExactSum& stops = sums[summation.size + 1];
-  ExactSum& unfinished = sums[summation.size + 2];
+  std::vector<ExactSum> sums(summation.size + 2);  // Two flags ride along.
+  ExactSum& stops = sums[summation.size];
+  ExactSum& unfinished = sums[summation.size + 1];
   if (cluster.is_root()) merge_each(sums, summation.so_far);
-  std::exception_ptr failure;
-  try {
-    if (!sum_own(cluster, shard, mine, threads, summation, Sums(sums).first(summation.size))) unfinished.add(1);
-  } catch (const std::exception&) {
-    failure = std::current_exception();
-    failures.add(1);
-  }
+  if (!sum_own(cluster, shard, mine, threads, summation, Sums(sums).first(summation.size))) unfinished.add(1);
   if (cluster.stop().is_asked()) stops.add(1);
+
   cluster.sum(sums);
-  if (failures.value() > 0) {
-    cluster.together([&] {
-      if (failure) std::rethrow_exception(failure);
-    });
-  }
   if (unfinished.value() > 0) {
     if (stops.value() > 0) cluster.stop().ask(Stop::kSoon);
     sums.resize(summation.size);
     throw Interrupted(std::move(sums));
   }
   return {values_of(Sums(sums).first(summation.size)), stops.value() > 0};
-}
-
-std::vector<Index> every_block(const Blocks& blocks) {
-  std::vector<Index> all(blocks.count());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
 }
 
 }  // namespace lgm

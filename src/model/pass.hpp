@@ -32,10 +32,8 @@ struct Totals {
 };
 
 /// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, whose
-/// bits depend on neither the ranks nor the threads. A failure on one rank is thrown on all.
+/// bits depend on neither the ranks nor the threads.
 Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
                 const Summation& summation);
-
-std::vector<Index> every_block(const Blocks& blocks);
 
 }  // namespace lgm

@@ -5,7 +5,7 @@
 namespace lgm {
 namespace {
 
-constexpr double kShortestStep = 1e-9;
+constexpr double kShortestShare = 1e-9;
 
 Matrix plus_identity(Matrix matrix, double multiple) {
   matrix.diagonal().array() += multiple;
@@ -105,7 +105,7 @@ State NaturalGradient::start(Point point, const Landscape& landscape) const {
 
 Progress NaturalGradient::step(State& state, const Landscape& landscape) const {
   const double before = state.objective();
-  for (double step = state.memory.number("step"); step > kShortestStep; step /= 2) {
+  for (double step = state.memory.number("step"); step > kShortestShare; step /= 2) {
     std::optional<Point> point = towards_aim(state, step);
     if (!point) continue;
     State trial = evaluated(std::move(*point), landscape, with_theta_gradient_);

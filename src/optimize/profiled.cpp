@@ -6,13 +6,13 @@
 namespace lgm {
 
 State Profiled::solved(Point point, const Landscape& landscape, double tolerance) const {
-  constexpr int kMostSteps = 100;
+  constexpr int kMostInnerSteps = 100;
   Problem inner = problem_;
   inner.tolerance = tolerance;
   const NaturalGradient solver(inner, true);
   State state = solver.start(std::move(point), landscape);
   if (!state.at.is_finite()) return state;
-  for (int count = 0; count < kMostSteps && solver.step(state, landscape) == Progress::moving;) ++count;
+  for (int count = 0; count < kMostInnerSteps && solver.step(state, landscape) == Progress::moving;) ++count;
   if (state.at.theta_gradient.size() == 0) {  // No step was taken.
     state.at =
         landscape.evaluate({problem_.loss, {.q_gradient = true, .theta_gradient = true}, problem_.rows}, state.point);

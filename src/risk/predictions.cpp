@@ -76,51 +76,6 @@ Gaps fill_gaps(const Schema& schema, Shard& shard) {
   return gaps;
 }
 
-Predictions predict_own(const Model& model, const Point& point, Shard shard, const std::vector<double>& quantiles,
-                        bool has_target, int threads, bool allows_single) {
-  const Observation observation = model.observation(point);
-  const Strings& labels = model.schema().target().levels;
-  Predictions out{{"mean", "sd", "latent_mean", "latent_sd"}, {}};
-  for (const double level : quantiles) out.names.push_back(fmt::format("q{}", level));
-  for (const std::string& label : labels) out.names.push_back("p_" + label);
-  const bool has_cdf = has_target && labels.empty();
-  const bool has_steps = has_cdf && observation.kind().is_discrete();
-  if (has_target) out.names.insert(out.names.end(), {"log_density", "observed"});
-  if (has_cdf) out.names.emplace_back("cdf");
-  if (has_steps) out.names.emplace_back("cdf_below");
-  out.values.setConstant(shard.local_rows(), std::ssize(out.names), kNaN);
-
-  const Gaps gaps = fill_gaps(model.schema(), shard);
-  const Warp& warp = observation.warp();
-  const auto pass = begin_forecasts(model, point, {.only_total_variance = true});
-  if (allows_single) pass->try_single(observation.resolution());
-  const auto write_row = [&](Index row, const Forecast& forecast) {
-    if (gaps.input[row]) return;
-    const Warp::Moments latent = warp.latent(forecast.distribution.mean, forecast.distribution.variance);
-    Index c = 0;
-    for (const double value : {forecast.target.mean, forecast.target.sd, latent.mean, latent.sd})
-      out.values(row, c++) = value;
-    for (const double level : quantiles) out.values(row, c++) = warp.inverse(forecast.distribution.quantile(level));
-    if (!labels.empty()) {
-      out.values(row, c++) = 1 - forecast.target.mean;
-      out.values(row, c++) = forecast.target.mean;
-    }
-    if (gaps.target[row]) return;
-    out.values(row, c++) = forecast.log_density;
-    out.values(row, c++) = forecast.observed;
-    if (has_cdf) out.values(row, c++) = forecast.distribution.cdf(forecast.z);
-    if (has_steps) out.values(row, c) = forecast.distribution.cdf(forecast.z - 1);
-  };
-  parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
-    return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](Index item) {
-      forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
-        write_row(item * shard.blocks.block_rows + i, forecast);
-      });
-    };
-  });
-  return out;
-}
-
 }  // namespace
 
 void require_levels(const std::vector<double>& quantiles) {
@@ -131,17 +86,53 @@ void require_levels(const std::vector<double>& quantiles) {
   }
 }
 
-Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
-                    const std::vector<double>& quantiles, int threads, bool allows_single) {
-  const auto targets = as_vector(shard.held.dense[model.schema().find(Role::target).value()]);
-  double has_target = targets.array().isFinite().any() ? 1 : 0;
-  cluster.maximum(std::span(&has_target, 1));
-  Predictions predictions;
-  cluster.together([&] {
-    require_levels(quantiles);
-    predictions = predict_own(model, point, std::move(shard), quantiles, has_target > 0, threads, allows_single);
+RowPredictor::RowPredictor(const Model& model, const Point& point, std::vector<double> quantiles, bool has_target,
+                           bool allows_single)
+    : schema_(model.schema()),
+      observation_(model.observation(point)),
+      pass_(begin_forecasts(model, point, {.only_total_variance = true})),
+      quantiles_(std::move(quantiles)),
+      has_cdf_(has_target && schema_.target().levels.empty()),
+      names_{"mean", "sd", "latent_mean", "latent_sd"} {
+  require_levels(quantiles_);
+  if (allows_single) pass_->try_single(observation_.resolution());
+  for (const double level : quantiles_) names_.push_back(fmt::format("q{}", level));
+  for (const std::string& label : schema_.target().levels) names_.push_back("p_" + label);
+  if (has_target) names_.insert(names_.end(), {"log_density", "observed"});
+  if (has_cdf_) names_.emplace_back("cdf");
+  if (has_cdf_ && observation_.kind().is_discrete()) names_.emplace_back("cdf_below");
+}
+
+Matrix RowPredictor::predict(Shard shard, int threads) const {
+  const Strings& labels = schema_.target().levels;
+  const bool has_steps = has_cdf_ && observation_.kind().is_discrete();
+  const Warp& warp = observation_.warp();
+  const Gaps gaps = fill_gaps(schema_, shard);
+  Matrix out = Matrix::Constant(shard.local_rows(), std::ssize(names_), kNaN);
+  const auto write_row = [&](Index row, const Forecast& forecast) {
+    if (gaps.input[row]) return;
+    const Warp::Moments latent = warp.latent(forecast.distribution.mean, forecast.distribution.variance);
+    Index c = 0;
+    for (const double value : {forecast.target.mean, forecast.target.sd, latent.mean, latent.sd}) out(row, c++) = value;
+    for (const double level : quantiles_) out(row, c++) = warp.inverse(forecast.distribution.quantile(level));
+    if (!labels.empty()) {
+      out(row, c++) = 1 - forecast.target.mean;
+      out(row, c++) = forecast.target.mean;
+    }
+    if (gaps.target[row]) return;
+    out(row, c++) = forecast.log_density;
+    out(row, c++) = forecast.observed;
+    if (has_cdf_) out(row, c++) = forecast.distribution.cdf(forecast.z);
+    if (has_steps) out(row, c) = forecast.distribution.cdf(forecast.z - 1);
+  };
+  parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
+    return [&, forecaster = std::make_shared<Forecaster>(observation_, *pass_)](Index item) {
+      forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
+        write_row(item * shard.blocks.block_rows + i, forecast);
+      });
+    };
   });
-  return predictions;
+  return out;
 }
 
 std::vector<Figure> Scores::figures() const {
@@ -158,19 +149,17 @@ std::vector<Figure> Scores::figures() const {
 }
 
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
-  const std::vector<Index> blocks = every_block(shard.blocks);
-  Pass risks;
-  std::unique_ptr<LatentPass> pass;
-  cluster.together([&] {
-    risks = model.begin({{.wants = {.risks = true}}, point});
-    pass = begin_forecasts(model, point, {.only_total_variance = true});
-  });
-  const Evaluation evaluation = risks.finish(sum_over(cluster, shard, blocks, threads, risks.summation).values);
-
+  const Pass risks = model.begin({{.wants = {.risks = true}}, point});
+  const std::unique_ptr<LatentPass> pass = begin_forecasts(model, point, {.only_total_variance = true});
   const Observation observation = model.observation(point);
   const bool is_label = model.schema().target().domain == Domain::label;
+
+  // One pass gives all the scores, so streamed rows are read once. The squared error and the hits follow the risks.
+  const Index risk_sums = risks.summation.size;
   const auto make_task = [&]() -> BlockTask {
-    return [&, forecaster = std::make_shared<Forecaster>(observation, *pass)](const Rows& rows, Sums sums) {
+    return [&, add_risks = risks.summation.make_task(), forecaster = std::make_shared<Forecaster>(observation, *pass)](
+               const Rows& rows, Sums sums) {
+      add_risks(rows, sums.first(risk_sums));
       std::array<double, 2> block{};
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
         const double error = forecast.observed - forecast.target.mean;
@@ -179,10 +168,13 @@ Scores score(Cluster& cluster, const Model& model, const Point& point, const Sha
         block[0] += observation.weight(rows, i) * square(error);
         block[1] += is_right ? observation.weight(rows, i) : 0;
       });
-      add_each(sums, block);
+      add_each(sums.subspan(risk_sums), block);
     };
   };
-  const std::vector<double> totals = sum_over(cluster, shard, blocks, threads, {2, make_task}).values;
+  const std::vector<double> all =
+      sum_over(cluster, shard, shard.own_blocks(), threads, {risk_sums + 2, make_task}).values;
+  const Evaluation evaluation = risks.finish(ConstSpan(all).first(risk_sums));
+  const ConstSpan totals = ConstSpan(all).subspan(risk_sums);
   if (is_label) return {.risks = evaluation.risks, .error_rate = 1 - totals[1] / evaluation.rows};
   return {evaluation.risks, std::sqrt(totals[0] / evaluation.rows), totals[1] / evaluation.rows};
 }

@@ -10,11 +10,28 @@ struct Predictions {
   Matrix values;
 };
 
-/// Collective. mean and sd of the target, latent_mean and latent_sd, the quantiles, and the probability of each label.
-/// If any row has its target: that value, its log density and, but for a label, its place in the distribution.
-Predictions predict(Cluster& cluster, const Model& model, const Point& point, Shard shard,
-                    const std::vector<double>& quantiles, int threads, bool allows_single = false);
-/// Refuses quantiles that `predict` would refuse.
+/// Gives mean and sd of the target, latent_mean and latent_sd, the quantiles, and the probability of each label. With
+/// `has_target` it adds the observed value, its log density and, but for a label, its place in the distribution.
+class RowPredictor {
+ public:
+  /// `model` must outlast it.
+  RowPredictor(const Model& model, const Point& point, std::vector<double> quantiles, bool has_target,
+               bool allows_single = false);
+
+  [[nodiscard]] const Strings& names() const { return names_; }
+  /// The values of Predictions, for a shard that is held. It does not communicate.
+  [[nodiscard]] Matrix predict(Shard shard, int threads) const;
+
+ private:
+  const Schema& schema_;
+  Observation observation_;
+  std::unique_ptr<LatentPass> pass_;
+  std::vector<double> quantiles_;
+  bool has_cdf_;
+  Strings names_;
+};
+
+/// Refuses quantiles that a RowPredictor would refuse.
 void require_levels(const std::vector<double>& quantiles);
 
 struct Figure {

@@ -1,60 +1,73 @@
 #include "store/prediction_file.hpp"
 
+#include <algorithm>
+#include <set>
+
+#include "core/bytes.hpp"
+#include "core/error.hpp"
 #include "data/csv_writer.hpp"
 #include "data/text/fields.hpp"
-#include "hdf5/record_file.hpp"
+#include "hdf5/column_writer.hpp"
 
 namespace lgm {
 namespace {
 
-void write_csv_predictions(Cluster& cluster, const std::string& path, const Predictions& predictions,
-                           const Labels& ids) {
-  Strings names = predictions.names;
-  if (!ids.dimension.empty()) names.insert(names.begin(), ids.dimension);
-  std::size_t row = 0;
-  const auto with_ids = [&](std::string_view lines) {
-    if (ids.dimension.empty()) return std::string(lines);
-    std::string text;
-    while (!lines.empty()) {
-      const std::size_t length = lines.find('\n') + 1;
-      text.append(csv_text(ids.values.at(row++))).append(",").append(lines.substr(0, length));
-      lines.remove_prefix(length);
-    }
-    return text;
-  };
-  write_csv(
-      cluster, path, names, 1, [&](Index /*round*/) { return csv_lines(predictions.values); }, with_ids);
+using PredictRound = std::function<PredictedRows(Index)>;
+
+void write_csv_predictions(Cluster& cluster, const PredictionFile& file, Index rounds, const PredictRound& predict) {
+  Strings names = file.names;
+  if (file.id_name) names.insert(names.begin(), *file.id_name);
+  write_csv(cluster, file.path, names, rounds, [&](Index round) {
+    PredictedRows rows = predict(round);
+    for (std::string& id : rows.ids) id = csv_text(id, file.guards_ids);
+    return csv_lines(rows.values, rows.ids);
+  });
 }
 
-void write_hdf5_predictions(Cluster& cluster, const std::string& path, const Predictions& predictions,
-                            const Labels& ids) {
-  const auto plain = [](std::string name) {
-    std::ranges::replace(name, '/', '_');  // It would make a group.
+hdf5::ColumnWriter::Layout hdf5_layout_of(const PredictionFile& file) {
+  std::set<std::string> taken;
+  const auto dataset_name = [&](const std::string& column) {
+    std::string name = column == "." ? "_" : column;
+    std::ranges::replace(name, '/', '_');  // A slash would make a group.
+    if (!taken.insert(name).second) refuse("two columns would be the dataset '{}' in HDF5. Write CSV instead.", name);
     return name;
   };
-  Record file;
-  file.set_label("format", "lgm-predictions").set("format_version", Index{1});
-  for (Index c = 0; c < predictions.values.cols(); ++c) {
-    const Vector mine = predictions.values.col(c);
-    std::vector<double> all;
-    cluster.stream_to_root({reinterpret_cast<const char*>(mine.data()), entries(mine).size_bytes()},
-                           [&](const std::string& bytes) {
-                             const std::size_t before = all.size();
-                             all.resize(before + bytes.size() / sizeof(double));
-                             std::ranges::copy(bytes, reinterpret_cast<char*>(all.data() + before));
-                           });
-    file.set_vector(plain(predictions.names[c]), as_vector(all), "row");
-  }
-  if (!ids.dimension.empty()) file.set(plain(ids.dimension), Labels{ids.values, "row"});
+  hdf5::ColumnWriter::Layout layout{"lgm-predictions", 1, file.rows};
+  std::ranges::transform(file.names, std::back_inserter(layout.numbers), dataset_name);
+  if (file.id_name) layout.text = dataset_name(*file.id_name);
+  return layout;
+}
+
+void write_hdf5_predictions(Cluster& cluster, const PredictionFile& file, Index rounds, const PredictRound& predict) {
+  std::unique_ptr<hdf5::ColumnWriter> writer;
   cluster.together([&] {
-    if (cluster.is_root()) hdf5::write_record({path}, file);
+    if (cluster.is_root()) writer = std::make_unique<hdf5::ColumnWriter>(file.path, hdf5_layout_of(file));
+  });
+  for (Index round = 0; round < rounds; ++round) {
+    const PredictedRows rows = predict(round);
+    std::string message;
+    put_text(message, {reinterpret_cast<const char*>(rows.values.data()), entries(rows.values).size_bytes()});
+    for (const std::string& id : rows.ids) put_text(message, id);
+    cluster.stream_to_root(message, [&](std::string_view bytes) {
+      const std::string_view numbers = take_text(bytes);
+      std::vector<double> values(numbers.size() / sizeof(double));
+      std::ranges::copy(numbers, reinterpret_cast<char*>(values.data()));
+      Strings ids;
+      while (!bytes.empty()) ids.emplace_back(take_text(bytes));
+      writer->append(values, ids);
+    });
+  }
+  cluster.together([&] {
+    if (writer) writer->commit();
   });
 }
 
 }  // namespace
 
-void write_predictions(Cluster& cluster, const std::string& path, const Predictions& predictions, const Labels& ids) {
-  (path.ends_with(".h5") ? write_hdf5_predictions : write_csv_predictions)(cluster, path, predictions, ids);
+void write_predictions(Cluster& cluster, const PredictionFile& file, Index rounds, const PredictRound& predict) {
+  if (file.id_name && contains(file.names, *file.id_name))
+    refuse("--id '{}' is also a column of the output.", *file.id_name);
+  (file.path.name().ends_with(".h5") ? write_hdf5_predictions : write_csv_predictions)(cluster, file, rounds, predict);
 }
 
 }  // namespace lgm

@@ -1,11 +1,27 @@
 #pragma once
 
+#include "core/output_path.hpp"
 #include "risk/predictions.hpp"
 
 namespace lgm {
 
-/// Collective. Writes every rank's rows, in rank order, to a .csv or .h5 file, atomically. On the root, `ids` holds
-/// each row's identifier and, as its dimension, the column's name; or nothing.
-void write_predictions(Cluster& cluster, const std::string& path, const Predictions& predictions, const Labels& ids);
+struct PredictionFile {
+  OutputPath path;  ///< It is HDF5 if its name ends in .h5, and otherwise CSV.
+  Index rows = 0;
+  Strings names;
+  std::optional<std::string> id_name;
+  bool guards_ids = true;  ///< As in csv_text.
+};
+
+/// Some consecutive rows of the file.
+struct PredictedRows {
+  Matrix values;
+  Strings ids;
+};
+
+/// Collective. In each round every rank predicts some rows, and the root writes them in rank order. So no rank holds
+/// more than one round's. The file is replaced atomically.
+void write_predictions(Cluster& cluster, const PredictionFile& file, Index rounds,
+                       const std::function<PredictedRows(Index round)>& predict);
 
 }  // namespace lgm

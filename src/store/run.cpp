@@ -2,10 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <filesystem>
 #include <numeric>
 
 #include "core/error.hpp"
+#include "data/files.hpp"
+#include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
 
 namespace lgm {
@@ -120,6 +121,7 @@ Run load_run(const Record& file) {
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
   if (provenance.has("test_fingerprint"))
     run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
+  if (provenance.has("model_files")) run.model_files = ModelFiles::from_json(provenance.text("model_files"));
   run.checkpoint_every = provenance.text("checkpoint_every");
   run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !fitted.options.test.empty());
   run.legs = load_table<Leg>(provenance, "leg_ranks", false);
@@ -168,6 +170,15 @@ Strings Run::warnings() const {
   Strings all;
   if (!reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", reason));
   if (!warning.empty()) all.push_back(warning);
+  return all;
+}
+
+Strings Run::inputs() const {
+  const Options& options = fitted.options;
+  Strings all = model_files.paths();
+  if (all.empty()) all = options.model_files();  // The first release kept those paths only as they were typed.
+  all.insert(all.end(), options.data.begin(), options.data.end());
+  all.insert(all.end(), options.test.begin(), options.test.end());
   return all;
 }
 
@@ -234,6 +245,7 @@ void write_run(const Destination& destination, const Run& run, Record file) {
   Record provenance = save_table(run.legs, "leg", false);
   provenance.set("options", fitted.options.to_json()).set_label("program_version", LGM_VERSION).set("rows", run.rows);
   provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);
+  provenance.set("model_files", run.model_files.to_json());
   if (run.test_fingerprint) provenance.set("test_fingerprint", fmt::format("{:016x}", *run.test_fingerprint));
   file.set_group("provenance", std::move(provenance));
 
@@ -249,19 +261,27 @@ void write_run(const Destination& destination, const Run& run, Record file) {
 }
 
 Run read_run(const std::string& path) {
-  std::error_code error;
-  if (!std::filesystem::exists(std::filesystem::status(path, error)))
-    refuse("cannot read {}: {}.", path, error.message());
+  require_file(path);
   try {
     if (hdf5::read_header(path).integer("format_version") <= kFormatVersion)
       return load_run(hdf5::read_record(path, "documents"));
-  } catch (const std::exception& cause) {
-    refuse_damaged(path, cause.what());
+  } catch (const std::exception&) {
+    explain_read_failure(path);
   }
   refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kFormatVersion);
 }
 
-void refuse_damaged(const std::string& path, const std::string& cause) {
+void explain_read_failure(const std::string& path) {
+  std::string cause;
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const hdf5::SystemFailure& failure) {
+    refuse("cannot read {}: {}.", path, failure.what());
+  } catch (const std::exception& damage) {
+    cause = damage.what();
+  }
   const std::string previous = previous_of(path);
   std::size_t iterations = 0;
   try {
@@ -279,7 +299,7 @@ void require_data_files(const Options& options, const std::string& path) {
 }
 
 void require_not_a_run(const std::string& path) {
-  if (hdf5::has_member(path, "optimizer")) refuse("{} is a run file. Choose another --out.", path);
+  if (hdf5::is_run_file(path)) refuse("{} is a run file. Choose another --out.", path);
 }
 
 std::string doubt_about(const Run& run, const std::string& path) {
@@ -289,13 +309,16 @@ std::string doubt_about(const Run& run, const std::string& path) {
 
 FittedFile read_fitted(Cluster& cluster, const std::string& path) {
   std::string doubt;
+  Strings inputs;
   Fitted fitted = Fitted::unpack(cluster.from_root([&] {
     const Run run = read_run(path);
     doubt = doubt_about(run, path);
+    inputs = run.inputs();
+    inputs.push_back(path);
     return run.fitted.pack();
   }));
   cluster.broadcast(doubt);
-  return {std::move(fitted), std::move(doubt)};
+  return {std::move(fitted), std::move(doubt), std::move(inputs)};
 }
 
 }  // namespace lgm

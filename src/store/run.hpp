@@ -4,6 +4,7 @@
 #include "model/model.hpp"
 #include "optimize/optimizer.hpp"
 #include "store/comparison.hpp"
+#include "store/model_files.hpp"
 
 namespace lgm {
 
@@ -65,6 +66,7 @@ struct Run {
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::optional<std::uint64_t> test_fingerprint;
+  ModelFiles model_files;
   std::string checkpoint_every = "auto";
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
@@ -82,6 +84,8 @@ struct Run {
   void book_times(const std::vector<Times>& of_ranks);
 
   [[nodiscard]] Strings warnings() const;
+  /// The files that it was made from, other than an earlier run.
+  [[nodiscard]] Strings inputs() const;
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
   [[nodiscard]] bool can_go_on() const {
     return !has_ended() && std::ssize(trajectory) < fitted.options.max_iterations;
@@ -98,10 +102,11 @@ Record describe_q(const Point& point, const std::string& space);
 Record describe_latent_model(const Fitted& fitted, const Model& model);
 /// Adds the run's course to the model's own groups, and replaces the file atomically. docs/run-file.md has the layout.
 void write_run(const Destination& destination, const Run& run, Record file);
-/// Refuses, by name, a file that is not a whole run.
+/// Refuses, by name and with the cause, a file that is not a whole run or cannot be read.
 Run read_run(const std::string& path);
-/// It names the previous checkpoint, if that is whole.
-[[noreturn]] void refuse_damaged(const std::string& path, const std::string& cause);
+/// Call it in the handler of an exception from reading a run file. Only what the content has caused is called damage,
+/// and then the message names the previous checkpoint, if that is whole.
+[[noreturn]] void explain_read_failure(const std::string& path);
 /// Refuses the run at `path` if the library trained it, and no --data has named files since.
 void require_data_files(const Options& options, const std::string& path);
 /// Refuses an output of another kind that would replace a run.
@@ -113,6 +118,7 @@ std::string doubt_about(const Run& run, const std::string& path);
 struct FittedFile {
   Fitted fitted;
   std::string doubt;
+  Strings inputs;  ///< The run file and Run::inputs. Only the root gets them.
 };
 /// Collective: the root reads the file.
 FittedFile read_fitted(Cluster& cluster, const std::string& path);

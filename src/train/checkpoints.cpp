@@ -36,7 +36,7 @@ void Checkpoints::attempt(const Write& write) {
   }
   seconds_ = stopwatch.seconds();
   since_attempt_ = {};
-  if (failure_ && !failure) observer_.on_note(fmt::format("{} could be written again.", path_));
+  if (failure_ && !failure) observer_.on_note(fmt::format("{} could be written again.", path_.name()));
   failure_ = failure;
 }
 
@@ -53,10 +53,10 @@ std::string Checkpoints::rescue(const Write& write) const {
   namespace fs = std::filesystem;
   std::error_code ignored;
   for (const fs::path& folder : {fs::current_path(ignored), fs::temp_directory_path(ignored)}) {
-    const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_).stem().string(), ::getpid());
+    const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_.name()).stem().string(), ::getpid());
     try {
       if (folder.empty()) continue;
-      write({path, Previous::removed});
+      write({OutputPath(path, {}), Previous::removed});  // The name is new, so it is no input's.
       return path;
     } catch (const std::runtime_error&) {
       continue;

@@ -12,7 +12,7 @@ class Checkpoints {
   /// Writes the run to this file.
   using Write = std::function<void(const Destination&)>;
 
-  Checkpoints(std::string path, bool is_new, const Stop& stop, Observer& observer)
+  Checkpoints(OutputPath path, bool is_new, const Stop& stop, Observer& observer)
       : path_(std::move(path)), has_file_(!is_new), stop_(stop), observer_(observer) {}
 
   /// `every` is as --checkpoint-every.
@@ -31,7 +31,7 @@ class Checkpoints {
   /// Where it was saved; empty if nowhere.
   [[nodiscard]] std::string rescue(const Write& write) const;
 
-  std::string path_;
+  OutputPath path_;
   bool has_file_;  ///< Whether the file at `path_` is this run's.
   const Stop& stop_;
   Observer& observer_;

@@ -37,8 +37,8 @@ void CorpusPasses::restore(const std::string& path) {
         try {
           return as_bytes(hdf5::read_slab(path, of_covariance ? "documents/covariance" : "documents/mean", first,
                                           std::min(step, training_.documents() - first), width));
-        } catch (const std::runtime_error& cause) {
-          refuse_damaged(path, cause.what());
+        } catch (const std::runtime_error&) {
+          explain_read_failure(path);
         }
       }));
       documents_.copy_in(of_covariance, first, values);

@@ -61,6 +61,12 @@ class CorpusSubject final : public Subject {
   [[nodiscard]] Index divisible_rows() const override { return all_.documents(); }
   [[nodiscard]] std::uint64_t fingerprint() const override { return fingerprint_; }
 
+  [[nodiscard]] std::optional<std::uint64_t> test_fingerprint(const Fitted& fitted) override {
+    if (fitted.options.test.empty()) return std::nullopt;
+    if (!test_) read_test(fitted);
+    return lgm::fingerprint(cluster_, test_.value());
+  }
+
   void start(Fitted& fitted, const Split& part) override {
     Options& options = fitted.options;
     if (options.eta == 0) options.eta = 1;
@@ -82,14 +88,13 @@ class CorpusSubject final : public Subject {
 
   Status fit(Run& run, const Fit& what, Checkpoints& checkpoints, Observer& observer) override {
     const Options& options = run.fitted.options;
-    if (!options.test.empty() && !test_) read_test(run.fitted);
-    if (test_) keep_test_data(cluster_, run, lgm::fingerprint(cluster_, *test_));
+    keep_test_data(cluster_, run, test_fingerprint(run.fitted));
     if (cluster_.is_root()) observer.on_start(run, false);
     if (has_one_q_) return fit_one_document(run, checkpoints, observer);
     const std::optional<Corpus> some = some_of(what.part);
     const Corpus& corpus = some ? *some : all_;
     CorpusPasses passes(cluster_, options, corpus, test_, leg_);
-    if (!what.is_new) passes.restore(leg_.path);
+    if (!what.is_new) passes.restore(leg_.path.name());
     CorpusCourse course(run.fitted, corpus, passes);
     return run_leg(cluster_, run, passes, course, checkpoints, observer);
   }

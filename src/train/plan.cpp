@@ -131,21 +131,17 @@ bool needs_shuffle(const Model& model, const Vector& theta) {
          model.freedom(theta, Objective::elbo).any();
 }
 
-void require_memory(const Model& model, int threads) {
-  const Options& options = model.options();
-  const auto size = static_cast<double>(model.latent().size());
-  const bool is_full = model.latent().has_full_curvature(family_named(options.covariance));
+void require_memory(const Options& options, Index weights, bool is_full, int threads) {
+  const auto size = static_cast<double>(weights);
   // In doubles for each entry of the covariance: the root's working set, L-BFGS's, and each thread's sums.
   const double doubles =
       is_full ? 16 + (is_predictive(objective_named(options.objective)) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
   const double needed = doubles * sizeof(double) * size * (is_full ? size : 1);
-  if (needed <= installed_memory()) return;
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
-                                  "columns with many categories."
+                                  "columns with many categories. In LIBSVM every index up to the highest is a weight."
                                 : "Number the features without gaps, or leave rare ones out.";
-  refuse("a {} covariance of {} weights needs about {:.0f} GB on the first rank, and its machine has {:.0f} GB.\n{}",
-         is_full ? "full" : "diagonal", model.latent().size(), needed / 1e9, installed_memory() / 1e9,
-         options.model == "gp" ? "Choose a smaller --inducing." : way_out);
+  memory_budget().require(needed, fmt::format("a {} covariance of {} weights", is_full ? "full" : "diagonal", weights),
+                          options.model == "gp" ? "Choose a smaller --inducing." : way_out);
 }
 
 }  // namespace lgm

@@ -29,7 +29,7 @@ Problem final_problem(const Options& options);
 /// Whether the plan takes minibatches or validation rows, for which the rows must be in a random order.
 bool needs_shuffle(const Model& model, const Vector& theta);
 
-/// Refuses a model whose matrices cannot fit in this machine's memory.
-void require_memory(const Model& model, int threads);
+/// For the root: refuses a model whose matrices exceed its memory budget. `is_full` is as Latent::has_full_curvature.
+void require_memory(const Options& options, Index weights, bool is_full, int threads);
 
 }  // namespace lgm

@@ -51,6 +51,7 @@ Split training_rows(const Run& run) {
 /// Makes `run` the next fit. A trial starts where the one before ended, if that had the same rows and a model that
 /// suits.
 void start_next(Subject& subject, Run& run) {
+  run.model_files.require_unchanged();  // Only the root has any.
   Comparison& comparison = run.comparison.value();
   const Index next = comparison.present();
   Options options = comparison.candidates[next].options;
@@ -66,6 +67,7 @@ void start_next(Subject& subject, Run& run) {
          .rows = run.rows,
          .fingerprint = run.fingerprint,
          .test_fingerprint = run.test_fingerprint,
+         .model_files = run.model_files,
          .checkpoint_every = run.checkpoint_every,
          .legs = run.legs,
          .comparison = std::move(run.comparison)};
@@ -107,6 +109,7 @@ Status run_comparison(Cluster& cluster, Subject& subject, Run& run, bool is_new,
     refuse("{} has {} {}(s), but select needs at least {}.", run.fitted.options.data[0], subject.divisible_rows(),
            run.fitted.options.model == "ctm" ? "document" : "row", std::max<Index>(folds, 4));
   });
+  if (run.is_trial()) run.model_files.require_unchanged();
   TrialObserver of_trials(observer);
   const auto fit = [&] {
     return subject.fit(run, {training_rows(run), is_new, !run.is_trial()}, checkpoints, of_trials);

@@ -13,16 +13,8 @@ void Service::drive(const std::function<void()>& work) {
   std::string bytes;  // An empty request ends the service.
   const Ledger::Entry entry(cluster_.ledger(), Activity::step);
   if (cluster_.is_root()) {
-    cluster_.together([&] {
-      try {
-        work();
-      } catch (...) {
-        cluster_.broadcast(bytes);
-        throw;
-      }
-      cluster_.broadcast(bytes);
-    });
-    return;
+    work();
+    return cluster_.broadcast(bytes);
   }
   for (cluster_.broadcast(bytes); !bytes.empty(); cluster_.broadcast(bytes)) {
     try {
@@ -30,11 +22,8 @@ void Service::drive(const std::function<void()>& work) {
       if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
     } catch (const Interrupted&) {
       continue;  // The root has it too, and will write a checkpoint.
-    } catch (const AgreedFailure&) {
-      continue;  // The root has it too, and will end the service.
     }
   }
-  cluster_.together([] {});
 }
 
 void Service::announce(const std::function<std::string()>& pack) {

@@ -13,7 +13,7 @@ class Service {
   Service(Cluster& cluster, Index rows_in_pass) : cluster_(cluster), rows_in_pass_(rows_in_pass) {}
   virtual ~Service() = default;
 
-  /// Collective. Runs `work` on the root while the other ranks serve its requests. If it throws, all ranks do.
+  /// Collective. Runs `work` on the root while the other ranks serve its requests.
   void drive(const std::function<void()>& work);
 
   /// The work on the training data since the last call.

@@ -14,6 +14,8 @@ class Subject {
   /// How many there are for a Split to choose from: one document has many rows, but counts as one.
   [[nodiscard]] virtual Index divisible_rows() const { return rows(); }
   [[nodiscard]] virtual std::uint64_t fingerprint() const = 0;
+  /// It is nothing without --test. `fitted` must have been started.
+  [[nodiscard]] virtual std::optional<std::uint64_t> test_fingerprint(const Fitted& fitted) = 0;
 
   /// Makes the starting model for `fitted.options`. For a warm start, `fitted` holds the model to start from.
   virtual void start(Fitted& fitted, const Split& part) = 0;

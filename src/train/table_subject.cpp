@@ -45,6 +45,9 @@ class TableSubject final : public Subject {
 
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] std::uint64_t fingerprint() const override { return fingerprint_; }
+  [[nodiscard]] std::optional<std::uint64_t> test_fingerprint(const Fitted& /*fitted*/) override {
+    return test_fingerprint_;
+  }
 
   void start(Fitted& fitted, const Split& part) override {
     Options& options = fitted.options;
@@ -63,6 +66,8 @@ class TableSubject final : public Subject {
     });
     fitted = Fitted::unpack(cluster_.from_root([&] {
       const Ledger::Entry entry(cluster_.ledger(), Activity::step);
+      require_memory(options, Model::count_weights(options, fitted.schema, Rows(sample)),
+                     options.model == "gp" || options.covariance == "full", leg_.threads);
       Setup setup = Model::set_up(options, fitted.schema, Rows(sample));
       for (const std::string& note : setup.notes) observer_.on_warning(note);
       return Fitted{options, fitted.schema, std::move(setup.structure), std::move(setup.start)}.pack();
@@ -73,11 +78,13 @@ class TableSubject final : public Subject {
     const Options& options = run.fitted.options;
     const Vector theta = run.fitted.point.theta;
     if (what.is_new) run.state.point = run.fitted.point;
-    if (in_use_.test) keep_test_data(cluster_, run, test_fingerprint_);
+    keep_test_data(cluster_, run, test_fingerprint_);
     std::optional<Model> model;
     cluster_.together([&] {
       model.emplace(options, run.fitted.schema, run.fitted.structure);
-      if (cluster_.is_root()) require_memory(*model, leg_.threads);
+      if (cluster_.is_root())
+        require_memory(options, model->latent().size(),
+                       model->latent().has_full_curvature(family_named(options.covariance)), leg_.threads);
     });
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
     const bool is_streamed = shard.is_streamed();
@@ -126,15 +133,9 @@ class TableSubject final : public Subject {
     return std::move(loaded.shard);
   }
 
-  /// The bytes for the training rows, or for the test rows, which get a quarter.
-  [[nodiscard]] double memory_for(RowSet rows, const Options& options) const {
-    if (options.test.empty()) return leg_.memory;
-    return leg_.memory * (rows == RowSet::test ? 0.25 : 0.75);
-  }
-
   [[nodiscard]] Input input_for(RowSet rows, const Options& options) const {
-    Input input{rows == RowSet::test ? options.test : options.data, options.reading, options.missing,
-                memory_for(rows, options)};
+    Input input{rows == RowSet::test ? options.test : options.data, options.reading, options.missing, leg_.memory};
+    if (!options.test.empty()) input.share_of_memory = rows == RowSet::test ? 0.25 : 0.75;
     if (rows == RowSet::test && !options.test_datasets.empty()) input.reading.datasets = options.test_datasets;
     if (rows != RowSet::test) input.table = leg_.table;
     return input;
@@ -192,7 +193,7 @@ class TableSubject final : public Subject {
   PassRows in_use_;
   Index rows_ = 0;
   std::uint64_t fingerprint_ = 0;
-  std::uint64_t test_fingerprint_ = 0;
+  std::optional<std::uint64_t> test_fingerprint_;
   std::string measured_for_;  ///< The likelihood that the schema's target suits.
 };
 

@@ -22,11 +22,13 @@ class Observer {
 
 /// What one leg may choose without changing the result. Its time limit and signals are in the cluster's Stop.
 struct LegSettings {
-  std::string path;
+  OutputPath path;
   int threads = 1;
   double memory = 0;             ///< As in Input.
   std::string checkpoint_every;  ///< As --checkpoint-every; empty for the run's own, or the default.
   Source* table = nullptr;       ///< As in Input, for the training rows.
+  /// Whether the user has named the rows for this leg. They are then checked even against a run that has ended.
+  bool names_data = false;
 };
 
 /// With a comparison, `options` say only how to read the data, in a way that suits every candidate.

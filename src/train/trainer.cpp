@@ -199,9 +199,9 @@ void require_same_data(Cluster& cluster, const Run& run, const std::string& path
   });
 }
 
-void keep_test_data(Cluster& cluster, Run& run, std::uint64_t fingerprint) {
+void keep_test_data(Cluster& cluster, Run& run, std::optional<std::uint64_t> fingerprint) {
   cluster.together([&] {
-    if (std::exchange(run.test_fingerprint, fingerprint).value_or(fingerprint) == fingerprint) return;
+    if (!fingerprint || std::exchange(run.test_fingerprint, fingerprint).value_or(*fingerprint) == fingerprint) return;
     refuse("{} is not the test data that the run has recorded its risks on.\nPoint --test at the original.",
            run.fitted.options.test[0]);
   });

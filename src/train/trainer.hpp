@@ -15,6 +15,6 @@ Status run_leg(Cluster& cluster, Run& run, Service& service, Course& course, Che
 void require_same_data(Cluster& cluster, const Run& run, const std::string& path, std::uint64_t fingerprint,
                        Index rows);
 /// Collective. Notes the test data of a new run, and refuses any other later.
-void keep_test_data(Cluster& cluster, Run& run, std::uint64_t fingerprint);
+void keep_test_data(Cluster& cluster, Run& run, std::optional<std::uint64_t> fingerprint);
 
 }  // namespace lgm

@@ -106,6 +106,7 @@ def measure(model: str, samples: int, rows: int) -> dict[str, float]:
             "risk": truth.risk,
             "risk_certificate": promised["risk_certificate"],
             "risk_failures": truth.risk > promised["risk_certificate"],
+            "vacuous": promised["details"]["risk_certificate"]["vacuous"],
             "excess": truth.risk - truth.least_risk,
             "excess_risk_bound": promised["excess_risk_bound"],
             "excess_bound_missing": promised["excess_risk_bound"] is None,

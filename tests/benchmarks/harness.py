@@ -25,9 +25,13 @@ def split(folder: Path) -> tuple[Path, Path]:
 
 
 def measured_training(scratch: Path, *options: object) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    train = [PROGRAM, "train", "--force", "--out", str(scratch / "run.h5"), *map(str, options)]
-    done = subprocess.run(["time", "-f", "%e %M", *train], capture_output=True, text=True, check=True)
+    return measured("train", "--force", "--out", scratch / "run.h5", *options)
+
+
+def measured(*words: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of one command."""
+    timed = ["time", "-f", "%e %M", PROGRAM, *map(str, words)]
+    done = subprocess.run(timed, capture_output=True, text=True, check=True)
     seconds, kilobytes = map(float, done.stderr.split()[-2:])
     return seconds, kilobytes * 1024 / 1e6
 

@@ -1,6 +1,6 @@
 """Measures loading beside pandas, LIBSVM fits beside liblinear-train, and streaming. One rank, on an idle machine.
 
-It needs pandas, GNU time and liblinear-tools, about 10 GB in TMPDIR, and 8 minutes.
+It needs pandas, GNU time and liblinear-tools, about 20 GB in TMPDIR, and 12 minutes.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from harness import PROGRAM, ROOT, lgm, measured_training
+from harness import PROGRAM, ROOT, lgm, measured, measured_training
 
 
 def seconds_to_load(data: Path, target: str) -> float:
@@ -71,6 +71,29 @@ def measure_streaming(scratch: Path) -> None:
         )
 
 
+def measure_prediction(scratch: Path) -> None:
+    lgm("simulate", "--rows", 1000, "--dimensions", 2, "--out", scratch / "few.csv")
+    measured_training(scratch, "--data", scratch / "few.csv", "--target", "y")
+    for data in (scratch / "rows.csv", scratch / "rows.h5"):
+        lgm("simulate", "--rows", 10**8, "--dimensions", 2, "--out", data)
+        output = data.with_stem("predictions")
+        for command in (["evaluate"], ["predict", "--out", output]):
+            seconds, megabytes = measured(*command, scratch / "run.h5", "--data", data)
+            print(f"{command[0]} on 1e+08 rows of {data.suffix}: {seconds:.0f} s, peak {megabytes:.0f} MB", flush=True)
+        data.unlink()
+        output.unlink()
+
+
+def compare_wide(scratch: Path) -> None:
+    text, converted = scratch / "wide.csv", scratch / "converted.h5"
+    lgm("simulate", "--rows", 2000, "--dimensions", 10_000, "--out", text)
+    lgm("convert", "--data", text, "--out", converted)
+    options = ["--target", "y", "--covariance", "diagonal", "--max-iterations", 1]
+    for data in (text, converted):
+        seconds = min(measured_training(scratch, "--data", data, *options)[0] for _ in range(3))
+        print(f"one iteration on 10,000 columns of {data.suffix}: {seconds:.2f} s", flush=True)
+
+
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -81,7 +104,9 @@ def main(scratch: Path) -> None:
     if libsvm:
         compare_libsvm(scratch, libsvm / "a9a")
         compare_libsvm(scratch, libsvm / "sofia", "--covariance", "diagonal")
+    compare_wide(scratch)
     measure_streaming(scratch)
+    measure_prediction(scratch)
 
 
 if __name__ == "__main__":

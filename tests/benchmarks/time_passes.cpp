@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "cluster/mpi_session.hpp"
 #include "core/blas_session.hpp"
 #include "core/linalg.hpp"
 #include "data/load.hpp"
@@ -40,7 +41,7 @@ void time_passes(Cluster& cluster, const Strings& words) {
   const PassRows rows{load(cluster, {{words.at(1)}, {}, "error"}, fitted.schema, Use::scoring).shard};
   const Objective objective = objective_named(words.at(2));
   const Query query{{objective}, {true, is_predictive(objective), words.at(3) == "all"}};
-  const LegSettings leg{.threads = std::stoi(words.at(5))};
+  const LegSettings leg{.path = {"", {}}, .threads = std::stoi(words.at(5))};
   bool is_single = false;
   const auto begin = [&](const Request& request) {
     Pass pass = model.begin(request);
@@ -67,7 +68,7 @@ int main(int argc, char** argv) try {
   const lgm::MpiSession session;
   lgm::Stop stop;
   lgm::Cluster cluster(stop);
-  lgm::time_passes(cluster, {argv + 1, argv + argc});
+  cluster.run([&] { lgm::time_passes(cluster, {argv + 1, argv + argc}); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from program import ROOT
+from program import ROOT, choices
 from program import lgm as program
 
 import lgm
@@ -15,7 +15,8 @@ TRAIN = f"--force --data {ROWS} --test {ROWS}"
 CALLS = {
     "train glm": f"train {TRAIN} --target y --random g --likelihood student-t --transform asinh --out glm.h5",
     "train counts": f"train {TRAIN} --target count --likelihood negative-binomial --out counts.h5",
-    "train labels": f"train {TRAIN} --target label --likelihood logistic --certifiable --smoothing 0.01 --out labels.h5",
+    "train labels": f"train {TRAIN} --target label --likelihood logistic --certifiable --smoothing 0.01 "
+    "--out labels.h5",
     "train gp": f"train {TRAIN} --target y --model gp --inducing 4 --kernel rbf(x)+periodic(x) --max-iterations 2 "
     "--out gp.h5",
     "train ctm": f"train --force --data {DOCUMENTS} --model ctm --topics 3 --out ctm.h5",
@@ -45,12 +46,6 @@ def keys_of(value, path=""):
     if isinstance(value, list):
         return {path}.union(*(keys_of(item, f"{path}[]") for item in value if isinstance(item, dict)))
     return {path}
-
-
-def choices():
-    """The values that an option takes, by "COMMAND --OPTION", as the program's own tables have them."""
-    cases = re.findall(r"'(\w+ --[\w-]+)'\) words='(.+)'", program("--bash-completion").stdout)
-    return {option: words.split() for option, words in cases}
 
 
 def options():

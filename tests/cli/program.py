@@ -2,10 +2,13 @@
 
 import contextlib
 import csv
+import functools
 import gzip
 import itertools
 import json
 import os
+import re
+import resource
 import shlex
 import subprocess
 import sys
@@ -19,15 +22,22 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("LGM", str(ROOT / "build/bin/lgm"))
 HARD = ROOT / "tests/data/hard-inputs"
+FAULTS = ROOT / "tests/data/faults"
 FLIGHTS = ROOT / "data/flights"
 RANDHIE = ROOT / "data/randhie"
 SHARED = ROOT.parent / "shared/data"
+# A sanitizer reserves terabytes of address space, and has its own allocator.
+unsanitized = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="cannot run under a sanitizer")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data sets in ../shared/data")
 
 ENVIRONMENT = os.environ | {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_pml": "ob1",  # Skips the search for a fast network.
+    # These four skip the search for fast networks and devices, and idle threads, which are most of a short job's time.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "HWLOC_COMPONENTS": "-linuxio,-pci,-opencl,-gl",
+    "OPENBLAS_NUM_THREADS": "1",
     "OMPI_MCA_plm": "isolated",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
@@ -47,8 +57,9 @@ def command(*parts, ranks=0):
     return [*launcher(ranks), PROGRAM, *words]
 
 
-def lgm(*parts, ranks=0, status=0):
-    done = subprocess.run(command(*parts, ranks=ranks), env=ENVIRONMENT, capture_output=True, text=True, timeout=300)
+def lgm(*parts, ranks=0, status=0, **how):
+    how = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 300} | how
+    done = subprocess.run(command(*parts, ranks=ranks), **how)
     assert done.returncode == status, done.stderr
     return done
 
@@ -70,6 +81,25 @@ def running(words, **how):
         finally:
             watch.cancel()
             process.kill()
+
+
+def preloading(source):
+    """An environment in which these C++ functions take the place of the libraries' own."""
+    Path("shim.cpp").write_text(source)
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", "shim.so", "shim.cpp"], check=True)
+    return ENVIRONMENT | {"LD_PRELOAD": str(Path("shim.so").absolute())}
+
+
+def limited(kind, size):
+    """The keyword for a process that starts under one resource limit."""
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (size, size))}
+
+
+@functools.cache
+def choices():
+    """The values that an option takes, by "COMMAND --OPTION", as the program's own tables have them."""
+    cases = re.findall(r"'(\w+ --[\w-]+)'\) words='(.+)'", lgm("--bash-completion").stdout)
+    return {option: words.split() for option, words in cases}
 
 
 def await_line(process, text):
@@ -103,9 +133,9 @@ def predict(data, *parts, run="run.h5", **how):
     return read_table("predictions.csv")
 
 
-def refusal(*parts, ranks=0):
+def refusal(*parts, **how):
     """The one message of a command that must end with status 2."""
-    stderr = lgm(*parts, ranks=ranks, status=2).stderr
+    stderr = lgm(*parts, status=2, **how).stderr
     assert stderr.count("lgm: ") == 1, stderr
     return stderr
 

@@ -49,6 +49,7 @@ SAME = {
     "padded title": ("Trial 7;;;;;\nExported;2024-01-01;;;;\n;;;;;\n" + SEMICOLONS, ""),
     "sep line": ("sep=;\n" + SEMICOLONS, ""),
     "title with a quote": ('The 5" trial\n' + CLEAN, "--skip-rows 1"),
+    "title with a quote, unasked": ('The 5" trial\n' + CLEAN, ""),
     "blank rows": (CLEAN.replace("\n", "\n \n,,,,,\n"), ""),
     "trailing delimiter": (CLEAN.replace("\n", ",\n"), ""),
     "trailing delimiter below the header": (CLEAN.replace("\n", ",\n").replace("y,\n", "y\n"), ""),
@@ -67,21 +68,30 @@ SAME = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    """The run of the clean file, and its predictions."""
+    folder = tmp_path_factory.mktemp("clean")
+    (folder / "rows.csv").write_text(CLEAN)
+    lgm("train --data rows.csv --target y --out run.h5", cwd=folder)
+    lgm("predict run.h5 --data rows.csv --out predictions.csv", cwd=folder)
+    return folder / "run.h5", read_table(folder / "predictions.csv")["mean"].tolist()
+
+
 @pytest.mark.parametrize("name", SAME)
-def test_the_clean_result(name):
-    content, options = SAME[name]
-    train(save(CLEAN), "--target y", out="clean.h5")
-    expected = predict("saved.csv", run="clean.h5")["mean"].tolist()
+def test_the_clean_result(name, clean):
+    (content, options), (run, expected) = SAME[name], clean
     train(save(content), "--target y", options, ranks=4)
-    assert result_bits("run.h5") == result_bits("clean.h5")
-    assert predict("saved.csv", options, run="clean.h5")["mean"].tolist() == expected
+    assert result_bits("run.h5") == result_bits(run)
+    assert predict("saved.csv", options, run=run)["mean"].tolist() == expected
 
 
 REFUSED = {
     "thousands": (THOUSANDS, ":2: column 'income'", "--decimal"),
     "windows-1252": (CLEAN.encode("cp1252"), ":4: column 'site'", "--encoding"),
     "utf-16": (CLEAN.encode("utf-16"), ":1: ", "--encoding"),
-    "title with a quote": ('The 5" trial\n' + CLEAN, ":1: ", "--skip-rows"),
+    "title that starts with a quote": ('"5 trials\n' + CLEAN, ":1: ", "--skip-rows"),
+    "a stray quote far down": (CLEAN + CLEAN.split("\n", 1)[1] * 6000 + 'x"y\n', ":36008: ", "--quotes"),
     "no header": ("1,2\n3,4\n", ":1: ", "names its columns"),
     "two delimiters": ("dose, mg;y\n1,5;2\n2,5;3\n", ":1: ", "--delimiter"),
     "unquoted decimal commas": ("dose,y\n1,5,2\n2,5,3\n", ":2: ", "3 fields"),

@@ -67,11 +67,16 @@ def test_flights_are_certified_close_to_their_test_risk():
     assert "independent" in lgm("certify run.h5").stdout
 
 
+@pytest.mark.parametrize("samples", [1, pytest.param(20, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", ["logistic GLM", "gaussian GLM", "logistic GP", "gaussian GP", "topic model"])
-def test_promises_hold_in_a_known_population(model):
-    (found,) = benchmark("certificate_coverage.py", "--samples", "4", "--models", model)
-    assert found["risk_failures"] == found.get("error_failures", 0) == found["excess_bound_missing"] == 0
-    assert 0 < found["excess"] < found["excess_risk_bound"]
+def test_promises_hold_in_a_known_population(model, samples):
+    """A bound that is absent or vacuous could never fail, so each must also lie within twice the truth."""
+    (found,) = benchmark("certificate_coverage.py", "--samples", str(samples), "--models", model)
+    assert found["risk_failures"] == found["vacuous"] == found["excess_bound_missing"] == 0
+    assert found["risk"] < found["risk_certificate"] < 2 * found["risk"]
+    assert 0 < found["excess"] < found["excess_risk_bound"] < 1
+    if model.startswith("logistic"):
+        assert found["error_failures"] == 0 and found["error"] < found["error_certificate"] < found["error"] + 0.15
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from program import ENVIRONMENT, FLIGHTS, ROOT, await_line, benchmark, head, lgm, refusal, result_bits, start, train
+from program import FLIGHTS, ROOT, await_line, benchmark, head, lgm, preloading, refusal, result_bits, start, train
 
 LATE = "--target late --ignore arr_delay --likelihood logistic --model gp --inducing 128 --objective direct"
 DATA = FLIGHTS / "test.csv.gz"
@@ -108,9 +108,15 @@ def test_a_run_can_be_read_but_not_written_while_it_trains():
 
 
 def test_a_file_system_without_locks_gets_a_warning():
-    Path("refuse.c").write_text("#include <errno.h>\nint flock(int fd, int how) { errno = ENOLCK; return -1; }")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", "refuse.so", "refuse.c"], check=True)
-    with start(*TRAIN, "run.h5", env=ENVIRONMENT | {"LD_PRELOAD": str(Path("refuse.so").absolute())}) as job:
+    without_locks = preloading("""#include <errno.h>
+        #include <unistd.h>
+        #include <sys/syscall.h>
+        extern "C" int fcntl(int file, int command, long argument) {
+          if (command != 37) return syscall(SYS_fcntl, file, command, argument);  // That is F_OFD_SETLK.
+          errno = ENOLCK;
+          return -1;
+        }""")
+    with start(*TRAIN, "run.h5", env=without_locks) as job:
         assert "cannot be locked" in job.stderr.read()
         assert job.wait() == 0
 
@@ -159,6 +165,7 @@ def test_users_may_add_to_a_run_file():
     assert json.loads(lgm("inspect run.h5 --json").stdout)["iteration"] == 12
 
 
+@pytest.mark.slow
 def test_random_damage_is_refused_or_harmless():
     found = benchmark("damage.py", "--flips", "30")
     assert sum(each["wrong"] for each in found) == 0 and min(each["refused"] for each in found) > 0

@@ -81,6 +81,7 @@ def legs_begun():
 
 
 @pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+@pytest.mark.slow
 def test_a_job_requeues_itself_until_it_has_ended(slurm, launcher):
     """Sends the warning that Slurm would send before the time limit. tests/benchmarks/slurm_limit.py waits for it."""
     words = [*ENDLESS[:-2], "--max-iterations", "40", "--out"]
@@ -106,6 +107,7 @@ def test_a_cancelled_job_checkpoints_and_stays_cancelled(slurm):
     assert json.loads(lgm("inspect run.h5 --json").stdout)["status"] == "stopped"
 
 
+@pytest.mark.slow
 def test_the_scaling_job_prints_a_line_for_each_rank_count(slurm):
     slurm(
         "sbatch",

@@ -1,6 +1,8 @@
+import pytest
 from program import ROOT
 
 
+@pytest.mark.slow
 def test_the_papers_finding(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tests/benchmarks")
     import figure1

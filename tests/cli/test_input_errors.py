@@ -100,7 +100,9 @@ def test_text_that_we_copy_stays_text():
     ids = ["=1+1", "007", 'a "b", c', "@x"]
     data = write_table("data.csv", id=ids, x=np.arange(4.0), y=[0.1, 0.9, 2.2, 3])
     train(data, "--target y --ignore id")
-    assert predict(data, "--id id", ranks=2)["id"].tolist() == ["'=1+1", "007", 'a "b", c', "'@x"]
+    assert predict(data, "--id id", ranks=2)["id"].tolist() == ["'=1+1", "007", 'a "b", c', "@x"]
+    assert predict(data, "--id id --raw-ids")["id"].tolist() == ids
+    assert "--raw-ids applies only" in refusal("predict run.h5 --id id --raw-ids --out p.h5 --data", data)
 
 
 def test_every_command_has_help_with_examples():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from manual import call, examples, needs
-from program import ENVIRONMENT, RANDHIE, ROOT, evaluate, launcher, lgm, predict, refusal, result_bits, train
+from program import ENVIRONMENT, RANDHIE, ROOT, evaluate, launcher, lgm, predict, refusal, result_bits, stored, train
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +19,23 @@ def prefix(tmp_path_factory):
     return folder
 
 
-def built(source, prefix):
-    call("cmake", "-S", source, "-B", "built", f"-DCMAKE_PREFIX_PATH={prefix}")
-    call("cmake", "--build", "built")
-    return Path("built").resolve()
+def built(source, prefix, folder="built"):
+    call("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", folder)
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def callers(prefix, tmp_path_factory):
+    return built(ROOT / "tests/library", prefix, tmp_path_factory.mktemp("callers"))
+
+
+@pytest.mark.parametrize("words", [[], ["on a full disk"]])
+def test_the_library_leaves_its_hosts_hdf5_as_it_found_it(callers, words):
+    output = call(*launcher(1), callers / "hdf5_host", *words)
+    assert "prints errors: 1\nown errors: 1\n" in output
+    assert ("cannot write run.h5: File too large" in output) == bool(words)
+    assert stored("value", "own.h5") == 7
 
 
 def test_the_example_of_the_library(prefix):
@@ -33,14 +46,14 @@ def test_the_example_of_the_library(prefix):
     assert float(value) == pytest.approx(math.sin(1), abs=0.04)
 
 
-def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(prefix):
+def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(callers):
     random = np.random.default_rng(0)
     rows = zip(random.normal(size=5000), random.choice(["a", "b", "c"], 5000), random.standard_t(3, 5000), strict=True)
     Path("rows.txt").write_text("x group y\n" + "".join(f"{x} {group} {x + noise}\n" for x, group, noise in rows))
     lgm("select --data rows.txt --target y --eta 1,2 --time-limit 0s --out trial.h5", status=75)
     for command in ("evaluate trial.h5", "predict trial.h5 --out p.csv", "train --init trial.h5 --out p.h5"):
         assert lgm(command, "--data rows.txt", ranks=2).stderr.count("trial.h5 holds a trial") == 1
-    output = call(*launcher(4), built(ROOT / "tests/library", prefix) / "caller")
+    output = call(*launcher(4), callers / "caller")
     said = dict(line.split(": ", 1) for line in output.splitlines() if ": " in line)
 
     summary = train("rows.txt", "--target y --likelihood student-t")
@@ -84,7 +97,7 @@ def test_the_man_page_has_every_option(prefix):
         ("lgm pre", "predict"),
         ("lgm train --pri", "--prior-sd --prior --prior-mean --prior-covariance"),
         ("lgm train --force --likelihood p", "probit poisson"),
-        ("lgm predict run.h5 --q", "--quantiles"),
+        ("lgm predict run.h5 --q", "--quantiles --quotes"),
         ("lgm train --data d", ""),
     ],
 )
@@ -107,6 +120,7 @@ def test_the_debian_package_names_its_libraries_and_runs():
     assert "converged" in call(*launcher(2), "root/usr/bin/lgm", "train", *options)
 
 
+@pytest.mark.slow
 def test_the_wheel_makes_a_report_in_a_clean_environment():
     call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT / "src/python")
     [wheel] = Path().glob("*.whl")

@@ -33,6 +33,7 @@ def inspect():
 
 @pytest.mark.parametrize("model", ["glm", "gp", "ctm"])
 @pytest.mark.parametrize("stop", ["KILL", "TERM"])
+@pytest.mark.slow
 def test_random_interruptions_change_no_bit(model, stop):
     (found,) = benchmark("interruptions.py", "--signal", stop, "--each", "4", "--models", model)
     assert found["runs"] >= 1 and found["interruptions"] == 4
@@ -65,6 +66,15 @@ def test_a_run_stopped_before_its_first_iteration_resumes_to_the_same_bits():
     lgm("resume run.h5 --max-iterations 1", ranks=2)
     train(data, options, "--max-iterations 1", out="whole.h5")
     assert result_bits("run.h5") == result_bits("whole.h5")
+
+
+def test_sighup_stops_a_job_whose_mpi_has_loaded_ucx():
+    searching = {name: value for name, value in ENVIRONMENT.items() if name not in ("OMPI_MCA_pml", "OMPI_MCA_btl")}
+    with start(ENDLESS, FLIGHTS / "test.csv.gz", ranks=2, env=searching) as job:
+        await_line(job, "   1 ")
+        os.kill(ranks_of(job)[1], signal.SIGHUP)
+        assert "a signal stopped it" in job.stderr.read()
+        assert job.wait() == 75
 
 
 def test_sigterm_to_mpirun_leaves_a_checkpoint():

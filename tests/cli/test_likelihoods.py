@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import RANDHIE, coefficients, evaluate, lgm, predict, read_table, train, write_table
+from program import RANDHIE, choices, coefficients, evaluate, lgm, predict, read_table, train, write_table
 from scipy import special, stats
 
 DISTRIBUTIONS = {
@@ -17,7 +17,7 @@ DISTRIBUTIONS = {
     "logistic": lambda f, p: stats.binom(1, special.expit(f)),
     "probit": lambda f, p: stats.binom(1, special.ndtr(f)),
 }
-every_likelihood = pytest.mark.parametrize("likelihood", DISTRIBUTIONS)
+every_likelihood = pytest.mark.parametrize("likelihood", choices()["train --likelihood"])
 
 
 def simulated(options, out="data.csv", **how):

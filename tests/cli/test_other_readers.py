@@ -64,7 +64,7 @@ def test_every_dataset_and_attribute_is_specified(kind):
     ],
 )
 def test_the_examples_print_the_coefficients(language, interpreter):
-    if language == "r" and "FALSE" in call("Rscript", "-e", "requireNamespace('rhdf5')"):
+    if language == "r" and call("Rscript", "-e", "cat(requireNamespace('rhdf5', quietly=TRUE))") != "TRUE":
         pytest.skip("needs rhdf5")
     shutil.copy(run_file("glm"), "run.h5")
     for example in examples("run-file.md", language):

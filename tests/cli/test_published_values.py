@@ -8,11 +8,14 @@ from program import SHARED, coefficients, needs_shared, read_table, train, write
 
 pytestmark = needs_shared
 DEGREES = {"norris": 1, "pontius": 2, "filip": 10} | {f"wampler{k}": 5 for k in range(1, 6)}
+# The whole digits that docs/accuracy.md reports, less one for another CPU or BLAS. The last two sets must warn.
+DIGITS = {"longley": 12, "norris": 11, "pontius": 12, "noint1": 13, "noint2": 14}
+DIGITS |= {"wampler1": 9, "wampler2": 11, "wampler3": 8, "wampler4": 6, "wampler5": 4, "filip": -np.inf}
 
 
 @pytest.mark.parametrize("family", ["full", "point"])
-@pytest.mark.parametrize("name", ["longley", "noint1", "noint2", *DEGREES])
-def test_nist_digits_or_a_warning(name, family):
+@pytest.mark.parametrize("name", DIGITS)
+def test_nist_digits_and_a_warning_where_the_sixth_is_lost(name, family):
     data = SHARED / f"nist/{name}.csv"
     if name in DEGREES:
         table = read_table(data)
@@ -24,9 +27,9 @@ def test_nist_digits_or_a_warning(name, family):
     certified = read_table(SHARED / "nist/certified.csv")
     rows = (certified["set"] == name) & np.char.startswith(certified["parameter"], "B")
     digits = -np.log10(np.abs(coefficients(summary) / certified["estimate"][rows] - 1).max() + 1e-16)
-    warned = any("conditioned" in each for each in summary["warnings"])
-    print(f"{name}: {digits:.1f} digits, warned: {warned}")
-    assert digits >= 9 and not warned if name == "longley" else digits >= 6 or warned
+    print(f"{name}: {digits:.1f} digits")
+    assert digits >= DIGITS[name]
+    assert any("conditioned" in each for each in summary["warnings"]) == (DIGITS[name] < 6)
 
 
 @pytest.mark.parametrize(
@@ -48,4 +51,4 @@ def test_posteriordb(name, options, prior):
     mean, sd = np.array(reference["mean"])[order], np.array(reference["sd"])[order]
     mean_error, sd_error = np.abs((coefficients(summary) - mean) / sd), np.abs(coefficients(summary, "sd") / sd - 1)
     print(f"{name}: means within {mean_error.max():.3f} sd, sds within {sd_error.max():.1%}")
-    assert mean_error.max() < 0.1 and sd_error.max() < 0.05
+    assert mean_error.max() < 0.025 and sd_error.max() < 0.027

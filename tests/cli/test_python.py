@@ -1,6 +1,7 @@
 """The Python package, against what the program itself prints."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import arviz
 import h5py
 import numpy as np
 import pytest
-from program import ROOT, predict, stored, train, write_table
+import xarray as xr
+from program import ROOT, choices, predict, stored, train, write_table
 from program import lgm as program
 from runs import CORPUS, run_file
 from scipy import stats
@@ -80,7 +82,7 @@ def test_arviz_summarises_the_posterior_and_direct_warns():
         lgm.open(run_file("direct")).to_arviz()
 
 
-@pytest.mark.parametrize("likelihood", ["gaussian", "student-t", "gamma", "poisson", "negative-binomial", "logistic"])
+@pytest.mark.parametrize("likelihood", choices()["train --likelihood"])
 def test_the_true_model_is_calibrated(likelihood):
     program("simulate --rows 8000 --dimensions 2 --prior-sd 0.5 --out rows.csv --likelihood", likelihood)
     train("rows.csv", "--target y --likelihood", likelihood)
@@ -109,6 +111,31 @@ def test_predictions_keep_their_identifiers_and_need_no_target():
 @pytest.mark.parametrize("path", sorted((ROOT / "tests/formats").glob("*.h5")), ids=lambda path: path.stem)
 def test_files_of_every_format_version_open(path):
     assert lgm.open(path).rows in (60, 12)
+
+
+@pytest.mark.parametrize("name", ["name", "format", "row", "tokens"])
+@pytest.mark.parametrize("out", ["new.csv", "new.h5"])
+def test_an_identifier_stays_text_under_any_name(name, out):
+    write_table("rows.csv", **{name: ["007", "NA"]}, distance=[1, 2], sched_dep=[3, 4], origin=["JFK"] * 2)
+    program("predict", run_file("diagonal"), "--data rows.csv --id", name, "--out", out)
+    assert (lgm.open if out.endswith(".h5") else lgm.Predictions)(out).table[name].tolist() == ["007", "NA"]
+
+
+def test_a_run_opens_while_other_readers_hold_it():
+    with h5py.File(run_file("glm")), xr.open_dataset(run_file("glm"), engine="h5netcdf", group="q"):
+        assert lgm.open(run_file("glm")).rows == 400
+
+
+def test_documents_are_of_the_checkpoint_that_was_opened():
+    train(CORPUS, "--model ctm --topics 3")
+    shutil.copy("run.h5", "copy.h5")
+    expected, replaced, overwritten = stored("documents/mean"), lgm.open("run.h5"), lgm.open("copy.h5")
+    train(CORPUS, "--model ctm --topics 4")
+    shutil.copy("run.h5", "copy.h5")
+    for run in (pickle.loads(pickle.dumps(replaced)), replaced):
+        assert run.documents["mean"].to_numpy().tolist() == expected.tolist()
+    with pytest.raises(lgm.FileError, match="overwritten"):
+        overwritten.draws(documents=[0])
 
 
 def test_other_files_are_refused_by_name():

@@ -14,6 +14,7 @@ from program import lgm as program
 from runs import CORPUS, RECIPES, run_file
 
 import lgm
+from lgm.command import main
 from lgm.report import page
 
 REPORT = Path(sys.executable).with_name("lgm-report")
@@ -44,7 +45,7 @@ def test_every_kind_of_run_shares_one_page_that_needs_no_other_file():
 
 
 @pytest.mark.parametrize("model", ["glm", "gp", "ctm"])
-def test_names_stay_text(model):
+def test_names_stay_text(model, capsys, recwarn):
     if model == "ctm":
         Path("words.txt").write_text("\n".join(AWKWARD))
         Path("documents.ldac").write_text("7 0:1 1:2 2:3 3:1 4:2 5:1 6:4\n" * 5)
@@ -52,12 +53,17 @@ def test_names_stay_text(model):
     else:
         columns = dict(zip(["y", *AWKWARD], np.random.default_rng(0).normal(size=(8, 50)), strict=True))
         train(write_table("rows.csv", **columns), "--target y --max-iterations 3 --model", model, out="_$a$ <i>.h5")
-    done = subprocess.run([REPORT, "_$a$ <i>.h5", "-o", "report.html"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    main(["_$a$ <i>.h5", "-o", "report.html"])
+    assert not capsys.readouterr().err and not [each for each in recwarn if each.category is UserWarning]
     found = Page(Path("report.html").read_text())
     assert not {"script", "b", "i"} & set(found.tags)
     assert {*AWKWARD, "_$a$ <i>.h5"} <= found.texts["text"]
     assert all(any(name in cell for cell in found.texts["th"] | found.texts["td"]) for name in AWKWARD)
+
+
+def test_the_command_is_installed():
+    done = subprocess.run([REPORT, "absent.h5", "-o", "report.html"], capture_output=True, text=True)
+    assert done.returncode == 2 and "cannot read absent.h5" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_resumes_are_marked():
@@ -72,19 +78,23 @@ def test_resumes_are_marked():
     ("words", "message"),
     [
         ("absent.h5 -o report.html", "cannot read absent.h5"),
+        ("run.h5 -o link.html", "is an input"),
         ("run.h5 -o run.h5", "ends in .html"),
         ("run.h5 --predictions run.h5 -o report.html", "should hold predictions"),
         ("run.h5 --predictions bad.csv -o report.html", "bad.csv:3: column 'mean'"),
         ("run.h5 -o absent/report.html", "absent/report.html"),
     ],
 )
-def test_refusals(words, message):
+def test_refusals(words, message, capsys):
     Path("run.h5").symlink_to(run_file("glm"))
+    Path("link.html").symlink_to("run.h5")
     Path("bad.csv").write_text("mean,latent_sd\n1,2\nx,3\n")
-    done = subprocess.run([REPORT, *words.split()], capture_output=True, text=True)
-    assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+    with pytest.raises(SystemExit, match="2"):
+        main(words.split())
+    assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_tutorial():
     Path("data").symlink_to(ROOT / "data")
     folders = os.pathsep.join([str(Path(PROGRAM).parent), str(REPORT.parent), os.environ["PATH"]])

@@ -61,6 +61,7 @@ def test_a_time_limit_leaves_a_model_and_the_same_command_goes_on():
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 
+@pytest.mark.slow
 def test_lone_runs_at_once_do_not_disturb_each_other():
     train(head(FLIGHTS / "train.csv.gz", 50), "--target late")
     with ThreadPoolExecutor(6) as pool:

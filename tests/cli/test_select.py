@@ -2,17 +2,35 @@
 
 import json
 import math
+import signal
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from program import FLIGHTS, RANDHIE, ROOT, head, lgm, refusal, result_bits, start, train, write_table
+from program import FLIGHTS, RANDHIE, ROOT, head, lgm, preloading, refusal, result_bits, start, train, write_table
 from scipy.stats import multivariate_normal, norm
 
 CORPUS = ROOT / "data/simulated-corpus/train.ldac.gz"
 VISITS = "--target mdvis --likelihood poisson,negative-binomial --prior-sd 0.01,auto"
 FIXED = "--target y --no-standardize --no-intercept --noise-variance 0.5 --fix noise"
+KILL_IN_THE_SECOND_FIT = """
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static int fits;
+int fputs(const char* text, FILE* file) {
+  fits += strstr(text, "lgm: trial") == text || strstr(text, "lgm: the chosen") == text;
+  if (fits == 2 && !getenv("AFTER_A_CHECKPOINT")) raise(SIGKILL);
+  return fwrite(text, 1, strlen(text), file);
+}
+int rename(const char* from, const char* to) noexcept {
+  const int result = renameat(-100, from, -100, to);  // That is AT_FDCWD.
+  if (fits == 2 && !strstr(to, ".previous")) raise(SIGKILL);
+  return result;
+}
+"""
 
 
 def select(data, *parts, out="run.h5", **how):
@@ -158,14 +176,25 @@ def test_stops_and_ranks_change_nothing(data, options):
     assert (stopped["status"], stopped["selection"]["chosen"]) == ("stopped", None)
     assert "not chosen" in json.loads(lgm("certify run.h5 --json").stdout)["unmet"][0]
     assert "chosen nothing yet" in lgm("evaluate run.h5 --data", data).stderr
-    for _ in range(2):  # Each kill comes as a later fit begins.
-        with start("resume run.h5 --checkpoint-every 1") as process:
-            starts = (line for line in process.stderr if line.startswith(("lgm: trial", "lgm: the chosen")))
-            next(starts, None), next(starts, None)
+    killing = preloading(KILL_IN_THE_SECOND_FIT)
+    for moment in ({}, {"AFTER_A_CHECKPOINT": "1"}):
+        lgm("resume run.h5 --checkpoint-every 1", env=killing | moment, status=-signal.SIGKILL)
+    killed = json.loads(lgm("inspect run.h5 --json").stdout)
+    assert killed["status"] == "running" and killed["selection"]["trials_scored"] >= 1
     lgm(*again, "--threads 2", ranks=2)
     assert all_bits("run.h5") == all_bits("whole.h5")
     assert "other options or candidates" in refusal(*again, "--seed 1")
     assert "lgm resume" in refusal("train --resume --out run.h5 --data", data)
+
+
+def test_a_prior_that_was_edited_is_refused_until_it_is_put_back():
+    prior = write_table("prior.csv", name=["x"], mean=[0], sd=[1])
+    original = prior.read_bytes()
+    lgm("select --target y --eta 1,2 --prior prior.csv --time-limit 0s --out run.h5 --data", line(30)[2], status=75)
+    write_table(prior, name=["x"], mean=[5], sd=[1])
+    assert "prior.csv has changed" in refusal("resume run.h5", ranks=2)
+    prior.write_bytes(original)
+    assert "converged" in lgm("resume run.h5").stdout
 
 
 def test_streamed_rows_give_the_same_table():

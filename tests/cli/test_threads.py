@@ -2,9 +2,10 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
-from program import FLIGHTS, ROOT, await_line, head, lgm, predict, start, train
+from program import ENVIRONMENT, FLIGHTS, ROOT, await_line, head, lgm, predict, result_bits, start, train
 
 LATE = "--target late --ignore arr_delay --likelihood logistic"
 CORPUS = ROOT / "data/simulated-corpus/test.ldac.gz"
@@ -30,6 +31,21 @@ def test_threads_change_no_result(options):
         objective = train(data, options, threads, "--max-iterations 8")["objective"]
         printed = [lgm(words, threads).stdout for words in (f"evaluate run.h5 --data {data}", "certify run.h5")]
         found.append((objective, printed, [column.tobytes() for column in predict(data, threads).values()]))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("build", ["openmp", "pthread"])
+def test_the_threads_of_the_blas_change_no_result(build):
+    folder = next(Path("/usr/lib").glob(f"*/openblas-{build}"), None)
+    if not folder:
+        pytest.skip(f"needs Debian's libopenblas0-{build}")
+    lgm("simulate --rows 6000 --dimensions 300 --likelihood logistic --out rows.h5")
+    found = []
+    for threads in ("1", "2"):
+        blas = {"LD_LIBRARY_PATH": str(folder), "OMP_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
+        options = "--target y --likelihood logistic --max-iterations 3 --threads"
+        train("rows.h5", options, threads, env=ENVIRONMENT | blas)
+        found.append(result_bits("run.h5"))
     assert found[0] == found[1]
 
 

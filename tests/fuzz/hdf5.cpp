@@ -12,12 +12,13 @@ class Builder {
 
   void build(const std::string& path) {
     const Handle file = create_file(path);
-    const Index version = take(2);
+    const Index version = take(3);
     if (version > 0) write_attribute(file, "lgm_data_version", H5T_NATIVE_INT64, &version);
-    const Strings names =
-        version > 0 ? Strings{"columns/y", "columns/c", "levels/c", "sparse/ends", "sparse/indices", "sparse/values"}
-                    : Strings{"X", "y", "Z", "group/a"};
-    for (const std::string& name : names) {
+    const std::array names{
+        Strings{"X", "y", "Z", "group/a", "__categories/y"},
+        Strings{"columns/y", "columns/c", "levels/c", "sparse/ends", "sparse/indices", "sparse/values"},
+        Strings{"table", "names", "kinds", "level_ends", "levels"}};
+    for (const std::string& name : names.at(version)) {
       if (take(8) < 7) add_dataset(file, name);
     }
   }
@@ -52,7 +53,7 @@ class Builder {
     checked(H5Pset_create_intermediate_group(links, 1));
     const Handle dataset(H5Dcreate2(file, name.c_str(), type, space, links, H5P_DEFAULT, H5P_DEFAULT));
     const Index number = take(2);
-    for (const char* attribute : {"categorical", "units", "rhdf5-NA.OK"}) {
+    for (const char* attribute : {"categorical", "units", "rhdf5-NA.OK", "_FillValue", "scale_factor"}) {
       if (take(4) == 3) write_attribute(dataset, attribute, H5T_NATIVE_INT64, &number);
     }
     if (take(8) < 7) write_attribute(dataset, "name", text_type(2), &name.back());

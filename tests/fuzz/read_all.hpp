@@ -19,7 +19,7 @@ inline std::string read_all(const std::string& path, const Reading& reading, Ind
   const auto source = open_source(path, reading);
   const Header& header = source->header();
   Schema schema{.numbered = header.has_pairs ? Numbered{1, 9, true} : Numbered()};
-  for (const ColumnKind& kind : column_kinds(header, source->preview())) {
+  for (const ColumnKind& kind : column_kinds(header, source->preview(), reading.na_values)) {
     schema.columns.push_back({header.names()[schema.columns.size()], Role::feature, kind.domain});
   }
   if (header.has_pairs) schema.columns.push_back({"x2", Role::feature, Domain::category});
@@ -30,7 +30,7 @@ inline std::string read_all(const std::string& path, const Reading& reading, Ind
     stretches.push_back(
         source->survey(shares.emplace_back(Share{0, size * k / ranks, size * (k + 1) / ranks, size, k, ranks})));
   }
-  Cells cells(schema, {path}, Use::predicting);
+  Cells cells(schema, {path}, Use::predicting, reading.na_values, header.names().at(0));
   RowChecker checker(cells, "impute");
   std::string seen;
   try {
@@ -50,7 +50,6 @@ inline std::string read_all(const std::string& path, const Reading& reading, Ind
   } catch (const InputError& error) {
     return fmt::format("refused at {}", error.position());
   }
-  std::ignore = source->texts(0);
   return seen;
 }
 

@@ -140,5 +140,12 @@ TEST(Csv, NumbersReadBackToTheSameBits) {
   });
 }
 
+TEST(Spectrum, IsTheSameWithoutTheLongWorkspace) {
+  const Matrix a = outer_square(Matrix::Random(40, 40));
+  const Spectrum found = symmetric_spectrum(a, 0);
+  EXPECT_TRUE(found.values.isApprox(symmetric_spectrum(a).values, 1e-12));
+  EXPECT_TRUE(found.with_values(found.values).isApprox(a, 1e-12));
+}
+
 }  // namespace
 }  // namespace lgm

@@ -4,6 +4,7 @@
 
 #include "core/linalg.hpp"
 #include "core/random.hpp"
+#include "model/gp/kernel_kinds.hpp"
 #include "model/model.hpp"
 #include "optimize/local_model.hpp"
 #include "risk/row_losses.hpp"
@@ -132,7 +133,8 @@ class Example {
 
 TEST(Gradients, EveryKernelUnderEveryObjective) {
   Strings kernels{"matern52(a,c) + periodic(b,period=3)*rbf(b)", "(linear(a) + rbf(a,b))*matern32(c)"};
-  for (const std::string kind : {"rbf", "matern12", "matern32", "matern52", "linear"}) kernels.push_back(kind);
+  for (const KernelKind& kind : kernel_kinds())
+    kernels.push_back(kind.name + (kind.embedding == Embedding::circular ? "(a,b,period=2) * rbf(c)" : ""));
   kernels.emplace_back("periodic(a,b,period=2) + linear(c)");
   for (const std::string& kernel : kernels) {
     for (const std::string objective : {"elbo", "collapsed", "joint", "direct", "surrogate"}) {

@@ -2,8 +2,10 @@
 
 #include <fstream>
 
+#include "core/unicode.hpp"
 #include "data/text/csv_records.hpp"
 #include "data/text/dates.hpp"
+#include "data/text/dialect.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
 #include "property.hpp"
@@ -36,6 +38,57 @@ TEST(Fields, TheShortCutForIntegersChangesNothing) {
     const std::string text = std::to_string(between(-999'999'999'999'999, 999'999'999'999'999) >> between(0, 50));
     RC_ASSERT(parse_short_integer(text) == parse_number(text).value_or(kNaN));
   });
+}
+
+TEST(Fields, ANumberTooSmallForADoubleIsZero) {
+  for (const char* text : {"1e-400", "-2.5E-9999"}) EXPECT_EQ(parse_number(text), 0) << text;
+  EXPECT_EQ(parse_number("5e-324"), 5e-324);
+  EXPECT_FALSE(parse_number("1" + std::string(400, '0') + "e-5"));
+}
+
+TEST(Fields, OnlyWhatASpreadsheetCouldRunIsGuarded) {
+  for (const char* text : {"=A1", " =1", "@SUM(A1)", "+1+1", "-2-3", "-cmd|' /C calc'!A0", "+Sheet2!A1", "\t=1"})
+    EXPECT_TRUE(csv_text(text).starts_with("\"'")) << text;
+  for (const char* text : {"-Xk3_ab", "-Xk-3", "@handle", "+44 20 7946", "007", "-1.5e-3", "-", "a=b"})
+    EXPECT_FALSE(could_run_as_formula(text)) << text;
+  EXPECT_EQ(csv_text("=A1", false), "=A1");
+}
+
+TEST(Unicode, NoControlCharacterIsPrinted) {
+  EXPECT_EQ(printable("a\x1b[2J\u009B\t\x7f\u00E9\xE9"), "a\\u001b[2J\\u009b \\u007f\u00E9\\xe9");
+  EXPECT_EQ(printable_json("[\n\"\u009B\u00E9\"]"), "[\n\"\\u009b\u00E9\"]");
+}
+
+TEST(Unicode, OptionsKeepAnyBytesOfAPath) {
+  for_all([] {
+    const Options options{.data = {*rc::gen::arbitrary<std::string>()}};
+    RC_ASSERT(Options::from_json(options.to_json()) == options);
+  });
+}
+
+TEST(Dates, AnAxisGivesTheBitsOfItsTimesText) {
+  const auto days = [](const char* units, double count) { return TimeAxis::parse(units).value().days(count); };
+  EXPECT_EQ(days("hours since 2024-02-28", 31), parse_time("2024-02-29 07:00"));
+  EXPECT_EQ(days("ns since 1970-01-01", -1e9), parse_time("1969-12-31 23:59:59"));
+  EXPECT_EQ(days("day since 2000-1-1 12:00:00", 1), parse_time("2000-01-02 12:00"));
+  for (const char* units : {"", "m", "months since 2000-01-01", "days since then"})
+    EXPECT_FALSE(TimeAxis::parse(units));
+}
+
+TEST(Dialect, EachWayToWriteAQuoteIsFound) {
+  const std::vector<Strings> expected{{"7\" disk", "1"}, {"a, b", "2"}, {"say \"hi\"", "3"}};
+  for (const auto& [quotes, text] :
+       {std::pair(Quotes::doubled, "s,x\n\"7\"\" disk\",1\n\"a, b\",2\n\"say \"\"hi\"\"\",3\n"),
+        {Quotes::backslash, "\"s\" \"x\"\n\"7\\\" disk\" 1\n\"a, b\" 2\n\"say \\\"hi\\\"\" 3\n"},
+        {Quotes::literal, "s\tx\n7\" disk\t1\n\"a, b\"\t2\nsay \"hi\"\t3\n"}}) {
+    const Dialect found = find_dialect("file", {text}, {});
+    EXPECT_EQ(found.syntax.quotes, quotes) << text;
+    EXPECT_EQ(found.first_rows, expected) << text;
+  }
+  const Top ambiguous{"s\tx\n\"Heroes\" (song)\t1\n\"open\t2\n"};
+  EXPECT_EQ(find_dialect("file", ambiguous, {}).syntax.quotes, Quotes::doubled);
+  EXPECT_EQ(find_dialect("file", ambiguous, {.delimiter = "\t", .quotes = "literal"}).first_rows,
+            (std::vector<Strings>{{"\"Heroes\" (song)", "1"}, {"\"open", "2"}}));
 }
 
 TEST(Dates, AreDaysSince1970) {
@@ -95,7 +148,7 @@ TEST(Segments, AnyByteRangesGiveEveryRecordOnceWithItsLine) {
       const auto [start, end] = records_of_stretch(stretches, k, {});
       if (end <= start.offset) continue;
       for (Segments segments({path, ""}, true, start, end); const auto segment = segments.next();) {
-        split_records(path, *segment, ',', [&](const CsvRecord& record) {
+        split_records(path, *segment, {}, [&](const CsvRecord& record) {
           found.emplace_back(record.line, Strings(record.fields.begin(), record.fields.end()));
         });
       }

@@ -25,6 +25,7 @@ CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string
   std::vector<std::pair<Extent, std::size_t>> runs;      // The extent that the triples up to an end count from.
   std::vector<std::uint64_t> tallies(2 * paths.size());  // Each file's entries: as read, and as declared plus 1.
   double declared = 0;
+  const MemoryBudget budget = cluster.memory_of_rank();
   const auto read = [&](const Share& share) {
     const CorpusFile file = open(share);
     const std::size_t before = found.triples.size();
@@ -38,6 +39,8 @@ CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string
       const Extent extent{share.file, file.sizes() ? 0 : segment.start.offset, 0, file.parse(segment, found.triples)};
       if (!file.sizes()) extents.push_back(extent);
       runs.emplace_back(extent, found.triples.size());
+      budget.require(static_cast<double>(found.triples.size() * (sizeof(Triple) + sizeof(Entry))),
+                     paths[share.file] + ": what has been read of the corpus", "Use more machines, or more memory.");
     });
     tallies[2 * share.file] = found.triples.size() - before;
   };
@@ -93,9 +96,8 @@ void send_to_owners(Cluster& cluster, const Blocks& blocks, const std::vector<In
   const auto start_of = [&](int rank) {
     return std::ranges::lower_bound(triples, blocks.first_row(firsts[rank]), {}, &Triple::document);
   };
-  std::vector<int> counts(cluster.size());
-  for (int rank = 0; rank < cluster.size(); ++rank)
-    counts[rank] = static_cast<int>(start_of(rank + 1) - start_of(rank));
+  std::vector<Index> counts(cluster.size());
+  for (int rank = 0; rank < cluster.size(); ++rank) counts[rank] = start_of(rank + 1) - start_of(rank);
   triples = cluster.exchange(cluster.plan_exchange(counts), triples);
   sort_by_place(triples);
 }

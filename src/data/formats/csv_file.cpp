@@ -20,7 +20,7 @@ CsvFile::CsvFile(const std::string& path, const Top& top, const Reading& reading
     : CsvFile(path, reading.encoding, find_dialect(path, top, reading)) {}
 
 CsvFile::CsvFile(const std::string& path, const std::string& encoding, Dialect dialect)
-    : TextFile(path, encoding, true, dialect.body),
+    : TextFile(path, encoding, dialect.syntax.spans_lines(), dialect.body),
       dialect_(std::move(dialect)),
       header_(fmt::format("{}:{}", path, dialect_.header_line), dialect_.names,
               std::ranges::all_of(dialect_.names, looks_numeric)
@@ -34,23 +34,17 @@ void CsvFile::require_width(const CsvRecord& record) const {
             "{}:{}: column {}: the row {} has {} fields, but the header on line {} has {}.\n"
             "Correct the row, or give --delimiter or --skip-rows.",
             path(), record.line, std::min(record.fields.size(), width) + 1,
-            quoted_field(fmt::to_string(fmt::join(record.fields, std::string(1, dialect_.delimiter)))),
+            quoted_field(fmt::to_string(fmt::join(record.fields, std::string(1, dialect_.syntax.delimiter)))),
             record.fields.size(), dialect_.header_line, width);
 }
 
 void CsvFile::each_record(const std::function<void(const CsvRecord&)>& visit) const {
   each_segment({}, [&](const Segment& segment, bool /*ends_file*/) {
-    split_records(path(), segment, dialect_.delimiter, [&](const CsvRecord& record) {
+    split_records(path(), segment, dialect_.syntax, [&](const CsvRecord& record) {
       require_width(record);
       visit(record);
     });
   });
-}
-
-Strings CsvFile::texts(Index field) {
-  Strings all;
-  each_record([&](const CsvRecord& record) { all.emplace_back(record.fields[field]); });
-  return all;
 }
 
 void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
@@ -58,10 +52,11 @@ void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
     cells.warn("title", {share.file},
                header_.where() + ": this line is taken for the header, and the text above it is skipped.");
   }
+  const std::optional<Index> id = cells.id_field(header_);
   read_chunks(share, cells, sink, [&](const Segment& segment, bool ends_file, const auto& fields, Chunk& chunk) {
     std::string first_field;
     split_records(
-        path(), segment, dialect_.delimiter,
+        path(), segment, dialect_.syntax,
         [&](const CsvRecord& record) {
           require_width(record);
           const Place place{share.file, record.line};
@@ -69,6 +64,7 @@ void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
             if (fields[c])
               chunk.columns.dense[c].push_back(cells.from_text(c, record.fields[*fields[c]], dialect_.decimal, place));
           }
+          if (id) chunk.columns.ids.emplace_back(record.fields[*id]);
           chunk.lines.push_back(record.line);
           if (ends_file) first_field = record.fields[0];
         },

@@ -15,7 +15,6 @@ class CsvFile final : public TextFile {
   [[nodiscard]] const Header& header() const override { return header_; }
   [[nodiscard]] Preview preview() override { return {dialect_.first_rows, dialect_.decimal}; }
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override;
-  [[nodiscard]] Strings texts(Index field) override;
 
   [[nodiscard]] Decimal decimal() const { return dialect_.decimal; }
   /// Those below the header.

@@ -42,7 +42,6 @@ class Hdf5File final : public Source {
 
   [[nodiscard]] const Header& header() const override { return header_; }
   [[nodiscard]] std::optional<Index> row_count() const override { return table_->rows(); }
-  [[nodiscard]] Strings texts(Index field) override { return texts(field, 0, table_->rows()); }
 
   [[nodiscard]] Preview preview() override {
     const Index count = std::min({table_->rows(), Index{1000}, chunk_rows()});
@@ -59,6 +58,7 @@ class Hdf5File final : public Source {
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
     if (bound_to_ != &cells) {
       fields_ = cells.bind(header_, share.file);
+      id_field_ = cells.id_field(header_);
       value_of_code_.assign(fields_.size(), {});
       bound_to_ = &cells;
     }
@@ -70,6 +70,7 @@ class Hdf5File final : public Source {
       for (Index c = 0; c < std::ssize(fields_); ++c) {
         if (const auto field = fields_[c]) read_column(c, *field, count, cells, chunk);
       }
+      if (id_field_) chunk.columns.ids = texts(*id_field_, first, count);
       cells.complete(fields_, chunk);
       sink(chunk);
     }
@@ -91,14 +92,17 @@ class Hdf5File final : public Source {
 
   Strings texts(Index field, Index first, Index count) {
     const hdf5::Field& of = table_->fields()[field];
+    const std::optional<TimeAxis> axis = TimeAxis::parse(of.time_units);
     Strings all =
-        of.kind == Kind::coded ? Strings() : naming(path_, [&] { return table_->texts(field, first, count); });
+        of.kind == Kind::coded || axis ? Strings() : naming(path_, [&] { return table_->texts(field, first, count); });
     if (!all.empty() || count == 0) return all;
     for (const double value : numbers(field, first, count)) {
       if (std::isnan(value)) {
         all.emplace_back();
       } else if (of.kind == Kind::coded) {
         all.push_back(of.levels[static_cast<std::size_t>(value)]);
+      } else if (axis) {
+        all.push_back(format_time(axis->days(value)));
       } else {
         all.push_back(of.kind == Kind::time ? format_time(value) : fmt::to_string(value));
       }
@@ -110,6 +114,8 @@ class Hdf5File final : public Source {
     const hdf5::Field& of = table_->fields()[field];
     std::vector<double>& values = chunk.columns.dense[c];
     values = of.kind == Kind::text ? std::vector<double>(count) : numbers(field, chunk.offset, count);
+    // A model that has the column as plain numbers keeps it so.
+    const auto axis = cells.schema().columns[c].domain == Domain::real ? std::nullopt : TimeAxis::parse(of.time_units);
     const auto may_lose_digits = [](double value) { return std::abs(value) >= 0x1p53; };
     if (of.kind == Kind::coded) {
       std::vector<std::optional<double>>& known = value_of_code_[c];
@@ -117,9 +123,15 @@ class Hdf5File final : public Source {
       convert_rows(chunk, [&](Index i) {
         if (std::isnan(values[i])) return;
         const auto code = static_cast<std::size_t>(values[i]);
-        if (!known[code]) known[code] = cells.from_text(c, of.levels[code], {}, chunk.place(i));
+        if (!known[code]) {
+          known[code] = of.has_own_missing ? cells.from_name(c, of.levels[code], chunk.place(i))
+                                           : cells.from_text(c, of.levels[code], {}, chunk.place(i));
+        }
         values[i] = known[code].value();
       });
+    } else if (axis) {
+      for (double& value : values) value = axis->days(value);
+      cells.from_numbers(c, true, chunk);
     } else if (of.kind == Kind::text ||
                (cells.schema().columns[c].has_levels() && std::ranges::any_of(values, may_lose_digits))) {
       const Strings all = texts(field, chunk.offset, count);
@@ -134,6 +146,7 @@ class Hdf5File final : public Source {
   Header header_;
   const Cells* bound_to_ = nullptr;
   std::vector<std::optional<Index>> fields_;
+  std::optional<Index> id_field_;
   std::vector<std::vector<std::optional<double>>> value_of_code_;
 };
 

@@ -40,14 +40,16 @@ class LibsvmFile final : public TextFile {
   [[nodiscard]] Preview preview() override { return {labels_, decimal_}; }
 
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
+    const bool copies_label = cells.id_field(header_).has_value();
     read_chunks(share, cells, sink, [&](const Segment& segment, bool /*ends_file*/, const auto& fields, Chunk& chunk) {
       const auto labelled = std::ranges::find(fields, std::optional<Index>(0));
       each_row(segment, [&](Index line, std::string_view label, std::string_view word, LineWords& words) {
         const Place place{share.file, line};
         if (labelled != fields.end()) {
           const Index c = labelled - fields.begin();
-          chunk.columns.dense[c].push_back(cells.from_text(c, label, decimal_, place));
+          chunk.columns.dense[c].push_back(value_of_label(c, label, place, cells));
         }
+        if (copies_label) chunk.columns.ids.emplace_back(label);
         pairs_.clear();
         for (; !word.empty(); word = words.next()) {
           if (!word.starts_with("qid:")) add_pair(word, place, cells.paths());
@@ -58,15 +60,17 @@ class LibsvmFile final : public TextFile {
     });
   }
 
-  [[nodiscard]] Strings texts(Index /*field*/) override {
-    Strings all;
-    each_segment({}, [&](const Segment& segment, bool /*ends_file*/) {
-      each_row(segment, [&](Index /*line*/, std::string_view label, auto&&... /*pairs*/) { all.emplace_back(label); });
-    });
-    return all;
+ private:
+  double value_of_label(Index column, std::string_view label, const Place& place, Cells& cells) const try {
+    return cells.from_text(column, label, decimal_, place);
+  } catch (const InputError&) {
+    if (label.find(',') == std::string_view::npos) throw;
+    place.refuse(cells.paths(),
+                 "the label is {}, so the row has several, but a model has one target.\n"
+                 "Write a file for each label, with 1 where a row has it and 0 elsewhere.",
+                 quoted_field(label));
   }
 
- private:
   void add_pair(std::string_view word, const Place& place, const Strings& paths) {
     std::int32_t index = -1;
     const char* colon = std::from_chars(word.begin(), word.end(), index).ptr;

@@ -16,6 +16,9 @@ struct Share {
   Index turn = 0;  ///< Among the ranks that share the file.
   Index sharers = 1;
   std::vector<Stretch> stretches;  ///< What each of them surveyed.
+  /// If it is not 0, the bytes from `from` to `to` are whole records of text that start on this line, and are one
+  /// chunk.
+  Index first_line = 0;
 
   /// The part of `count` things.
   [[nodiscard]] std::pair<Index, Index> of(Index count) const;
@@ -42,21 +45,9 @@ class Source {
   [[nodiscard]] virtual Stretch survey(const Share& /*share*/) const { return {}; }
   /// A chunk with a fault is the last that matters.
   virtual void read(const Share& share, Cells& cells, const ChunkSink& sink) = 0;
-  /// One field of every row.
-  [[nodiscard]] virtual Strings texts(Index field) = 0;
 };
 
 /// The content tells the format, whatever the name. `numbered` is the schema's, if there is one yet.
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, const Numbered& numbered = {});
-
-/// Each folder is replaced by its parts, in the order of their names. Refuses what is neither a file nor a folder.
-Strings list_files(const Strings& paths);
-
-/// Refuses a reading option that applies to none of the files.
-void require_effect(const Reading& reading, const Strings& paths);
-
-/// One column of several files, as text.
-Strings read_text_column(const Strings& paths, const Reading& reading, const Numbered& numbered,
-                         const std::string& name, const std::string& wanted_by);
 
 }  // namespace lgm

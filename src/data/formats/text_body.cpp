@@ -11,7 +11,17 @@ Stretch TextBody::survey(const Share& share) const {
   return survey_stretch(std::move(stream), has_quotes_, std::max(share.from, body_.offset), share.to);
 }
 
+std::string TextBody::read_again(const Share& share) const {
+  TextStream& stream = rereading_ ? *rereading_ : rereading_.emplace(path_, encoding_);
+  std::string text;
+  stream.seek(share.from);
+  if (stream.read(share.to - share.from, text) < share.to - share.from)
+    refuse("{} has changed while it was being read.", path_);
+  return text;
+}
+
 void TextBody::each_segment(const Share& share, const std::function<void(const Segment&, bool)>& visit) const {
+  if (share.first_line > 0) return visit({read_again(share), {share.from, share.first_line}}, false);
   TextStream stream(path_, encoding_);
   const bool is_plain = stream.is_plain();
   auto [start, end] = std::pair(body_, kEndOfFile);

@@ -4,7 +4,7 @@
 
 namespace lgm {
 
-/// How ranks share the text below a header. Each reads its own range of a plain file. A gzipped or re-encoded one
+/// How ranks share the text below a header. Each reads its own range of a plain file. A compressed or re-encoded one
 /// cannot be entered midway, so all its sharers unpack it, and take turns to parse a segment.
 class TextBody {
  public:
@@ -15,10 +15,15 @@ class TextBody {
   void each_segment(const Share& share, const std::function<void(const Segment&, bool ends_file)>& visit) const;
 
  private:
+  /// The segment that a Share with a `first_line` names.
+  [[nodiscard]] std::string read_again(const Share& share) const;
+
   std::string path_;
   std::string encoding_;
   bool has_quotes_;
   Cut body_;
+  /// It stays open, so that segments that are read again in order are unpacked once.
+  mutable std::optional<TextStream> rereading_;
 };
 
 }  // namespace lgm

@@ -6,7 +6,10 @@ void TextFile::read_chunks(const Share& share, Cells& cells, const ChunkSink& si
   const auto fields = cells.bind(header(), share.file);
   Index expected_rows = 0;
   each_segment(share, [&](const Segment& segment, bool ends_file) {
-    Chunk chunk{.file = share.file, .offset = segment.start.offset};
+    Chunk chunk{.file = share.file,
+                .offset = segment.start.offset,
+                .bytes = std::ssize(segment.text),
+                .first_line = segment.start.line};
     chunk.columns.dense.resize(fields.size());
     for (std::vector<double>& column : chunk.columns.dense) column.reserve(expected_rows + expected_rows / 8);
     try {

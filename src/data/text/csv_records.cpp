@@ -11,35 +11,49 @@ namespace {
 
 using Fields = std::vector<std::string_view>;
 
-/// Splits a record that has quotes, by RFC 4180 but with padding allowed around a field.
+/// Splits a record that has quotes. Padding is allowed around a field.
 class Unquoter {
  public:
-  explicit Unquoter(char delimiter) : delimiter_(delimiter), padding_(" \t") { std::erase(padding_, delimiter); }
+  explicit Unquoter(CsvSyntax syntax) : delimiter_(syntax.delimiter), quotes_(syntax.quotes), padding_(" \t") {
+    std::erase(padding_, delimiter_);
+  }
 
   /// Returns the fault that follows `fields`, or null. The fields last until the next call.
   const char* split(std::string_view record, Fields& fields) {
     constexpr const char* kStray =
-        "a stray quote. A field that holds a quote is put in quotes, with its own written twice";
+        "a stray quote. A field that holds a quote is put in quotes, with its own written twice.\n"
+        "If the file writes them in another way, say which with --quotes";
     text_.clear();
     text_.reserve(record.size());  // So that no field moves.
-    const std::array ends{delimiter_, '\r', '\n', '"'};
+    const bool is_literal = quotes_ == Quotes::literal;
+    const std::array ends{delimiter_, '\r', '\n', is_literal ? delimiter_ : '"'};
     for (rest_ = record;; rest_.remove_prefix(1)) {
       take(rest_.find_first_not_of(padding_));
       std::string_view field;
-      if (rest_.starts_with('"')) {
-        if (!take_quoted(field)) return "a quote is never closed";
+      const auto [start, kept] = std::pair(rest_, text_.size());
+      bool is_quoted = rest_.starts_with('"');
+      if (is_quoted) {
+        const bool is_closed = take_quoted(field);
+        if (!is_closed && !is_literal) return "a quote is never closed";
         take(rest_.find_first_not_of(padding_));
-      } else {
+        is_quoted = !is_literal || (is_closed && is_at_field_end());
+      }
+      if (!is_quoted) {
+        rest_ = start;
+        text_.resize(kept);
         field = trimmed(take(rest_.find_first_of(ends.data(), 0, ends.size())));
       }
-      const bool is_last = rest_.empty() || rest_[0] == '\r' || rest_[0] == '\n';
-      if (!is_last && rest_[0] != delimiter_) return kStray;
+      if (!is_at_field_end()) return kStray;
       if (std::ssize(fields) <= kMostColumns) fields.push_back(field);
-      if (is_last) return nullptr;
+      if (!rest_.starts_with(delimiter_)) return nullptr;
     }
   }
 
  private:
+  [[nodiscard]] bool is_at_field_end() const {
+    return rest_.empty() || rest_[0] == '\r' || rest_[0] == '\n' || rest_[0] == delimiter_;
+  }
+
   std::string_view take(std::size_t count) {
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(taken.size());
@@ -52,6 +66,10 @@ class Unquoter {
       take(1);
       if (!is_first) text_ += '"';
       text_ += take(rest_.find('"'));
+      while (quotes_ == Quotes::backslash && text_.size() > start && text_.back() == '\\' && !take(1).empty()) {
+        text_.back() = '"';
+        text_ += take(rest_.find('"'));
+      }
       if (take(1).empty()) return false;
     }
     field = std::string_view(text_).substr(start);
@@ -59,6 +77,7 @@ class Unquoter {
   }
 
   char delimiter_;
+  Quotes quotes_;
   std::string padding_;
   std::string text_;
   std::string_view rest_;
@@ -82,18 +101,18 @@ std::size_t split_plain(std::string_view text, char delimiter, Fields& fields) {
 
 }  // namespace
 
-void split_records(const std::string& path, const Segment& segment, char delimiter,
+void split_records(const std::string& path, const Segment& segment, CsvSyntax syntax,
                    const std::function<void(const CsvRecord&)>& visit,
                    const std::function<void(const CsvRecord&)>& on_blank) {
-  Unquoter unquoter(delimiter);
+  Unquoter unquoter(syntax);
   Fields fields;
   Index line = segment.start.line;
   for (std::string_view text = segment.text; !text.empty(); fields.clear()) {
-    std::size_t length = split_plain(text, delimiter, fields);
+    std::size_t length = split_plain(text, syntax.delimiter, fields);
     Index lines = 1;
     if (length == 0) {
       fields.clear();
-      length = record_length(text, true);
+      length = record_length(text, syntax.spans_lines());
       lines = count_lines(text.substr(0, length));
       if (const char* fault = unquoter.split(text.substr(0, length), fields)) {
         refuse_at(line, "{}:{}: column {}: {}.", path, line, fields.size() + 1, fault);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <regex>
@@ -90,6 +91,36 @@ bool looks_like_date(std::string_view field) {
       R"(\d\d?\.?[- ]?[A-Za-z]{3,9}\.?[- ]?\d\d(\d\d)?|[A-Za-z]{3,9}\.? \d\d?, \d{4})([ T,]+\d\d?:\d\d.*)?)");
   field = trimmed(field);
   return parse_time(field) || (field.size() <= kLongest && std::regex_match(field.begin(), field.end(), kDate));
+}
+
+std::optional<TimeAxis> TimeAxis::parse(std::string_view units) {
+  struct Unit {
+    std::string_view name;
+    std::string_view symbol;
+    double in_day;
+  };
+  constexpr std::array kUnits{Unit{"days", "d", 1},
+                              Unit{"hours", "h", 24},
+                              Unit{"minutes", "min", 1440},
+                              Unit{"seconds", "s", kSecondsInDay},
+                              Unit{"milliseconds", "ms", kSecondsInDay * 1e3},
+                              Unit{"microseconds", "us", kSecondsInDay * 1e6},
+                              Unit{"nanoseconds", "ns", kSecondsInDay * 1e9}};
+  constexpr std::string_view kSince = " since ";
+  const std::size_t since = units.find(kSince);
+  const auto origin = since == std::string_view::npos ? std::nullopt : parse_time(units.substr(since + kSince.size()));
+  const std::string_view given = units.substr(0, since);
+  for (const auto& [name, symbol, in_day] : kUnits) {
+    if (origin && (given == name || given == symbol || given == name.substr(0, name.size() - 1)))
+      return TimeAxis{*origin, in_day};
+  }
+  return std::nullopt;
+}
+
+/// The whole days are added first, as in `parse_time`, so that a time has the bits that its text would give.
+double TimeAxis::days(double count) const {
+  const double whole = std::floor(count / units_in_day);
+  return origin + whole + (count - whole * units_in_day) / units_in_day;
 }
 
 std::string format_time(double days) {

@@ -1,6 +1,7 @@
 #include "data/text/dialect.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -15,11 +16,11 @@ constexpr Index kMostFieldsThatDecide = 1'000'000;
 constexpr Index kMostTitleLines = 50;
 
 /// The records that hold more than spaces. The last may be cut short inside quotes.
-std::vector<Segment> records_of(const Top& top) {
+std::vector<Segment> records_of(const Top& top, Quotes quotes) {
   std::vector<Segment> records;
   Cut start = top.start;
   for (std::string_view text = top.text; !text.empty() && std::ssize(records) <= kRowsThatDecide;) {
-    const std::string_view record = text.substr(0, record_length(text, true));
+    const std::string_view record = text.substr(0, record_length(text, quotes == Quotes::doubled));
     if (record.find_first_not_of(" \t\r\n") != std::string_view::npos) records.push_back({record, start});
     start = {start.offset + std::ssize(record), start.line + count_lines(record)};
     text.remove_prefix(record.size());
@@ -37,24 +38,28 @@ std::pair<Index, Index> usual_width(const std::vector<Index>& widths) {
   return {usual, rows[usual]};
 }
 
-Index width_of(std::string_view record, char delimiter) {
+Index width_of(std::string_view record, CsvSyntax syntax) {
   Index width = 1;
   bool is_quoted = false;
+  char before = syntax.delimiter;
   for (const char c : record) {
-    is_quoted = is_quoted != (c == '"');
-    width += !is_quoted && c == delimiter ? 1 : 0;
+    const bool is_escaped = syntax.quotes == Quotes::backslash && before == '\\';
+    const bool is_text = syntax.quotes == Quotes::literal && !is_quoted && before != syntax.delimiter && before != '"';
+    is_quoted = is_quoted != (c == '"' && !is_escaped && !is_text);
+    width += !is_quoted && c == syntax.delimiter ? 1 : 0;
+    before = c;
   }
   return width;
 }
 
 /// The one that cuts the most records into the same number of fields.
-char find_delimiter(const std::string& path, const std::vector<Segment>& records) {
+char find_delimiter(const std::string& path, const std::vector<Segment>& records, Quotes quotes) {
   std::vector<std::pair<Index, char>> scores{{0, ','}};
   for (const char delimiter : {',', ';', '\t', '|', ' '}) {
     if (delimiter == ' ' && scores.size() > 1) break;  // Spaces only where nothing else separates.
     std::vector<Index> widths;
     widths.reserve(records.size());
-    for (const Segment& record : records) widths.push_back(width_of(record.text, delimiter));
+    for (const Segment& record : records) widths.push_back(width_of(record.text, {delimiter, quotes}));
     const auto [width, rows] = usual_width(widths);
     // Above R's row names the header is one field short, and decimal commas are absent from it.
     const bool has_short_header = widths[0] > 1 && widths[0] == width - 1;
@@ -70,18 +75,50 @@ char find_delimiter(const std::string& path, const std::vector<Segment>& records
   return scores[0].second;
 }
 
+CsvSyntax syntax_with(Quotes quotes, const std::string& path, const Top& top, const Reading& reading) {
+  if (!reading.delimiter.empty()) return {reading.delimiter[0], quotes};
+  const std::vector<Segment> records = records_of(top, quotes);
+  return {records.empty() ? ',' : find_delimiter(path, records, quotes), quotes};
+}
+
+/// Whether these quotes explain every record of the top. A literal quote at the start of a field explains nothing,
+/// because it may as well be one that is never closed.
+bool explains(Quotes quotes, const std::string& path, const Top& top, const Reading& reading) try {
+  const CsvSyntax syntax = syntax_with(quotes, path, top, reading);
+  bool starts_with_quote = false;
+  for (const Segment& each : records_of(top, quotes)) {
+    split_records(path, each, syntax, [&](const CsvRecord& record) {
+      for (const std::string_view field : record.fields) starts_with_quote |= field.starts_with('"');
+    });
+  }
+  return quotes != Quotes::literal || !starts_with_quote;
+} catch (const InputError&) {
+  return false;
+}
+
+CsvSyntax find_syntax(const std::string& path, const Top& top, const Reading& reading) {
+  constexpr std::array<std::pair<Quotes, std::string_view>, 3> kWays{
+      {{Quotes::doubled, "doubled"}, {Quotes::backslash, "backslash"}, {Quotes::literal, "literal"}}};
+  const bool is_open = reading.quotes.empty() && top.text.find('"') != std::string::npos;
+  for (const auto& [quotes, name] : kWays) {
+    if (name == reading.quotes || (is_open && explains(quotes, path, top, reading)))
+      return syntax_with(quotes, path, top, reading);
+  }
+  return syntax_with(Quotes::doubled, path, top, reading);
+}
+
 struct Row {
   Strings fields;
   Segment record;
 };
 
 /// As far as they can be split: a later fault is reported when its row is read.
-std::vector<Row> split_rows(const std::string& path, const std::vector<Segment>& records, char delimiter) {
+std::vector<Row> split_rows(const std::string& path, const std::vector<Segment>& records, CsvSyntax syntax) {
   std::vector<Row> rows;
   Index fields = 0;
   try {
     for (std::size_t k = 0; k < records.size() && fields < kMostFieldsThatDecide; ++k) {
-      split_records(path, records[k], delimiter, [&](const CsvRecord& record) {
+      split_records(path, records[k], syntax, [&](const CsvRecord& record) {
         rows.push_back({Strings(record.fields.begin(), record.fields.end()), records[k]});
         fields += std::ssize(record.fields);
       });
@@ -188,16 +225,13 @@ Top read_top(const std::string& path, const Reading& reading) {
 }
 
 Dialect find_dialect(const std::string& path, const Top& top, const Reading& reading) {
-  const std::vector<Segment> records = records_of(top);
-  Dialect dialect;
-  if (!records.empty())
-    dialect.delimiter = reading.delimiter.empty() ? find_delimiter(path, records) : reading.delimiter[0];
-  std::vector<Row> rows = split_rows(path, records, dialect.delimiter);
+  Dialect dialect{find_syntax(path, top, reading)};
+  std::vector<Row> rows = split_rows(path, records_of(top, dialect.syntax.quotes), dialect.syntax);
   if (rows.empty()) {
     refuse("{}:{}: the file is empty{}. It needs a header line that names the columns.", path, top.start.line,
            reading.skip_rows > 0 ? " below --skip-rows" : "");
   }
-  const HeaderFinder finder(rows, dialect.delimiter);
+  const HeaderFinder finder(rows, dialect.syntax.delimiter);
   const std::size_t header = reading.skip_rows < 0 ? finder.find() : 0;
   const Segment& record = rows[header].record;
   dialect.names = finder.names_in(header);

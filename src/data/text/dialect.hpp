@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/options.hpp"
+#include "data/text/csv_records.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/segments.hpp"
 
@@ -15,7 +16,7 @@ Top read_top(const std::string& path, const Reading& reading);
 
 /// How a table is written.
 struct Dialect {
-  char delimiter = ',';
+  CsvSyntax syntax;
   Decimal decimal;
   Strings names;  ///< One for each field of a row; empty for row names.
   Index header_line = 0;

@@ -7,6 +7,9 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <sstream>
+
+#include "core/unicode.hpp"
 
 namespace lgm {
 namespace {
@@ -26,12 +29,22 @@ bool skip_any(std::string_view& text, const Starts& starts) {
   return found != starts.end();
 }
 
+/// from_chars does not tell too small a number from too large a one. A stream rounds the first to 0, and fails on the
+/// second.
+std::optional<double> parse_underflow(std::string_view field) {
+  std::istringstream stream{std::string(field)};
+  stream.imbue(std::locale::classic());
+  double value = 0;
+  return stream >> value ? std::optional(value) : std::nullopt;
+}
+
 std::optional<double> parse_plain(std::string_view field) {
   if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error == std::errc() && end == field.data() + field.size() && std::isfinite(value)) return value;
-  return std::nullopt;
+  if (end != field.data() + field.size()) return std::nullopt;
+  if (error == std::errc() && std::isfinite(value)) return value;
+  return error == std::errc::result_out_of_range ? parse_underflow(field) : std::nullopt;
 }
 
 /// The number with a decimal point and without its groups; empty if the marks are out of place.
@@ -105,18 +118,36 @@ std::string quoted_field(std::string_view field) {
   constexpr std::size_t kLongest = 60;
   std::size_t length = std::min(kLongest, field.size());
   while (length > 0 && length < field.size() && (field[length] & 0xC0) == 0x80) --length;  // Not inside a character.
-  std::string text(field.substr(0, length));
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
-  return fmt::format("'{}{}'", text, length < field.size() ? "..." : "");
+  return fmt::format("'{}{}'", printable(field.substr(0, length)), length < field.size() ? "..." : "");
 }
 
-std::string csv_text(std::string_view text) {
-  const bool is_formula = text.find_first_of("=+-@\t\r") == 0 && !parse_plain(text);
-  if (!is_formula && text.find_first_of(",;\"\r\n\t ") == std::string_view::npos) return std::string(text);
-  std::string field = is_formula ? "\"'" : "\"";
+bool could_run_as_formula(std::string_view text) {
+  text = text.substr(std::min(text.find_first_not_of(' '), text.size()));
+  if (text.find_first_of("=\t\r") == 0) return true;
+  if (text.find_first_of("+-@") != 0 || parse_plain(text)) return false;
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; };
+  const std::string_view rest = text.substr(1);
+  const std::string_view allowed = std::ranges::any_of(rest, is_letter) ? "0123456789_. -" : "0123456789_. ";
+  return !std::ranges::all_of(rest, [&](char c) { return is_letter(c) || allowed.find(c) != std::string_view::npos; });
+}
+
+std::string csv_text(std::string_view text, bool guards_formulas) {
+  const bool is_guarded = guards_formulas && could_run_as_formula(text);
+  if (!is_guarded && text.find_first_of(",;\"\r\n\t ") == std::string_view::npos) return std::string(text);
+  std::string field = is_guarded ? "\"'" : "\"";
   for (const char c : text) field.append(c == '"' ? 2 : 1, c);
   return field + '"';
+}
+
+MissingValues::MissingValues(Strings listed) : listed_(std::move(listed)) {
+  for (const std::string& text : listed_) {
+    if (const auto number = parse_plain(text)) numbers_.push_back(*number);
+  }
+}
+
+bool MissingValues::lists(std::string_view field, Decimal decimal) const {
+  if (std::ranges::count(listed_, trimmed(field)) > 0) return true;
+  return !numbers_.empty() && std::ranges::count(numbers_, parse_number(field, decimal).value_or(kNaN)) > 0;
 }
 
 }  // namespace lgm

@@ -44,7 +44,26 @@ bool looks_numeric(std::string_view field);
 /// The field in quotes, short and on one line, for a message.
 std::string quoted_field(std::string_view field);
 
-/// Text as one field of a CSV file, in a form that a spreadsheet does not take for a formula.
-std::string csv_text(std::string_view text);
+/// Whether a spreadsheet could compute something from it: it starts with =, or with + - or @ and has an operator or a
+/// bracket. A signed number, and a name such as @handle or -Xk3_ab, can call nothing.
+bool could_run_as_formula(std::string_view text);
+/// Text as one field of a CSV file. An apostrophe guards what could run as a formula.
+std::string csv_text(std::string_view text, bool guards_formulas = true);
+
+/// The values of --na-values. In a column of categories they take the place of the usual spellings, since NA may be a
+/// name. In a column of numbers the usual spellings can mean nothing else, and stay missing.
+class MissingValues {
+ public:
+  explicit MissingValues(Strings listed = {});
+
+  [[nodiscard]] bool is_given() const { return !listed_.empty(); }
+  /// A listed number also matches its other spellings: -999 matches -999.0.
+  [[nodiscard]] bool lists(std::string_view field, Decimal decimal = {}) const;
+  [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
+
+ private:
+  Strings listed_;
+  std::vector<double> numbers_;
+};
 
 }  // namespace lgm

@@ -40,6 +40,19 @@ std::size_t whole_records(std::string_view text, bool has_quotes) {
   return 0;
 }
 
+/// Names the way out for the binary formats that are often taken for tables.
+void refuse_known_binary(const std::string& path, std::string_view start) {
+  const bool is_parquet = start.starts_with("PAR1");
+  if (is_parquet || start.starts_with("ARROW1") || start.starts_with("FEA1")) {
+    refuse(
+        "{} is a {} file, which lgm does not read.\nConvert it first, as by pandas.read_{}(PATH).to_csv('rows.csv', "
+        "index=False).",
+        path, is_parquet ? "Parquet" : "Feather", is_parquet ? "parquet" : "feather");
+  }
+  if (start.starts_with("PK\x03\x04"))
+    refuse("{} is a zip archive or a workbook, which lgm does not read.\nUnpack it, or save the sheet as CSV.", path);
+}
+
 }  // namespace
 
 std::size_t record_length(std::string_view text, bool has_quotes) {
@@ -57,7 +70,7 @@ Index count_lines(std::string_view text) {
 
 Segments::Segments(TextStream stream, bool has_quotes, Cut start, Index end)
     : stream_(std::move(stream)), has_quotes_(has_quotes), next_(start), end_(end) {
-  if (start.offset < end) stream_.skip(start.offset);
+  if (start.offset < end) stream_.seek(start.offset);
 }
 
 std::optional<Segment> Segments::next() {
@@ -73,6 +86,7 @@ std::optional<Segment> Segments::next() {
     has_ended_ = stream_.read(std::min(wanted, end_ - next_.offset - held), buffer_) < wanted;
     if (!stream_.damage().empty()) fail_at(buffer_.size(), stream_.damage());
     if (const std::size_t zero = buffer_.find('\0', held); zero != std::string::npos) {
+      if (next_.offset == 0) refuse_known_binary(stream_.path(), buffer_);
       fail_at(zero, "a zero byte, so this is not UTF-8 text. Save it as CSV, or name its --encoding, such as utf-16");
     }
     handed_out_ = has_ended_ ? buffer_.size() : whole_records(buffer_, has_quotes_);
@@ -86,7 +100,7 @@ std::optional<Segment> Segments::next() {
 Stretch survey_stretch(TextStream stream, bool has_quotes, Index begin, Index end) {
   Stretch stretch;
   std::string buffer;
-  stream.skip(begin);
+  stream.seek(begin);
   stream.read(1, buffer);
   for (Index offset = begin; offset < end; offset += kSegmentBytes) {
     const Index size = std::min(kSegmentBytes, end - offset);

@@ -1,7 +1,6 @@
 #include "data/text/stream.hpp"
 
 #include <iconv.h>
-#include <zlib.h>
 
 #include <system_error>
 
@@ -11,10 +10,7 @@
 namespace lgm {
 
 TextStream::TextStream(std::string path, const std::string& encoding)
-    : path_(std::move(path)), encoding_(encoding), file_(gzopen(path_.c_str(), "rb"), gzclose) {
-  if (!file_) refuse("cannot read {}: {}.", path_, std::generic_category().message(errno));
-  gzbuffer(file_.get(), 1 << 16);
-  is_plain_ = gzdirect(file_.get()) != 0 && encoding.empty();
+    : path_(std::move(path)), encoding_(encoding), file_(unpack(path_)) {
   if (encoding.empty()) return;
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {
@@ -23,29 +19,26 @@ TextStream::TextStream(std::string path, const std::string& encoding)
   converter_.reset(converter, iconv_close);
 }
 
-void TextStream::skip(Index bytes) {
-  if (converter_) {
-    std::string skipped;
-    read(bytes, skipped);
-  } else if (gzseek(file_.get(), bytes, SEEK_SET) < 0) {
-    damage_ = "the file is cut short or damaged";
-  }
+void TextStream::seek(Index offset) {
+  if (is_plain()) return file_->seek(offset_ = offset);
+  if (offset < offset_) *this = TextStream(path_, encoding_);
+  constexpr Index kPiece = 1 << 18;
+  for (std::string skipped; offset_ < offset && read(std::min(kPiece, offset - offset_), skipped) > 0;) skipped.clear();
 }
 
 Index TextStream::read_stored(Index bytes, std::string& text) {
-  const std::size_t before = text.size();
+  const Index before = std::ssize(text);
   Index count = 0;
-  for (Index piece = 1 << 12, got = 0, wanted = 0; got == wanted && count < bytes;
-       piece *= 16) {  // A small file gets a small buffer.
-    wanted = std::min(piece, bytes - count);
-    text.resize(before + count + wanted);
-    count += got = static_cast<Index>(gzfread(text.data() + before + count, 1, wanted, file_.get()));
+  try {
+    for (Index got = 1; got > 0 && count < bytes && damage_.empty(); count += got) {
+      // The buffer grows in steps, so that a small file gets a small one.
+      if (std::ssize(text) == before + count) text.resize(before + std::min(bytes, 16 * count + (1 << 12)));
+      got = static_cast<Index>(file_->read(std::span(text).subspan(before + count)));
+    }
+  } catch (const Unpacker::Damage& damage) {
+    damage_ = damage.what();
   }
   text.resize(before + count);
-  int code = Z_OK;
-  gzerror(file_.get(), &code);  // A gzip file that is cut short reads like one that ends.
-  if (code != Z_OK)
-    damage_ = code == Z_ERRNO ? std::generic_category().message(errno) : "the file is cut short or damaged";
   return count;
 }
 
@@ -65,13 +58,18 @@ bool TextStream::decode_more() {
   return has_more;
 }
 
-Index TextStream::read(Index bytes, std::string& text) {
-  if (!converter_) return read_stored(bytes, text);
+Index TextStream::read_decoded(Index bytes, std::string& text) {
   while (std::ssize(decoded_) < bytes && decode_more()) {
   }
   const Index count = std::min(bytes, std::ssize(decoded_));
   text.append(decoded_, 0, count);
   decoded_.erase(0, count);
+  return count;
+}
+
+Index TextStream::read(Index bytes, std::string& text) {
+  const Index count = converter_ ? read_decoded(bytes, text) : read_stored(bytes, text);
+  offset_ += count;
   return count;
 }
 

@@ -2,13 +2,11 @@
 
 #include <memory>
 
-#include "core/types.hpp"
-
-struct gzFile_s;
+#include "data/text/unpacker.hpp"
 
 namespace lgm {
 
-/// A plain or gzipped file as UTF-8. Offsets count the bytes that it gives.
+/// A plain or compressed file as UTF-8. Offsets count the bytes that it gives.
 class TextStream {
  public:
   /// `encoding` is a name that iconv knows, or empty for UTF-8.
@@ -16,25 +14,26 @@ class TextStream {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// Whether its offsets are the file's own, so that it can be entered midway at no cost.
-  [[nodiscard]] bool is_plain() const { return is_plain_; }
+  [[nodiscard]] bool is_plain() const { return file_->is_plain() && !converter_; }
   /// Why it ended early; empty if it has not.
   [[nodiscard]] const std::string& damage() const { return damage_; }
 
-  /// Only on a stream that has not been read.
-  void skip(Index bytes);
+  /// Unless the stream is plain, this reads up to the offset, and from the start if that lies behind.
+  void seek(Index offset);
   /// Appends that many bytes, or fewer at the end. Returns how many.
   Index read(Index bytes, std::string& text);
 
  private:
   Index read_stored(Index bytes, std::string& text);
+  Index read_decoded(Index bytes, std::string& text);
   /// Adds to `decoded_`. Returns false at the end.
   bool decode_more();
 
   std::string path_;
   std::string encoding_;
-  std::shared_ptr<gzFile_s> file_;
+  std::unique_ptr<Unpacker> file_;
   std::shared_ptr<void> converter_;
-  bool is_plain_ = false;
+  Index offset_ = 0;
   std::string undecoded_;
   std::string decoded_;
   std::string damage_;

@@ -7,9 +7,9 @@ namespace lgm {
 namespace {
 
 /// y ~ N(f, noise).
-class Gaussian final : public Likelihood {
+class GaussianLikelihood final : public Likelihood {
  public:
-  explicit Gaussian(double log_noise) : noise_(std::exp(log_noise)), constant_((kLogTwoPi + log_noise) / 2) {}
+  explicit GaussianLikelihood(double log_noise) : noise_(std::exp(log_noise)), constant_((kLogTwoPi + log_noise) / 2) {}
 
   void prepare(Responses& responses) const override { responses.anchor = responses.y; }
 
@@ -66,7 +66,7 @@ class Gaussian final : public Likelihood {
 }  // namespace
 
 std::unique_ptr<Likelihood> make_gaussian(ConstSpan log_parameters) {
-  return std::make_unique<Gaussian>(log_parameters[0]);
+  return std::make_unique<GaussianLikelihood>(log_parameters[0]);
 }
 
 }  // namespace lgm

@@ -86,13 +86,10 @@ void meet_corpus(Cluster& cluster, const Options& options, const Corpus& corpus,
   cluster.together([&] {
     // The topics, their counts on the root and in each thread, and the documents' q.
     const Index doubles = 10 * model.size() * words + model.size() * (model.size() + 1) / 2 * corpus.shard.local_rows();
-    const double needed = sizeof(double) * static_cast<double>(doubles);
-    if (needed > installed_memory()) {
-      refuse(
-          "{} topics of {} words, with {} documents on a rank, need about {:.0f} GB, and its machine has {:.0f} GB.\n"
-          "Use fewer topics, or more machines.",
-          model.size(), words, corpus.shard.local_rows(), needed / 1e9, installed_memory() / 1e9);
-    }
+    memory_budget().require(sizeof(double) * static_cast<double>(doubles),
+                            fmt::format("a model of {} topics and {} words, with {} documents on the rank,",
+                                        model.size(), words, corpus.shard.local_rows()),
+                            "Use fewer topics, or more machines.");
     model.topics.conservativeResizeLike(Matrix::Zero(model.size(), words));
     for (Index word = 0; word < words; ++word) {
       if (counts[word] == 0) continue;

@@ -9,22 +9,24 @@
 namespace lgm {
 namespace {
 
-using Terms = std::vector<std::vector<Index>>;
-constexpr std::size_t kMostTerms = 64;
+using Products = std::vector<std::vector<Index>>;
+constexpr std::size_t kMostTerms = 64;  // Of one product, multiplied out.
+constexpr std::size_t kMostFactors = 1000;
+constexpr int kMostBrackets = 100;  // Inside one another. The parser recurses once for each.
 
 class Parser {
  public:
   Parser(const std::string& text, std::vector<KernelExpression::Leaf>& leaves) : text_(text), leaves_(leaves) {}
 
-  Terms whole() {
-    Terms terms = sum();
+  Products whole() {
+    Products terms = sum();
     if (position_ < text_.size()) fail("expected + or *");
     return terms;
   }
 
  private:
   [[noreturn]] void fail(const std::string& cause) const {
-    refuse("--kernel '{}', at character {}: {}.", text_, position_ + 1, cause);
+    refuse("--kernel {}, at character {}: {}.", quoted_field(text_), position_ + 1, cause);
   }
 
   void skip_spaces() { position_ = std::min(text_.find_first_not_of(' ', position_), text_.size()); }
@@ -44,16 +46,16 @@ class Parser {
     return found.erase(found.find_last_not_of(' ') + 1);
   }
 
-  Terms sum() {
-    Terms terms = product();
+  Products sum() {
+    Products terms = product();
     while (accept('+')) std::ranges::move(product(), std::back_inserter(terms));
     return terms;
   }
 
-  Terms product() {
-    Terms terms = factor();
+  Products product() {
+    Products terms = factor();
     while (accept('*')) {
-      Terms expanded;
+      Products expanded;
       for (const auto& right : factor()) {
         for (auto left : terms) {
           left.insert(left.end(), right.begin(), right.end());
@@ -66,12 +68,15 @@ class Parser {
     return terms;
   }
 
-  Terms factor() {
+  Products factor() {
     if (accept('(')) {
-      Terms terms = sum();
+      if (++depth_ > kMostBrackets) fail(fmt::format("brackets may lie at most {} deep", kMostBrackets));
+      Products terms = sum();
       if (!accept(')')) fail("expected )");
+      --depth_;
       return terms;
     }
+    if (leaves_.size() == kMostFactors) fail(fmt::format("a kernel has at most {} factors", kMostFactors));
     KernelExpression::Leaf leaf{&kind(), {}};
     if (accept('(')) {
       do {
@@ -109,6 +114,7 @@ class Parser {
   const std::string& text_;
   std::vector<KernelExpression::Leaf>& leaves_;
   std::size_t position_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace

@@ -7,23 +7,23 @@
 namespace lgm {
 
 double strongest_period(const Vector& x, const Vector& y) {
-  using Array = Eigen::ArrayXd;
+  using Eigen::ArrayXd;
   constexpr Index kStepsPerCycle = 8;
   constexpr Index kFewestCycles = 2;  // Anything slower is a trend.
   constexpr Index kMostCycles = 2048;
   const double range = x.maxCoeff() - x.minCoeff();
   if (range == 0) return 1;
-  const Array position = (x.array() - x.mean()) / range;
-  Array residual = y.array() - y.mean();
+  const ArrayXd position = (x.array() - x.mean()) / range;
+  ArrayXd residual = y.array() - y.mean();
   residual -= position * (position * residual).sum() / position.square().sum();
 
   // Each row is a phasor that turns by its own angle from one frequency to the next.
-  const Array angle = position * (2 * std::numbers::pi / kStepsPerCycle);
-  const Array cosine = angle.cos();
-  const Array sine = angle.sin();
-  Array real = residual;
-  Array imaginary = Array::Zero(x.size());
-  Array turned;
+  const ArrayXd angle = position * (2 * std::numbers::pi / kStepsPerCycle);
+  const ArrayXd cosine = angle.cos();
+  const ArrayXd sine = angle.sin();
+  ArrayXd real = residual;
+  ArrayXd imaginary = ArrayXd::Zero(x.size());
+  ArrayXd turned;
   const Index cycles = std::min(std::ssize(std::set<double>(x.begin(), x.end())) / 2, kMostCycles);
   double most_power = 0;
   double period = range;

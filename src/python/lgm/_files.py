@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import h5netcdf
 import xarray as xr
@@ -15,26 +16,37 @@ class FileError(ValueError):
     """The file is absent, damaged, or not of the kind that is needed."""
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[h5netcdf.File]:
+def open_bytes(path: Path) -> BinaryIO:
+    """A checkpoint replaces the file and never changes it, so this stays one checkpoint for as long as it is open."""
     if not path.is_file():
         raise FileError(f"cannot read {path}: there is no such file.")
     try:
-        # A checkpoint replaces the file and never changes it, so a lock would add nothing.
-        with h5netcdf.File(path, "r", decode_vlen_strings=True, locking=False) as file:
+        return path.open("rb")
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def _opened(stream: BinaryIO) -> Iterator[h5netcdf.File]:
+    """Through a file object HDF5 takes no lock, and so cannot disagree with the lock of another reader."""
+    try:
+        with h5netcdf.File(stream, "r", decode_vlen_strings=True) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
-        raise FileError(f"{path} is not an HDF5 file of lgm, or it is damaged: {error}") from error
+        if isinstance(error, OSError) and error.errno:
+            raise FileError(f"cannot read {stream.name}: {error.strerror}.") from error
+        raise FileError(f"{stream.name} is not an HDF5 file of lgm, or it is damaged: {error}") from error
 
 
 def format_of(path: Path) -> str | None:
-    with _opened(path) as file:
+    with open_bytes(path) as stream, _opened(stream) as file:
         return str(file.attrs["format"]) if "format" in file.attrs else None
 
 
-def read_groups(path: Path, expected_format: str, names: list[str]) -> dict[str, xr.Dataset]:
+def read_groups(stream: BinaryIO, expected_format: str, names: list[str]) -> dict[str, xr.Dataset]:
     """The root, under "", and those of `names` that the file has. All come from one checkpoint."""
-    with _opened(path) as file:
+    path = stream.name
+    with _opened(stream) as file:
         found = file.attrs.get("format")
         if found != expected_format:
             content = CONTENTS.get(found, "something else")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ._files import FileError, read_groups
+from ._files import FileError, open_bytes, read_groups
 
 
 class Predictions:
@@ -19,7 +19,8 @@ class Predictions:
         if self.path.suffix == ".csv":
             self.table = _read_csv(self.path)
         else:
-            variables = read_groups(self.path, self.FORMAT, [])[""].variables
+            with open_bytes(self.path) as stream:
+                variables = read_groups(stream, self.FORMAT, [])[""].variables
             self.table = pd.DataFrame({name: variable.to_numpy() for name, variable in variables.items()})
 
     def __repr__(self) -> str:
@@ -62,6 +63,9 @@ class Predictions:
 def _read_csv(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_csv(path)
+        # An id comes before the first column that lgm computes, and stays text even if it is 007 or NA.
+        if table.columns[1:2].isin(["mean", "tokens"]).any():
+            table[table.columns[0]] = pd.read_csv(path, usecols=[0], dtype=str, keep_default_na=False).iloc[:, 0]
     except (OSError, ValueError) as error:
         raise FileError(f"cannot read {path}: {error}") from error
     if "latent_sd" not in table and "tokens" not in table:

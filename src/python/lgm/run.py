@@ -4,6 +4,7 @@ import json
 import os
 import re
 import warnings
+import weakref
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ._files import read_groups
+from ._files import FileError, open_bytes, read_groups
 
 _LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
 
@@ -27,7 +28,11 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
-        self._groups = read_groups(self.path, self.FORMAT, names)
+        self._stream = open_bytes(self.path)
+        self._close = weakref.finalize(self, self._stream.close)
+        self._groups = read_groups(self._stream, self.FORMAT, names)
+        if "q" in self._groups:  # Only a corpus has more to read, which must come from the same checkpoint.
+            self._close()
         self.attrs: dict[str, Any] = dict(self._groups[""].attrs)
         self.options: dict[str, Any] = json.loads(self._groups["provenance"].attrs["options"])
         self.model: str = self.options["model"]
@@ -35,6 +40,20 @@ class Run:
         self.rows = int(self._groups["provenance"].attrs["rows"])
         self.is_posterior = bool(self.attrs["is_posterior"])
         """Whether q's spread gives credible intervals. `attrs["note"]` says why not."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy cannot share the open file, so it takes the documents with it."""
+        self._read_documents()
+        return vars(self) | {"_stream": None, "_close": None}
+
+    def _read_documents(self) -> None:
+        if "q" in self._groups or "documents" in self._groups:
+            return
+        groups = read_groups(self._stream, self.FORMAT, ["model", "documents"])
+        if not groups.get("model", xr.Dataset()).equals(self._groups["model"]):
+            raise FileError(f"{self.path} was overwritten in place after it was opened. Open it again.")
+        self._groups["documents"] = groups["documents"]
+        self._close()
 
     def __repr__(self) -> str:
         return f"<lgm.Run {str(self.path)!r}: {self.description}; {self.status}>"
@@ -147,7 +166,7 @@ class Run:
     @cached_property
     def documents(self) -> xr.Dataset:
         """Each training document's q over the logits. It is read when it is first asked for."""
-        self._groups |= read_groups(self.path, self.FORMAT, ["documents"])
+        self._read_documents()
         return self._group("documents")
 
     def draws(self, count: int = 1000, seed: int | None = None, documents: slice | Sequence[int] = ()) -> xr.DataArray:

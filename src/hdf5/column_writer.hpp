@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/output_path.hpp"
+
+namespace lgm::hdf5 {
+
+/// Writes columns of a known length, some rows at a time, as datasets over the netCDF dimension `row`.
+class ColumnWriter {
+ public:
+  struct Layout {
+    std::string format;  ///< The root's attribute, beside `format_version`.
+    Index format_version;
+    Index rows;
+    Strings numbers;  ///< The names of the columns of numbers.
+    std::optional<std::string> text;
+  };
+
+  ColumnWriter(const OutputPath& path, const Layout& layout);
+  ~ColumnWriter();
+  ColumnWriter(const ColumnWriter&) = delete;
+  ColumnWriter& operator=(const ColumnWriter&) = delete;
+
+  /// `numbers` holds the next rows, column by column.
+  void append(ConstSpan numbers, const Strings& texts);
+  /// Replaces the file atomically.
+  void commit();
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace lgm::hdf5

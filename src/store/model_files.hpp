@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "core/options.hpp"
+
+namespace lgm {
+
+/// The files of Options::model_files, as they were when a run began.
+class ModelFiles {
+ public:
+  ModelFiles() = default;
+  explicit ModelFiles(const Options& options);
+
+  /// They are absolute.
+  [[nodiscard]] Strings paths() const;
+  /// Refuses a file that has been edited since.
+  void require_unchanged() const;
+
+  /// A JSON object, with each file's CRC-32 under its path.
+  [[nodiscard]] std::string to_json() const;
+  static ModelFiles from_json(const std::string& text);
+
+ private:
+  std::map<std::string, std::uint32_t> checksums_;
+};
+
+}  // namespace lgm
