@@ -40,6 +40,11 @@ endif()
 add_library(lgm_core STATIC ${library_sources})
 compile_by_folder(lgm_core)
 set_source_files_properties(core/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
+# These folders parse options and call the others, which takes no time worth a longer build.
+foreach(folder spec services)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/lgm_core.dir/Unity/unity_${folder}_cxx.cxx
+                              PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endforeach()
 target_include_directories(lgm_core PUBLIC .)
 target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR})
 # One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
@@ -68,5 +73,6 @@ compile_by_folder(lgm)
 set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(lgm PUBLIC cxx_std_20)
 target_include_directories(lgm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_cli)
+target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_core)
+target_compile_options(lgm PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_options(lgm PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -1,32 +1,40 @@
+// What all the functions of the library share.
 #pragma once
 
-#include "api/memory_table.hpp"
-#include "cluster/cluster.hpp"
-#include "cluster/communicator.hpp"
-#include "core/blas_session.hpp"
-#include "hdf5/library.hpp"
+#include "lgm/lgm.hpp"
+#include "services/fitted_model.hpp"
 
 namespace lgm {
 
-/// One collective call of the library. It leaves the caller's signals alone, and restores its BLAS threads and the way
-/// its HDF5 reports errors.
-template <class Work>
-auto library_call(Communicator ranks, Work work) {
-  const BlasSession blas;
-  const hdf5::ErrorPrintingGuard hdf5_errors;
-  Stop stop;
-  Cluster cluster(stop, ranks);
-  std::invoke_result_t<Work, Cluster&> result;
-  try {
-    cluster.run([&] {
-      reserve_blas_workspace(1);
-      result = work(cluster);
-    });
-  } catch (const AgreedFailure& failure) {
-    if (failure.kind == AgreedFailure::Kind::bad_input) throw BadInput(failure.message);
-    throw std::runtime_error(failure.message);
-  }
-  return result;
-}
+struct Predictor::Contents {
+  std::unique_ptr<services::FittedModel> model;
+};
 
+namespace api {
+
+/// Keeps the warnings, and passes iterations on to the caller's function.
+class Collector final : public Observer {
+ public:
+  explicit Collector(Stop& stop) : stop_(stop) {}
+  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
+  void on_warning(const std::string& message) override { warnings.push_back(message); }
+
+  std::function<bool(const IterationReport&)> report;
+  Strings warnings;
+
+ private:
+  Stop& stop_;
+};
+
+/// One collective call. It leaves the caller's signals alone, restores its BLAS threads and the way its HDF5 reports
+/// errors, and turns a failure on any rank into the same exception on all.
+void call(MPI_Comm ranks, const std::function<void(services::Context&, Collector&)>& work);
+
+DataView view_of(const DataSet& data);
+
+/// A message with each --option written as the setting "option".
+std::string in_own_words(const std::string& message);
+Strings in_own_words(Strings messages);
+
+}  // namespace api
 }  // namespace lgm

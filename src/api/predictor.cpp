@@ -1,61 +1,89 @@
 #include "api/call.hpp"
-#include "data/load.hpp"
-#include "risk/predictions.hpp"
-#include "store/run.hpp"
 
 namespace lgm {
+namespace {
+
+Strings with_warning_of(const services::FittedModel& model, Strings warnings) {
+  if (!model.provenance().warning.empty()) warnings.push_back(model.provenance().warning);
+  return api::in_own_words(std::move(warnings));
+}
+
+Prediction predict_alone(const services::FittedModel& model, const DataSet& data,
+                         const std::vector<double>& quantiles) {
+  Prediction result;
+  api::call(MPI_COMM_SELF, [&](services::Context& context, api::Collector& /*collector*/) {
+    const services::PredictionStream stream = model.predict(context, {.view = api::view_of(data)}, {quantiles});
+    const Matrix values = stream.next(0).values;  // Data in memory takes one round.
+    for (Index c = 0; c < values.cols(); ++c)
+      result.columns[stream.names[c]].assign(values.col(c).begin(), values.col(c).end());
+    result.warnings = with_warning_of(model, stream.warnings);
+  });
+  return result;
+}
+
+Assessment evaluate_on(MPI_Comm ranks, const services::FittedModel& model, const DataSet& data) {
+  Assessment result;
+  api::call(ranks, [&](services::Context& context, api::Collector& /*collector*/) {
+    const services::Report report = model.evaluate(context, {.view = api::view_of(data)});
+    for (const auto& [name, count] : report.counts) result.scores[name] = static_cast<double>(count);
+    for (const Figure& figure : report.figures) result.scores[figure.name] = figure.value;
+    result.warnings = with_warning_of(model, report.warnings);
+  });
+  return result;
+}
+
+RiskBound bound_of(const Guarantee& guarantee) {
+  return {guarantee.value, guarantee.promise, !guarantee.vacuous.empty(), api::in_own_words(guarantee.unmet)};
+}
+
+}  // namespace
+
 inline namespace v1 {
 
-struct Predictor::Contents : FittedFile {
-  /// Collective.
-  Loaded load_rows(Cluster& cluster, const Table& rows, Use use) const {
-    const std::unique_ptr<Source> table = open_memory_table(rows, cluster.rank());
-    Loaded loaded = load(cluster,
-                         {.paths = names_of_tables(cluster),
-                          .reading = {.na_values = fitted.options.reading.na_values},
-                          .missing = fitted.options.missing,
-                          .table = table.get()},
-                         fitted.schema, use);
-    if (!doubt.empty()) loaded.warnings.push_back(doubt);
-    return loaded;
-  }
-};
-
-Predictor::Predictor(MPI_Comm ranks, const std::string& run_file)
-    : contents_(library_call({ranks}, [&](Cluster& cluster) {
-        auto contents = std::make_shared<const Contents>(Contents{read_fitted(cluster, run_file)});
-        cluster.together([&] {
-          if (contents->fitted.options.model == "ctm")
-            refuse("{} is a topic model. Use the program for those.", run_file);
-        });
-        return contents;
-      })) {}
-
-Prediction Predictor::predict(const Table& rows, const std::vector<double>& quantiles) const {
-  return library_call({}, [&](Cluster& alone) {
-    const auto& [options, schema, structure, point] = contents_->fitted;
-    Loaded loaded = contents_->load_rows(alone, rows, Use::predicting);
-    const Model model(options, schema, structure);
-    const RowPredictor predictor(model, point, quantiles, loaded.has_target);
-    const Predictions found{predictor.names(), predictor.predict(std::move(loaded.shard), 1)};
-    Prediction result{.warnings = std::move(loaded.warnings)};
-    for (Index c = 0; c < found.values.cols(); ++c) {
-      result.columns[found.names[c]].assign(found.values.col(c).begin(), found.values.col(c).end());
-    }
-    return result;
+Predictor::Predictor(MPI_Comm ranks, const std::string& run_file) {
+  api::call(ranks, [&](services::Context& context, api::Collector& /*collector*/) {
+    contents_ = std::make_shared<Contents>(Contents{services::FittedModel::load(context.cluster, run_file)});
   });
 }
 
+Prediction Predictor::predict(const Table& rows, const std::vector<double>& quantiles) const {
+  return predict_alone(*contents_->model, rows, quantiles);
+}
+
+Prediction Predictor::predict(const BagsOfWords& documents) const {
+  return predict_alone(*contents_->model, documents, {});
+}
+
 Assessment Predictor::evaluate(MPI_Comm ranks, const Table& rows) const {
-  return library_call({ranks}, [&](Cluster& cluster) {
-    const auto& [options, schema, structure, point] = contents_->fitted;
-    const Loaded loaded = contents_->load_rows(cluster, rows, Use::scoring);
-    Assessment result{{{"rows", static_cast<double>(loaded.shard.blocks.rows)}}, loaded.warnings};
-    for (const Figure& figure : score(cluster, Model(options, schema, structure), point, loaded.shard, 1).figures()) {
-      result.scores[figure.name] = figure.value;
-    }
-    return result;
+  return evaluate_on(ranks, *contents_->model, rows);
+}
+
+Assessment Predictor::evaluate(MPI_Comm ranks, const BagsOfWords& documents) const {
+  return evaluate_on(ranks, *contents_->model, documents);
+}
+
+ModelParameters Predictor::parameters() const {
+  ModelParameters result;
+  api::call(MPI_COMM_SELF, [&](services::Context& /*context*/, api::Collector& /*collector*/) {
+    const services::ModelSummary summary = contents_->model->summarize();
+    for (const auto& [name, value] : summary.hyperparameters) result.hyperparameters[name] = value;
+    for (const auto& [name, mean, sd, lower, upper] : summary.coefficients)
+      result.coefficients.push_back({name, mean, sd, lower, upper});
+    for (const auto& [share, top_words, probabilities] : summary.topics)
+      result.topics.push_back({share, top_words, probabilities});
   });
+  return result;
+}
+
+Certificates Predictor::certify(MPI_Comm ranks, const DataSet& training, double confidence,
+                                std::optional<double> smoothing) const {
+  Certificates result;
+  api::call(ranks, [&](services::Context& context, api::Collector& /*collector*/) {
+    const Certification found =
+        contents_->model->certify(context, {.view = api::view_of(training)}, confidence, smoothing);
+    result = {bound_of(found.loss), bound_of(found.error), bound_of(found.excess), found.assumptions};
+  });
+  return result;
 }
 
 }  // namespace v1

@@ -1,82 +1,100 @@
-#include <nlohmann/json.hpp>
-
 #include "api/call.hpp"
-#include "cli/leg.hpp"
-#include "cli/new_run.hpp"
-#include "cli/reading_options.hpp"
-#include "cli/summary.hpp"
+#include "core/error.hpp"
+#include "services/train.hpp"
 
 namespace lgm {
-inline namespace v1 {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, status, iterations, objective, warnings)
-
 namespace {
 
-class Collector final : public Observer {
- public:
-  void on_start(const Run& /*run*/, bool /*is_streamed*/) override {}
-  void on_iteration(const Iteration& /*iteration*/, const std::string& /*stage*/, double /*remaining*/) override {}
-  void on_note(const std::string& /*message*/) override {}
-  void on_warning(const std::string& message) override { outcome_.warnings.push_back(message); }
-  void on_finish(const Run& run) override {
-    outcome_.status = status_name(run.status);
-    outcome_.iterations = std::ssize(run.trajectory);
-    outcome_.objective = run.loss + run.regularizer;
-    std::ranges::move(cli::Summary(run).warnings(), std::back_inserter(outcome_.warnings));
+/// The library takes a service's options, but for those that concern data files.
+Arguments arguments_of(const Settings& settings, const std::vector<OptionGroup>& groups) {
+  std::map<std::string, Arity> known;
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) known[option.name] = option.arity();
   }
-
-  /// Collective. CBOR keeps NaN, and text that is not UTF-8.
-  [[nodiscard]] Outcome on_all_ranks(Cluster& cluster) const {
-    return nlohmann::json::from_cbor(cluster.from_root([&] {
-      std::string bytes;
-      nlohmann::json::to_cbor(outcome_, bytes);
-      return bytes;
-    }));
+  for (const Option& option : reading_group().options) {
+    if (option.name != "na-values") known.erase(option.name);
   }
-
- private:
-  Outcome outcome_;
-};
-
-/// The options of a command, but for those that concern data files and the terminal.
-std::vector<cli::OptionSpec> settings_of(const cli::Command& command) {
-  Strings left_out{"data", "out", "config", "memory", "json"};
-  for (const cli::OptionSpec& option : cli::reading_group().options) {
-    if (option.name != "na-values") left_out.push_back(option.name);
+  known.erase("data");
+  known.erase("memory");
+  Arguments::Values values;
+  for (const auto& [name, text] : settings) {
+    if (!known.contains(name)) throw InputError(fmt::format("this call has no setting '{}'.", name), 0, name);
+    const Value value(name, {text});
+    if (known[name] != Arity::flag || value.is_true()) values.emplace(name, value);
   }
-  std::vector<cli::OptionSpec> known;
-  for (const cli::OptionGroup& group : command.options) {
-    std::ranges::copy_if(group.options, std::back_inserter(known),
-                         [&](const cli::OptionSpec& option) { return !contains(left_out, option.name); });
-  }
-  return known;
+  return {std::move(values), groups};
 }
 
-using Proceed = Status (*)(Cluster&, const cli::Arguments&, const LegSettings&, Observer&);
+/// What the root tells the other ranks of a finished leg.
+struct LegReport {
+  Outcome outcome;
+  std::optional<Comparison> comparison;
 
-Outcome run_leg_on(MPI_Comm ranks, const Table& rows, const std::string& path, const Settings& settings,
-                   const cli::Command& command, Proceed proceed) {
-  return library_call({ranks}, [&](Cluster& cluster) {
-    const std::unique_ptr<Source> table = open_memory_table(rows, cluster.rank());
-    const cli::Arguments arguments(settings, settings_of(command));
-    LegSettings leg = cli::leg_settings(arguments, path, cluster.stop());
-    leg.table = table.get();
-    reserve_blas_workspace(leg.threads);
-    Collector collector;
-    proceed(cluster, arguments, leg, collector);
-    return collector.on_all_ranks(cluster);
+  static void fields(auto& self, auto visit) {
+    visit("status", self.outcome.status);
+    visit("iterations", self.outcome.iterations);
+    visit("objective", self.outcome.objective);
+    visit("warnings", self.outcome.warnings);
+    visit("comparison", self.comparison);
+  }
+};
+
+/// It lists the candidates that have had all their trials.
+std::vector<CandidateScore> scores_of(const Comparison& comparison) {
+  std::vector<CandidateScore> scores;
+  for (const CandidateRisk& row : comparison.table()) {
+    const auto& values = comparison.candidates[scores.size()].values;
+    const bool is_chosen = comparison.is_decided() && comparison.chosen() == std::ssize(scores);
+    scores.push_back({{values.begin(), values.end()}, row.risk, row.standard_error, is_chosen});
+  }
+  return scores;
+}
+
+template <class Service>
+FitResult run_service(MPI_Comm ranks, const DataSet& data, const Settings& settings, const FitControl& control,
+                      const std::vector<OptionGroup>& options, Service service) {
+  const auto contents = std::make_shared<Predictor::Contents>();
+  LegReport report;
+  api::call(ranks, [&](services::Context& context, api::Collector& collector) {
+    const Arguments arguments = arguments_of(settings, options);
+    context.threads = services::threads_of(arguments);
+    reserve_blas_workspace(context.threads);
+    collector.report = control.on_iteration;
+    const Run run = service(context, arguments, control.run_file, api::view_of(data)).run;
+    contents->model = services::FittedModel::share(context.cluster, run, control.run_file.value_or("the fit"));
+    report = context.cluster.from_root([&] {
+      Strings& warnings = collector.warnings;
+      std::ranges::move(run.warnings(), std::back_inserter(warnings));
+      std::ranges::move(contents->model->summarize().warnings, std::back_inserter(warnings));
+      return LegReport{
+          {name_of(run.status), std::ssize(run.trajectory), run.loss + run.regularizer, api::in_own_words(warnings)},
+          run.comparison};
+    });
   });
+  return {report.outcome, Predictor(contents),
+          report.comparison ? scores_of(*report.comparison) : std::vector<CandidateScore>()};
 }
 
 }  // namespace
 
+inline namespace v1 {
+
+FitResult fit(MPI_Comm ranks, const DataSet& data, const Settings& settings, const FitControl& control) {
+  return run_service(ranks, data, settings, control, services::train_options(), services::train);
+}
+
+FitResult select(MPI_Comm ranks, const DataSet& data, const Settings& settings, const FitControl& control) {
+  return run_service(ranks, data, settings, control, services::select_options(), services::select);
+}
+
 Outcome train(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings) {
-  return run_leg_on(ranks, rows, run_file, settings, cli::train_command(), cli::train_leg);
+  return fit(ranks, rows, settings, {run_file}).outcome;
 }
 
 Outcome resume(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings) {
-  return run_leg_on(ranks, rows, run_file, settings, cli::resume_command(), cli::resume_leg);
+  const auto service = [&](services::Context& context, const Arguments& arguments, const auto& /*file*/,
+                           const DataView& view) { return services::resume(context, arguments, run_file, view); };
+  return run_service(ranks, rows, settings, {run_file}, services::resume_options(), service).outcome;
 }
 
 }  // namespace v1

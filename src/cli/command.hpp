@@ -1,7 +1,6 @@
 #pragma once
 
-#include "cli/arguments.hpp"
-#include "cluster/cluster.hpp"
+#include "services/context.hpp"
 
 namespace lgm::cli {
 
@@ -14,9 +13,9 @@ struct Command {
   std::string examples;
   bool takes_run;
   std::vector<OptionGroup> options;
-  /// Collective.
-  ExitStatus (*run)(Cluster& cluster, const Arguments& arguments);
-  bool stops_on_signals = false;  ///< With a checkpoint.
+  /// It is collective.
+  ExitStatus (*run)(services::Context& context, const Arguments& arguments);
+  bool stops_on_signals = false;  ///< Whether a signal makes it write a checkpoint, in place of ending it at once.
 };
 
 Command train_command();
@@ -29,12 +28,14 @@ Command inspect_command();
 Command convert_command();
 Command simulate_command();
 
-// Options that several commands share.
-inline const OptionSpec kJsonOption{"json", "", "print the result as one JSON object"};
-inline const OptionSpec kThreadsOption{"threads", "N", "threads in each rank (1); give mpirun --bind-to none"};
+inline const Option kJsonOption{"json", "", "print the result as one JSON object"};
+inline const Option kMissingOption{"missing", "RULE", "error, drop or impute (as in training)", names_of(Missing{})};
 
-inline int threads_of(const Arguments& arguments) {
-  return arguments.has("threads") ? static_cast<int>(arguments["threads"].whole(1, 4096)) : 1;
+/// What the options say of the data for a fitted model.
+inline services::Data data_of(const Arguments& arguments) {
+  const DataSpec given = with_arguments({}, arguments).data;
+  return {given.files, given.reading, arguments.has("missing") ? std::optional(given.missing) : std::nullopt,
+          arguments.read("memory", &Value::bytes)};
 }
 
 }  // namespace lgm::cli

@@ -10,9 +10,10 @@ namespace lgm::cli {
 namespace {
 
 std::string describe_criterion(const Comparison& comparison) {
-  if (comparison.criterion == "evidence") return "Minus the evidence lower bound, for each row";
-  const char* unit = comparison.candidates[0].options.model == "ctm" ? "documents" : "rows";
-  if (comparison.criterion == "cv") return fmt::format("Bayes risk by {}-fold cross-validation", comparison.folds);
+  if (comparison.criterion == Criterion::evidence) return "Minus the evidence lower bound, for each row";
+  const char* unit = reads_corpus(comparison.candidates[0].spec) ? "documents" : "rows";
+  if (comparison.criterion == Criterion::cv)
+    return fmt::format("Bayes risk by {}-fold cross-validation", comparison.folds);
   return fmt::format("Bayes risk on one in {} of the training {}, held out", comparison.folds, unit);
 }
 
@@ -20,12 +21,12 @@ std::string describe_criterion(const Comparison& comparison) {
 
 nlohmann::ordered_json comparison_as_json(const Comparison& comparison) {
   using Object = nlohmann::ordered_json;
-  Object json{{"criterion", comparison.criterion},
+  Object json{{"criterion", name_of(comparison.criterion)},
               {"folds", comparison.folds},
               {"trials", comparison.trials()},
               {"trials_scored", comparison.scored},
               {"chosen", comparison.is_decided() ? Object(comparison.chosen()) : Object()}};
-  std::vector<Standing> table = comparison.table();
+  std::vector<CandidateRisk> table = comparison.table();
   table.resize(comparison.size(), {kNaN, kNaN, kNaN, kNaN});
   for (Index c = 0; c < comparison.size(); ++c) {
     Object values;
@@ -42,7 +43,7 @@ nlohmann::ordered_json comparison_as_json(const Comparison& comparison) {
 }
 
 void print_comparison(const Comparison& comparison) {
-  const std::vector<Standing> table = comparison.table();
+  const std::vector<CandidateRisk> table = comparison.table();
   if (!table.empty()) {
     fmt::print("{}\n  {:>10} {:>9} {:>11} {:>9} {:>8}  candidate\n", describe_criterion(comparison), "risk", "s.e.",
                "difference", "s.e.", "passes");
@@ -55,7 +56,7 @@ void print_comparison(const Comparison& comparison) {
   }
   if (chosen < 0) {
     fmt::print("Nothing is chosen yet. Below is trial {} of {}: {}\n\n", comparison.scored + 1, comparison.trials(),
-               printable(comparison.candidates[comparison.present()].label()));
+               printable(comparison.candidates[comparison.current()].label()));
     return;
   }
   fmt::print("* is chosen{}. Below is its fit on all the rows.\n\n",

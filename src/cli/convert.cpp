@@ -1,46 +1,30 @@
-#include "data/convert.hpp"
-
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/outputs.hpp"
-#include "cli/reading_options.hpp"
-#include "cli/summary.hpp"
+#include "services/convert.hpp"
+#include "services/model_summary.hpp"
 
 namespace lgm::cli {
 namespace {
 
-void convert_and_report(const Arguments& arguments) {
-  Options options;
-  options.data = files_of(arguments["data"]);
-  amend_reading(options, arguments);
-  if (arguments.has("ignore")) options.ignore = arguments["ignore"].list();
-  if (arguments.has("categorical")) options.categorical = arguments["categorical"].list();
-  const std::string out = arguments["out"].text();
-  if (!out.ends_with(".h5")) arguments["out"].reject("a name that ends in .h5");
-  const OutputPath path = output_path(out, arguments);
-  prepare_output(path, arguments);
-
-  Converted result = convert(options, path);
+ExitStatus run_convert(services::Context& context, const Arguments& arguments) {
+  const std::string& out = arguments["out"].text();
+  Converted result = services::convert(context, arguments, out);
+  if (!context.cluster.is_root()) return kFinished;
   for (const std::string& warning : result.warnings) print_warning(warning);
   const bool has_pairs = std::exchange(result.schema.numbered, {}).is_sparse;
-  if (!arguments.has("json")) {
-    return fmt::print("wrote {} rows to {}\n{}{}\n", result.rows, printable(out),
-                      printable(describe_features(result.schema, "column")),
-                      has_pairs ? "; and the index:value pairs" : "");
+  if (arguments.has("json")) {
+    nlohmann::ordered_json json{{"rows", result.rows}, {"out", out}};
+    for (const Column& column : result.schema.columns) json["columns"].push_back(column.name);
+    print_json(json);
+  } else {
+    fmt::print("wrote {} rows to {}\n{}{}\n", result.rows, printable(out),
+               printable(services::describe_features(result.schema, "column")),
+               has_pairs ? "; and the index:value pairs" : "");
   }
-  nlohmann::ordered_json json{{"rows", result.rows}, {"out", out}};
-  for (const Column& column : result.schema.columns) json["columns"].push_back(column.name);
-  print_json(json);
-}
-
-ExitStatus run_convert(Cluster& cluster, const Arguments& arguments) {
-  cluster.together([&] {
-    if (cluster.is_root()) convert_and_report(arguments);
-  });
   return kFinished;
 }
 

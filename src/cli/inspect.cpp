@@ -5,14 +5,12 @@
 namespace lgm::cli {
 namespace {
 
-ExitStatus run_inspect(Cluster& cluster, const Arguments& arguments) {
-  cluster.together([&] {
-    if (!cluster.is_root()) return;
-    const Run found = read_run(arguments.run());
-    const Summary summary(found);
-    for (const std::string& warning : summary.warnings()) print_warning(warning);
-    summary.print(arguments.has("json"), found.fitted.point.size());
-  });
+ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
+  if (!context.cluster.is_root()) return kFinished;
+  const Run run = read_run(arguments["run"].text());
+  const Summary summary(run);
+  for (const std::string& warning : summary.warnings()) print_warning(warning);
+  summary.print(arguments.has("json"), run.model.point.size());
   return kFinished;
 }
 

@@ -6,8 +6,9 @@
 
 #include <unistd.h>
 
+#include "cli/command_line.hpp"
 #include "cli/console.hpp"
-#include "cli/leg.hpp"
+#include "cli/progress.hpp"
 #include "cluster/mpi_session.hpp"
 #include "cluster/watchdog.hpp"
 #include "core/atomic_file.hpp"
@@ -52,8 +53,8 @@ double timeout_of(const Arguments& arguments) {
   if (!arguments.has("rank-timeout")) return kUsualTimeout;
   const Value& value = arguments["rank-timeout"];
   if (value.text() == "off") return kInfinity;
-  if (seconds_of(value) < kShortestTimeout) value.reject("at least 1s, or off");
-  return seconds_of(value);
+  if (value.seconds() < kShortestTimeout) value.reject("at least 1s, or off");
+  return value.seconds();
 }
 
 void start_watchdog(Cluster& cluster, double timeout, std::optional<Watchdog>& watchdog) {
@@ -94,8 +95,8 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
   std::exception_ptr fault;
   try {
     if (command == nullptr) refuse("there is no command '{}'. `lgm --help` lists them.", words[0]);
-    timeout =
-        timeout_of(arguments.emplace(Strings(words.begin() + 1, words.end()), command->options, command->takes_run));
+    arguments = parse_command_line({words.begin() + 1, words.end()}, command->options, command->takes_run);
+    timeout = timeout_of(*arguments);
   } catch (const InputError&) {
     fault = std::current_exception();
   }
@@ -117,8 +118,10 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
         if (fault) std::rethrow_exception(fault);
       });
       start_watchdog(cluster, timeout, watchdog);
-      reserve_blas_workspace(threads_of(arguments.value()));
-      status = command->run(cluster, arguments.value());
+      ProgressPrinter printer;
+      services::Context context{cluster, printer, services::threads_of(arguments.value())};
+      reserve_blas_workspace(context.threads);
+      status = command->run(context, arguments.value());
       // Output that is still in a buffer when another rank exits can be lost.
       if (std::fflush(stdout) != 0 && status != kResumable)
         throw std::runtime_error("cannot write to standard output.");

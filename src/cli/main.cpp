@@ -8,7 +8,6 @@
 #include "cli/job.hpp"
 #include "cli/manual.hpp"
 #include "core/blas_session.hpp"
-#include "core/options.hpp"
 #include "hdf5/library.hpp"
 
 namespace lgm::cli {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cli/command_line.hpp"
+
 namespace lgm::cli {
 namespace {
 
@@ -28,7 +30,7 @@ std::string man_section(const Command& command) {
   std::string text = fmt::format(".SH lgm {0}\n\\fBlgm {0}\\fR {1}\n", command.name, roff(command.usage));
   for (const OptionGroup& group : command.options) {
     text += fmt::format(".SS {}\n", roff(group.title));
-    for (const OptionSpec& option : group.options) {
+    for (const Option& option : group.options) {
       text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff("--" + option.name), option.value_name,
                           roff(option.help));
     }
@@ -41,7 +43,7 @@ std::string completion_cases(const Command& command) {
   std::string text;
   Strings all{"--help"};
   for (const OptionGroup& group : command.options) {
-    for (const OptionSpec& option : group.options) {
+    for (const Option& option : group.options) {
       all.push_back("--" + option.name);
       if (option.arity() == Arity::flag) continue;
       text += fmt::format("    '{} --{}') words='{}' ;;\n", command.name, option.name, fmt::join(option.choices, " "));

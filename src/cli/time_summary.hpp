@@ -3,7 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "store/run.hpp"
+#include "services/context.hpp"
 
 namespace lgm::cli {
 

@@ -1,25 +1,65 @@
-#include "cli/leg.hpp"
-#include "cli/new_run.hpp"
-#include "cli/train_options.hpp"
-#include "core/error.hpp"
+// The commands that fit a model: train, select and resume.
+#include "services/train.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/summary.hpp"
 
 namespace lgm::cli {
 namespace {
 
-ExitStatus run_train(Cluster& cluster, const Arguments& arguments) {
-  return report_leg(cluster, arguments, arguments["out"].text(), train_leg);
+ExitStatus show_result(const services::Context& context, const Arguments& arguments, const std::string& path,
+                       const LegResult& result) {
+  const ExitStatus status = result.is_stopped ? kResumable : kFinished;
+  if (!context.cluster.is_root()) return status;
+  end_progress();
+  const Run& run = result.run;
+  const Summary summary(run);
+  for (const std::string& warning : summary.warnings()) print_warning(warning);
+  if (!run.has_ended()) {
+    const char* content = run.trajectory.empty() ? "holds only the starting point" : "is usable as it is";
+    if (run.is_trial()) content = "holds a trial, and nothing is chosen yet";
+    print_message(fmt::format("{0} {1}. To go on: lgm resume {0}{2}", path, content,
+                              run.status == Status::max_iterations ? " --max-iterations N" : ""));
+  }
+  constexpr Index kCoefficientsAfterTraining = 50;
+  try {
+    summary.print(arguments.has("json"), kCoefficientsAfterTraining);
+  } catch (const std::system_error&) {
+    if (!result.is_stopped) throw;  // A job script must still learn that it can requeue.
+  }
+  return status;
+}
+
+ExitStatus run_train(services::Context& context, const Arguments& arguments) {
+  const std::string& path = arguments["out"].text();
+  return show_result(context, arguments, path, services::train(context, arguments, path));
+}
+
+ExitStatus run_select(services::Context& context, const Arguments& arguments) {
+  const std::string& path = arguments["out"].text();
+  return show_result(context, arguments, path, services::select(context, arguments, path));
+}
+
+ExitStatus run_resume(services::Context& context, const Arguments& arguments) {
+  const std::string& path = arguments["run"].text();
+  return show_result(context, arguments, path, services::resume(context, arguments, path));
+}
+
+std::vector<OptionGroup> with_output_options(std::vector<OptionGroup> groups, bool is_new_run) {
+  std::vector<Option>& last = groups.back().options;
+  if (is_new_run) {
+    last.insert(last.begin(),
+                {{"out", "RUN.h5", "the run file: checkpoint, model and record in one"},
+                 {"config", "FILE", "options as lines of `name = value`; the command line overrides them"}});
+  }
+  last.push_back(kJsonOption);
+  return groups;
 }
 
 }  // namespace
-
-Status train_leg(Cluster& cluster, const Arguments& arguments, const LegSettings& leg, Observer& observer) {
-  const auto check = [&](const Run& stored) {
-    if (stored.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", leg.path.name());
-    require_same_run(stored.fitted.options, arguments, leg.path.name());
-  };
-  return start_or_resume(
-      cluster, arguments, leg, observer, [&] { return Run{.fitted = {resolve_options(arguments)}}; }, check);
-}
 
 Command train_command() {
   return {"train",
@@ -31,8 +71,33 @@ Command train_command() {
   lgm train --model ctm --topics 8 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
           false,
-          new_run_groups(),
+          with_output_options(services::train_options(), true),
           run_train,
+          true};
+}
+
+Command select_command() {
+  return {"select",
+          "compare candidates, then fit the best on all the rows",
+          "--data FILE... --target COL --out RUN.h5 [train's options, with lists]",
+          R"(  lgm select --data data/randhie/train.csv --target mdvis --likelihood poisson,negative-binomial \
+      --prior-sd 0.03,0.1,1 --by cv --out visits.h5
+  mpirun -n 2 lgm select --model ctm --topics 4,8,16 --data data/simulated-corpus/train.ldac.gz --out topics.h5
+)",
+          false,
+          with_output_options(services::select_options(), true),
+          run_select,
+          true};
+}
+
+Command resume_command() {
+  return {"resume",
+          "continue a run on any number of ranks, to the result that it would have had",
+          "RUN.h5 [options]",
+          "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
+          true,
+          with_output_options(services::resume_options(), false),
+          run_resume,
           true};
 }
 

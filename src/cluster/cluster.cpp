@@ -42,13 +42,14 @@ constexpr Index kStopped = kNoFailure - 1;
 struct LocalFailure {
   Index precedence = kNoFailure;
   std::string message;
+  std::string option;
 };
 
 LocalFailure describe_failure(const std::exception_ptr& failure, int rank) {
   try {
     std::rethrow_exception(failure);
   } catch (const InputError& error) {
-    return {error.position(), error.what()};
+    return {error.position(), error.what(), error.option()};
   } catch (const Interrupted& error) {
     return {kStopped, error.what()};
   } catch (const std::bad_alloc&) {
@@ -65,13 +66,16 @@ LocalFailure describe_failure(const std::exception_ptr& failure, int rank) {
 AgreedFailure agree_on(Index precedence, LocalFailure own, int rank, MPI_Comm ranks) noexcept {
   int from = own.precedence == precedence ? rank : std::numeric_limits<int>::max();
   MPI_Allreduce(MPI_IN_PLACE, &from, 1, MPI_INT, MPI_MIN, ranks);
-  std::uint64_t size = own.message.size();
-  MPI_Bcast(&size, 1, MPI_UINT64_T, from, ranks);
-  own.message.resize(size);
-  broadcast_bytes(own.message, from, ranks);
+  for (std::string* text : {&own.message, &own.option}) {
+    std::uint64_t size = text->size();
+    MPI_Bcast(&size, 1, MPI_UINT64_T, from, ranks);
+    text->resize(size);
+    broadcast_bytes(*text, from, ranks);
+  }
   using enum AgreedFailure::Kind;
   return {std::move(own.message),
-          precedence == kInternalFailure ? failure : (precedence == kStopped ? stop : bad_input)};
+          precedence == kInternalFailure ? failure : (precedence == kStopped ? stop : bad_input),
+          std::move(own.option)};
 }
 
 }  // namespace
@@ -144,12 +148,6 @@ MemoryBudget Cluster::memory_of_rank() {
   return {static_cast<double>(bytes), static_cast<MemoryBudget::Limit>(limit)};
 }
 
-std::string Cluster::from_root(const std::function<std::string()>& make) {
-  std::string bytes = is_root() ? make() : "";
-  broadcast(bytes);
-  return bytes;
-}
-
 void Cluster::broadcast(std::string& bytes, int from) {
   bytes.resize(call_roll(Call::size, rank_ == from ? std::ssize(bytes) : 0));
   if (bytes.empty()) return;
@@ -180,10 +178,21 @@ Strings Cluster::gather_all(const std::string& bytes) {
   sizes[rank_] = std::ssize(bytes);
   sum(sizes);
   Strings all(size_);
-  for (int from = 0; from < size_; ++from) all[from].resize(sizes[from]);
-  all[rank_] = bytes;
-  call_roll(Call::broadcast);
-  for (int from = 0; from < size_; ++from) broadcast_bytes(all[from], from, mpi_->ranks);
+  // MPI counts the whole result in an int, so each rank gives at most its share of a piece in one round.
+  const Index share = kPieceBytes / size_;
+  for (Index done = 0; done < std::ranges::max(sizes); done += share) {
+    std::vector<int> counts(size_);
+    std::vector<int> starts(size_ + 1);
+    for (int from = 0; from < size_; ++from) {
+      counts[from] = static_cast<int>(std::clamp<Index>(sizes[from] - done, 0, share));
+      starts[from + 1] = starts[from] + counts[from];
+    }
+    std::string round(starts.back(), '\0');
+    call_roll(Call::gather);
+    MPI_Allgatherv(bytes.data() + std::min(done, sizes[rank_]), counts[rank_], MPI_CHAR, round.data(), counts.data(),
+                   starts.data(), MPI_CHAR, mpi_->ranks);
+    for (int from = 0; from < size_; ++from) all[from].append(round, starts[from], counts[from]);
+  }
   return all;
 }
 

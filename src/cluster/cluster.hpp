@@ -10,6 +10,7 @@
 #include "cluster/ledger.hpp"
 #include "cluster/memory.hpp"
 #include "cluster/stop.hpp"
+#include "core/serialize.hpp"
 
 namespace lgm {
 
@@ -18,10 +19,12 @@ struct Communicator;
 /// A failure that every rank knows of, so that all can leave together and one can report it.
 struct AgreedFailure : std::exception {
   enum class Kind { failure, bad_input, stop };
-  AgreedFailure(std::string text, Kind of) : message(std::move(text)), kind(of) {}
+  AgreedFailure(std::string text, Kind of, std::string at_fault = "")
+      : message(std::move(text)), kind(of), option(std::move(at_fault)) {}
   [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
   std::string message;
   Kind kind;
+  std::string option;  ///< As in InputError.
 };
 
 /// The ranks of a job. Every member but the first five is collective: all ranks call it, in one order.
@@ -56,7 +59,14 @@ class Cluster {
   MemoryBudget memory_of_rank();
 
   /// Runs `make` on the root alone and gives every rank its result, or its failure.
-  std::string from_root(const std::function<std::string()>& make);
+  template <class Make, class Result = std::invoke_result_t<Make>>
+  Result from_root(Make make) {
+    Result result = is_root() ? make() : Result();
+    std::string bytes = is_root() && size_ > 1 ? pack(result) : "";
+    broadcast(bytes);
+    if (!is_root()) result = unpack<Result>(bytes);
+    return result;
+  }
 
   void broadcast(std::string& bytes, int from = 0);
   void sum(Sums sums);

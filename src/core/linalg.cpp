@@ -196,7 +196,7 @@ Matrix solve_from_cholesky(const Matrix& lower, Matrix b) {
   return b;
 }
 
-Matrix upper_root(Matrix r) {
+Matrix upper_factor(Matrix r) {
   if (is_upper(r)) return r;
   Vector reflectors(r.rows());
   Vector work(kLapackBlock * r.rows());

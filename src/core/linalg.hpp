@@ -46,7 +46,7 @@ Matrix invert_from_cholesky(Matrix lower);
 /// (LL')^-1 b.
 Matrix solve_from_cholesky(const Matrix& lower, Matrix b);
 /// An upper triangular U with UU' = rr', for any square r, singular or not.
-Matrix upper_root(Matrix r);
+Matrix upper_factor(Matrix r);
 
 /// log |det a|; minus infinity if a is singular.
 double log_abs_determinant(Matrix a);

@@ -1,18 +1,21 @@
 #pragma once
 
-#include <string>
+#include "core/enum_names.hpp"
 
 namespace lgm {
 
-/// In Sheth and Khardon (2017): 2A, 2Bi, 2Bj, 2D and 2Ds.
-enum class Objective { elbo, collapsed, joint, direct, surrogate };
+/// The first five are 2A, 2Bi, 2Bj, 2D and 2Ds in Sheth and Khardon (2017). The last is Blei and Lafferty's bound for a
+/// topic model.
+enum class Objective { elbo, collapsed, joint, direct, surrogate, mean_field };
+inline Strings names_of(Objective) { return {"elbo", "collapsed", "joint", "direct", "surrogate", "mean-field"}; }
 
-inline Objective objective_named(const std::string& name) {
-  if (name == "elbo") return Objective::elbo;
-  if (name == "collapsed") return Objective::collapsed;
-  if (name == "joint") return Objective::joint;
-  return name == "direct" ? Objective::direct : Objective::surrogate;
-}
+/// The shape of q's covariance. A point estimate has none.
+enum class CovarianceForm { full, diagonal, point };
+inline Strings names_of(CovarianceForm) { return {"full", "diagonal", "point"}; }
+
+/// Under `mixed`, the products of a pass are in single precision wherever the model finds that safe.
+enum class Precision { double_only, mixed };
+inline Strings names_of(Precision) { return {"double", "mixed"}; }
 
 /// Whether the objective tunes V for prediction, so that q is no posterior.
 inline bool is_predictive(Objective objective) {

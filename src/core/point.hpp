@@ -1,18 +1,16 @@
 #pragma once
 
-#include "core/record.hpp"
+#include "core/objective.hpp"
+#include "core/serialize.hpp"
 
 namespace lgm {
 
-enum class Family { full, diagonal, point };
-Family family_named(const std::string& name);
-
-/// Where a model stands: q = N(mean, V), in whitened coordinates in which the prior is N(0, I), and the rest.
+/// All that is learned: q = N(mean, V), in whitened coordinates in which the prior is N(0, I), and the hyperparameters.
 struct Point {
-  Family family = Family::full;
+  CovarianceForm form = CovarianceForm::full;
   Vector mean;
-  /// Full: any square R with V = RR'. Diagonal: one column d, V = diag(d^2). Point: no columns, V = 0.
-  Matrix root;
+  /// A full V is RR' for this square R. A diagonal V is diag(d^2) for this one column d. A point has no columns.
+  Matrix cov_factor;
   /// The hyperparameters, each on a scale on which it is unbounded: mostly logarithms.
   Vector theta;
 
@@ -21,21 +19,26 @@ struct Point {
   [[nodiscard]] Vector variances() const;
   /// KL(q || prior). For a point estimate, the prior's penalty |mean|^2 / 2.
   [[nodiscard]] double divergence() const;
-  /// The same mean in another family. A diagonal V keeps the diagonal of the precision, as mean field does.
-  [[nodiscard]] Point in_family(Family wanted) const;
+  /// The same mean with another form of covariance. A diagonal V keeps the diagonal of the precision, as mean field
+  /// does.
+  [[nodiscard]] Point in_form(CovarianceForm wanted) const;
 
-  [[nodiscard]] Record save() const;
-  static Point load(const Record& record);
+  static void fields(auto& self, auto visit) {
+    visit("family", self.form);
+    visit("mean", self.mean);
+    visit("root", self.cov_factor);
+    visit("theta", self.theta);
+  }
 };
 
-/// How each hyperparameter may move.
-struct Freedom {
+/// The box within which theta may move, and the scale of each entry.
+struct ParameterBounds {
   Vector lower;
   Vector upper;
-  Vector scale;     ///< The size of a large but reasonable change; 0 for one that is held.
+  Vector scale;     ///< The size of a large but reasonable change; 0 for one that is fixed.
   Index local = 0;  ///< How many of the last entries each concern only the rows near them, as inducing inputs do.
 
-  void append(const Freedom& more);
+  void append(const ParameterBounds& more);
   void append(Index count, double lowest, double highest, double typical_change);
 
   [[nodiscard]] bool any() const { return (scale.array() > 0).any(); }

@@ -1,9 +1,7 @@
 // What the root asks of one pass over the data, and what comes back.
 #pragma once
 
-#include <functional>
-
-#include "core/objective.hpp"
+#include "core/curvature.hpp"
 #include "core/point.hpp"
 
 namespace lgm {
@@ -11,16 +9,17 @@ namespace lgm {
 /// `fitting` and `validation` split the training rows between them.
 enum class RowSet { training, fitting, validation, test };
 
-/// The sums wanted besides the loss.
-struct Wants {
-  bool q_gradient = false;
-  bool mean_curvature = false;       ///< Needs q_gradient.
-  bool theta_gradient = false;       ///< Needs q_gradient.
-  bool risks = false;                ///< The three risks, and nothing else.
-  bool only_total_variance = false;  ///< A panel may count all of f's variance as conditional. Needs no gradient.
+/// What a pass computes.
+enum class Output {
+  loss,
+  q_gradient,      ///< The loss, and its gradient and curvature in q.
+  all_gradients,   ///< Those, and the gradient in theta.
+  risks,           ///< The three risks alone.
+  total_variance,  ///< For predictions, which let a panel count all of f's variance as conditional.
 };
 
-/// Minibatch number `number`: about `rows` random rows, with the sums scaled up to the whole set. 0 rows: all.
+/// Minibatch `number` has about `rows` random rows, and its sums are scaled up to the whole set. With 0 rows it has
+/// all.
 struct Batch {
   Index rows = 0;
   Index number = 0;
@@ -28,24 +27,34 @@ struct Batch {
 
 struct Query {
   Loss loss;
-  Wants wants;
+  Output output = Output::loss;
   RowSet rows = RowSet::training;
   Batch batch;
-  /// If positive, theta's gradient is that of loss + carried |m|^2 / 2 while m follows Latent::moved. For a GP.
-  double carried = 0;
-  /// `rows` are then taken from those that --certifiable splits off.
-  bool of_prior_rows = false;
-  bool needs_double = false;   ///< Whatever the options allow.
-  bool allows_single = false;  ///< Panels in single precision, where the model finds that safe.
+  bool with_mean_curvature = false;  ///< Adds Evaluation::mean_curvature to a gradient.
+  /// If it is positive, a GP's gradient in theta is that of loss + transport_weight |m|^2 / 2, while m follows
+  /// Latent::transport.
+  double transport_weight = 0;
+
+  [[nodiscard]] bool wants_q_gradient() const { return output == Output::q_gradient || wants_theta_gradient(); }
+  [[nodiscard]] bool wants_theta_gradient() const { return output == Output::all_gradients; }
+  [[nodiscard]] bool wants_risks() const { return output == Output::risks; }
 };
 
+/// The message that starts a pass.
 struct Request {
   Query query;
   Point point;
-  Record derived;  ///< As Latent::derived. Empty if the ranks have it already.
+  Precision precision = Precision::double_only;
+  bool of_prior_rows = false;  ///< Whether the rows are taken from those that --certifiable splits off.
+  Record derived;              ///< As Latent::derived. It is empty if the ranks have it already.
 
-  [[nodiscard]] std::string pack() const;
-  static Request unpack(std::string_view bytes);
+  static void fields(auto& self, auto visit) {
+    visit("query", self.query);
+    visit("point", self.point);
+    visit("precision", self.precision);
+    visit("of_prior_rows", self.of_prior_rows);
+    visit("derived", self.derived);
+  }
 };
 
 /// Means per row, in the target's own units, under the plain log loss.
@@ -55,28 +64,35 @@ struct Risks {
   double two_a = kNaN;
 };
 
-/// With a the whitened features of a row, g = d loss / d mu, lambda = 2 d loss / d v and h = d^2 loss / d mu^2.
-/// The regulariser is not included. A curvature with one column is the matrix's diagonal.
+/// The result of a pass, without the regulariser. A row has the whitened features a, and under q its latent function
+/// has the mean mu and the variance v. Then g = d loss / d mu, lambda = 2 d loss / d v and h = d^2 loss / d mu^2.
 struct Evaluation {
-  double loss = kInfinity;  ///< Infinite where the point cannot be evaluated.
-  double rows = 0;          ///< The sum of their weights.
-  Vector gradient;          ///< sum g a
-  Matrix curvature;         ///< G = sum lambda aa'
-  Matrix mean_curvature;    ///< B = sum max(h, 0) aa'
-  Vector theta_gradient;    ///< d loss / d theta at a fixed whitened q.
+  double loss = kInfinity;   ///< It is infinite where the point cannot be evaluated.
+  double rows = 0;           ///< The sum of their weights.
+  Vector gradient;           ///< sum g a
+  Curvature curvature;       ///< G = sum lambda aa'
+  Curvature mean_curvature;  ///< B = sum max(h, 0) aa'
+  Vector theta_gradient;     ///< d loss / d theta at a fixed whitened q.
   Risks risks;
   double rounding = 0;  ///< About how far single precision has moved the loss.
 
-  [[nodiscard]] bool is_finite() const;
+  [[nodiscard]] bool is_finite() const {
+    return std::isfinite(loss + gradient.sum() + curvature.sum() + mean_curvature.sum() + theta_gradient.sum());
+  }
   /// B if it was asked for. Otherwise G, which is the Hessian in the mean of any loss that is an expectation under q.
-  [[nodiscard]] const Matrix& curvature_in_mean() const {
-    return mean_curvature.size() > 0 ? mean_curvature : curvature;
+  [[nodiscard]] const Curvature& curvature_in_mean() const {
+    return mean_curvature.empty() ? curvature : mean_curvature;
   }
 
-  [[nodiscard]] Record save() const;
-  static Evaluation load(const Record& record);
+  static void fields(auto& self, auto visit) {
+    visit("loss", self.loss);
+    visit("rows", self.rows);
+    visit("gradient", self.gradient);
+    visit("curvature", self.curvature);
+    visit("mean_curvature", self.mean_curvature);
+    visit("theta_gradient", self.theta_gradient);
+    visit("rounding", self.rounding);
+  }
 };
-
-using Evaluator = std::function<Evaluation(const Query&, const Point&)>;
 
 }  // namespace lgm

@@ -1,11 +1,20 @@
 #include "core/threads.hpp"
 
 #include <atomic>
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <future>
+#include <optional>
 
 #include "core/blas_session.hpp"
 
 namespace lgm {
+namespace {
+
+std::optional<boost::asio::thread_pool> helper_pool;
+int helpers_in_pool = 0;
+
+}  // namespace
 
 void parallel_for(int threads, Index count, const std::function<ItemTask(int)>& make_task) {
   std::atomic<Index> next = 0;
@@ -14,12 +23,31 @@ void parallel_for(int threads, Index count, const std::function<ItemTask(int)>& 
     const ItemTask task = make_task(thread);
     for (Index item = next++; item < count; item = next++) task(item);
   };
-  std::vector<std::future<void>> helpers;
-  for (int thread = 1; thread < threads && thread < count; ++thread) {
-    helpers.push_back(std::async(std::launch::async, work, thread));
+  if (threads - 1 > helpers_in_pool) {
+    release_threads();
+    helper_pool.emplace(threads - 1);
+    helpers_in_pool = threads - 1;
   }
-  if (count > 0) work(0);
+  std::vector<std::future<void>> helpers;
+  helpers.reserve(threads);
+  try {
+    for (int thread = 1; thread < threads && thread < count; ++thread) {
+      std::packaged_task<void()> helper([&work, thread] { work(thread); });
+      helpers.push_back(helper.get_future());
+      boost::asio::post(helper_pool->get_executor(), [own = std::move(helper)]() mutable { own(); });
+    }
+    if (count > 0) work(0);
+  } catch (...) {
+    for (const std::future<void>& helper : helpers) helper.wait();  // They use this function's variables.
+    throw;
+  }
+  for (const std::future<void>& helper : helpers) helper.wait();
   for (std::future<void>& helper : helpers) helper.get();
+}
+
+void release_threads() {
+  helper_pool.reset();
+  helpers_in_pool = 0;
 }
 
 }  // namespace lgm

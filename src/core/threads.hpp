@@ -12,4 +12,7 @@ using ItemTask = std::function<void(Index item)>;
 /// its number, to set up its own workspace. An exception on any thread is rethrown here.
 void parallel_for(int threads, Index count, const std::function<ItemTask(int thread)>& make_task);
 
+/// Ends the threads that `parallel_for` keeps between its calls.
+void release_threads();
+
 }  // namespace lgm

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace lgm {
@@ -22,5 +24,10 @@ inline constexpr Index kMostColumns = 100'000;
 inline constexpr double kLargestValue = 1e140;  ///< Squares must be summed.
 
 constexpr double square(double x) { return x * x; }
+
+template <class Item = std::string>
+bool contains(const std::vector<Item>& items, const std::type_identity_t<Item>& item) {
+  return std::ranges::find(items, item) != items.end();
+}
 
 }  // namespace lgm

@@ -10,13 +10,13 @@ namespace lgm {
 namespace {
 
 /// Pairs become ordinary columns, with the result that a table of them gives, unless they are many and mostly zero.
-Numbered survey_pairs(Cluster& cluster, const Options& options) {
+Numbered survey_pairs(Cluster& cluster, const Spec& spec) {
   constexpr Index kMostAlwaysDense = 200;
   constexpr Index kZerosForSparse = 10;
-  Cells cells({.numbered = Numbered::any()}, options.data, Use::predicting);
+  Cells cells({.numbered = Numbered::any()}, spec.data.files, Use::predicting);
   std::array<double, 3> most{0, -1, 0};  // The highest index, minus the lowest, and the largest value.
   std::array<std::uint64_t, 2> counts{};
-  read_shares(cluster, options.reading, cells, [&](const Chunk& chunk) {
+  read_shares(cluster, spec.data.reading, cells, [&](const Chunk& chunk) {
     if (chunk.fault) std::rethrow_exception(chunk.fault);
     const SparseRows& pairs = chunk.columns.sparse;
     for (const double index : pairs.indices) most = {std::max(most[0], index), std::max(most[1], -index), most[2]};
@@ -27,29 +27,29 @@ Numbered survey_pairs(Cluster& cluster, const Options& options) {
   cluster.sum(counts);
   Numbered numbered{static_cast<Index>(-most[1]), static_cast<Index>(most[0]) + 1, false, most[2]};
   const Index width = numbered.end - numbered.first;
-  const bool names_columns = !options.features.empty() || !options.ignore.empty() || !options.categorical.empty();
+  const bool names_columns = !spec.data.features.empty() || !spec.data.ignore.empty() || !spec.data.categorical.empty();
   const bool is_thin = width > kMostAlwaysDense && counts[1] * kZerosForSparse < counts[0] * width;
-  numbered.is_sparse = options.model == "glm" && !names_columns && (is_thin || width > kMostColumns);
+  numbered.is_sparse = spec.model == ModelKind::glm && !names_columns && (is_thin || width > kMostColumns);
   return numbered;
 }
 
 /// Gives each column of the first file at most one role.
-class Casting {
+class RoleAssignment {
  public:
-  Casting(const Options& options, Source& source, const Numbered& numbered)
-      : options_(options),
+  RoleAssignment(const Spec& spec, Source& source, const Numbered& numbered)
+      : spec_(spec),
         header_(source.header()),
-        kinds_(column_kinds(header_, source.preview(), options.reading.na_values)),
+        kinds_(column_kinds(header_, source.preview(), spec.data.reading.na_values)),
         schema_{.numbered = numbered} {
     if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1, false, 0, header_.is_transposed};
     if (header_.has_pairs && !numbered.is_sparse) name_pairs();
   }
 
   void add_target(Column target) {
-    if (options_.target.empty() && !header_.label) {
-      refuse("--target is required. --help has examples.");
+    if (spec_.data.target.empty() && !header_.label) {
+      refuse_option("target", "is required.");
     }
-    target.name = options_.target.empty() ? header_.names()[header_.label.value()] : options_.target;
+    target.name = spec_.data.target.empty() ? header_.names()[header_.label.value()] : spec_.data.target;
     const bool names_label = header_.has_pairs && !Numbered::number(target.name);
     claim(names_label ? header_.label.value() : header_.require(target.name, "--target"), "--target");
     target.role = Role::target;
@@ -63,15 +63,15 @@ class Casting {
   }
 
   Schema with_features(Strings& warnings) && {
-    const std::set<Index> ignored = fields_of(options_.ignore, "--ignore");
-    const std::set<Index> random = fields_of(options_.random, "--random");
-    std::set<Index> categorical = fields_of(options_.categorical, "--categorical");
+    const std::set<Index> ignored = fields_of(spec_.data.ignore, "--ignore");
+    const std::set<Index> random = fields_of(spec_.glm.random, "--random");
+    std::set<Index> categorical = fields_of(spec_.data.categorical, "--categorical");
     for (const Index field : ignored) claim(field, "--ignore");
-    Strings names = options_.features.empty() ? other_columns(categorical, random, warnings) : options_.features;
+    Strings names = spec_.data.features.empty() ? other_columns(categorical, random, warnings) : spec_.data.features;
     std::erase_if(names,
                   [&](const std::string& name) { return ignored.contains(header_.require(name, "--features")); });
     const std::set<Index> named = fields_of(names, "--features");
-    std::ranges::copy_if(options_.random, std::back_inserter(names),
+    std::ranges::copy_if(spec_.glm.random, std::back_inserter(names),
                          [&](const std::string& name) { return !named.contains(header_.require(name, "--random")); });
     for (const std::string& name : names) {
       const Index field = header_.require(name, "--features");
@@ -82,7 +82,7 @@ class Casting {
                                  is_declared ? "--categorical" : "", is_random});
     }
     if (!categorical.empty())
-      refuse("--categorical names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
+      refuse_option("categorical", "names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
     return std::move(schema_);
   }
 
@@ -90,8 +90,8 @@ class Casting {
   void name_pairs() {
     const Numbered& numbered = schema_.numbered;
     Strings names = header_.names();
-    if (!options_.features.empty() && numbered.end > kMostColumns) {
-      std::ranges::copy_if(options_.features, std::back_inserter(names), [&](const std::string& name) {
+    if (!spec_.data.features.empty() && numbered.end > kMostColumns) {
+      std::ranges::copy_if(spec_.data.features, std::back_inserter(names), [&](const std::string& name) {
         return Numbered::number(name).value_or(numbered.end) < numbered.end;
       });
     } else if (numbered.end > kMostColumns) {
@@ -138,7 +138,7 @@ class Casting {
     return names;
   }
 
-  const Options& options_;
+  const Spec& spec_;
   Header header_;
   std::vector<ColumnKind> kinds_;
   Schema schema_;
@@ -147,24 +147,21 @@ class Casting {
 
 }  // namespace
 
-Schema choose_columns(Cluster& cluster, const Options& options, Source* table, const Column& target,
-                      Strings& warnings) {
+Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const Column& target, Strings& warnings) {
   std::unique_ptr<Source> first;
-  const bool has_pairs = table == nullptr && !cluster
-                                                  .from_root([&] {
-                                                    first = open_source(options.data.front(), options.reading);
-                                                    return std::string(first->header().has_pairs ? "pairs" : "");
-                                                  })
-                                                  .empty();
-  const Numbered numbered = has_pairs ? survey_pairs(cluster, options) : Numbered();
-  return Schema::load(Record::unpack(cluster.from_root([&] {
-    Casting casting(options, table != nullptr ? *table : *first, numbered);
-    casting.add_target(target);
-    casting.add_role(options.weights, Role::weight, Domain::non_negative, "--weights");
-    casting.add_role(options.offset, Role::offset, Domain::real, "--offset");
-    casting.add_role(options.trials, Role::trials, Domain::count, "--trials");
-    return std::move(casting).with_features(warnings).save().pack();
-  })));
+  const bool has_pairs = table == nullptr && cluster.from_root([&] {
+    first = open_source(spec.data.files.front(), spec.data.reading);
+    return first->header().has_pairs;
+  });
+  const Numbered numbered = has_pairs ? survey_pairs(cluster, spec) : Numbered();
+  return cluster.from_root([&] {
+    RoleAssignment roles(spec, table != nullptr ? *table : *first, numbered);
+    roles.add_target(target);
+    roles.add_role(spec.data.weights, Role::weight, Domain::non_negative, "--weights");
+    roles.add_role(spec.data.offset, Role::offset, Domain::real, "--offset");
+    roles.add_role(spec.data.trials, Role::trials, Domain::count, "--trials");
+    return std::move(roles).with_features(warnings);
+  });
 }
 
 }  // namespace lgm

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.hpp"
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -11,6 +11,6 @@ class Source;
 /// Collective. The roles and domains of the columns, from the options and the top of the first file or `table`; for
 /// index:value pairs, from a pass over all the files. Levels and scales come later. `target` carries the target's
 /// domain and the option that requires it. On the root, `warnings` gains the columns that were left out unasked.
-Schema choose_columns(Cluster& cluster, const Options& options, Source* table, const Column& target, Strings& warnings);
+Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const Column& target, Strings& warnings);
 
 }  // namespace lgm

@@ -11,13 +11,13 @@ namespace lgm {
 namespace {
 
 /// Every named column, in a form from which training finds what it would in the original.
-Schema schema_of(const Options& options, Source& source) {
+Schema schema_of(const Spec& spec, Source& source) {
   const Header& header = source.header();
-  const std::vector<ColumnKind> kinds = column_kinds(header, source.preview(), options.reading.na_values);
+  const std::vector<ColumnKind> kinds = column_kinds(header, source.preview(), spec.data.reading.na_values);
   std::set<Index> ignored;
   std::set<Index> categorical;
-  for (const std::string& name : options.ignore) ignored.insert(header.require(name, "--ignore"));
-  for (const std::string& name : options.categorical) categorical.insert(header.require(name, "--categorical"));
+  for (const std::string& name : spec.data.ignore) ignored.insert(header.require(name, "--ignore"));
+  for (const std::string& name : spec.data.categorical) categorical.insert(header.require(name, "--categorical"));
   Schema schema{.numbered = header.has_pairs ? Numbered::any() : Numbered()};
   if (header.matrix_width > 0) schema.numbered = {1, header.matrix_width + 1, false, 0, header.is_transposed};
   for (Index field = 0; field < std::ssize(kinds); ++field) {
@@ -44,16 +44,16 @@ std::vector<hdf5::Field> fields_of(const Schema& schema) {
 
 }  // namespace
 
-Converted convert(const Options& options, const OutputPath& path) {
-  Converted result{.schema = schema_of(options, *open_source(options.data[0], options.reading))};
-  Strings repeats = warn_of_repeats(options.data);
-  Cells cells(result.schema, options.data, Use::predicting, options.reading.na_values);
-  RowChecker checker(cells, "drop");
+Converted convert(const Spec& spec, const OutputPath& path) {
+  Converted result{.schema = schema_of(spec, *open_source(spec.data.name(), spec.data.reading))};
+  Strings repeats = warn_of_repeats(spec.data.files);
+  Cells cells(result.schema, spec.data.files, Use::predicting, spec.data.reading.na_values);
+  RowChecker checker(cells, Missing::drop);
   hdf5::TableWriter writer(path, fields_of(result.schema));
-  for (Index file = 0; file < std::ssize(options.data); ++file) {
-    const auto source = open_source(options.data[file], options.reading, result.schema.numbered);
+  for (Index file = 0; file < std::ssize(spec.data.files); ++file) {
+    const auto source = open_source(spec.data.files[file], spec.data.reading, result.schema.numbered);
     if (source->header().has_pairs && !result.schema.numbered.is_sparse) {
-      refuse("{} has index:value pairs, but {} is a table.", options.data[file], options.data[0]);
+      refuse("{} has index:value pairs, but {} is a table.", spec.data.files[file], spec.data.name());
     }
     source->read({file}, cells, [&](Chunk& chunk) {
       checker.check(chunk);
@@ -61,7 +61,7 @@ Converted convert(const Options& options, const OutputPath& path) {
       result.rows += chunk.columns.rows;
     });
   }
-  if (result.rows == 0) refuse("{}: there is no row below the header.", options.data[0]);
+  if (result.rows == 0) refuse("{}: there is no row below the header.", spec.data.name());
   std::vector<Strings> levels;
   for (Column& column : result.schema.columns)
     levels.push_back(column.levels = cells.levels(std::ssize(levels)).names());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/options.hpp"
 #include "core/output_path.hpp"
+#include "core/spec.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -13,6 +13,6 @@ struct Converted {
 };
 
 /// Writes `options.data` as one HDF5 file, a chunk at a time. It heeds `reading`, `ignore` and `categorical`.
-Converted convert(const Options& options, const OutputPath& path);
+Converted convert(const Spec& spec, const OutputPath& path);
 
 }  // namespace lgm

@@ -99,7 +99,7 @@ Strings warn_of_repeats(const Strings& files) {
 void require_effect(const Reading& reading, const Strings& paths) {
   if (paths.empty()) return;
   if (!reading.datasets.empty() && std::ranges::none_of(paths, hdf5::is_hdf5)) {
-    refuse("--datasets applies only to HDF5, and {} is not.", paths[0]);
+    refuse_option("datasets", "applies only to HDF5, and {} is not.", paths[0]);
   }
   const Reading of_any_format{.datasets = reading.datasets, .na_values = reading.na_values};
   if (reading != of_any_format && std::ranges::all_of(paths, hdf5::is_hdf5)) {

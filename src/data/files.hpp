@@ -1,7 +1,7 @@
 // The lists of files that options such as --data name.
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 
 namespace lgm {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
 
@@ -33,8 +33,8 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
   }
   const std::string wanted = level_name(positive).value_or(positive);
   if (!wanted.empty() && !contains(labels, wanted)) {
-    refuse("--positive is {}, but column '{}' holds {} and {}.", quoted_field(positive), column.name,
-           quoted_field(labels[0]), quoted_field(labels[1]));
+    refuse_option("positive", "is {}, but column '{}' holds {} and {}.", quoted_field(positive), column.name,
+                  quoted_field(labels[0]), quoted_field(labels[1]));
   }
   if (labels[0] == wanted) std::swap(labels[0], labels[1]);
   return labels;

@@ -31,14 +31,13 @@ double bytes_to_hold(Index rows, Index width, Index sparse_entries) {
 
 /// The rows of all the files, if all are HDF5.
 std::optional<Index> count_hdf5_rows(Cluster& cluster, const Input& input, const Schema& schema) {
-  const std::string rows = cluster.from_root([&] {
-    if (!std::ranges::all_of(input.paths, hdf5::is_hdf5)) return std::string();
+  return cluster.from_root([&]() -> std::optional<Index> {
+    if (!std::ranges::all_of(input.paths, hdf5::is_hdf5)) return std::nullopt;
     Index total = 0;
     for (const std::string& path : input.paths)
       total += open_source(path, input.reading, schema.numbered)->row_count().value_or(0);
-    return std::to_string(total);
+    return total;
   });
-  return rows.empty() ? std::nullopt : std::optional<Index>(std::stoll(rows));
 }
 
 /// How many bytes of rows a rank holds, and what becomes of more.
@@ -99,7 +98,7 @@ Strings describe_missing(Cluster& cluster, const Input& input, const Schema& sch
   }
   if (parts.empty()) return {};
   return {fmt::format("{}{}: missing values (--missing {}): {}.{}", input.paths[0],
-                      input.paths.size() > 1 ? ", ..." : "", input.missing, fmt::join(parts, ", "),
+                      input.paths.size() > 1 ? ", ..." : "", name_of(input.missing), fmt::join(parts, ", "),
                       dropped > 0 ? fmt::format(" Rows dropped: {}.", dropped) : "")};
 }
 
@@ -186,15 +185,15 @@ void choose_reference(Cluster& cluster, const Shard& sample, Index c, Column& co
   });
 }
 
-void measure_on_prior_rows(Cluster& cluster, const Options& options, bool real_target, Schema& schema, Shard& shard) {
+void measure_on_prior_rows(Cluster& cluster, const Spec& spec, bool real_target, Schema& schema, Shard& shard) {
   constexpr Index kFewestRows = 30;
   cluster.together([&] {
     if (shard.blocks.rows >= kFewestRows) return;
-    refuse("{} has {} rows, but --certifiable splits off a tenth, and needs at least {}.", options.data[0],
+    refuse("{} has {} rows, but --certifiable splits off a tenth, and needs at least {}.", spec.data.name(),
            shard.blocks.rows, kFewestRows);
   });
-  const Shard sample = Split::for_prior(options.seed).of(cluster, shard);
-  measure_columns(cluster, sample, options, real_target, schema);
+  const Shard sample = Split::for_prior(spec.solver.seed).of(cluster, shard);
+  measure_columns(cluster, sample, spec, real_target, schema);
   for (const Index c : schema.features()) {
     if (schema.columns[c].has_levels()) choose_reference(cluster, sample, c, schema.columns[c], shard);
   }
@@ -210,29 +209,28 @@ Strings names_of_tables(const Cluster& cluster) {
   return names;
 }
 
-Loaded load_and_measure(Cluster& cluster, const Options& options, const Input& input, bool real_target,
-                        Schema& schema) {
+Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, bool real_target, Schema& schema) {
   Loaded loaded = read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
-    return choose_levels(schema.columns[c], found, options.positive, options.data);
+    return choose_levels(schema.columns[c], found, spec.data.positive, input.paths);
   });
-  if (options.certifiable) {
-    measure_on_prior_rows(cluster, options, real_target, schema, loaded.shard);
+  if (spec.solver.certifiable) {
+    measure_on_prior_rows(cluster, spec, real_target, schema, loaded.shard);
   } else {
-    measure_columns(cluster, loaded.shard, options, real_target, schema);
+    measure_columns(cluster, loaded.shard, spec, real_target, schema);
   }
   Strings constant;
   for (const Index c : schema.features()) {
     if (!schema.columns[c].has_levels() && schema.columns[c].sd == 0) constant.push_back(schema.columns[c].name);
   }
   if (!constant.empty()) {
-    loaded.warnings.push_back(
-        fmt::format("{}: column '{}'{} is constant{}.", options.data[0], constant[0],
-                    constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : "",
-                    options.certifiable ? " in the rows that --certifiable splits off, so it is not scaled. Give it "
-                                          "units in which its values are of order 1"
-                                        : ", so the data cannot tell its effect from the intercept"));
+    loaded.warnings.push_back(fmt::format(
+        "{}: column '{}'{} is constant{}.", spec.data.name(), constant[0],
+        constant.size() > 1 ? fmt::format(", like {} more,", constant.size() - 1) : "",
+        spec.solver.certifiable ? " in the rows that --certifiable splits off, so it is not scaled. Give it "
+                                  "units in which its values are of order 1"
+                                : ", so the data cannot tell its effect from the intercept"));
   }
-  standardize_features(schema, options.missing == "impute", loaded.shard);
+  standardize_features(schema, spec.data.missing == Missing::impute, loaded.shard);
   return loaded;
 }
 
@@ -240,7 +238,7 @@ Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use)
   Loaded loaded = read_rows(cluster, input, schema, use, [&](Index c, const std::vector<Level>& found) {
     return check_levels(schema.columns[c], found, input.paths, input.allows_unseen);
   });
-  standardize_features(schema, input.missing == "impute", loaded.shard);
+  standardize_features(schema, input.missing == Missing::impute, loaded.shard);
   return loaded;
 }
 

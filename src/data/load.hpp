@@ -1,7 +1,7 @@
 // From files to shards. Every function is collective, and a fault in the input ends it alike on all ranks.
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/cells.hpp"
 #include "data/shard.hpp"
 
@@ -19,7 +19,7 @@ enum class Reuse {
 struct Input {
   Strings paths;
   Reading reading;
-  std::string missing;  ///< As --missing.
+  Missing missing = Missing::error;
   /// As --memory: the bytes that a rank may spend on rows. With 0, the memory budget decides.
   double memory = 0;
   double share_of_memory = 1;  ///< These rows get so much of that.
@@ -41,7 +41,7 @@ struct Loaded {
 };
 
 /// Reads the training rows, and fills in the levels and scales of a schema from choose_columns.
-Loaded load_and_measure(Cluster& cluster, const Options& options, const Input& input, bool real_target, Schema& schema);
+Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, bool real_target, Schema& schema);
 
 /// Reads files by a finished schema, matching columns by name.
 Loaded load(Cluster& cluster, const Input& input, const Schema& schema, Use use);

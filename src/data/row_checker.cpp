@@ -21,10 +21,10 @@ const char* unmet_need(Domain domain, double value) {
 
 }  // namespace
 
-RowChecker::RowChecker(Cells& cells, std::string missing)
+RowChecker::RowChecker(Cells& cells, Missing missing)
     : cells_(cells),
       schema_(cells.schema()),
-      missing_(std::move(missing)),
+      missing_(missing),
       target_(schema_.find(Role::target)),
       trials_(schema_.find(Role::trials)),
       missing_counts_(schema_.columns.size()) {}
@@ -63,13 +63,13 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
                    column.required_by.empty() ? "the model" : column.required_by, need);
     }
     if (is_predicting && column.role == Role::target) continue;
-    if (missing_ == "error") {
+    if (missing_ == Missing::error) {
       place.refuse(cells_.paths(),
                    "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
                    column.has_levels() ? " If a name such as NA is a category, give --na-values ''." : "");
     }
     ++missing_counts_[c];
-    const bool is_imputed = missing_ == "impute" && column.role == Role::feature;
+    const bool is_imputed = missing_ == Missing::impute && column.role == Role::feature;
     if (is_imputed && column.has_levels()) value = cells_.from_text(c, kImputedLevel, {}, place);
     stays = stays && (is_predicting || is_imputed);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/spec.hpp"
 #include "data/cells.hpp"
 
 namespace lgm {
@@ -8,7 +9,7 @@ namespace lgm {
 /// for now, a category becomes "(missing)", and anything else drops the row. Predicting drops no row.
 class RowChecker {
  public:
-  RowChecker(Cells& cells, std::string missing);
+  RowChecker(Cells& cells, Missing missing);
 
   /// Refuses the chunk's first fault. Otherwise it counts the levels of the rows that stay, and drops the others.
   void check(Chunk& chunk);
@@ -25,7 +26,7 @@ class RowChecker {
 
   Cells& cells_;
   const Schema& schema_;
-  std::string missing_;
+  Missing missing_;
   std::optional<Index> target_;
   std::optional<Index> trials_;
   std::vector<std::uint64_t> missing_counts_;

@@ -19,7 +19,7 @@ std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own) {
   return all;
 }
 
-RowReader::RowReader(Cells cells, Reading reading, const std::string& missing, std::vector<Extent> extents)
+RowReader::RowReader(Cells cells, Reading reading, Missing missing, std::vector<Extent> extents)
     : cells_(std::move(cells)), checker_(cells_, missing), reading_(std::move(reading)), extents_(std::move(extents)) {}
 
 Columns RowReader::read_chunk(const Share& share, Index expected) {

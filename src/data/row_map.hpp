@@ -25,7 +25,7 @@ std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own);
 class RowReader {
  public:
   /// `cells` has the finished schema, whose categories the rows get.
-  RowReader(Cells cells, Reading reading, const std::string& missing, std::vector<Extent> extents);
+  RowReader(Cells cells, Reading reading, Missing missing, std::vector<Extent> extents);
 
   Columns read(Index first, Index count);
 

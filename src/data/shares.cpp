@@ -9,14 +9,12 @@ namespace lgm {
 namespace {
 
 std::vector<Index> agreed_sizes(Cluster& cluster, const Strings& paths) {
-  const std::string bytes = cluster.from_root([&] {
-    std::string sizes;
-    for (const std::string& path : list_files(paths)) put(sizes, static_cast<Index>(std::filesystem::file_size(path)));
+  return cluster.from_root([&] {
+    std::vector<Index> sizes;
+    for (const std::string& path : list_files(paths))
+      sizes.push_back(std::max<Index>(1, static_cast<Index>(std::filesystem::file_size(path))));
     return sizes;
   });
-  std::vector<Index> sizes;
-  for (std::string_view rest = bytes; !rest.empty();) sizes.push_back(std::max<Index>(1, take<Index>(rest)));
-  return sizes;
 }
 
 /// This rank's, before their stretches are known.

@@ -11,8 +11,8 @@ namespace {
 /// Visits the values of each measured column a block at a time: the target's as the likelihood sees them.
 class MeasuredColumns {
  public:
-  MeasuredColumns(const Options& options, const Schema& schema, bool real_target)
-      : transform_(options.transform), weight_(schema.find(Role::weight)), offset_(schema.find(Role::offset)) {
+  MeasuredColumns(const Spec& spec, const Schema& schema, bool real_target)
+      : transform_(spec.likelihood.transform), weight_(schema.find(Role::weight)), offset_(schema.find(Role::offset)) {
     for (Index c = 0; c < std::ssize(schema.columns); ++c) {
       const Column& column = schema.columns[c];
       if (column.role == Role::target && real_target) target_ = c;
@@ -42,13 +42,15 @@ class MeasuredColumns {
  private:
   [[nodiscard]] std::vector<double> targets(const Rows& rows) const {
     std::vector<double> values(rows.column(target_), rows.column(target_) + rows.count());
-    if (transform_ == "log") std::ranges::transform(values, values.begin(), [](double y) { return std::log(y); });
-    if (transform_ == "log1p") std::ranges::transform(values, values.begin(), [](double y) { return std::log1p(y); });
+    if (transform_ == Transform::log)
+      std::ranges::transform(values, values.begin(), [](double y) { return std::log(y); });
+    if (transform_ == Transform::log1p)
+      std::ranges::transform(values, values.begin(), [](double y) { return std::log1p(y); });
     for (Index i = 0; offset_ && i < rows.count(); ++i) values[i] -= rows.column(*offset_)[i];
     return values;
   }
 
-  std::string transform_;
+  Transform transform_;
   Index target_ = -1;
   std::optional<Index> weight_;
   std::optional<Index> offset_;
@@ -69,8 +71,8 @@ void add_block(const double* values, ConstSpan weights, Term term, Sums sums) {
 
 }  // namespace
 
-void measure_columns(Cluster& cluster, const Shard& shard, const Options& options, bool real_target, Schema& schema) {
-  const MeasuredColumns measured(options, schema, real_target);
+void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema) {
+  const MeasuredColumns measured(spec, schema, real_target);
   const std::size_t count = measured.columns.size();
   std::vector<ExactSum> sums(2 * count);
   std::vector<double> extremes(2 * count, -kInfinity);  // The largest, and minus the least.
@@ -90,7 +92,8 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
   cluster.maximum(extremes);
   cluster.sum(sums);
   cluster.together([&] {
-    if (extremes.back() == 0) refuse("{}: column '{}' gives every row the weight 0.", options.data[0], options.weights);
+    if (extremes.back() == 0)
+      refuse("{}: column '{}' gives every row the weight 0.", spec.data.name(), spec.data.weights);
   });
   const auto mean_at = [&](std::size_t k) { return sums[2 * k].value() / sums[2 * k + 1].value(); };
   for (std::size_t k = 0; k < count; ++k) schema.columns[measured.columns[k]].mean = mean_at(k);
@@ -103,7 +106,7 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
   });
   cluster.sum(sums);
   // Centring would give a GLM the intercept that --no-intercept takes away.
-  const bool centred = options.intercept || options.model != "glm";
+  const bool centred = spec.intercept || spec.model != ModelKind::glm;
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[measured.columns[k]];
     if (column.role == Role::target && !real_target) continue;
@@ -111,7 +114,7 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Options& option
     const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
     if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;
     column.sd = is_constant ? 0 : std::sqrt(mean_at(k));
-    if (!options.standardize) continue;
+    if (!spec.data.standardize) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
     column.scale = size > 0 ? size : 1;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.hpp"
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/schema.hpp"
 #include "data/shard.hpp"
 
@@ -9,7 +9,7 @@ namespace lgm {
 
 /// Sets each numeric column's mean, sd, centre and scale from a shard that is still in the data's own units.
 /// `real_target`: whether the latent function is on the target's scale, so that the target is standardised too.
-void measure_columns(Cluster& cluster, const Shard& shard, const Options& options, bool real_target, Schema& schema);
+void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema);
 
 /// Standardises the numeric features in place. With `impute`, a missing one first becomes the training mean.
 void standardize_features(const Schema& schema, bool impute, Shard& shard);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "hdf5/virtual_sources.hpp"
 
 namespace lgm::hdf5 {

@@ -41,12 +41,12 @@ void verify(Record& record) {
   record.erase(kChecksums);
 }
 
-Record read_group(hid_t group, const std::string& skipped = "") {
+Record read_group(hid_t group, const Strings& skipped) {
   Record record = read_attributes(group);
   for (const std::string& name : members_of(group)) {
-    if (name == skipped) continue;
+    if (contains(skipped, name)) continue;
     const Handle object(H5Oopen(group, name.c_str(), H5P_DEFAULT));
-    if (H5Iget_type(object) == H5I_GROUP) record.set_group(name, read_group(object));
+    if (H5Iget_type(object) == H5I_GROUP) record.set_group(name, read_group(object, skipped));
     if (H5Iget_type(object) == H5I_DATASET) read_dataset(object, name, record);
   }
   verify(record);
@@ -55,7 +55,7 @@ Record read_group(hid_t group, const std::string& skipped = "") {
 
 }  // namespace
 
-Record read_record(const std::string& path, const std::string& skipped) {
+Record read_record(const std::string& path, const Strings& skipped) {
   const Handle file = open_file(path);
   return read_group(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), skipped);
 }

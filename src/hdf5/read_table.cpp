@@ -31,15 +31,15 @@ Datasets open_datasets(hid_t file, const Strings& paths) {
   Datasets datasets;
   for (const std::string& path : paths) {
     if (!exists(file, path)) {
-      refuse("--datasets names '{}', but the file holds {}", path,
-             fmt::join(members_of(Handle(H5Gopen2(file, "/", H5P_DEFAULT))), ", "));
+      refuse_option("datasets", "names '{}', but the file holds {}", path,
+                    fmt::join(members_of(Handle(H5Gopen2(file, "/", H5P_DEFAULT))), ", "));
     }
     if (std::optional<Dataset> column = open_column(file, path)) {
       datasets.push_back(std::move(*column));
     } else if (is_group(file, path)) {
       add_group(file, path, datasets);
     } else {
-      refuse("--datasets names '{}', which is a netCDF dimension without values", path);
+      refuse_option("datasets", "names '{}', which is a netCDF dimension without values", path);
     }
   }
   const Strings groups = paths.empty() ? add_group(file, "/", datasets) : Strings();

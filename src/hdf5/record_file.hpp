@@ -10,8 +10,9 @@ namespace lgm::hdf5 {
 /// Replaces the file atomically.
 void write_record(const Destination& destination, const Record& record);
 
-/// Everything but the Labels, the names of dimensions, and the root's group `skipped`. Throws if it is damaged.
-Record read_record(const std::string& path, const std::string& skipped);
+/// Everything but the Labels, the names of dimensions, and the groups with a name in `skipped`. Throws if it is
+/// damaged.
+Record read_record(const std::string& path, const Strings& skipped);
 /// The attributes of the root alone.
 Record read_header(const std::string& path);
 /// One of the pieces in which Slabs were written, whose rows must have `row_size` numbers.

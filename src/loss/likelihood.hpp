@@ -62,6 +62,8 @@ struct LikelihoodKind {
   std::unique_ptr<Likelihood> (*make)(ConstSpan log_parameters);
 
   [[nodiscard]] bool is_discrete() const { return support == Support::count || support == Support::binary; }
+  /// Only this likelihood has closed forms under every objective.
+  [[nodiscard]] bool is_gaussian() const { return name == "gaussian"; }
   [[nodiscard]] bool has(const std::string& parameter) const;
 };
 

@@ -4,31 +4,31 @@
 
 namespace lgm {
 
-double variance_of_z(const Options& options, const Schema& schema) {
-  return options.transform == "asinh" ? 1 : square(schema.target().spread());
+double variance_of_z(const Spec& spec, const Schema& schema) {
+  return spec.likelihood.transform == Transform::asinh ? 1 : square(schema.target().spread());
 }
 
-Column target_column(const Options& options) {
+Column target_column(const Spec& spec) {
   Column column;
-  column.required_by = "--likelihood " + options.likelihood;
-  switch (likelihood_named(options.likelihood).support) {
-    case Support::binary: column.domain = options.trials.empty() ? Domain::label : Domain::count; break;
+  column.required_by = "--likelihood " + spec.likelihood.name;
+  switch (likelihood_named(spec.likelihood.name).support) {
+    case Support::binary: column.domain = spec.data.trials.empty() ? Domain::label : Domain::count; break;
     case Support::count: column.domain = Domain::count; break;
     case Support::positive: column.domain = Domain::positive; break;
     case Support::real:
-      if (!options.transform.starts_with("log")) break;
-      column.domain = options.transform == "log" ? Domain::positive : Domain::above_minus_one;
-      column.required_by = "--transform " + options.transform;
+      if (spec.likelihood.transform != Transform::log && spec.likelihood.transform != Transform::log1p) break;
+      column.domain = spec.likelihood.transform == Transform::log ? Domain::positive : Domain::above_minus_one;
+      column.required_by = "--transform " + name_of(spec.likelihood.transform);
   }
   return column;
 }
 
-Observation::Observation(const Options& options, const Schema& schema, ConstSpan parameters)
-    : kind_(likelihood_named(options.likelihood)),
+Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan parameters)
+    : kind_(likelihood_named(spec.likelihood.name)),
       parameters_(as_vector(parameters)),
       likelihood_(kind_.make(parameters)),
-      warp_(options.transform, schema.target(), parameters.subspan(kind_.parameters.size())),
-      is_transformed_(options.transform != "none"),
+      warp_(spec.likelihood.transform, schema.target(), parameters.subspan(kind_.parameters.size())),
+      is_transformed_(spec.likelihood.transform != Transform::none),
       target_scale_(schema.target().scale),
       target_mean_(schema.target().mean),
       target_(schema.find(Role::target).value()),
@@ -36,34 +36,35 @@ Observation::Observation(const Options& options, const Schema& schema, ConstSpan
       offset_(schema.find(Role::offset)),
       trials_(schema.find(Role::trials)) {}
 
-Vector Observation::starting_parameters(const Options& options, const Schema& schema) {
+Vector Observation::starting_parameters(const Spec& spec, const Schema& schema) {
   std::vector<double> start;
-  for (const LikelihoodParameter& parameter : likelihood_named(options.likelihood).parameters) {
+  for (const LikelihoodParameter& parameter : likelihood_named(spec.likelihood.name).parameters) {
     const bool is_noise = parameter.name == "noise_variance";
-    const double given =
-        is_noise ? options.noise_variance : (parameter.name == "dof" ? options.dof : options.dispersion);
-    start.push_back(std::log(given > 0 ? given : parameter.start * (is_noise ? variance_of_z(options, schema) : 1)));
+    const std::optional<double> given =
+        is_noise ? spec.likelihood.noise_variance
+                 : (parameter.name == "dof" ? spec.likelihood.dof : spec.likelihood.dispersion);
+    start.push_back(std::log(given.value_or(parameter.start * (is_noise ? variance_of_z(spec, schema) : 1))));
   }
-  start.resize(start.size() + Warp::parameter_count(options.transform));
+  start.resize(start.size() + Warp::parameter_count(spec.likelihood.transform));
   return as_vector(start);
 }
 
-Freedom Observation::freedom(const Options& options, const Schema& schema, double noise_floor) {
-  Freedom freedom;
-  for (const LikelihoodParameter& parameter : likelihood_named(options.likelihood).parameters) {
+ParameterBounds Observation::bounds(const Spec& spec, const Schema& schema, double noise_floor) {
+  ParameterBounds bounds;
+  for (const LikelihoodParameter& parameter : likelihood_named(spec.likelihood.name).parameters) {
     const bool is_noise = parameter.name == "noise_variance";
-    const double unit = is_noise ? variance_of_z(options, schema) : 1;
+    const double unit = is_noise ? variance_of_z(spec, schema) : 1;
     const double lower = is_noise ? std::max(parameter.lower, noise_floor) : parameter.lower;
-    freedom.append(1, std::log(lower * unit), std::log(parameter.upper * unit),
-                   options.holds(parameter.name == "dof" ? "dof" : "noise") ? 0 : 1);
+    bounds.append(1, std::log(lower * unit), std::log(parameter.upper * unit),
+                  spec.is_fixed(parameter.name == "dof" ? Fixed::dof : Fixed::noise) ? 0 : 1);
   }
-  if (options.transform == "asinh") {
-    const bool held = options.holds("transform");
-    freedom.append(1, -10, 10, held ? 0 : 0.3);
+  if (spec.likelihood.transform == Transform::asinh) {
+    const bool held = spec.is_fixed(Fixed::transform);
+    bounds.append(1, -10, 10, held ? 0 : 0.3);
     // With tied targets the density is unbounded as the width goes to 0.
-    freedom.append(1, std::log(1e-2), std::log(1e3), held ? 0 : 1);
+    bounds.append(1, std::log(1e-2), std::log(1e3), held ? 0 : 1);
   }
-  return freedom;
+  return bounds;
 }
 
 std::vector<Hyperparameter> Observation::hyperparameters() const {

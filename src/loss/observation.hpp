@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/options.hpp"
 #include "core/request.hpp"
+#include "core/spec.hpp"
 #include "data/columns.hpp"
 #include "loss/predictive.hpp"
 #include "loss/row_loss.hpp"
@@ -36,11 +36,11 @@ struct Hyperparameter {
 /// Its parameters are the likelihood's, then the transform's.
 class Observation {
  public:
-  Observation(const Options& options, const Schema& schema, ConstSpan parameters);
+  Observation(const Spec& spec, const Schema& schema, ConstSpan parameters);
 
-  static Vector starting_parameters(const Options& options, const Schema& schema);
+  static Vector starting_parameters(const Spec& spec, const Schema& schema);
   /// `noise_floor` is a share of the target's variance.
-  static Freedom freedom(const Options& options, const Schema& schema, double noise_floor);
+  static ParameterBounds bounds(const Spec& spec, const Schema& schema, double noise_floor);
 
   [[nodiscard]] const Likelihood& likelihood() const { return *likelihood_; }
   [[nodiscard]] const Warp& warp() const { return warp_; }
@@ -82,9 +82,9 @@ class Observation {
 };
 
 /// The rough variance of what a real-valued likelihood sees; 1 for any other. It sets the scale of starts and bounds.
-double variance_of_z(const Options& options, const Schema& schema);
+double variance_of_z(const Spec& spec, const Schema& schema);
 
 /// The target's column as far as the options decide it, for choose_columns.
-Column target_column(const Options& options);
+Column target_column(const Spec& spec);
 
 }  // namespace lgm

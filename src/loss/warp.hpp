@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/spec.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -12,8 +13,8 @@ namespace lgm {
 /// The divisor keeps z of order 1 at any width. The parameters of asinh are the location and log width.
 class Warp {
  public:
-  Warp(const std::string& transform, const Column& target, ConstSpan parameters);
-  static Index parameter_count(const std::string& transform) { return transform == "asinh" ? 2 : 0; }
+  Warp(Transform transform, const Column& target, ConstSpan parameters);
+  static Index parameter_count(Transform transform) { return transform == Transform::asinh ? 2 : 0; }
 
   struct Image {
     double z;
@@ -40,8 +41,7 @@ class Warp {
   [[nodiscard]] Moments asinh_in_units() const { return {centre_ + scale_ * location_, scale_ * width_}; }
 
  private:
-  enum class Kind { none, log, log1p, asinh };
-  Kind kind_ = Kind::none;
+  Transform kind_;
   double centre_;
   double scale_;
   double location_ = 0;

@@ -15,7 +15,7 @@ std::string conditioning_warning(const Model& model, const Point& point, const M
   };
   auto lower = cholesky(hessian);
   if (!lower) return warning("the features are collinear to working precision");
-  const Point laplace{Family::full, point.mean, invert_lower(std::move(*lower)).transpose(), point.theta};
+  const Point laplace{CovarianceForm::full, point.mean, invert_lower(std::move(*lower)).transpose(), point.theta};
   const Coefficients found = model.coefficients(laplace).value();
   Index worst = 0;
   const double inflation = laplace.variances().cwiseProduct(hessian.diagonal()).maxCoeff(&worst);

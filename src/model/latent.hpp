@@ -9,7 +9,7 @@
 
 namespace lgm {
 
-/// One thread's workspace for one block at a time.
+/// One thread's workspace, which turns one block of rows at a time into the marginals of f, and slopes into sums.
 class Panel {
  public:
   virtual ~Panel() = default;
@@ -24,10 +24,10 @@ class Panel {
   }
 };
 
-/// What all the threads of one pass share.
-class LatentPass {
+/// A latent function at one point. All the threads of a pass share it, and each makes its own panel from it.
+class LatentEvaluator {
  public:
-  virtual ~LatentPass() = default;
+  virtual ~LatentEvaluator() = default;
   [[nodiscard]] virtual Index sum_count() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Panel> make_panel() const = 0;
   /// Makes the panels single precision, unless rounding would then matter to a likelihood that can tell a variance of
@@ -50,22 +50,26 @@ class Latent {
  public:
   virtual ~Latent() = default;
 
+  /// As in "GLM with 5 coefficients".
+  [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual Index size() const = 0;
   [[nodiscard]] virtual bool has_conditional_variance() const = 0;
-  /// Whether a pass for this family gives whole curvature matrices, and not only their diagonals.
-  [[nodiscard]] virtual bool has_full_curvature(Family family) const = 0;
+  /// Whether a pass for this form of covariance gives whole curvature matrices, and not only their diagonals.
+  [[nodiscard]] virtual bool has_full_curvature(CovarianceForm form) const = 0;
 
-  [[nodiscard]] virtual Freedom freedom(const Vector& theta) const = 0;
+  [[nodiscard]] virtual ParameterBounds bounds(const Vector& theta) const = 0;
   /// How many of the numbers that define the prior were learned from the data, or started at a value taken from it.
   [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
+  /// Sets the entries that the spec gives and that `select` may vary between two fits.
+  [[nodiscard]] virtual Vector with_given_prior(Vector theta) const { return theta; }
   /// The point with other hyperparameters, and a q that still suits the data as far as that can be known.
-  [[nodiscard]] virtual Point moved(Point point, const Vector& theta) const = 0;
+  [[nodiscard]] virtual Point transport(Point point, const Vector& theta) const = 0;
 
   /// What the root has worked out from theta alone, so that the other ranks can adopt it in place of doing so again.
   [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
   virtual void adopt(const Vector& /*theta*/, const Record& /*derived*/) const {}
   /// Null if the point cannot be evaluated.
-  [[nodiscard]] virtual std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const = 0;
 
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
   [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {

@@ -2,34 +2,10 @@
 #pragma once
 
 #include "core/exact_sum.hpp"
+#include "core/layout.hpp"
 #include "core/panel_products.hpp"
 
 namespace lgm {
-
-/// A range of the buffer. Parts that a request does not want are empty.
-struct Part {
-  Index first = 0;
-  Index size = 0;
-
-  explicit operator bool() const { return size > 0; }
-  template <class T>
-  [[nodiscard]] std::span<T> of(std::span<T> buffer) const {
-    return buffer.subspan(first, size);
-  }
-};
-
-class Layout {
- public:
-  Part add(bool wanted, Index size) {
-    const Part part{size_, wanted ? size : 0};
-    size_ += part.size;
-    return part;
-  }
-  [[nodiscard]] Index size() const { return size_; }
-
- private:
-  Index size_ = 0;
-};
 
 // Symmetric matrices travel as their lower triangle, column by column.
 inline Index triangle_size(Index order) { return order * (order + 1) / 2; }

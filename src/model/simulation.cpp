@@ -6,10 +6,10 @@
 namespace lgm {
 namespace {
 
-Schema schema_of(const Options& options, Index features) {
+Schema schema_of(const Spec& spec, Index features) {
   Schema schema;
   for (Index c = 0; c < features; ++c) schema.columns.push_back({.name = Numbered::name(c + 1), .sd = 1});
-  schema.columns.push_back(target_column(options));
+  schema.columns.push_back(target_column(spec));
   schema.columns.back().name = std::string("y");
   schema.columns.back().role = Role::target;
   return schema;
@@ -24,25 +24,24 @@ Columns draw_columns(const Schema& schema, const Random& random, Index first, In
   return columns;
 }
 
-Setup draw_truth(Options options, const Schema& schema) {
-  options.inducing_init = "first";
-  const auto sample = draw_columns(schema, Random(options.seed, Purpose::sample), 0, options.inducing);
-  Setup setup = Model::set_up(options, schema, Rows(sample));
-  setup.start = setup.start.in_family(Family::point);
-  const Random random(options.seed, Purpose::truth);
+Setup draw_truth(Spec spec, const Schema& schema) {
+  spec.gp.inducing_init = "first";
+  const auto sample = draw_columns(schema, Random(spec.solver.seed, Purpose::sample), 0, spec.gp.inducing);
+  Setup setup = Model::set_up(spec, schema, Rows(sample));
+  setup.start = setup.start.in_form(CovarianceForm::point);
+  const Random random(spec.solver.seed, Purpose::truth);
   for (Index j = 0; j < setup.start.size(); ++j) setup.start.mean[j] = random.normal(j);
   return setup;
 }
 
 }  // namespace
 
-Simulation::Simulation(const Options& options, Index features) : Simulation(options, schema_of(options, features)) {}
+Simulation::Simulation(const Spec& spec, Index features) : Simulation(spec, schema_of(spec, features)) {}
 
-Simulation::Simulation(const Options& options, const Schema& schema)
-    : Simulation(options, schema, draw_truth(options, schema)) {}
+Simulation::Simulation(const Spec& spec, const Schema& schema) : Simulation(spec, schema, draw_truth(spec, schema)) {}
 
-Simulation::Simulation(const Options& options, const Schema& schema, Setup setup)
-    : model_(options, schema, setup.structure),
+Simulation::Simulation(const Spec& spec, const Schema& schema, Setup setup)
+    : model_(spec, schema, setup.structure),
       truth_(std::move(setup.start)),
       pass_(model_.latent().begin({}, model_.latent_point(truth_))) {
   if (!pass_) refuse("the kernel is not finite at this --lengthscale and --kernel-variance.");
@@ -56,7 +55,7 @@ Strings Simulation::names() const {
 }
 
 Matrix Simulation::rows(Index first, Index count) const {
-  const std::uint64_t seed = model_.options().seed;
+  const std::uint64_t seed = model_.spec().solver.seed;
   const auto columns = draw_columns(model_.schema(), Random(seed, Purpose::features), first, count);
   Marginals latent;
   pass_->make_panel()->forward(Rows(columns), latent);

@@ -9,7 +9,7 @@ namespace lgm {
 class Simulation {
  public:
   /// The options give the model, the seed and the true hyperparameters.
-  Simulation(const Options& options, Index features);
+  Simulation(const Spec& spec, Index features);
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Point& truth() const { return truth_; }
@@ -18,12 +18,12 @@ class Simulation {
   [[nodiscard]] Matrix rows(Index first, Index count) const;
 
  private:
-  Simulation(const Options& options, const Schema& schema);
-  Simulation(const Options& options, const Schema& schema, Setup setup);
+  Simulation(const Spec& spec, const Schema& schema);
+  Simulation(const Spec& spec, const Schema& schema, Setup setup);
 
   Model model_;
   Point truth_;
-  std::unique_ptr<LatentPass> pass_;
+  std::unique_ptr<LatentEvaluator> pass_;
 };
 
 }  // namespace lgm

@@ -1,138 +1,147 @@
 #include "optimize/lbfgs.hpp"
 
 #include "optimize/local_model.hpp"
-#include "optimize/quasi_newton.hpp"
 
 namespace lgm {
 namespace {
 
-Penalty penalty_at(const Problem& problem, const Point& point, const Record& memory) {
-  return {problem.constraints, point, memory.group("multipliers"), memory.number("kappa")};
+constexpr struct {
+  /// R = 0 is a saddle of the surrogate, and a posterior's R is close to it. So it starts where a'Va is about this.
+  double surrogate_variance = 0.3;
+  /// With only the diagonal of the curvature, the estimate of what is left runs low along correlated features.
+  double diagonal_tolerance_share = 1e-3;
+  /// Below this share of the tolerance, not even one step is tried.
+  double negligible_share = 1e-3;
+
+  double first_kappa = 30;  ///< In nats, times eta.
+  double most_kappa = 1e10;
+  double kappa_growth = 4;  ///< Kappa grows so much whenever the violation has not fallen so much.
+  double feasible_violation = 1e-5;
+} kLbfgs;
+
+Penalty penalty_at(const Problem& problem, const Point& point, const LbfgsMemory& memory) {
+  return {problem.constraints, point, memory.multipliers, memory.kappa};
 }
 
 }  // namespace
 
-State Lbfgs::evaluated(Point point, const Landscape& landscape) const {
-  const bool needs_mean_curvature = is_predictive(problem_.loss.objective) || !problem_.loss.is_plain();
-  State state{std::move(point)};
-  state.at =
-      landscape.evaluate({problem_.loss, {true, needs_mean_curvature, learns_theta_}, problem_.rows}, state.point);
-  state.regularizer = problem_.regularizer(state.point);
-  return state;
+Iterate Lbfgs::evaluated(Point point, ObjectiveFunction& function) const {
+  Query query = problem_.query(learns_theta_ ? Output::all_gradients : Output::q_gradient);
+  query.with_mean_curvature = is_predictive(problem_.loss.objective) || !problem_.loss.is_plain();
+  return Iterate::of(std::move(point), problem_, query, function);
 }
 
-State Lbfgs::start(Point point, const Landscape& landscape) const {
+Iterate Lbfgs::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
   const Constraints& set = problem_.constraints;
-  State state = evaluated(set.project(std::move(point)), landscape);
-  if (!state.at.is_finite()) return state;
-  Point better = state.point;
-  if (problem_.loss.objective == Objective::surrogate && better.family != Family::point) {
-    // R = 0 is a saddle, and a posterior's R is close to it. Start where a'Va is about a third.
-    const Matrix& b = state.at.mean_curvature;
-    const double sd = std::sqrt(0.3 * state.at.rows / (b.cols() == 1 ? b.sum() : b.trace()));
-    better.root = better.family == Family::full ? Matrix(sd * Matrix::Identity(better.size(), better.size()))
-                                                : Matrix::Constant(better.size(), 1, sd);
-  } else if (better.family == Family::diagonal && !is_predictive(problem_.loss.objective)) {
-    better.root = (problem_.eta * state.at.curvature.col(0).array().max(0) + 1).rsqrt();  // Mean field's fixed point.
+  const bool is_surrogate = problem_.loss.objective == Objective::surrogate;
+  Iterate iterate = evaluated(set.project(std::move(point)), function);
+  if (!iterate.at.is_finite()) return iterate;
+  Point better = iterate.point;
+  if (is_surrogate && better.form != CovarianceForm::point) {
+    const double sd = std::sqrt(kLbfgs.surrogate_variance * iterate.at.rows / iterate.at.mean_curvature.trace());
+    better.cov_factor = better.form == CovarianceForm::full
+                            ? Matrix(sd * Matrix::Identity(better.size(), better.size()))
+                            : Matrix::Constant(better.size(), 1, sd);
+  } else if (better.form == CovarianceForm::diagonal && !is_predictive(problem_.loss.objective)) {
+    // This is the fixed point of mean field.
+    better.cov_factor = (problem_.eta * iterate.at.curvature.diagonal().array().max(0) + 1).rsqrt();
   }
-  if (better.root != state.point.root) {
-    State trial = evaluated(set.project(std::move(better)), landscape);
-    if (trial.objective() < state.objective() ||
-        (problem_.loss.objective == Objective::surrogate && trial.at.is_finite())) {
-      state = std::move(trial);
-    }
+  if (better.cov_factor != iterate.point.cov_factor) {
+    Iterate trial = evaluated(set.project(std::move(better)), function);
+    if (trial.objective() < iterate.objective() || (is_surrogate && trial.at.is_finite())) iterate = std::move(trial);
   }
-  state.memory.set("kappa", 30 / problem_.eta).set("violation", kInfinity).set_group("multipliers", {});
-  aim(state, landscape);
-  return state;
+  memory = {.kappa = kLbfgs.first_kappa / problem_.eta};
+  compute_direction(iterate, memory, function);
+  return iterate;
 }
 
-void Lbfgs::aim(State& state, const Landscape& landscape, const Vector& change) const {
-  const Penalty penalty = penalty_at(problem_, state.point, state.memory);
-  const LocalModel model(problem_, state.point, state.at, penalty);
+void Lbfgs::compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
+                              const Vector& change) const {
+  const Penalty penalty = penalty_at(problem_, iterate.point, memory);
+  const LocalModel model(problem_, iterate.point, iterate.at, penalty);
   const Index of_q = model.gradient().size();
-  const Index of_theta = state.at.theta_gradient.size();
-  Vector gradient = joined(model.gradient(), state.at.theta_gradient);
-  Freedom freedom;
+  const Index of_theta = iterate.at.theta_gradient.size();
+  Vector gradient = joined(model.gradient(), iterate.at.theta_gradient);
+  ParameterBounds bounds;
   if (learns_theta_) {
-    freedom = landscape.freedom(state.point.theta, problem_.loss.objective);
+    bounds = function.bounds(iterate.point.theta, problem_.loss.objective);
     Vector downhill = -gradient.tail(of_theta);
-    keep_feasible(freedom, state.point.theta, downhill);
+    keep_feasible(bounds, iterate.point.theta, downhill);
     gradient.tail(of_theta) = -downhill;
   }
-  CurvaturePairs pairs(state.memory);
-  if (change.size() > 0) pairs.add(change, gradient - state.memory.vector("gradient"));
+  if (change.size() > 0) memory.pairs.add(change, gradient - memory.gradient);
   // The loss curves in a hyperparameter by about one nat a row, per scale squared.
-  const Vector theta_compliance = freedom.scale.cwiseAbs2() * (2 / state.at.rows);
-  Vector direction = pairs.direction(gradient, [&](const Vector& along) {
+  const Vector theta_compliance = bounds.scale.cwiseAbs2() * (2 / iterate.at.rows);
+  memory.direction = memory.pairs.direction(gradient, [&](const Vector& along) {
     return joined(model.precondition(along.head(of_q)), theta_compliance.cwiseProduct(along.tail(of_theta)));
   });
-  keep_feasible(freedom, state.point.theta, direction.tail(of_theta));
-  state.remaining = std::abs(gradient.dot(direction)) / 2;
-  state.memory.set_vector("gradient", gradient).set_vector("direction", direction).set("penalty", penalty.value);
+  keep_feasible(bounds, iterate.point.theta, memory.direction.tail(of_theta));
+  iterate.remaining = std::abs(gradient.dot(memory.direction)) / 2;
+  memory.gradient = std::move(gradient);
+  memory.penalty = penalty.value;
 }
 
-Progress Lbfgs::descend(State& state, const Landscape& landscape) const {
-  // With only the diagonal of the curvature, the estimate of what is left runs low along correlated features.
-  const double tolerance = problem_.tolerance * (state.at.curvature.cols() < state.point.size() ? 1e-3 : 1);
-  if (state.remaining < 1e-3 * tolerance) return Progress::converged;
-  const Point& from = state.point;
-  const Vector direction = state.memory.vector("direction");
-  const Vector theta_direction = direction.tail(state.at.theta_gradient.size());
-  const Freedom freedom = learns_theta_ ? landscape.freedom(from.theta, problem_.loss.objective) : Freedom();
-  const double before = state.objective() + state.memory.number("penalty");
-  State trial;
+Progress Lbfgs::descend(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const Point& from = iterate.point;
+  const bool lacks_curvature = from.size() > 1 && !iterate.at.curvature.has_off_diagonal();
+  const StoppingRule rule{problem_.tolerance * (lacks_curvature ? kLbfgs.diagonal_tolerance_share : 1)};
+  if (iterate.remaining < kLbfgs.negligible_share * rule.tolerance) return Progress::converged;
+  const Vector theta_direction = memory.direction.tail(iterate.at.theta_gradient.size());
+  const ParameterBounds bounds =
+      learns_theta_ ? function.bounds(from.theta, problem_.loss.objective) : ParameterBounds();
+  const double before = iterate.objective() + memory.penalty;
+  Iterate trial;
   Vector change;
   const auto value_at = [&](double step) {
-    change = step * direction;
+    change = step * memory.direction;
     Point point = from;
     point.mean += change.head(from.size());
-    point.root.reshaped() += change.segment(from.size(), from.root.size());
+    point.cov_factor.reshaped() += change.segment(from.size(), from.cov_factor.size());
     if (learns_theta_) {
-      point.theta = freedom.clip(from.theta + step * theta_direction);
+      point.theta = bounds.clip(from.theta + step * theta_direction);
       change.tail(from.theta.size()) = point.theta - from.theta;
     }
-    trial = evaluated(std::move(point), landscape);
-    return trial.objective() + penalty_at(problem_, trial.point, state.memory).value;
+    trial = evaluated(std::move(point), function);
+    return trial.objective() + penalty_at(problem_, trial.point, memory).value;
   };
-  const double slope = direction.dot(state.memory.vector("gradient"));
-  if (!line_search(before, slope, state.noise(), trusted_step(freedom, theta_direction), value_at)) {
-    CurvaturePairs pairs(state.memory);
-    const Progress verdict = without_progress(state, problem_.tolerance);
-    if (pairs.empty() || verdict == Progress::converged) return verdict;
-    pairs.clear();
-    aim(state, landscape);
-    return descend(state, landscape);
+  const double slope = memory.direction.dot(memory.gradient);
+  if (!line_search(before, slope, iterate.noise(), trusted_step(bounds, theta_direction), value_at)) {
+    const Progress verdict = StoppingRule{problem_.tolerance}.without_step(iterate);
+    if (memory.pairs.empty() || verdict == Progress::converged) return verdict;
+    memory.pairs.clear();
+    compute_direction(iterate, memory, function);
+    return descend(iterate, memory, function);
   }
-  trial.memory = std::move(state.memory);
-  state = std::move(trial);
-  aim(state, landscape, change);
-  return judge_step(state, before - state.memory.number("penalty"), tolerance);
+  iterate = std::move(trial);
+  compute_direction(iterate, memory, function, change);
+  return rule.after_step(iterate, before - memory.penalty, memory.stall);
 }
 
-Progress Lbfgs::tighten(State& state, const Landscape& landscape, Progress inner) const {
-  constexpr double kFeasible = 1e-5;
-  Record& memory = state.memory;
-  Penalty penalty = penalty_at(problem_, state.point, memory);
-  if (penalty.violation < kFeasible || memory.number("kappa") > 1e10 / problem_.eta) {
-    const double remaining = state.remaining;
-    state = evaluated(problem_.constraints.project(state.point), landscape);
-    state.remaining = remaining;
-    return penalty.violation < kFeasible ? inner : Progress::stalled;
+Progress Lbfgs::update_multipliers(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
+                                   Progress inner) const {
+  Penalty penalty = penalty_at(problem_, iterate.point, memory);
+  const bool is_feasible = penalty.violation < kLbfgs.feasible_violation;
+  if (is_feasible || memory.kappa > kLbfgs.most_kappa / problem_.eta) {
+    const double remaining = iterate.remaining;
+    iterate = evaluated(problem_.constraints.project(iterate.point), function);
+    iterate.remaining = remaining;
+    return is_feasible ? inner : Progress::stalled;
   }
-  if (penalty.violation > memory.number("violation") / 4) {
-    memory.set("kappa", 4 * memory.number("kappa"));
-    CurvaturePairs(memory).clear();
+  if (penalty.violation > memory.violation / kLbfgs.kappa_growth) {
+    memory.kappa *= kLbfgs.kappa_growth;
+    memory.pairs.clear();
   }
-  memory.set("violation", penalty.violation).set_group("multipliers", std::move(penalty.updated));
-  memory.erase("least_remaining");
-  aim(state, landscape);
+  memory.violation = penalty.violation;
+  memory.multipliers = std::move(penalty.updated);
+  memory.stall.least_remaining.reset();
+  compute_direction(iterate, memory, function);
   return Progress::moving;
 }
 
-Progress Lbfgs::step(State& state, const Landscape& landscape) const {
-  const Progress progress = descend(state, landscape);
-  return progress == Progress::moving || !problem_.constraints.any() ? progress : tighten(state, landscape, progress);
+Progress Lbfgs::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const Progress progress = descend(iterate, memory, function);
+  if (progress == Progress::moving || !problem_.constraints.any()) return progress;
+  return update_multipliers(iterate, memory, function, progress);
 }
 
 }  // namespace lgm

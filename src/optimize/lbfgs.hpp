@@ -1,26 +1,54 @@
 #pragma once
 
 #include "optimize/optimizer.hpp"
+#include "optimize/penalty.hpp"
+#include "optimize/quasi_newton.hpp"
 
 namespace lgm {
 
-/// Preconditioned L-BFGS on the mean and the root of V, and on theta too if it `learns_theta`. It serves where
-/// natural gradient cannot: `direct`, `surrogate`, and curvature that is known only on the diagonal.
-/// Constraints are met by an augmented Lagrangian.
-class Lbfgs final : public Optimizer {
+/// The variables are the mean, the entries of V's factor, and then theta if it is learned.
+struct LbfgsMemory {
+  Vector gradient;  ///< Of F + penalty.
+  Vector direction;
+  CurvaturePairs pairs;
+  StallCount stall;
+  // These are of the augmented Lagrangian, as in Penalty.
+  Multipliers multipliers;
+  double kappa = 0;
+  double penalty = 0;
+  double violation = kInfinity;  ///< At the last update of the multipliers.
+
+  static void fields(auto& self, auto visit) {
+    visit("gradient", self.gradient);
+    visit("direction", self.direction);
+    visit("pairs", self.pairs);
+    StallCount::fields(self.stall, visit);
+    visit("multipliers", self.multipliers);
+    visit("kappa", self.kappa);
+    visit("penalty", self.penalty);
+    visit("violation", self.violation);
+  }
+};
+
+/// Preconditioned L-BFGS on q, and on theta too if it `learns_theta`. It serves where natural gradient cannot: under
+/// `direct` and `surrogate`, and where only the diagonal of the curvature is known.
+class Lbfgs final : public OptimizerWith<LbfgsMemory> {
  public:
+  using Memory = LbfgsMemory;
   explicit Lbfgs(const Problem& problem, bool learns_theta = false) : problem_(problem), learns_theta_(learns_theta) {}
 
-  [[nodiscard]] State start(Point point, const Landscape& landscape) const override;
-  Progress step(State& state, const Landscape& landscape) const override;
+  Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
+  Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
 
  private:
-  [[nodiscard]] State evaluated(Point point, const Landscape& landscape) const;
-  /// Puts the gradient and the next direction into the memory, and sets `remaining`. `change` is the step that led
-  /// here.
-  void aim(State& state, const Landscape& landscape, const Vector& change = {}) const;
-  Progress descend(State& state, const Landscape& landscape) const;
-  Progress tighten(State& state, const Landscape& landscape, Progress inner) const;
+  [[nodiscard]] Iterate evaluated(Point point, ObjectiveFunction& function) const;
+  /// Puts the gradient and the next direction into the memory, and sets `remaining`. `change` is the last step.
+  void compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
+                         const Vector& change = {}) const;
+  /// One line search on F + penalty.
+  Progress descend(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const;
+  /// The outer step of the augmented Lagrangian, once `descend` has ended with the verdict `inner`.
+  Progress update_multipliers(Iterate& iterate, Memory& memory, ObjectiveFunction& function, Progress inner) const;
 
   Problem problem_;
   bool learns_theta_;

@@ -4,7 +4,7 @@
 
 namespace lgm {
 
-/// F around one evaluated point, in the variables (m, the entries of the root of V): its gradient, and an estimate of
+/// F around one evaluated point, in the variables (m, the entries of the factor of V): its gradient, and an estimate of
 /// its inverse Hessian. docs/maths.md derives the estimate.
 class LocalModel {
  public:
@@ -14,12 +14,14 @@ class LocalModel {
   [[nodiscard]] Vector precondition(const Vector& gradient) const;
 
  private:
-  void prepare_full(const Matrix& root, const Matrix& weight, const Matrix& mean_curvature, double rows, double prior);
+  void prepare_full(const Matrix& cov_factor, const Matrix& weight, const Matrix& mean_curvature, double rows,
+                    double prior);
   [[nodiscard]] Matrix solve_mean(const Matrix& gradients) const;
 
   Index size_;
   Vector gradient_;
-  Matrix mean_factor_;  ///< The Cholesky factor of B + I / eta, or in one column the roots of its diagonal.
+  std::optional<Matrix> mean_factor_;  ///< The Cholesky factor of B + I / eta, if all of B is known.
+  Vector mean_scales_;                 ///< The square roots of that matrix's diagonal.
   // For a full V under the KL.
   Matrix basis_;
   Matrix rotation_;

@@ -5,7 +5,10 @@
 namespace lgm {
 namespace {
 
-constexpr double kShortestShare = 1e-9;
+constexpr double kShortestShare = 1e-9;       // Of the full step.
+constexpr double kLeastGainedShare = 0.25;    // Of the gain that a step promised.
+constexpr double kCurvatureRounding = 1e-14;  // Relative to G's largest eigenvalue.
+constexpr int kBisections = 200;
 
 Matrix plus_identity(Matrix matrix, double multiple) {
   matrix.diagonal().array() += multiple;
@@ -20,108 +23,100 @@ Vector minimum_in_ball(const Matrix& hessian, const Vector& newton, double radiu
   const Eigen::ArrayXd pull = values * (spectrum.vectors.transpose() * newton).array();
   double low = 0;
   double high = pull.matrix().norm() / radius;
-  for (int halving = 0; halving < 200; ++halving) {
+  for (int halving = 0; halving < kBisections; ++halving) {
     const double tau = (low + high) / 2;
     ((pull / (values + tau)).matrix().norm() > radius ? low : high) = tau;
   }
   return spectrum.vectors * (pull / (values + high)).matrix();
 }
 
-/// The point a share `step` of the way to the aim.
-std::optional<Point> towards_aim(const State& state, double step) {
-  Point point = state.point;
-  point.mean += step * state.memory.vector("mean_step");
-  if (point.family == Family::point) return point;
-  const Matrix& ratio = state.memory.matrix("precision_ratio");
-  if (point.family == Family::diagonal) {
-    point.root.array() /= (1 - step + step * ratio.array()).sqrt();
+/// The point a share `step` of the way to the target.
+std::optional<Point> towards_target(Point point, const NaturalGradientMemory& memory, double step) {
+  point.mean += step * memory.mean_step;
+  if (point.form == CovarianceForm::point) return point;
+  const Matrix& ratio = memory.precision_ratio.value();
+  if (point.form == CovarianceForm::diagonal) {
+    point.cov_factor.array() /= (1 - step + step * ratio.array()).sqrt();
     return point;
   }
   auto lower = cholesky(plus_identity(step * ratio, 1 - step));
   if (!lower) return std::nullopt;
-  multiply_triangular(Side::right, invert_lower(std::move(*lower)), Triangle::lower, Op::transposed, point.root);
+  multiply_triangular(Side::right, invert_lower(std::move(*lower)), Triangle::lower, Op::transposed, point.cov_factor);
   return point;
 }
 
 }  // namespace
 
-State NaturalGradient::evaluated(Point point, const Landscape& landscape, bool with_theta_gradient) const {
-  State state{std::move(point)};
-  state.at = landscape.evaluate(
-      {problem_.loss, {.q_gradient = true, .theta_gradient = with_theta_gradient}, problem_.rows}, state.point);
-  state.regularizer = problem_.regularizer(state.point);
-  return state;
-}
-
-void NaturalGradient::aim(State& state) const {
-  const Point& point = state.point;
+void NaturalGradient::compute_direction(Iterate& iterate, Memory& memory) const {
+  const Point& point = iterate.point;
   const Constraints& set = problem_.constraints;
   const double prior = 1 / problem_.eta;
-  Matrix hessian = plus_identity(state.at.curvature, prior);
+  Matrix hessian = plus_identity(iterate.at.curvature.dense(), prior);
   Matrix precision = problem_.eta * hessian;
   auto lower = cholesky(hessian);
   if (!lower) {
     // Far from the optimum of a loss that is not convex. Where it curves down, V may widen to the prior's, and the
     // mean moves as if it curved up as much. The floor is the rounding of G.
-    const Spectrum spectrum = symmetric_spectrum(state.at.curvature);
-    const double floor = 1e-14 * spectrum.values.cwiseAbs().maxCoeff();
+    const Spectrum spectrum = symmetric_spectrum(iterate.at.curvature.dense());
+    const double floor = kCurvatureRounding * spectrum.values.cwiseAbs().maxCoeff();
     precision = plus_identity(problem_.eta * spectrum.with_values(spectrum.values.cwiseMax(floor)), 1);
     hessian = plus_identity(spectrum.with_values(spectrum.values.cwiseAbs().cwiseMax(floor)), prior);
     lower = cholesky(hessian);
   }
-  const Vector gradient = state.at.gradient + prior * point.mean;
+  const Vector gradient = iterate.at.gradient + prior * point.mean;
   Vector step = lower ? Vector(-solve_from_cholesky(*lower, gradient)) : -gradient / hessian.trace();
   if ((point.mean + step).norm() > set.max_mean_norm) {
     step = minimum_in_ball(hessian, point.mean + step, set.max_mean_norm) - point.mean;
   }
-  state.remaining = std::abs(gradient.dot(step) + step.dot(hessian * step) / 2);
-  state.memory.set_vector("mean_step", step);
-  if (point.family == Family::point) return;
+  iterate.remaining = std::abs(gradient.dot(step) + step.dot(hessian * step) / 2);
+  memory.mean_step = step;
+  if (point.form == CovarianceForm::point) return;
 
   const auto clip = [&](const Vector& values) -> Vector {
     return values.cwiseMax(1 / set.max_eigenvalue).cwiseMin(1 / set.min_eigenvalue);
   };
-  Matrix ratio;  // R'PR: the aim's precision, in the coordinates in which the present one is I.
-  if (point.family == Family::diagonal) {
+  Matrix ratio;  // R'PR: the target's precision, in the coordinates in which the present one is I.
+  if (point.form == CovarianceForm::diagonal) {
     ratio = clip(precision.diagonal()).cwiseProduct(point.variances());
-    state.remaining += (ratio.array() - 1).square().sum() * prior / 4;
+    iterate.remaining += (ratio.array() - 1).square().sum() * prior / 4;
   } else {
     if (set.bound_eigenvalues()) {
       const Spectrum spectrum = symmetric_spectrum(precision);
       precision = spectrum.with_values(clip(spectrum.values));
     }
-    ratio = congruence(point.root, precision);
-    state.remaining += plus_identity(ratio, -1).squaredNorm() * prior / 4;
+    ratio = congruence(point.cov_factor, precision);
+    iterate.remaining += plus_identity(ratio, -1).squaredNorm() * prior / 4;
   }
-  state.memory.set_matrix("precision_ratio", std::move(ratio));
+  memory.precision_ratio = std::move(ratio);
 }
 
-State NaturalGradient::start(Point point, const Landscape& landscape) const {
-  State state = evaluated(problem_.constraints.project(std::move(point)), landscape, false);
-  if (state.at.is_finite()) aim(state);
-  state.memory.set("step", 1.0);
-  return state;
+Iterate NaturalGradient::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
+  Iterate iterate = Iterate::of(problem_.constraints.project(std::move(point)), problem_,
+                                problem_.query(Output::q_gradient), function);
+  if (iterate.at.is_finite()) compute_direction(iterate, memory);
+  return iterate;
 }
 
-Progress NaturalGradient::step(State& state, const Landscape& landscape) const {
-  const double before = state.objective();
-  for (double step = state.memory.number("step"); step > kShortestShare; step /= 2) {
-    std::optional<Point> point = towards_aim(state, step);
+Progress NaturalGradient::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const StoppingRule rule{problem_.tolerance};
+  const double before = iterate.objective();
+  for (double step = memory.step; step > kShortestShare; step /= 2) {
+    std::optional<Point> point = towards_target(iterate.point, memory, step);
     if (!point) continue;
-    State trial = evaluated(std::move(*point), landscape, with_theta_gradient_);
-    if (!(trial.objective() <= before + state.noise())) {
-      if (step * state.remaining < state.noise()) break;
+    Iterate trial = Iterate::of(std::move(*point), problem_, problem_.query(output_), function);
+    if (!(trial.objective() <= before + iterate.noise())) {
+      if (step * iterate.remaining < iterate.noise()) break;
       continue;
     }
-    trial.memory = std::move(state.memory);
-    aim(trial);
+    compute_direction(trial, memory);
     // A step that leaves more to gain than it found has overshot, even if F did not rise.
-    const bool overshot = trial.remaining > state.remaining && before - trial.objective() < step * state.remaining / 4;
-    trial.memory.set("step", overshot ? step / 2 : std::min(1.0, 2 * step));
-    state = std::move(trial);
-    return judge_step(state, before, problem_.tolerance);
+    const bool overshot = trial.remaining > iterate.remaining &&
+                          before - trial.objective() < kLeastGainedShare * (step * iterate.remaining);
+    memory.step = overshot ? step / 2 : std::min(1.0, 2 * step);
+    iterate = std::move(trial);
+    return rule.after_step(iterate, before, memory.stall);
   }
-  return without_progress(state, problem_.tolerance);
+  return rule.without_step(iterate);
 }
 
 }  // namespace lgm

@@ -4,25 +4,41 @@
 
 namespace lgm {
 
+struct NaturalGradientMemory {
+  Vector mean_step;  ///< Newton's step in the mean.
+  /// R'PR for the target precision P, which is I at the optimum. It is one column for a diagonal V, and none for a
+  /// point.
+  std::optional<Matrix> precision_ratio;
+  double step = 1;  ///< The share of the way to the target that is tried first.
+  StallCount stall;
+
+  static void fields(auto& self, auto visit) {
+    visit("mean_step", self.mean_step);
+    visit("precision_ratio", self.precision_ratio);
+    visit("step", self.step);
+    StallCount::fields(self.stall, visit);
+  }
+};
+
 /// For `elbo`, `collapsed` and `joint`, given whole curvature matrices. With S = G + I / eta, it moves the mean
 /// towards Newton's, m - S^-1 grad, and the precision towards eta S, both inside Q. It goes all the way unless that
 /// raises F. With a gaussian likelihood one step is exact.
-class NaturalGradient final : public Optimizer {
+class NaturalGradient final : public OptimizerWith<NaturalGradientMemory> {
  public:
-  /// With `with_theta_gradient`, the state after a step also holds the gradient in theta.
-  explicit NaturalGradient(const Problem& problem, bool with_theta_gradient = false)
-      : problem_(problem), with_theta_gradient_(with_theta_gradient) {}
+  using Memory = NaturalGradientMemory;
+  /// `output` is what the iterate holds after a step.
+  explicit NaturalGradient(const Problem& problem, Output output = Output::q_gradient)
+      : problem_(problem), output_(output) {}
 
-  [[nodiscard]] State start(Point point, const Landscape& landscape) const override;
-  Progress step(State& state, const Landscape& landscape) const override;
+  Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
+  Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
 
  private:
-  [[nodiscard]] State evaluated(Point point, const Landscape& landscape, bool with_theta_gradient) const;
   /// Puts the full step into the memory, and sets `remaining`.
-  void aim(State& state) const;
+  void compute_direction(Iterate& iterate, Memory& memory) const;
 
   Problem problem_;
-  bool with_theta_gradient_;
+  Output output_;
 };
 
 }  // namespace lgm

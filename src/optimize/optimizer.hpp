@@ -1,75 +1,52 @@
 #pragma once
 
-#include "core/request.hpp"
+#include <utility>
+
+#include "optimize/stopping_rule.hpp"
 
 namespace lgm {
 
-/// The set Q, in whitened coordinates.
-struct Constraints {
-  double max_mean_norm = kInfinity;
-  double min_eigenvalue = 0;
-  double max_eigenvalue = kInfinity;
-  double max_covariance_norm = kInfinity;  ///< Frobenius.
+/// All that a resume needs of a stage.
+struct State : Iterate {
+  Record memory;  ///< The optimiser's own struct, as the run file stores it.
 
-  [[nodiscard]] bool bound_eigenvalues() const { return min_eigenvalue > 0 || max_eigenvalue < kInfinity; }
-  [[nodiscard]] bool any() const {
-    return bound_eigenvalues() || std::min(max_mean_norm, max_covariance_norm) < kInfinity;
+  static void fields(auto& self, auto visit) {
+    visit("point", self.point);
+    visit("at", self.at);
+    visit("regularizer", self.regularizer);
+    visit("remaining", self.remaining);
+    visit("memory", self.memory);
   }
-  /// The nearest point of Q.
-  [[nodiscard]] Point project(Point point) const;
 };
 
-/// Minimise F = the loss over `rows` + regulariser / eta.
-struct Problem {
-  Loss loss;
-  double eta = 1;
-  RowSet rows = RowSet::training;
-  double tolerance = 0;  ///< In nats of F.
-  Constraints constraints;
-
-  /// KL(q || prior), or for the surrogate (|m|^2 + |V|^2) / 2; either over eta.
-  [[nodiscard]] double regularizer(const Point& point) const;
-};
-
-/// All that an optimiser may ask of a model.
-struct Landscape {
-  Evaluator evaluate;
-  std::function<Freedom(const Vector& theta, Objective)> freedom;
-  std::function<Point(const Point&, const Vector& theta)> moved;
-};
-
-/// Plain data: all that a resume needs.
-struct State {
-  Point point;
-  Evaluation at;
-  double regularizer = 0;
-  double remaining = kInfinity;  ///< The nats estimated to be left to gain.
-  Record memory;                 ///< The optimiser's own.
-
-  [[nodiscard]] double objective() const { return at.loss + regularizer; }
-  /// How much F can change through rounding and quadrature alone.
-  [[nodiscard]] double noise() const { return 1e-12 * (std::abs(objective()) + at.rows) + at.rounding; }
-
-  [[nodiscard]] Record save() const;
-  static State load(const Record& record);
-};
-
-enum class Progress { moving, converged, stalled };
-
-/// It has no state of its own: a step depends on the State alone, which is what makes a resume exact.
+/// An optimiser object never changes. A step depends on the State alone, which is what makes a resume exact.
 class Optimizer {
  public:
   virtual ~Optimizer() = default;
-  /// The state at a point. Its loss is infinite if the point cannot be evaluated.
-  [[nodiscard]] virtual State start(Point point, const Landscape& landscape) const = 0;
-  /// One accepted step, or none if there is nothing to gain.
-  virtual Progress step(State& state, const Landscape& landscape) const = 0;
+  /// The loss of the result is infinite if the point cannot be evaluated.
+  [[nodiscard]] virtual State start(Point point, ObjectiveFunction& function) const = 0;
+  /// Takes one accepted step, or none if there is nothing to gain.
+  virtual Progress step(State& state, ObjectiveFunction& function) const = 0;
 };
 
-/// The verdict when no step lowers F: what is left is below its noise, or the optimiser has failed.
-Progress without_progress(const State& state, double tolerance);
+/// An optimiser whose variables are the struct `Memory`. Every step loads and saves it just as a resume does, so a
+/// member that is missing from its list of fields fails every test, and not only a rare resume.
+template <class Memory>
+class OptimizerWith : public Optimizer {
+ public:
+  virtual Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const = 0;
+  virtual Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const = 0;
 
-/// The verdict after a step from `before`. It counts, in the memory, the steps in a row that gained nothing.
-Progress judge_step(State& state, double objective_before, double tolerance);
+  [[nodiscard]] State start(Point point, ObjectiveFunction& function) const final {
+    Memory memory;
+    return {initialize(std::move(point), memory, function), to_record(memory)};
+  }
+  Progress step(State& state, ObjectiveFunction& function) const final {
+    auto memory = from_record<Memory>(std::exchange(state.memory, {}));
+    const Progress progress = advance(state, memory, function);
+    state.memory = to_record(memory);
+    return progress;
+  }
+};
 
 }  // namespace lgm

@@ -1,84 +1,95 @@
 #include "optimize/profiled.hpp"
 
 #include "optimize/natural_gradient.hpp"
-#include "optimize/quasi_newton.hpp"
 
 namespace lgm {
+namespace {
 
-State Profiled::solved(Point point, const Landscape& landscape, double tolerance) const {
-  constexpr int kMostInnerSteps = 100;
+constexpr struct {
+  int most_inner_steps = 100;
+  double loosest_inner_tolerance = 1e-2;  ///< In nats.
+  double inner_tolerance_share = 1e-3;    ///< Of what is left to gain in theta.
+  /// The pairs can overstate the curvature in a direction that they have not tried. So the steepest slope is also
+  /// judged as if F curved by half of this many nats, per scale squared.
+  double untried_curvature = 100;
+  double untried_tolerances = 2;  ///< That estimate can only delay the end, so it counts for at most this.
+  double stall_tolerances = 3;    ///< A stall this close to the optimum counts as convergence.
+  Index flat_window = 10;         ///< In steps.
+} kProfiled;
+
+}  // namespace
+
+Iterate Profiled::fit_q(Point point, ObjectiveFunction& function, double tolerance) const {
   Problem inner = problem_;
   inner.tolerance = tolerance;
-  const NaturalGradient solver(inner, true);
-  State state = solver.start(std::move(point), landscape);
-  if (!state.at.is_finite()) return state;
-  for (int count = 0; count < kMostInnerSteps && solver.step(state, landscape) == Progress::moving;) ++count;
-  if (state.at.theta_gradient.size() == 0) {  // No step was taken.
-    state.at =
-        landscape.evaluate({problem_.loss, {.q_gradient = true, .theta_gradient = true}, problem_.rows}, state.point);
+  const NaturalGradient solver(inner, Output::all_gradients);
+  NaturalGradient::Memory memory;
+  Iterate iterate = solver.initialize(std::move(point), memory, function);
+  if (!iterate.at.is_finite()) return iterate;
+  for (int count = 0; count < kProfiled.most_inner_steps; ++count) {
+    if (solver.advance(iterate, memory, function) != Progress::moving) break;
   }
-  state.memory = Record();
-  return state;
+  const bool has_stepped = iterate.at.theta_gradient.size() > 0;
+  if (!has_stepped) iterate.at = function.evaluate(problem_.query(Output::all_gradients), iterate.point);
+  return iterate;
 }
 
-void Profiled::aim(State& state, const Freedom& freedom, const Vector& change) const {
-  Vector downhill = -state.at.theta_gradient;
-  keep_feasible(freedom, state.point.theta, downhill);
-  CurvaturePairs pairs(state.memory);
-  if (change.size() > 0) pairs.add(change, -downhill - state.memory.vector("gradient"));
-  const auto by_scale = [&](const Vector& along) -> Vector { return freedom.scale.cwiseAbs2().cwiseProduct(along); };
-  Vector direction = pairs.direction(-downhill, by_scale);
-  const double steepest = freedom.scale.cwiseProduct(downhill).cwiseAbs().maxCoeff();
-  if (pairs.empty()) direction /= std::max(steepest, 1.0);
-  keep_feasible(freedom, state.point.theta, direction);
-  // The pairs can overstate the curvature in a direction that they have not tried, so the gradient must be small too.
-  state.remaining =
-      std::max(std::abs(downhill.dot(direction)) / 2, std::min(square(steepest) / 100, 2 * problem_.tolerance));
-  state.memory.set_vector("gradient", -downhill).set_vector("direction", direction);
+void Profiled::compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
+                                 const Vector& change) const {
+  const ParameterBounds bounds = function.bounds(iterate.point.theta, problem_.loss.objective);
+  Vector downhill = -iterate.at.theta_gradient;
+  keep_feasible(bounds, iterate.point.theta, downhill);
+  if (change.size() > 0) memory.pairs.add(change, -downhill - memory.gradient);
+  const auto by_scale = [&](const Vector& along) -> Vector { return bounds.scale.cwiseAbs2().cwiseProduct(along); };
+  memory.gradient = -downhill;
+  memory.direction = memory.pairs.direction(memory.gradient, by_scale);
+  const double steepest = bounds.scale.cwiseProduct(downhill).cwiseAbs().maxCoeff();
+  if (memory.pairs.empty()) memory.direction /= std::max(steepest, 1.0);
+  keep_feasible(bounds, iterate.point.theta, memory.direction);
+  const double untried =
+      std::min(square(steepest) / kProfiled.untried_curvature, kProfiled.untried_tolerances * problem_.tolerance);
+  iterate.remaining = std::max(std::abs(downhill.dot(memory.direction)) / 2, untried);
 }
 
-State Profiled::start(Point point, const Landscape& landscape) const {
-  State state = solved(std::move(point), landscape, 1e-2);
-  if (!state.at.is_finite()) return state;
-  aim(state, landscape.freedom(state.point.theta, problem_.loss.objective));
-  state.memory.set_vector("recent", Vector());
-  return state;
+Iterate Profiled::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
+  Iterate iterate = fit_q(std::move(point), function, kProfiled.loosest_inner_tolerance);
+  if (iterate.at.is_finite()) compute_direction(iterate, memory, function);
+  return iterate;
 }
 
-bool Profiled::has_flattened(State& state) const {
-  constexpr Index kWindow = 10;
-  const auto earlier = state.memory.vector("recent");
-  const Vector recent = joined(earlier.tail(std::min(earlier.size(), kWindow)), Vector::Constant(1, state.objective()));
-  state.memory.set_vector("recent", recent);
-  return recent.size() > kWindow && recent[0] - state.objective() < problem_.tolerance * state.at.rows;
+bool Profiled::has_flattened(const Iterate& iterate, Memory& memory) const {
+  Vector& recent = memory.recent_objectives;
+  recent =
+      joined(recent.tail(std::min(recent.size(), kProfiled.flat_window)), Vector::Constant(1, iterate.objective()));
+  return recent.size() > kProfiled.flat_window &&
+         !StoppingRule{problem_.tolerance}.is_worthwhile(recent[0] - iterate.objective(), iterate.at.rows);
 }
 
-Progress Profiled::step(State& state, const Landscape& landscape) const {
-  const Freedom freedom = landscape.freedom(state.point.theta, problem_.loss.objective);
-  const Vector direction = state.memory.vector("direction");
-  const double before = state.objective();
-  const double accuracy = std::min(1e-3 * std::max(state.remaining, problem_.tolerance), 1e-2);
-  State trial;
+Progress Profiled::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const StoppingRule at_stall{kProfiled.stall_tolerances * problem_.tolerance};
+  const ParameterBounds bounds = function.bounds(iterate.point.theta, problem_.loss.objective);
+  const double before = iterate.objective();
+  const double accuracy = std::min(kProfiled.inner_tolerance_share * std::max(iterate.remaining, problem_.tolerance),
+                                   kProfiled.loosest_inner_tolerance);
+  Iterate trial;
   const auto value_at = [&](double step) {
-    trial =
-        solved(landscape.moved(state.point, freedom.clip(state.point.theta + step * direction)), landscape, accuracy);
+    const Vector theta = bounds.clip(iterate.point.theta + step * memory.direction);
+    trial = fit_q(function.transport(iterate.point, theta), function, accuracy);
     return trial.objective();
   };
-  const double slope = direction.dot(state.memory.vector("gradient"));
-  if (!line_search(before, slope, state.noise(), trusted_step(freedom, direction), value_at)) {
-    CurvaturePairs pairs(state.memory);
-    if (pairs.empty()) return without_progress(state, until_flat_ ? kInfinity : 3 * problem_.tolerance);
-    pairs.clear();
-    aim(state, freedom);
-    return step(state, landscape);
+  const double slope = memory.direction.dot(memory.gradient);
+  if (!line_search(before, slope, iterate.noise(), trusted_step(bounds, memory.direction), value_at)) {
+    if (memory.pairs.empty()) return (until_flat_ ? StoppingRule{kInfinity} : at_stall).without_step(iterate);
+    memory.pairs.clear();
+    compute_direction(iterate, memory, function);
+    return advance(iterate, memory, function);
   }
-  const Vector change = trial.point.theta - state.point.theta;
-  trial.memory = std::move(state.memory);
-  state = std::move(trial);
-  aim(state, landscape.freedom(state.point.theta, problem_.loss.objective), change);
-  if (until_flat_ && has_flattened(state)) return Progress::converged;
-  const Progress progress = judge_step(state, before, problem_.tolerance);
-  return progress == Progress::stalled ? without_progress(state, 3 * problem_.tolerance) : progress;
+  const Vector change = trial.point.theta - iterate.point.theta;
+  iterate = std::move(trial);
+  compute_direction(iterate, memory, function, change);
+  if (until_flat_ && has_flattened(iterate, memory)) return Progress::converged;
+  const Progress progress = StoppingRule{problem_.tolerance}.after_step(iterate, before, memory.stall);
+  return progress == Progress::stalled ? at_stall.without_step(iterate) : progress;
 }
 
 }  // namespace lgm

@@ -1,23 +1,43 @@
 #pragma once
 
 #include "optimize/optimizer.hpp"
+#include "optimize/quasi_newton.hpp"
 
 namespace lgm {
 
+struct ProfiledMemory {
+  Vector gradient;  ///< In theta.
+  Vector direction;
+  CurvaturePairs pairs;
+  Vector recent_objectives;
+  StallCount stall;
+
+  static void fields(auto& self, auto visit) {
+    visit("gradient", self.gradient);
+    visit("direction", self.direction);
+    visit("pairs", self.pairs);
+    visit("recent", self.recent_objectives);
+    StallCount::fields(self.stall, visit);
+  }
+};
+
 /// L-BFGS on theta alone, with q at its optimum for each theta by natural gradient. There the gradient at a fixed q is
 /// the gradient of min_q F. With a gaussian likelihood this minimises Titsias's bound.
-class Profiled final : public Optimizer {
+class Profiled final : public OptimizerWith<ProfiledMemory> {
  public:
-  /// With `until_flat` it also ends once ten steps gain under `tolerance` a row: inducing inputs improve for ever.
+  using Memory = ProfiledMemory;
+  /// With `until_flat` it also ends once its recent steps gain little, since inducing inputs would improve for ever.
   Profiled(const Problem& problem, bool until_flat) : problem_(problem), until_flat_(until_flat) {}
 
-  [[nodiscard]] State start(Point point, const Landscape& landscape) const override;
-  Progress step(State& state, const Landscape& landscape) const override;
+  Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
+  Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
 
  private:
-  [[nodiscard]] State solved(Point point, const Landscape& landscape, double tolerance) const;
-  void aim(State& state, const Freedom& freedom, const Vector& change = {}) const;
-  [[nodiscard]] bool has_flattened(State& state) const;
+  /// Fits q at the point's theta, to within `tolerance` nats.
+  [[nodiscard]] Iterate fit_q(Point point, ObjectiveFunction& function, double tolerance) const;
+  void compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
+                         const Vector& change = {}) const;
+  [[nodiscard]] bool has_flattened(const Iterate& iterate, Memory& memory) const;
 
   Problem problem_;
   bool until_flat_;

@@ -5,8 +5,16 @@
 namespace lgm {
 namespace {
 
-/// Twenty pairs, or as many as fit in 400 MB.
-Index capacity(Index variables) { return std::clamp<Index>(25'000'000 / variables, 5, 20); }
+constexpr Index kFewestPairs = 5;
+constexpr Index kMostPairs = 20;
+constexpr Index kMostPairEntries = 25'000'000;  // Two vectors of so many doubles take 400 MB.
+constexpr double kLeastPairCurvature = 1e-12;   // Relative to the terms of the dot product.
+constexpr double kTrustedScales = 2;
+constexpr double kArmijoShare = 1e-4;  // Of the decrease that the slope promises.
+constexpr double kLeastShrink = 0.1;
+constexpr double kMostShrink = 0.5;
+
+Index capacity(Index variables) { return std::clamp(kMostPairEntries / variables, kFewestPairs, kMostPairs); }
 
 std::string slot(const char* kind, Index number, Index variables) {
   return kind + std::to_string(number % capacity(variables));
@@ -15,7 +23,8 @@ std::string slot(const char* kind, Index number, Index variables) {
 }  // namespace
 
 void CurvaturePairs::add(const Vector& change, const Vector& gradient_change) {
-  if (!(change.dot(gradient_change) > 1e-12 * change.cwiseProduct(gradient_change).cwiseAbs().sum())) return;
+  if (!(change.dot(gradient_change) > kLeastPairCurvature * change.cwiseProduct(gradient_change).cwiseAbs().sum()))
+    return;
   pairs_.set_vector(slot("change_", count(), change.size()), change);
   pairs_.set_vector(slot("gradient_change_", count(), change.size()), gradient_change);
   pairs_.set("count", count() + 1);
@@ -43,17 +52,17 @@ Vector CurvaturePairs::direction(Vector gradient, const std::function<Vector(con
   return -result;
 }
 
-void keep_feasible(const Freedom& freedom, const Vector& theta, Eigen::Ref<Vector> direction) {
+void keep_feasible(const ParameterBounds& bounds, const Vector& theta, Eigen::Ref<Vector> direction) {
   for (Index j = 0; j < direction.size(); ++j) {
-    const bool is_blocked = direction[j] < 0 ? theta[j] <= freedom.lower[j] : theta[j] >= freedom.upper[j];
-    if (is_blocked || freedom.scale[j] == 0) direction[j] = 0;
+    const bool is_blocked = direction[j] < 0 ? theta[j] <= bounds.lower[j] : theta[j] >= bounds.upper[j];
+    if (is_blocked || bounds.scale[j] == 0) direction[j] = 0;
   }
 }
 
-double trusted_step(const Freedom& freedom, const Vector& direction) {
+double trusted_step(const ParameterBounds& bounds, const Vector& direction) {
   double step = 1;
   for (Index j = 0; j < direction.size(); ++j) {
-    if (direction[j] != 0) step = std::min(step, 2 * freedom.scale[j] / std::abs(direction[j]));
+    if (direction[j] != 0) step = std::min(step, kTrustedScales * bounds.scale[j] / std::abs(direction[j]));
   }
   return step;
 }
@@ -62,11 +71,11 @@ bool line_search(double value, double slope, double noise, double step, const st
   constexpr int kMostTrials = 20;
   for (int trial = 0; trial < kMostTrials && slope < 0; ++trial) {
     const double change = value_at(step) - value;
-    if (change <= 1e-4 * step * slope + noise) return true;
+    if (change <= kArmijoShare * step * slope + noise) return true;
     if (-step * slope < noise) break;
     // The minimum of the parabola through what is known.
     const double shrink = -slope * step / (2 * (change - slope * step));
-    step *= std::isfinite(shrink) ? std::clamp(shrink, 0.1, 0.5) : 0.1;
+    step *= std::isfinite(shrink) ? std::clamp(shrink, kLeastShrink, kMostShrink) : kLeastShrink;
   }
   return false;
 }

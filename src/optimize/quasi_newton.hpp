@@ -8,11 +8,10 @@
 
 namespace lgm {
 
-/// The newest changes of the variables and of the gradient, kept in an optimiser's memory.
+/// The newest changes of the variables and of the gradient. They can fill 400 MB, so they stay in a Record, whose
+/// copies share their values.
 class CurvaturePairs {
  public:
-  explicit CurvaturePairs(Record& memory) : pairs_(memory.open_group("pairs")) {}
-
   [[nodiscard]] bool empty() const { return count() == 0; }
   void clear() { pairs_ = Record(); }
   /// Skips a pair that shows no positive curvature.
@@ -20,15 +19,22 @@ class CurvaturePairs {
   /// -H gradient. `precondition` is H before the pairs, and is rescaled to the newest.
   [[nodiscard]] Vector direction(Vector gradient, const std::function<Vector(const Vector&)>& precondition) const;
 
+  [[nodiscard]] Record save() const { return pairs_; }
+  static CurvaturePairs load(const Record& record) {
+    CurvaturePairs loaded;
+    loaded.pairs_ = record;
+    return loaded;
+  }
+
  private:
   [[nodiscard]] Index count() const { return pairs_.has("count") ? pairs_.integer("count") : 0; }
-  Record& pairs_;
+  Record pairs_;
 };
 
-/// Zeroes the entries of a direction in theta that are held, or that point out of bounds which theta has reached.
-void keep_feasible(const Freedom& freedom, const Vector& theta, Eigen::Ref<Vector> direction);
+/// Zeroes the entries of a direction in theta that are fixed, or that point out of bounds which theta has reached.
+void keep_feasible(const ParameterBounds& bounds, const Vector& theta, Eigen::Ref<Vector> direction);
 /// The longest step, up to 1, that moves no entry of theta by more than twice its scale.
-double trusted_step(const Freedom& freedom, const Vector& direction);
+double trusted_step(const ParameterBounds& bounds, const Vector& direction);
 
 /// Backtracks from `step` until Armijo's condition holds, allowing for `noise` in the values. On success the last
 /// call of `value_at` was the accepted one.

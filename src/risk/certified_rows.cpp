@@ -19,7 +19,7 @@ class CertifyingPass {
         of_q_(begin_forecasts(model, point)),
         // Under the prior a row's mean is b and its variance |a|^2.
         of_prior_(begin_forecasts(
-            model, {Family::diagonal, Vector::Zero(point.size()), Vector::Ones(point.size()), point.theta})),
+            model, {CovarianceForm::diagonal, Vector::Zero(point.size()), Vector::Ones(point.size()), point.theta})),
         loss_sums_(layout_.add(true, std::ssize(losses))),
         error_(layout_.add(true, 1)),
         margins_(layout_.add(model.schema().target().domain == Domain::label, MarginLosses::kCount)) {}
@@ -43,9 +43,9 @@ class CertifyingPass {
 
  private:
   void add_block(const Rows& rows, Panel& q, Panel& prior, Sums sums) {
-    Marginals fitted;
+    Marginals stored;
     Marginals unfitted;
-    q.forward(rows, fitted);
+    q.forward(rows, stored);
     prior.forward(rows, unfitted);
     std::vector<Index> counted;
     for (Index i = 0; i < rows.count(); ++i) {
@@ -55,13 +55,13 @@ class CertifyingPass {
     std::vector<double> block(layout_.size());
     Vector by_row;
     for (Index k = 0; k < loss_sums_.size; ++k) {
-      losses_by_row(observation_, rows, fitted, losses_[k], by_row);
+      losses_by_row(observation_, rows, stored, losses_[k], by_row);
       block[loss_sums_.first + k] = by_row(counted).sum();
     }
     for (const Index i : margins_ ? counted : std::vector<Index>()) {
       const double signed_mean =
-          (2 * observation_.target(rows, i) - 1) * (fitted.mean[i] + observation_.offset(rows, i));
-      const double sd = std::sqrt(fitted.variance[i] + fitted.conditional[i]);
+          (2 * observation_.target(rows, i) - 1) * (stored.mean[i] + observation_.offset(rows, i));
+      const double sd = std::sqrt(stored.variance[i] + stored.conditional[i]);
       block[error_.first] += sd > 0 ? normal_cdf(-signed_mean / sd) : (signed_mean > 0 ? 0 : 1);
       MarginLosses::add_row(signed_mean, std::sqrt(unfitted.variance[i]), margins_.of(std::span(block)));
     }
@@ -76,8 +76,8 @@ class CertifyingPass {
   Observation observation_;
   const Split& certified_;
   const std::vector<Loss>& losses_;
-  std::unique_ptr<LatentPass> of_q_;
-  std::unique_ptr<LatentPass> of_prior_;
+  std::unique_ptr<LatentEvaluator> of_q_;
+  std::unique_ptr<LatentEvaluator> of_prior_;
   Layout layout_;
   Part loss_sums_;
   Part error_;

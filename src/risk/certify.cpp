@@ -24,18 +24,18 @@ constexpr const char* kNeedsTwoClasses =
 /// The length in bits of all that the certified rows chose of the prior and the loss. A number counts as the 64 bits of
 /// its double, and a reference level as its name with an end mark.
 Index bits_from_data(const Model& model, const Point& point) {
-  const Options& options = model.options();
-  if (options.certifiable) return 0;
+  const Spec& spec = model.spec();
+  if (spec.solver.certifiable) return 0;
   const Schema& schema = model.schema();
-  const bool has_real_target = likelihood_named(options.likelihood).support == Support::real;
+  const bool has_real_target = likelihood_named(spec.likelihood.name).support == Support::real;
   Index numbers = model.numbers_from_data(point.theta);
   Index bytes = 0;
-  if (has_real_target && (options.standardize || options.transform == "asinh")) numbers += 2;
+  if (has_real_target && (spec.data.standardize || spec.likelihood.transform == Transform::asinh)) numbers += 2;
   for (const Index c : schema.features()) {
     const Column& column = schema.columns[c];
     if (!column.has_levels()) {
-      numbers += options.standardize ? 2 : (options.missing == "impute" ? 1 : 0);
-    } else if (options.model == "glm" && !column.random) {
+      numbers += spec.data.standardize ? 2 : (spec.data.missing == Missing::impute ? 1 : 0);
+    } else if (spec.model == ModelKind::glm && !column.random) {
       bytes += std::ssize(column.levels[0]) + 1;
     }
   }
@@ -57,42 +57,41 @@ std::vector<Term> terms_of(const PacBayes& inequality, const char* loss, double 
           {"width", "of the loss's range", width}};
 }
 
-std::string promise_of(const Inquiry& inquiry, const std::string& what) {
-  return fmt::format("With probability {:.15g} over the training set, {} is at most this.", inquiry.confidence, what);
+std::string promise_of(const CertifyOptions& options, const std::string& what) {
+  return fmt::format("With probability {:.15g} over the training set, {} is at most this.", options.confidence, what);
 }
 
 std::string too_few_rows() { return fmt::format("it needs at least {} rows.", PacBayes::kFewestRows); }
 
-std::string not_covered(const Options& options) {
+std::string not_covered(const Spec& spec) {
   return fmt::format("no result covers --objective {} in this model. Train with --objective collapsed.",
-                     options.objective);
+                     name_of(spec.objective.kind));
 }
 
 class RowCertifier {
  public:
-  RowCertifier(const Model& model, const Point& point, const Inquiry& inquiry)
+  RowCertifier(const Model& model, const Point& point, const CertifyOptions& options)
       : model_(model),
-        options_(model.options()),
+        spec_(model.spec()),
         point_(point),
-        inquiry_(inquiry),
-        is_gp_(options_.model == "gp"),
+        options_(options),
+        is_gp_(spec_.model == ModelKind::gp),
         is_label_(model.schema().target().domain == Domain::label),
         bits_(bits_from_data(model, point)),
-        has_fixed_features_(!is_gp_ || options_.certifiable ||
-                            (options_.holds("inducing") && !options_.starts_warm() &&
-                             !contains({"kmeans", "first"}, options_.inducing_init))) {}
+        has_fixed_features_(!is_gp_ || spec_.solver.certifiable ||
+                            (spec_.is_fixed(Fixed::inducing) && !spec_.starts_warm() && spec_.gp.starts_from_file())) {}
 
   Certification run(Cluster& cluster, const Shard& shard) {
     // Inducing inputs that the rows chose are free only if all of f is drawn outside the logarithm.
     const Objective gibbs = is_gp_ && has_fixed_features_ ? Objective::collapsed : Objective::elbo;
-    std::vector<Loss> losses{{gibbs, inquiry_.smoothing}};
-    const Loss trained{gibbs, options_.smoothing, options_.loss == "brier"};
+    std::vector<Loss> losses{{gibbs, options_.smoothing}};
+    const Loss trained{gibbs, spec_.objective.smoothing, spec_.objective.loss == LossKind::brier};
     if (!trained.is_plain() && trained != losses[0]) losses.push_back(trained);
-    const Split certified = options_.certifiable ? Split::for_prior(options_.seed).others() : Split();
-    rows_ = measure_rows(cluster, model_, point_, shard, certified, losses, inquiry_.threads);
-    inequality_ = {rows_.count, 1 - inquiry_.confidence,
-                   static_cast<double>(bits_) * std::numbers::ln2 + std::log(inquiry_.candidates)};
-    Certification out{static_cast<Index>(rows_.count), inquiry_.smoothing, excess(), loss(), error()};
+    const Split certified = spec_.solver.certifiable ? Split::for_prior(spec_.solver.seed).others() : Split();
+    rows_ = measure_rows(cluster, model_, point_, shard, certified, losses, options_.threads);
+    inequality_ = {rows_.count, 1 - options_.confidence,
+                   static_cast<double>(bits_) * std::numbers::ln2 + std::log(options_.candidates)};
+    Certification out{static_cast<Index>(rows_.count), options_.smoothing, excess(), loss(), error()};
     out.assumptions = {
         "The rows are independent draws from one distribution, and new rows come from the same. Time series, "
         "repeated measurements and sorted samples break this, and then no figure here is a guarantee.",
@@ -110,17 +109,17 @@ class RowCertifier {
   [[nodiscard]] Guarantee loss() const {
     Guarantee out;
     out.require(rows_.count >= PacBayes::kFewestRows, too_few_rows());
-    out.require(point_.family != Family::point,
+    out.require(point_.form != CovarianceForm::point,
                 "a point estimate has an infinite KL. Train without --covariance point.");
     if (!out.unmet.empty()) return out;
-    const double width = -std::log(inquiry_.smoothing);
+    const double width = -std::log(options_.smoothing);
     const double kl = point_.divergence();
-    judge(out, inequality_.bound(rows_.mean_losses[0], kl, width), smoothed_baseline(inquiry_.smoothing));
+    judge(out, inequality_.bound(rows_.mean_losses[0], kl, width), smoothed_baseline(options_.smoothing));
     out.source = "PAC-Bayes-kl";
-    out.promise = promise_of(inquiry_, fmt::format("the mean of -log({:g} p{} + {:g}) on new rows, where p is the "
+    out.promise = promise_of(options_, fmt::format("the mean of -log({:g} p{} + {:g}) on new rows, where p is the "
                                                    "predictive {} of the target,",
-                                                   1 - inquiry_.smoothing, is_discrete() ? "" : " / p_max",
-                                                   inquiry_.smoothing, is_discrete() ? "probability" : "density"));
+                                                   1 - options_.smoothing, is_discrete() ? "" : " / p_max",
+                                                   options_.smoothing, is_discrete() ? "probability" : "density"));
     out.terms = terms_of(inequality_, "smoothed loss", rows_.mean_losses[0], kl, width);
     return out;
   }
@@ -129,11 +128,11 @@ class RowCertifier {
     Guarantee out;
     if (!out.require(is_label_, kNeedsTwoClasses)) return out;
     out.require(rows_.count >= PacBayes::kFewestRows, too_few_rows());
-    out.require(has_fixed_features_ || point_.family != Family::point,
+    out.require(has_fixed_features_ || point_.form != CovarianceForm::point,
                 "a point estimate needs inducing inputs that these rows did not choose. Train with --certifiable.");
     if (!out.unmet.empty()) return out;
     const Baseline coin{0.5, "a fair coin"};
-    out.promise = promise_of(inquiry_, "the share of new rows whose likelier class is wrong");
+    out.promise = promise_of(options_, "the share of new rows whose likelier class is wrong");
     if (!has_fixed_features_) {
       judge(out, std::min(1.0, 2 * inequality_.bound(rows_.gibbs_error, point_.divergence(), 1)), coin);
       out.source = "twice the PAC-Bayes-kl bound on the Gibbs error; --certifiable about halves it";
@@ -151,18 +150,20 @@ class RowCertifier {
 
   [[nodiscard]] Guarantee excess() const {
     Guarantee out;
-    const bool is_surrogate = options_.objective == "surrogate";
-    const bool is_brier = options_.loss == "brier";
-    out.require(options_.likelihood == "gaussian" || (options_.likelihood == "logistic" && is_label_),
-                "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
-    out.require(is_surrogate || options_.objective == "collapsed" || (options_.objective == "elbo" && !is_gp_),
-                not_covered(options_));
-    out.require(is_surrogate || is_brier || options_.smoothing > 0,
+    const bool is_surrogate = spec_.objective.kind == Objective::surrogate;
+    const bool is_brier = spec_.objective.loss == LossKind::brier;
+    out.require(
+        likelihood_named(spec_.likelihood.name).is_gaussian() || (spec_.likelihood.name == "logistic" && is_label_),
+        "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
+    out.require(is_surrogate || spec_.objective.kind == Objective::collapsed ||
+                    (spec_.objective.kind == Objective::elbo && !is_gp_),
+                not_covered(spec_));
+    out.require(is_surrogate || is_brier || spec_.objective.smoothing > 0,
                 "q must be trained on a bounded loss. Train with --smoothing 0.01.");
     out.require(bits_ == 0 && has_fixed_features_,
                 "these rows chose the standardisation, the prior, the noise or the inducing inputs. Train with "
                 "--certifiable.");
-    require_minimiser(options_, inquiry_, out);
+    require_minimiser(spec_, options_, out);
     if (!out.unmet.empty()) return out;
 
     const Reach reach{rows_.largest_prior_variance,
@@ -171,7 +172,7 @@ class RowCertifier {
                           : "max |a|^2 over these rows: a plug-in value for that over all possible rows"};
     const std::optional<double> noise = model_.observation(point_).likelihood().gaussian_noise();
     if (is_surrogate) {
-      bound_surrogate_excess(options_, point_,
+      bound_surrogate_excess(spec_, point_,
                              {.n = rows_.count,
                               .delta = inequality_.delta,
                               .feature_norm = std::sqrt(reach.squared),
@@ -180,7 +181,7 @@ class RowCertifier {
                              reach, out);
       return out;
     }
-    const double alpha = options_.smoothing;
+    const double alpha = spec_.objective.smoothing;
     const double training_loss = rows_.mean_losses.back();
     const BoundedLoss bounded =
         is_brier ? BoundedLoss{"Corollary 13",
@@ -192,16 +193,16 @@ class RowCertifier {
                                fmt::format("log loss, smoothed by {:g},", alpha),
                                noise ? paper::corollary12(alpha, std::sqrt(*noise)) : paper::corollary11(alpha),
                                training_loss, smoothed_baseline(alpha)};
-    bound_gibbs_excess(options_, point_, rows_.count, reach, bounded, out);
+    bound_gibbs_excess(spec_, point_, rows_.count, reach, bounded, out);
     return out;
   }
 
-  [[nodiscard]] bool is_discrete() const { return likelihood_named(options_.likelihood).is_discrete(); }
+  [[nodiscard]] bool is_discrete() const { return likelihood_named(spec_.likelihood.name).is_discrete(); }
 
   const Model& model_;
-  const Options& options_;
+  const Spec& spec_;
   const Point& point_;
-  const Inquiry& inquiry_;
+  const CertifyOptions& options_;
   bool is_gp_;
   bool is_label_;
   Index bits_;
@@ -218,14 +219,14 @@ Certification uncertifiable(const std::string& reason) {
 }
 
 Certification certify_rows(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
-                           const Inquiry& inquiry) {
-  if (!model.options().weights.empty())
+                           const CertifyOptions& options) {
+  if (!model.spec().data.weights.empty())
     return uncertifiable("weighted rows are not independent draws of equal standing. Train without --weights.");
-  return RowCertifier(model, point, inquiry).run(cluster, shard);
+  return RowCertifier(model, point, options).run(cluster, shard);
 }
 
-Certification certify_document(Cluster& cluster, const TopicModel& model, const Options& options, const Point& point,
-                               const Corpus& corpus, const Inquiry& inquiry) {
+Certification certify_document(Cluster& cluster, const TopicModel& model, const Spec& spec, const Point& point,
+                               const Corpus& corpus, const CertifyOptions& options) {
   double least = kInfinity;
   double known_words = 0;
   for (Index word = 0; word < model.topics.cols(); ++word) {
@@ -236,28 +237,29 @@ Certification certify_document(Cluster& cluster, const TopicModel& model, const 
   if (least == 0) {
     return uncertifiable("a topic gives a word no weight, so the loss is unbounded. Give --topics-init without zeros.");
   }
-  const OneDocument document(model, options);
+  const OneDocument document(model, spec);
   const Shard words = words_as_rows(cluster, corpus);
-  const Pass pass = document.begin({{.wants = {.risks = true}}, point});
+  const Pass pass = document.begin({{.output = Output::risks}, point});
   const Evaluation at =
-      pass.finish(sum_over(cluster, words, words.own_blocks(), inquiry.threads, pass.summation).values);
+      pass.finish(sum_over(cluster, words, words.own_blocks(), options.threads, pass.summation).values);
   const paper::LossConstants constants = paper::corollary9(least);
   const Baseline uniform{std::log(known_words), "a uniform guess"};
 
   Certification out{.rows = static_cast<Index>(at.rows), .error = {.unmet = {kNeedsTwoClasses}}};
   if (out.loss.require(at.rows >= PacBayes::kFewestRows, too_few_rows())) {
-    const PacBayes inequality{at.rows, 1 - inquiry.confidence};
+    const PacBayes inequality{at.rows, 1 - options.confidence};
     judge(out.loss, inequality.bound(at.risks.gibbs, point.divergence(), constants.width), uniform);
     out.loss.source = "PAC-Bayes-kl";
-    out.loss.promise = promise_of(inquiry, "the Bayes predictor's mean log loss on further words of this document");
+    out.loss.promise = promise_of(options, "the Bayes predictor's mean log loss on further words of this document");
     out.loss.terms = terms_of(inequality, "loss", at.risks.gibbs, point.divergence(), constants.width);
   }
-  out.excess.require(options.objective == "collapsed" || options.objective == "joint", not_covered(options));
-  require_minimiser(options, inquiry, out.excess);
+  out.excess.require(spec.objective.kind == Objective::collapsed || spec.objective.kind == Objective::joint,
+                     not_covered(spec));
+  require_minimiser(spec, options, out.excess);
   if (out.excess.unmet.empty()) {
     const Reach reach{symmetric_spectrum(model.prior_covariance).values.maxCoeff(),
                       "the largest eigenvalue of Sigma, since the logits are whitened"};
-    bound_gibbs_excess(options, point, at.rows, reach, {"Corollary 9", "log loss", constants, at.risks.gibbs, uniform},
+    bound_gibbs_excess(spec, point, at.rows, reach, {"Corollary 9", "log loss", constants, at.risks.gibbs, uniform},
                        out.excess);
   }
   out.assumptions = {"The words are the rows. They are independent draws from one distribution over the model's words.",

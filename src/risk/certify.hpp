@@ -10,11 +10,11 @@ namespace lgm {
 
 /// `shard` has the training rows in the files' order.
 Certification certify_rows(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
-                           const Inquiry& inquiry);
+                           const CertifyOptions& options);
 
 /// For the paper's one-document run.
-Certification certify_document(Cluster& cluster, const TopicModel& model, const Options& options, const Point& point,
-                               const Corpus& corpus, const Inquiry& inquiry);
+Certification certify_document(Cluster& cluster, const TopicModel& model, const Spec& spec, const Point& point,
+                               const Corpus& corpus, const CertifyOptions& options);
 
 /// With no bound at all.
 Certification uncertifiable(const std::string& reason);

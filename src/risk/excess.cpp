@@ -10,15 +10,13 @@ namespace {
 /// Training meets a constraint to about this share.
 constexpr double kSlack = 1 + 1e-6;
 
-double given_or(double given, double usual) { return given > 0 ? given : usual; }
-
 Vector eigenvalues_of(const Point& point) {
-  return point.family == Family::full ? symmetric_spectrum(point.covariance()).values : point.variances();
+  return point.form == CovarianceForm::full ? symmetric_spectrum(point.covariance()).values : point.variances();
 }
 
 /// B_m. By default three times the root of the prior's trace.
-double require_mean_in_ball(const Options& options, const Point& point, Guarantee& out) {
-  const double radius = given_or(options.max_mean_norm, 3 * std::sqrt(static_cast<double>(point.size())));
+double require_mean_in_ball(const Spec& spec, const Point& point, Guarantee& out) {
+  const double radius = spec.objective.max_mean_norm.value_or(3 * std::sqrt(static_cast<double>(point.size())));
   out.require(point.mean.norm() <= radius * kSlack,
               fmt::format("q's whitened mean has the norm {:.4g}, beyond B_m = {:.4g}. Train with --max-mean-norm.",
                           point.mean.norm(), radius));
@@ -27,22 +25,25 @@ double require_mean_in_ball(const Options& options, const Point& point, Guarante
 
 }  // namespace
 
-void require_minimiser(const Options& options, const Inquiry& inquiry, Guarantee& out) {
-  out.require(inquiry.has_converged, "it speaks of the objective's minimum, and the run has not converged. Resume it.");
-  out.require(options.covariance != "point", "it needs a q with a covariance. Train without --covariance point.");
-  out.require(inquiry.candidates == 1,
+void require_minimiser(const Spec& spec, const CertifyOptions& options, Guarantee& out) {
+  out.require(options.has_converged, "it speaks of the objective's minimum, and the run has not converged. Resume it.");
+  out.require(spec.objective.covariance != CovarianceForm::point,
+              "it needs a q with a covariance. Train without --covariance point.");
+  out.require(options.candidates == 1,
               "eta and the prior must be fixed before the data, and select chose among them. Use train.");
 }
 
-void bound_gibbs_excess(const Options& options, const Point& point, double rows, const Reach& reach,
-                        const BoundedLoss& loss, Guarantee& out) {
+void bound_gibbs_excess(const Spec& spec, const Point& point, double rows, const Reach& reach, const BoundedLoss& loss,
+                        Guarantee& out) {
   using paper::Form;
   const paper::LossConstants& c = loss.constants;
   const paper::Ball ball{.size = static_cast<double>(point.size()),
-                         .mean_norm = require_mean_in_ball(options, point, out),
-                         .largest_variance = given_or(options.max_eigenvalue, std::max(1.0, options.min_eigenvalue))};
+                         .mean_norm = require_mean_in_ball(spec, point, out),
+                         .largest_variance = spec.objective.max_eigenvalue.value_or(
+                             std::max(1.0, spec.objective.min_eigenvalue.value_or(0)))};
   const auto excess_in = [&](Form form, double constant) {
-    return theorem6(form, {rows, options.eta, ball, constant * reach.squared, c.width, options.min_eigenvalue});
+    return theorem6(
+        form, {rows, spec.eta(), ball, constant * reach.squared, c.width, spec.objective.min_eigenvalue.value_or(0)});
   };
   const paper::Excess fixed = excess_in(Form::fixed, c.fixed);
   const paper::Excess printed = excess_in(Form::printed, c.printed);
@@ -62,7 +63,7 @@ void bound_gibbs_excess(const Options& options, const Point& point, double rows,
   out.promise = fmt::format(
       "On average over training sets of this size, the Bayes predictor's {} on a new row exceeds by at most this that "
       "of the best weights of norm up to B_m, and the Gibbs loss of any {}q in Q.",
-      loss.name, point.family == Family::diagonal ? "diagonal " : "");
+      loss.name, point.form == CovarianceForm::diagonal ? "diagonal " : "");
   if (loss.training_loss + fixed.excess >= loss.baseline.risk) {
     out.vacuous = fmt::format("added to the training loss, {:.4g}, it is no better than {}, {:.4g}", loss.training_loss,
                               loss.baseline.name, loss.baseline.risk);
@@ -70,7 +71,7 @@ void bound_gibbs_excess(const Options& options, const Point& point, double rows,
   out.terms = {
       {"n", "rows", rows},
       {"M", "weights", ball.size},
-      {"eta", "as trained", options.eta},
+      {"eta", "as trained", spec.eta()},
       {"B_m", "the largest norm of the mean in Q", ball.mean_norm},
       {"B_V", "the largest eigenvalue in Q", ball.largest_variance},
       {"epsilon", "the least eigenvalue in Q", fixed.epsilon, printed.epsilon},
@@ -86,10 +87,10 @@ void bound_gibbs_excess(const Options& options, const Point& point, double rows,
       {"excess", "Delta + psi", fixed.excess, printed.excess}};
 }
 
-void bound_surrogate_excess(const Options& options, const Point& point, paper::SurrogateSetting setting,
-                            const Reach& reach, Guarantee& out) {
-  setting.mean_norm = require_mean_in_ball(options, point, out);
-  setting.covariance_norm = given_or(options.max_covariance_norm, std::sqrt(static_cast<double>(point.size())));
+void bound_surrogate_excess(const Spec& spec, const Point& point, paper::SurrogateSetting setting, const Reach& reach,
+                            Guarantee& out) {
+  setting.mean_norm = require_mean_in_ball(spec, point, out);
+  setting.covariance_norm = spec.objective.max_covariance_norm.value_or(std::sqrt(static_cast<double>(point.size())));
   const double norm = eigenvalues_of(point).norm();
   out.require(norm <= setting.covariance_norm * kSlack,
               fmt::format("q's whitened covariance has the norm {:.4g}, beyond B_V = {:.4g}. Train with "
@@ -97,7 +98,7 @@ void bound_surrogate_excess(const Options& options, const Point& point, paper::S
                           norm, setting.covariance_norm));
   if (!out.unmet.empty()) return;
 
-  const paper::SurrogateExcess found = theorem14(setting, options.eta);
+  const paper::SurrogateExcess found = theorem14(setting, spec.eta());
   out.value = found.fixed;
   out.source = "Theorem 14, from Theorem 1";
   out.promise = fmt::format(
@@ -109,7 +110,7 @@ void bound_surrogate_excess(const Options& options, const Point& point, paper::S
   if (found.fixed >= 0.5) out.vacuous = "it promises no better than a normal distribution that ignores the features";
   out.terms = {
       {"n", "rows", setting.n},
-      {"eta", "as trained", options.eta, 1 / std::sqrt(setting.n)},
+      {"eta", "as trained", spec.eta(), 1 / std::sqrt(setting.n)},
       {"best_eta", "the one with the least bound", found.best_eta},
       {"B_m", "the largest norm of the mean in Q", setting.mean_norm},
       {"B_V", "the largest Frobenius norm of the covariance in Q", setting.covariance_norm},

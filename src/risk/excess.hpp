@@ -1,8 +1,8 @@
 // The paper's excess-risk bounds for one run. All is in whitened coordinates, so the prior is N(0, I).
 #pragma once
 
-#include "core/options.hpp"
 #include "core/point.hpp"
+#include "core/spec.hpp"
 #include "risk/bounds.hpp"
 #include "risk/guarantee.hpp"
 
@@ -23,14 +23,14 @@ struct BoundedLoss {
 };
 
 /// The assumptions on training that both theorems share.
-void require_minimiser(const Options& options, const Inquiry& inquiry, Guarantee& out);
+void require_minimiser(const Spec& spec, const CertifyOptions& options, Guarantee& out);
 
 /// Theorem 6 and its corollaries. It sets the value only if q lies in Q.
-void bound_gibbs_excess(const Options& options, const Point& point, double rows, const Reach& reach,
-                        const BoundedLoss& loss, Guarantee& out);
+void bound_gibbs_excess(const Spec& spec, const Point& point, double rows, const Reach& reach, const BoundedLoss& loss,
+                        Guarantee& out);
 
 /// Theorem 14. Of `setting`, the norms of Q are filled in here.
-void bound_surrogate_excess(const Options& options, const Point& point, paper::SurrogateSetting setting,
-                            const Reach& reach, Guarantee& out);
+void bound_surrogate_excess(const Spec& spec, const Point& point, paper::SurrogateSetting setting, const Reach& reach,
+                            Guarantee& out);
 
 }  // namespace lgm

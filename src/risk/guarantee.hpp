@@ -45,7 +45,7 @@ struct Certification {
 };
 
 /// What is asked for, and what is known of the run besides its model.
-struct Inquiry {
+struct CertifyOptions {
   double confidence = 0.95;
   double smoothing = 0.01;
   bool has_converged = true;

@@ -21,7 +21,7 @@ struct Forecast {
 /// One thread's way from blocks to the forecasts of their rows.
 class Forecaster {
  public:
-  Forecaster(const Observation& observation, const LatentPass& pass)
+  Forecaster(const Observation& observation, const LatentEvaluator& pass)
       : observation_(observation), panel_(pass.make_panel()) {}
 
   template <class Visit>
@@ -82,7 +82,7 @@ void require_levels(const std::vector<double>& quantiles) {
   for (const double level : quantiles) {
     if (!(level >= 1e-6 && level <= 0.999999))
       refuse("a level of --quantiles is {}, but needs to be from 1e-6 to 0.999999.", level);
-    if (std::ranges::count(quantiles, level) > 1) refuse("--quantiles has {} twice.", level);
+    if (std::ranges::count(quantiles, level) > 1) refuse_option("quantiles", "has {} twice.", level);
   }
 }
 
@@ -90,7 +90,7 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, std::vector<d
                            bool allows_single)
     : schema_(model.schema()),
       observation_(model.observation(point)),
-      pass_(begin_forecasts(model, point, {.only_total_variance = true})),
+      pass_(begin_forecasts(model, point, Output::total_variance)),
       quantiles_(std::move(quantiles)),
       has_cdf_(has_target && schema_.target().levels.empty()),
       names_{"mean", "sd", "latent_mean", "latent_sd"} {
@@ -149,8 +149,8 @@ std::vector<Figure> Scores::figures() const {
 }
 
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
-  const Pass risks = model.begin({{.wants = {.risks = true}}, point});
-  const std::unique_ptr<LatentPass> pass = begin_forecasts(model, point, {.only_total_variance = true});
+  const Pass risks = model.begin({{.output = Output::risks}, point});
+  const std::unique_ptr<LatentEvaluator> pass = begin_forecasts(model, point, Output::total_variance);
   const Observation observation = model.observation(point);
   const bool is_label = model.schema().target().domain == Domain::label;
 

@@ -2,8 +2,8 @@
 
 namespace lgm {
 
-std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point, const Wants& wants) {
-  auto pass = model.latent().begin({{Objective::direct}, wants}, model.latent_point(point));
+std::unique_ptr<LatentEvaluator> begin_forecasts(const Model& model, const Point& point, Output output) {
+  auto pass = model.latent().begin({{Objective::direct}, output}, model.latent_point(point));
   if (!pass) throw std::runtime_error("the run's kernel matrix is not finite.");
   return pass;
 }
@@ -39,7 +39,7 @@ BinnedLosses BinnedLosses::over(Cluster& cluster, const Shard& shard, int thread
 
 BinnedLosses binned_losses(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
                            const Loss& loss, int threads) {
-  std::unique_ptr<LatentPass> pass;
+  std::unique_ptr<LatentEvaluator> pass;
   cluster.together([&] { pass = begin_forecasts(model, point); });
   const Observation observation = model.observation(point);
   return BinnedLosses::over(cluster, shard, threads, [&]() -> BlockTask {

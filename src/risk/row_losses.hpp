@@ -4,8 +4,8 @@
 
 namespace lgm {
 
-/// A run's q, ready to meet rows.
-std::unique_ptr<LatentPass> begin_forecasts(const Model& model, const Point& point, const Wants& wants = {});
+/// The latent function at a run's point, for work that needs no gradient.
+std::unique_ptr<LatentEvaluator> begin_forecasts(const Model& model, const Point& point, Output output = Output::loss);
 
 /// Each row's loss, without its weight. The plain log loss is that of the density in the target's own units.
 void losses_by_row(const Observation& observation, const Rows& rows, const Marginals& latent, const Loss& loss,

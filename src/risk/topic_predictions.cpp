@@ -10,8 +10,8 @@ namespace {
 /// One thread's way to fit q to half of a document, and to score the other half.
 class Completer {
  public:
-  Completer(const TopicModel& model, const Options& options, TopicLoss loss, const PointBank& bank)
-      : fit_(model, loss, options.eta), bank_(bank), tolerance_(inference_tolerance(options)), document_(model) {}
+  Completer(const TopicModel& model, const Spec& spec, TopicLoss loss, const PointBank& bank)
+      : fit_(model, loss, spec.eta()), bank_(bank), tolerance_(inference_tolerance(spec)), document_(model) {}
 
   /// The hidden tokens, and their Bayes, Gibbs and 2A losses.
   Eigen::Array4d operator()(const Corpus& corpus, Index local) {
@@ -34,21 +34,22 @@ class Completer {
 
 }  // namespace
 
-Predictions predict_topics(const TopicModel& model, const Options& options, const Corpus& corpus, int threads) {
+Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corpus& corpus, int threads) {
   const Index topics = model.size();
   Predictions out{{"tokens"}, Matrix(corpus.shard.local_rows(), 1 + 2 * topics)};
   for (const char* moment : {"mean", "sd"}) {
     for (Index k = 0; k < topics; ++k) out.names.push_back(fmt::format("topic{}_{}", k + 1, moment));
   }
-  const DocumentFit fit(model, topic_loss_named(options.objective), options.eta);
-  const PointBank bank = inference_points(options);
-  const Matrix many_points = normal_points(std::max<Index>(1024, options.points), model.logits(), options.seed);
+  const DocumentFit fit(model, topic_loss_of(spec.objective.kind), spec.eta());
+  const PointBank bank = inference_points(spec);
+  const Matrix many_points =
+      normal_points(std::max<Index>(1024, spec.ctm.points.value_or(0)), model.logits(), spec.solver.seed);
   parallel_for(threads, out.values.rows(), [&](int /*thread*/) -> ItemTask {
     return [&, document = std::make_shared<DocumentLoss>(model)](Index local) {
       document->set_words(corpus.words(local));
       // One set for all, so that a document's result does not depend on its place in the file.
       Matrix theta;
-      proportions_at(fit.solve(*document, bank.of(0), inference_tolerance(options)), many_points, theta);
+      proportions_at(fit.solve(*document, bank.of(0), inference_tolerance(spec)), many_points, theta);
       const Eigen::RowVectorXd mean = theta.colwise().mean();
       out.values.row(local) << document->tokens(), mean,
           (theta.rowwise() - mean).cwiseAbs2().colwise().mean().cwiseSqrt();
@@ -57,11 +58,11 @@ Predictions predict_topics(const TopicModel& model, const Options& options, cons
   return out;
 }
 
-Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
+Risks completion_risks(Cluster& cluster, const TopicModel& model, const Spec& spec, TopicLoss loss,
                        const Corpus& corpus, int threads) {
-  const PointBank bank = inference_points(options);
+  const PointBank bank = inference_points(spec);
   const auto make_task = [&]() -> BlockTask {
-    return [&, complete = std::make_shared<Completer>(model, options, loss, bank)](const Rows& rows, Sums sums) {
+    return [&, complete = std::make_shared<Completer>(model, spec, loss, bank)](const Rows& rows, Sums sums) {
       Eigen::Array4d block = Eigen::Array4d::Zero();
       for (Index i = 0; i < rows.count(); ++i) block += (*complete)(corpus, rows.first() + i);
       add_each(sums, entries(block));
@@ -73,12 +74,12 @@ Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options&
   return {risk(totals[1]), risk(totals[2]), risk(totals[3])};
 }
 
-BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Options& options, const Corpus& corpus,
+BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Spec& spec, const Corpus& corpus,
                                int threads) {
-  const PointBank bank = inference_points(options);
-  const TopicLoss loss = topic_loss_named(options.objective);
+  const PointBank bank = inference_points(spec);
+  const TopicLoss loss = topic_loss_of(spec.objective.kind);
   return BinnedLosses::over(cluster, corpus.shard, threads, [&]() -> BlockTask {
-    return [&, complete = std::make_shared<Completer>(model, options, loss, bank)](const Rows& rows, Sums sums) {
+    return [&, complete = std::make_shared<Completer>(model, spec, loss, bank)](const Rows& rows, Sums sums) {
       for (Index i = 0; i < rows.count(); ++i) {
         const Eigen::Array4d hidden = (*complete)(corpus, rows.first() + i);
         BinnedLosses::add(sums, rows.global_number(i), hidden[1], hidden[0]);

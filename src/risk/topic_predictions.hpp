@@ -8,15 +8,15 @@
 namespace lgm {
 
 /// For each of this rank's documents: its tokens, and the mean and the sd of each topic's proportion.
-Predictions predict_topics(const TopicModel& model, const Options& options, const Corpus& corpus, int threads);
+Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corpus& corpus, int threads);
 
 /// Collective. Means over the hidden half of the tokens, with each document's q fitted to its other half under `loss`.
 /// It is interruptible.
-Risks completion_risks(Cluster& cluster, const TopicModel& model, const Options& options, TopicLoss loss,
+Risks completion_risks(Cluster& cluster, const TopicModel& model, const Spec& spec, TopicLoss loss,
                        const Corpus& corpus, int threads);
 
 /// Collective. The Bayes loss of the same, under the run's own objective.
-BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Options& options, const Corpus& corpus,
+BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Spec& spec, const Corpus& corpus,
                                int threads);
 
 struct TokenCounts {

@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "spec/fields.hpp"
+
 namespace lgm {
 namespace {
 
@@ -14,17 +16,18 @@ double error_of_mean(const Vector& losses, const Vector& weights) {
   return std::sqrt(bins / (bins - 1)) * (losses - losses.sum() / weights.sum() * weights).norm() / weights.sum();
 }
 
-Index lowest_of(const std::vector<Standing>& table) {
-  return std::ranges::min_element(table, {}, &Standing::risk) - table.begin();
+Index lowest_of(const std::vector<CandidateRisk>& table) {
+  return std::ranges::min_element(table, {}, &CandidateRisk::risk) - table.begin();
 }
 
-Index complexity(const Options& options) {
-  return options.topics + std::ssize(likelihood_named(options.likelihood).parameters);
+Index complexity(const Spec& spec) {
+  return spec.ctm.topics.value_or(0) + std::ssize(likelihood_named(spec.likelihood.name).parameters);
 }
 
-bool differ_in_complexity_alone(Options one, const Options& other) {
-  if (one.likelihood != "gamma" && other.likelihood != "gamma") one.likelihood = other.likelihood;
-  one.topics = other.topics;
+bool differ_in_complexity_alone(Spec one, const Spec& other) {
+  const auto support = [](const Spec& spec) { return likelihood_named(spec.likelihood.name).support; };
+  if (support(one) == support(other)) one.likelihood.name = other.likelihood.name;
+  one.ctm.topics = other.ctm.topics;
   return one == other;
 }
 
@@ -36,8 +39,8 @@ std::string Candidate::label() const {
   return fmt::to_string(fmt::join(parts, " "));
 }
 
-Comparison::Comparison(std::string by, Index parts, std::vector<Candidate> among)
-    : criterion(std::move(by)),
+Comparison::Comparison(Criterion by, Index parts, std::vector<Candidate> among)
+    : criterion(by),
       folds(parts),
       candidates(std::move(among)),
       losses(Matrix::Zero(size(), kLossBins)),
@@ -58,8 +61,8 @@ void Comparison::add(const BinnedLosses& bins, double trial_passes, bool converg
   unconverged[candidate] += converged ? 0 : 1;
 }
 
-std::vector<Standing> Comparison::table() const {
-  std::vector<Standing> rows;
+std::vector<CandidateRisk> Comparison::table() const {
+  std::vector<CandidateRisk> rows;
   for (Index c = 0; c < scored - (trials() - size()); ++c) {
     const double risk = losses.row(c).sum() / weights.row(c).sum();
     rows.push_back({std::isnan(risk) ? kInfinity : risk, error_of_mean(losses.row(c), weights.row(c)), 0, 0});
@@ -73,14 +76,14 @@ std::vector<Standing> Comparison::table() const {
 }
 
 Index Comparison::chosen() const {
-  const std::vector<Standing> rows = table();
+  const std::vector<CandidateRisk> rows = table();
   const Index lowest = lowest_of(rows);
   Index best = lowest;
   for (Index c = 0; c < std::ssize(rows); ++c) {
-    const Options& options = candidates[c].options;
+    const Spec& spec = candidates[c].spec;
     const bool is_tied = rows[c].difference * weights.row(c).sum() <= kTiedNats;
-    if (is_tied && complexity(options) < complexity(candidates[best].options) &&
-        differ_in_complexity_alone(options, candidates[lowest].options)) {
+    if (is_tied && complexity(spec) < complexity(candidates[best].spec) &&
+        differ_in_complexity_alone(spec, candidates[lowest].spec)) {
       best = c;
     }
   }
@@ -91,25 +94,25 @@ Record Comparison::save() const {
   nlohmann::json list;
   Strings labels;
   for (const Candidate& each : candidates) {
-    list.push_back({{"values", each.values}, {"options", nlohmann::json::parse(each.options.to_json())}});
+    list.push_back({{"values", each.values}, {"options", nlohmann::json::parse(spec_to_json(each.spec))}});
     labels.push_back(each.label());
   }
   Record record;
-  record.set("criterion", criterion).set("folds", folds).set("trials", trials()).set("trials_scored", scored);
+  record.set("criterion", name_of(criterion)).set("folds", folds).set("trials", trials()).set("trials_scored", scored);
   record.set("candidates", list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   record.set("candidate", Labels{labels, "candidate"});
   record.set_matrix("bin_losses", losses, "candidate", "bin").set_matrix("bin_weights", weights, "candidate", "bin");
   record.set_vector("passes", passes, "candidate").set("unconverged", Array{unconverged, {"candidate"}, true});
-  const std::vector<Standing> rows = table();
-  const auto add_column = [&](const std::string& name, double Standing::*member) {
+  const std::vector<CandidateRisk> rows = table();
+  const auto add_column = [&](const std::string& name, double CandidateRisk::*member) {
     Vector column = Vector::Constant(size(), kNaN);
     std::ranges::transform(rows, column.data(), member);
     record.set_vector(name, column, "candidate");
   };
-  add_column("risk", &Standing::risk);
-  add_column("standard_error", &Standing::standard_error);
-  add_column("difference", &Standing::difference);
-  add_column("difference_error", &Standing::difference_error);
+  add_column("risk", &CandidateRisk::risk);
+  add_column("standard_error", &CandidateRisk::standard_error);
+  add_column("difference", &CandidateRisk::difference);
+  add_column("difference_error", &CandidateRisk::difference_error);
   if (is_decided()) record.set("chosen", chosen());
   if (leading_topics.has("topics")) record.set_group("leading_topics", leading_topics);
   return record;
@@ -118,9 +121,9 @@ Record Comparison::save() const {
 Comparison Comparison::load(const Record& record) {
   std::vector<Candidate> among;
   for (const nlohmann::json& each : nlohmann::json::parse(record.text("candidates"))) {
-    among.push_back({each.at("values"), Options::from_json(each.at("options").dump())});
+    among.push_back({each.at("values"), spec_from_json(each.at("options").dump())});
   }
-  Comparison comparison(record.text("criterion"), record.integer("folds"), std::move(among));
+  Comparison comparison(named<Criterion>(record.text("criterion")), record.integer("folds"), std::move(among));
   comparison.scored = record.integer("trials_scored");
   comparison.losses = record.matrix("bin_losses");
   comparison.weights = record.matrix("bin_weights");

@@ -5,16 +5,19 @@
 
 namespace lgm {
 
+enum class Criterion { holdout, cv, evidence };
+inline Strings names_of(Criterion) { return {"holdout", "cv", "evidence"}; }
+
 struct Candidate {
   /// The options in which the candidates differ, with this one's values as the user wrote them.
   std::vector<std::pair<std::string, std::string>> values;
-  Options options;  ///< Without the paths of the data.
+  Spec spec;  ///< Without the paths of the data.
 
   [[nodiscard]] std::string label() const;
 };
 
 /// One line of the table. Risks are means per row, or per held-out token.
-struct Standing {
+struct CandidateRisk {
   double risk;
   double standard_error;
   double difference;  ///< From the lowest risk.
@@ -25,8 +28,8 @@ struct Standing {
 struct Comparison {
   static constexpr double kTiedNats = 3;
 
-  std::string criterion;  ///< holdout, cv or evidence.
-  Index folds = 1;        ///< The parts into which the rows are split; `holdout` scores only the first.
+  Criterion criterion = Criterion::holdout;
+  Index folds = 1;  ///< The parts into which the rows are split; `holdout` scores only the first.
   std::vector<Candidate> candidates;
 
   Index scored = 0;
@@ -37,17 +40,18 @@ struct Comparison {
   Vector unconverged;     ///< How many of its trials.
   Record leading_topics;  ///< For a topic model: the best candidate's so far, from which the last fit starts.
 
-  Comparison(std::string by, Index parts, std::vector<Candidate> among);
+  Comparison() = default;
+  Comparison(Criterion by, Index parts, std::vector<Candidate> among);
 
   [[nodiscard]] Index size() const { return std::ssize(candidates); }
-  [[nodiscard]] Index trials() const { return size() * (criterion == "cv" ? folds : 1); }
+  [[nodiscard]] Index trials() const { return size() * (criterion == Criterion::cv ? folds : 1); }
   [[nodiscard]] bool is_decided() const { return scored == trials(); }
   /// The candidate of the fit that is under way.
-  [[nodiscard]] Index present() const { return is_decided() ? chosen() : scored % size(); }
+  [[nodiscard]] Index current() const { return is_decided() ? chosen() : scored % size(); }
   void add(const BinnedLosses& bins, double trial_passes, bool converged);
 
   /// Of the candidates that have had all their trials.
-  [[nodiscard]] std::vector<Standing> table() const;
+  [[nodiscard]] std::vector<CandidateRisk> table() const;
   /// The lowest risk. A candidate that differs from it only by fewer topics or fewer parameters of the likelihood wins
   /// if it loses at most kTiedNats over all the scored rows, about what a needless parameter can gain by chance.
   /// A rule in standard errors would not do: one outlier makes a huge difference with an equally huge error.

@@ -26,8 +26,8 @@ std::uint32_t checksum_of_file(const std::string& path) {
 
 }  // namespace
 
-ModelFiles::ModelFiles(const Options& options) {
-  for (const std::string& path : options.model_files()) {
+ModelFiles::ModelFiles(const Spec& spec) {
+  for (const std::string& path : spec.model_files()) {
     // With --init the options also name the earlier run's files, which are not read and may be gone.
     if (std::error_code absent; std::filesystem::is_regular_file(path, absent))
       checksums_[std::filesystem::absolute(path).lexically_normal()] = checksum_of_file(path);

@@ -2,15 +2,15 @@
 
 #include <map>
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 
 namespace lgm {
 
-/// The files of Options::model_files, as they were when a run began.
+/// The files of Spec::model_files, as they were when a run began.
 class ModelFiles {
  public:
   ModelFiles() = default;
-  explicit ModelFiles(const Options& options);
+  explicit ModelFiles(const Spec& spec);
 
   /// They are absolute.
   [[nodiscard]] Strings paths() const;

@@ -8,11 +8,13 @@
 #include "data/files.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
+#include "spec/fields.hpp"
 
 namespace lgm {
 namespace {
 
 constexpr Index kFormatVersion = 1;
+/// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
 
 /// Calls visit(name, value, is_whole) for each column of a table's row.
@@ -74,17 +76,17 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   return rows;
 }
 
-Record save_model(const Fitted& fitted, const Model& model) {
-  Record record = model.latent().describe(model.latent_point(fitted.point));
+Record save_model(const StoredModel& stored, const Model& model) {
+  Record record = model.latent().describe(model.latent_point(stored.point));
   Strings names;
   std::vector<double> values;
-  for (const auto& [name, value] : model.hyperparameters(fitted.point)) {
+  for (const auto& [name, value] : model.hyperparameters(stored.point)) {
     names.push_back(name);
     values.push_back(value);
   }
   record.set("hyperparameter", Labels{names, "hyperparameter"})
       .set_vector("hyperparameters", as_vector(values), "hyperparameter");
-  record.set_vector("theta", fitted.point.theta, "theta_entry").set_group("structure", fitted.structure);
+  record.set_vector("theta", stored.point.theta, "theta_entry").set_group("structure", stored.structure);
   return record;
 }
 
@@ -97,19 +99,29 @@ Record save_coefficients(const Coefficients& coefficients) {
   return record.set_matrix("covariance", coefficients.covariance, "coefficient", "coefficient2");
 }
 
-Run load_run(const Record& file) {
+/// Calls visit(name, member) for what an exact resume needs besides the plan and the stage.
+void each_progress_field(auto& run, auto visit) {
+  visit("stage_has_started", run.stage_has_started);
+  visit("rows_evaluated", run.rows_evaluated);
+  visit("unrecorded", run.unrecorded);
+  visit("state", run.state);
+}
+
+Run load_run(const std::string& path, ReadFor purpose) {
+  const Record file = hdf5::read_record(
+      path, purpose == ReadFor::resume ? Strings{"documents"} : Strings{"documents", "state", "plan"});
   const Record& provenance = file.group("provenance");
   const Record& optimizer = file.group("optimizer");
   Run run;
-  Fitted& fitted = run.fitted;
-  fitted.options = Options::from_json(provenance.text("options"));
+  StoredModel& stored = run.model;
+  stored.spec = spec_from_json(provenance.text("options"));
   const Record& model = file.group("model");
-  const bool is_ctm = fitted.options.model == "ctm";
-  fitted.structure = is_ctm ? model : model.group("structure");
-  if (!is_ctm) fitted.schema = Schema::load(file.group("schema"));
+  const bool is_ctm = reads_corpus(stored.spec);
+  stored.structure = is_ctm ? model : model.group("structure");
+  if (!is_ctm) stored.schema = Schema::load(file.group("schema"));
   if (!is_ctm || file.has("q")) {
     const Record& q = file.group("q");
-    fitted.point = {family_named(fitted.options.covariance), q.vector("mean"),
+    stored.point = {stored.spec.objective.covariance, q.vector("mean"),
                     q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
                     is_ctm ? Vector() : model.vector("theta")};
   }
@@ -123,46 +135,45 @@ Run load_run(const Record& file) {
     run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
   if (provenance.has("model_files")) run.model_files = ModelFiles::from_json(provenance.text("model_files"));
   run.checkpoint_every = provenance.text("checkpoint_every");
-  run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !fitted.options.test.empty());
+  run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !stored.spec.data.test.empty());
   run.legs = load_table<Leg>(provenance, "leg_ranks", false);
   run.status = static_cast<Status>(optimizer.integer("status"));
   run.reason = optimizer.text("reason");
   run.warning = optimizer.text("warning");
-  if (run.has_ended()) return run;
+  if (run.has_ended() || purpose != ReadFor::resume) return run;
   run.stage = optimizer.integer("stage");
-  run.stage_has_started = optimizer.integer("stage_has_started") != 0;
-  run.rows_evaluated = optimizer.integer("rows_evaluated");
-  if (optimizer.has("unrecorded")) run.unrecorded = static_cast<Progress>(optimizer.integer("unrecorded"));
-  run.state = State::load(optimizer.group("state"));
+  run.lacks_state = optimizer.integer("version") != kOptimizerVersion;
+  if (run.lacks_state) {
+    run.state.point = stored.point;
+    return run;
+  }
+  if (optimizer.has("plan")) load_field(optimizer, "plan", run.plan);  // The first release did not store it.
+  each_progress_field(run, [&](const char* name, auto& member) { load_field(optimizer, name, member); });
   return run;
 }
 
 }  // namespace
 
-std::string status_name(Status status) {
-  constexpr std::array kNames{"running", "stopped", "converged", "max-iterations", "stalled"};
-  return kNames.at(static_cast<std::size_t>(status));
-}
-
-std::string why_no_intervals(const Options& options) {
-  if (options.covariance == "point")
+std::string why_no_intervals(const Spec& spec) {
+  if (spec.objective.covariance == CovarianceForm::point)
     return "This is a point estimate, the posterior's mode, so it has no credible intervals.";
-  if (is_predictive(objective_named(options.objective))) {
+  if (is_predictive(spec.objective.kind)) {
     return fmt::format(
         "Under --objective {}, V is tuned for prediction and is not a posterior, so no credible intervals "
         "are shown.\nTrain with --objective elbo for those.",
-        options.objective);
+        name_of(spec.objective.kind));
   }
-  if (options.loss == "brier")
+  if (spec.objective.loss == LossKind::brier)
     return "The Brier loss is no log likelihood, so q is not a posterior and no credible intervals are shown.";
   return "";
 }
 
-std::string note_on_spread(const Options& options) {
-  if (std::string reason = why_no_intervals(options); !reason.empty()) return reason;
-  if (options.eta != 1 || options.smoothing > 0)
+std::string note_on_spread(const Spec& spec) {
+  if (std::string reason = why_no_intervals(spec); !reason.empty()) return reason;
+  if (spec.eta() != 1 || spec.objective.smoothing > 0)
     return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
-  if (options.covariance == "diagonal") return "A diagonal covariance understates the sds of correlated weights.";
+  if (spec.objective.covariance == CovarianceForm::diagonal || spec.objective.kind == Objective::mean_field)
+    return "A diagonal covariance understates the sds of correlated weights.";
   return "";
 }
 
@@ -174,11 +185,11 @@ Strings Run::warnings() const {
 }
 
 Strings Run::inputs() const {
-  const Options& options = fitted.options;
+  const Spec& spec = model.spec;
   Strings all = model_files.paths();
-  if (all.empty()) all = options.model_files();  // The first release kept those paths only as they were typed.
-  all.insert(all.end(), options.data.begin(), options.data.end());
-  all.insert(all.end(), options.test.begin(), options.test.end());
+  if (all.empty()) all = spec.model_files();  // The first release kept those paths only as they were typed.
+  all.insert(all.end(), spec.data.files.begin(), spec.data.files.end());
+  all.insert(all.end(), spec.data.test.begin(), spec.data.test.end());
   return all;
 }
 
@@ -195,55 +206,54 @@ void Run::book_times(const std::vector<Times>& of_ranks) {
   leg.busiest_rank = static_cast<double>(busiest);
 }
 
-std::string Fitted::pack() const {
+Record StoredModel::save() const {
   Record record;
-  record.set("options", options.to_json()).set_group("schema", schema.save()).set_group("structure", structure);
-  return record.set_group("point", point.save()).pack();
+  record.set("spec", spec_to_json(spec)).set_group("schema", schema.save()).set_group("structure", structure);
+  return record.set_group("point", to_record(point));
 }
 
-Fitted Fitted::unpack(std::string_view bytes) {
-  const Record record = Record::unpack(bytes);
-  return {Options::from_json(record.text("options")), Schema::load(record.group("schema")), record.group("structure"),
-          Point::load(record.group("point"))};
+StoredModel StoredModel::load(const Record& record) {
+  return {spec_from_json(record.text("spec")), Schema::load(record.group("schema")), record.group("structure"),
+          from_record<Point>(record.group("point"))};
 }
 
 Record describe_q(const Point& point, const std::string& space) {
   Record record;
   record.set_label("space", space);
   record.set_vector("mean", point.mean, "weight");
-  if (point.family == Family::full) {
+  if (point.form == CovarianceForm::full) {
     record.set_matrix("covariance", point.covariance(), "weight", "weight2");
-    record.set_matrix("factor", point.root, "weight", "weight2");
+    record.set_matrix("factor", point.cov_factor, "weight", "weight2");
   } else {
     record.set_vector("variance", point.variances(), "weight");
-    if (point.family == Family::diagonal) record.set_vector("factor", point.root, "weight");
+    if (point.form == CovarianceForm::diagonal) record.set_vector("factor", point.cov_factor, "weight");
   }
   return record;
 }
 
-Record describe_latent_model(const Fitted& fitted, const Model& model) {
+Record describe_latent_model(const StoredModel& stored, const Model& model) {
   Record file;
-  file.set_group("q", describe_q(fitted.point, fitted.options.model == "gp" ? "whitened inducing values"
-                                                                            : "whitened standardised weights"));
-  if (const auto coefficients = model.coefficients(fitted.point))
+  file.set_group("q", describe_q(stored.point, stored.spec.model == ModelKind::gp ? "whitened inducing values"
+                                                                                  : "whitened standardised weights"));
+  if (const auto coefficients = model.coefficients(stored.point))
     file.set_group("coefficients", save_coefficients(*coefficients));
-  return file.set_group("model", save_model(fitted, model)).set_group("schema", fitted.schema.save());
+  return file.set_group("model", save_model(stored, model)).set_group("schema", stored.schema.save());
 }
 
 void write_run(const Destination& destination, const Run& run, Record file) {
-  const Fitted& fitted = run.fitted;
+  const StoredModel& stored = run.model;
   file.set_label("format", "lgm-run")
       .set("format_version", kFormatVersion)
-      .set_label("status", status_name(run.overall_status()));
+      .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
-  file.set("is_posterior", Index{why_no_intervals(fitted.options).empty() ? 1 : 0});
-  file.set("note", note_on_spread(fitted.options)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
+  file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});
+  file.set("note", note_on_spread(stored.spec)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
   if (run.comparison) file.set_group("selection", run.comparison->save());
-  file.set_group("trajectory", save_table(run.trajectory, "iteration", !fitted.options.test.empty()));
+  file.set_group("trajectory", save_table(run.trajectory, "iteration", !stored.spec.data.test.empty()));
 
   Record provenance = save_table(run.legs, "leg", false);
-  provenance.set("options", fitted.options.to_json()).set_label("program_version", LGM_VERSION).set("rows", run.rows);
+  provenance.set("options", spec_to_json(stored.spec)).set_label("program_version", LGM_VERSION).set("rows", run.rows);
   provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);
   provenance.set("model_files", run.model_files.to_json());
   if (run.test_fingerprint) provenance.set("test_fingerprint", fmt::format("{:016x}", *run.test_fingerprint));
@@ -253,18 +263,16 @@ void write_run(const Destination& destination, const Run& run, Record file) {
   optimizer.set("version", kOptimizerVersion).set("status", static_cast<Index>(run.status)).set("reason", run.reason);
   optimizer.set("warning", run.warning);
   if (!run.has_ended()) {
-    optimizer.set("stage", run.stage).set("stage_has_started", Index{run.stage_has_started ? 1 : 0});
-    optimizer.set_group("state", run.state.save()).set("rows_evaluated", run.rows_evaluated);
-    if (run.unrecorded) optimizer.set("unrecorded", static_cast<Index>(*run.unrecorded));
+    optimizer.set("stage", run.stage).set_group("plan", to_record(run.plan));
+    each_progress_field(run, [&](const char* name, const auto& member) { save_field(optimizer, name, member); });
   }
   hdf5::write_record(destination, file);
 }
 
-Run read_run(const std::string& path) {
+Run read_run(const std::string& path, ReadFor purpose) {
   require_file(path);
   try {
-    if (hdf5::read_header(path).integer("format_version") <= kFormatVersion)
-      return load_run(hdf5::read_record(path, "documents"));
+    if (hdf5::read_header(path).integer("format_version") <= kFormatVersion) return load_run(path, purpose);
   } catch (const std::exception&) {
     explain_read_failure(path);
   }
@@ -285,7 +293,7 @@ void explain_read_failure(const std::string& path) {
   const std::string previous = previous_of(path);
   std::size_t iterations = 0;
   try {
-    iterations = load_run(hdf5::read_record(previous, "documents")).trajectory.size();
+    iterations = load_run(previous, ReadFor::resume).trajectory.size();
   } catch (const std::exception&) {
     refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause);
   }
@@ -294,31 +302,18 @@ void explain_read_failure(const std::string& path) {
       path, cause, iterations, previous);
 }
 
-void require_data_files(const Options& options, const std::string& path) {
-  if (options.data.empty()) refuse("{} was trained on rows in memory. Name a file of the same rows with --data.", path);
+void require_data_files(const Spec& spec, const std::string& path) {
+  if (spec.data.files.empty())
+    refuse("{} was trained on rows in memory. Name a file of the same rows with --data.", path);
 }
 
 void require_not_a_run(const std::string& path) {
   if (hdf5::is_run_file(path)) refuse("{} is a run file. Choose another --out.", path);
 }
 
-std::string doubt_about(const Run& run, const std::string& path) {
+std::string warning_about(const Run& run, const std::string& path) {
   if (run.is_trial()) return path + " holds a trial of select, which has chosen nothing yet. Resume it.";
   return run.trajectory.empty() ? path + " was stopped before its first iteration. Resume it." : "";
-}
-
-FittedFile read_fitted(Cluster& cluster, const std::string& path) {
-  std::string doubt;
-  Strings inputs;
-  Fitted fitted = Fitted::unpack(cluster.from_root([&] {
-    const Run run = read_run(path);
-    doubt = doubt_about(run, path);
-    inputs = run.inputs();
-    inputs.push_back(path);
-    return run.fitted.pack();
-  }));
-  cluster.broadcast(doubt);
-  return {std::move(fitted), std::move(doubt), std::move(inputs)};
 }
 
 }  // namespace lgm

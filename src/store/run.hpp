@@ -2,19 +2,19 @@
 
 #include "core/atomic_file.hpp"
 #include "model/model.hpp"
-#include "optimize/optimizer.hpp"
+#include "optimize/stage.hpp"
 #include "store/comparison.hpp"
 #include "store/model_files.hpp"
 
 namespace lgm {
 
 enum class Status { running, stopped, converged, max_iterations, stalled };
-std::string status_name(Status status);
+inline Strings names_of(Status) { return {"running", "stopped", "converged", "max-iterations", "stalled"}; }
 
 /// Why q's spread is not a posterior's; empty if it is.
-std::string why_no_intervals(const Options& options);
+std::string why_no_intervals(const Spec& spec);
 /// That, or a lesser caveat; or nothing.
-std::string note_on_spread(const Options& options);
+std::string note_on_spread(const Spec& spec);
 
 /// One line of the trajectory.
 struct Iteration {
@@ -42,20 +42,20 @@ struct Leg {
   double busiest_rank = 0;
 };
 
-/// All that prediction needs.
-struct Fitted {
-  Options options;
+/// A model as plain data. `spec.model` says which kind it is, and a topic model has no schema.
+struct StoredModel {
+  Spec spec;
   Schema schema;
   Record structure;
   Point point;
 
-  [[nodiscard]] std::string pack() const;
-  static Fitted unpack(std::string_view bytes);
+  [[nodiscard]] Record save() const;
+  static StoredModel load(const Record& record);
 };
 
 /// A run as its file holds it.
 struct Run {
-  Fitted fitted;  ///< The model on offer. After a stop it can be ahead of `state`.
+  StoredModel model;  ///< What predictions use. After a stop it can be ahead of `state`.
   double loss = kNaN;
   double regularizer = kNaN;
   double evidence = kNaN;  ///< The lower bound on the log evidence, where the objective gives one.
@@ -71,7 +71,9 @@ struct Run {
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
 
+  std::vector<Stage> plan;  ///< It is empty until the first leg has made it.
   Index stage = 0;
+  bool lacks_state = false;  ///< Whether the file's optimiser state is of another version, and was left unread.
   bool stage_has_started = false;
   State state;
   // Of an iteration that was interrupted.
@@ -88,7 +90,7 @@ struct Run {
   [[nodiscard]] Strings inputs() const;
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
   [[nodiscard]] bool can_go_on() const {
-    return !has_ended() && std::ssize(trajectory) < fitted.options.max_iterations;
+    return !has_ended() && std::ssize(trajectory) < model.spec.solver.max_iterations;
   }
   [[nodiscard]] bool is_trial() const { return comparison && !comparison->is_decided(); }
   /// A trial that has ended does not end its comparison.
@@ -99,28 +101,23 @@ struct Run {
 
 Record describe_q(const Point& point, const std::string& space);
 /// For write_run: the groups of a GLM or a GP.
-Record describe_latent_model(const Fitted& fitted, const Model& model);
-/// Adds the run's course to the model's own groups, and replaces the file atomically. docs/run-file.md has the layout.
+Record describe_latent_model(const StoredModel& stored, const Model& model);
+/// Adds the run's progress to the model's own groups, and replaces the file atomically. docs/run-file.md has the
+/// layout.
 void write_run(const Destination& destination, const Run& run, Record file);
+/// Only a resume reads the plan and the optimiser's state.
+enum class ReadFor { use, resume };
 /// Refuses, by name and with the cause, a file that is not a whole run or cannot be read.
-Run read_run(const std::string& path);
+Run read_run(const std::string& path, ReadFor purpose = ReadFor::use);
 /// Call it in the handler of an exception from reading a run file. Only what the content has caused is called damage,
 /// and then the message names the previous checkpoint, if that is whole.
 [[noreturn]] void explain_read_failure(const std::string& path);
 /// Refuses the run at `path` if the library trained it, and no --data has named files since.
-void require_data_files(const Options& options, const std::string& path);
+void require_data_files(const Spec& spec, const std::string& path);
 /// Refuses an output of another kind that would replace a run.
 void require_not_a_run(const std::string& path);
 
 /// Why the model of the run at `path` is not one to rely on. Empty if it is.
-std::string doubt_about(const Run& run, const std::string& path);
-
-struct FittedFile {
-  Fitted fitted;
-  std::string doubt;
-  Strings inputs;  ///< The run file and Run::inputs. Only the root gets them.
-};
-/// Collective: the root reads the file.
-FittedFile read_fitted(Cluster& cluster, const std::string& path);
+std::string warning_about(const Run& run, const std::string& path);
 
 }  // namespace lgm

@@ -5,6 +5,6 @@
 namespace lgm {
 
 /// For write_run: /model, which is the whole structure, and for one document /q.
-Record describe_topic_model(const Fitted& fitted);
+Record describe_topic_model(const StoredModel& stored);
 
 }  // namespace lgm

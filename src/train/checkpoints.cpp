@@ -6,18 +6,21 @@
 #include <filesystem>
 #include <thread>
 
+#include "spec/arguments.hpp"
+
 namespace lgm {
 namespace {
 
 constexpr double kUsualInterval = 300;
 constexpr double kLargestShare = 0.015;  // Of the time, by default.
 constexpr double kRetrySeconds = 10;
-constexpr double kSecondsToInsist = 20;
+constexpr double kSecondsToRetryFinal = 20;
 
 }  // namespace
 
 bool Checkpoints::is_due(const std::string& every, Index iterations) const {
-  if (!has_file_ && !failure_) return true;  // A new run's first comes at once, so that a fault shows early.
+  if (!path_) return false;
+  if (!has_file_ && !failure_) return true;  // The first checkpoint comes at once, so that a fault shows early.
   const double waited = since_attempt_.seconds();
   if (failure_ && waited >= std::max(kRetrySeconds, 10 * seconds_)) return true;
   if (every == "auto") return waited >= std::max(kUsualInterval, seconds_ / kLargestShare);
@@ -29,14 +32,14 @@ void Checkpoints::attempt(const Write& write) {
   const Stopwatch stopwatch;
   std::optional<std::string> failure;
   try {
-    write({path_, has_file_ ? Previous::kept : Previous::removed});
+    write({*path_, has_file_ ? Previous::kept : Previous::removed});
     has_file_ = true;
   } catch (const std::runtime_error& error) {
     failure = error.what();
   }
   seconds_ = stopwatch.seconds();
   since_attempt_ = {};
-  if (failure_ && !failure) observer_.on_note(fmt::format("{} could be written again.", path_.name()));
+  if (failure_ && !failure) observer_.on_note(fmt::format("{} could be written again.", path_->name()));
   failure_ = failure;
 }
 
@@ -53,7 +56,7 @@ std::string Checkpoints::rescue(const Write& write) const {
   namespace fs = std::filesystem;
   std::error_code ignored;
   for (const fs::path& folder : {fs::current_path(ignored), fs::temp_directory_path(ignored)}) {
-    const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_.name()).stem().string(), ::getpid());
+    const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_->name()).stem().string(), ::getpid());
     try {
       if (folder.empty()) continue;
       write({OutputPath(path, {}), Previous::removed});  // The name is new, so it is no input's.
@@ -65,17 +68,19 @@ std::string Checkpoints::rescue(const Write& write) const {
   return "";
 }
 
-void Checkpoints::insist(const Write& write) {
+void Checkpoints::write_final(const Write& write) {
+  if (!path_) return;
   attempt(write);
   if (!failure_) return;
   const std::string rescued = rescue(write);
   observer_.on_warning(
-      *failure_ + (rescued.empty()
-                       ? "\nThe work is in memory alone, so lgm waits and tries again until it is told to stop."
-                       : fmt::format("\nThe run is saved as {}. Trying again for {} s.", rescued, kSecondsToInsist)));
+      *failure_ +
+      (rescued.empty()
+           ? "\nThe work is in memory alone, so lgm waits and tries again until it is told to stop."
+           : fmt::format("\nThe run is saved as {}. Trying again for {} s.", rescued, kSecondsToRetryFinal)));
   const Stopwatch waited;
   while (failure_ && !stop_.is_asked() && stop_.seconds_left() > 0 &&
-         (rescued.empty() || waited.seconds() < kSecondsToInsist)) {
+         (rescued.empty() || waited.seconds() < kSecondsToRetryFinal)) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     attempt(write);
   }

@@ -1,12 +1,6 @@
 #include "train/plan.hpp"
 
 #include "core/error.hpp"
-#include "optimize/lbfgs.hpp"
-#include "optimize/natural_gradient.hpp"
-#include "optimize/profiled.hpp"
-#include "optimize/stochastic.hpp"
-
-#include "optimize/held_out.hpp"
 #include "train/row_sets.hpp"
 
 namespace lgm {
@@ -14,55 +8,53 @@ namespace {
 
 constexpr Index kMostRowsForWholePasses = 4096;
 constexpr Index kFewestRowsToSkipElbo = 10000;
-
-double or_infinity(double bound) { return bound > 0 ? bound : kInfinity; }
+constexpr double kWarmStartTolerance = 1e-2;  // In nats, for a stage whose result is only a start.
 
 /// The posterior that the final problem starts from, and under which theta is learned: the plain log loss, without
 /// constraints. A bounded loss would drive the noise to infinity, and a point estimate the prior's scale. `collapsed`
 /// can drive the noise to 0, where a bounded loss is flat.
-Problem variational_problem(const Options& options) {
-  const Problem last = final_problem(options);
+Problem variational_problem(const Spec& spec) {
+  const Problem last = final_problem(spec);
   const Objective objective = last.loss.objective;
   return {.loss = {is_predictive(objective) || !last.loss.is_plain() ? Objective::elbo : objective},
           .eta = objective == Objective::surrogate ? 1 : last.eta,
           .tolerance = last.tolerance};
 }
 
-Stage fit_q(const Model& model, std::string name, Family family, const Problem& problem) {
-  if (is_predictive(problem.loss.objective) || !model.latent().has_full_curvature(family)) {
-    return {std::move(name), family, std::make_unique<Lbfgs>(problem)};
-  }
-  return {std::move(name), family, std::make_unique<NaturalGradient>(problem)};
+Stage fit_q(const Model& model, std::string name, CovarianceForm form, const Problem& problem) {
+  const bool needs_lbfgs = is_predictive(problem.loss.objective) || !model.latent().has_full_curvature(form);
+  return {std::move(name), needs_lbfgs ? Method::lbfgs : Method::natural_gradient, form, problem};
 }
 
 /// Whether many hyperparameters are to be learned from so many rows that minibatches beat whole passes.
-bool suits_minibatches(const Options& options, const Blocks& blocks) {
-  return options.model == "gp" && !(options.holds("kernel") && options.holds("inducing")) &&
+bool suits_minibatches(const Spec& spec, const Blocks& blocks) {
+  return spec.model == ModelKind::gp && !(spec.is_fixed(Fixed::kernel) && spec.is_fixed(Fixed::inducing)) &&
          blocks.rows > kMostRowsForWholePasses && has_validation(blocks);
 }
 
 Stage fit_theta(const Model& model, const Blocks& blocks) {
-  const Options& options = model.options();
-  const Problem problem = variational_problem(options);
-  if (suits_minibatches(options, blocks)) {
-    return {"hyperparameters", Family::full, std::make_unique<Stochastic>(problem, blocks.rows), true};
+  const Spec& spec = model.spec();
+  const Problem problem = variational_problem(spec);
+  if (suits_minibatches(spec, blocks)) {
+    return {"hyperparameters", Method::minibatch, CovarianceForm::full, problem, true};
   }
-  if (!model.latent().has_full_curvature(family_named(options.covariance))) {
-    return {"hyperparameters", Family::diagonal, std::make_unique<Lbfgs>(problem, true), true};
+  if (!model.latent().has_full_curvature(spec.objective.covariance)) {
+    return {"hyperparameters", Method::lbfgs, CovarianceForm::diagonal, problem, true};
   }
-  return {"hyperparameters", Family::full, std::make_unique<Profiled>(problem, options.model == "gp"), true};
+  return {"hyperparameters", spec.model == ModelKind::gp ? Method::profiled_until_flat : Method::profiled,
+          CovarianceForm::full, problem, true};
 }
 
 /// On large data `direct` moves theta from the start, and the validation rows say when to stop.
-std::vector<Stage> direct_on_minibatches(const Options& options, const Blocks& blocks) {
-  Problem warm_start = variational_problem(options);
-  Problem direct = final_problem(options);
+std::vector<Stage> direct_on_minibatches(const Spec& spec, const Blocks& blocks) {
+  Problem warm_start = variational_problem(spec);
+  Problem direct = final_problem(spec);
   warm_start.rows = direct.rows = RowSet::fitting;
   std::vector<Stage> plan;
-  if (!options.starts_warm()) {
-    plan.push_back({"warm start", Family::full, std::make_unique<Stochastic>(warm_start, blocks.rows, true), true});
+  if (!spec.starts_warm()) {
+    plan.push_back({"warm start", Method::minibatch_warm_up, CovarianceForm::full, warm_start, true});
   }
-  plan.push_back({"direct", Family::full, std::make_unique<Stochastic>(direct, blocks.rows), true});
+  plan.push_back({"direct", Method::minibatch, CovarianceForm::full, direct, true});
   return plan;
 }
 
@@ -71,77 +63,82 @@ bool needs_warm_start(const Problem& problem) {
 }
 
 Stage warm_start_of_q(const Model& model) {
-  Problem problem = variational_problem(model.options());
-  problem.tolerance = 1e-2;
-  return fit_q(model, "warm start", family_named(model.options().covariance), problem);
+  Problem problem = variational_problem(model.spec());
+  problem.tolerance = kWarmStartTolerance;
+  return fit_q(model, "warm start", model.spec().objective.covariance, problem);
 }
 
 }  // namespace
 
-Problem final_problem(const Options& options) {
-  return {.loss = {objective_named(options.objective), options.smoothing, options.loss == "brier"},
-          .eta = options.eta,
-          .tolerance = options.tolerance,
-          .constraints = {or_infinity(options.max_mean_norm), options.min_eigenvalue,
-                          or_infinity(options.max_eigenvalue), or_infinity(options.max_covariance_norm)}};
+Problem final_problem(const Spec& spec) {
+  return {.loss = {spec.objective.kind, spec.objective.smoothing, spec.objective.loss == LossKind::brier},
+          .eta = spec.eta(),
+          .tolerance = spec.solver.tolerance,
+          .constraints = {spec.objective.max_mean_norm.value_or(kInfinity), spec.objective.min_eigenvalue.value_or(0),
+                          spec.objective.max_eigenvalue.value_or(kInfinity),
+                          spec.objective.max_covariance_norm.value_or(kInfinity)}};
 }
 
 Stage final_fit(const Model& model) {
-  const Options& options = model.options();
-  return fit_q(model, options.objective, family_named(options.covariance), final_problem(options));
+  const Spec& spec = model.spec();
+  return fit_q(model, name_of(spec.objective.kind), spec.objective.covariance, final_problem(spec));
 }
 
-std::vector<Stage> make_plan(const Model& model, const Vector& theta, const Blocks& blocks) {
-  const Options& options = model.options();
-  const Family family = family_named(options.covariance);
-  const Problem last = final_problem(options);
-  const bool learns_theta = model.freedom(theta, Objective::elbo).any();
-  const bool tunes_theta = learns_theta && options.model == "gp" && is_predictive(last.loss.objective) &&
+std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks) {
+  const Spec& spec = model.spec();
+  const CovarianceForm form = spec.objective.covariance;
+  const Problem last = final_problem(spec);
+  const bool learns_theta = model.bounds(theta, Objective::elbo).any();
+  const bool tunes_theta = learns_theta && spec.model == ModelKind::gp && is_predictive(last.loss.objective) &&
                            last.loss.is_plain() && has_validation(blocks);
-  if (tunes_theta && last.loss.objective == Objective::direct && family == Family::full && !last.constraints.any() &&
-      suits_minibatches(options, blocks) && blocks.rows >= kFewestRowsToSkipElbo) {
-    return direct_on_minibatches(options, blocks);
+  if (tunes_theta && last.loss.objective == Objective::direct && form == CovarianceForm::full &&
+      !last.constraints.any() && suits_minibatches(spec, blocks) && blocks.rows >= kFewestRowsToSkipElbo) {
+    return direct_on_minibatches(spec, blocks);
   }
   std::vector<Stage> plan;
   if (learns_theta) {
     plan.push_back(fit_theta(model, blocks));
-  } else if (!options.starts_warm() && needs_warm_start(last)) {
+  } else if (!spec.starts_warm() && needs_warm_start(last)) {
     plan.push_back(warm_start_of_q(model));
   }
-  if (tunes_theta) plan.push_back({"validation", family, std::make_unique<HeldOut>(last), true});
+  if (tunes_theta) {
+    Problem on_fitting_rows = last;
+    on_fitting_rows.rows = RowSet::fitting;
+    on_fitting_rows.tolerance = kWarmStartTolerance / last.eta;
+    plan.push_back({"validation", Method::early_stopping, form, on_fitting_rows, true});
+  }
   plan.push_back(final_fit(model));
   return plan;
 }
 
 std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows) {
-  std::vector<Stage> plan = make_plan(model, theta, prior_rows);
+  std::vector<Stage> plan = latent_plan(model, theta, prior_rows);
   std::erase_if(plan, [](const Stage& stage) { return !stage.learns_theta; });
   for (Stage& stage : plan) {
     stage.name += " (split rows)";
     stage.on_prior_rows = true;
   }
-  if (needs_warm_start(final_problem(model.options()))) plan.push_back(warm_start_of_q(model));
+  if (needs_warm_start(final_problem(model.spec()))) plan.push_back(warm_start_of_q(model));
   plan.push_back(final_fit(model));
   return plan;
 }
 
 bool needs_shuffle(const Model& model, const Vector& theta) {
   // The blocks of `joint` are part of the objective, and follow the files' order.
-  return model.options().model == "gp" && model.options().objective != "joint" &&
-         model.freedom(theta, Objective::elbo).any();
+  return model.spec().model == ModelKind::gp && model.spec().objective.kind != Objective::joint &&
+         model.bounds(theta, Objective::elbo).any();
 }
 
-void require_memory(const Options& options, Index weights, bool is_full, int threads) {
+void require_memory(const Spec& spec, Index weights, bool is_full, int threads) {
   const auto size = static_cast<double>(weights);
   // In doubles for each entry of the covariance: the root's working set, L-BFGS's, and each thread's sums.
-  const double doubles =
-      is_full ? 16 + (is_predictive(objective_named(options.objective)) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
+  const double doubles = is_full ? 16 + (is_predictive(spec.objective.kind) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
   const double needed = doubles * sizeof(double) * size * (is_full ? size : 1);
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
                                   "columns with many categories. In LIBSVM every index up to the highest is a weight."
                                 : "Number the features without gaps, or leave rare ones out.";
   memory_budget().require(needed, fmt::format("a {} covariance of {} weights", is_full ? "full" : "diagonal", weights),
-                          options.model == "gp" ? "Choose a smaller --inducing." : way_out);
+                          spec.model == ModelKind::gp ? "Choose a smaller --inducing." : way_out);
 }
 
 }  // namespace lgm

@@ -9,7 +9,7 @@
 #include "core/blas_session.hpp"
 #include "core/linalg.hpp"
 #include "data/load.hpp"
-#include "train/planned_course.hpp"
+#include "train/latent_objective.hpp"
 
 namespace lgm {
 namespace {
@@ -34,24 +34,25 @@ double gemm_flops() {
   return 2 * std::pow(kOrder, 3) / seconds_of([&] { multiply(a, Op::plain, a, Op::plain, product); });
 }
 
+struct SilentObserver final : Observer {
+  void on_warning(const std::string& /*message*/) override {}
+};
+
 void time_passes(Cluster& cluster, const Strings& words) {
-  Fitted fitted = read_fitted(cluster, words.at(0)).fitted;
-  fitted.options.precision = words.at(4);
-  const Model model(fitted.options, fitted.schema, fitted.structure);
-  const PassRows rows{load(cluster, {{words.at(1)}, {}, "error"}, fitted.schema, Use::scoring).shard};
-  const Objective objective = objective_named(words.at(2));
-  const Query query{{objective}, {true, is_predictive(objective), words.at(3) == "all"}};
-  const LegSettings leg{.path = {"", {}}, .threads = std::stoi(words.at(5))};
-  bool is_single = false;
-  const auto begin = [&](const Request& request) {
-    Pass pass = model.begin(request);
-    is_single = pass.is_single;
-    return pass;
-  };
-  Passes passes(cluster, begin, 0, rows, leg);
-  passes.drive([&] {
-    const Evaluator evaluate = latent_evaluator(fitted.options, passes);
-    nlohmann::json result{{"seconds", seconds_of([&] { evaluate(query, fitted.point); })}};
+  StoredModel stored = cluster.from_root([&] { return read_run(words.at(0)).model; });
+  stored.spec.solver.precision = named<Precision>(words.at(4));
+  const Model model(stored.spec, stored.schema, stored.structure);
+  const Shards shards{load(cluster, {{words.at(1)}}, stored.schema, Use::scoring).shard};
+  const auto objective = named<Objective>(words.at(2));
+  const Query query{.loss = {objective},
+                    .output = words.at(3) == "all" ? Output::all_gradients : Output::q_gradient,
+                    .with_mean_curvature = is_predictive(objective)};
+  SilentObserver observer;
+  LatentObjective function(cluster, shards, model, std::stoi(words.at(5)), observer);
+  function.drive([&] {
+    bool is_single = false;
+    nlohmann::json result{
+        {"seconds", seconds_of([&] { is_single = function.evaluate(query, stored.point).rounding > 0; })}};
     result["is_single"] = is_single;
     if (words.size() > 6) result["gemm_flops"] = is_single ? gemm_flops<float>() : gemm_flops<double>();
     std::cout << result << std::endl;

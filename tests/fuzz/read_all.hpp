@@ -31,7 +31,7 @@ inline std::string read_all(const std::string& path, const Reading& reading, Ind
         source->survey(shares.emplace_back(Share{0, size * k / ranks, size * (k + 1) / ranks, size, k, ranks})));
   }
   Cells cells(schema, {path}, Use::predicting, reading.na_values, header.names().at(0));
-  RowChecker checker(cells, "impute");
+  RowChecker checker(cells, Missing::impute);
   std::string seen;
   try {
     for (Share& share : shares) {

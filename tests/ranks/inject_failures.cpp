@@ -10,6 +10,8 @@
 #include <utility>
 
 #include "cli/command.hpp"
+#include "cli/command_line.hpp"
+#include "cli/progress.hpp"
 #include "cluster/mpi_session.hpp"
 #include "core/blas_session.hpp"
 
@@ -40,11 +42,13 @@ void require(bool holds, const std::string& fault) {
 }
 
 /// The message of the failure, or nothing.
-std::string run_once(const cli::Command& command, const cli::Arguments& arguments) {
+std::string run_once(const cli::Command& command, const Arguments& arguments) {
   Stop stop;
   Cluster cluster(stop);
+  cli::ProgressPrinter printer;
+  services::Context context{cluster, printer};
   try {
-    cluster.run([&] { command.run(cluster, arguments); });
+    cluster.run([&] { command.run(context, arguments); });
   } catch (const AgreedFailure& failure) {
     return failure.message;
   }
@@ -56,7 +60,8 @@ void inject_failures(const Strings& words) {
                             cli::evaluate_command()};
   const cli::Command& command =
       commands.at(std::ranges::find(commands, words.at(0), &cli::Command::name) - commands.begin());
-  const cli::Arguments arguments({words.begin() + 1, words.end()}, command.options, command.takes_run);
+  const Arguments arguments =
+      cli::parse_command_line({words.begin() + 1, words.end()}, command.options, command.takes_run);
   Stop stop;
   Cluster referee(stop);
 

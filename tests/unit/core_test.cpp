@@ -78,9 +78,9 @@ TEST(Triangles, InversesAndPartialProductsAgreeWithWholeOnes) {
 
 TEST(Requests, SendOnlyTheTriangleOfARoot) {
   const Matrix root = Matrix::Random(100, 100).triangularView<Eigen::Upper>();
-  const std::string bytes = Request{{}, {Family::full, Vector::Ones(100), root}}.pack();
+  const std::string bytes = pack(Request{{}, {CovarianceForm::full, Vector::Ones(100), root}});
   EXPECT_LT(bytes.size(), 0.55 * sizeof(double) * root.size());
-  EXPECT_EQ(Request::unpack(bytes).point.root, root);
+  EXPECT_EQ(unpack<Request>(bytes).point.cov_factor, root);
 }
 
 TEST(ExactSum, KeepsWhatCancellationLoses) {

@@ -23,13 +23,13 @@ Vector normals(Index count, int draw) {
 /// optimum.
 class Example {
  public:
-  explicit Example(Options options, Family family = Family::full) {
-    options.inducing = 6;
-    const Support support = likelihood_named(options.likelihood).support;
+  explicit Example(Spec spec, CovarianceForm form = CovarianceForm::full) {
+    spec.gp.inducing = 6;
+    const Support support = likelihood_named(spec.likelihood.name).support;
     Schema schema{
         {{.name = "a", .sd = 1},
          {.name = "b", .sd = 1},
-         {.name = "c", .domain = Domain::category, .random = options.model == "glm", .levels = {"p", "q", "r"}},
+         {.name = "c", .domain = Domain::category, .random = spec.model == ModelKind::glm, .levels = {"p", "q", "r"}},
          {.name = "y", .role = Role::target, .sd = 1}}};
     Vector y = normals(kRows, 3);
     if (support != Support::real) y = y.array().exp();
@@ -48,66 +48,68 @@ class Example {
       }
       columns_.sparse.ends.push_back(std::ssize(columns_.sparse.values));
     }
-    if (options.objective != "joint") {
+    if (spec.objective.kind != Objective::joint) {
       schema.columns.push_back({.name = "w", .role = Role::weight});
       add(normals(kRows, 4).cwiseAbs());
     }
-    loss_ = {objective_named(options.objective), options.smoothing, options.loss == "brier"};
-    const Setup setup = Model::set_up(options, schema, Rows(columns_, 0, kRows));
-    model_ = std::make_unique<Model>(options, schema, setup.structure);
+    loss_ = {spec.objective.kind, spec.objective.smoothing, spec.objective.loss == LossKind::brier};
+    const Setup setup = Model::set_up(spec, schema, Rows(columns_, 0, kRows));
+    model_ = std::make_unique<Model>(spec, schema, setup.structure);
     const Index size = setup.start.size();
-    point_ = Point{Family::full, 0.3 * normals(size, 5),
+    point_ = Point{CovarianceForm::full, 0.3 * normals(size, 5),
                    0.3 * Matrix::Identity(size, size) + 0.03 * normals(size * size, 6).reshaped(size, size),
                    setup.start.theta + 0.05 * normals(setup.start.theta.size(), 7)}
-                 .in_family(family);
+                 .in_form(form);
   }
 
   void check_q() const {
     const Problem problem{.loss = loss_, .eta = 2};
-    const LocalModel local(problem, point_, evaluate(point_, {true, true}), Penalty({}, point_, {}, 1));
+    const LocalModel local(problem, point_, evaluate(point_, Output::q_gradient, true), Penalty({}, point_, {}, 1));
     expect_gradient(local.gradient(), [&](Index j, double h) {
       Point at = point_;
-      (j < at.size() ? at.mean[j] : at.root.reshaped()[j - at.size()]) += h;
-      return evaluate(at, {}).loss + problem.regularizer(at);
+      (j < at.size() ? at.mean[j] : at.cov_factor.reshaped()[j - at.size()]) += h;
+      return evaluate(at, Output::loss).loss + problem.regularizer(at);
     });
   }
 
-  void check_theta(double carried = 0) const {
-    expect_gradient(evaluate(point_, {true, false, true}, carried).theta_gradient, [&](Index j, double h) {
-      Point at = point_;
-      at.theta[j] += h;
-      if (carried > 0) at.mean = model_->moved(point_, at.theta).mean;
-      return evaluate(at, {}).loss + carried * at.mean.squaredNorm() / 2;
-    });
+  void check_theta(double transport_weight = 0) const {
+    expect_gradient(evaluate(point_, Output::all_gradients, false, transport_weight).theta_gradient,
+                    [&](Index j, double h) {
+                      Point at = point_;
+                      at.theta[j] += h;
+                      if (transport_weight > 0) at.mean = model_->transport(point_, at.theta).mean;
+                      return evaluate(at, Output::loss).loss + transport_weight * at.mean.squaredNorm() / 2;
+                    });
   }
 
   /// Single precision must be in use, and agree to about a thousand times its epsilon.
   void check_single() const {
-    for (const bool with_theta : {false, true}) {
-      const Evaluation exact = evaluate(point_, {true, true, with_theta});
-      const Evaluation found = evaluate(point_, {true, true, with_theta}, 0, true);
+    for (const Output output : {Output::q_gradient, Output::all_gradients}) {
+      const Evaluation exact = evaluate(point_, output, true);
+      const Evaluation found = evaluate(point_, output, true, 0, Precision::mixed);
       EXPECT_GT(found.rounding, 0);
       EXPECT_NEAR(found.loss, exact.loss, 1e-5 * (exact.rows + std::abs(exact.loss)));
       EXPECT_TRUE(found.gradient.isApprox(exact.gradient, 1e-4));
-      EXPECT_TRUE(found.curvature.isApprox(exact.curvature, 1e-4));
-      EXPECT_TRUE(found.mean_curvature.isApprox(exact.mean_curvature, 1e-4));
+      EXPECT_TRUE(found.curvature.dense().isApprox(exact.curvature.dense(), 1e-4));
+      EXPECT_TRUE(found.mean_curvature.dense().isApprox(exact.mean_curvature.dense(), 1e-4));
       EXPECT_TRUE(found.theta_gradient.isApprox(exact.theta_gradient, 1e-3));
     }
   }
 
-  /// The GP's marginals, with q's root times `scale`.
-  [[nodiscard]] Marginals marginals(double scale, Wants wants) const {
+  /// The GP's marginals, with q's factor times `scale`.
+  [[nodiscard]] Marginals marginals(double scale, Output output) const {
     Point at = point_;
-    at.root *= scale;
+    at.cov_factor *= scale;
     Marginals found;
-    begin_forecasts(*model_, at, wants)->make_panel()->forward(Rows(columns_, 0, kRows), found);
+    begin_forecasts(*model_, at, output)->make_panel()->forward(Rows(columns_, 0, kRows), found);
     return found;
   }
 
  private:
-  [[nodiscard]] Evaluation evaluate(const Point& point, Wants wants, double carried = 0, bool single = false) const {
+  [[nodiscard]] Evaluation evaluate(const Point& point, Output output, bool with_mean_curvature = false,
+                                    double transport_weight = 0, Precision precision = Precision::double_only) const {
     const Pass pass =
-        model_->begin({{.loss = loss_, .wants = wants, .carried = carried, .allows_single = single}, point});
+        model_->begin({{loss_, output, RowSet::training, {}, with_mean_curvature, transport_weight}, point, precision});
     std::vector<ExactSum> sums(pass.summation.size);
     const BlockTask task = pass.summation.make_task();
     task(Rows(columns_, 0, 3), sums);
@@ -137,28 +139,29 @@ TEST(Gradients, EveryKernelUnderEveryObjective) {
     kernels.push_back(kind.name + (kind.embedding == Embedding::circular ? "(a,b,period=2) * rbf(c)" : ""));
   kernels.emplace_back("periodic(a,b,period=2) + linear(c)");
   for (const std::string& kernel : kernels) {
-    for (const std::string objective : {"elbo", "collapsed", "joint", "direct", "surrogate"}) {
-      SCOPED_TRACE(fmt::format("{}, {}", kernel, objective));
-      const Example example({.model = "gp", .objective = objective, .kernel = kernel, .jitter = 1e-3});
+    for (const Objective objective :
+         {Objective::elbo, Objective::collapsed, Objective::joint, Objective::direct, Objective::surrogate}) {
+      SCOPED_TRACE(fmt::format("{}, {}", kernel, name_of(objective)));
+      const Example example(
+          {.model = ModelKind::gp, .gp = {.kernel = kernel, .jitter = 1e-3}, .objective = {objective}});
       example.check_q();
       example.check_theta();
       example.check_theta(0.5);
-      if (objective != "joint") example.check_single();
+      if (objective != Objective::joint) example.check_single();
     }
   }
 }
 
 TEST(Gradients, EveryLikelihoodModelAndFamily) {
   for (const LikelihoodKind& kind : likelihood_kinds()) {
-    for (const std::string model : {"glm", "gp"}) {
-      for (const std::string objective : {"elbo", "collapsed", "direct"}) {
-        for (const std::string family : {"full", "diagonal", "point"}) {
-          SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, model, objective, family));
-          const Example example({.model = model, .likelihood = kind.name, .objective = objective},
-                                family_named(family));
+    for (const ModelKind model : {ModelKind::glm, ModelKind::gp}) {
+      for (const Objective objective : {Objective::elbo, Objective::collapsed, Objective::direct}) {
+        for (const CovarianceForm form : {CovarianceForm::full, CovarianceForm::diagonal, CovarianceForm::point}) {
+          SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, name_of(model), name_of(objective), name_of(form)));
+          const Example example({.model = model, .likelihood = {kind.name}, .objective = {objective}}, form);
           example.check_q();
           example.check_theta();
-          if (family == "full") example.check_single();
+          if (form == CovarianceForm::full) example.check_single();
         }
       }
     }
@@ -166,21 +169,24 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
 }
 
 TEST(Gradients, BoundedLosses) {
-  for (const std::string objective : {"elbo", "collapsed", "direct"}) {
+  for (const Objective objective : {Objective::elbo, Objective::collapsed, Objective::direct}) {
     for (const LikelihoodKind& kind : likelihood_kinds()) {
-      SCOPED_TRACE(fmt::format("{}, {}", kind.name, objective));
-      Example({.model = "gp", .likelihood = kind.name, .objective = objective, .smoothing = 0.01}).check_q();
+      SCOPED_TRACE(fmt::format("{}, {}", kind.name, name_of(objective)));
+      Example({.model = ModelKind::gp, .likelihood = {kind.name}, .objective = {.kind = objective, .smoothing = 0.01}})
+          .check_q();
     }
-    Example({.model = "gp", .likelihood = "probit", .objective = objective, .loss = "brier"}).check_q();
+    Example(
+        {.model = ModelKind::gp, .likelihood = {"probit"}, .objective = {.kind = objective, .loss = LossKind::brier}})
+        .check_q();
   }
 }
 
 TEST(Forecasts, FoldOnlyWhereVIsBelowThePriorAndKeepTheMarginals) {
-  for (const Family family : {Family::full, Family::diagonal}) {
-    const Example example({.model = "gp", .kernel = "matern32(a,b) + linear(c)"}, family);
+  for (const CovarianceForm form : {CovarianceForm::full, CovarianceForm::diagonal}) {
+    const Example example({.model = ModelKind::gp, .gp = {.kernel = "matern32(a,b) + linear(c)"}}, form);
     for (const double scale : {1.0, 5.0}) {
-      const Marginals exact = example.marginals(scale, {});
-      const Marginals found = example.marginals(scale, {.only_total_variance = true});
+      const Marginals exact = example.marginals(scale, Output::loss);
+      const Marginals found = example.marginals(scale, Output::total_variance);
       EXPECT_EQ(found.variance.isZero(), scale == 1);
       EXPECT_TRUE(found.mean.isApprox(exact.mean, 1e-11));
       EXPECT_TRUE((found.variance + found.conditional).isApprox(exact.variance + exact.conditional, 1e-11));
@@ -189,10 +195,11 @@ TEST(Forecasts, FoldOnlyWhereVIsBelowThePriorAndKeepTheMarginals) {
 }
 
 TEST(Gradients, LearnedTransform) {
-  for (const std::string objective : {"elbo", "joint", "direct"}) {
-    Example({.transform = "asinh", .model = "gp", .objective = objective}).check_theta();
+  for (const Objective objective : {Objective::elbo, Objective::joint, Objective::direct}) {
+    Example({.model = ModelKind::gp, .likelihood = {.transform = Transform::asinh}, .objective = {objective}})
+        .check_theta();
   }
-  Example({.transform = "asinh", .likelihood = "student-t"}).check_theta();
+  Example({.likelihood = {"student-t", Transform::asinh}}).check_theta();
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ TEST(RowLoss, MatchesTheReferenceValues) {
     const auto number = [&](const std::string& name) { return std::stod(field.at(name)); };
     Row row{&likelihood_named(field["likelihood"]),
             {},
-            {objective_named(field["objective"]), number("alpha"), field["loss_kind"] == "squared"},
+            {named<Objective>(field["objective"]), number("alpha"), field["loss_kind"] == "squared"},
             number("y"),
             number("mu"),
             number("v"),

@@ -59,13 +59,6 @@ TEST(Unicode, NoControlCharacterIsPrinted) {
   EXPECT_EQ(printable_json("[\n\"\u009B\u00E9\"]"), "[\n\"\\u009b\u00E9\"]");
 }
 
-TEST(Unicode, OptionsKeepAnyBytesOfAPath) {
-  for_all([] {
-    const Options options{.data = {*rc::gen::arbitrary<std::string>()}};
-    RC_ASSERT(Options::from_json(options.to_json()) == options);
-  });
-}
-
 TEST(Dates, AnAxisGivesTheBitsOfItsTimesText) {
   const auto days = [](const char* units, double count) { return TimeAxis::parse(units).value().days(count); };
   EXPECT_EQ(days("hours since 2024-02-28", 31), parse_time("2024-02-29 07:00"));

@@ -70,6 +70,34 @@ CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string
   return found;
 }
 
+CorpusScan scan_view(Cluster& cluster, const SparseView& view, Index vocabulary) {
+  std::vector<Index> counts(cluster.size());
+  counts[cluster.rank()] = std::ssize(view.ends);
+  cluster.sum(counts);
+  CorpusScan found{.documents = std::reduce(counts.begin(), counts.end())};
+  if (found.documents == 0 || found.documents > kMostDocuments)
+    refuse("there are {} documents, but a corpus has 1 to {}.", found.documents, kMostDocuments);
+  const Index entries = view.ends.empty() ? 0 : view.ends.back();
+  if (!std::ranges::is_sorted(view.ends) || (!view.ends.empty() && view.ends[0] < 0) ||
+      entries != std::ssize(view.words) || entries != std::ssize(view.counts))
+    refuse("the documents of rank {}: their ends must ascend from 0 to the number of words and of counts.",
+           cluster.rank());
+  const Index words = vocabulary > 0 ? vocabulary : kMostWords;
+  const Index first = std::reduce(counts.begin(), counts.begin() + cluster.rank());
+  for (Index k = 0, local = 0; k < entries; ++k) {
+    while (view.ends[local] <= k) ++local;
+    if (view.words[k] < 0 || view.words[k] >= words || view.counts[k] < 0) {
+      refuse(
+          "the documents of rank {}: document {} has word {} with the count {}, but needs words from 0 to {} and "
+          "counts >= 0.",
+          cluster.rank(), local + 1, view.words[k], view.counts[k], words - 1);
+    }
+    found.triples.push_back(
+        {.document = static_cast<std::int32_t>(first + local), .word = view.words[k], .count = view.counts[k]});
+  }
+  return found;
+}
+
 /// The first block of each rank, and the end. A document costs its entries, and its q about 30 more.
 std::vector<Index> balance(Cluster& cluster, const Blocks& blocks, const std::vector<Triple>& triples) {
   std::vector<std::uint64_t> costs(blocks.count());
@@ -152,8 +180,11 @@ Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples,
 
 }  // namespace
 
-Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
-  CorpusScan found = scan_corpus(cluster, paths, encoding, vocabulary);
+Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary,
+                   const DataView& view) {
+  if (std::holds_alternative<TableView>(view)) refuse("a topic model needs documents, and not a table.");
+  CorpusScan found = is_in_memory(view) ? scan_view(cluster, std::get<SparseView>(view), vocabulary)
+                                        : scan_corpus(cluster, paths, encoding, vocabulary);
   const Index declared = std::max(vocabulary, found.declared_vocabulary);
   return dealt_out(cluster, found.documents, std::move(found.triples),
                    {.vocabulary = declared,

@@ -2,6 +2,7 @@
 
 #include "cluster/cluster.hpp"
 #include "data/split.hpp"
+#include "data/views.hpp"
 
 namespace lgm {
 
@@ -34,7 +35,9 @@ struct Corpus {
 
 /// Collective. Reads UCI bag-of-words, LDA-C or Matrix Market files as one corpus, and gives each rank a run of
 /// documents that costs about as much as any other. Unless `vocabulary` is 0, it refuses a word beyond it.
-Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary);
+/// A `view` of documents takes the place of the files.
+Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary,
+                   const DataView& view = {});
 
 /// Collective. Some of the documents, as a corpus of their own with the same vocabulary.
 Corpus part_of(Cluster& cluster, const Corpus& corpus, const Split& split);

@@ -1,7 +1,7 @@
 // A data file of any format.
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/cells.hpp"
 #include "data/text/segments.hpp"
 

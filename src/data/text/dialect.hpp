@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/text/csv_records.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/segments.hpp"

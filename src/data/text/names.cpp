@@ -12,10 +12,10 @@
 namespace lgm {
 namespace {
 
-std::optional<std::string> mapped(std::string_view text, int options) {
+std::optional<std::string> mapped(std::string_view text, int spec) {
   utf8proc_uint8_t* result = nullptr;
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &result,
-                                 static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+                                 static_cast<utf8proc_option_t>(spec | UTF8PROC_STABLE | UTF8PROC_COMPOSE));
   const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(result, std::free);
   if (size < 0) return std::nullopt;
   return std::string(result, result + size);

@@ -14,7 +14,8 @@ TextStream::TextStream(std::string path, const std::string& encoding)
   if (encoding.empty()) return;
   iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    refuse("--encoding is {}, but needs a name that `iconv --list` has, such as windows-1252.", quoted_field(encoding));
+    refuse_option("encoding", "is {}, but needs a name that `iconv --list` has, such as windows-1252.",
+                  quoted_field(encoding));
   }
   converter_.reset(converter, iconv_close);
 }

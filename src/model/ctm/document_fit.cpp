@@ -15,19 +15,20 @@ DocumentFit::DocumentFit(const TopicModel& model, TopicLoss loss, double eta)
     : loss_(loss),
       eta_(eta),
       prior_(model.prior()),
-      precision_(invert_from_cholesky(prior_.root)),
-      half_log_determinant_(prior_.root.diagonal().array().log().sum()) {}
+      precision_(invert_from_cholesky(prior_.cov_factor)),
+      half_log_determinant_(prior_.cov_factor.diagonal().array().log().sum()) {}
 
 double DocumentFit::divergence(const Gaussian& q) const {
   const Vector offset = q.mean - prior_.mean;
-  const double spread = product(precision_, q.root).cwiseProduct(q.root).sum() + offset.dot(precision_ * offset);
+  const double spread =
+      product(precision_, q.cov_factor).cwiseProduct(q.cov_factor).sum() + offset.dot(precision_ * offset);
   return (spread - static_cast<double>(offset.size())) / 2 + half_log_determinant_ -
-         q.root.diagonal().array().log().sum();
+         q.cov_factor.diagonal().array().log().sum();
 }
 
 MeanAndCovariance DocumentFit::stepped(const Gaussian& q, const TopicSlopes& slopes, double length) const {
   // E is the aim's precision less the present one, in the coordinates in which that is I.
-  Matrix excess = inner_product(q.root, product(precision_, q.root) + eta_ * slopes.root);
+  Matrix excess = inner_product(q.cov_factor, product(precision_, q.cov_factor) + eta_ * slopes.cov_factor);
   excess.diagonal().array() -= 1;
   mirror_lower(excess);
   if (loss_ == TopicLoss::mean_field) excess = Matrix(excess.diagonal().asDiagonal());
@@ -36,7 +37,7 @@ MeanAndCovariance DocumentFit::stepped(const Gaussian& q, const TopicSlopes& slo
   ratio.diagonal().array() += 1;
   MeanAndCovariance next{q.mean};
   auto lower = cholesky(ratio);
-  next.covariance = outer_square(lower ? outer_product(q.root, invert_lower(std::move(*lower))) : q.root);
+  next.covariance = outer_square(lower ? outer_product(q.cov_factor, invert_lower(std::move(*lower))) : q.cov_factor);
 
   const Vector gradient = precision_ * (q.mean - prior_.mean) + eta_ * slopes.mean;
   Vector move = next.covariance * gradient;
@@ -74,8 +75,8 @@ Gaussian DocumentFit::descend(Gaussian q, TopicLoss loss, DocumentLoss& document
 
 Gaussian DocumentFit::solve(DocumentLoss& document, const Matrix& points, double tolerance) const {
   if (document.words().empty()) return prior_;
-  Gaussian q{prior_.mean, 0.3 * prior_.root};
-  if (loss_ == TopicLoss::mean_field) q.root = Matrix(q.root.diagonal().asDiagonal());
+  Gaussian q{prior_.mean, 0.3 * prior_.cov_factor};
+  if (loss_ == TopicLoss::mean_field) q.cov_factor = Matrix(q.cov_factor.diagonal().asDiagonal());
   // `direct` has flat reaches, where topics that no word uses trade mean for variance. The posterior is a fair start.
   if (loss_ == TopicLoss::direct) q = descend(std::move(q), TopicLoss::collapsed, document, points, 100 * tolerance);
   return descend(std::move(q), loss_, document, points, tolerance);

@@ -10,10 +10,10 @@ constexpr double kLeastProbability = 1e-70;  // A count over the product of four
 
 }  // namespace
 
-TopicLoss topic_loss_named(const std::string& objective) {
-  if (objective == "elbo") return TopicLoss::elbo;
-  if (objective == "direct") return TopicLoss::direct;
-  return objective == "mean-field" ? TopicLoss::mean_field : TopicLoss::collapsed;
+TopicLoss topic_loss_of(Objective objective) {
+  if (objective == Objective::elbo) return TopicLoss::elbo;
+  if (objective == Objective::direct) return TopicLoss::direct;
+  return objective == Objective::mean_field ? TopicLoss::mean_field : TopicLoss::collapsed;
 }
 
 void DocumentLoss::set_words(Words words) {
@@ -102,12 +102,12 @@ double DocumentLoss::mean_field(const Gaussian& q, TopicSlopes* slopes) {
     return top + std::log(total);
   };
   Vector spread;
-  const double gap = softmax(q.mean + q.root.diagonal().cwiseAbs2() / 2, spread) - softmax(q.mean, mean_theta_);
+  const double gap = softmax(q.mean + q.cov_factor.diagonal().cwiseAbs2() / 2, spread) - softmax(q.mean, mean_theta_);
   const double value = through_mean(nullptr) + tokens() * gap;
   if (slopes == nullptr) return value;
   const Vector expected = tokens() * spread.head(logits);
   slopes->mean = expected - mean_theta_.cwiseProduct(product(beta_, ratios_)).head(logits);
-  slopes->root = expected.cwiseProduct(q.root.diagonal()).asDiagonal();
+  slopes->cov_factor = expected.cwiseProduct(q.cov_factor.diagonal()).asDiagonal();
   slopes->curvature = Matrix(expected.asDiagonal()) - expected * spread.head(logits).transpose();
   return value;
 }
@@ -120,7 +120,7 @@ void DocumentLoss::chain_to_q(const Matrix& points, TopicSlopes& slopes) {
   const double each = 1 / static_cast<double>(points.rows());
   for (Index k = 0; k < logits; ++k) pull_.col(k) = each * theta_.col(k).cwiseProduct(level - pull_.col(k));
   slopes.mean = pull_.leftCols(logits).colwise().sum();
-  slopes.root = inner_product(pull_.leftCols(logits), points);
+  slopes.cov_factor = inner_product(pull_.leftCols(logits), points);
 }
 
 double DocumentLoss::evaluate(TopicLoss loss, const Gaussian& q, const Matrix& points, TopicSlopes* slopes) {

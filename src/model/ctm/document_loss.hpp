@@ -9,12 +9,12 @@ namespace lgm {
 /// In Sheth and Khardon (2017): 2A, 2Bi and 2D; and Blei and Lafferty's bound, whose V is diagonal.
 enum class TopicLoss { elbo, collapsed, direct, mean_field };
 /// Words are independent given theta, so `joint` is `collapsed`.
-TopicLoss topic_loss_named(const std::string& objective);
+TopicLoss topic_loss_of(Objective objective);
 
 struct TopicSlopes {
   Vector mean;
-  Matrix root;       ///< Only its lower triangle counts.
-  Matrix curvature;  ///< In the mean: Gauss-Newton's under `direct`, a bound under mean field, and otherwise empty.
+  Matrix cov_factor;  ///< Only its lower triangle counts.
+  Matrix curvature;   ///< In the mean: Gauss-Newton's under `direct`, a bound under mean field, and otherwise empty.
 };
 
 /// One thread's workspace for the loss of some words under one q. Each loss is a sum over the words.

@@ -15,8 +15,8 @@ constexpr Index kMostValidation = 2000;
 
 /// What the threads of one pass share.
 struct Shared {
-  Shared(const CorpusQuery& asked, const TopicModel& of, const Options& options)
-      : query(asked), model(of), fit(of, asked.loss, options.eta) {
+  Shared(const CorpusQuery& asked, const TopicModel& of, const Spec& spec)
+      : query(asked), model(of), fit(of, asked.loss, spec.eta()) {
     const bool steps = query.sweep == Sweep::step;
     totals = layout.add(true, 5);
     by_topic = layout.add(true, model.size());
@@ -109,7 +109,7 @@ class Documents::Worker {
     if (query.sweep == Sweep::scatter) {
       by_topic.setZero();
       const std::uint64_t key =
-          Random(all_.options_.seed, Purpose::topics).bits(all_.corpus_.shard.first_row() + local);
+          Random(all_.spec_.solver.seed, Purpose::topics).bits(all_.corpus_.shard.first_row() + local);
       for (const auto& [word, count] : words) {
         const auto topic = static_cast<Index>(split_mix(key + word) % by_topic.size());
         by_topic[topic] += count;
@@ -138,10 +138,10 @@ class Documents::Worker {
       kept = Gaussian::from(all_.means_.col(local), fit.loss() == TopicLoss::mean_field
                                                         ? Matrix(all_.covariance(local).diagonal().asDiagonal())
                                                         : all_.covariance(local));
-    const Gaussian q = kept ? std::move(*kept) : fit.solve(loss_, points, inference_tolerance(all_.options_));
+    const Gaussian q = kept ? std::move(*kept) : fit.solve(loss_, points, inference_tolerance(all_.spec_));
     const double value = loss_.evaluate(fit.loss(), q, points, keeps_q ? &slopes_ : nullptr);
     const MeanAndCovariance next =
-        keeps_q ? fit.stepped(q, slopes_, 1) : MeanAndCovariance{q.mean, outer_square(q.root)};
+        keeps_q ? fit.stepped(q, slopes_, 1) : MeanAndCovariance{q.mean, outer_square(q.cov_factor)};
     all_.means_.col(local) = next.mean;
     all_.set_covariance(local, next.covariance);
     if (is_held_out) {
@@ -180,26 +180,26 @@ class Documents::Worker {
   Vector block_;
 };
 
-PointBank training_points(const Options& options) {
-  return {options.points > 0 ? options.points : 40, options.topics - 1, options.seed};
+PointBank training_points(const Spec& spec) {
+  return {spec.ctm.points.value_or(40), spec.ctm.topics.value() - 1, spec.solver.seed};
 }
 
-PointBank inference_points(const Options& options) {
-  return {options.points > 0 ? options.points : std::max<Index>(128, 4 * options.topics), options.topics - 1,
-          options.seed};
+PointBank inference_points(const Spec& spec) {
+  return {spec.ctm.points.value_or(std::max<Index>(128, 4 * spec.ctm.topics.value())), spec.ctm.topics.value() - 1,
+          spec.solver.seed};
 }
 
 bool has_validation(const Corpus& corpus) {
   return corpus.documents() - corpus.empty_documents >= kFewestForValidation;
 }
 
-Documents::Documents(const Corpus& corpus, const Options& options)
+Documents::Documents(const Corpus& corpus, const Spec& spec)
     : corpus_(corpus),
-      options_(options),
-      training_points_(training_points(options)),
-      means_(Matrix::Zero(options.topics - 1, corpus.shard.local_rows())),
-      triangles_(Matrix::Zero(triangle_size(options.topics - 1), corpus.shard.local_rows())) {
-  const Random random(options.seed, Purpose::sample);
+      spec_(spec),
+      training_points_(training_points(spec)),
+      means_(Matrix::Zero(spec.ctm.topics.value() - 1, corpus.shard.local_rows())),
+      triangles_(Matrix::Zero(triangle_size(spec.ctm.topics.value() - 1), corpus.shard.local_rows())) {
+  const Random random(spec.solver.seed, Purpose::sample);
   for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
     const Index place = random.permuted(corpus.shard.first_row() + local, corpus.documents());
     is_validation_.push_back(place < std::min(corpus.documents() / 10, kMostValidation));
@@ -211,8 +211,8 @@ CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const Top
   const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   const bool counts_words = query.sweep != Sweep::solve && query.sweep != Sweep::hand_over;
   const Index words = counts_words ? model.topics.cols() : 0;
-  if (!inference_points_ && query.sweep == Sweep::solve) inference_points_.emplace(inference_points(options_));
-  const Shared shared(query, model, options_);
+  if (!inference_points_ && query.sweep == Sweep::solve) inference_points_.emplace(inference_points(spec_));
+  const Shared shared(query, model, spec_);
   std::list<Worker> workers;
   std::mutex mutex;
   const Blocks& blocks = corpus_.shard.blocks;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "model/ctm/document_fit.hpp"
 #include "model/ctm/lda.hpp"
 #include "model/ctm/points.hpp"
@@ -40,10 +40,10 @@ struct CorpusSums {
 };
 
 /// Points for each document's expectations, as --points or by default.
-PointBank training_points(const Options& options);
-PointBank inference_points(const Options& options);
+PointBank training_points(const Spec& spec);
+PointBank inference_points(const Spec& spec);
 /// In nats for each document.
-inline double inference_tolerance(const Options& options) { return 10 * options.tolerance; }
+inline double inference_tolerance(const Spec& spec) { return 10 * spec.solver.tolerance; }
 
 /// Whether there are enough documents to hold some out.
 bool has_validation(const Corpus& corpus);
@@ -51,7 +51,7 @@ bool has_validation(const Corpus& corpus);
 /// One rank's documents, each with its own q.
 class Documents {
  public:
-  Documents(const Corpus& corpus, const Options& options);
+  Documents(const Corpus& corpus, const Spec& spec);
 
   /// Collective. Under `lda`, the model's topics are the counts of the pass before. `begun` is empty, or else
   /// what the same pass left unfinished: it changes each q in place, so it cannot be done again.
@@ -74,7 +74,7 @@ class Documents {
   void set_covariance(Index local, const ConstMatrixRef& covariance);
 
   const Corpus& corpus_;
-  const Options& options_;
+  const Spec& spec_;
   PointBank training_points_;
   std::optional<PointBank> inference_points_;
   std::vector<bool> is_validation_;

@@ -2,7 +2,7 @@
 // Its Point is whitened, w = mu + chol(Sigma) u, so the optimisers of the other models serve it.
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "model/ctm/document_loss.hpp"
 #include "model/pass.hpp"
 
@@ -13,7 +13,7 @@ Shard words_as_rows(Cluster& cluster, const Corpus& corpus);
 
 class OneDocument {
  public:
-  OneDocument(TopicModel model, const Options& options);
+  OneDocument(TopicModel model, const Spec& spec);
 
   [[nodiscard]] const TopicModel& model() const { return model_; }
   [[nodiscard]] Point start() const;

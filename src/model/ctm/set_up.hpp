@@ -1,7 +1,7 @@
 // What a topic run's `structure` holds besides the TopicModel, and how it starts.
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/corpus/corpus.hpp"
 #include "model/ctm/topic_model.hpp"
 
@@ -9,7 +9,7 @@ namespace lgm {
 
 /// Reads --vocab, --topics-init, --prior-mean and --prior-covariance into a structure, and sets `options.topics`.
 /// Without --topics-init its topics have no words yet.
-Record read_topic_files(Options& options);
+Record read_topic_files(Spec& spec);
 
 /// The size of the vocabulary to which a corpus must keep; 0 if it was only the highest word seen.
 Index word_limit(const Record& structure);
@@ -18,9 +18,9 @@ Strings word_names(const Record& structure);
 
 /// Collective. Adds what the training corpus says, and gives topics that will be learned every word that it has.
 /// Refuses a corpus that the model cannot fit.
-void meet_corpus(Cluster& cluster, const Options& options, const Corpus& corpus, Record& structure);
+void adapt_to_corpus(Cluster& cluster, const Spec& spec, const Corpus& corpus, Record& structure);
 
 /// Whether the run is the paper's experiment, with one q for all the words.
-bool shares_one_q(const Options& options, Index documents);
+bool shares_one_q(const Spec& spec, Index documents);
 
 }  // namespace lgm

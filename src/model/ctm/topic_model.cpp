@@ -6,9 +6,9 @@
 namespace lgm {
 
 std::optional<Gaussian> Gaussian::from(Vector mean, Matrix covariance) {
-  auto root = cholesky(std::move(covariance));
-  if (!root || !mean.allFinite()) return std::nullopt;
-  return Gaussian{std::move(mean), std::move(*root)};
+  auto cov_factor = cholesky(std::move(covariance));
+  if (!cov_factor || !mean.allFinite()) return std::nullopt;
+  return Gaussian{std::move(mean), std::move(*cov_factor)};
 }
 
 TopicModel TopicModel::with_topics(Matrix topics) {
@@ -51,7 +51,7 @@ void proportions_at(const Gaussian& q, const Matrix& points, Matrix& out) {
   const Index count = points.rows();
   const Index logits = q.mean.size();
   out.resize(count, logits + 1);
-  multiply(points, Op::plain, q.root, Op::transposed, out.leftCols(logits));
+  multiply(points, Op::plain, q.cov_factor, Op::transposed, out.leftCols(logits));
   Vector per_point = Vector::Zero(count);
   for (Index k = 0; k < logits; ++k) per_point = per_point.cwiseMax((out.col(k).array() += q.mean[k]).matrix());
   out.col(logits).setZero();

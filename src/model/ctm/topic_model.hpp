@@ -10,7 +10,7 @@ namespace lgm {
 
 struct Gaussian {
   Vector mean;
-  Matrix root;  ///< The lower Cholesky factor of the covariance.
+  Matrix cov_factor;  ///< The lower Cholesky factor of the covariance.
 
   /// Nothing unless the covariance is positive definite.
   static std::optional<Gaussian> from(Vector mean, Matrix covariance);

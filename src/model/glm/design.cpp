@@ -4,7 +4,7 @@
 
 namespace lgm {
 
-Design::Design(const Options& options, const Schema& schema) : intercept(options.intercept) {
+Design::Design(const Spec& spec, const Schema& schema) : intercept(spec.intercept) {
   for (const Index c : schema.features()) {
     if (!schema.columns[c].has_levels()) numeric.push_back(c);
   }

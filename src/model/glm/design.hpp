@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -18,7 +18,7 @@ struct Design {
     [[nodiscard]] Index size() const { return levels - first_level; }
   };
 
-  Design(const Options& options, const Schema& schema);
+  Design(const Spec& spec, const Schema& schema);
   [[nodiscard]] bool is_dense() const { return size == dense; }
   [[nodiscard]] Strings names(const Schema& schema) const;
 

@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/linalg.hpp"
-#include "model/glm/glm_pass.hpp"
+#include "model/glm/glm_evaluator.hpp"
 
 namespace lgm {
 namespace {
@@ -12,12 +12,12 @@ constexpr Index kMostForNewton = 2000;
 
 class Glm final : public Latent {
  public:
-  Glm(const Options& options, const Schema& schema, const Record& structure)
-      : options_(options), schema_(schema), design_(options, schema), prior_(options, design_, structure) {}
+  Glm(const Spec& spec, const Schema& schema, const Record& structure)
+      : spec_(spec), schema_(schema), design_(spec, schema), prior_(spec, design_, structure) {}
 
-  /// A narrow q, since under the prior a rate exp(f) can overflow.
+  /// The intercept starts at `baseline`. q starts narrow, since under the prior a rate exp(f) can overflow.
   [[nodiscard]] Point start(double baseline) const {
-    const Vector theta = Vector::Constant(prior_.group_count(), std::log(options_.prior_sd));
+    const Vector theta = Vector::Constant(prior_.group_count(), std::log(spec_.glm.prior_sd));
     const Vector sds = prior_.sds(theta);
     Vector reach = sds;
     Index j = design_.intercept ? 1 : 0;
@@ -26,44 +26,52 @@ class Glm final : public Latent {
       reach[j++] *= std::hypot(column.sd, column.mean - column.centre) / column.scale;
     }
     reach.tail(size() - design_.first_sparse) *= schema_.numbered.largest;
-    Point point{Family::diagonal, Vector::Zero(size()), 1e-3 * reach.cwiseMax(1).cwiseInverse(), theta};
+    Point point{CovarianceForm::diagonal, Vector::Zero(size()), 1e-3 * reach.cwiseMax(1).cwiseInverse(), theta};
     if (design_.intercept && !prior_.is_correlated()) point.mean[0] = (baseline - prior_.mean()[0]) / sds[0];
     return point;
   }
 
+  [[nodiscard]] std::string name() const override { return fmt::format("GLM with {} coefficients", size()); }
   [[nodiscard]] Index size() const override { return design_.size; }
   [[nodiscard]] bool has_conditional_variance() const override { return false; }
-  [[nodiscard]] bool has_full_curvature(Family family) const override {
-    return family == Family::full || prior_.is_correlated() || (family == Family::point && size() <= kMostForNewton);
+  [[nodiscard]] bool has_full_curvature(CovarianceForm form) const override {
+    return form == CovarianceForm::full || prior_.is_correlated() ||
+           (form == CovarianceForm::point && size() <= kMostForNewton);
   }
 
-  [[nodiscard]] Freedom freedom(const Vector& /*theta*/) const override {
-    Freedom freedom;
+  [[nodiscard]] ParameterBounds bounds(const Vector& /*theta*/) const override {
+    ParameterBounds bounds;
     for (Index group = 0; group < prior_.group_count(); ++group) {
-      const bool learned = !options_.holds("prior") && (group > 0 || options_.learn_prior_sd);
+      const bool learned =
+          !spec_.is_fixed(Fixed::prior) && (group != Prior::kOrdinaryGroup || spec_.glm.learn_prior_sd);
       const double log_unit = std::log(schema_.target().spread());
-      freedom.append(1, std::log(1e-6) + std::min(log_unit, 0.0), std::log(1e4) + std::max(log_unit, 0.0),
-                     learned ? 1 : 0);
+      bounds.append(1, std::log(1e-6) + std::min(log_unit, 0.0), std::log(1e4) + std::max(log_unit, 0.0),
+                    learned ? 1 : 0);
     }
-    return freedom;
+    return bounds;
   }
 
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const override {
-    return options_.starts_warm() ? theta.size() : (freedom(theta).scale.array() > 0).count();
+    return spec_.starts_warm() ? theta.size() : (bounds(theta).scale.array() > 0).count();
   }
 
-  /// Keeps the weights themselves.
-  [[nodiscard]] Point moved(Point point, const Vector& theta) const override {
+  [[nodiscard]] Vector with_given_prior(Vector theta) const override {
+    if (!spec_.glm.learn_prior_sd) theta[Prior::kOrdinaryGroup] = std::log(spec_.glm.prior_sd);
+    return theta;
+  }
+
+  /// The weights themselves stay as they are.
+  [[nodiscard]] Point transport(Point point, const Vector& theta) const override {
     const Vector ratio = prior_.sds(point.theta).cwiseQuotient(prior_.sds(theta));
-    return {point.family, point.mean.cwiseProduct(ratio), ratio.asDiagonal() * point.root, theta};
+    return {point.form, point.mean.cwiseProduct(ratio), ratio.asDiagonal() * point.cov_factor, theta};
   }
 
-  [[nodiscard]] std::unique_ptr<LatentPass> begin(const Query& query, const Point& point) const override {
-    return std::make_unique<GlmPass>(design_, prior_, has_full_curvature(point.family), query, point);
+  [[nodiscard]] std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const override {
+    return std::make_unique<GlmEvaluator>(design_, prior_, has_full_curvature(point.form), query, point);
   }
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override {
-    std::vector<Hyperparameter> named{{"prior_sd", std::exp(point.theta[0])}};
+    std::vector<Hyperparameter> named{{"prior_sd", std::exp(point.theta[Prior::kOrdinaryGroup])}};
     for (std::size_t k = 0; k < design_.categories.size(); ++k) {
       if (!design_.categories[k].random) continue;
       named.push_back({fmt::format("random_sd[{}]", schema_.columns[design_.categories[k].column].name),
@@ -91,8 +99,8 @@ class Glm final : public Latent {
     const Vector sds = prior_.sds(point.theta);
     Coefficients out{design_.names(schema_), in_units(prior_.mean() + prior_.unwhitened(sds, point.mean)), {}, {}};
     if (design_.intercept) out.mean[0] += target.mean;
-    if (point.family != Family::point && has_full_curvature(point.family)) {
-      out.covariance = outer_square(in_units(prior_.unwhitened(sds, point.in_family(Family::full).root)));
+    if (point.form != CovarianceForm::point && has_full_curvature(point.form)) {
+      out.covariance = outer_square(in_units(prior_.unwhitened(sds, point.in_form(CovarianceForm::full).cov_factor)));
       out.sd = out.covariance.diagonal().cwiseSqrt();
     } else {
       const Vector weight_sd = point.variances().cwiseSqrt().cwiseProduct(sds);
@@ -113,7 +121,7 @@ class Glm final : public Latent {
   }
 
  private:
-  const Options& options_;
+  const Spec& spec_;
   const Schema& schema_;
   Design design_;
   Prior prior_;
@@ -121,17 +129,21 @@ class Glm final : public Latent {
 
 }  // namespace
 
-Setup set_up_glm(const Options& options, const Schema& schema, double baseline) {
-  const Design design(options, schema);
+Index count_glm_weights(const Spec& spec, const Schema& schema, const Rows& /*sample*/) {
+  return Design(spec, schema).size;
+}
+
+Setup set_up_glm(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation) {
+  const Design design(spec, schema);
   if (design.size == 0) refuse("the model has no feature and no intercept, so there is nothing to fit.");
   Setup setup;
-  setup.structure = options.prior.empty() ? Record() : Prior::read(options.prior, design.names(schema));
-  setup.start = Glm(options, schema, setup.structure).start(baseline);
+  setup.structure = spec.glm.prior.empty() ? Record() : Prior::read(spec.glm.prior, design.names(schema));
+  setup.start = Glm(spec, schema, setup.structure).start(observation.baseline(sample));
   return setup;
 }
 
-std::unique_ptr<Latent> make_glm(const Options& options, const Schema& schema, const Record& structure) {
-  return std::make_unique<Glm>(options, schema, structure);
+std::unique_ptr<Latent> make_glm(const Spec& spec, const Schema& schema, const Record& structure) {
+  return std::make_unique<Glm>(spec, schema, structure);
 }
 
 }  // namespace lgm

@@ -5,10 +5,9 @@
 
 namespace lgm {
 
-/// `baseline` is where the intercept starts.
-Setup set_up_glm(const Options& options, const Schema& schema, double baseline);
-
-/// Keeps references to the options and the schema.
-std::unique_ptr<Latent> make_glm(const Options& options, const Schema& schema, const Record& structure);
+// ModelDefinition describes these.
+Index count_glm_weights(const Spec& spec, const Schema& schema, const Rows& sample);
+Setup set_up_glm(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation);
+std::unique_ptr<Latent> make_glm(const Spec& spec, const Schema& schema, const Record& structure);
 
 }  // namespace lgm

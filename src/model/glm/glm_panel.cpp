@@ -1,24 +1,25 @@
 #include "core/linalg.hpp"
-#include "model/glm/glm_pass.hpp"
+#include "model/glm/glm_evaluator.hpp"
 #include "model/glm/scatter.hpp"
 
 namespace lgm {
 namespace {
 
-constexpr Index kPack = GlmPass::kPack;
+constexpr Index kPack = GlmEvaluator::kPack;
 
 /// `Real` is the type of the products that cost M^2 a row.
 template <class Real>
 class GlmPanel final : public Panel {
  public:
-  explicit GlmPanel(const GlmPass& pass)
+  explicit GlmPanel(const GlmEvaluator& pass)
       : pass_(pass),
         design_(pass.design),
         entries_(design_.is_dense() ? 0 : pass.sum_count(), 1),
         with_dense_(pass.is_full ? design_.size - design_.dense : 0, pass.padded_width()) {
     if (pass.variances.size() > 0) return;
-    spread_ =
-        (design_.is_dense() ? pass.root : pass.covariance).topLeftCorner(design_.dense, design_.dense).cast<Real>();
+    spread_ = (design_.is_dense() ? pass.cov_factor : pass.covariance)
+                  .topLeftCorner(design_.dense, design_.dense)
+                  .cast<Real>();
     if (is_upper(spread_)) shape_ = Shape::upper;
   }
 
@@ -212,7 +213,7 @@ class GlmPanel final : public Panel {
     }
   }
 
-  const GlmPass& pass_;
+  const GlmEvaluator& pass_;
   const Design& design_;
   MatrixOf<Real> spread_;  ///< The root of V if all weights are dense, and otherwise V's dense corner.
   Shape shape_ = Shape::full;
@@ -233,7 +234,7 @@ class GlmPanel final : public Panel {
 
 }  // namespace
 
-std::unique_ptr<Panel> GlmPass::make_panel() const {
+std::unique_ptr<Panel> GlmEvaluator::make_panel() const {
   if (single_error > 0) return std::make_unique<GlmPanel<float>>(*this);
   return std::make_unique<GlmPanel<double>>(*this);
 }

@@ -86,9 +86,9 @@ class PriorFile {
 
 Record Prior::read(const std::string& path, const Strings& names) { return PriorFile(path, names).structure(); }
 
-Prior::Prior(const Options& options, const Design& design, const Record& structure)
+Prior::Prior(const Spec& spec, const Design& design, const Record& structure)
     : mean_(Vector::Zero(design.size)),
-      given_sds_(Vector::Constant(design.size, options.intercept_sd)),
+      given_sds_(Vector::Constant(design.size, spec.glm.intercept_sd)),
       groups_(design.size) {
   if (design.intercept) groups_[0] = -1;
   for (const Design::Category& category : design.categories) {

@@ -9,7 +9,9 @@ namespace lgm {
 /// file has correlations. Theta is the log sd of the ordinary weights, then that of each random column.
 class Prior {
  public:
-  Prior(const Options& options, const Design& design, const Record& structure);
+  static constexpr Index kOrdinaryGroup = 0;
+
+  Prior(const Spec& spec, const Design& design, const Record& structure);
 
   /// Reads a --prior file into the structure that the constructor takes.
   static Record read(const std::string& path, const Strings& names);

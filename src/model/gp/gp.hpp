@@ -5,10 +5,10 @@
 
 namespace lgm {
 
+// ModelDefinition describes these.
+Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample);
 /// With `--inducing-init first`, the sample begins with the first rows of the data.
-Setup set_up_gp(const Options& options, const Schema& schema, const Rows& sample, const Observation& observation);
-
-/// Keeps references to the options and the schema.
-std::unique_ptr<Latent> make_gp(const Options& options, const Schema& schema, const Record& structure);
+Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation);
+std::unique_ptr<Latent> make_gp(const Spec& spec, const Schema& schema, const Record& structure);
 
 }  // namespace lgm

@@ -5,7 +5,7 @@
 namespace lgm {
 
 template <class Real>
-GpPanel<Real>::GpPanel(const GpPass& pass, const GpOperands<Real>& operands)
+GpPanel<Real>::GpPanel(const GpEvaluator& pass, const GpOperands<Real>& operands)
     : pass_(pass),
       shape_(pass.shape_),
       operands_(operands),
@@ -22,7 +22,7 @@ const MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vect
   } else {
     multiply_vector(features_, Op::plain, operands_.mean.data(), of_rows_.data());
   }
-  mean = of_rows_.template cast<double>().array() + pass_.point_.theta[0];
+  mean = of_rows_.template cast<double>().array() + shape_.mean_part(pass_.point_.theta);
   return gram;
 }
 
@@ -52,7 +52,7 @@ void GpPanel<Real>::forward(const Matrix& inputs, Marginals& out) {
   } else {
     MatrixOf<Real>& spread = pass_.gradient_ ? work_ : features_;
     spread.resizeLike(features_);
-    multiply_panel<Real>(features_, operands_.root, Shape::upper, spread);
+    multiply_panel<Real>(features_, operands_.cov_factor, Shape::upper, spread);
     out.variance = dots(spread, spread);
   }
 }
@@ -68,7 +68,7 @@ void GpPanel<Real>::add_mean_gradient(const Vector& slope, Sums sums) {
 template <class Real>
 void GpPanel<Real>::add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column,
                                        Sums sums) {
-  d_theta_[0] = slope.sum();
+  shape_.mean_part(d_theta_) = slope.sum();
   gram_.backward(d_column, shape_.kernel_part(d_theta_), shape_.inducing_part(d_theta_));
   add_each(pass_.theta_.of(sums), entries(d_theta_));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/gp/gp_pass.hpp"
+#include "model/gp/gp_evaluator.hpp"
 
 namespace lgm {
 
@@ -9,7 +9,7 @@ namespace lgm {
 template <class Real>
 class GpPanel : public Panel {
  public:
-  GpPanel(const GpPass& pass, const GpOperands<Real>& operands);
+  GpPanel(const GpEvaluator& pass, const GpOperands<Real>& operands);
 
   void forward(const Rows& rows, Marginals& out) final;
   /// At points of the kernel's own space.
@@ -23,7 +23,7 @@ class GpPanel : public Panel {
   /// `d_column(j)` gives the gradient in a column of the kernel matrix.
   void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column, Sums sums);
 
-  const GpPass& pass_;
+  const GpEvaluator& pass_;
   const GpShape& shape_;
   const GpOperands<Real>& operands_;
   Matrix inputs_;
@@ -39,6 +39,6 @@ class GpPanel : public Panel {
 };
 
 /// The panel of `joint`, which factorises each block's covariance and so is always in double.
-std::unique_ptr<Panel> make_joint_panel(const GpPass& pass);
+std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& pass);
 
 }  // namespace lgm

@@ -5,7 +5,7 @@ namespace lgm {
 
 class JointPanel final : public GpPanel<double> {
  public:
-  explicit JointPanel(const GpPass& pass) : GpPanel(pass, pass.operands_) {}
+  explicit JointPanel(const GpEvaluator& pass) : GpPanel(pass, pass.operands_) {}
   void joint(const Rows& rows, const Vector& targets, double noise, RowSlopes& out, Sums sums) override;
 };
 
@@ -29,10 +29,10 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
   out.slope = -solve_from_cholesky(*lower, residual);
   const Matrix solved = solve_from_cholesky(*lower, features_);  // C^-1 A
   const Matrix curvature = inner_product(features_, solved);
-  out.loss =
-      lower->diagonal().array().log().sum() + (static_cast<double>(count) * kLogTwoPi - out.slope.dot(residual) +
-                                               operands_.root.cwiseProduct(product(curvature, operands_.root)).sum()) /
-                                                  2;
+  out.loss = lower->diagonal().array().log().sum() +
+             (static_cast<double>(count) * kLogTwoPi - out.slope.dot(residual) +
+              operands_.cov_factor.cwiseProduct(product(curvature, operands_.cov_factor)).sum()) /
+                 2;
   if (!pass_.gradient_) return;
   add_mean_gradient(out.slope, sums);
   add_triangle(pass_.curvature_.of(sums), size, curvature);
@@ -41,7 +41,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
 
   Matrix d_block = Matrix::Zero(count, count + 1);
   auto d_covariance = d_block.leftCols(count);
-  d_covariance = invert_from_cholesky(std::move(*lower)) - outer_square(product(solved, operands_.root));
+  d_covariance = invert_from_cholesky(std::move(*lower)) - outer_square(product(solved, operands_.cov_factor));
   d_covariance = (d_covariance - out.slope * out.slope.transpose()) / 2;
   out.d_parameters[0] = noise * d_covariance.trace();
   d_theta_.setZero(shape_.theta_size());
@@ -58,6 +58,6 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
       out.slope, [&](Index j) { return &d_gram(0, j); }, sums);
 }
 
-std::unique_ptr<Panel> make_joint_panel(const GpPass& pass) { return std::make_unique<JointPanel>(pass); }
+std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& pass) { return std::make_unique<JointPanel>(pass); }
 
 }  // namespace lgm

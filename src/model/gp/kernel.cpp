@@ -14,7 +14,7 @@ std::vector<Inputs::Feature> features_of(const KernelExpression::Leaf& leaf, con
   for (const std::string& name : leaf.columns) {
     const auto found =
         std::ranges::find_if(inputs.features(), [&](const auto& each) { return each.column->name == name; });
-    if (found == inputs.features().end()) refuse("--kernel names '{}', which is not a feature.", name);
+    if (found == inputs.features().end()) refuse_option("kernel", "names '{}', which is not a feature.", name);
     chosen.push_back(*found);
   }
   for (const Inputs::Feature& feature : chosen) {
@@ -48,9 +48,9 @@ void Kernel::require_all_used(const Inputs& inputs) const {
   }
 }
 
-Vector Kernel::start(const Options& options, double unit, const Matrix& x, const Vector& y) const {
+Vector Kernel::start(const Spec& spec, double unit, const Matrix& x, const Vector& y) const {
   Vector values(size);
-  const double variance = options.kernel_variance > 0 ? options.kernel_variance : unit;
+  const double variance = spec.gp.kernel_variance.value_or(unit);
   values.head(std::ssize(terms)).setConstant(variance / static_cast<double>(terms.size()));
   for (const Factor& factor : factors) {
     // Typical inputs then start about one lengthscale apart, however many columns there are.
@@ -58,7 +58,7 @@ Vector Kernel::start(const Options& options, double unit, const Matrix& x, const
     for (Index k = 0; k < std::ssize(factor.features); ++k) {
       const Column& column = *factor.features[k].column;
       const double usual = reach * (factor.is_periodic() ? 1 : column.spread());
-      values[factor.lengthscale(k)] = options.lengthscale > 0 ? options.lengthscale : usual;
+      values[factor.lengthscale(k)] = spec.gp.lengthscale.value_or(usual);
       if (!factor.is_periodic()) continue;
       values[factor.period(k)] = factor.given_period > 0 ? factor.given_period / column.scale
                                                          : strongest_period(x.col(factor.features[k].first), y);
@@ -67,22 +67,22 @@ Vector Kernel::start(const Options& options, double unit, const Matrix& x, const
   return values.array().log();
 }
 
-Freedom Kernel::freedom(ConstSpan parameters, double unit) const {
-  Freedom freedom;
-  freedom.append(std::ssize(terms), std::log(1e-6 * unit), std::log(1e4 * unit), 1);
+ParameterBounds Kernel::bounds(ConstSpan parameters, double unit) const {
+  ParameterBounds bounds;
+  bounds.append(std::ssize(terms), std::log(1e-6 * unit), std::log(1e4 * unit), 1);
   for (const Factor& factor : factors) {
     for (const Inputs::Feature& feature : factor.features) {
       const double spread = factor.is_periodic() ? 1 : feature.column->spread();
-      freedom.append(1, std::log(1e-4 * spread), std::log(1e4 * spread), 1);
+      bounds.append(1, std::log(1e-4 * spread), std::log(1e4 * spread), 1);
     }
     for (Index k = 0; factor.is_periodic() && k < std::ssize(factor.features); ++k) {
       // A change that shifts the phase by about a radian across the data.
       const double spread = factor.features[k].column->spread();
       const double cycles = spread / std::exp(parameters[factor.period(k)]);
-      freedom.append(1, std::log(1e-6 * spread), std::log(1e4 * spread), std::min(1.0, 0.1 / cycles));
+      bounds.append(1, std::log(1e-6 * spread), std::log(1e4 * spread), std::min(1.0, 0.1 / cycles));
     }
   }
-  return freedom;
+  return bounds;
 }
 
 Vector Kernel::resolution(ConstSpan parameters, const Inputs& inputs) const {

@@ -24,8 +24,8 @@ struct Kernel {
   void require_all_used(const Inputs& inputs) const;
 
   /// `x` and `y` are a sample of inputs and targets, in which to look for periods. `unit` is the variance of f.
-  [[nodiscard]] Vector start(const Options& options, double unit, const Matrix& x, const Vector& y) const;
-  [[nodiscard]] Freedom freedom(ConstSpan parameters, double unit) const;
+  [[nodiscard]] Vector start(const Spec& spec, double unit, const Matrix& x, const Vector& y) const;
+  [[nodiscard]] ParameterBounds bounds(ConstSpan parameters, double unit) const;
   /// For each input dimension, the shortest distance over which the kernel changes much, at most its spread.
   [[nodiscard]] Vector resolution(ConstSpan parameters, const Inputs& inputs) const;
   [[nodiscard]] double total_variance(ConstSpan parameters) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "core/options.hpp"
+#include "core/spec.hpp"
 #include "data/text/fields.hpp"
 
 namespace lgm {
@@ -26,7 +26,7 @@ class Parser {
 
  private:
   [[noreturn]] void fail(const std::string& cause) const {
-    refuse("--kernel {}, at character {}: {}.", quoted_field(text_), position_ + 1, cause);
+    refuse_option("kernel", "{}, at character {}: {}.", quoted_field(text_), position_ + 1, cause);
   }
 
   void skip_spaces() { position_ = std::min(text_.find_first_not_of(' ', position_), text_.size()); }

@@ -1,0 +1,34 @@
+#include "core/spec.hpp"
+
+namespace lgm {
+
+bool Spec::is_fixed(Fixed part) const { return contains(fix, part) || contains(fix, Fixed::all); }
+
+bool Spec::bounds_evidence() const {
+  return !is_predictive(objective.kind) && eta() == 1 && objective.smoothing == 0 && objective.loss == LossKind::log &&
+         objective.covariance != CovarianceForm::point && !solver.certifiable;
+}
+
+std::vector<std::string*> Spec::model_file_members() {
+  std::vector paths{&glm.prior, &ctm.vocab, &ctm.topics_init, &ctm.prior_mean, &ctm.prior_covariance};
+  if (gp.starts_from_file()) paths.push_back(&gp.inducing_init);
+  std::erase_if(paths, [](const std::string* path) { return path->empty(); });
+  return paths;
+}
+
+Strings Spec::model_files() const {
+  Spec copy = *this;
+  Strings paths;
+  for (const std::string* path : copy.model_file_members()) paths.push_back(*path);
+  return paths;
+}
+
+void Spec::take_inputs(const Spec& other) {
+  data.files = other.data.files;
+  data.test = other.data.test;
+  data.reading = other.data.reading;
+  data.target = other.data.target;
+  solver.max_iterations = other.solver.max_iterations;
+}
+
+}  // namespace lgm

@@ -1,0 +1,158 @@
+// The specification of a run. Each member has one row in spec/fields.cpp, which gives its option, its help and its key
+// in the run file. An empty string, list or optional was not given.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/objective.hpp"
+
+namespace lgm {
+
+enum class ModelKind { glm, gp, ctm };
+inline Strings names_of(ModelKind) { return {"glm", "gp", "ctm"}; }
+
+enum class Missing { error, drop, impute };
+inline Strings names_of(Missing) { return {"error", "drop", "impute"}; }
+
+enum class Transform { none, log, log1p, asinh };
+inline Strings names_of(Transform) { return {"none", "log", "log1p", "asinh"}; }
+
+enum class LossKind { log, brier };
+inline Strings names_of(LossKind) { return {"log", "brier"}; }
+
+/// The parts of a model that can be kept at their starting values.
+enum class Fixed { kernel, inducing, mean, noise, dof, transform, prior, topics, all };
+inline Strings names_of(Fixed) {
+  return {"kernel", "inducing", "mean", "noise", "dof", "transform", "prior", "topics", "all"};
+}
+
+/// How data files are written. Whatever is not given is found from each file.
+struct Reading {
+  std::string delimiter;
+  std::string decimal;
+  std::string encoding;
+  Index skip_rows = -1;  ///< It is negative if it is not given.
+  Strings datasets;
+  std::string quotes;
+  Strings na_values;  ///< If they are given, the empty text is among them.
+  bool operator==(const Reading&) const = default;
+};
+
+struct DataSpec {
+  Strings files;  ///< There are none if the rows are in the caller's memory.
+  Strings test;
+  Reading reading;
+  Strings test_datasets;
+  std::string target;
+  Strings features;
+  Strings ignore;
+  Strings categorical;
+  std::string weights;
+  std::string offset;
+  std::string trials;
+  std::string positive;
+  Missing missing = Missing::error;
+  bool standardize = true;
+
+  /// What messages call the training data.
+  [[nodiscard]] std::string name() const { return files.empty() ? "the data in memory" : files[0]; }
+  bool operator==(const DataSpec&) const = default;
+};
+
+struct LikelihoodSpec {
+  std::string name = "gaussian";  ///< A row of `likelihood_kinds`.
+  Transform transform = Transform::none;
+  // These are starting values.
+  std::optional<double> noise_variance;
+  std::optional<double> dispersion;
+  std::optional<double> dof;
+  bool operator==(const LikelihoodSpec&) const = default;
+};
+
+struct GlmSpec {
+  double prior_sd = 1;
+  bool learn_prior_sd = false;
+  double intercept_sd = 10;
+  std::string prior;
+  Strings random;
+  bool operator==(const GlmSpec&) const = default;
+};
+
+struct GpSpec {
+  Index inducing = 256;
+  std::string inducing_init = "kmeans";  ///< It is kmeans, first, or the path of a file.
+  std::string kernel = "matern52";
+  std::optional<double> lengthscale;
+  std::optional<double> kernel_variance;
+  double jitter = 1e-6;
+  bool shares_features = false;  ///< `select` sets it if other candidates' kernels use columns that this one does not.
+
+  [[nodiscard]] bool starts_from_first_rows() const { return inducing_init == "first"; }
+  [[nodiscard]] bool starts_from_file() const { return inducing_init != "kmeans" && !starts_from_first_rows(); }
+  bool operator==(const GpSpec&) const = default;
+};
+
+struct TopicSpec {
+  std::optional<Index> topics;  ///< It is set once the starting topics are known.
+  std::string vocab;
+  std::string topics_init;
+  std::string prior_mean;
+  std::string prior_covariance;
+  std::optional<Index> points;
+  bool operator==(const TopicSpec&) const = default;
+};
+
+struct ObjectiveSpec {
+  Objective kind = Objective::elbo;
+  std::optional<double> eta;  ///< `resolve_for_rows` sets it, and for `joint` also `block_rows`.
+  double smoothing = 0;
+  LossKind loss = LossKind::log;
+  CovarianceForm covariance = CovarianceForm::full;
+  std::optional<double> max_mean_norm;
+  std::optional<double> min_eigenvalue;
+  std::optional<double> max_eigenvalue;
+  std::optional<double> max_covariance_norm;
+  std::optional<Index> block_rows;
+  bool operator==(const ObjectiveSpec&) const = default;
+};
+
+struct SolverSpec {
+  std::string init;
+  bool certifiable = false;
+  bool follows_candidate = false;  ///< `select` sets it if the fit starts where another candidate's ended.
+  Precision precision = Precision::double_only;
+  double tolerance = 1e-4;
+  Index max_iterations = 5000;
+  std::uint64_t seed = 0;
+  bool operator==(const SolverSpec&) const = default;
+};
+
+/// A run file stores every member, so a later change of a default never alters a resume.
+struct Spec {
+  ModelKind model = ModelKind::glm;
+  bool intercept = true;
+  std::vector<Fixed> fix;
+  DataSpec data;
+  LikelihoodSpec likelihood;
+  GlmSpec glm;
+  GpSpec gp;
+  TopicSpec ctm;
+  ObjectiveSpec objective;
+  SolverSpec solver;
+
+  [[nodiscard]] double eta() const { return objective.eta.value_or(1); }
+  [[nodiscard]] bool is_fixed(Fixed part) const;
+  [[nodiscard]] bool starts_warm() const { return solver.follows_candidate || !solver.init.empty(); }
+  /// Whether the objective is minus a lower bound on the log evidence of all the rows.
+  [[nodiscard]] bool bounds_evidence() const;
+
+  /// The members that name the files, other than data and runs, from which a fit starts.
+  [[nodiscard]] std::vector<std::string*> model_file_members();
+  [[nodiscard]] Strings model_files() const;
+  /// Copies what a resume may change, and the target's name.
+  void take_inputs(const Spec& other);
+  bool operator==(const Spec&) const = default;
+};
+
+}  // namespace lgm

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "data/formats/source.hpp"
+#include "data/views.hpp"
+
+namespace lgm {
+
+/// One rank's table, read as a file would be, or null if the data is in files. It refuses documents and columns of
+/// unequal lengths. `view` must outlast it.
+std::unique_ptr<Source> open_memory_table(const DataView& view, int rank);
+
+}  // namespace lgm

@@ -1,0 +1,101 @@
+#pragma once
+
+#include "model/gp/gram.hpp"
+#include "model/latent.hpp"
+#include "model/panel_sums.hpp"
+
+namespace lgm {
+
+/// What is constant of a GP: its inputs, its kernel, and the blocks of its part of theta.
+struct GpShape {
+  GpShape(const Spec& spec, const Schema& schema, Index count)
+      : inputs(schema), kernel(spec.gp.kernel, inputs), inducing(count), jitter(spec.gp.jitter) {}
+
+  [[nodiscard]] Index theta_size() const { return layout.size(); }
+  /// The constant mean of f.
+  template <class Theta>
+  [[nodiscard]] auto& mean_part(Theta& theta) const {
+    return mean_block.of(entries(theta))[0];
+  }
+  template <class Theta>
+  [[nodiscard]] auto kernel_part(Theta& theta) const {
+    return kernel_block.of(entries(theta));
+  }
+  /// The inducing inputs, one to a row.
+  template <class Theta>
+  [[nodiscard]] auto inducing_part(Theta& theta) const {
+    using Mapped = std::conditional_t<std::is_const_v<Theta>, const Matrix, Matrix>;
+    return Eigen::Map<Mapped>(theta.data() + inducing_block.first, inducing, inputs.dimensions());
+  }
+
+  Inputs inputs;
+  Kernel kernel;
+  Index inducing;
+  double jitter;
+  Layout layout;
+  Part mean_block = layout.add(true, 1);
+  Part kernel_block = layout.add(true, kernel.size);
+  Part inducing_block = layout.add(true, inducing* inputs.dimensions());
+};
+
+/// LL' = k(Z, Z) + jitter I, with the jitter relative to the kernel's variance and grown tenfold until L exists.
+struct InducingFactor {
+  Vector theta;
+  Matrix inverse;  ///< L^-1; empty if no jitter helps.
+  double jitter;
+};
+InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
+
+/// What a panel multiplies by.
+template <class Real>
+struct GpOperands {
+  MatrixOf<Real> to_features;  ///< L^-T, or L^-T U if the pass is folded.
+  VectorOf<Real> mean;
+  VectorOf<Real> kernel_weights;  ///< L^-T m
+  MatrixOf<Real> cov_factor;      ///< Upper triangular, for a pass without theta's gradient and for `joint`.
+  MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1, for theta's gradient.
+  MatrixOf<Real> inverse;         ///< L^-1, for that gradient where the objective collapses.
+};
+
+/// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
+/// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
+///
+/// The variance of f is k(x, x) - a'(I - V) a. A pass that needs no more is folded if I - V = UU' has a triangular
+/// factor, as it has at the variational optimum of a log-concave likelihood: one product then gives AU.
+class GpEvaluator final : public LatentEvaluator {
+ public:
+  GpEvaluator(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
+  [[nodiscard]] Index sum_count() const override { return layout_.size(); }
+  [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
+  bool try_single(double resolution) override;
+  void finish(ConstSpan totals, Evaluation& out) const override;
+
+ private:
+  template <class Real>
+  friend class GpPanel;
+  friend class JointPanel;
+  bool fold();
+  void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Gram<double>& gram, Vector& d_theta) const;
+  void add_transport_gradient(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const;
+
+  const GpShape& shape_;
+  Point point_;
+  Matrix inducing_;
+  std::shared_ptr<const InducingFactor> factor_;
+  double transport_weight_;
+  Objective objective_;
+  bool is_folded_ = false;
+  Matrix excess_;  ///< V - I, for a pass with theta's gradient.
+  GpOperands<double> operands_;
+  std::optional<GpOperands<float>> single_;
+  double single_error_ = 0;  ///< In a row's loss.
+
+  Layout layout_;
+  Part gradient_;
+  Part curvature_;
+  Part mean_curvature_;
+  Part conditional_gap_;  ///< G - sum 2 (d loss / d s) aa', which is zero unless the objective collapses.
+  Part theta_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,17 @@
+#include "model/kinds.hpp"
+
+#include "model/glm/glm.hpp"
+#include "model/gp/gp.hpp"
+
+namespace lgm {
+
+const ModelDefinition& definition_of(ModelKind kind) {
+  static const std::vector<ModelDefinition> kDefinitions{
+      {ModelKind::glm, count_glm_weights, set_up_glm, make_glm},
+      {ModelKind::gp, count_gp_weights, set_up_gp, make_gp},
+      {ModelKind::ctm},
+  };
+  return *std::ranges::find(kDefinitions, kind, &ModelDefinition::kind);
+}
+
+}  // namespace lgm

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "optimize/optimizer.hpp"
+
+namespace lgm {
+
+enum class Method {
+  // These are optimisers of one q that all the rows share.
+  natural_gradient,
+  lbfgs,
+  profiled,
+  profiled_until_flat,
+  minibatch_warm_up,
+  minibatch,
+  early_stopping,
+  // These work on a corpus, where each document has its own q.
+  lda,
+  documents_at_start,  ///< Fits each q under the starting model.
+  topics_validated,    ///< Learns the model and each q, while the validation documents gain.
+  topics_on_all,
+  documents_at_end,  ///< Fits each q under the run's own objective.
+};
+
+/// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume
+/// follows it even if a later release would choose another.
+struct Stage {
+  std::string name;
+  Method method = Method::natural_gradient;
+  CovarianceForm form = CovarianceForm::full;
+  Problem problem;
+  bool learns_theta = false;
+  bool on_prior_rows = false;  ///< As Request::of_prior_rows.
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("method", self.method);
+    visit("form", self.form);
+    Problem::fields(self.problem, visit);
+    visit("learns_theta", self.learns_theta);
+    visit("on_prior_rows", self.on_prior_rows);
+  }
+};
+
+/// `rows` counts the training rows of the stage.
+std::unique_ptr<Optimizer> make_optimizer(const Stage& stage, Index rows);
+
+}  // namespace lgm

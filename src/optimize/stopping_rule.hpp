@@ -1,0 +1,42 @@
+#pragma once
+
+#include "optimize/problem.hpp"
+
+namespace lgm {
+
+enum class Progress { moving, converged, stalled };
+
+/// What the rule remembers in order to notice a run of steps that gain nothing.
+struct StallCount {
+  std::optional<double> least_remaining;
+  Index idle_steps = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("least_remaining", self.least_remaining);
+    visit("idle_steps", self.idle_steps);
+  }
+};
+
+/// Every use of --tolerance. A stage that can estimate what is left to gain ends when that is under the tolerance, in
+/// nats over all the rows. A stage that cannot estimate it ends when its recent gain for each row or token is too
+/// small.
+struct StoppingRule {
+  double tolerance;
+
+  /// The verdict after a step that started at the objective `before`.
+  Progress after_step(const Iterate& iterate, double before, StallCount& stall) const;
+  /// The verdict when no step lowers F: what is left is below its noise, or the optimiser has failed.
+  [[nodiscard]] Progress without_step(const Iterate& iterate) const;
+
+  /// Whether a gain for each row or token is worth more steps.
+  [[nodiscard]] bool is_worthwhile(double gain, double rows = 1) const { return gain > tolerance * rows; }
+  /// The same for an iteration of LDA, which has ten passes.
+  [[nodiscard]] bool is_worthwhile_for_lda(double gain) const { return gain > 10 * tolerance; }
+  /// The same between two reviews of minibatches, which lie a fifth of all the steps apart. By default that work must
+  /// pay a thousandth of a nat for each row, and a hundredth of all that was gained.
+  [[nodiscard]] bool is_worthwhile_for_minibatches(double gain, double total_gain) const {
+    return gain > tolerance * std::max(10.0, 100 * total_gain);
+  }
+};
+
+}  // namespace lgm

@@ -1,0 +1,166 @@
+#include "services/candidates.hpp"
+
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "spec/resolve.hpp"
+
+namespace lgm::services {
+namespace {
+
+constexpr Index kMostCandidates = 1000;
+constexpr Index kDefaultFolds = 5;
+
+/// Splits at the commas outside brackets, since a kernel has its own.
+Strings items_of(const Value& value) {
+  Strings items(1);
+  Index depth = 0;
+  for (const char c : value.text()) {
+    depth += (c == '(' ? 1 : 0) - (c == ')' ? 1 : 0);
+    if (c == ',' && depth == 0) {
+      items.emplace_back();
+    } else if (c != ' ' || !items.back().empty()) {
+      items.back() += c;
+    }
+  }
+  for (std::string& item : items) item.erase(item.find_last_not_of(' ') + 1);
+  if (contains(items, "")) value.reject("a comma-separated list");
+  return items;
+}
+
+/// Every combination of the listed values, still without its spec.
+std::vector<Candidate> combinations_of(const Arguments& arguments) {
+  std::vector<Candidate> all(1);
+  for (const std::string& name : listed_options()) {
+    const Strings items = arguments.has(name) ? items_of(arguments[name]) : Strings();
+    if (items.size() < 2) continue;
+    std::vector<Candidate> longer;
+    for (const Candidate& shorter : all) {
+      for (const std::string& item : items) longer.emplace_back(shorter).values.emplace_back(name, item);
+    }
+    all = std::move(longer);
+    if (std::ssize(all) > kMostCandidates) refuse("the lists make over {} candidates. Shorten them.", kMostCandidates);
+  }
+  return all;
+}
+
+Arguments arguments_for(const Candidate& candidate, Arguments arguments) {
+  for (const auto& [name, value] : candidate.values) arguments.replace(name, value);
+  return arguments;
+}
+
+/// A resume may start in another folder, and each candidate reads its files anew.
+void make_paths_absolute(Spec& spec) {
+  for (std::string* path : spec.model_file_members()) *path = std::filesystem::absolute(*path).lexically_normal();
+}
+
+/// The data is read once, so it has the columns of every kernel.
+void share_features(std::vector<Candidate>& candidates) {
+  Strings all;
+  bool takes_every_column = false;
+  for (const Candidate& each : candidates) {
+    takes_every_column = takes_every_column || each.spec.data.features.empty();
+    std::ranges::copy_if(each.spec.data.features, std::back_inserter(all),
+                         [&](const std::string& name) { return !contains(all, name); });
+  }
+  const bool kernels_differ = candidates.front().spec.gp.kernel != candidates.back().spec.gp.kernel;
+  for (Candidate& each : candidates) {
+    each.spec.data.features = takes_every_column ? Strings() : all;
+    each.spec.gp.shares_features = kernels_differ;
+  }
+}
+
+void require_comparable(const Comparison& comparison) {
+  const Spec& first = comparison.candidates[0].spec;
+  const LikelihoodKind& kind = likelihood_named(first.likelihood.name);
+  for (const Candidate& each : comparison.candidates) {
+    const Spec& spec = each.spec;
+    const LikelihoodKind& other = likelihood_named(spec.likelihood.name);
+    if (other.support != kind.support && (other.is_discrete() || kind.is_discrete())) {
+      refuse_option("likelihood",
+                    "{} and {} are for different kinds of target, so their risks cannot be compared.\n"
+                    "Compare gaussian, student-t and gamma; or logistic and probit; or poisson and negative-binomial.",
+                    kind.name, other.name);
+    }
+    if (other.support != kind.support && !options.offset.empty())
+      refuse_option("offset", "is on the scale of the link, which differs between {} and {}.", kind.name, other.name);
+    if (comparison.criterion != Criterion::evidence) continue;
+    if (reads_corpus(spec)) {
+      refuse_option(
+          "by",
+          "evidence does not suit a topic model: its topics are fitted and not integrated out, so more always "
+          "win.");
+    }
+    if (!options.bounds_evidence()) {
+      refuse(
+          "a candidate's objective is no bound on the evidence.\n--by evidence needs --eta 1, the plain log loss, "
+          "a covariance, --objective elbo, collapsed or joint, and no --certifiable.");
+    }
+  }
+}
+
+Comparison comparison_of(const Arguments& arguments) {
+  std::vector<Candidate> candidates = combinations_of(arguments);
+  if (candidates.size() < 2) {
+    refuse(
+        "there is nothing to choose from.\nGive a comma-separated list to --eta, --objective, --likelihood, --kernel, "
+        "--inducing, --prior-sd or --topics.");
+  }
+  for (Candidate& each : candidates) {
+    try {
+      each.spec = resolve(arguments_for(each, arguments));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("with {}: {}", each.label(), error.what()), 0, error.option());
+    }
+    make_paths_absolute(each.spec);
+    const auto twin = std::ranges::find(candidates, each.spec, &Candidate::spec);
+    if (&*twin < &each) refuse("{} and {} are the same candidate.", twin->label(), each.label());
+  }
+  // A topic model starts from one with more topics.
+  std::ranges::stable_sort(candidates, std::greater(), [](const Candidate& each) { return each.spec.ctm.topics; });
+  share_features(candidates);
+  const Criterion by = arguments.has("by") ? arguments["by"].choice<Criterion>()
+                                           : (arguments.has("folds") ? Criterion::cv : Criterion::holdout);
+  if (by == Criterion::evidence && arguments.has("folds"))
+    refuse_option("folds", "applies only to --by holdout and --by cv.");
+  const Index folds = arguments.read("folds", &Value::whole, 2, 100).value_or(kDefaultFolds);
+  Comparison comparison(by, by == Criterion::evidence ? 1 : folds, std::move(candidates));
+  require_comparable(comparison);
+  return comparison;
+}
+
+}  // namespace
+
+const Strings& listed_options() {
+  static const Strings kNames{"topics", "kernel", "inducing", "likelihood", "objective", "prior-sd", "eta"};
+  return kNames;
+}
+
+NewRun plan_comparison(const Arguments& arguments) {
+  Comparison comparison = comparison_of(arguments);
+  // The data is read under the likelihood that asks the most of the target.
+  const auto strictest = std::ranges::max_element(comparison.candidates, {}, [](const Candidate& each) {
+    return likelihood_named(each.spec.likelihood.name).support == Support::positive;
+  });
+  NewRun run{{strictest->options}};
+  for (Candidate& each : comparison.candidates) each.spec.take_inputs({});
+  run.comparison = std::move(comparison);
+  return run;
+}
+
+void require_same_comparison(const Arguments& arguments, const Run& run, const std::string& path) {
+  const NewRun wanted = plan_comparison(arguments);
+  const Comparison& given = wanted.comparison.value();
+  const std::string& target = wanted.model.spec.data.target;
+  if (run.comparison && run.comparison->criterion == given.criterion && run.comparison->folds == given.folds &&
+      (target.empty() || target == run.model.spec.data.target) &&
+      std::ranges::equal(run.comparison->candidates, given.candidates, {}, &Candidate::spec, &Candidate::spec)) {
+    return;
+  }
+  refuse(
+      "{} holds a run with other options or candidates, so --resume cannot continue it.\n"
+      "Choose another --out, or start again with --force.",
+      path);
+}
+
+}  // namespace lgm::services

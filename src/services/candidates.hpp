@@ -1,0 +1,26 @@
+// From the lists in the options of `select` to its candidates. None of this is collective.
+#pragma once
+
+#include "services/context.hpp"
+
+namespace lgm::services {
+
+/// What is known of a run before its data is read.
+struct NewRun {
+  StoredModel model;  ///< It has only its spec.
+  std::optional<Comparison> comparison;
+
+  static void fields(auto& self, auto visit) {
+    visit("model", self.model);
+    visit("comparison", self.comparison);
+  }
+};
+
+/// The options that take lists. The last varies fastest, and along the last three a fit can start from the one before.
+const Strings& listed_options();
+
+NewRun plan_comparison(const Arguments& arguments);
+/// Refuses to resume a run that has other options or candidates.
+void require_same_comparison(const Arguments& arguments, const Run& run, const std::string& path);
+
+}  // namespace lgm::services

@@ -1,0 +1,33 @@
+// A service is one thing that a user can ask for. It takes plain data and returns plain data, prints nothing, and is
+// collective unless it says otherwise. The command line and the C++ library only parse, call and show.
+#pragma once
+
+#include "spec/fields.hpp"
+#include "train/leg.hpp"
+
+namespace lgm::services {
+
+struct Context {
+  Cluster& cluster;  ///< Its Stop is the way to cancel.
+  Observer& observer;
+  int threads = 1;
+};
+
+/// Data for a model that is already fitted. What is not given is as in training.
+struct Data {
+  Strings files;
+  Reading reading;
+  std::optional<Missing> missing;
+  std::optional<double> memory;  ///< In bytes, as --memory.
+  DataView view;                 ///< If it is not empty, it takes the place of the files.
+};
+
+inline const Option kThreadsOption{"threads", "N", "threads in each rank (1); give mpirun --bind-to none"};
+inline const Option kMemoryOption{
+    "memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it HDF5 is streamed (half of what the rank may use)"};
+
+inline int threads_of(const Arguments& arguments) {
+  return static_cast<int>(arguments.read("threads", &Value::whole, 1, 4096).value_or(1));
+}
+
+}  // namespace lgm::services

@@ -1,0 +1,102 @@
+#include "services/fitted_model.hpp"
+
+#include "core/error.hpp"
+#include "data/files.hpp"
+#include "risk/certify.hpp"
+#include "services/outputs.hpp"
+
+namespace lgm::services {
+namespace {
+
+struct SharedModel {
+  StoredModel stored;
+  Provenance provenance;
+
+  static SharedModel of(const Run& run, const std::string& path) {
+    Strings inputs = run.inputs();
+    inputs.push_back(path);
+    return {run.model,
+            {path, run.status, run.rows, run.fingerprint, run.comparison ? run.comparison->size() : 1, run.is_trial(),
+             warning_about(run, path), std::move(inputs)}};
+  }
+  std::unique_ptr<FittedModel> open() && {
+    const auto make = reads_corpus(stored.spec) ? make_fitted_topic_model : make_fitted_latent_model;
+    return make(std::move(stored), std::move(provenance));
+  }
+
+  /// The inputs matter only to the root, which writes the outputs.
+  static void fields(auto& self, auto visit) {
+    visit("stored", self.stored);
+    visit("path", self.provenance.path);
+    visit("status", self.provenance.status);
+    visit("rows", self.provenance.rows);
+    visit("fingerprint", self.provenance.fingerprint);
+    visit("candidates", self.provenance.candidates);
+    visit("is_trial", self.provenance.is_trial);
+    visit("warning", self.provenance.warning);
+  }
+};
+
+/// `stored` with whatever `given` sets.
+Reading overridden(Reading stored, const Reading& given) {
+  const auto take_given = [&](auto... members) {
+    ((stored.*members = given.*members == Reading().*members ? stored.*members : given.*members), ...);
+  };
+  take_given(&Reading::delimiter, &Reading::decimal, &Reading::encoding, &Reading::skip_rows, &Reading::datasets,
+             &Reading::quotes, &Reading::na_values);
+  return stored;
+}
+
+}  // namespace
+
+std::unique_ptr<FittedModel> FittedModel::load(Cluster& cluster, const std::string& path) {
+  return cluster.from_root([&] { return SharedModel::of(read_run(path), path); }).open();
+}
+
+std::unique_ptr<FittedModel> FittedModel::share(Cluster& cluster, const Run& run, const std::string& path) {
+  return cluster.from_root([&] { return SharedModel::of(run, path); }).open();
+}
+
+std::unique_ptr<FittedModel> FittedModel::of(const Run& run, const std::string& path) {
+  return SharedModel::of(run, path).open();
+}
+
+Certification FittedModel::certify(Context& context, Data data, double confidence,
+                                   std::optional<double> smoothing) const {
+  validate(data, smoothing.has_value());
+  const Spec& spec = stored_.spec;
+  CertifyOptions options{.confidence = confidence,
+                         .has_converged = provenance_.status == Status::converged,
+                         .candidates = provenance_.candidates,
+                         .threads = context.threads};
+  if (smoothing || spec.objective.smoothing > 0) options.smoothing = smoothing.value_or(spec.objective.smoothing);
+  for (const auto& [name, share] : {std::pair("confidence", confidence), {"smoothing", options.smoothing}}) {
+    if (!(share > 0 && share < 1)) refuse_option(name, "is {}, but needs a number > 0 and < 1.", share);
+  }
+  if (data.files.empty() && !is_in_memory(data.view)) {
+    require_data_files(spec, provenance_.path);
+    data.files = spec.data.files;
+  }
+  require_effect(data.reading, data.files);
+  data.reading = overridden(spec.data.reading, data.reading);
+  if (provenance_.is_trial) return uncertifiable("select has not chosen a candidate yet. Resume the run.");
+  return certify_on(context, data, options);
+}
+
+PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
+                                 const PredictOptions& options, const PredictionOutput& output) {
+  if (!output.path.ends_with(".csv") && !output.path.ends_with(".h5"))
+    Value("out", {output.path}).reject("a name that ends in .csv or .h5");
+  if (output.has_raw_ids && (!options.id || !output.path.ends_with(".csv")))
+    refuse_option("raw-ids", "applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
+  Strings inputs = model.provenance().inputs;
+  inputs.insert(inputs.end(), output.inputs.begin(), output.inputs.end());
+  const OutputPath path = prepare_output(context, output.path, inputs);
+  PredictionStream stream = model.predict(context, data, options);
+  write_predictions(context.cluster,
+                    {path, stream.rows, stream.names, options.id == "" ? "index" : options.id, !output.has_raw_ids},
+                    stream.rounds, stream.next);
+  return stream;
+}
+
+}  // namespace lgm::services

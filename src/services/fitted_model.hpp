@@ -1,0 +1,92 @@
+#pragma once
+
+#include "risk/guarantee.hpp"
+#include "services/context.hpp"
+#include "services/model_summary.hpp"
+#include "store/prediction_file.hpp"
+
+namespace lgm::services {
+
+/// What every rank knows of the run behind a model.
+struct Provenance {
+  std::string path;
+  Status status = Status::running;
+  Index rows = 0;
+  std::uint64_t fingerprint = 0;
+  Index candidates = 1;
+  bool is_trial = false;
+  std::string warning;  ///< Why the model is not one to rely on, or nothing.
+  Strings inputs;       ///< The files that no output may replace.
+};
+
+struct PredictOptions {
+  std::vector<double> quantiles;
+  std::optional<std::string> id;  ///< A column to pass through.
+  std::optional<Precision> precision;
+};
+
+/// Predictions in input order. In each round every rank calls `next` and gets some rows, so none holds them all.
+struct PredictionStream {
+  Strings names;
+  Index rows = 0;
+  Index rounds = 1;
+  std::function<PredictedRows(Index round)> next;
+  Strings warnings;
+};
+
+struct Report {
+  std::vector<std::pair<std::string, Index>> counts;
+  std::vector<Figure> figures;
+  Strings warnings;
+};
+
+/// All that can be done with the result of a run, whatever its kind.
+class FittedModel {
+ public:
+  /// The root reads the file, but not its optimiser's state.
+  static std::unique_ptr<FittedModel> load(Cluster& cluster, const std::string& path);
+  /// From the root's `run`.
+  static std::unique_ptr<FittedModel> share(Cluster& cluster, const Run& run, const std::string& path);
+  /// For one rank that has the run. It is not collective, and neither are `describe` and `summarize`.
+  static std::unique_ptr<FittedModel> of(const Run& run, const std::string& path = "");
+
+  FittedModel(StoredModel stored, Provenance provenance)
+      : stored_(std::move(stored)), provenance_(std::move(provenance)) {}
+  virtual ~FittedModel() = default;
+  [[nodiscard]] const Provenance& provenance() const { return provenance_; }
+
+  /// The model in one line.
+  [[nodiscard]] virtual std::string describe() const = 0;
+  /// What training understood of its data.
+  [[nodiscard]] virtual std::string describe_data(bool is_streamed) const = 0;
+  [[nodiscard]] virtual ModelSummary summarize() const = 0;
+
+  /// The stream refers to this model.
+  virtual PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const = 0;
+  virtual Report evaluate(Context& context, const Data& data) const = 0;
+  /// `data` is the training data. If it names none, the run's own files are read.
+  Certification certify(Context& context, Data data, double confidence, std::optional<double> smoothing) const;
+
+ protected:
+  virtual Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const = 0;
+  /// Refuses an option of `data` or of `certify` that does not apply to this kind of model.
+  virtual void validate(const Data& /*data*/, bool /*has_smoothing*/) const {}
+
+  StoredModel stored_;
+  Provenance provenance_;
+};
+
+// The two kinds have a file each.
+std::unique_ptr<FittedModel> make_fitted_latent_model(StoredModel stored, Provenance provenance);
+std::unique_ptr<FittedModel> make_fitted_topic_model(StoredModel stored, Provenance provenance);
+
+struct PredictionOutput {
+  std::string path;  ///< It ends in .csv or .h5.
+  Strings inputs;    ///< What the user named to be read, folders included.
+  bool has_raw_ids = false;
+};
+/// Returns the stream, which has been used up.
+PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
+                                 const PredictOptions& options, const PredictionOutput& output);
+
+}  // namespace lgm::services

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "model/latent.hpp"
+
+namespace lgm::services {
+
+struct CoefficientSummary {
+  std::string name;
+  double mean;
+  double sd;
+  // These are NaN where q is no posterior.
+  double lower_95;
+  double upper_95;
+};
+
+struct TopicSummary {
+  double share;  ///< Of the training tokens.
+  Strings top_words;
+  std::vector<double> word_probabilities;
+};
+
+/// Topics count from 1.
+struct TopicPair {
+  Index first;
+  Index second;
+  double correlation;
+};
+
+/// A model's parameters in the data's own units. What its kind lacks is empty.
+struct ModelSummary {
+  std::string likelihood;
+  std::string evidence_condition;  ///< It continues the sentence "log p(data) >= ...".
+  Strings warnings;
+  std::vector<Hyperparameter> hyperparameters;
+  std::vector<CoefficientSummary> coefficients;
+  std::vector<std::pair<std::string, Index>> corpus_counts;
+  std::vector<TopicSummary> topics;
+  std::vector<TopicPair> strongest_pairs;
+};
+
+/// Lists the features of a schema. `noun` is what to call one.
+std::string describe_features(const Schema& schema, const std::string& noun);
+
+}  // namespace lgm::services

@@ -1,0 +1,77 @@
+#include "spec/resolve.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "model/gp/kernel_expression.hpp"
+#include "model/kinds.hpp"
+
+namespace lgm {
+namespace {
+
+bool is_changed(const SpecField& field, const Arguments& arguments, const Spec& spec) {
+  if (!arguments.has(field.option.name)) return false;
+  Spec changed = spec;
+  field.member.parse(changed, arguments[field.option.name]);
+  return changed != spec;
+}
+
+bool may_change_on_resume(const SpecField& field) {
+  return field.key.starts_with("/reading/") || contains({"data", "test", "max-iterations"}, field.option.name);
+}
+
+Spec inherit(Spec earlier, const Arguments& arguments) {
+  for (const SpecField& field : spec_fields()) {
+    if (field.under_init == UnderInit::reset) field.member.set(earlier, field.member.get(Spec()));
+    if (field.under_init == UnderInit::reset || field.under_init == UnderInit::inherited) continue;
+    if (!is_changed(field, arguments, earlier)) continue;
+    if (field.option.name == "prior-sd" && arguments["prior-sd"].text() == "auto") continue;
+    refuse_option(field.option.name, "differs from that of {}, but --init keeps that run's {}.",
+                  arguments["init"].text(),
+                  field.under_init == UnderInit::kept ? "columns and model" : "values as the starting point");
+  }
+  return earlier;
+}
+
+}  // namespace
+
+Spec resolve(const Arguments& arguments, const std::optional<Spec>& earlier) {
+  Spec spec = with_arguments(earlier ? inherit(*earlier, arguments) : Spec(), arguments);
+  if (reads_corpus(spec) && !arguments.has("objective")) spec.objective.kind = Objective::collapsed;
+  validate(spec, arguments);
+  // A kernel that names its columns also says which are features.
+  if (spec.model == ModelKind::gp && spec.data.features.empty())
+    spec.data.features = KernelExpression(spec.gp.kernel).columns();
+  return spec;
+}
+
+void resolve_for_rows(Spec& spec, Index rows) {
+  // `joint` is exact up to the first number of rows, and beyond it takes blocks of the second.
+  constexpr Index kExactJointRows = 2048;
+  constexpr Index kJointBlockRows = 512;
+  ObjectiveSpec& objective = spec.objective;
+  if (!objective.eta)
+    objective.eta = objective.kind == Objective::surrogate ? 1 / std::sqrt(static_cast<double>(rows)) : 1;
+  if (objective.kind == Objective::joint && spec.model == ModelKind::gp && !objective.block_rows)
+    objective.block_rows = rows <= kExactJointRows ? rows : kJointBlockRows;
+}
+
+void amend_for_resume(Spec& stored, const Arguments& arguments) {
+  for (const SpecField& field : spec_fields()) {
+    if (may_change_on_resume(field) && arguments.has(field.option.name))
+      field.member.parse(stored, arguments[field.option.name]);
+  }
+  validate_scope(stored, arguments);
+}
+
+void require_same_spec(const Spec& stored, const Arguments& arguments, const std::string& path) {
+  for (const SpecField& field : spec_fields()) {
+    if (may_change_on_resume(field) || !is_changed(field, arguments, stored)) continue;
+    refuse_option(field.option.name,
+                  "differs from that of the run in {}, so --resume cannot continue it.\n"
+                  "Choose another --out, or start again with --force.",
+                  path);
+  }
+}
+
+}  // namespace lgm

@@ -1,0 +1,157 @@
+#include "core/error.hpp"
+#include "data/files.hpp"
+#include "model/gp/kernel_expression.hpp"
+#include "model/kinds.hpp"
+#include "spec/resolve.hpp"
+
+namespace lgm {
+namespace {
+
+void validate_conditions(const Spec& spec, const Arguments& arguments) {
+  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const auto only = [&](const Strings& names, bool applies, const char* where) {
+    for (const std::string& name : names) {
+      if (arguments.has(name) && !applies) refuse_option(name, "applies only {}.", where);
+    }
+  };
+  const bool is_gp = spec.model == ModelKind::gp;
+  const bool is_surrogate = spec.objective.kind == Objective::surrogate;
+  only({"test-datasets"}, !spec.data.test.empty(), "with --test");
+  only({"intercept-sd"}, spec.intercept, "without --no-intercept");
+  only({"inducing"}, !spec.gp.starts_from_file(), "when --inducing-init is not a file, whose rows set M");
+  only({"noise-variance"}, likelihood.has("noise_variance"), "to the likelihoods gaussian and student-t");
+  only({"dispersion"}, likelihood.has("dispersion"), "to the likelihoods negative-binomial and gamma");
+  only({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
+  only({"trials", "positive"}, likelihood.support == Support::binary, "to the likelihoods logistic and probit");
+  only({"positive"}, spec.data.trials.empty(), "to labels, and with --trials the target is a count");
+  only({"block-rows"}, is_gp && spec.objective.kind == Objective::joint, "to --model gp with --objective joint");
+  only({"max-covariance-norm"}, is_surrogate, "to --objective surrogate; the others take --max-eigenvalue");
+  only({"min-eigenvalue", "max-eigenvalue"}, !is_surrogate,
+       "under a KL regulariser; surrogate takes --max-covariance-norm");
+  only({"min-eigenvalue", "max-eigenvalue", "max-covariance-norm"}, spec.objective.covariance != CovarianceForm::point,
+       "where q has a covariance, and --covariance point has none");
+
+  const auto fixes = [&](const std::vector<Fixed>& parts, bool exists, const char* where) {
+    for (const Fixed part : parts) {
+      if (contains(spec.fix, part) && !exists) refuse_option("fix", "{} applies only {}.", name_of(part), where);
+    }
+  };
+  fixes({Fixed::kernel, Fixed::inducing, Fixed::mean}, is_gp, "to --model gp");
+  fixes({Fixed::noise}, !likelihood.parameters.empty(), "to a likelihood with a noise or a dispersion");
+  fixes({Fixed::dof}, likelihood.has("dof"), "to --likelihood student-t");
+  fixes({Fixed::transform}, spec.likelihood.transform == Transform::asinh, "to --transform asinh");
+  fixes({Fixed::prior}, !is_gp, "to --model glm or ctm");
+  fixes({Fixed::topics}, false, "to --model ctm");
+}
+
+/// The quadrature's nodes grow with the latent sd over the scale on which the likelihood varies. Only a gaussian has
+/// a closed form, and without standardising the scale of a student-t is not known yet.
+void validate_start(const Spec& spec, const Arguments& arguments) {
+  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const Support support = likelihood.support;
+  if (likelihood.is_gaussian() || (support == Support::real && !spec.data.standardize)) return;
+  constexpr double kLeastNoise = 1e-12;
+  const double most_variance = support == Support::real || support == Support::binary ? 1e4 : 1e3;
+  const std::string under = " under --likelihood " + likelihood.name;
+  if (arguments.has("kernel-variance") && spec.gp.kernel_variance > most_variance)
+    arguments["kernel-variance"].reject(fmt::format("a number <= {:g}{}", most_variance, under));
+  if (arguments.has("noise-variance") && spec.likelihood.noise_variance < kLeastNoise)
+    arguments["noise-variance"].reject(fmt::format("a number >= {:g}{}", kLeastNoise, under));
+}
+
+void refuse_if(bool happens, const std::string& option, const std::string& rest) {
+  if (happens) refuse_option(option, "{}.", rest);
+}
+
+void validate_topic_model(const Spec& spec) {
+  for (const Fixed part : spec.fix) {
+    refuse_if(!contains<Fixed>({Fixed::topics, Fixed::prior, Fixed::all}, part), "fix",
+              name_of(part) + " does not apply to a topic model, whose parts are topics and prior");
+  }
+  refuse_if(spec.objective.kind == Objective::surrogate, "objective",
+            "surrogate bounds a gaussian loss, which a topic model does not have");
+  refuse_if(spec.is_fixed(Fixed::topics) && spec.ctm.topics_init.empty() && spec.solver.init.empty(), "fix",
+            "holds the topics, so give them with --topics-init or --init");
+}
+
+void validate_combinations(const Spec& spec, const Arguments& arguments) {
+  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const ObjectiveSpec& objective = spec.objective;
+  const bool is_joint = objective.kind == Objective::joint;
+  const bool is_surrogate = objective.kind == Objective::surrogate;
+  const bool is_brier = objective.loss == LossKind::brier;
+  const bool has_weights = !spec.data.weights.empty();
+  refuse_if(objective.kind == Objective::mean_field, "objective",
+            "mean-field is for --model ctm. For other models, use --covariance diagonal");
+  refuse_if(is_joint && !likelihood.is_gaussian(), "objective",
+            "joint needs --likelihood gaussian: it integrates over all the rows of a block at once, which has a closed "
+            "form for no other. --objective collapsed is the same with blocks of one row");
+  refuse_if(is_surrogate && !likelihood.is_gaussian(), "objective",
+            "surrogate needs --likelihood gaussian: it is a convex bound on the gaussian predictive loss. "
+            "--objective direct minimises that loss itself, for any likelihood");
+  refuse_if((is_joint || is_surrogate) && objective.smoothing > 0, "smoothing",
+            "bounds the log loss of one row, which --objective " + name_of(objective.kind) + " does not use");
+  refuse_if(is_joint && spec.model == ModelKind::gp && has_weights, "weights",
+            "has no meaning under --objective joint, whose loss is not a sum over rows");
+  refuse_if(is_surrogate && !spec.data.standardize, "objective",
+            "surrogate needs a standardised target, since its loss depends on the target's units");
+  refuse_if(is_brier && (likelihood.support != Support::binary || !spec.data.trials.empty()), "loss",
+            "brier is a loss on two classes: it needs --likelihood logistic or probit, without --trials");
+  refuse_if(is_brier && objective.smoothing > 0, "smoothing", "applies only to --loss log: brier is bounded already");
+  refuse_if(spec.likelihood.transform != Transform::none && likelihood.support != Support::real, "transform",
+            "needs a real-valued likelihood, gaussian or student-t: the others model the target as it is");
+  refuse_if(spec.likelihood.transform == Transform::asinh && !spec.data.offset.empty(), "offset",
+            "has no meaning under --transform asinh, whose scale is learned");
+  refuse_if(arguments.has("prior-sd") && spec.glm.learn_prior_sd && spec.is_fixed(Fixed::prior), "prior-sd",
+            "auto learns the prior, but --fix holds it");
+  refuse_if(spec.solver.certifiable && !spec.solver.init.empty(), "certifiable",
+            "cannot start from --init, whose standardisation and prior may come from any rows");
+  refuse_if(spec.solver.certifiable && has_weights, "certifiable",
+            "cannot take --weights: the bounds need independent rows of equal standing");
+}
+
+}  // namespace
+
+void validate_scope(const Spec& spec, const Arguments& arguments) {
+  Spec given;
+  for (const SpecField& field : spec_fields()) {
+    const std::string& name = field.option.name;
+    if (!arguments.has(name)) continue;
+    if (field.key.starts_with("/reading/")) field.member.parse(given, arguments[name]);
+    if (reads_corpus(spec)) {
+      refuse_if(field.scope != Scope::all && field.scope != Scope::ctm, name, "does not apply to a topic model");
+      continue;
+    }
+    refuse_if(field.scope == Scope::ctm, name, "applies only to --model ctm");
+    refuse_if(field.scope == Scope::gp && spec.model != ModelKind::gp, name, "applies only to --model gp");
+    refuse_if(field.scope == Scope::glm && spec.model != ModelKind::glm, name,
+              name == "random"
+                  ? "applies only to --model glm. In a GP, use --categorical and give the column a term of --kernel"
+                  : "applies only to --model glm: a GP's prior is its kernel");
+  }
+  Strings paths = spec.data.files;
+  paths.insert(paths.end(), spec.data.test.begin(), spec.data.test.end());
+  require_effect(given.data.reading, paths);
+}
+
+void validate(const Spec& spec, const Arguments& arguments) {
+  const ObjectiveSpec& objective = spec.objective;
+  const bool has_single_panels = spec.model == ModelKind::gp
+                                     ? objective.kind != Objective::joint
+                                     : spec.model == ModelKind::glm && objective.covariance == CovarianceForm::full;
+  refuse_if(spec.solver.precision == Precision::mixed && !has_single_panels, "precision",
+            "mixed applies only to a GLM with a full covariance, and to a GP whose objective is not joint");
+  validate_scope(spec, arguments);
+  if (reads_corpus(spec)) {
+    validate_topic_model(spec);
+  } else {
+    validate_conditions(spec, arguments);
+    validate_start(spec, arguments);
+    validate_combinations(spec, arguments);
+  }
+  refuse_if(objective.min_eigenvalue > objective.max_eigenvalue.value_or(kInfinity), "min-eigenvalue",
+            "exceeds --max-eigenvalue, so no covariance is allowed");
+  if (spec.model == ModelKind::gp) std::ignore = KernelExpression(spec.gp.kernel);
+}
+
+}  // namespace lgm

@@ -1,0 +1,56 @@
+#include "train/coordinator.hpp"
+
+namespace lgm {
+namespace {
+
+// The last byte of a message.
+constexpr char kRequest = 'r';
+constexpr char kTimes = 't';
+
+}  // namespace
+
+void Coordinator::drive(const std::function<void()>& work) {
+  std::string bytes;  // An empty request ends the loop.
+  const Ledger::Entry entry(cluster_.ledger(), Activity::step);
+  if (cluster_.is_root()) {
+    work();
+    return cluster_.broadcast(bytes);
+  }
+  for (cluster_.broadcast(bytes); !bytes.empty(); cluster_.broadcast(bytes)) {
+    try {
+      if (bytes.back() == kTimes) share_times();
+      if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
+    } catch (const Interrupted&) {
+      continue;  // The root has it too, and will write a checkpoint.
+    }
+  }
+}
+
+void Coordinator::announce(const std::function<std::string()>& pack) {
+  if (cluster_.size() == 1) return;
+  std::string bytes = pack() + kRequest;
+  cluster_.broadcast(bytes);
+}
+
+std::vector<Times> Coordinator::times_of_ranks() {
+  std::string bytes(1, kTimes);
+  cluster_.broadcast(bytes);
+  return share_times();
+}
+
+std::vector<Times> Coordinator::share_times() {
+  constexpr std::size_t kEach = kActivityNames.size();
+  std::vector<double> all(cluster_.size() * kEach);
+  std::ranges::copy(cluster_.ledger().seconds(), &all[cluster_.rank() * kEach]);
+  cluster_.sum_exact_terms(all);
+  std::vector<Times> times(cluster_.size());
+  for (std::size_t rank = 0; rank < times.size(); ++rank) std::copy_n(&all[rank * kEach], kEach, times[rank].begin());
+  return times;
+}
+
+void Coordinator::count(Index rows_evaluated, bool stop_wanted) {
+  rows_evaluated_ += rows_evaluated;
+  stop_wanted_ = stop_wanted_ || stop_wanted;
+}
+
+}  // namespace lgm

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <utility>
+
+#include "cluster/cluster.hpp"
+
+namespace lgm {
+
+/// The root drives and the other ranks serve: each pass is a broadcast of a request, local work and an allreduce.
+/// So everything above this class is ordinary sequential code.
+class Coordinator {
+ public:
+  Coordinator(Cluster& cluster, Index rows_in_pass) : cluster_(cluster), rows_in_pass_(rows_in_pass) {}
+  virtual ~Coordinator() = default;
+
+  /// Collective. Runs `work` on the root while the other ranks serve its requests.
+  void drive(const std::function<void()>& work);
+
+  /// Returns how many training rows have been evaluated since the last call.
+  Index take_rows() { return std::exchange(rows_evaluated_, 0); }
+  [[nodiscard]] double rows_in_pass() const { return static_cast<double>(rows_in_pass_); }
+  /// For the root, inside `drive`.
+  std::vector<Times> times_of_ranks();
+  /// Whether any rank has asked to stop.
+  [[nodiscard]] bool stop_wanted() const { return stop_wanted_; }
+
+ protected:
+  /// On the root: has the others `serve` the request that `pack` makes.
+  void announce(const std::function<std::string()>& pack);
+  virtual void serve(std::string_view request) = 0;
+  void count(Index rows_evaluated, bool stop_wanted);
+
+  Cluster& cluster_;
+
+ private:
+  std::vector<Times> share_times();
+
+  Index rows_evaluated_ = 0;
+  Index rows_in_pass_;
+  bool stop_wanted_ = false;
+};
+
+}  // namespace lgm

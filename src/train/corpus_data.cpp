@@ -1,0 +1,172 @@
+// The documents of a topic model.
+#include "core/error.hpp"
+#include "data/files.hpp"
+#include "model/ctm/merge.hpp"
+#include "model/ctm/one_document.hpp"
+#include "model/ctm/set_up.hpp"
+#include "risk/topic_predictions.hpp"
+#include "spec/resolve.hpp"
+#include "store/topic_run.hpp"
+#include "train/corpus_schedule.hpp"
+#include "train/optimizer_schedule.hpp"
+#include "train/plan.hpp"
+#include "train/trainer.hpp"
+#include "train/training_data.hpp"
+
+namespace lgm {
+namespace {
+
+class OneDocumentObjective final : public DistributedObjective {
+ public:
+  OneDocumentObjective(Cluster& cluster, const Shards& words, const OneDocument& document, int threads)
+      : DistributedObjective(cluster, words, 0, threads), document_(document) {}
+
+ private:
+  Pass begin_pass(const Request& request) override { return document_.begin(request); }
+
+  const OneDocument& document_;
+};
+
+class OneDocumentSchedule final : public OptimizerSchedule {
+ public:
+  OneDocumentSchedule(DistributedObjective& objective, const Spec& spec, const OneDocument& document)
+      : OptimizerSchedule(objective), spec_(spec), document_(document) {}
+
+  [[nodiscard]] std::vector<Stage> make_plan() const override {
+    return {{name_of(spec_.objective.kind), Method::lbfgs, CovarianceForm::full, final_problem(spec_)}};
+  }
+  void publish(const State& state, StoredModel& model) override {
+    model.point = state.point;
+    model.structure.set_vector("topic_shares", document_.mean_proportions(state.point), "topic");
+  }
+  Record describe(const Run& run) override { return describe_topic_model(run.model); }
+
+ private:
+  const Spec& spec_;
+  const OneDocument& document_;
+};
+
+class CorpusData final : public TrainingData {
+ public:
+  CorpusData(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg)
+      : cluster_(cluster), leg_(leg), has_unused_model_(is_new) {
+    if (is_new) read_model(stored);
+    const Spec& spec = stored.spec;
+    all_ = load_corpus(cluster, spec.data.files, spec.data.reading.encoding, word_limit(stored.structure), leg.view);
+    has_one_q_ = shares_one_q(spec, all_.documents());
+    fingerprint_ = lgm::fingerprint(cluster, all_);
+    cluster.together([&] {
+      if (has_one_q_) return;
+      if (final_problem(spec).constraints.any())
+        refuse_option("max-mean-norm",
+                      "and the limits on eigenvalues apply to a topic model only for one document, with --fix "
+                      "all.");
+      if (!spec.solver.certifiable) return;
+      refuse_option("certifiable",
+                    "needs one document under a given model, whose words are then the rows.\n"
+                    "Train on the other documents first, and then on that one with --init RUN.h5 --fix all.");
+    });
+  }
+
+  [[nodiscard]] Index rows() const override { return has_one_q_ ? all_.tokens : all_.documents(); }
+  [[nodiscard]] Index divisible_rows() const override { return all_.documents(); }
+  [[nodiscard]] std::uint64_t fingerprint() const override { return fingerprint_; }
+
+  [[nodiscard]] std::optional<std::uint64_t> test_fingerprint(const StoredModel& stored) override {
+    if (stored.spec.data.test.empty()) return std::nullopt;
+    if (!test_) read_test(stored);
+    return lgm::fingerprint(cluster_, test_.value());
+  }
+
+  void set_up(StoredModel& stored, const Split& part) override {
+    Spec& spec = stored.spec;
+    resolve_for_rows(spec, rows());
+    spec.solver.follows_candidate = spec.solver.follows_candidate && spec.ctm.topics_init.empty();
+    const TopicModel earlier = TopicModel::load(stored.structure);
+    if (!std::exchange(has_unused_model_, false)) read_model(stored);
+    spec.ctm.topics = stored.structure.matrix("topics").rows();
+    const std::optional<Corpus> some = some_of(part);
+    adapt_to_corpus(cluster_, spec, some ? *some : all_, stored.structure);
+    if (!spec.solver.follows_candidate) return;
+    TopicModel model = TopicModel::load(stored.structure);
+    // The small part of the corpus's own frequencies keeps all its words known.
+    const Matrix masses =
+        merged_topics(earlier.shares.asDiagonal() * earlier.topics, model.size()) + 1e-6 * model.topics;
+    model.shares = masses.rowwise().sum() / masses.sum();
+    model.topics = normalised(masses);
+    model.save(stored.structure);
+  }
+
+  Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) override {
+    const Spec& spec = run.model.spec;
+    keep_test_data(cluster_, run, test_fingerprint(run.model));
+    if (cluster_.is_root()) observer.on_start(run, false);
+    if (has_one_q_) return fit_one_document(run, checkpoints, observer);
+    const std::optional<Corpus> some = some_of(what.part);
+    const Corpus& corpus = some ? *some : all_;
+    DistributedCorpus passes(cluster_, spec, corpus, test_, leg_.threads);
+    if (!what.is_new) passes.restore(leg_.run_name());
+    CorpusSchedule schedule(run.model, corpus, passes);
+    return run_training_loop(cluster_, run, passes, schedule, checkpoints, observer);
+  }
+
+  BinnedLosses score(const StoredModel& stored, const Split& part, bool /*is_held_out*/) override {
+    return binned_completion(cluster_, TopicModel::load(stored.structure), stored.spec, part_of(cluster_, all_, part),
+                             leg_.threads);
+  }
+
+ private:
+  /// Nothing if it is all of them.
+  std::optional<Corpus> some_of(const Split& part) {
+    return part.has_all() ? std::nullopt : std::optional(part_of(cluster_, all_, part));
+  }
+
+  void read_model(StoredModel& stored) {
+    stored = cluster_.from_root([&] {
+      Spec spec = stored.spec;
+      Record structure = spec.solver.init.empty() ? read_topic_files(spec) : read_run(spec.solver.init).model.structure;
+      return StoredModel{spec, {}, std::move(structure), {}};
+    });
+  }
+
+  void read_test(const StoredModel& stored) {
+    const Spec& spec = stored.spec;
+    test_ = load_corpus(cluster_, spec.data.test, spec.data.reading.encoding, word_limit(stored.structure));
+    const TokenCounts counts = count_tokens(cluster_, TopicModel::load(stored.structure), *test_);
+    cluster_.together([&] {
+      if (counts.hidden + (has_one_q_ ? counts.observed : 0) == 0)
+        refuse("{}: there is no word to score.", spec.data.test[0]);
+    });
+  }
+
+  Status fit_one_document(Run& run, Checkpoints& checkpoints, Observer& observer) {
+    const Spec& spec = run.model.spec;
+    const OneDocument document(TopicModel::load(run.model.structure), spec);
+    if (run.trajectory.empty()) run.state.point = document.start();
+    Shards rows{words_as_rows(cluster_, all_)};
+    if (test_) rows.test = words_as_rows(cluster_, *test_);
+    OneDocumentObjective passes(cluster_, rows, document, leg_.threads);
+    OneDocumentSchedule schedule(passes, spec, document);
+    return run_training_loop(cluster_, run, passes, schedule, checkpoints, observer);
+  }
+
+  Cluster& cluster_;
+  const LegSettings& leg_;
+  bool has_unused_model_;
+  Corpus all_;
+  std::optional<Corpus> test_;
+  bool has_one_q_ = false;
+  std::uint64_t fingerprint_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TrainingData> open_corpus(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg,
+                                          Observer& observer) {
+  if (cluster.is_root()) {
+    for (const std::string& warning : warn_of_repeats(stored.spec.data.files)) observer.on_warning(warning);
+  }
+  return std::make_unique<CorpusData>(cluster, stored, is_new, leg);
+}
+
+}  // namespace lgm

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "train/distributed_corpus.hpp"
+#include "train/schedule.hpp"
+
+namespace lgm {
+
+/// The variables of a corpus's stage. Each document's q is apart from them, on its rank.
+struct CorpusMemory {
+  TopicModel model;
+  Index steps = 0;
+  double score = kInfinity;  ///< The last step's loss for each token, on the validation documents if there are any.
+  std::optional<Matrix> lda_counts;  ///< Tokens by topic and word, during the stage `lda`.
+  // These are set while an iteration is interrupted.
+  std::optional<Record> unfinished;  ///< As in CorpusSums.
+  std::optional<Index> lda_pass;
+  std::optional<Matrix> lda_extrapolated;  ///< The counts with their momentum, which that pass was using.
+
+  static void fields(auto& self, auto visit) {
+    visit("topics", self.model.topics);
+    visit("prior_mean", self.model.prior_mean);
+    visit("prior_covariance", self.model.prior_covariance);
+    visit("topic_shares", self.model.shares);
+    visit("steps", self.steps);
+    visit("score", self.score);
+    visit("lda_counts", self.lda_counts);
+    visit("unfinished", self.unfinished);
+    visit("lda_pass", self.lda_pass);
+    visit("lda_ahead", self.lda_extrapolated);
+  }
+};
+
+/// The schedule of a topic model on a corpus. docs/topic-models.md gives the reasons for its stages.
+class CorpusSchedule final : public Schedule {
+ public:
+  CorpusSchedule(const StoredModel& stored, const Corpus& corpus, DistributedCorpus& documents);
+
+  [[nodiscard]] std::vector<Stage> make_plan() const override;
+  State start(const Stage& stage, const State& before) override;
+  Progress step(const Stage& stage, State& state) override;
+  Risks test_risks(const State& state) override;
+  void publish(const State& state, StoredModel& model) override;
+  Record describe(const Run& run) override;
+  [[nodiscard]] bool can_pause() const override { return true; }
+
+ private:
+  Progress step_lda(Iterate& iterate, CorpusMemory& memory);
+  Progress step_topics(Iterate& iterate, CorpusMemory& memory, bool is_validated);
+  Progress fit_documents(Iterate& iterate, CorpusMemory& memory, bool is_last);
+  /// One pass. If it is interrupted, it leaves in `memory` what the next call needs to finish it.
+  CorpusSums sweep(CorpusMemory& memory, const CorpusQuery& query, const TopicModel& model);
+  /// While LDA runs, a document has no covariance yet. This derives one.
+  void leave_lda(const CorpusMemory& memory);
+  /// The counts of the known words, with their pseudo-count.
+  [[nodiscard]] Matrix smoothed(const Matrix& counts) const;
+  void finish_step(Iterate& iterate, CorpusMemory& memory, const CorpusSums& sums) const;
+
+  const Spec& spec_;
+  StoppingRule rule_;
+  TopicModel initial_;
+  Eigen::RowVectorXd pseudo_counts_;
+  double tokens_;
+  bool holds_out_;
+  TopicLoss learning_loss_;
+  DistributedCorpus& documents_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,37 @@
+#include "train/distributed_objective.hpp"
+
+#include "core/stopwatch.hpp"
+#include "train/row_sets.hpp"
+
+namespace lgm {
+
+Evaluation DistributedObjective::evaluate_on_ranks(Request request) {
+  request.of_prior_rows = of_prior_rows_;
+  announce([&] {
+    const Vector& theta = request.point.theta;
+    if (announced_theta_.size() == 0 || announced_theta_ != theta) request.derived = derived(theta);
+    announced_theta_ = theta;
+    return pack(request);
+  });
+  request.derived = {};  // The root has it already.
+  return sum_blocks(request);
+}
+
+Evaluation DistributedObjective::sum_blocks(const Request& request) {
+  const Query& query = request.query;
+  const Shard& shard = query.rows == RowSet::test ? shards_.test.value() : training_shard(request.of_prior_rows);
+  const Selection selection = select_blocks(shard.blocks, query.rows, query.batch, seed_);
+  Pass pass = begin_pass(request);
+  pass.summation.is_interruptible = true;
+  const Stopwatch stopwatch;
+  Totals totals = sum_over(cluster_, shard, selection.blocks, threads_, pass.summation);
+  if (!cluster_.is_root()) return {};
+
+  count(query.rows == RowSet::test ? 0 : selection.rows, totals.stop_wanted);
+  const auto times_over = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
+  if (query.wants_q_gradient()) seconds_per_pass_ = stopwatch.seconds() * times_over(shards_.training.blocks.rows);
+  for (double& total : totals.values) total *= times_over(selection.rows_in_set);
+  return pass.finish(totals.values);
+}
+
+}  // namespace lgm

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "model/pass.hpp"
+#include "train/coordinator.hpp"
+#include "train/leg.hpp"
+
+namespace lgm {
+
+/// This rank's part of each set of rows.
+struct Shards {
+  Shard training;
+  std::optional<Shard> test;
+  std::optional<Shard> for_prior;  ///< The rows that --certifiable splits off.
+};
+
+/// The objective of one q that all the rows share. The root calls `evaluate`, and every rank sums its own blocks.
+class DistributedObjective : public ObjectiveFunction, public Coordinator {
+ public:
+  DistributedObjective(Cluster& cluster, const Shards& shards, std::uint64_t seed, int threads)
+      : Coordinator(cluster, shards.training.blocks.rows), shards_(shards), seed_(seed), threads_(threads) {}
+
+  Evaluation evaluate(const Query& query, const Point& point) override { return evaluate_on_ranks({query, point}); }
+  /// Is called before each start or step of a stage.
+  virtual void begin_iteration(const Stage& stage) { of_prior_rows_ = stage.on_prior_rows; }
+
+  [[nodiscard]] const Shards& shards() const { return shards_; }
+  /// The rows on which the present stage trains.
+  [[nodiscard]] Index stage_rows() const { return training_shard(of_prior_rows_).blocks.rows; }
+  /// An estimate of one pass over all the training rows, from the latest pass with gradients.
+  [[nodiscard]] double seconds_per_pass() const { return seconds_per_pass_; }
+
+ protected:
+  Evaluation evaluate_on_ranks(Request request);
+  /// Every rank calls this to learn what to sum.
+  virtual Pass begin_pass(const Request& request) = 0;
+  /// As Latent::derived.
+  [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
+
+ private:
+  void serve(std::string_view request) final { sum_blocks(unpack<Request>(request)); }
+  Evaluation sum_blocks(const Request& request);
+  [[nodiscard]] const Shard& training_shard(bool of_prior_rows) const {
+    return of_prior_rows ? shards_.for_prior.value() : shards_.training;
+  }
+
+  const Shards& shards_;
+  std::uint64_t seed_;
+  int threads_;
+  bool of_prior_rows_ = false;
+  Vector announced_theta_;
+  double seconds_per_pass_ = 0;
+};
+
+}  // namespace lgm

@@ -1,0 +1,193 @@
+// The rows of a GLM or a GP.
+#include "data/choose_columns.hpp"
+#include "data/exchange.hpp"
+#include "data/formats/memory_table.hpp"
+#include "data/load.hpp"
+#include "data/shuffle.hpp"
+#include "data/standardize.hpp"
+#include "spec/resolve.hpp"
+#include "train/latent_objective.hpp"
+#include "train/optimizer_schedule.hpp"
+#include "train/plan.hpp"
+#include "train/trainer.hpp"
+#include "train/training_data.hpp"
+
+namespace lgm {
+namespace {
+
+bool has_real_target(const Spec& spec) { return likelihood_named(spec.likelihood.name).support == Support::real; }
+
+class TableData final : public TrainingData {
+ public:
+  TableData(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg, Observer& observer)
+      : cluster_(cluster), leg_(leg), observer_(observer), table_(open_memory_table(leg.view, cluster.rank())) {
+    Spec& spec = stored.spec;
+    if (is_new && !spec.solver.init.empty()) {
+      StoredModel earlier = cluster.from_root([&] { return read_run(spec.solver.init).model; });
+      earlier.spec = spec;
+      stored = std::move(earlier);
+    }
+    all_ = is_new && spec.solver.init.empty() ? read_new(stored) : read_by_schema(RowSet::training, stored);
+    fingerprint_ = lgm::fingerprint(cluster, all_, stored.schema.width());
+    rows_ = all_.blocks.rows;
+    if (spec.data.test.empty()) return;
+    in_use_.test = read_by_schema(RowSet::test, stored);
+    test_fingerprint_ = lgm::fingerprint(cluster, *in_use_.test, stored.schema.width());
+  }
+
+  [[nodiscard]] Index rows() const override { return rows_; }
+  [[nodiscard]] std::uint64_t fingerprint() const override { return fingerprint_; }
+  [[nodiscard]] std::optional<std::uint64_t> test_fingerprint(const StoredModel& /*stored*/) override {
+    return test_fingerprint_;
+  }
+
+  void set_up(StoredModel& stored, const Split& part) override {
+    Spec& spec = stored.spec;
+    resolve_for_rows(spec, part.count_before(rows_));
+    if (spec.solver.follows_candidate)
+      stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
+    if (spec.starts_warm()) return;
+    rescale_target(spec, stored.schema);
+    const Columns sample = with_part(all_, part, [&](const Shard& of_part) {
+      return with_part(
+          of_part, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(), [&](const Shard& from) {
+            return collect_rows(cluster_, from, stored.schema.width(), Model::rows_to_sample(spec, from.blocks.rows));
+          });
+    });
+    stored = cluster_.from_root([&] {
+      const Ledger::Entry entry(cluster_.ledger(), Activity::step);
+      require_memory(spec, definition_of(spec.model).count_weights(spec, stored.schema, Rows(sample)),
+                     spec.model == ModelKind::gp || spec.objective.covariance == CovarianceForm::full, leg_.threads);
+      Setup setup = Model::set_up(spec, stored.schema, Rows(sample));
+      for (const std::string& note : setup.notes) observer_.on_warning(note);
+      return StoredModel{spec, stored.schema, std::move(setup.structure), std::move(setup.start)};
+    });
+  }
+
+  Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) override {
+    const Spec& spec = run.model.spec;
+    const Vector theta = run.model.point.theta;
+    if (what.is_new) run.state.point = run.model.point;
+    keep_test_data(cluster_, run, test_fingerprint_);
+    std::optional<Model> model;
+    cluster_.together([&] {
+      model.emplace(spec, run.model.schema, run.model.structure);
+      if (cluster_.is_root())
+        require_memory(spec, model->latent().size(), model->latent().has_full_curvature(spec.objective.covariance),
+                       leg_.threads);
+    });
+    Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
+    const bool is_streamed = shard.is_streamed();
+    if (spec.solver.certifiable) {
+      const Split split = Split::for_prior(spec.solver.seed);
+      in_use_.for_prior = arranged(split.of(cluster_, shard), *model, needs_shuffle(*model, theta));
+      shard = split.others().of(cluster_, shard);
+    }
+    in_use_.training = arranged(std::move(shard), *model, !spec.solver.certifiable && needs_shuffle(*model, theta));
+
+    LatentObjective objective(cluster_, in_use_, *model, leg_.threads, observer);
+    LatentSchedule schedule(objective, *model, theta);
+    if (cluster_.is_root()) observer.on_start(run, is_streamed);
+    const Status status = run_training_loop(cluster_, run, objective, schedule, checkpoints, observer);
+    in_use_ = {.test = std::move(in_use_.test)};
+    return status;
+  }
+
+  BinnedLosses score(const StoredModel& stored, const Split& part, bool is_held_out) override {
+    const Model model(stored.spec, stored.schema, stored.structure);
+    const bool collapses = stored.spec.model == ModelKind::gp && stored.spec.objective.kind != Objective::elbo;
+    const Loss loss{is_held_out ? Objective::direct : (collapses ? Objective::collapsed : Objective::elbo)};
+    return with_part(all_, part, [&](const Shard& shard) {
+      return binned_losses(cluster_, model, stored.point, shard, loss, leg_.threads);
+    });
+  }
+
+ private:
+  template <class Use>
+  std::invoke_result_t<Use, const Shard&> with_part(const Shard& shard, const Split& part, Use use) {
+    return part.has_all() ? use(shard) : use(part.of(cluster_, shard));
+  }
+
+  Shard reported(Loaded loaded) {
+    if (cluster_.is_root()) {
+      for (const std::string& warning : loaded.warnings) observer_.on_warning(warning);
+    }
+    return std::move(loaded.shard);
+  }
+
+  [[nodiscard]] Input input_for(RowSet rows, const Spec& spec) const {
+    Input input{rows == RowSet::test ? spec.data.test : spec.data.files, spec.data.reading, spec.data.missing,
+                leg_.memory};
+    if (!spec.data.test.empty()) input.share_of_memory = rows == RowSet::test ? 0.25 : 0.75;
+    if (rows == RowSet::test && !spec.data.test_datasets.empty()) input.reading.datasets = spec.data.test_datasets;
+    if (rows != RowSet::test && table_) {
+      input.table = table_.get();
+      input.paths = names_of_tables(cluster_);
+    }
+    return input;
+  }
+
+  Shard read_by_schema(RowSet rows, const StoredModel& stored) {
+    Input input = input_for(rows, stored.spec);
+    input.allows_unseen = rows == RowSet::test || stored.spec.model != ModelKind::glm;
+    return reported(load(cluster_, input, stored.schema, Use::scoring));
+  }
+
+  Shard read_new(StoredModel& stored) {
+    Spec& spec = stored.spec;
+    Strings left_out;
+    stored.schema = choose_columns(cluster_, spec, table_.get(), target_column(spec), left_out);
+    spec.data.target = stored.schema.target().name;
+    Loaded loaded =
+        load_and_measure(cluster_, spec, input_for(RowSet::training, spec), has_real_target(spec), stored.schema);
+    loaded.warnings.insert(loaded.warnings.begin(), left_out.begin(), left_out.end());
+    measured_for_ = spec.likelihood.name;
+    return reported(std::move(loaded));
+  }
+
+  /// A shard holds the target in its own units, so a candidate with another likelihood only needs another column.
+  void rescale_target(const Spec& spec, Schema& schema) {
+    if (std::exchange(measured_for_, spec.likelihood.name) == spec.likelihood.name) return;
+    Column& target = schema.columns[schema.find(Role::target).value()];
+    Column fresh = target_column(spec);
+    fresh.name = target.name;
+    fresh.role = Role::target;
+    fresh.levels = target.levels;
+    target = fresh;
+    Schema measured = schema;
+    with_part(all_, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(),
+              [&](const Shard& shard) { measure_columns(cluster_, shard, spec, has_real_target(spec), measured); });
+    target = measured.target();
+  }
+
+  /// Puts rows into the blocks and the order that the plan needs.
+  Shard arranged(Shard shard, const Model& model, bool shuffles) {
+    const Spec& spec = model.spec();
+    if (shuffles) {
+      return shuffled(cluster_, std::move(shard), model.schema().width(), Random(spec.solver.seed, Purpose::shuffle),
+                      leg_.file.value_or(OutputPath("lgm", {})));
+    }
+    if (!spec.objective.block_rows) return shard;
+    return with_blocks(cluster_, std::move(shard), *spec.objective.block_rows);
+  }
+
+  Cluster& cluster_;
+  const LegSettings& leg_;
+  Observer& observer_;
+  std::unique_ptr<Source> table_;  ///< It is null if the rows are in files.
+  Shard all_;
+  Shards in_use_;
+  Index rows_ = 0;
+  std::uint64_t fingerprint_ = 0;
+  std::optional<std::uint64_t> test_fingerprint_;
+  std::string measured_for_;  ///< The likelihood that the schema's target suits.
+};
+
+}  // namespace
+
+std::unique_ptr<TrainingData> open_table(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg,
+                                         Observer& observer) {
+  return std::make_unique<TableData>(cluster, stored, is_new, leg, observer);
+}
+
+}  // namespace lgm

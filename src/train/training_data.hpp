@@ -1,0 +1,41 @@
+#pragma once
+
+#include "data/split.hpp"
+#include "train/checkpoints.hpp"
+
+namespace lgm {
+
+/// A run's data, read once, with the way to fit a model to any part of it. Everything here is collective.
+class TrainingData {
+ public:
+  virtual ~TrainingData() = default;
+
+  [[nodiscard]] virtual Index rows() const = 0;
+  /// How many rows a Split can choose from. One document has many rows, but counts as one here.
+  [[nodiscard]] virtual Index divisible_rows() const { return rows(); }
+  [[nodiscard]] virtual std::uint64_t fingerprint() const = 0;
+  /// It is nothing without --test. The model must have been set up.
+  [[nodiscard]] virtual std::optional<std::uint64_t> test_fingerprint(const StoredModel& stored) = 0;
+
+  /// Makes the starting model for `stored.spec`. For a warm start, `stored` holds the model to start from.
+  virtual void set_up(StoredModel& stored, const Split& part) = 0;
+
+  struct FitScope {
+    Split part;
+    bool is_new;   ///< Whether the model was just set up, and is not resumed.
+    bool is_last;  ///< If so, the fit may use up the data in place of copying it.
+  };
+  /// Runs the training loop until the fit ends or must stop.
+  virtual Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) = 0;
+  /// For `select`: the Bayes loss, or without `is_held_out` the loss of the variational objective.
+  virtual BinnedLosses score(const StoredModel& stored, const Split& part, bool is_held_out) = 0;
+};
+
+/// These read the data. For a new run they also fill in the part of `stored` that all candidates of `select` share.
+/// `leg` and `observer` must outlast the result.
+std::unique_ptr<TrainingData> open_table(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg,
+                                         Observer& observer);
+std::unique_ptr<TrainingData> open_corpus(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg,
+                                          Observer& observer);
+
+}  // namespace lgm
