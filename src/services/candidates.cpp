@@ -82,7 +82,7 @@ void require_comparable(const Comparison& comparison) {
                     "Compare gaussian, student-t and gamma; or logistic and probit; or poisson and negative-binomial.",
                     kind.name, other.name);
     }
-    if (other.support != kind.support && !options.offset.empty())
+    if (other.support != kind.support && !spec.data.offset.empty())
       refuse_option("offset", "is on the scale of the link, which differs between {} and {}.", kind.name, other.name);
     if (comparison.criterion != Criterion::evidence) continue;
     if (reads_corpus(spec)) {
@@ -91,7 +91,7 @@ void require_comparable(const Comparison& comparison) {
           "evidence does not suit a topic model: its topics are fitted and not integrated out, so more always "
           "win.");
     }
-    if (!options.bounds_evidence()) {
+    if (!spec.bounds_evidence()) {
       refuse(
           "a candidate's objective is no bound on the evidence.\n--by evidence needs --eta 1, the plain log loss, "
           "a covariance, --objective elbo, collapsed or joint, and no --certifiable.");
@@ -142,7 +142,7 @@ NewRun plan_comparison(const Arguments& arguments) {
   const auto strictest = std::ranges::max_element(comparison.candidates, {}, [](const Candidate& each) {
     return likelihood_named(each.spec.likelihood.name).support == Support::positive;
   });
-  NewRun run{{strictest->options}};
+  NewRun run{{strictest->spec}};
   for (Candidate& each : comparison.candidates) each.spec.take_inputs({});
   run.comparison = std::move(comparison);
   return run;

@@ -46,7 +46,7 @@ Stage fit_theta(const Model& model, const Blocks& blocks) {
 }
 
 /// On large data `direct` moves theta from the start, and the validation rows say when to stop.
-std::vector<Stage> direct_on_minibatches(const Spec& spec, const Blocks& blocks) {
+std::vector<Stage> direct_on_minibatches(const Spec& spec) {
   Problem warm_start = variational_problem(spec);
   Problem direct = final_problem(spec);
   warm_start.rows = direct.rows = RowSet::fitting;
@@ -93,7 +93,7 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
                            last.loss.is_plain() && has_validation(blocks);
   if (tunes_theta && last.loss.objective == Objective::direct && form == CovarianceForm::full &&
       !last.constraints.any() && suits_minibatches(spec, blocks) && blocks.rows >= kFewestRowsToSkipElbo) {
-    return direct_on_minibatches(spec, blocks);
+    return direct_on_minibatches(spec);
   }
   std::vector<Stage> plan;
   if (learns_theta) {

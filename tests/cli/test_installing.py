@@ -68,7 +68,7 @@ def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(callers
         "warning": "'new'",
         "init": "trial.h5 holds a trial",
         "trial": "trial.h5 holds a trial",
-        "level": "--quantiles is 2",
+        "level": '"quantiles" is 2',
         "column": "no column 'group'",
         "setting": "no setting 'data'",
         "topics": "topic model",
@@ -78,6 +78,32 @@ def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(callers
         assert part in said[name]
     assert "rows in memory" in refusal("certify library.h5")
     assert json.loads(lgm("certify library.h5 --data rows.txt --json").stdout)["risk_certificate"] > 0
+
+
+def test_the_library_fits_selects_and_certifies_without_a_file(callers):
+    random = np.random.default_rng(0)
+    x = random.normal(size=600)
+    lines = [f"{each} {int(each > noise)}\n" for each, noise in zip(x, random.logistic(size=600), strict=True)]
+    corpus = ROOT / "tests/formats/documents.ldac"
+    documents = corpus.read_text().splitlines(keepends=True)
+    for name, parts, cut in (("rows{}.txt", lines, 250), ("documents{}.ldac", documents, 7)):
+        Path(name.format(0)).write_text("".join(parts[:cut]))
+        Path(name.format(1)).write_text("".join(parts[cut:]))
+    said = dict(line.split(": ", 1) for line in call(*launcher(2), callers / "fitter").splitlines())
+    assert not list(Path().glob("*.h5*"))
+
+    Path("rows.txt").write_text("x y\n" + "".join(lines))
+    slope = train("rows.txt", "--target y --likelihood logistic")["coefficients"][1]
+    assert (float(said["slope"]), float(said["upper"])) == (slope["mean"], slope["upper_95"])
+    assert float(said["certificate"]) == json.loads(lgm("certify run.h5 --json").stdout)["risk_certificate"]
+    assert (said["cancelled"], said["usable"], said["setting"]) == ("stopped after 2", "350", "tolerance")
+    best = json.loads(lgm("select --data rows.txt --target y --prior-sd 0.001,1 --json --out best.h5").stdout)
+    assert (said["chosen"], float(said["noise"])) == ("1", best["hyperparameters"]["noise_variance"])
+
+    assert float(said["topic objective"]) == train(corpus, "--model ctm --topics 3")["objective"]
+    assert float(said["word probability"]) == stored("model/topics")[2, 0]
+    assert float(said["perplexity"]) == evaluate(corpus)["perplexity"]
+    assert int(said["documents"]) == len(documents) - 7
 
 
 @needs("man")

@@ -4,7 +4,10 @@ import re
 
 from program import ROOT
 
-LAYERS = ["core", "hdf5", "cluster", "data", "loss", "model", "optimize", "risk", "store", "train", "cli", "api"]
+LAYERS = "core hdf5 cluster data loss model spec optimize risk store train services".split()
+FRONT_ENDS = ["cli", "api"]
+# A front end starts MPI and HDF5, reads and writes text, and reaches all the rest through services/.
+FOR_FRONT_ENDS = r"(core|cluster|spec|services|data/text)/|hdf5/library"
 OWNERS = {
     r"<mpi\.h>": "cluster",
     r"<hdf5\w*\.h>|hdf5/(handle|objects)": "hdf5",
@@ -12,9 +15,27 @@ OWNERS = {
 }
 
 
-def test_a_folder_uses_only_those_below_it():
+def sources():
     for path in (ROOT / "src").rglob("*.?pp"):
-        layer, text = path.relative_to(ROOT / "src").parts[0], path.read_text()
-        assert set(re.findall(r'#include "(\w+)/', text)) - {"lgm"} <= set(LAYERS[: LAYERS.index(layer) + 1]), path
+        text = path.read_text()
+        folder = path.relative_to(ROOT / "src").parts[0]
+        others = [each for each in re.findall(r'#include "(.+)"', text) if each.split("/")[0] not in (folder, "lgm")]
+        yield path, folder, text, others
+
+
+def test_a_layer_uses_only_those_below_it():
+    for path, folder, _, others in sources():
+        if folder not in FRONT_ENDS:
+            assert {each.split("/")[0] for each in others} <= set(LAYERS[: LAYERS.index(folder)]), path
+
+
+def test_front_ends_are_siblings_over_the_services():
+    for path, folder, _, others in sources():
+        if folder in FRONT_ENDS:
+            assert [each for each in others if not re.match(FOR_FRONT_ENDS, each)] == [], path
+
+
+def test_each_outside_library_has_one_owner():
+    for path, folder, text, _ in sources():
         for pattern, owner in OWNERS.items():
-            assert layer == owner or not re.search(pattern, text), path
+            assert folder == owner or not re.search(pattern, text), path

@@ -30,7 +30,7 @@ class TopicReference : public testing::TestWithParam<const char*> {
   nlohmann::json all_ = nlohmann::json::parse(std::ifstream(LGM_TEST_DATA "/topic_model.json"));
   nlohmann::json input_ = all_["input"];
   TopicModel model_{matrix_of(input_["beta"]), matrix_of(input_["mu"]), matrix_of(input_["Sigma"]), {}};
-  TopicLoss loss_ = topic_loss_named(GetParam());
+  TopicLoss loss_ = topic_loss_of(named<Objective>(GetParam()));
   DocumentFit fit_{model_, loss_, 1};
   std::vector<Entry> words_;
   DocumentLoss document_{model_};
@@ -43,16 +43,16 @@ TEST_P(TopicReference, ValuesAndGradientsAtTheProbe) {
   TopicSlopes slopes;
   EXPECT_NEAR(document_.evaluate(loss_, q, points_, &slopes) + fit_.divergence(q), expected["objective"], 2e-4);
   EXPECT_LT(distance(slopes.mean + fit_.precision() * (q.mean - model_.prior_mean), expected["d_m"]), 1e-3);
-  slopes.root += fit_.precision() * q.root;
-  slopes.root.diagonal() -= q.root.diagonal().cwiseInverse();
-  EXPECT_LT(distance(slopes.root.triangularView<Eigen::Lower>(), expected["d_L"]), 1e-3);
+  slopes.cov_factor += fit_.precision() * q.cov_factor;
+  slopes.cov_factor.diagonal() -= q.cov_factor.diagonal().cwiseInverse();
+  EXPECT_LT(distance(slopes.cov_factor.triangularView<Eigen::Lower>(), expected["d_L"]), 1e-3);
 }
 
 TEST_P(TopicReference, TheDocumentStepFindsTheOptimumAndItsStatistics) {
   const nlohmann::json& expected = all_[GetParam()];
   const Gaussian q = fit_.solve(document_, points_, 1e-12);
   EXPECT_LT(distance(q.mean, expected["m"]), 1e-3);
-  EXPECT_LT(distance(q.root * q.root.transpose(), expected["V"]), 1e-3);
+  EXPECT_LT(distance(q.cov_factor * q.cov_factor.transpose(), expected["V"]), 1e-3);
   EXPECT_NEAR(document_.evaluate(loss_, q, points_) + fit_.divergence(q), expected["objective"], 2e-4);
   EXPECT_LT(distance(document_.assignments(), expected["topic_word_statistics"]), 1e-3);
 }
@@ -77,14 +77,14 @@ TEST(TopicLoss, SlopesAreThoseOfTheValueAndTheBoundsAreInOrder) {
     const auto shifted = [&](double of_mean, double of_root) {
       Gaussian at = q;
       at.mean[j] += of_mean;
-      at.root(j, k) += of_root;
+      at.cov_factor(j, k) += of_root;
       return document.evaluate(loss, at, points);
     };
     TopicSlopes slopes;
     document.evaluate(loss, q, points, &slopes);
     RC_ASSERT(std::abs(document.assignments().sum() - document.tokens()) < 1e-9);
     RC_ASSERT(std::abs(slopes.mean[j] - (shifted(1e-5, 0) - shifted(-1e-5, 0)) / 2e-5) < 1e-6);
-    RC_ASSERT(std::abs(slopes.root(j, k) - (shifted(0, 1e-5) - shifted(0, -1e-5)) / 2e-5) < 1e-6);
+    RC_ASSERT(std::abs(slopes.cov_factor(j, k) - (shifted(0, 1e-5) - shifted(0, -1e-5)) / 2e-5) < 1e-6);
     const Risks risks = document.risks(q, points);
     RC_ASSERT(risks.bayes <= risks.gibbs && risks.gibbs <= risks.two_a);
   });

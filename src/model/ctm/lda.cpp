@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kTopicPseudoCount = 0.3;  // In a document.
 constexpr Index kPackWidth = 4;
-constexpr Index kTopicGroup = 16;  // Words that take each step together, so that their divisions overlap.
+constexpr Index kWordGroup = 16;  // Words that take each step together, so that their divisions overlap.
 // Eigen aligns every buffer, and the padding keeps each column aligned.
 using Pack = double __attribute__((vector_size(kPackWidth * sizeof(double))));
 
@@ -36,10 +36,10 @@ struct LdaKernel {
   Pack* sums;  ///< Null if the counts do not hold this document.
   double rounder;
 
-  /// At most kTopicGroup words. `totals` gets their unnormalised probabilities.
+  /// At most kWordGroup words. `totals` gets their unnormalised probabilities.
   void update(Words words, double* totals) const {
     const Index count = std::ssize(words);
-    std::array<double, kTopicGroup> scales{};
+    std::array<double, kWordGroup> scales{};
     for (Index j = 0; j < count; ++j) {
       Pack total{};
       for (Index k = 0; k < size; ++k) total += counts[words[j].word * size + k] * weights[k];
@@ -83,7 +83,7 @@ TopicCounts::TopicCounts(Index topics, Index words, Index corpus_tokens)
       rounder(3 * static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(corpus_tokens + 1)))) {}
 
 LdaPass::LdaPass(const Matrix& padded, const Vector& inverse_totals)
-    : counts_(padded), inverse_totals_(inverse_totals), work_(Matrix::Zero(padded.rows(), 3 + kTopicGroup)) {}
+    : counts_(padded), inverse_totals_(inverse_totals), work_(Matrix::Zero(padded.rows(), 3 + kWordGroup)) {}
 
 double LdaPass::update(Words words, Vector& by_topic, TopicCounts* out, bool wants_loss) {
   const Index topics = by_topic.size();
@@ -102,8 +102,8 @@ double LdaPass::update(Words words, Vector& by_topic, TopicCounts* out, bool wan
                          out != nullptr ? packs(out->values.data()) : nullptr,
                          out != nullptr ? out->rounder : 0};
   simd::dispatch([kernel, words, totals = totals_.data()] {
-    for (Index first = 0; first < std::ssize(words); first += kTopicGroup) {
-      kernel.update(words.subspan(first, std::min(kTopicGroup, std::ssize(words) - first)), totals + first);
+    for (Index first = 0; first < std::ssize(words); first += kWordGroup) {
+      kernel.update(words.subspan(first, std::min(kWordGroup, std::ssize(words) - first)), totals + first);
     }
   });
   by_topic = work_.col(2).head(topics);

@@ -1,0 +1,82 @@
+// Uses `fit` and `select` on two ranks, with no run file. It prints lines of "name: text".
+#include <fstream>
+#include <iostream>
+#include <lgm/lgm.hpp>
+
+namespace {
+
+int rank_in_world() {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+template <class Value>
+void print(const std::string& name, const Value& value) {
+  if (rank_in_world() == 1) std::cout << name << ": " << value << std::endl;
+}
+
+void fit_table() {
+  std::vector<double> x;
+  std::vector<double> y;
+  std::ifstream file("rows" + std::to_string(rank_in_world()) + ".txt");
+  for (double first = 0, second = 0; file >> first >> second;) {
+    x.push_back(first);
+    y.push_back(second);
+  }
+  const lgm::Table rows{{"x", x}, {"y", y}};
+  const lgm::Settings settings{{"target", "y"}, {"likelihood", "logistic"}};
+
+  const lgm::FitResult result = lgm::fit(MPI_COMM_WORLD, rows, settings);
+  const lgm::Estimate slope = result.model.parameters().coefficients.at(1);
+  print("slope", slope.mean);
+  print("upper", slope.upper_95);
+  print("certificate", result.model.certify(MPI_COMM_WORLD, rows).risk.value.value_or(-1));
+
+  lgm::FitControl control;
+  control.on_iteration = [](const lgm::IterationReport& report) { return report.iteration < 2; };
+  const lgm::FitResult cancelled = lgm::fit(MPI_COMM_WORLD, rows, settings, control);
+  print("cancelled", cancelled.outcome.status + " after " + std::to_string(cancelled.outcome.iterations));
+  print("usable", cancelled.model.predict(rows).columns.at("mean").size());
+
+  const lgm::FitResult best = lgm::select(MPI_COMM_WORLD, rows, {{"target", "y"}, {"prior-sd", "0.001,1"}});
+  print("noise", best.model.parameters().hyperparameters.at("noise_variance"));
+  for (const lgm::CandidateScore& candidate : best.candidates) {
+    if (candidate.is_chosen) print("chosen", candidate.settings.at("prior-sd"));
+  }
+
+  try {
+    lgm::fit(MPI_COMM_WORLD, rows, {{"target", "y"}, {"tolerance", "-1"}});
+  } catch (const lgm::BadSetting& error) {
+    print("setting", error.setting);
+  }
+}
+
+void fit_topics() {
+  std::vector<std::int64_t> ends;
+  std::vector<std::int32_t> words;
+  std::vector<std::int32_t> counts;
+  std::ifstream file("documents" + std::to_string(rank_in_world()) + ".ldac");
+  for (int entries = 0; file >> entries; ends.push_back(std::ssize(words))) {
+    for (char colon = 0; entries > 0; --entries) file >> words.emplace_back() >> colon >> counts.emplace_back();
+  }
+  const lgm::BagsOfWords documents(ends, words, counts);
+  const lgm::FitResult result = lgm::fit(MPI_COMM_WORLD, documents, {{"model", "ctm"}, {"topics", "3"}});
+  print("topic objective", result.outcome.objective);
+  print("word probability", result.model.parameters().topics.at(2).word_probabilities.at(0));
+  print("perplexity", result.model.evaluate(MPI_COMM_WORLD, documents).scores.at("perplexity"));
+  print("documents", result.model.predict(documents).columns.begin()->second.size());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  MPI_Init(&argc, &argv);
+  std::cout.precision(17);
+  fit_table();
+  fit_topics();
+  MPI_Finalize();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
