@@ -13,7 +13,7 @@ struct Command {
   std::string examples;
   bool takes_run;
   std::vector<OptionGroup> options;
-  /// It is collective.
+  /// Carries out the command. `run_as_job` calls it on every rank.
   ExitStatus (*run)(services::Context& context, const Arguments& arguments);
   bool stops_on_signals = false;  ///< Whether a signal makes it write a checkpoint, in place of ending it at once.
 };
@@ -31,7 +31,7 @@ Command simulate_command();
 inline const Option kJsonOption{"json", "", "print the result as one JSON object"};
 inline const Option kMissingOption{"missing", "RULE", "error, drop or impute (as in training)", names_of(Missing{})};
 
-/// What the options say of the data for a fitted model.
+/// Collects the options that describe the data on which a fitted model is used.
 inline services::Data data_of(const Arguments& arguments) {
   const DataSpec given = with_arguments({}, arguments).data;
   return {given.files, given.reading, arguments.has("missing") ? std::optional(given.missing) : std::nullopt,

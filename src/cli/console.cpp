@@ -17,7 +17,7 @@ namespace {
 
 std::atomic<bool> line_is_live = false;
 
-/// A log on a full disk must not end a run.
+/// Ignores a failed write, since a log on a full disk must not end a run.
 void write_or_drop(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 }  // namespace

@@ -12,18 +12,18 @@ namespace lgm::cli {
 void print_message(const std::string& message);
 void print_warning(const std::string& message);
 
-/// On a terminal it replaces the last such line; in a log it is a plain line.
+/// On a terminal, each progress line overwrites the one before. In a log, each is a line of its own.
 void print_progress(const std::string& line);
-/// Leaves the live line, if there is one, so that other output starts on a fresh line.
+/// Ends the terminal's progress line, if there is one, so that other output starts on a fresh line.
 void end_progress();
 bool is_terminal();
 
-/// Lines that fit a terminal, each ended. The first starts with `lead`, and the others are indented as far.
+/// Wraps text into lines that fit a terminal. The first starts with `lead`, and the others are indented as far.
 std::string wrapped(const std::string& lead, const std::string& text);
-/// To so many significant digits, so that a printed bound is still one.
+/// Rounds up to `digits` significant digits, so that a printed upper bound still holds.
 double rounded_up(double value, int digits);
 
-/// To standard output, on lines of its own.
+/// Prints indented JSON to standard output.
 void print_json(const nlohmann::ordered_json& json);
 
 }  // namespace lgm::cli

@@ -24,12 +24,11 @@ Stop job_stop;
 std::atomic<bool> reports_signals = false;
 
 void ask_to_stop(int signal) {
-  job_stop.ask(signal == SIGUSR1 ? Stop::kSoon
-                                 : Stop::kAtOnce);     // mpirun kills a second after it passes on the others.
-  if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);  // A second Ctrl-C ends the program at once.
+  job_stop.ask(signal == SIGUSR1 ? Stop::kSoon : Stop::kAtOnce);  // mpirun kills 1 s after SIGTERM, SIGINT or SIGHUP.
+  if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);             // A second Ctrl-C ends the program at once.
 }
 
-/// For a command that keeps no checkpoint. It calls only what is safe in a signal handler.
+/// The signal handler of a command that keeps no checkpoint. It calls only what is safe in a signal handler.
 void end_at_once(int signal) {
   remove_live_temporaries();
   constexpr std::string_view kMessage = "lgm: stopped by a signal. No unfinished output is left.\n";
@@ -48,7 +47,7 @@ void catch_signals(bool with_checkpoint, bool is_under_nohup) {
   if (with_checkpoint) std::signal(SIGPIPE, SIG_IGN);
 }
 
-/// Infinite for `off`.
+/// The seconds of --rank-timeout, which are infinite for `off`.
 double timeout_of(const Arguments& arguments) {
   if (!arguments.has("rank-timeout")) return kUsualTimeout;
   const Value& value = arguments["rank-timeout"];
@@ -89,7 +88,8 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
   const bool with_checkpoint = command != nullptr && command->stops_on_signals;
   const bool is_under_nohup = std::signal(SIGHUP, SIG_IGN) == SIG_IGN;
   catch_signals(with_checkpoint, is_under_nohup);
-  // MPI's start depends on the options, but a fault in them can be reported only after it.
+  // The options are parsed first, because they decide how MPI starts. An error in them is held until MPI is running, so
+  // that only one rank reports it.
   std::optional<Arguments> arguments;
   double timeout = kInfinity;
   std::exception_ptr fault;

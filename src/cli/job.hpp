@@ -5,10 +5,10 @@
 
 namespace lgm::cli {
 
-/// Every command takes these.
+/// The options that every command takes.
 OptionGroup job_group();
 
-/// `command` is null if there is none of the name `words[0]`.
+/// Parses the options, starts MPI and calls `command->run` on every rank. `command` is null if `words[0]` names none.
 ExitStatus run_as_job(const Command* command, const Strings& words);
 
 }  // namespace lgm::cli

@@ -13,8 +13,8 @@
 namespace lgm::cli {
 namespace {
 
-/// Before `main`, OpenBLAS starts a thread for each core, and each takes 128 MB of address space or else never ends.
-/// They have no work here, so under a limit the program starts again without them.
+/// Before `main`, OpenBLAS starts a thread for each core. Each needs 128 MB of address space, and hangs if it cannot
+/// get it. lgm never uses those threads, so under a memory limit it re-executes itself without them.
 void restart_without_blas_threads(char** words) {
   constexpr const char* kVariable = "OPENBLAS_NUM_THREADS";
   const char* threads = std::getenv(kVariable);

@@ -28,7 +28,7 @@ ExitStatus show_result(const services::Context& context, const Arguments& argume
   try {
     summary.print(arguments.has("json"), kCoefficientsAfterTraining);
   } catch (const std::system_error&) {
-    if (!result.is_stopped) throw;  // A job script must still learn that it can requeue.
+    if (!result.is_stopped) throw;  // A stopped run must still exit with kResumable, so that it is requeued.
   }
   return status;
 }

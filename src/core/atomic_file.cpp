@@ -52,7 +52,7 @@ Replacement::~Replacement() {
 
 void Replacement::fail(const std::string& cause) const {
   std::error_code ignored;
-  fs::resize_file(temporary_, 0, ignored);  // A library that failed to close the file would keep its space.
+  fs::resize_file(temporary_, 0, ignored);  // Free the disk space, even if a library still holds the file open.
   throw std::runtime_error(fmt::format("cannot write {}: {}.", path_, cause));
 }
 
@@ -63,8 +63,8 @@ void Replacement::sync(const std::string& path) const {
   if (error != 0 && error != EINVAL) fail(std::generic_category().message(error));  // EINVAL: it cannot sync a folder.
 }
 
-/// It makes a link, so that there is never a moment without the file itself. The previous checkpoint is only a backup,
-/// so failing to keep it is not an error.
+/// Keeps the old file as PATH.previous by a hard link, not a rename, so that PATH exists at every moment. The previous
+/// checkpoint is only a backup, so failing to keep it is not an error.
 void Replacement::keep_previous() const {
   const std::string backup = temporary_beside(target_);
   std::error_code error;

@@ -10,7 +10,7 @@ namespace lgm {
 enum class Previous {
   ignored,
   kept,     ///< The replaced file takes that name.
-  removed,  ///< It belongs to what is replaced.
+  removed,  ///< It is deleted, since it belongs to the run that is being replaced.
 };
 
 struct Destination {

@@ -4,8 +4,8 @@
 
 namespace lgm {
 
-/// Threads belong to the pass, which gives each its own blocks, and a threaded BLAS would add in an order that depends
-/// on its thread count. So the BLAS has one thread while this lives, and then gets its former number back.
+/// Limits the BLAS to one thread during its lifetime, and then restores the former count. A threaded BLAS would add in
+/// an order that depends on its thread count, so a pass runs its own threads on separate blocks instead.
 class BlasSession {
  public:
   BlasSession();

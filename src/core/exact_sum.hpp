@@ -8,7 +8,7 @@
 
 namespace lgm {
 
-/// A sum of doubles whose bits do not depend on the order or the grouping of its terms.
+/// A sum of doubles that is bit-identical whatever the order or the grouping of its terms.
 ///
 /// Each term is written in base 2^40 on one absolute grid, and the three highest digit positions that any term
 /// reaches are added up as integers, without carries. What is cut off a term lies over 80 bits below the largest
@@ -20,7 +20,7 @@ class ExactSum {
 
   void add(double term) {
     const std::int64_t above_lowest = ((std::bit_cast<std::int64_t>(term) >> 52) & 0x7ff) - 1023 - kDigitBits * kLowest;
-    raise_to(kLowest + ((above_lowest * 3277) >> 17));  // Over 40: there is no vector division.
+    raise_to(kLowest + ((above_lowest * 3277) >> 17));  // Divides by 40; SIMD has no integer division.
     const double scaled = term * power_of_two(-kDigitBits * top_);
     double rest = top_ == kNotFinite ? 0 : scaled;
     high_ += take_digit(rest);

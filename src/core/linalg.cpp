@@ -65,7 +65,7 @@ Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op 
   return c;
 }
 
-/// By halves, since LAPACK's own blocking reaches a fifth of the rate of the triangular products.
+/// Inverts recursively by halves, since LAPACK's own routine reaches only a fifth of the speed of triangular products.
 void invert_lower_in_place(MatrixRef lower) {
   constexpr Index kSmallest = 32;
   const Index size = lower.rows();

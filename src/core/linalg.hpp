@@ -21,7 +21,7 @@ void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y)
 /// b = op(t) b or b op(t). The other triangle of t is not read.
 void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b);
 
-// The first two in single precision.
+// `multiply` and `multiply_vector` in single precision.
 void multiply(const ConstRefOf<float>& a, Op op_a, const ConstRefOf<float>& b, Op op_b, RefOf<float> c);
 void multiply_vector(const ConstRefOf<float>& a, Op op, const float* x, float* y);
 

@@ -17,12 +17,12 @@ inline Strings names_of(CovarianceForm) { return {"full", "diagonal", "point"}; 
 enum class Precision { double_only, mixed };
 inline Strings names_of(Precision) { return {"double", "mixed"}; }
 
-/// Whether the objective tunes V for prediction, so that q is no posterior.
+/// Whether the objective tunes V for prediction, in which case q is not a posterior.
 inline bool is_predictive(Objective objective) {
   return objective == Objective::direct || objective == Objective::surrogate;
 }
 
-/// The loss of one row.
+/// Which loss a row has.
 struct Loss {
   Objective objective = Objective::elbo;
   double smoothing = 0;  ///< alpha in -log((1 - alpha) p / p_max + alpha); 0 is the plain -log p.

@@ -54,7 +54,7 @@ class Kernels {
     }
   }
 
-  /// The rows fill whole registers.
+  /// The number of rows must be a multiple of kLanes.
   [[gnu::always_inline]] static void square(const MatrixOf<Real>& a, const Real* weights, MatrixOf<Real>& c,
                                             Real* packed) {
     const Index rows = a.rows();

@@ -1,5 +1,5 @@
-// The two products that cost M^2 a row. The BLAS has no weights, repacks both factors in each call, and is slow on
-// narrow panels, so these have kernels of their own.
+// The two products that cost M^2 per row of a panel (the features of one block of rows). The BLAS has no weighted
+// product, repacks both factors in each call, and is slow on narrow panels, so these have kernels of their own.
 #pragma once
 
 #include "core/matrix.hpp"

@@ -9,7 +9,8 @@ namespace lgm {
 struct Point {
   CovarianceForm form = CovarianceForm::full;
   Vector mean;
-  /// A full V is RR' for this square R. A diagonal V is diag(d^2) for this one column d. A point has no columns.
+  /// A full V is RR' for this square R. A diagonal V is diag(d^2) for this one column d. For a point estimate it has no
+  /// columns.
   Matrix cov_factor;
   /// The hyperparameters, each on a scale on which it is unbounded: mostly logarithms.
   Vector theta;
@@ -31,7 +32,7 @@ struct Point {
   }
 };
 
-/// The box within which theta may move, and the scale of each entry.
+/// Lower and upper bounds on each entry of theta, and its scale.
 struct ParameterBounds {
   Vector lower;
   Vector upper;

@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-/// Each use of randomness has its own stream. The values are part of what a seed means: only append.
+/// Each use of randomness has its own stream. Add new values only at the end, or existing seeds give other results.
 enum class Purpose : std::uint64_t {
   shuffle,
   sample,

@@ -15,16 +15,17 @@ enum class Output {
   q_gradient,      ///< The loss, and its gradient and curvature in q.
   all_gradients,   ///< Those, and the gradient in theta.
   risks,           ///< The three risks alone.
-  total_variance,  ///< For predictions, which let a panel count all of f's variance as conditional.
+  total_variance,  ///< For predictions, which need only f's total variance. A panel may report it all as conditional.
 };
 
-/// Minibatch `number` has about `rows` random rows, and its sums are scaled up to the whole set. With 0 rows it has
-/// all.
+/// Selects minibatch `number`, of about `rows` random rows, whose sums are scaled up to the whole set. If `rows` is 0,
+/// the pass covers every row.
 struct Batch {
   Index rows = 0;
   Index number = 0;
 };
 
+/// What an optimiser asks of a pass: which loss, which outputs, and over which rows.
 struct Query {
   Loss loss;
   Output output = Output::loss;
@@ -46,7 +47,7 @@ struct Request {
   Point point;
   Precision precision = Precision::double_only;
   bool of_prior_rows = false;  ///< Whether the rows are taken from those that --certifiable splits off.
-  Record derived;              ///< As Latent::derived. It is empty if the ranks have it already.
+  Record derived;              ///< See Latent::derived. It is empty if theta has not changed.
 
   static void fields(auto& self, auto visit) {
     visit("query", self.query);
@@ -57,7 +58,7 @@ struct Request {
   }
 };
 
-/// Means per row, in the target's own units, under the plain log loss.
+/// Mean log losses per row, in the target's own units. docs/glossary.md defines the three.
 struct Risks {
   double bayes = kNaN;
   double gibbs = kNaN;
@@ -68,7 +69,7 @@ struct Risks {
 /// has the mean mu and the variance v. Then g = d loss / d mu, lambda = 2 d loss / d v and h = d^2 loss / d mu^2.
 struct Evaluation {
   double loss = kInfinity;   ///< It is infinite where the point cannot be evaluated.
-  double rows = 0;           ///< The sum of their weights.
+  double rows = 0;           ///< The total weight of the rows.
   Vector gradient;           ///< sum g a
   Curvature curvature;       ///< G = sum lambda aa'
   Curvature mean_curvature;  ///< B = sum max(h, 0) aa'

@@ -76,7 +76,8 @@ auto sum(Index count, Term term) {
   return result;
 }
 
-/// For float, has this thread take subnormal numbers for zero while it lives. They are slow, and come soon in float.
+/// If Real is float, this thread flushes subnormal numbers to zero during the object's lifetime. Subnormals are slow,
+/// and float's narrow range reaches them easily.
 template <class Real>
 class SubnormalsOff {
 #ifdef __x86_64__

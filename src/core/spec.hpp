@@ -35,7 +35,7 @@ struct Reading {
   Index skip_rows = -1;  ///< It is negative if it is not given.
   Strings datasets;
   std::string quotes;
-  Strings na_values;  ///< If they are given, the empty text is among them.
+  Strings na_values;  ///< If --na-values is given, this also includes the empty string.
   bool operator==(const Reading&) const = default;
 };
 

@@ -21,7 +21,7 @@ inline constexpr double kLogTwoPi = 1.8378770664093454836;
 
 // Limits on input.
 inline constexpr Index kMostColumns = 100'000;
-inline constexpr double kLargestValue = 1e140;  ///< Squares must be summed.
+inline constexpr double kLargestValue = 1e140;  ///< Sums of squared values must not overflow.
 
 constexpr double square(double x) { return x * x; }
 

@@ -20,7 +20,7 @@ Cells::Cells(Schema schema, Strings paths, Use use, const Strings& na_values, st
       missing_(na_values),
       id_(std::move(id)),
       levels_(schema_.columns.size()) {
-  // A category of the model's stays one, even if it is spelled like a missing value.
+  // A category that the model knows stays a category, even if it is spelled like a missing value.
   for (std::size_t c = 0; c < levels_.size(); ++c) {
     for (const std::string& level : schema_.columns[c].levels) {
       if (is_missing(level) && !missing_.lists(level)) levels_[c].add(level, level);

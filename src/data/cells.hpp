@@ -15,23 +15,24 @@ enum class Use {
   predicting,  ///< One row for each row of the files, with NaN where a value is missing.
 };
 
-/// A run of a file's rows, as Cells turned them into numbers.
+/// Consecutive rows of one file, after Cells has turned them into numbers.
 struct Chunk {
   Columns columns;
   Index file = 0;
-  Index offset = 0;          ///< In the file: its first byte, or where there are no lines its first row.
-  Index bytes = 0;           ///< Of text.
-  Index first_line = 0;      ///< Of text.
-  std::vector<Index> lines;  ///< Of each row.
-  std::exception_ptr fault;  ///< In the row after its last.
+  Index offset = 0;  ///< Where the chunk starts in its file: a byte for text, and otherwise a row.
+  // The next three apply only to text files.
+  Index bytes = 0;           ///< The length of the chunk.
+  Index first_line = 0;      ///< The line on which it starts.
+  std::vector<Index> lines;  ///< The line number of each row.
+  std::exception_ptr fault;  ///< The error, if any, in the row that follows the chunk's last.
 
   [[nodiscard]] Place place(Index row) const {
     return lines.empty() ? Place{file, offset + row + 1, true} : Place{file, lines[row]};
   }
 };
 
-/// Turns the values of any format into those of a schema's columns, which is why all formats give the same bits.
-/// A missing value is NaN, and a category has its LevelFinder's code.
+/// Turns the values of any format into those of a schema's columns, so all formats give bit-identical results. A
+/// missing value is NaN, and a category has its LevelFinder's code.
 class Cells {
  public:
   /// `id` names a column whose text the readers copy into `Columns::ids`.
@@ -42,11 +43,13 @@ class Cells {
   [[nodiscard]] Use use() const { return use_; }
   [[nodiscard]] LevelFinder& levels(Index column) { return levels_[column]; }
 
-  /// Each column's field in this file. It has none if it is among the pairs, or if the use can do without it.
+  /// Finds each schema column's field in this file. A column has none if it comes from index:value pairs, or if it is
+  /// not needed for this Use.
   std::vector<std::optional<Index>> bind(const Header& header, Index file);
   [[nodiscard]] std::optional<Index> id_field(const Header& header) const;
 
-  /// For a file that marks its missing values in another way, so that a category's name is only a name.
+  /// As `from_text`, for a format with its own mark for missing values, where a name such as NA is an ordinary
+  /// category.
   double from_name(Index column, std::string_view name, const Place& place);
   double from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
     const Column& of = schema_.columns[column];
@@ -55,14 +58,15 @@ class Cells {
     const double whole = of.domain == Domain::time ? kNaN : parse_short_integer(field);
     return std::isnan(whole) ? number_from_text(of, field, decimal, place) : whole;
   }
-  /// In place. `is_time` says that the values are days since 1970. Cuts the chunk short at a fault.
+  /// Converts a numeric column of the chunk in place. `is_time` says that the values are days since 1970. At a bad
+  /// value it truncates the chunk and sets `fault`.
   void from_numbers(Index column, bool is_time, Chunk& chunk);
   /// Fills the columns that have no field: from the pairs, which it numbers as Columns does, or with a default.
   void complete(const std::vector<std::optional<Index>>& fields, Chunk& chunk);
 
   /// Of the warnings of one kind, only the first in the files is kept.
   void warn(const std::string& kind, const Place& place, const std::string& message);
-  /// Collective. Takes in those of the other ranks.
+  /// Collective. Merges the other ranks' warnings into this rank's.
   void merge_warnings(Cluster& cluster);
   [[nodiscard]] Strings warnings() const;
 

@@ -9,7 +9,8 @@
 namespace lgm {
 namespace {
 
-/// Pairs become ordinary columns, with the result that a table of them gives, unless they are many and mostly zero.
+/// Reads all the index:value pairs to find their range. They become ordinary dense columns, which gives the same result
+/// as a table would, unless they are many and mostly zero.
 Numbered survey_pairs(Cluster& cluster, const Spec& spec) {
   constexpr Index kMostAlwaysDense = 200;
   constexpr Index kZerosForSparse = 10;
@@ -117,7 +118,7 @@ class RoleAssignment {
     return fields;
   }
 
-  /// Those without a role, but for an index.
+  /// The default features: every column that has no role yet, except a row index.
   Strings other_columns(const std::set<Index>& categorical, const std::set<Index>& random, Strings& warnings) const {
     Strings names;
     const bool is_alone = kinds_.size() - claimed_.size() == 1;

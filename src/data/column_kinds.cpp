@@ -14,7 +14,8 @@ bool is_digits(std::string_view field) {
   return !field.empty() && field.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-/// As R, readr, pandas and databases name one, also after a file has been read and written again.
+/// Whether the column is a row index as R, readr, pandas or a database writes one, even after being read and saved
+/// again.
 bool is_index(const std::string& name, const Preview& preview, std::size_t field) {
   if (name.empty() || name.starts_with("Unnamed: ") || name == "...1") return true;
   const bool is_from_r = name == "X" && field == 0;

@@ -4,14 +4,16 @@
 
 namespace lgm {
 
-/// What the first rows say of one column. It is a vote, so that one typo is an error and does not make categories.
+/// A column's type, inferred from the first rows by majority vote. So a typo in a numeric column is reported as an
+/// error, and does not make the column categorical.
 struct ColumnKind {
-  Domain domain = Domain::real;  ///< Or a time, or a category.
-  bool is_declared = false;      ///< As categorical, by the file.
+  Domain domain = Domain::real;  ///< It is real, time or category.
+  bool is_declared = false;      ///< Whether the file itself declares the column categorical.
   bool has_values = false;
   bool is_index = false;  ///< It numbers the rows, under a name that programs give to such a column.
   bool has_fractions = false;
-  bool has_spellings = false;  ///< Numbers that lose something as numbers: TRUE, 007, or over 15 digits.
+  /// Whether parsing a value as a number would lose information: TRUE, 007, or over 15 digits.
+  bool has_spellings = false;
 };
 
 std::vector<ColumnKind> column_kinds(const Header& header, const Preview& preview, const Strings& na_values = {});

@@ -17,7 +17,7 @@ struct Columns {
   void append(const Columns& other, Index first, Index count);
   /// A copy of these rows.
   [[nodiscard]] Columns picked(const std::vector<Index>& sources) const;
-  /// Row i becomes what row `sources[i]` was. It needs room for one more column.
+  /// Row i becomes what row `sources[i]` was. It temporarily needs memory for one more column.
   void rearrange(const std::vector<Index>& sources);
 };
 

@@ -10,7 +10,7 @@
 namespace lgm {
 namespace {
 
-/// Every named column, in a form from which training finds what it would in the original.
+/// The schema of every named column, with types chosen so that training on the output equals training on the original.
 Schema schema_of(const Spec& spec, Source& source) {
   const Header& header = source.header();
   const std::vector<ColumnKind> kinds = column_kinds(header, source.preview(), spec.data.reading.na_values);

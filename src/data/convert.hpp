@@ -12,7 +12,7 @@ struct Converted {
   Strings warnings;
 };
 
-/// Writes `options.data` as one HDF5 file, a chunk at a time. It heeds `reading`, `ignore` and `categorical`.
+/// Writes `spec.data.files` as one HDF5 file, a chunk at a time. It heeds `reading`, `ignore` and `categorical`.
 Converted convert(const Spec& spec, const OutputPath& path);
 
 }  // namespace lgm

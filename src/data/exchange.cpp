@@ -10,7 +10,7 @@
 namespace lgm {
 namespace {
 
-/// The rows are grouped by their destination.
+/// Sends the rows' index:value pairs to their owners. The rows must already be grouped by destination rank.
 void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index rows, SparseRows& sparse) {
   double any = sparse.ends.empty() ? 0 : 1;
   cluster.maximum(std::span(&any, 1));

@@ -7,11 +7,12 @@
 
 namespace lgm {
 
-/// Sends row i to the rank that owns global row `positions[i]`, and leaves in both what has arrived, in no order.
-/// Columns travel one at a time, so this needs little memory beyond the rows.
+/// Sends row i to the rank that owns global row `positions[i]`, and replaces `columns` and `positions` by the rows
+/// received, in no particular order. Columns travel one at a time, so this needs little memory beyond the rows.
 void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions);
 
-/// The shard of these rows. Over all ranks, the positions are a permutation of the global rows.
+/// Sends the rows to their owners, and returns this rank's shard. Over all ranks, the positions are a permutation of
+/// the global rows.
 Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions);
 
 /// The same rows in the same order, in blocks of another size.

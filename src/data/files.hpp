@@ -7,7 +7,7 @@ namespace lgm {
 
 /// Each folder is replaced by its parts, in the order of their names. Refuses what is neither a file nor a folder.
 Strings list_files(const Strings& paths);
-/// The parts of a folder, in no order and with nothing refused. Anything but a folder has none.
+/// The data files in a folder, unsorted and unchecked. It is empty if the path is not a folder.
 Strings parts_of(const std::string& folder);
 /// Refuses what is not an ordinary file.
 void require_file(const std::string& path);

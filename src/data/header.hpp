@@ -28,7 +28,7 @@ class Header {
   bool has_pairs = false;
   /// The number of its fields that are a matrix's columns, and have no names of their own.
   Index matrix_width = 0;
-  bool is_transposed = false;  ///< As in hdf5::MatrixForm.
+  bool is_transposed = false;  ///< Whether that matrix is stored transposed; see hdf5::MatrixForm.
 
  private:
   std::string where_;

@@ -52,8 +52,8 @@ void refuse_identifier(const Column& column, const std::vector<Level>& found, co
       std::ssize(found) == rows ? "every" : "nearly every");
 }
 
-/// Numbers with one or two other values are probably a numeric column with its own marks for a missing value. Many
-/// numbers with mere punctuation are refused, and what could well be categories gets a warning.
+/// Numbers with one or two other values are probably a numeric column with its own marks for a missing value. The
+/// column is refused if it has many numbers and the other values are only punctuation. Less clear cases get a warning.
 Strings check_for_missing_marks(const Column& column, const std::vector<Level>& found, const Strings& paths) {
   constexpr Index kFewestThatTell = 10;
   std::vector<const Level*> others;

@@ -20,7 +20,7 @@ struct Level {
   Place first;
 };
 
-/// Its codes mean something on this rank alone, until `recode`.
+/// Gives each category of one column a code as the rows are read. The codes are local to this rank until `recode`.
 class LevelFinder {
  public:
   /// The code of a spelling that has been added.
@@ -38,11 +38,11 @@ class LevelFinder {
     if (level.rows++ == 0) level.first = place;
   }
 
-  /// By code.
+  /// The names of the levels, indexed by code.
   [[nodiscard]] Strings names() const;
   /// The levels that any rank counted, sorted.
   [[nodiscard]] std::vector<Level> on_all_ranks(Cluster& cluster) const;
-  /// Turns codes into indices into the column's levels, or their number for a name that is not there. NaN stays.
+  /// Turns codes into indices into `column.levels`. A name that is not there becomes `column.levels.size()`. NaN stays.
   /// Every call must have the same column.
   void recode(const Column& column, Span codes);
 

@@ -16,7 +16,7 @@
 namespace lgm {
 namespace {
 
-/// What a first reading of this rank's share leaves.
+/// The result of first reading this rank's share of the files. `held` has the rows only if they fit in memory.
 struct Scan {
   std::vector<Extent> extents;
   bool is_held = true;
@@ -24,12 +24,12 @@ struct Scan {
   double bytes = 0;
 };
 
-/// With the working copies of sending the rows to their owners.
+/// The memory that rows need, including the temporary copies made while they are sent to their owners.
 double bytes_to_hold(Index rows, Index width, Index sparse_entries) {
   return 8.0 * static_cast<double>(rows * (width + 5) + 4 * sparse_entries);
 }
 
-/// The rows of all the files, if all are HDF5.
+/// The total number of rows, if all the files are HDF5.
 std::optional<Index> count_hdf5_rows(Cluster& cluster, const Input& input, const Schema& schema) {
   return cluster.from_root([&]() -> std::optional<Index> {
     if (!std::ranges::all_of(input.paths, hdf5::is_hdf5)) return std::nullopt;
@@ -40,11 +40,11 @@ std::optional<Index> count_hdf5_rows(Cluster& cluster, const Input& input, const
   });
 }
 
-/// How many bytes of rows a rank holds, and what becomes of more.
+/// How many bytes of rows a rank may hold, and whether more than that is streamed or refused.
 struct Allowance {
   double bytes;
   bool streams;
-  std::string source;  ///< For a message.
+  std::string source;  ///< Where the limit comes from, for an error message.
 };
 
 Allowance allowance_for(Cluster& cluster, const Input& input, bool is_hdf5) {
@@ -115,7 +115,8 @@ Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, C
   return distribute(cluster, blocks, std::move(found.held), std::move(positions));
 }
 
-/// Two windows are alive at a time. Beyond a few megabytes a larger one only leaves the cache.
+/// How many rows of a streamed shard to fetch at a time. Two such windows are in memory at once, and beyond a few
+/// megabytes a larger one gains nothing, since it no longer fits the cache.
 Index window_rows(const Cluster& cluster, const Blocks& blocks, double shard_bytes, double limit) {
   if (blocks.rows == 0) return blocks.block_rows;
   const double row_bytes = shard_bytes * cluster.size() / static_cast<double>(blocks.rows);
@@ -124,7 +125,8 @@ Index window_rows(const Cluster& cluster, const Blocks& blocks, double shard_byt
 
 using SettleLevels = std::function<Strings(Index column, const std::vector<Level>& found)>;
 
-/// The rows in the data's own units. `settle` sees each column's levels, before they are looked up in `schema`.
+/// Reads the rows, without standardising them. `settle` sees each column's levels, before they are looked up in
+/// `schema`.
 Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
   const auto known_rows = input.table == nullptr ? count_hdf5_rows(cluster, input, schema) : std::nullopt;
   const Allowance allowance = allowance_for(cluster, input, known_rows.has_value());
@@ -169,7 +171,7 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   return loaded;
 }
 
-/// Puts first, as the reference, the first of a column's levels that `sample` has.
+/// Makes the first level that occurs in `sample` the column's reference level, and recodes `shard` to match.
 void choose_reference(Cluster& cluster, const Shard& sample, Index c, Column& column, Shard& shard) {
   double minus_first = -kInfinity;
   cluster.together([&] {

@@ -22,22 +22,22 @@ struct Input {
   Missing missing = Missing::error;
   /// As --memory: the bytes that a rank may spend on rows. With 0, the memory budget decides.
   double memory = 0;
-  double share_of_memory = 1;  ///< These rows get so much of that.
+  double share_of_memory = 1;  ///< The fraction of that memory which these rows may use.
   Reuse reuse = Reuse::often;
-  bool allows_unseen = true;  ///< Categories that the schema lacks.
+  bool allows_unseen = true;  ///< Whether to accept categories that the schema lacks.
   /// This rank's rows, in place of files. `paths` are then `names_of_tables`.
   Source* table = nullptr;
-  std::optional<std::string> id;  ///< As in Cells, for rows to predict.
+  std::optional<std::string> id;  ///< The column of `predict --id`.
 };
 
-/// For messages.
+/// What messages call a rank's table in memory, in place of a file name.
 std::string name_of_table(int rank);
 Strings names_of_tables(const Cluster& cluster);
 
 struct Loaded {
   Shard shard;  ///< In the files' order.
   Strings warnings;
-  bool has_target = false;  ///< In any row of any rank.
+  bool has_target = false;  ///< Whether any row on any rank has a target.
 };
 
 /// Reads the training rows, and fills in the levels and scales of a schema from choose_columns.

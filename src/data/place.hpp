@@ -9,7 +9,7 @@ namespace lgm {
 struct Place {
   Index file = 0;
   Index line = 0;       ///< From 1.
-  bool is_row = false;  ///< In a file that has no lines.
+  bool is_row = false;  ///< Whether `line` is a row number, as for HDF5, which has no lines.
 
   auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is an ordering.
   [[nodiscard]] std::string describe(const Strings& paths) const {

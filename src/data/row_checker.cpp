@@ -7,7 +7,7 @@
 namespace lgm {
 namespace {
 
-/// What `domain` needs and `value` is not; null if the value will do.
+/// Describes the requirement of `domain` that `value` fails, for a message. It is null if the value is valid.
 const char* unmet_need(Domain domain, double value) {
   if (!(std::abs(value) < kLargestValue)) return "a number below 1e140 in size";
   switch (domain) {

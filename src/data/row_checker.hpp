@@ -5,15 +5,15 @@
 
 namespace lgm {
 
-/// Holds a chunk's values to their columns' domains, and applies --missing. Under `impute` a numeric feature stays NaN
-/// for now, a category becomes "(missing)", and anything else drops the row. Predicting drops no row.
+/// Checks a chunk's values against their columns' domains, and applies --missing. Under `impute` a numeric feature
+/// stays NaN for now, a category becomes "(missing)", and anything else drops the row. Predicting drops no row.
 class RowChecker {
  public:
   RowChecker(Cells& cells, Missing missing);
 
   /// Refuses the chunk's first fault. Otherwise it counts the levels of the rows that stay, and drops the others.
   void check(Chunk& chunk);
-  /// For each column.
+  /// The number of missing values in each column.
   [[nodiscard]] const std::vector<std::uint64_t>& missing_counts() const { return missing_counts_; }
   /// Whether any row so far had its target.
   [[nodiscard]] bool has_target() const { return has_target_; }
@@ -21,7 +21,7 @@ class RowChecker {
  private:
   /// The rows that have a missing or a wrong value, ascending.
   [[nodiscard]] std::vector<Index> suspects(const Columns& columns) const;
-  /// Whether the row stays.
+  /// Refuses an invalid value in the row, applies --missing, and returns whether the row is kept.
   bool inspect(Chunk& chunk, Index row);
 
   Cells& cells_;

@@ -5,7 +5,7 @@
 
 namespace lgm {
 
-/// The rows that one chunk gave.
+/// Where one Chunk lies in its file and which global rows it gave, so that it can be read again.
 struct Extent {
   Index file = 0;
   Index offset = 0;  ///< As in Chunk.
@@ -32,7 +32,7 @@ class RowReader {
  private:
   /// Appends `count` of the extent's kept rows, after its first `skipped`.
   void read_extent(const Extent& extent, Index skipped, Index count, Columns& out);
-  /// The rows that are kept of a part of a file, which must be one chunk and have `expected` of them.
+  /// Reads a part of a file as one chunk, and refuses it unless exactly `expected` rows are kept.
   Columns read_chunk(const Share& share, Index expected);
 
   Cells cells_;

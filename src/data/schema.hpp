@@ -21,7 +21,8 @@ struct Column {
   bool random = false;      ///< A category with random intercepts.
   Strings levels;           ///< The reference first. For a label: the negative class, then the positive one.
 
-  // Of the training rows, weighted. For a target: after a logarithmic transform, and less any offset.
+  // The weighted mean and sd of the training rows. For a target they are taken after a logarithmic transform, and less
+  // any offset.
   double mean = 0;
   double sd = 0;
   // A model sees (value - centre) / scale.
@@ -39,10 +40,10 @@ struct Numbered {
   Index end = 0;  ///< 0 if there are none. Training never saw a number outside [first, end).
   /// Whether they stay index:value pairs, as they are. Otherwise those in use are ordinary columns.
   bool is_sparse = false;
-  double largest = 0;          ///< In size, of the sparse values.
+  double largest = 0;          ///< The largest absolute value in the pairs.
   bool is_transposed = false;  ///< Whether a square matrix is taken to have its rows along the second axis.
 
-  /// Every pair, under its own index.
+  /// Accepts every index, and keeps the pairs sparse with their original indices.
   static Numbered any() { return {0, SparseRows::kLargestIndex + 1, true}; }
   [[nodiscard]] Index sparse_count() const { return is_sparse ? end - first : 0; }
   static std::string name(Index number);

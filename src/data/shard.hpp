@@ -12,7 +12,7 @@ struct Blocks {
   Index rows = 0;
   Index block_rows = 1;
 
-  /// Blocks that fit the cache as one panel, and are small enough that small data still has twenty.
+  /// Chooses a block size that fits the cache, and is small enough that even a small data set has twenty blocks.
   static Blocks for_rows(Index rows);
 
   [[nodiscard]] Index count() const { return (rows + block_rows - 1) / block_rows; }
@@ -24,9 +24,9 @@ struct Blocks {
   }
 };
 
-/// Where the rows of a shard come from when they are not held.
+/// The source of a shard's rows when they are not held in memory.
 struct Stream {
-  /// By global row number. It is called on another thread, but never on two at once.
+  /// Reads rows by their global numbers. It is called on another thread, but never on two at once.
   std::function<Columns(Index first, Index count)> fetch;
   Index window_rows = 0;  ///< How many to fetch at a time.
 };
@@ -49,13 +49,13 @@ struct Shard {
   [[nodiscard]] Index local_rows() const { return blocks.first_row(end_block) - first_row(); }
   [[nodiscard]] bool owns(Index block) const { return first_block <= block && block < end_block; }
   [[nodiscard]] std::vector<Index> own_blocks() const;
-  /// Of a shard that is held.
+  /// The rows of one block. The shard must be in memory; `each_window` also serves a streamed one.
   [[nodiscard]] Rows block(Index number) const {
     return {held, blocks.first_row(number) - first_row(), blocks.rows_in(number), first_row()};
   }
 
-  /// Visits shards that are held, and that between them have each of the `wanted` blocks once. While one is visited,
-  /// the next is read.
+  /// Visits the `wanted` blocks in windows. A window is a Shard in memory: this whole shard or, if it is streamed, some
+  /// consecutive blocks. While one window is visited, the next is read.
   using WindowVisitor = std::function<void(const Shard& window, std::span<const Index> its_blocks)>;
   void each_window(std::span<const Index> wanted, const WindowVisitor& visit) const;
   void each_block(const std::function<void(const Rows&, Index first_row)>& visit) const;

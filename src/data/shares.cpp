@@ -17,7 +17,7 @@ std::vector<Index> agreed_sizes(Cluster& cluster, const Strings& paths) {
   });
 }
 
-/// This rank's, before their stretches are known.
+/// This rank's byte range in each file. The shares' `stretches` are filled in later.
 std::vector<Share> shares_of(const Cluster& cluster, const std::vector<Index>& sizes) {
   Index total = 0;
   for (const Index size : sizes) total += size;
@@ -74,7 +74,7 @@ void each_share(Cluster& cluster, const Strings& paths, const std::function<Stre
 }
 
 void heed_stop(const Cluster& cluster) {
-  constexpr double kPatience = 5;  // A run that is stopped here gains nothing from this leg.
+  constexpr double kPatience = 5;  // In seconds. A leg that stops while reading makes no progress at all.
   if (cluster.stop().is_overdue(kPatience)) throw Interrupted();
 }
 

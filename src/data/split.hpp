@@ -13,7 +13,7 @@ class Split {
   /// Every row.
   Split() = default;
   Split(Random random, Index parts, Index part) : random_(random), parts_(parts), part_(part) {}
-  /// The tenth on which `train --certifiable` chooses all but q.
+  /// The tenth on which `train --certifiable` chooses everything except q: the standardisation and theta.
   static Split for_prior(std::uint64_t seed) { return {Random(seed, Purpose::prior_rows), 10, 0}; }
 
   [[nodiscard]] Split others() const;
@@ -22,12 +22,13 @@ class Split {
   /// How many of the rows before this one it has.
   [[nodiscard]] Index count_before(Index row) const;
 
-  /// Collective. Its rows of a shard that is in the files' order, as a shard of their own.
+  /// Collective. Returns this part's rows as a shard of their own. `shard` must be in the files' order.
   [[nodiscard]] Shard of(Cluster& cluster, const Shard& shard) const;
 
  private:
   [[nodiscard]] Index in_each_deal() const { return is_complement_ ? parts_ - 1 : 1; }
-  /// Of `columns`, which start at the global row `first`: at most `count` of its rows, after the first `skipped`.
+  /// Copies at most `count` of this part's rows from `columns`, after skipping `skipped` of them. `columns` starts at
+  /// the global row `first`.
   [[nodiscard]] Columns pick(const Columns& columns, Index first, Index skipped, Index count) const;
 
   Random random_{0, Purpose::folds};

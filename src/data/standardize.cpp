@@ -110,7 +110,7 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, boo
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[measured.columns[k]];
     if (column.role == Role::target && !real_target) continue;
-    // A constant is told by its range: its computed sd can be rounding error, and not 0.
+    // A constant column is recognised by its range, since its computed sd can be rounding error, and not 0.
     const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
     if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;
     column.sd = is_constant ? 0 : std::sqrt(mean_at(k));

@@ -6,12 +6,13 @@
 namespace lgm {
 namespace {
 
-constexpr double kFarthest = 20000;    // In nodes.
-constexpr double kNegligible = 1e-11;  // A node's weight, against 1 at the mode.
+constexpr double kFarthest = 20000;    // The most nodes on each side of the mode.
+constexpr double kNegligible = 1e-11;  // The rule ends at this weight, relative to that of the mode.
 constexpr double kLargestGrowth = 1e140;
 constexpr Index kGroup = 32;
 
-/// Against the mode: p(y | f) is factor e^-rise times as large, and the slope is larger by `slope`.
+/// One node relative to the mode: p(y | f) is `factor` * exp(-`rise`) times its value there, and the loss's slope is
+/// larger by `slope`.
 struct Node {
   double rise;
   double factor;
@@ -80,7 +81,7 @@ class Tilted {
         low[i] = pull(i) < 0 ? d : low[i];
         high[i] = pull(i) > 0 ? d : high[i];
         const double step = -pull(i) / (at_mode_.curvature[i] + precision_[i]);
-        // Down an exponential wall Newton's steps stay near 1, so double them.
+        // Where the loss grows exponentially, Newton's steps stay near 1 in length, so double them.
         const double wanted = step * newton[i] > 0.8 * square(newton[i]) ? 2 * move[i] : step;
         const double cap = std::max(2.0, std::abs(d));
         const double next = d + std::min(std::max(wanted, -cap), cap);
@@ -138,7 +139,7 @@ class Tilted {
     Lanes downward;
     each_lane([&](Index i) { downward[i] = -upward[i] / (1 + upward[i]); });
     simd::dispatch([&] {
-      for (Index first = 0; first < kLanes; first += kGroup) {  // A group need not go as far as the widest of all.
+      for (Index first = 0; first < kLanes; first += kGroup) {  // Each group of lanes stops at its own last node.
         add_fused_side(first, 1, upward, start, next);
         add_fused_side(first, -1, downward, start, next);
       }
@@ -152,7 +153,7 @@ class Tilted {
     state.fill(start);
     Index that_matter = 1;
     for (double k = direction; that_matter > 0 && std::abs(k) < kFarthest; k += direction) {
-      // In one loop, each lane would wait on its long chain of steps.
+      // The work is split into three loops, because one would stall on each lane's long chain of dependent operations.
       Group rises;
       Group weights;
       Group slopes;

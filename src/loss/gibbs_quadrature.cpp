@@ -7,7 +7,7 @@ namespace lgm {
 namespace {
 
 struct HermiteRule {
-  double reach;  ///< The largest variance / step^2 at which it holds 1e-10.
+  double reach;  ///< The largest variance / step^2 at which the rule is accurate to 1e-10.
   Vector nodes;
   Vector weights;
 };

@@ -12,7 +12,7 @@ inline constexpr Index kLanes = 64;
 inline constexpr Index kMostParameters = 2;
 
 struct alignas(64) Lanes : std::array<double, kLanes> {
-  /// Up to kLanes values. Spare lanes repeat the last one, so they ask nothing new of a quadrature rule.
+  /// Up to kLanes values. Spare lanes repeat the last one, so they never force a finer quadrature rule.
   void load(const double* values, Index count) {
     std::fill(std::copy_n(values, count, begin()), end(), values[count - 1]);
   }

@@ -12,7 +12,7 @@ class Likelihood {
  public:
   virtual ~Likelihood() = default;
 
-  /// Fills in the anchor and the constants.
+  /// Fills in the members of `responses` that depend only on y: the anchor and the constants.
   virtual void prepare(Responses& responses) const = 0;
   /// The loss at f, its first two derivatives in f, and those in the log parameters that `responses` asks for.
   virtual void terms(const Responses& responses, const Lanes& f, Terms& out) const = 0;
@@ -24,14 +24,15 @@ class Likelihood {
   /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
   [[nodiscard]] virtual bool grows_exponentially() const { return false; }
 
-  /// Two forms of a loss without parameters allow a faster quadrature: a multiple of e^f plus a line, and that of one
-  /// logistic trial.
+  /// Two forms of loss allow a faster quadrature, if they have no parameters: `exponential` is a e^f + b f + c, and
+  /// `sigmoid` is the loss of one logistic trial.
   enum class Form { general, exponential, sigmoid };
   [[nodiscard]] virtual Form form(const Responses& /*responses*/) const { return Form::general; }
 
-  /// E[-log p(y | f)] for f ~ N(mean, variance). By quadrature unless overridden.
+  /// E[-log p(y | f)] for f ~ N(mean, variance). This is the loss of `elbo`. It is computed by quadrature unless
+  /// overridden.
   virtual void gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
-  /// -log E[p(y | f)]. By quadrature unless overridden, which needs p to be log-concave in f.
+  /// -log E[p(y | f)], the loss of `direct`. The default quadrature needs p to be log-concave in f.
   virtual void bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
 
   /// The mean and variance of y. Infinite or NaN where they do not exist.

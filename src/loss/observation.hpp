@@ -9,19 +9,20 @@
 
 namespace lgm {
 
-/// LatentLanes for a whole block, before the offset is added.
+/// The distribution of f for each row of a block, before the offset is added. LatentLanes defines the members.
 struct Marginals {
   Vector mean;
   Vector variance;
   Vector conditional;
 };
 
-/// A block's loss and its derivatives, each times the row's weight. The symbols are those of Evaluation.
+/// A block's loss and its derivatives, each times the row's weight. Evaluation, in core/request.hpp, has the symbols.
 struct RowSlopes {
   double loss = 0;
-  Vector slope;          ///< g
-  Vector lambda;         ///< lambda
-  Vector curvature;      ///< max(h, 0)
+  // mu and v are the mean and the variance of f under q, and s is its conditional variance.
+  Vector slope;          ///< g = d loss / d mu
+  Vector lambda;         ///< lambda = 2 d loss / d v
+  Vector curvature;      ///< max(h, 0), where h = d^2 loss / d mu^2
   Vector d_conditional;  ///< d loss / d s
   Vector d_parameters;   ///< Summed over the block.
 };
@@ -32,8 +33,8 @@ struct Hyperparameter {
   double value;
 };
 
-/// All that stands between the latent function and the data: likelihood, transform, weights, offset and trials.
-/// Its parameters are the likelihood's, then the transform's.
+/// The observation model, which links the latent function to the data: likelihood, transform, weights, offset and
+/// trials. Its parameters are the likelihood's, then the transform's.
 class Observation {
  public:
   Observation(const Spec& spec, const Schema& schema, ConstSpan parameters);
@@ -46,19 +47,21 @@ class Observation {
   [[nodiscard]] const Warp& warp() const { return warp_; }
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters() const;
 
-  /// About 1 / the curvature of a typical row's loss in f.
+  /// The smallest variance of f that matters to the loss: about 1 / the curvature of a typical row's loss in f.
   [[nodiscard]] double resolution() const;
-  /// The constant latent value that suits these rows.
+  /// The constant f that matches the mean target of these rows. The intercept starts there.
   [[nodiscard]] double baseline(const Rows& rows) const;
   [[nodiscard]] double total_weight(const Rows& rows) const;
 
+  /// Computes a block's loss and each row's derivatives, by calling `row_loss` on kLanes rows at a time.
   void losses(const Rows& rows, const Marginals& latent, const Loss& loss, bool want_parameters, RowSlopes& out) const;
   /// Completes `out` for a loss that was computed elsewhere from `targets`, by adding the transform's part.
   void add_warp_terms(const Rows& rows, bool want_parameters, RowSlopes& out) const;
-  /// z less the offset, for each row.
+  /// Each row's transformed and standardised target z (see Warp), minus its offset.
   [[nodiscard]] Vector targets(const Rows& rows) const;
 
-  /// Lanes for the rows from `first` on, with the offset added. Returns how many there are.
+  /// Fills `responses` and `lanes` with up to kLanes rows from `first` on, with the offset added. Returns how many
+  /// there are.
   Index load(const Rows& rows, const Marginals& latent, Index first, Responses& responses, LatentLanes& lanes) const;
   [[nodiscard]] double target(const Rows& rows, Index i) const { return rows.column(target_)[i]; }
   [[nodiscard]] double weight(const Rows& rows, Index i) const { return weight_ ? rows.column(*weight_)[i] : 1; }

@@ -11,7 +11,7 @@ struct Integrand {
   double step;               ///< As Likelihood::step.
   bool grows_exponentially;  ///< As Likelihood::grows_exponentially.
   Index parameters;          ///< How many of d_parameter to average.
-  bool has_d_variance;       ///< Whether to average d_variance too. If not, the result's is its own: curvature / 2.
+  bool has_d_variance;       ///< Whether to average d_variance too. If not, it is set to curvature / 2.
 };
 
 /// Gibbs: the mean of each of the terms. Gauss-Hermite for a small variance, and otherwise the trapezoid rule.

@@ -67,8 +67,8 @@ class Bounded {
   Lanes least_{};  ///< -log p_max
 };
 
-/// The average over the conditional variance s stretches a link by sqrt(1 + s / 4) or more, and so allows a longer
-/// step.
+/// The factor by which the quadrature's step may grow. Averaging over the conditional variance s smooths the link,
+/// stretching it by sqrt(1 + s / 4) or more.
 double widening(const LatentLanes& latent) {
   Lanes narrowed;
   each_lane([&](Index i) { narrowed[i] = latent.variance[i] / (1 + latent.conditional[i] / 4); });
@@ -116,6 +116,7 @@ void row_loss(const LikelihoodKind& kind, const Likelihood& likelihood, const Lo
     likelihood.bayes(responses, latent.mean, total, terms);
     bounded.apply(terms);
   } else if (loss.is_plain()) {
+    // This is the default case: `elbo` with the plain log loss.
     likelihood.gibbs(responses, latent.mean, total, terms);
   } else {
     const auto at_point = [&](const Lanes& f, Terms& at) {

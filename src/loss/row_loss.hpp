@@ -5,8 +5,9 @@
 
 namespace lgm {
 
-/// How rows meet q. With u the weights or inducing values, f | u has the variance `conditional` (s), and its mean
-/// has the mean `mean` (mu) and the variance `variance` (v) under q.
+/// The distribution of each row's latent function f under q. Given the weights, f has the variance `conditional` (s),
+/// which is 0 in a GLM. Its conditional mean depends on the weights, and under q has the mean `mean` (mu) and the
+/// variance `variance` (v).
 struct LatentLanes {
   Lanes mean;
   Lanes variance;

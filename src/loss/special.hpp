@@ -24,7 +24,7 @@ double beta_lower(double a, double b, double x);  ///< Regularised: I_x(a, b).
 double integrate(const std::function<double(double)>& function, double from, double to);
 /// Where an increasing function crosses zero, searching outward from `guess` in growing multiples of `step`.
 double find_crossing(const std::function<double(double)>& function, double guess, double step);
-/// Where a function with one minimum in [from, to] has it.
+/// The minimiser of a function that has one minimum in [from, to].
 double find_minimum(const std::function<double(double)>& function, double from, double to);
 
 }  // namespace lgm

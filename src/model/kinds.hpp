@@ -4,11 +4,11 @@
 
 namespace lgm {
 
-/// What distinguishes one kind of model from another. A model of a table is a latent function, and the rest of the
-/// program treats all of those alike. A model of a corpus has none, so its functions are null.
+/// What distinguishes one kind of model from another. A GLM or a GP is a Latent, and the rest of the program treats all
+/// Latents alike. A topic model is not, so its function pointers are null.
 struct ModelDefinition {
   ModelKind kind;
-  /// How many weights `set_up` will give the model, at little cost. It is 0 if only a file can tell.
+  /// Cheaply counts the weights that `set_up` will give the model. Returns 0 if a file determines the count.
   Index (*count_weights)(const Spec&, const Schema&, const Rows& sample);
   /// Chooses the structure and the starting point.
   Setup (*set_up)(const Spec&, const Schema&, const Rows& sample, const Observation&);

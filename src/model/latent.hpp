@@ -9,15 +9,16 @@
 
 namespace lgm {
 
-/// One thread's workspace, which turns one block of rows at a time into the marginals of f, and slopes into sums.
+/// One thread's workspace for one block of rows at a time. `forward` computes the mean and variance of f for each row,
+/// and `backward` turns the derivatives of the rows' losses into sums for the gradient and the curvature.
 class Panel {
  public:
   virtual ~Panel() = default;
   virtual void forward(const Rows& rows, Marginals& out) = 0;
   /// Adds the sums for the rows of the last `forward`.
   virtual void backward(const RowSlopes& slopes, Sums sums) = 0;
-  /// Both at once for the `joint` objective, whose rows share gaussian noise and e. Sets the loss, the slopes and
-  /// the derivative in the log noise.
+  /// Replaces `forward` and `backward` for the `joint` objective, which integrates out e and the gaussian noise for a
+  /// whole block at once. Sets the loss, the slopes and the derivative in the log noise.
   virtual void joint(const Rows& /*rows*/, const Vector& /*targets*/, double /*noise*/, RowSlopes& /*out*/,
                      Sums /*sums*/) {
     throw std::logic_error("without a conditional variance, joint is elbo");
@@ -30,14 +31,15 @@ class LatentEvaluator {
   virtual ~LatentEvaluator() = default;
   [[nodiscard]] virtual Index sum_count() const = 0;
   [[nodiscard]] virtual std::unique_ptr<Panel> make_panel() const = 0;
-  /// Makes the panels single precision, unless rounding would then matter to a likelihood that can tell a variance of
-  /// `resolution` in f. It must come before any panel is made.
+  /// Switches the panels to single precision if its rounding error is harmless, and returns whether it did.
+  /// `resolution` is the smallest variance of f that matters to the likelihood. Call it before making any panel.
   virtual bool try_single(double resolution) = 0;
-  /// Sets the gradient, the curvatures and this part of theta's gradient.
+  /// Turns the sums over all ranks into the gradient, the curvatures and the latent function's part of theta's
+  /// gradient.
   virtual void finish(ConstSpan totals, Evaluation& out) const = 0;
 };
 
-/// In the data's own units, on the scale of the link or the transform.
+/// A GLM's coefficients in the data's own units, on the scale of the link or the transform.
 struct Coefficients {
   Strings names;
   Vector mean;
@@ -45,7 +47,8 @@ struct Coefficients {
   Matrix covariance;  ///< Empty unless q has a full one.
 };
 
-/// Every Point that it sees holds only its own part of theta.
+/// The structure of a latent function: a GLM or a GP. In every Point passed to it, theta is only the latent function's
+/// part, without the likelihood's parameters.
 class Latent {
  public:
   virtual ~Latent() = default;
@@ -60,15 +63,17 @@ class Latent {
   [[nodiscard]] virtual ParameterBounds bounds(const Vector& theta) const = 0;
   /// How many of the numbers that define the prior were learned from the data, or started at a value taken from it.
   [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
-  /// Sets the entries that the spec gives and that `select` may vary between two fits.
+  /// Sets the entries of theta that the spec gives, such as --prior-sd, which `select` may vary between fits.
   [[nodiscard]] virtual Vector with_given_prior(Vector theta) const { return theta; }
-  /// The point with other hyperparameters, and a q that still suits the data as far as that can be known.
+  /// Moves `point` to the hyperparameters `theta`, and adjusts the whitened q so that it still fits the data as well as
+  /// possible without a pass.
   [[nodiscard]] virtual Point transport(Point point, const Vector& theta) const = 0;
 
-  /// What the root has worked out from theta alone, so that the other ranks can adopt it in place of doing so again.
+  /// What the root has computed from theta alone, such as a GP's factor of k(Z, Z). The other ranks `adopt` it instead
+  /// of computing it again.
   [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
   virtual void adopt(const Vector& /*theta*/, const Record& /*derived*/) const {}
-  /// Null if the point cannot be evaluated.
+  /// Prepares one pass at `point`. Returns null if the point cannot be evaluated.
   [[nodiscard]] virtual std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const = 0;
 
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
@@ -81,7 +86,7 @@ class Latent {
   [[nodiscard]] virtual Record describe(const Point& point) const = 0;
 };
 
-/// What setting up a model on the data decides, once.
+/// What is chosen from the data once, before training.
 struct Setup {
   Record structure;  ///< With the options and the schema, all that is needed to make the model again.
   Point start;

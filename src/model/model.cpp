@@ -65,7 +65,7 @@ class LossSummation {
   }
 
  private:
-  /// Without a conditional variance there is nothing to collapse.
+  /// Without a conditional variance, as in a GLM, `collapsed` and `joint` are the same as `elbo`.
   [[nodiscard]] Objective effective(Objective objective) const {
     return has_conditional_ || is_predictive(objective) ? objective : Objective::elbo;
   }
@@ -81,6 +81,8 @@ class LossSummation {
     }
   }
 
+  /// One block of a training pass: the panel gives each row's distribution of f, the observation turns that into the
+  /// row's loss and derivatives, and the panel adds those to the gradient sums.
   void add_loss(const Rows& rows, Panel& panel, Marginals& marginals, RowSlopes& slopes, Sums sums) const {
     if (query_.loss.objective == Objective::joint) {
       slopes.d_parameters.setZero(std::max<Index>(parameters_.size, 1));
@@ -148,11 +150,12 @@ Point Model::latent_point(Point point) const {
 }
 
 ParameterBounds Model::bounds(const Vector& theta, Objective objective) const {
-  // A GP can interpolate, and under `direct` it can trade all the noise for latent variance.
+  // A GP's noise needs a floor, because a GP can interpolate, and under `direct` can trade all the noise for latent
+  // variance.
   const double noise_floor = !latent_->has_conditional_variance() ? 0 : (is_predictive(objective) ? 1e-4 : 1e-6);
   ParameterBounds bounds = Observation::bounds(spec_, schema_, noise_floor);
   bounds.append(latent_->bounds(latent_part(theta)));
-  // A starting value outside the bounds is the user's choice.
+  // Widen the bounds to include a starting value that the user chose outside them.
   bounds.lower = bounds.lower.cwiseMin(theta);
   bounds.upper = bounds.upper.cwiseMax(theta);
   return bounds;

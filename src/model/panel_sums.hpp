@@ -1,4 +1,5 @@
-// The sums that a panel of features a contributes, and their layout in the buffer that is allreduced.
+// A panel is the matrix of features of one block, with a row a_i for each data row. These are its sums, and their
+// layout in the buffer that is allreduced.
 #pragma once
 
 #include "core/exact_sum.hpp"

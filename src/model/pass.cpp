@@ -8,9 +8,10 @@ namespace lgm {
 
 namespace {
 
+/// How many seconds a pass may go on after a request to stop or the time limit.
 constexpr double kPatienceInPass = 2;
 
-/// Returns whether it finished. A block counts whole or not at all.
+/// Sums this rank's blocks, and returns false if it was interrupted. A block is summed completely or not at all.
 bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
              const Summation& summation, Sums sums) {
   std::vector<std::vector<ExactSum>> helpers(threads);
@@ -32,7 +33,7 @@ bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blo
     const Ledger::Entry reading(cluster.ledger(), Activity::input);
     shard.each_window(blocks, sum_window);
   } catch (const Interrupted&) {
-    // It only ends the reading. The blocks that were finished still count.
+    // The exception only ends the loop over windows. The blocks that were finished still count.
   }
   for (const auto& helper : helpers) merge_each(sums, helper);
   return !is_given_up;
@@ -45,7 +46,7 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
   const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   std::vector<Index> mine;
   std::ranges::copy_if(blocks, std::back_inserter(mine), [&](Index block) { return shard.owns(block); });
-  std::vector<ExactSum> sums(summation.size + 2);  // Two flags ride along.
+  std::vector<ExactSum> sums(summation.size + 2);  // Two flags share the allreduce of the sums.
   ExactSum& stops = sums[summation.size];
   ExactSum& unfinished = sums[summation.size + 1];
   if (cluster.is_root()) merge_each(sums, summation.so_far);

@@ -9,30 +9,30 @@ namespace lgm {
 /// Adds one block's terms to the sums.
 using BlockTask = std::function<void(const Rows&, Sums)>;
 
-/// Sums over blocks. It never communicates.
+/// Describes a sum over blocks: how many totals it has, and how to add one block. It never communicates.
 struct Summation {
   Index size = 0;
   /// Called once by each thread; the task holds that thread's workspace.
   std::function<BlockTask()> make_task;
   /// Whether to give the pass up when the job must stop. All ranks then throw Interrupted.
   bool is_interruptible = false;
-  std::vector<ExactSum> so_far;  ///< Of an interrupted pass that this one finishes.
+  std::vector<ExactSum> so_far;  ///< The partial sums of an interrupted pass, which this one continues.
 };
 
-/// The local sums of one request, and what the root makes of their totals.
+/// One pass, ready to run. Every rank gives `summation` to `sum_over`, and the root gives the totals to `finish`.
 struct Pass {
   Summation summation;
   std::function<Evaluation(ConstSpan totals)> finish;
-  bool is_single = false;  ///< The precision of its panels.
+  bool is_single = false;  ///< Whether its panels use single precision.
 };
 
 struct Totals {
   std::vector<double> values;
-  bool stop_wanted = false;  ///< By any rank.
+  bool stop_wanted = false;  ///< Whether any rank has been asked to stop.
 };
 
-/// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, whose
-/// bits depend on neither the ranks nor the threads.
+/// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, which are
+/// bit-identical on any number of ranks and threads.
 Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
                 const Summation& summation);
 

@@ -11,7 +11,7 @@ namespace {
 constexpr Index kMostCandidates = 1000;
 constexpr Index kDefaultFolds = 5;
 
-/// Splits at the commas outside brackets, since a kernel has its own.
+/// Splits at the commas outside brackets, since a kernel expression has commas inside its brackets.
 Strings items_of(const Value& value) {
   Strings items(1);
   Index depth = 0;
@@ -54,7 +54,7 @@ void make_paths_absolute(Spec& spec) {
   for (std::string* path : spec.model_file_members()) *path = std::filesystem::absolute(*path).lexically_normal();
 }
 
-/// The data is read once, so it has the columns of every kernel.
+/// Gives every candidate the columns of all the kernels, because the data is read only once.
 void share_features(std::vector<Candidate>& candidates) {
   Strings all;
   bool takes_every_column = false;
@@ -116,7 +116,7 @@ Comparison comparison_of(const Arguments& arguments) {
     const auto twin = std::ranges::find(candidates, each.spec, &Candidate::spec);
     if (&*twin < &each) refuse("{} and {} are the same candidate.", twin->label(), each.label());
   }
-  // A topic model starts from one with more topics.
+  // Candidates with more topics come first, because each starts by merging the topics of the one before.
   std::ranges::stable_sort(candidates, std::greater(), [](const Candidate& each) { return each.spec.ctm.topics; });
   share_features(candidates);
   const Criterion by = arguments.has("by") ? arguments["by"].choice<Criterion>()
@@ -138,7 +138,7 @@ const Strings& listed_options() {
 
 NewRun plan_comparison(const Arguments& arguments) {
   Comparison comparison = comparison_of(arguments);
-  // The data is read under the likelihood that asks the most of the target.
+  // The data is read under the likelihood with the strictest domain for the target.
   const auto strictest = std::ranges::max_element(comparison.candidates, {}, [](const Candidate& each) {
     return likelihood_named(each.spec.likelihood.name).support == Support::positive;
   });

@@ -1,4 +1,4 @@
-// From the lists in the options of `select` to its candidates. None of this is collective.
+// Expands the lists in the options of `select` into its candidates. None of this is collective.
 #pragma once
 
 #include "services/context.hpp"
@@ -16,7 +16,8 @@ struct NewRun {
   }
 };
 
-/// The options that take lists. The last varies fastest, and along the last three a fit can start from the one before.
+/// The options that take lists. The last varies fastest. Candidates that differ only in the last three can warm-start
+/// from the previous fit.
 const Strings& listed_options();
 
 NewRun plan_comparison(const Arguments& arguments);

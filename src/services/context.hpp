@@ -8,12 +8,12 @@
 namespace lgm::services {
 
 struct Context {
-  Cluster& cluster;  ///< Its Stop is the way to cancel.
+  Cluster& cluster;  ///< To cancel a service, call `cluster.stop().ask`.
   Observer& observer;
   int threads = 1;
 };
 
-/// Data for a model that is already fitted. What is not given is as in training.
+/// Data for a model that is already fitted. Settings that are not given default to those of training.
 struct Data {
   Strings files;
   Reading reading;

@@ -37,7 +37,7 @@ struct SharedModel {
   }
 };
 
-/// `stored` with whatever `given` sets.
+/// Returns `stored`, overridden by each member of `given` that is not at its default.
 Reading overridden(Reading stored, const Reading& given) {
   const auto take_given = [&](auto... members) {
     ((stored.*members = given.*members == Reading().*members ? stored.*members : given.*members), ...);

@@ -15,13 +15,13 @@ struct Provenance {
   std::uint64_t fingerprint = 0;
   Index candidates = 1;
   bool is_trial = false;
-  std::string warning;  ///< Why the model is not one to rely on, or nothing.
+  std::string warning;  ///< Why the model is unreliable, or empty.
   Strings inputs;       ///< The files that no output may replace.
 };
 
 struct PredictOptions {
   std::vector<double> quantiles;
-  std::optional<std::string> id;  ///< A column to pass through.
+  std::optional<std::string> id;  ///< A column to copy from the input to the output.
   std::optional<Precision> precision;
 };
 
@@ -45,9 +45,10 @@ class FittedModel {
  public:
   /// The root reads the file, but not its optimiser's state.
   static std::unique_ptr<FittedModel> load(Cluster& cluster, const std::string& path);
-  /// From the root's `run`.
+  /// Broadcasts the model of the root's `run` to every rank.
   static std::unique_ptr<FittedModel> share(Cluster& cluster, const Run& run, const std::string& path);
-  /// For one rank that has the run. It is not collective, and neither are `describe` and `summarize`.
+  /// Makes the model from a run that this rank already has. It is not collective, and neither are `describe` and
+  /// `summarize`.
   static std::unique_ptr<FittedModel> of(const Run& run, const std::string& path = "");
 
   FittedModel(StoredModel stored, Provenance provenance)
@@ -57,11 +58,11 @@ class FittedModel {
 
   /// The model in one line.
   [[nodiscard]] virtual std::string describe() const = 0;
-  /// What training understood of its data.
+  /// The training data as it was interpreted: its size and its columns or vocabulary.
   [[nodiscard]] virtual std::string describe_data(bool is_streamed) const = 0;
   [[nodiscard]] virtual ModelSummary summarize() const = 0;
 
-  /// The stream refers to this model.
+  /// The stream refers to this model, which must outlive it.
   virtual PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const = 0;
   virtual Report evaluate(Context& context, const Data& data) const = 0;
   /// `data` is the training data. If it names none, the run's own files are read.
@@ -76,7 +77,7 @@ class FittedModel {
   Provenance provenance_;
 };
 
-// The two kinds have a file each.
+// These are defined in fitted_latent_model.cpp and fitted_topic_model.cpp.
 std::unique_ptr<FittedModel> make_fitted_latent_model(StoredModel stored, Provenance provenance);
 std::unique_ptr<FittedModel> make_fitted_topic_model(StoredModel stored, Provenance provenance);
 
@@ -85,7 +86,7 @@ struct PredictionOutput {
   Strings inputs;    ///< What the user named to be read, folders included.
   bool has_raw_ids = false;
 };
-/// Returns the stream, which has been used up.
+/// Writes the predictions to `output`. Returns the exhausted stream, for its names, row count and warnings.
 PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
                                  const PredictOptions& options, const PredictionOutput& output);
 

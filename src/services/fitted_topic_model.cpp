@@ -29,7 +29,7 @@ Strings top_words(const TopicModel& model, const Strings& names, Index topic) {
 std::vector<TopicPair> strongest_pairs(const TopicModel& model) {
   const Matrix correlations = model.correlations();
   std::vector<TopicPair> pairs;
-  for (Index j = 0; model.size() > 2 && j < model.size(); ++j) {  // Two centred logits always have -1.
+  for (Index j = 0; model.size() > 2 && j < model.size(); ++j) {  // Two topics always correlate at -1.
     for (Index k = j + 1; k < model.size(); ++k) pairs.push_back({j + 1, k + 1, correlations(j, k)});
   }
   std::ranges::stable_sort(pairs, {}, [](const TopicPair& pair) { return -std::abs(pair.correlation); });
@@ -108,7 +108,7 @@ class FittedTopicModel final : public FittedModel {
   }
 
  private:
-  /// Whether this is the paper's experiment on one document.
+  /// Whether the run fitted one q to a single document, whose words are its rows, as in the paper's experiment.
   [[nodiscard]] bool has_one_q() const { return stored_.point.size() > 0; }
 
   Scores score_words(Context& context, const Corpus& corpus) const {

@@ -8,13 +8,13 @@ struct CoefficientSummary {
   std::string name;
   double mean;
   double sd;
-  // These are NaN where q is no posterior.
+  // The credible interval is NaN if q is not a posterior.
   double lower_95;
   double upper_95;
 };
 
 struct TopicSummary {
-  double share;  ///< Of the training tokens.
+  double share;  ///< The topic's share of the training tokens.
   Strings top_words;
   std::vector<double> word_probabilities;
 };
@@ -26,7 +26,7 @@ struct TopicPair {
   double correlation;
 };
 
-/// A model's parameters in the data's own units. What its kind lacks is empty.
+/// A model's parameters in the data's own units. Members that do not apply to the model are empty.
 struct ModelSummary {
   std::string likelihood;
   std::string evidence_condition;  ///< It continues the sentence "log p(data) >= ...".

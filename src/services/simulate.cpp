@@ -48,7 +48,7 @@ nlohmann::ordered_json describe_truth(const Simulation& simulation) {
   return json;
 }
 
-/// This and the next write the data, and return the truth as JSON.
+/// This function and `simulate_corpus` write the data, and return the true parameters as JSON.
 std::string simulate_table(Cluster& cluster, Spec spec, const Arguments& arguments, const OutputPath& out,
                            RowRange rows) {
   for (const char* name : {"words", "length"}) {

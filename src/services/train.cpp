@@ -21,7 +21,7 @@ OptionGroup with_leg_options(OptionGroup group) {
   return group;
 }
 
-/// It also starts the clock of the time limit.
+/// Parses the options that apply only to this leg, and starts the clock of --time-limit.
 LegSettings leg_settings(Context& context, const Arguments& arguments, const std::optional<std::string>& run_file,
                          const DataView& view) {
   LegSettings leg{.threads = context.threads,
@@ -54,7 +54,7 @@ void require_memory_applies(const Spec& spec, const LegSettings& leg) {
   if (leg.memory > 0 && reads_corpus(spec)) refuse_option("memory", "does not apply to a topic model.");
 }
 
-/// `check` may refuse the run in the file.
+/// Resumes a run whose lock is already held. `check` sees the stored run first, and may refuse it.
 LegResult resume_locked(Context& context, const Arguments& arguments, const LegSettings& leg,
                         const std::function<void(const Run&)>& check) {
   const auto amend = [&](Run& run) {
@@ -65,8 +65,8 @@ LegResult resume_locked(Context& context, const Arguments& arguments, const LegS
   return resume_run(context.cluster, amend, leg, context.observer);
 }
 
-/// Resumes the run in the file if --resume asks for that, and otherwise starts the one that `plan` gives. Both `plan`
-/// and `check` run on the root alone.
+/// Resumes the run in the file if --resume asks for that, and otherwise starts the run whose spec `plan` returns (the
+/// stages are planned later, by the Schedule). Both `plan` and `check` run on the root alone.
 LegResult start_or_resume(Context& context, const Arguments& arguments, const LegSettings& leg,
                           const std::function<NewRun()>& plan, const std::function<void(const Run&)>& check) {
   if (arguments.has("resume") && arguments.has("force"))

@@ -1,4 +1,4 @@
-// The kinds of member that the table of fields uses.
+// Makers of the Accessors in fields.cpp, one for each kind of Spec member.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -37,7 +37,7 @@ void assign(T& value, const nlohmann::json& json) {
   }
 }
 
-/// The way to a member, as a plain function so that each type of member is compiled once.
+/// Returns a reference to one member of a Spec. It is a function pointer, so that accessors are compiled once per type.
 template <class T>
 using Path = T& (*)(Spec&);
 #define LGM_MEMBER(member)    \
@@ -74,7 +74,7 @@ Accessor whole(Path<T> path, Index least, Index most = Index{1} << 53) {
   return parsed(path, [=](const Value& value) { return T(value.whole(least, most)); });
 }
 
-/// The square of a scale must be a normal double.
+/// These limits keep the square of a scale from overflowing or underflowing.
 inline constexpr double kLeastScale = 1e-150;
 inline constexpr double kLargestScale = 1e150;
 template <class T>

@@ -58,7 +58,7 @@ class Value {
   [[nodiscard]] bool is_true() const { return choice({"true", "false"}) == "true"; }
   [[nodiscard]] double positive() const;
   [[nodiscard]] double probability() const;
-  /// Both limits are allowed.
+  /// A number in the closed interval [least, most].
   [[nodiscard]] double within(double least, double most) const;
   [[nodiscard]] double number(double least, double below) const;
   [[nodiscard]] Index whole(Index least, Index most = Index{1} << 53) const;

@@ -10,8 +10,8 @@ namespace lgm {
 namespace accessors {
 namespace {
 
-// Below the first two, the quadrature needs thousands of nodes for each row. Below the third, the rounding error of the
-// KL divergence, over eta, outweighs the loss.
+// Below the least dof or dispersion, the quadrature needs thousands of nodes for each row. Below the least eta, the
+// rounding error of the KL divergence, over eta, outweighs the loss.
 constexpr double kLeastDof = 1e-6;
 constexpr double kLeastDispersion = 1e-9;
 constexpr double kLeastEta = 1e-12;

@@ -19,7 +19,7 @@ enum class UnderInit {
   reset,       ///< It says how to fit and not what, so it goes back to its default.
 };
 
-/// How one member is reached, whatever its type.
+/// Parses, reads and writes one member of a Spec, whatever its type.
 struct Accessor {
   std::function<void(Spec&, const Value&)> parse;
   std::function<nlohmann::json(const Spec&)> get;
@@ -33,14 +33,14 @@ struct SpecField {
   Accessor member;
   Scope scope;
   UnderInit under_init;
-  /// For a field that a release lacked: the JSON of the value that gives that release's behaviour.
+  /// The JSON value to assume for an older run file that lacks this field. It reproduces that release's behaviour.
   const char* before_it_existed = nullptr;
 };
 
 const std::vector<SpecField>& spec_fields();
 /// The fields' options, as the help groups them.
 std::vector<OptionGroup> spec_option_groups();
-/// The group of those that say how files are written.
+/// The options that describe the format of input files, such as --delimiter.
 OptionGroup reading_group();
 
 /// `spec` with every field that the arguments give.

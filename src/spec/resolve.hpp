@@ -1,4 +1,4 @@
-// From what a user gave to the Spec of a run.
+// Turns a user's arguments into the Spec of a run.
 #pragma once
 
 #include "spec/fields.hpp"

@@ -44,8 +44,9 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   fixes({Fixed::topics}, false, "to --model ctm");
 }
 
-/// The quadrature's nodes grow with the latent sd over the scale on which the likelihood varies. Only a gaussian has
-/// a closed form, and without standardising the scale of a student-t is not known yet.
+/// Refuses starting values that would need too many quadrature nodes. Their number grows with the sd of f, relative to
+/// the scale on which the likelihood varies. A gaussian needs no quadrature, and without standardising the scale of a
+/// student-t is not known yet.
 void validate_start(const Spec& spec, const Arguments& arguments) {
   const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
   const Support support = likelihood.support;

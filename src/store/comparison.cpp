@@ -10,7 +10,7 @@
 namespace lgm {
 namespace {
 
-/// Of the ratio of the sums, from the bins that have any weight.
+/// The standard error of sum(losses) / sum(weights), estimated from the bins that have any weight.
 double error_of_mean(const Vector& losses, const Vector& weights) {
   const auto bins = static_cast<double>((weights.array() > 0).count());
   return std::sqrt(bins / (bins - 1)) * (losses - losses.sum() / weights.sum() * weights).norm() / weights.sum();

@@ -20,7 +20,7 @@ struct Candidate {
 struct CandidateRisk {
   double risk;
   double standard_error;
-  double difference;  ///< From the lowest risk.
+  double difference;  ///< This risk minus the lowest risk.
   double difference_error;
 };
 
@@ -37,7 +37,7 @@ struct Comparison {
   Matrix losses;
   Matrix weights;
   Vector passes;
-  Vector unconverged;     ///< How many of its trials.
+  Vector unconverged;     ///< How many of each candidate's trials did not converge.
   Record leading_topics;  ///< For a topic model: the best candidate's so far, from which the last fit starts.
 
   Comparison() = default;
@@ -50,11 +50,12 @@ struct Comparison {
   [[nodiscard]] Index current() const { return is_decided() ? chosen() : scored % size(); }
   void add(const BinnedLosses& bins, double trial_passes, bool converged);
 
-  /// Of the candidates that have had all their trials.
+  /// The risks of the candidates that have finished all their trials.
   [[nodiscard]] std::vector<CandidateRisk> table() const;
-  /// The lowest risk. A candidate that differs from it only by fewer topics or fewer parameters of the likelihood wins
-  /// if it loses at most kTiedNats over all the scored rows, about what a needless parameter can gain by chance.
-  /// A rule in standard errors would not do: one outlier makes a huge difference with an equally huge error.
+  /// The candidate with the lowest risk. A candidate that differs from it only by fewer topics or fewer parameters of
+  /// the likelihood wins if it loses at most kTiedNats over all the scored rows, about what a needless parameter can
+  /// gain by chance. A rule in standard errors would not do: one outlier makes a huge difference with an equally huge
+  /// error.
   [[nodiscard]] Index chosen() const;
 
   [[nodiscard]] Record save() const;

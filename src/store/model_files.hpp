@@ -6,13 +6,13 @@
 
 namespace lgm {
 
-/// The files of Spec::model_files, as they were when a run began.
+/// Checksums of the files in Spec::model_files, such as --prior, taken when a run began.
 class ModelFiles {
  public:
   ModelFiles() = default;
   explicit ModelFiles(const Spec& spec);
 
-  /// They are absolute.
+  /// The absolute paths of the files.
   [[nodiscard]] Strings paths() const;
   /// Refuses a file that has been edited since.
   void require_unchanged() const;

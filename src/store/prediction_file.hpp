@@ -10,7 +10,7 @@ struct PredictionFile {
   Index rows = 0;
   Strings names;
   std::optional<std::string> id_name;
-  bool guards_ids = true;  ///< As in csv_text.
+  bool guards_ids = true;  ///< Whether to escape ids that a spreadsheet could run as formulas; see csv_text.
 };
 
 /// Some consecutive rows of the file.

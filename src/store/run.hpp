@@ -11,9 +11,9 @@ namespace lgm {
 enum class Status { running, stopped, converged, max_iterations, stalled };
 inline Strings names_of(Status) { return {"running", "stopped", "converged", "max-iterations", "stalled"}; }
 
-/// Why q's spread is not a posterior's; empty if it is.
+/// Explains why q gives no credible intervals. It is empty if q is a posterior.
 std::string why_no_intervals(const Spec& spec);
-/// That, or a lesser caveat; or nothing.
+/// The reason from `why_no_intervals`, or else a milder caveat about q's covariance, or empty.
 std::string note_on_spread(const Spec& spec);
 
 /// One line of the trajectory.
@@ -35,8 +35,8 @@ struct Leg {
   double threads = 0;
   double started = 0;  ///< Unix time.
   double seconds = 0;
-  Times times{};  ///< The root's.
-  // Over the ranks.
+  Times times{};  ///< The root's seconds in each activity.
+  // The mean and the maximum of the ranks' compute times, and the rank with the maximum.
   double mean_compute = 0;
   double most_compute = 0;
   double busiest_rank = 0;
@@ -55,14 +55,15 @@ struct StoredModel {
 
 /// A run as its file holds it.
 struct Run {
-  StoredModel model;  ///< What predictions use. After a stop it can be ahead of `state`.
+  /// What predictions use. At a time limit its q may have been refitted, and then differs from `state`.
+  StoredModel model;
   double loss = kNaN;
   double regularizer = kNaN;
   double evidence = kNaN;  ///< The lower bound on the log evidence, where the objective gives one.
 
   Status status = Status::running;
   std::string reason;   ///< Why it did not converge.
-  std::string warning;  ///< About the accuracy of the result.
+  std::string warning;  ///< A warning about the accuracy of the result, or empty.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::optional<std::uint64_t> test_fingerprint;
@@ -76,13 +77,13 @@ struct Run {
   bool lacks_state = false;  ///< Whether the file's optimiser state is of another version, and was left unread.
   bool stage_has_started = false;
   State state;
-  // Of an iteration that was interrupted.
+  // The next two record the progress of an interrupted iteration.
   Index rows_evaluated = 0;
-  std::optional<Progress> unrecorded;  ///< Its step was taken, but its test risks are still to be found.
-  /// For `select`. All the rest is then that of its present fit.
+  std::optional<Progress> unrecorded;  ///< Set if the step was taken, but its test risks are not computed yet.
+  /// Set in a run of `select`. The other members then describe its current fit.
   std::optional<Comparison> comparison;
 
-  /// Completes the last leg from every rank's times.
+  /// Records the ranks' times in the last leg.
   void book_times(const std::vector<Times>& of_ranks);
 
   [[nodiscard]] Strings warnings() const;
@@ -109,15 +110,15 @@ void write_run(const Destination& destination, const Run& run, Record file);
 enum class ReadFor { use, resume };
 /// Refuses, by name and with the cause, a file that is not a whole run or cannot be read.
 Run read_run(const std::string& path, ReadFor purpose = ReadFor::use);
-/// Call it in the handler of an exception from reading a run file. Only what the content has caused is called damage,
-/// and then the message names the previous checkpoint, if that is whole.
+/// Call it in the handler of an exception from reading a run file. It reports damage only if the file's content caused
+/// the failure, and then names the previous checkpoint if that is readable.
 [[noreturn]] void explain_read_failure(const std::string& path);
-/// Refuses the run at `path` if the library trained it, and no --data has named files since.
+/// Refuses the run at `path` if it was trained on rows in memory, and --data has not named files since.
 void require_data_files(const Spec& spec, const std::string& path);
-/// Refuses an output of another kind that would replace a run.
+/// Refuses `path` if it is a run file, so that another kind of output cannot overwrite a run.
 void require_not_a_run(const std::string& path);
 
-/// Why the model of the run at `path` is not one to rely on. Empty if it is.
+/// Explains why the model of the run at `path` is unreliable. It is empty if the model is fit for use.
 std::string warning_about(const Run& run, const std::string& path);
 
 }  // namespace lgm

@@ -16,7 +16,7 @@
 namespace lgm {
 namespace {
 
-/// The ranks of a killed mpirun live for two more seconds.
+/// How long to wait for a lock. The ranks of a killed mpirun live, and hold theirs, for two more seconds.
 constexpr double kSecondsToWait = 4;
 
 std::string last_error() { return std::generic_category().message(errno); }

@@ -18,7 +18,7 @@ class RunLock {
   [[nodiscard]] const std::string& warning() const { return warning_; }
 
  private:
-  /// False if another job holds it, or has just removed it.
+  /// Takes the lock. Returns false if another job holds it, or has just removed the lock file.
   bool try_lock();
   /// The same for a lock file that this user may not write. It removes one that nobody holds.
   bool try_foreign_lock();

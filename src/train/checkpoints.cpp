@@ -12,7 +12,7 @@ namespace lgm {
 namespace {
 
 constexpr double kUsualInterval = 300;
-constexpr double kLargestShare = 0.015;  // Of the time, by default.
+constexpr double kLargestShare = 0.015;  // By default, checkpoints take at most this share of the run's time.
 constexpr double kRetrySeconds = 10;
 constexpr double kSecondsToRetryFinal = 20;
 
@@ -59,7 +59,7 @@ std::string Checkpoints::rescue(const Write& write) const {
     const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_->name()).stem().string(), ::getpid());
     try {
       if (folder.empty()) continue;
-      write({OutputPath(path, {}), Previous::removed});  // The name is new, so it is no input's.
+      write({OutputPath(path, {}), Previous::removed});  // The name is new, so it cannot be that of an input.
       return path;
     } catch (const std::runtime_error&) {
       continue;

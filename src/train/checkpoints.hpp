@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-/// When a leg writes its run file, and what it does if it cannot. It lives on the root.
+/// Decides when a leg writes its run file, and handles failed writes. Only the root uses it.
 class Checkpoints {
  public:
   /// Writes the run to this file.
@@ -16,15 +16,15 @@ class Checkpoints {
   Checkpoints(std::optional<OutputPath> path, bool is_new, const Stop& stop, Observer& observer)
       : path_(std::move(path)), has_file_(!is_new), stop_(stop), observer_(observer) {}
 
-  /// `every` is as --checkpoint-every.
+  /// `every` is the value of --checkpoint-every: a duration, a number of iterations, or "auto".
   [[nodiscard]] bool is_due(const std::string& every, Index iterations) const;
   /// How long the latest checkpoint took.
   [[nodiscard]] double seconds() const { return seconds_; }
 
-  /// A failure is a warning, and makes the next checkpoint due sooner.
+  /// If the write fails, this only warns, and the next checkpoint becomes due sooner.
   void try_write(const Write& write);
-  /// For the end of the leg. After a failure it saves the run elsewhere, and keeps trying for a while. If that is not
-  /// possible either, it keeps trying until it is told to stop. Throws unless the run file was written in the end.
+  /// Writes the leg's last checkpoint. If that fails, it saves a copy elsewhere and retries for a while. If no copy can
+  /// be saved either, it retries until it is told to stop. Throws unless the run file was written in the end.
   void write_final(const Write& write);
 
  private:
@@ -38,7 +38,7 @@ class Checkpoints {
   Observer& observer_;
   Stopwatch since_attempt_;
   double seconds_ = 0;
-  std::optional<std::string> failure_;  ///< Of the latest attempt.
+  std::optional<std::string> failure_;  ///< The error message, if the latest attempt failed.
 };
 
 }  // namespace lgm

@@ -3,7 +3,7 @@
 namespace lgm {
 namespace {
 
-// The last byte of a message.
+// The last byte of a broadcast message says which kind it is.
 constexpr char kRequest = 'r';
 constexpr char kTimes = 't';
 
@@ -21,7 +21,7 @@ void Coordinator::drive(const std::function<void()>& work) {
       if (bytes.back() == kTimes) share_times();
       if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
     } catch (const Interrupted&) {
-      continue;  // The root has it too, and will write a checkpoint.
+      continue;  // The root has caught the same interruption, and will write a checkpoint.
     }
   }
 }

@@ -19,13 +19,13 @@ class Coordinator {
   /// Returns how many training rows have been evaluated since the last call.
   Index take_rows() { return std::exchange(rows_evaluated_, 0); }
   [[nodiscard]] double rows_in_pass() const { return static_cast<double>(rows_in_pass_); }
-  /// For the root, inside `drive`.
+  /// Collects every rank's time per activity. Only the root calls it, inside `drive`.
   std::vector<Times> times_of_ranks();
   /// Whether any rank has asked to stop.
   [[nodiscard]] bool stop_wanted() const { return stop_wanted_; }
 
  protected:
-  /// On the root: has the others `serve` the request that `pack` makes.
+  /// Called on the root. Broadcasts the request that `pack` makes, and each other rank passes it to `serve`.
   void announce(const std::function<std::string()>& pack);
   virtual void serve(std::string_view request) = 0;
   void count(Index rows_evaluated, bool stop_wanted);

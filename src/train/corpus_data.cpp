@@ -1,4 +1,4 @@
-// The documents of a topic model.
+// The TrainingData of a topic model: a corpus of documents.
 #include "core/error.hpp"
 #include "data/files.hpp"
 #include "model/ctm/merge.hpp"
@@ -89,7 +89,7 @@ class CorpusData final : public TrainingData {
     adapt_to_corpus(cluster_, spec, some ? *some : all_, stored.structure);
     if (!spec.solver.follows_candidate) return;
     TopicModel model = TopicModel::load(stored.structure);
-    // The small part of the corpus's own frequencies keeps all its words known.
+    // Mixing in a little of the corpus's word frequencies keeps every word of the corpus at a positive probability.
     const Matrix masses =
         merged_topics(earlier.shares.asDiagonal() * earlier.topics, model.size()) + 1e-6 * model.topics;
     model.shares = masses.rowwise().sum() / masses.sum();
@@ -116,7 +116,7 @@ class CorpusData final : public TrainingData {
   }
 
  private:
-  /// Nothing if it is all of them.
+  /// The documents in `part`, or nothing if the part is the whole corpus.
   std::optional<Corpus> some_of(const Split& part) {
     return part.has_all() ? std::nullopt : std::optional(part_of(cluster_, all_, part));
   }

@@ -5,12 +5,12 @@
 namespace lgm {
 namespace {
 
-constexpr Index kLdaPasses = 10;   // In one iteration.
-constexpr double kMomentum = 0.7;  // Of the counts, between the passes of an iteration.
+constexpr Index kLdaPasses = 10;   // The passes in one iteration of the LDA stage.
+constexpr double kMomentum = 0.7;  // Extrapolates the topic-word counts from one LDA pass to the next.
 constexpr Index kFewestLdaIterations = 3;
 constexpr Index kMostLdaIterations = 50;
-// The correlations need so many passes, though perplexity hardly sees them. Without validation there are no more,
-// because Sigma would grow for ever.
+// The topic correlations need this many passes, although they hardly affect perplexity. Without validation documents
+// learning stops here, because the prior covariance Sigma would grow without bound.
 constexpr Index kFewestLearningPasses = 8;
 constexpr Index kPassesOnAllDocuments = 3;
 

@@ -5,14 +5,14 @@
 
 namespace lgm {
 
-/// The variables of a corpus's stage. Each document's q is apart from them, on its rank.
+/// The state of a stage on a corpus, except for each document's q, which stays on the document's rank.
 struct CorpusMemory {
   TopicModel model;
   Index steps = 0;
   double score = kInfinity;  ///< The last step's loss for each token, on the validation documents if there are any.
   std::optional<Matrix> lda_counts;  ///< Tokens by topic and word, during the stage `lda`.
   // These are set while an iteration is interrupted.
-  std::optional<Record> unfinished;  ///< As in CorpusSums.
+  std::optional<Record> unfinished;  ///< The progress of the interrupted pass; see CorpusSums.
   std::optional<Index> lda_pass;
   std::optional<Matrix> lda_extrapolated;  ///< The counts with their momentum, which that pass was using.
 
@@ -49,7 +49,7 @@ class CorpusSchedule final : public Schedule {
   Progress fit_documents(Iterate& iterate, CorpusMemory& memory, bool is_last);
   /// One pass. If it is interrupted, it leaves in `memory` what the next call needs to finish it.
   CorpusSums sweep(CorpusMemory& memory, const CorpusQuery& query, const TopicModel& model);
-  /// While LDA runs, a document has no covariance yet. This derives one.
+  /// Gives each document's q a covariance, which it lacks during the LDA stage. Does nothing in other stages.
   void leave_lda(const CorpusMemory& memory);
   /// The counts of the known words, with their pseudo-count.
   [[nodiscard]] Matrix smoothed(const Matrix& counts) const;

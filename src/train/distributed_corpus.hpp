@@ -15,7 +15,7 @@ class DistributedCorpus final : public Coordinator {
   /// Collective. Takes each document's q from the run file, which only the root opens.
   void restore(const std::string& path);
 
-  // For the root, inside `drive`.
+  // Only the root calls the next three, inside `drive`.
   CorpusSums sweep(const CorpusQuery& query, const TopicModel& model, const Record& begun = {});
   Risks test_risks(TopicLoss loss, const TopicModel& model);
   /// Every document's mean and covariance, fetched from the ranks while the file is written.

@@ -17,6 +17,7 @@ Evaluation DistributedObjective::evaluate_on_ranks(Request request) {
   return sum_blocks(request);
 }
 
+/// Every rank runs this for each pass: the root from `evaluate_on_ranks`, and the others from `serve`.
 Evaluation DistributedObjective::sum_blocks(const Request& request) {
   const Query& query = request.query;
   const Shard& shard = query.rows == RowSet::test ? shards_.test.value() : training_shard(request.of_prior_rows);
@@ -30,6 +31,7 @@ Evaluation DistributedObjective::sum_blocks(const Request& request) {
   count(query.rows == RowSet::test ? 0 : selection.rows, totals.stop_wanted);
   const auto times_over = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
   if (query.wants_q_gradient()) seconds_per_pass_ = stopwatch.seconds() * times_over(shards_.training.blocks.rows);
+  // Scale a minibatch's sums up to the whole set of rows. For a full pass the factor is 1.
   for (double& total : totals.values) total *= times_over(selection.rows_in_set);
   return pass.finish(totals.values);
 }

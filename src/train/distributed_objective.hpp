@@ -10,7 +10,7 @@ namespace lgm {
 struct Shards {
   Shard training;
   std::optional<Shard> test;
-  std::optional<Shard> for_prior;  ///< The rows that --certifiable splits off.
+  std::optional<Shard> for_prior;  ///< The rows on which --certifiable learns the hyperparameters.
 };
 
 /// The objective of one q that all the rows share. The root calls `evaluate`, and every rank sums its own blocks.
@@ -20,20 +20,20 @@ class DistributedObjective : public ObjectiveFunction, public Coordinator {
       : Coordinator(cluster, shards.training.blocks.rows), shards_(shards), seed_(seed), threads_(threads) {}
 
   Evaluation evaluate(const Query& query, const Point& point) override { return evaluate_on_ranks({query, point}); }
-  /// Is called before each start or step of a stage.
+  /// The schedule calls this before it starts a stage, and before each step.
   virtual void begin_iteration(const Stage& stage) { of_prior_rows_ = stage.on_prior_rows; }
 
   [[nodiscard]] const Shards& shards() const { return shards_; }
   /// The rows on which the present stage trains.
   [[nodiscard]] Index stage_rows() const { return training_shard(of_prior_rows_).blocks.rows; }
-  /// An estimate of one pass over all the training rows, from the latest pass with gradients.
+  /// The estimated time of one pass over all the training rows, from the latest pass with gradients.
   [[nodiscard]] double seconds_per_pass() const { return seconds_per_pass_; }
 
  protected:
   Evaluation evaluate_on_ranks(Request request);
-  /// Every rank calls this to learn what to sum.
+  /// Returns the model's sums for this request. Every rank calls it at the start of a pass.
   virtual Pass begin_pass(const Request& request) = 0;
-  /// As Latent::derived.
+  /// What the root has computed from theta, to be sent with a request; see Latent::derived.
   [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
 
  private:

@@ -17,7 +17,7 @@ Evaluation LatentObjective::evaluate(const Query& query, const Point& point) {
   return evaluate_in(allowed, query, point);
 }
 
-/// A triangular factor of V halves the message.
+/// Replaces the factor of q's covariance V by an upper triangular one, which halves the size of the broadcast.
 Evaluation LatentObjective::evaluate_in(Precision precision, const Query& query, const Point& point) {
   if (point.form != CovarianceForm::full || is_upper(point.cov_factor))
     return evaluate_on_ranks({query, point, precision});
@@ -25,7 +25,8 @@ Evaluation LatentObjective::evaluate_in(Precision precision, const Query& query,
 }
 
 /// Adam scales each entry of the gradient up to a full step, however small it is, so rounding that is harmless to the
-/// loss can still steer theta. The first batch of an iteration is evaluated twice, to see if the others need double.
+/// loss can still steer theta. The first batch of an iteration is evaluated twice, in mixed and in double precision, to
+/// decide which the iteration's other batches use.
 Evaluation LatentObjective::evaluate_minibatch_step(const Query& query, const Point& point) {
   constexpr double kMostDisagreement = 1e-2;  // The mean relative error of an entry.
   constexpr double kAgainstZeroOverZero = 1e-300;

@@ -27,7 +27,8 @@ class LatentObjective final : public DistributedObjective {
 
   const Model& model_;
   Observer& observer_;
-  std::optional<Precision> of_minibatch_steps_;  ///< For this iteration, once its first step has decided it.
+  /// The precision of this iteration's minibatch steps, once the first step has chosen it.
+  std::optional<Precision> of_minibatch_steps_;
   bool has_noted_double_ = false;
 };
 

@@ -7,7 +7,7 @@
 namespace lgm {
 namespace {
 
-/// Reads the run's data. Unless the run is new, it refuses any other than the run has had.
+/// Reads the run's data. On a resume, it refuses data that differs from what the run was trained on.
 std::unique_ptr<TrainingData> open_data(Cluster& cluster, Run& run, bool is_new, const LegSettings& leg,
                                         Observer& observer) {
   Spec& spec = run.model.spec;

@@ -7,7 +7,7 @@
 
 namespace lgm {
 
-/// How work reports to a front end. Only the root's hears anything.
+/// Receives progress and warnings for a front end. Only the root's observer is called.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -23,24 +23,26 @@ class Observer {
 struct LegSettings {
   std::optional<OutputPath> file;  ///< Without it there are no checkpoints.
   int threads = 1;
-  double memory = 0;             ///< As in Input.
-  std::string checkpoint_every;  ///< As --checkpoint-every. If it is empty, the run's own setting holds.
+  double memory = 0;             ///< --memory in bytes, or 0 if it was not given.
+  std::string checkpoint_every;  ///< The value of --checkpoint-every, or empty to keep the run's own.
   DataView view;                 ///< The training data, unless that is in files.
-  /// Whether the user has named the rows for this leg. They are then checked even against a run that has ended.
+  /// Whether --data or --test was given for this leg. If so, the data is checked even if the run has ended.
   bool names_data = false;
 
   [[nodiscard]] std::string run_name() const { return file ? file->name() : "the run"; }
 };
 
 struct LegResult {
-  Run run;                  ///< Only the root has all of it.
-  bool is_stopped = false;  ///< Whether a signal, a time limit or the caller ended the leg before the run.
+  Run run;                  ///< It is complete only on the root.
+  bool is_stopped = false;  ///< Whether a signal, a time limit or the caller stopped the run early.
 };
 
-/// A new run has only its spec and any comparison. With a comparison, the spec says only how to read the data.
+/// Reads the data and trains a new run. `run` holds only a spec and, for `select`, the comparison of candidates; the
+/// spec then says only how to read the data.
 LegResult start_run(Cluster& cluster, Run run, const LegSettings& leg, Observer& observer);
 
-/// Continues the run in `leg.file`. On the root, `amend` may first change what `amend_for_resume` does.
+/// Continues the run in `leg.file`. On the root, `amend` is called first, and may change the options that
+/// `amend_for_resume` sets.
 LegResult resume_run(Cluster& cluster, const std::function<void(Run&)>& amend, const LegSettings& leg,
                      Observer& observer);
 

@@ -36,7 +36,7 @@ class LatentSchedule final : public OptimizerSchedule {
 
  private:
   const Model& model_;
-  Vector theta_;  ///< Where this leg starts.
+  Vector theta_;  ///< The hyperparameters at the start of this leg.
 };
 
 }  // namespace lgm

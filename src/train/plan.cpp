@@ -10,9 +10,10 @@ constexpr Index kMostRowsForWholePasses = 4096;
 constexpr Index kFewestRowsToSkipElbo = 10000;
 constexpr double kWarmStartTolerance = 1e-2;  // In nats, for a stage whose result is only a start.
 
-/// The posterior that the final problem starts from, and under which theta is learned: the plain log loss, without
-/// constraints. A bounded loss would drive the noise to infinity, and a point estimate the prior's scale. `collapsed`
-/// can drive the noise to 0, where a bounded loss is flat.
+/// The variational problem that gives the final fit its starting q, and under which theta is learned. It has the plain
+/// log loss and no constraints: a bounded loss would drive the noise to infinity, as a point estimate would the prior's
+/// scale. If the final loss is bounded, `collapsed` is replaced by `elbo` too, because it can drive the noise to 0,
+/// where a bounded loss is flat.
 Problem variational_problem(const Spec& spec) {
   const Problem last = final_problem(spec);
   const Objective objective = last.loss.objective;
@@ -45,7 +46,7 @@ Stage fit_theta(const Model& model, const Blocks& blocks) {
           CovarianceForm::full, problem, true};
 }
 
-/// On large data `direct` moves theta from the start, and the validation rows say when to stop.
+/// On large data, `direct` learns theta together with q on minibatches, and stops early by the validation rows.
 std::vector<Stage> direct_on_minibatches(const Spec& spec) {
   Problem warm_start = variational_problem(spec);
   Problem direct = final_problem(spec);
@@ -89,6 +90,7 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   const CovarianceForm form = spec.objective.covariance;
   const Problem last = final_problem(spec);
   const bool learns_theta = model.bounds(theta, Objective::elbo).any();
+  // After theta is learned variationally, a GP may adjust it further under the predictive objective.
   const bool tunes_theta = learns_theta && spec.model == ModelKind::gp && is_predictive(last.loss.objective) &&
                            last.loss.is_plain() && has_validation(blocks);
   if (tunes_theta && last.loss.objective == Objective::direct && form == CovarianceForm::full &&
@@ -131,7 +133,7 @@ bool needs_shuffle(const Model& model, const Vector& theta) {
 
 void require_memory(const Spec& spec, Index weights, bool is_full, int threads) {
   const auto size = static_cast<double>(weights);
-  // In doubles for each entry of the covariance: the root's working set, L-BFGS's, and each thread's sums.
+  // The doubles needed per entry of the covariance: for the root's matrices, for L-BFGS, and for each thread's sums.
   const double doubles = is_full ? 16 + (is_predictive(spec.objective.kind) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
   const double needed = doubles * sizeof(double) * size * (is_full ? size : 1);
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "

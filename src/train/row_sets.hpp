@@ -1,4 +1,4 @@
-// Which blocks a query covers. It depends on the block numbers and the seed alone.
+// Chooses the blocks of rows that a query covers. The choice depends only on the block numbers and the seed.
 #pragma once
 
 #include "core/request.hpp"
@@ -12,7 +12,7 @@ bool has_validation(const Blocks& blocks);
 struct Selection {
   std::vector<Index> blocks;
   Index rows = 0;
-  Index rows_in_set = 0;  ///< More than `rows` for a minibatch.
+  Index rows_in_set = 0;  ///< The size of the whole RowSet, which for a minibatch exceeds `rows`.
 };
 
 /// Validation takes every tenth block, and at most about 40. A minibatch takes one block from each of several equal

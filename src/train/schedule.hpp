@@ -4,27 +4,28 @@
 
 namespace lgm {
 
-/// All that the training loop needs of a kind of model: which stages it has, and how to take a step in one. It lives on
-/// the root. A step depends only on its arguments and on what the run file stores, which is what makes a resume exact.
+/// All that the training loop needs of a kind of model: which stages it has, and how to take a step in one. Only the
+/// root uses it. A step depends only on its arguments and on what the run file stores, which is what makes a resume
+/// exact.
 class Schedule {
  public:
   virtual ~Schedule() = default;
 
   [[nodiscard]] virtual std::vector<Stage> make_plan() const = 0;
-  /// `before` is where the stage before ended. For the first stage it holds the starting point alone.
+  /// Returns the first state of a stage. `before` is the previous stage's last state, or only the starting point.
   virtual State start(const Stage& stage, const State& before) = 0;
   virtual Progress step(const Stage& stage, State& state) = 0;
   virtual Risks test_risks(const State& state) = 0;
-  /// Makes `state` the model that predictions use.
+  /// Copies the parameters in `state` into `model`, which the run file stores and predictions use.
   virtual void publish(const State& state, StoredModel& model) = 0;
   /// The model's own groups of the run file.
   virtual Record describe(const Run& run) = 0;
 
-  /// Whether an interrupted step leaves a state from which the next goes on. Otherwise the step is undone.
+  /// Whether an interrupted step can be continued later. If not, the trainer undoes it.
   [[nodiscard]] virtual bool can_pause() const { return false; }
   /// A warning about the accuracy of the final state, or nothing.
   [[nodiscard]] virtual std::string warning(const State& /*state*/) const { return ""; }
-  /// The lower bound on the log evidence in the data's own units, for a run whose objective is one.
+  /// The lower bound on the log evidence in the data's own units, for a run that maximises such a bound.
   [[nodiscard]] virtual double evidence(const State& state) const { return -state.objective(); }
   /// About how long `refit_q` takes.
   [[nodiscard]] virtual double seconds_to_refit() const { return 0; }

@@ -6,7 +6,7 @@
 namespace lgm {
 namespace {
 
-/// Passes on a trial's progress under its number.
+/// Forwards a trial's progress to another observer, and labels its warnings with the trial's number.
 class TrialObserver final : public Observer {
  public:
   explicit TrialObserver(Observer& outer) : outer_(outer) {}
@@ -46,10 +46,10 @@ Split training_rows(const Run& run) {
                                                                                    : Split();
 }
 
-/// Makes `run` the next fit. A trial starts where the one before ended, if that had the same rows and a model that
-/// suits.
+/// Resets `run` for the next fit. A trial starts from the previous trial's result if that had the same rows and a
+/// compatible model.
 void start_next(TrainingData& data, Run& run) {
-  run.model_files.require_unchanged();  // Only the root has any.
+  run.model_files.require_unchanged();  // The list of files is empty on the other ranks.
   Comparison& comparison = run.comparison.value();
   const Index next = comparison.current();
   Spec spec = comparison.candidates[next].spec;
@@ -95,7 +95,7 @@ void score_trial(Cluster& cluster, TrainingData& data, Run& run) {
   Comparison& comparison = run.comparison.value();
   const bool is_held_out = comparison.criterion != Criterion::evidence;
   BinnedLosses bins = data.score(run.model, is_held_out ? held_out_rows(run) : Split(), is_held_out);
-  // The rest of the bound is spread evenly over the rows.
+  // Spread the rest of the evidence bound, such as the KL term, evenly over the rows, so that the bins sum to -bound.
   if (!is_held_out) bins.losses -= (outcome.evidence + bins.losses.sum()) / bins.weights.sum() * bins.weights;
   comparison.add(bins, outcome.passes, outcome.status == Status::converged);
   const std::vector<CandidateRisk> table = comparison.table();

@@ -1,4 +1,4 @@
-// The rows of a GLM or a GP.
+// The TrainingData of a GLM or a GP: a table of rows.
 #include "data/choose_columns.hpp"
 #include "data/exchange.hpp"
 #include "data/formats/memory_table.hpp"
@@ -48,6 +48,8 @@ class TableData final : public TrainingData {
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
     if (spec.starts_warm()) return;
     rescale_target(spec, stored.schema);
+    // The root chooses the starting point from a sample of the rows. Under --certifiable, the sample comes only from
+    // the rows that are split off for the hyperparameters.
     const Columns sample = with_part(all_, part, [&](const Shard& of_part) {
       return with_part(
           of_part, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(), [&](const Shard& from) {
@@ -145,7 +147,8 @@ class TableData final : public TrainingData {
     return reported(std::move(loaded));
   }
 
-  /// A shard holds the target in its own units, so a candidate with another likelihood only needs another column.
+  /// Measures the target again for a candidate with another likelihood. Only the schema changes, since a shard holds
+  /// the target in its original units.
   void rescale_target(const Spec& spec, Schema& schema) {
     if (std::exchange(measured_for_, spec.likelihood.name) == spec.likelihood.name) return;
     Column& target = schema.columns[schema.find(Role::target).value()];
@@ -180,7 +183,7 @@ class TableData final : public TrainingData {
   Index rows_ = 0;
   std::uint64_t fingerprint_ = 0;
   std::optional<std::uint64_t> test_fingerprint_;
-  std::string measured_for_;  ///< The likelihood that the schema's target suits.
+  std::string measured_for_;  ///< The likelihood for which the schema's target was last measured.
 };
 
 }  // namespace

@@ -59,7 +59,7 @@ class Trainer {
                     run_.plan[run_.stage].name));
   }
 
-  /// Does one part of an iteration. If it is interrupted, the run is as before it, or as the schedule has left it.
+  /// Runs one part of an iteration. If it is interrupted, the earlier state is restored, unless the schedule can pause.
   void undo_if_interrupted(const std::function<void()>& work) {
     const std::optional<State> before = schedule_.can_pause() ? std::nullopt : std::optional(run_.state);
     try {
@@ -73,7 +73,8 @@ class Trainer {
     run_.rows_evaluated += coordinator_.take_rows();
   }
 
-  /// One accepted step of the present stage, which it starts if need be and leaves when it is done.
+  /// Takes one step of the current stage and records it. Starts the stage first if need be, and moves on to the next
+  /// stage once this one has converged or stalled.
   void iterate() {
     const Stage& stage = run_.plan.at(run_.stage);
     if (!run_.stage_has_started) undo_if_interrupted([&] { run_.state = schedule_.start(stage, run_.state); });
@@ -138,8 +139,8 @@ class Trainer {
     return checkpoints_.is_due(run_.checkpoint_every, std::ssize(run_.trajectory));
   }
 
-  /// Makes `published` the run's model, and returns the way to write it.
-  /// `is_own_objective`: whether it holds the run's own objective on all the rows, and not an early stage's.
+  /// Makes `published` the run's model, and returns a function that writes the checkpoint. `is_own_objective` says
+  /// whether it was evaluated under the final objective on all the rows; only then is an evidence bound reported.
   Checkpoints::Write publish_and_prepare_write(const State& published, bool is_own_objective) {
     run_.evidence = is_own_objective && run_.model.spec.bounds_evidence() ? schedule_.evidence(published) : kNaN;
     run_.loss = published.at.loss;
@@ -160,7 +161,8 @@ class Trainer {
     return needed < kLargestShareOfLimit * seconds_allowed_ ? needed : 0;
   }
 
-  /// A better model to publish at a time limit. A resume goes on from the run's own state, and not from this.
+  /// At a time limit, fits q at the current theta so that the saved model predicts better. A resume ignores this fit,
+  /// and continues from `run_.state`.
   [[nodiscard]] std::optional<State> refit_q() {
     if (run_.status != Status::stopped || stop_is_asked() || seconds_to_refit() == 0 ||
         seconds_to_refit() / 2 >= stop_.seconds_left()) {

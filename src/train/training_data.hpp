@@ -5,16 +5,17 @@
 
 namespace lgm {
 
-/// A run's data, read once, with the way to fit a model to any part of it. Everything here is collective.
+/// A run's data, which is read once. It sets up, fits and scores a model on any Split of it. Every method is
+/// collective.
 class TrainingData {
  public:
   virtual ~TrainingData() = default;
 
   [[nodiscard]] virtual Index rows() const = 0;
-  /// How many rows a Split can choose from. One document has many rows, but counts as one here.
+  /// How many rows a Split can choose from. A single document counts as 1 here, though `rows` counts its tokens.
   [[nodiscard]] virtual Index divisible_rows() const { return rows(); }
   [[nodiscard]] virtual std::uint64_t fingerprint() const = 0;
-  /// It is nothing without --test. The model must have been set up.
+  /// The fingerprint of the --test data, if there is any. The model must have been set up.
   [[nodiscard]] virtual std::optional<std::uint64_t> test_fingerprint(const StoredModel& stored) = 0;
 
   /// Makes the starting model for `stored.spec`. For a warm start, `stored` holds the model to start from.
@@ -23,11 +24,12 @@ class TrainingData {
   struct FitScope {
     Split part;
     bool is_new;   ///< Whether the model was just set up, and is not resumed.
-    bool is_last;  ///< If so, the fit may use up the data in place of copying it.
+    bool is_last;  ///< Whether no other fit follows, so that this one may move the data instead of copying it.
   };
   /// Runs the training loop until the fit ends or must stop.
   virtual Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) = 0;
-  /// For `select`: the Bayes loss, or without `is_held_out` the loss of the variational objective.
+  /// Scores a candidate of `select` on `part`: by the predictive log loss if `is_held_out`, and otherwise by the loss
+  /// term of the variational objective.
   virtual BinnedLosses score(const StoredModel& stored, const Split& part, bool is_held_out) = 0;
 };
 

@@ -19,7 +19,7 @@ class BinaryLikelihood : public Likelihood {
     }
   }
 
-  /// With many trials, no successes make the same double-exponential wall as a Poisson zero.
+  /// With many trials, p(0 | f) falls like exp(-n e^f), as it does for a Poisson count of 0, and needs as fine a step.
   [[nodiscard]] double step(const Responses& responses) const final { return responses.binomial ? 0.3 : single_step(); }
   [[nodiscard]] double peak_step(const Responses& responses) const final {
     return step(responses) / std::sqrt(1 + (responses.trials.largest() - 1) / 8);

@@ -3,7 +3,8 @@
 namespace lgm {
 namespace {
 
-/// P(f) = 1 / (1 + e^-f).
+/// P(f) = 1 / (1 + e^-f). For y successes in n trials the loss is y softplus(-f) + (n - y) softplus(f) - log C(n, y).
+/// Its mean under q has no closed form, so the inherited Likelihood::gibbs averages `terms` by quadrature.
 class LogisticLikelihood final : public BinaryLikelihood {
  public:
   void terms(const Responses& responses, const Lanes& f, Terms& out) const override {

@@ -5,8 +5,9 @@
 
 namespace lgm {
 
-/// Which weight belongs to what. The dense ones come first: the intercept, then the numeric columns. A categorical
-/// column follows with one weight for each level, of which a row has at most one. Sparse features come last.
+/// The columns of the design matrix, one for each weight. The dense ones come first: the intercept, then the numeric
+/// columns. A categorical column follows with one weight for each level, of which a row has at most one. Sparse
+/// features come last.
 struct Design {
   struct Category {
     Index column;

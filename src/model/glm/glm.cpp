@@ -60,7 +60,7 @@ class Glm final : public Latent {
     return theta;
   }
 
-  /// The weights themselves stay as they are.
+  /// Rescales the whitened q so that the distribution of the unwhitened weights does not change.
   [[nodiscard]] Point transport(Point point, const Vector& theta) const override {
     const Vector ratio = prior_.sds(point.theta).cwiseQuotient(prior_.sds(theta));
     return {point.form, point.mean.cwiseProduct(ratio), ratio.asDiagonal() * point.cov_factor, theta};

@@ -6,17 +6,18 @@
 
 namespace lgm {
 
-/// The pass works on the standardised weights and the root whitens its sums, so a categorical column costs one
-/// entry a row. Unless `full_curvature`, time is linear in the non-zeros and memory in the number of weights.
+/// A GLM at one point; the work on each block is in glm_panel.cpp. The pass uses the weights of the standardised
+/// features, and the root whitens the totals afterwards, so a categorical column costs only one entry per row. Unless
+/// `full_curvature`, time is linear in the non-zeros and memory in the number of weights.
 struct GlmEvaluator final : LatentEvaluator {
-  /// The dense weights of a row meet a sparse one in whole vectors of this length.
+  /// Cross terms between a sparse weight and the dense weights are computed in SIMD vectors of this length.
   static constexpr Index kPack = 8;
 
   GlmEvaluator(const Design& of, const Prior& under, bool full_curvature, const Query& query, const Point& at);
 
   [[nodiscard]] Index sum_count() const override { return layout.size(); }
   [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
-  /// Only the variances and the curvatures of the dense weights, so the gradient keeps all its digits.
+  /// Only the variances and the curvatures of the dense weights use single precision; the gradient stays in double.
   bool try_single(double resolution) override;
   void finish(ConstSpan totals, Evaluation& out) const override;
 
@@ -28,14 +29,15 @@ struct GlmEvaluator final : LatentEvaluator {
   bool is_full;
   bool wants_theta;
   Vector sds;
-  // q over the standardised weights. Its spread is `variances`, or else `root` and, with sparse weights, `covariance`.
+  // q over the standardised weights. A diagonal covariance is in `variances`. A full one is `cov_factor` times its
+  // transpose, and is also formed as `covariance` if there are sparse weights.
   Vector mean;
   Vector variances;
   Matrix cov_factor;
   Matrix covariance;
-  Matrix with_dense;        ///< Its rows for the dense weights, padded.
-  Vector group_variances;   ///< Of the prior.
-  double single_error = 0;  ///< Relative, in V. 0 in double.
+  Matrix with_dense;        ///< The rows of `covariance` for the dense weights, padded to a multiple of kPack.
+  Vector group_variances;   ///< The prior variance of each group of weights.
+  double single_error = 0;  ///< The relative error of V from single precision, or 0 in double precision.
   Layout layout;
   Part gradient;
   Part curvature;

@@ -7,7 +7,8 @@ namespace {
 
 constexpr Index kPack = GlmEvaluator::kPack;
 
-/// `Real` is the type of the products that cost M^2 a row.
+/// For a row with features x, f has the mean x'm and the variance x'Vx. `Real` is the precision of the products that
+/// cost M^2 per row.
 template <class Real>
 class GlmPanel final : public Panel {
  public:
@@ -101,7 +102,8 @@ class GlmPanel final : public Panel {
     for (Index i = 0; i <= count; ++i) row_starts_[i] = i * each + rows.sparse_start(i) - rows.sparse_start(0);
     std::copy_n(&row_starts_[1], count, row_ends_.begin());
     active_.resize(row_starts_[count]);
-    // What has no weight is an entry of 0, since rows of one length make every later branch predictable.
+    // A level without a weight still gets an entry, of value 0, since rows of equal length make later branches
+    // predictable.
     Index slot = 0;
     for (Index k = 0; k < std::ssize(design_.categories); ++k) {
       const Design::Category category = design_.categories[k];
@@ -137,7 +139,7 @@ class GlmPanel final : public Panel {
     } else {
       multiply_panel<Real>(dense, spread_, shape_, product_);
     }
-    // A sum of squares keeps its digits under collinearity.
+    // With dense weights and a full V = RR', use |x'R|^2, which unlike x'Vx stays accurate under collinearity.
     row_dots(product_, design_.is_dense() && pass_.variances.size() == 0 ? product_ : dense, variances_);
     out = variances_.template cast<double>();
   }
@@ -215,7 +217,7 @@ class GlmPanel final : public Panel {
 
   const GlmEvaluator& pass_;
   const Design& design_;
-  MatrixOf<Real> spread_;  ///< The root of V if all weights are dense, and otherwise V's dense corner.
+  MatrixOf<Real> spread_;  ///< The factor R of V = RR' if all weights are dense, and otherwise V's dense corner.
   Shape shape_ = Shape::full;
   Matrix dense_;
   MatrixOf<float> rounded_;
@@ -228,7 +230,7 @@ class GlmPanel final : public Panel {
   VectorOf<Real> variances_;
   Vector column_sums_;
   WeightedSquare<Real> weighted_square_;
-  Scatter entries_;     ///< Of the buffer.
+  Scatter entries_;     ///< The sparse weights' sums for this block, indexed like the pass's sums.
   Scatter with_dense_;  ///< The curvature between each sparse weight and the dense ones.
 };
 

@@ -7,7 +7,7 @@
 
 namespace lgm {
 
-/// A block's plain sums, for rows that each touch a few of many groups of `width` entries.
+/// Accumulates one block's sums in ordinary doubles, for rows that each touch a few of many groups of `width` entries.
 /// Flushing costs only as much as was touched.
 class Scatter {
  public:
@@ -38,8 +38,8 @@ class Scatter {
   }
 
  private:
-  static constexpr Index kFew =
-      2048;  ///< So few count as always touched, which spares a branch that is hard to predict.
+  /// With at most this many groups, all count as always touched, which saves a branch that is hard to predict.
+  static constexpr Index kFew = 2048;
 
   Index width_;
   std::vector<double> values_;
