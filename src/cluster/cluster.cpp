@@ -234,7 +234,7 @@ Cluster::Traffic Cluster::plan_exchange(std::vector<Index> sent) {
   return {std::move(sent), std::move(received)};
 }
 
-/// MPI_Alltoallv would count the whole buffer's places in ints, so each pair of ranks trades its own pieces.
+/// The int offsets of MPI_Alltoallv could overflow, so each pair of ranks exchanges its own pieces.
 void Cluster::exchange(const Traffic& traffic, Index bytes_each, const void* sent, void* received) {
   std::vector<MPI_Request> requests;
   const Index values = std::reduce(traffic.sent.begin(), traffic.sent.end(), Index{0}) +

@@ -27,7 +27,7 @@ struct AgreedFailure : std::exception {
   std::string option;  ///< As in InputError.
 };
 
-/// The ranks of a job. Every member but the first five is collective: all ranks call it, in one order.
+/// The ranks of a job. Every method from `run` on is collective: all ranks call it, in one order.
 ///
 /// Every collective begins with the same small allreduce, the roll call, and nothing can throw between that and its
 /// transfer. A rank that throws anywhere else unwinds to `run`, which answers the next roll call with the failure. So
@@ -36,7 +36,7 @@ class Cluster {
  public:
   /// All the ranks of the job. Needs a live MpiSession, and `stop` must outlast it.
   explicit Cluster(Stop& stop);
-  /// On a copy of the communicator, so that no message meets one of its owner's.
+  /// Works on a duplicate of the communicator, so that its messages never mix with the caller's.
   Cluster(Stop& stop, const Communicator& ranks);
   ~Cluster();
   Cluster(const Cluster&) = delete;

@@ -14,7 +14,7 @@ using Times = std::array<double, kActivityNames.size()>;
 /// Where the time of a rank's main thread goes. Every moment belongs to one activity.
 class Ledger {
  public:
-  /// Books the time of its life. With `is_whole`, that includes whatever else is done meanwhile.
+  /// Charges the time of its own lifetime to `activity`. With `is_whole`, that includes the time of nested entries.
   class Entry {
    public:
     Entry(Ledger& ledger, Activity activity, bool is_whole = false)

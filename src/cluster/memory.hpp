@@ -12,7 +12,7 @@ struct MemoryBudget {
   enum class Limit { machine, control_group, address_space, data_segment };
 
   double bytes = kInfinity;
-  Limit limit = Limit::machine;  ///< The one that binds.
+  Limit limit = Limit::machine;  ///< The tightest limit, which gave `bytes`.
 
   /// As in "its machine allows it 8.2 GB".
   [[nodiscard]] std::string describe() const;

@@ -13,10 +13,10 @@ class MpiSession {
   MpiSession(const MpiSession&) = delete;
   MpiSession& operator=(const MpiSession&) = delete;
 
-  /// The launcher of another MPI starts several processes, each of which then takes itself for a whole job.
+  /// Reports a launcher from another MPI implementation, whose processes would each run as a separate job of one rank.
   struct ForeignLauncher {
     std::string message;    ///< Empty if the launcher is the right one.
-    bool is_first = false;  ///< Among the launcher's processes.
+    bool is_first = false;  ///< Whether this is the launcher's first process.
   };
   [[nodiscard]] const ForeignLauncher& foreign_launcher() const { return foreign_launcher_; }
 

@@ -8,7 +8,7 @@
 
 namespace lgm {
 
-/// The wish to stop this rank. It is safe from any thread, and `ask` also from a signal handler.
+/// A request to stop this rank, and its deadline. It is safe from any thread, and `ask` also from a signal handler.
 class Stop {
  public:
   enum Urgency { kNone, kSoon, kAtOnce };
@@ -38,7 +38,7 @@ class Stop {
   std::atomic<double> deadline_ = kInfinity;
 };
 
-/// Work was given up for a Stop.
+/// Thrown when work is abandoned because of a Stop.
 struct Interrupted : std::exception {
   Interrupted() = default;
   explicit Interrupted(std::vector<ExactSum> so_far) : sums(std::move(so_far)) {}
@@ -46,7 +46,7 @@ struct Interrupted : std::exception {
     return "stopped while reading the data. No run file was written or changed.";
   }
 
-  std::vector<ExactSum> sums;  ///< Of a pass: over the blocks that were finished.
+  std::vector<ExactSum> sums;  ///< For a pass, the sums over the blocks that were finished.
 };
 
 }  // namespace lgm

@@ -15,13 +15,13 @@
 namespace lgm {
 namespace {
 
-// The two kinds of last beat. The others are a Stop::Urgency.
+// A heartbeat carries a Stop::Urgency, or one of these two values if it is the sender's last.
 constexpr int kGoodbye = -1;
 constexpr int kJobIsLost = -2;
 constexpr double kBeatSeconds = 0.25;
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow a request from one call to the next.
-/// No call blocks, since the other side may be frozen.
+/// The heartbeats to and from one neighbouring rank. No call blocks, since the other side may be frozen.
 class Neighbour {
  public:
   Neighbour(MPI_Comm ranks, int other) : rank(other), ranks_(ranks) {
@@ -148,7 +148,7 @@ class Watchdog::Thread {
     }
   }
 
-  /// The news spreads along the tree. MPI_Abort, or the launcher, could wait for the lost host first.
+  /// Tells the neighbours that the job is lost, and exits. MPI_Abort, or the launcher, could wait for the lost host.
   [[noreturn]] void end_job() {
     for (int round = 0; round < 3; ++round) {
       for (Neighbour& neighbour : neighbours_) neighbour.tell(kJobIsLost);
@@ -162,7 +162,7 @@ class Watchdog::Thread {
   double timeout_;
   Alarm alarm_;
   MPI_Comm ranks_ = MPI_COMM_NULL;
-  std::list<Neighbour> neighbours_;  ///< MPI holds their addresses.
+  std::list<Neighbour> neighbours_;  ///< A list, since pending requests point into its elements.
   std::mutex mutex_;
   std::condition_variable wake_;
   bool is_leaving_ = false;

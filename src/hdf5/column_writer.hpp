@@ -11,7 +11,7 @@ namespace lgm::hdf5 {
 class ColumnWriter {
  public:
   struct Layout {
-    std::string format;  ///< The root's attribute, beside `format_version`.
+    std::string format;  ///< An attribute of the root group, as is `format_version`.
     Index format_version;
     Index rows;
     Strings numbers;  ///< The names of the columns of numbers.

@@ -10,8 +10,8 @@
 namespace lgm::hdf5 {
 namespace {
 
-/// A compressed chunk is cached until its rows are past, however large it is: R makes a dataset one chunk. Chunks
-/// that are stored as they are go straight to the reader.
+/// Caches a compressed chunk until all its rows are read, however large it is, since R writes a dataset as one chunk.
+/// Uncompressed chunks bypass the cache.
 Handle open_dataset(hid_t parent, const std::string& path) {
   const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   {
@@ -68,7 +68,7 @@ void Dataset::add_member(Handle type, std::string name) {
       added.code_of[value[0]] = k;
       added.field.levels.push_back(member_name(added.type, k));
     }
-    added.field.is_categorical = std::ranges::count(added.field.levels, "TRUE") == 0;  // h5py's booleans are not.
+    added.field.is_categorical = std::ranges::count(added.field.levels, "TRUE") == 0;  // h5py's booleans are numbers.
   } else if (kind == H5T_INTEGER && H5Tget_sign(added.type) == H5T_SGN_2) {
     // R's NA and NumPy's NaT are the least integer of their type.
     const int bits = 8 * static_cast<int>(H5Tget_size(added.type));

@@ -29,7 +29,7 @@ class Dataset {
   /// It has a name only in a compound.
   [[nodiscard]] const Field& field(Index column) const { return member(column).field; }
 
-  /// How the stored values of a column become its own, by a convention of the program that wrote them.
+  /// How to decode a column's stored values, by the conventions of the program that wrote them.
   struct Decoding {
     std::vector<double> missing;  ///< The stored values that stand for a missing one.
     double wrap = 0;              ///< It is added to a negative value, where a signed type holds unsigned ones.
@@ -58,13 +58,13 @@ class Dataset {
 
   void add_member(Handle type, std::string name);
   [[nodiscard]] const Member& member(Index column) const { return members_[is_compound_ ? column : 0]; }
-  /// One column, or with -1 all of them.
+  /// Reads one column, or all of them if `column` is -1.
   void read(hid_t type, Index column, Index first, Index count, void* out) const;
   /// One column, as values of `type`.
   void read_column(hid_t type, Index column, Index first, Index count, void* out) const;
   void read_all_numbers(Index first, Index count);
   [[nodiscard]] Strings stored_texts(Index column, Index first, Index count) const;
-  /// Names a compression filter that HDF5 lacks, if there is one.
+  /// Refuses a dataset whose compression filter this HDF5 lacks, and names the filter.
   void require_filters() const;
 
   std::string name_;
@@ -75,7 +75,7 @@ class Dataset {
   bool is_compound_ = false;
   std::vector<Member> members_;
   std::unique_ptr<Dataset> mask_;
-  // The latest rows of all the columns, which share their place in the file.
+  // A cache of the latest rows read. The columns are interleaved in the file, so all are read at once.
   std::pair<Index, Index> held_{0, 0};
   std::vector<double> held_numbers_;
 };

@@ -14,7 +14,7 @@ inline void silence_errors() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
 /// Throws the innermost cause on HDF5's error stack: a std::bad_alloc, a SystemFailure or a std::runtime_error.
 [[noreturn]] void throw_last_error();
 
-/// Passes on a result that is no failure.
+/// Returns the result of an HDF5 call, or throws if it is negative, which means failure.
 template <class Result>
 Result checked(Result result) {
   if (result < 0) throw_last_error();

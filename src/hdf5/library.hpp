@@ -11,8 +11,8 @@ struct SystemFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// For a program that closes all its own files, before any other HDF5 call. It turns off HDF5's clean-up at exit,
-/// which crashes after a failed close. A library must not call it: its host may rely on that clean-up.
+/// Call this before any other HDF5 function, in a program that closes all its own files. It turns off HDF5's clean-up
+/// at exit, which crashes after a failed close. A library must not call it: its host may rely on that clean-up.
 void own_library();
 /// Whether `own_library` has been called.
 bool survives_failed_close();

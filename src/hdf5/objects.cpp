@@ -79,7 +79,7 @@ Handle create_file(const std::string& path, std::string* image) {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   if (image != nullptr) keep_in_memory(access, *image);
   checked(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));  // Checksums all the metadata.
-  checked(H5Pset_file_locking(access, false, true));                        // Nobody else knows this name.
+  checked(H5Pset_file_locking(access, false, true));                        // The file is private.
   return Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE), access));
 }
 

@@ -35,7 +35,7 @@ Slab select_rows(hid_t dataset, Index first, Index count);
 bool is_group(hid_t parent, const std::string& path);
 bool exists(hid_t parent, const std::string& path);
 
-/// The single numbers and strings. A string of variable length has no checksum, so only a foreign file's is read.
+/// Reads the scalar attributes. A string of variable length has no checksum, so only a foreign file's is read.
 Record read_attributes(hid_t object, bool is_foreign = false);
 /// Empty unless there is a text of this name.
 std::string text_attribute(const Record& attributes, const std::string& name);

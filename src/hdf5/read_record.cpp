@@ -26,7 +26,7 @@ void read_dataset(hid_t dataset, const std::string& name, Record& record) {
   throw std::runtime_error("'" + name + "' fails its checksum");
 }
 
-/// What is not listed is left alone, so that users can add to a file.
+/// Verifies a group's checksums. Entries without one are not checked, so that users can add to a file.
 void verify(Record& record) {
   if (!record.has(kChecksums)) return;
   std::istringstream lines(record.text(kChecksums));

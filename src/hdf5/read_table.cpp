@@ -51,7 +51,8 @@ Datasets open_datasets(hid_t file, const Strings& paths) {
   return datasets;
 }
 
-/// The length of the vectors; failing that, what leaves a matrix its expected width; failing that, the longer axis.
+/// The number of rows is the length of the vectors. If there are none, it is the length of the axis that leaves a
+/// matrix its expected width, or failing that of the longer axis.
 hsize_t count_rows(const Datasets& datasets, hsize_t matrix_width) {
   for (const Dataset& dataset : datasets) {
     if (dataset.shape().size() == 1) return dataset.shape()[0];

@@ -22,7 +22,7 @@ struct Field {
   std::string name;
   Kind kind = Kind::number;
   Strings levels;                ///< What the codes stand for.
-  bool is_categorical = false;   ///< Even where its levels are numbers.
+  bool is_categorical = false;   ///< It is a category even if its levels are numbers.
   bool has_own_missing = false;  ///< A missing value has a code of its own, so a level such as NA is only a name.
   std::string time_units;        ///< If the numbers are times, as in "hours since 2020-01-01".
 };
@@ -30,7 +30,7 @@ struct Field {
 /// The only matrix of a table, whose columns are named x1, x2, ...
 struct MatrixForm {
   Index width = 0;             ///< 0 if there is none.
-  bool is_transposed = false;  ///< Its rows run along the second axis, and no mark of R's says so.
+  bool is_transposed = false;  ///< Its rows run along the second axis, without an attribute from R to say so.
 };
 
 bool is_hdf5(const std::string& path);
@@ -40,7 +40,7 @@ bool is_converted(const std::string& path);
 /// Every member throws a std::runtime_error that names the cause but not the file.
 class Table {
  public:
-  /// `datasets` names datasets or groups; none means the root. `expected` settles which way a matrix lies.
+  /// `datasets` names datasets or groups; none means the root. `expected` decides which axis of a matrix has the rows.
   Table(const std::string& path, const Strings& datasets, MatrixForm expected);
   ~Table();
   Table(const Table&) = delete;
@@ -49,14 +49,14 @@ class Table {
   [[nodiscard]] Index rows() const;
   [[nodiscard]] const std::vector<Field>& fields() const;
   [[nodiscard]] MatrixForm matrix() const;
-  /// The only vector, beside a matrix or sparse rows.
+  /// The default target: the field of the only vector, if the other data is a matrix or sparse rows.
   [[nodiscard]] std::optional<Index> label() const;
   /// 0 for a table without sparse rows.
   [[nodiscard]] Index sparse_entries() const;
 
-  /// Of a coded field, indices into its levels. A missing value is NaN.
+  /// Reads a field as numbers, which for a coded field are indices into its levels. A missing value is NaN.
   std::vector<double> numbers(Index field, Index first, Index count);
-  /// Of a text field; or of a field of integers, with all their digits. Of any other, nothing.
+  /// Reads a text field, or an integer field with all its digits. The result is empty for any other field.
   [[nodiscard]] Strings texts(Index field, Index first, Index count) const;
   [[nodiscard]] SparseRows sparse(Index first, Index count) const;
 

@@ -120,7 +120,8 @@ class GroupWriter {
 void write_record(const Destination& destination, const Record& record) {
   Replacement replacement(destination.path);
   replacement.write([&] {
-    // Inside a host program HDF5 must never meet a full disk, so the file is built in memory first.
+    // A failed close makes HDF5 crash at a host program's exit (see `own_library`). So the library builds the file in
+    // memory first, where a full disk cannot make it fail.
     std::string image;
     Handle file = create_file(replacement.temporary(), survives_failed_close() ? nullptr : &image);
     GroupWriter(file).write(record);

@@ -4,9 +4,9 @@ namespace lgm {
 namespace {
 
 constexpr struct {
-  Index patience = 25;       ///< In steps without a gain.
+  Index patience = 25;       ///< How many steps without a gain end the search.
   double least_gain = 1e-3;  ///< In nats for each row.
-  double margin = 0.3;       ///< Over sqrt(rows), this is about the standard error of a difference between two scores.
+  double margin = 0.3;       ///< margin / sqrt(rows) is about the standard error of a difference of scores.
 } kEarlyStopping;
 
 }  // namespace

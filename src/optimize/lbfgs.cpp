@@ -6,16 +6,18 @@ namespace lgm {
 namespace {
 
 constexpr struct {
-  /// R = 0 is a saddle of the surrogate, and a posterior's R is close to it. So it starts where a'Va is about this.
+  /// With V = RR', R = 0 is a saddle point of the surrogate, and a posterior's R is close to it. So R starts where a
+  /// row's latent variance a'Va is about this large.
   double surrogate_variance = 0.3;
-  /// With only the diagonal of the curvature, the estimate of what is left runs low along correlated features.
+  /// With only the diagonal of the curvature, `remaining` is underestimated along correlated features, so the tolerance
+  /// is multiplied by this.
   double diagonal_tolerance_share = 1e-3;
-  /// Below this share of the tolerance, not even one step is tried.
+  /// If `remaining` is below this share of the tolerance, no step is tried.
   double negligible_share = 1e-3;
 
-  double first_kappa = 30;  ///< In nats, times eta.
+  double first_kappa = 30;  ///< The penalty weight kappa starts at this many nats, divided by eta.
   double most_kappa = 1e10;
-  double kappa_growth = 4;  ///< Kappa grows so much whenever the violation has not fallen so much.
+  double kappa_growth = 4;  ///< Kappa grows by this factor unless the violation has fallen by it.
   double feasible_violation = 1e-5;
 } kLbfgs;
 
@@ -70,7 +72,7 @@ void Lbfgs::compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunctio
     gradient.tail(of_theta) = -downhill;
   }
   if (change.size() > 0) memory.pairs.add(change, gradient - memory.gradient);
-  // The loss curves in a hyperparameter by about one nat a row, per scale squared.
+  // The initial inverse Hessian in theta: the loss's curvature is about one nat per row, per unit of scale squared.
   const Vector theta_compliance = bounds.scale.cwiseAbs2() * (2 / iterate.at.rows);
   memory.direction = memory.pairs.direction(gradient, [&](const Vector& along) {
     return joined(model.precondition(along.head(of_q)), theta_compliance.cwiseProduct(along.tail(of_theta)));

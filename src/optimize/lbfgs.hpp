@@ -8,11 +8,11 @@ namespace lgm {
 
 /// The variables are the mean, the entries of V's factor, and then theta if it is learned.
 struct LbfgsMemory {
-  Vector gradient;  ///< Of F + penalty.
+  Vector gradient;  ///< The gradient of the objective F plus the penalty.
   Vector direction;
   CurvaturePairs pairs;
   StallCount stall;
-  // These are of the augmented Lagrangian, as in Penalty.
+  // The state of the augmented Lagrangian that enforces the constraints; see Penalty.
   Multipliers multipliers;
   double kappa = 0;
   double penalty = 0;

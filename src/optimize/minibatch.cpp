@@ -5,33 +5,32 @@
 namespace lgm {
 namespace {
 
-/// The root's work in a step equals that of 2 to 4 rows for each weight. The first steps are long, and need less
-/// accuracy.
+/// Batch sizes grow with the M weights, since the root's work in a step costs as much as 2 × M to 4 × M rows. The first
+/// steps are long and need less accuracy, so their batches are smaller.
 constexpr struct {
   Index fewest_rows = 1024;
   Index rows_per_weight = 8;
   Index rows_per_weight_in_warm_up = 2;
   Index warm_up_steps = 16;
-  double start_tolerance = 0.01;  ///< In nats for each row, of the fit to the first batch.
+  double start_tolerance = 0.01;  ///< The tolerance of the fit to the first batch, in nats per row.
 } kBatch;
 
 constexpr struct {
-  double ramp_steps = 4;      ///< The rate rises to 1 over these.
-  double steady_steps = 200;  ///< After these, it falls like 1 / sqrt(steps).
+  double ramp_steps = 4;      ///< The learning rate rises to 1 over this many steps.
+  double steady_steps = 200;  ///< After this many, it falls like 1 / sqrt(steps).
   double averaging = 12;      ///< Step k weighs k^12 in the mean, so about the last tenth of the steps counts.
   Index most_slowdowns = 4;
   Index final_slowdowns = 2;
 } kRate;
 
-/// These count steps. A span that grows with the steps so far is their number over its divisor.
+/// Lengths in steps. A span with a divisor grows during the run: it is the steps so far / its divisor.
 constexpr struct {
   Index iteration_divisor = 10;
   Index shortest_iteration = 8;
   Index longest_iteration = 32;
   Index first_review = 64;
   Index review_divisor = 5;
-  /// Reviews that are much less than a pass apart take a plateau for the end, so they are a pass apart within these
-  /// limits.
+  /// Reviews lie one pass apart, within these limits. Much closer ones would mistake a plateau for convergence.
   Index shortest_review = 32;
   Index longest_review = 256;
   Index final_phase_divisor = 5;
@@ -107,7 +106,8 @@ bool Minibatch::review(const Iterate& iterate, Memory& memory, ObjectiveFunction
   memory.next_review = memory.steps + std::max(std::clamp(steps_in_pass, kSpans.shortest_review, kSpans.longest_review),
                                                memory.steps / kSpans.review_divisor);
   const Evaluation at = function.evaluate({problem_.loss, Output::loss, RowSet::validation}, iterate.point);
-  // Rows that are trained on stand for the objective, and rows that are held out for the risk.
+  // If the validation rows are also trained on, the score estimates the objective, so it includes the regulariser. If
+  // they are held out, it estimates the risk.
   const double penalty = problem_.rows == RowSet::fitting ? 0 : iterate.regularizer / iterate.at.rows;
   const double score = at.rows > 0 ? at.loss / at.rows + penalty : kInfinity;
   if (!memory.first_score) memory.first_score = score;

@@ -5,7 +5,7 @@
 
 namespace lgm {
 
-/// A score is the loss for each validation row at a review.
+/// A review is a periodic evaluation on the validation rows, and its score is their mean loss.
 struct MinibatchMemory {
   MinibatchState latest;
   Index steps = 0;
@@ -15,7 +15,7 @@ struct MinibatchMemory {
   Point best;
   double best_score = kInfinity;
   Index best_steps = 0;
-  /// It is set in the final phase, which takes in the validation rows and ends after this step.
+  /// The last step of the final phase, which also trains on the validation rows. It is unset before that phase.
   std::optional<Index> last_step;
 
   static void fields(auto& self, auto visit) {
@@ -31,11 +31,11 @@ struct MinibatchMemory {
   }
 };
 
-/// Learns q and theta together on minibatches. Its iterate is a running mean of where the batches lead, which is good
-/// at any moment, and until it ends its objective is an estimate from the batches.
+/// Learns q and theta together on minibatches. Its iterate is a running average of the steps' points, so it is usable
+/// whenever training stops. Until the stage ends, its objective is an estimate from the batches.
 ///
 /// It halves its rate whenever the loss on the validation rows stops falling, and ends at the best point when that no
-/// longer helps. If the problem's rows leave the validation rows out, a final phase takes them in.
+/// longer helps. If the problem's rows leave the validation rows out, a final phase trains on them too.
 class Minibatch final : public OptimizerWith<MinibatchMemory> {
  public:
   using Memory = MinibatchMemory;
@@ -47,7 +47,8 @@ class Minibatch final : public OptimizerWith<MinibatchMemory> {
   Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
 
  private:
-  /// The posterior given one batch is a safe start, since the steps towards it are checked.
+  /// Fits q to one batch by natural gradient. That is a safe start, because its steps are checked against the
+  /// objective.
   [[nodiscard]] Iterate fit_to_batch(const Batch& batch, Point point, ObjectiveFunction& function) const;
   /// Takes the several steps of one iteration.
   void take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const;

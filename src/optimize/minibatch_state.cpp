@@ -8,10 +8,10 @@ namespace {
 
 constexpr struct {
   double theta = 0.14;        ///< In units of each hyperparameter's scale.
-  double local_share = 0.25;  ///< Of that step, for a hyperparameter whose gradient comes from few rows of a batch.
-  double factor = 0.15;       ///< In units of the natural size below.
+  double local_share = 0.25;  ///< Scales that step for an inducing input, whose gradient comes from few rows.
+  double factor = 0.15;       ///< In units of sqrt(rows) / M; see `step_factor`.
   double mean = 8;            ///< In units of the batch's share of the rows.
-  double most_mean = 0.5;     ///< Of Newton's step.
+  double most_mean = 0.5;     ///< The largest fraction of Newton's step that the mean takes.
   /// At first the mean takes longer steps, early_mean / (steps + delay), since it is still far from its optimum.
   double early_mean = 4;
   Index delay = 8;
@@ -20,8 +20,9 @@ constexpr struct {
 constexpr double kAdamDecay = 0.9;  // Of both moments.
 constexpr double kAdamEpsilon = 1e-8;
 
-/// With CC' the Hessian in the mean, R = C^-T S. Then |S|^2 is the sum over the rows of their share of variance that
-/// comes from V, so entries of S have the natural size sqrt(rows) / M whatever the data.
+/// Takes Adam's step in the factor R of V. With CC' the Hessian in the mean, write R = C^-T S. Then |S|^2 is the sum
+/// over the rows of their share of variance that comes from V, so entries of S have the natural size sqrt(rows) / M
+/// whatever the data.
 void step_factor(MinibatchState& state, const Evaluation& at, const Matrix& inverse_factor, double eta, double rate) {
   Matrix& cov_factor = state.point.cov_factor;
   Matrix gradient = at.curvature.dense();
@@ -69,7 +70,8 @@ double MinibatchState::step(const Problem& problem, const Batch& batch, double r
   if (!at.is_finite()) return kInfinity;
   ++steps;
 
-  // The batch's own curvature enters with the weight of its gradient, so no step overshoots it.
+  // The batch's curvature enters the running Hessian with the same weight as its gradient enters the step, so the step
+  // cannot overshoot that batch's optimum.
   const double settled = rate * std::min(kStep.most_mean, kStep.mean * static_cast<double>(batch.rows) / at.rows);
   const double share = std::max(
       settled, std::min(rate, kStep.early_mean /

@@ -10,14 +10,15 @@ struct Moments {
   Matrix first;
   Matrix second;
 
-  /// Takes in gradient number `count`, from 1, and returns a downhill direction whose entries are at most about 1.
+  /// Updates the moments with gradient number `count`, counted from 1, and returns a downhill direction whose entries
+  /// are at most about 1.
   Matrix direction(const Matrix& gradient, Index count);
 };
 
 /// The point that the minibatches move, with their running estimates of the curvature and the gradients.
 struct MinibatchState {
   Point point;     ///< A full V, with an upper triangular factor.
-  Matrix hessian;  ///< A running mean of the curvature in the mean, the prior's included.
+  Matrix hessian;  ///< A running average of the Hessian in q's mean, including the prior's term.
   Moments of_theta;
   Moments of_factor;
   Index steps = 0;

@@ -5,8 +5,8 @@
 namespace lgm {
 namespace {
 
-constexpr double kShortestShare = 1e-9;       // Of the full step.
-constexpr double kLeastGainedShare = 0.25;    // Of the gain that a step promised.
+constexpr double kShortestShare = 1e-9;       // The shortest step tried, as a fraction of the full one.
+constexpr double kLeastGainedShare = 0.25;    // A step that gains less of its predicted gain may have overshot.
 constexpr double kCurvatureRounding = 1e-14;  // Relative to G's largest eigenvalue.
 constexpr int kBisections = 200;
 
@@ -15,8 +15,8 @@ Matrix plus_identity(Matrix matrix, double multiple) {
   return matrix;
 }
 
-/// The minimum of the quadratic with this Hessian and its minimum at `newton`, over the ball: (S + tau I)^-1 S newton.
-/// Scaling the mean instead would stall far from the optimum.
+/// Minimises over the ball |m| <= radius the quadratic with Hessian S and unconstrained minimum `newton`. The result is
+/// (S + tau I)^-1 S newton, with tau found by bisection. Simply rescaling `newton` would stall far from the optimum.
 Vector minimum_in_ball(const Matrix& hessian, const Vector& newton, double radius) {
   const Spectrum spectrum = symmetric_spectrum(hessian);
   const Eigen::ArrayXd values = spectrum.values;
@@ -55,8 +55,9 @@ void NaturalGradient::compute_direction(Iterate& iterate, Memory& memory) const 
   Matrix precision = problem_.eta * hessian;
   auto lower = cholesky(hessian);
   if (!lower) {
-    // Far from the optimum of a loss that is not convex. Where it curves down, V may widen to the prior's, and the
-    // mean moves as if it curved up as much. The floor is the rounding of G.
+    // The Hessian is indefinite, as it can be far from the optimum of a non-convex loss. Along directions of negative
+    // curvature, V may widen only to the prior's, and the mean's step uses the curvature's absolute value. `floor` is
+    // the rounding error of G.
     const Spectrum spectrum = symmetric_spectrum(iterate.at.curvature.dense());
     const double floor = kCurvatureRounding * spectrum.values.cwiseAbs().maxCoeff();
     precision = plus_identity(problem_.eta * spectrum.with_values(spectrum.values.cwiseMax(floor)), 1);
@@ -109,7 +110,7 @@ Progress NaturalGradient::advance(Iterate& iterate, Memory& memory, ObjectiveFun
       continue;
     }
     compute_direction(trial, memory);
-    // A step that leaves more to gain than it found has overshot, even if F did not rise.
+    // A step that increases `remaining` and gains little has overshot, even if F did not rise.
     const bool overshot = trial.remaining > iterate.remaining &&
                           before - trial.objective() < kLeastGainedShare * (step * iterate.remaining);
     memory.step = overshot ? step / 2 : std::min(1.0, 2 * step);

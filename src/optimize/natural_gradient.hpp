@@ -6,8 +6,8 @@ namespace lgm {
 
 struct NaturalGradientMemory {
   Vector mean_step;  ///< Newton's step in the mean.
-  /// R'PR for the target precision P, which is I at the optimum. It is one column for a diagonal V, and none for a
-  /// point.
+  /// R'PR for the target precision P, which is I at the optimum. R is the factor of V. It is one column for a diagonal
+  /// V, and absent for a point estimate.
   std::optional<Matrix> precision_ratio;
   double step = 1;  ///< The share of the way to the target that is tried first.
   StallCount stall;
@@ -20,13 +20,14 @@ struct NaturalGradientMemory {
   }
 };
 
-/// For `elbo`, `collapsed` and `joint`, given whole curvature matrices. With S = G + I / eta, it moves the mean
-/// towards Newton's, m - S^-1 grad, and the precision towards eta S, both inside Q. It goes all the way unless that
-/// raises F. With a gaussian likelihood one step is exact.
+/// Natural-gradient steps for `elbo`, `collapsed` and `joint`, which need full curvature matrices. With G as in
+/// Evaluation and S = G + I / eta, a step moves the mean towards Newton's m - S^-1 grad, and the precision towards eta
+/// S, both within the constraints. It halves the step if that would raise the objective F. With a gaussian likelihood
+/// one step is exact.
 class NaturalGradient final : public OptimizerWith<NaturalGradientMemory> {
  public:
   using Memory = NaturalGradientMemory;
-  /// `output` is what the iterate holds after a step.
+  /// `output` says what each step's pass computes.
   explicit NaturalGradient(const Problem& problem, Output output = Output::q_gradient)
       : problem_(problem), output_(output) {}
 

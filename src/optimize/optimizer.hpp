@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-/// All that a resume needs of a stage.
+/// Everything that a resume needs in order to continue a stage.
 struct State : Iterate {
   Record memory;  ///< The optimiser's own struct, as the run file stores it.
 

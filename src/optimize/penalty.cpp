@@ -6,7 +6,7 @@ namespace lgm {
 
 Penalty::Penalty(const Constraints& constraints, const Point& point, const Multipliers& multipliers, double kappa) {
   using Member = std::optional<Matrix> Multipliers::*;
-  constexpr double kBallWeight = 10;  // A norm is one constraint, where the eigenvalues are many.
+  constexpr double kBallWeight = 10;  // A norm is one constraint against M for the eigenvalues, so it weighs more.
   // A matrix of one column is a diagonal, and one of one entry a scalar constraint.
   const auto add = [&](Member name, Matrix ratio, double weight) {
     const bool is_diagonal = ratio.cols() == 1;

@@ -32,9 +32,9 @@ struct Problem {
   Loss loss;
   double eta = 1;
   RowSet rows = RowSet::training;
-  double tolerance = 0;  ///< StoppingRule gives its meaning.
+  double tolerance = 0;  ///< In nats; StoppingRule says how it is used.
   Constraints constraints;
-  Batch batch;  ///< A stage's problem has none. Only the start of the minibatches fits q to a single one.
+  Batch batch;  ///< It covers all the rows, except when Minibatch fits its starting q to one batch.
 
   [[nodiscard]] Query query(Output output) const { return {loss, output, rows, batch}; }
   /// KL(q || prior) / eta, or for the surrogate (|m|^2 + |V|^2) / (2 eta).
@@ -58,13 +58,15 @@ class ObjectiveFunction {
   /// One pass over the rows of the query.
   virtual Evaluation evaluate(const Query& query, const Point& point) = 0;
   [[nodiscard]] virtual ParameterBounds bounds(const Vector& /*theta*/, Objective /*objective*/) const { return {}; }
-  /// As Latent::transport. This and `bounds` matter only to a model that has hyperparameters.
+  /// Moves a point to other hyperparameters; see Latent::transport. This and `bounds` matter only to a model that has
+  /// hyperparameters.
   [[nodiscard]] virtual Point transport(const Point& point, const Vector& /*theta*/) const { return point; }
 };
 
 /// A point with its evaluation.
 struct Iterate {
   Point point;
+  /// The result of the pass at `point`.
   Evaluation at;
   double regularizer = 0;
   double remaining = kInfinity;  ///< An estimate of how far F is above its minimum, in nats.

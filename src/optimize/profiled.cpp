@@ -8,12 +8,12 @@ namespace {
 constexpr struct {
   int most_inner_steps = 100;
   double loosest_inner_tolerance = 1e-2;  ///< In nats.
-  double inner_tolerance_share = 1e-3;    ///< Of what is left to gain in theta.
-  /// The pairs can overstate the curvature in a direction that they have not tried. So the steepest slope is also
-  /// judged as if F curved by half of this many nats, per scale squared.
+  double inner_tolerance_share = 1e-3;    ///< q is fitted to this share of what is left to gain in theta.
+  /// L-BFGS can overstate the curvature in a direction that it has not tried. So `remaining` is also estimated as
+  /// slope^2 / untried_curvature, from the steepest slope per unit of scale.
   double untried_curvature = 100;
-  double untried_tolerances = 2;  ///< That estimate can only delay the end, so it counts for at most this.
-  double stall_tolerances = 3;    ///< A stall this close to the optimum counts as convergence.
+  double untried_tolerances = 2;  ///< That estimate is capped at this many tolerances.
+  double stall_tolerances = 3;    ///< A stall within this many tolerances counts as convergence.
   Index flat_window = 10;         ///< In steps.
 } kProfiled;
 

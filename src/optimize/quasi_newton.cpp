@@ -73,7 +73,7 @@ bool line_search(double value, double slope, double noise, double step, const st
     const double change = value_at(step) - value;
     if (change <= kArmijoShare * step * slope + noise) return true;
     if (-step * slope < noise) break;
-    // The minimum of the parabola through what is known.
+    // Shrink to the minimum of the parabola that fits the starting value, its slope and the trial's value.
     const double shrink = -slope * step / (2 * (change - slope * step));
     step *= std::isfinite(shrink) ? std::clamp(shrink, kLeastShrink, kMostShrink) : kLeastShrink;
   }

@@ -16,7 +16,8 @@ class CurvaturePairs {
   void clear() { pairs_ = Record(); }
   /// Skips a pair that shows no positive curvature.
   void add(const Vector& change, const Vector& gradient_change);
-  /// -H gradient. `precondition` is H before the pairs, and is rescaled to the newest.
+  /// The L-BFGS direction -H gradient, by the two-loop recursion. `precondition` applies the initial inverse Hessian,
+  /// which is rescaled to fit the newest pair.
   [[nodiscard]] Vector direction(Vector gradient, const std::function<Vector(const Vector&)>& precondition) const;
 
   [[nodiscard]] Record save() const { return pairs_; }

@@ -16,7 +16,7 @@ enum class Method {
   // These work on a corpus, where each document has its own q.
   lda,
   documents_at_start,  ///< Fits each q under the starting model.
-  topics_validated,    ///< Learns the model and each q, while the validation documents gain.
+  topics_validated,    ///< Learns the model and each q, while the validation loss falls.
   topics_on_all,
   documents_at_end,  ///< Fits each q under the run's own objective.
 };
@@ -29,7 +29,7 @@ struct Stage {
   CovarianceForm form = CovarianceForm::full;
   Problem problem;
   bool learns_theta = false;
-  bool on_prior_rows = false;  ///< As Request::of_prior_rows.
+  bool on_prior_rows = false;  ///< Whether it trains on the rows that --certifiable splits off.
 
   static void fields(auto& self, auto visit) {
     visit("name", self.name);

@@ -3,7 +3,7 @@
 namespace lgm {
 
 Progress StoppingRule::without_step(const Iterate& iterate) const {
-  constexpr double kUnreachableNoises = 100;  // A line search cannot see a gain of fewer than so many.
+  constexpr double kUnreachableNoises = 100;  // A line search cannot detect a gain below this multiple of the noise.
   const bool is_close = iterate.remaining < std::max(tolerance, kUnreachableNoises * iterate.noise());
   return is_close ? Progress::converged : Progress::stalled;
 }

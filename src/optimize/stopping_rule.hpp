@@ -17,23 +17,23 @@ struct StallCount {
   }
 };
 
-/// Every use of --tolerance. A stage that can estimate what is left to gain ends when that is under the tolerance, in
-/// nats over all the rows. A stage that cannot estimate it ends when its recent gain for each row or token is too
-/// small.
+/// Decides from --tolerance when a stage ends. A stage that can estimate what is left to gain ends when that is under
+/// the tolerance, in nats over all the rows. A stage that cannot estimate it ends when its recent gain for each row or
+/// token is too small.
 struct StoppingRule {
   double tolerance;
 
   /// The verdict after a step that started at the objective `before`.
   Progress after_step(const Iterate& iterate, double before, StallCount& stall) const;
-  /// The verdict when no step lowers F: what is left is below its noise, or the optimiser has failed.
+  /// The verdict when no step lowers the objective: converged if little is left to gain, and otherwise stalled.
   [[nodiscard]] Progress without_step(const Iterate& iterate) const;
 
   /// Whether a gain for each row or token is worth more steps.
   [[nodiscard]] bool is_worthwhile(double gain, double rows = 1) const { return gain > tolerance * rows; }
   /// The same for an iteration of LDA, which has ten passes.
   [[nodiscard]] bool is_worthwhile_for_lda(double gain) const { return gain > 10 * tolerance; }
-  /// The same between two reviews of minibatches, which lie a fifth of all the steps apart. By default that work must
-  /// pay a thousandth of a nat for each row, and a hundredth of all that was gained.
+  /// The same between two validation scores of the minibatch optimiser, which lie a fifth of all its steps apart. At
+  /// the default tolerance, the gain must exceed both 0.001 nats per row and 1% of the total gain.
   [[nodiscard]] bool is_worthwhile_for_minibatches(double gain, double total_gain) const {
     return gain > tolerance * std::max(10.0, 100 * total_gain);
   }

@@ -7,7 +7,7 @@
 
 namespace lgm::paper {
 
-/// As the paper prints a result, or corrected.
+/// Whether to compute a result as the paper prints it, or with the corrections of docs/bounds.md.
 enum class Form { printed, fixed };
 
 /// The prior N(mu, Sigma), and Q = {N(m, V): |m| <= B_m, epsilon <= eig V <= B_V}.
@@ -26,7 +26,7 @@ double theorem1(double n, double eta, double regularizer, double rho, double sig
 double theorem2(Form form, double n, double eta, double lambda, double kl, double largest_kl, double width);
 /// B_R, the largest KL in Q.
 double lemma4(Form form, const Ball& ball, double epsilon);
-/// What N(w, epsilon I) loses against w.
+/// Bounds how much more loss N(w, epsilon I) has than the point w.
 double lemma5(double size, double epsilon, double curvature);
 /// B_H for l(f(w)), from bounds on |l'|, l'', |grad f|^2 and the norm of f's Hessian.
 double lemma10(double loss_slope, double loss_curvature, double slope_squared, double curvature);
@@ -49,7 +49,7 @@ struct Setting {
   Ball ball;
   double curvature;  ///< B_H
   double width;
-  double variance_floor = 0;  ///< One that training imposed.
+  double variance_floor = 0;  ///< A lower bound on V's eigenvalues that training imposed.
 };
 struct Excess {
   double lambda;
@@ -59,7 +59,7 @@ struct Excess {
   double delta;
   double excess;
 };
-/// Also Corollaries 7 and 8. Without `lambda` it takes the best.
+/// Theorem 6, and Corollaries 7 and 8. Without `lambda`, it uses the one that minimises the bound.
 Excess theorem6(Form form, const Setting& setting, std::optional<double> lambda = std::nullopt);
 
 struct SurrogateSetting {
@@ -79,7 +79,7 @@ struct SurrogateExcess {
   double printed;  ///< At eta = 1 / sqrt(n).
   double fixed;
 };
-/// Without `eta` it takes the best.
+/// Without `eta`, it uses the one that minimises the bound.
 SurrogateExcess theorem14(const SurrogateSetting& setting, std::optional<double> eta = std::nullopt);
 
 }  // namespace lgm::paper

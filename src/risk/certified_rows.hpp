@@ -11,7 +11,7 @@ struct CertifiedRows {
   std::vector<double> mean_losses;
   /// The largest |a|^2, or in a GP the largest k(x, x), which is never less.
   double largest_prior_variance = 0;
-  double largest_residual = 0;  ///< From the prior's mean.
+  double largest_residual = 0;  ///< The largest distance of a target from the prior's mean.
   // For two classes.
   double gibbs_error = 0;
   std::vector<double> margin_losses;  ///< As MarginLosses adds them up.

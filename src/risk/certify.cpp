@@ -21,8 +21,8 @@ constexpr const char* kAssumedOfMinimum =
 constexpr const char* kNeedsTwoClasses =
     "it is for a target of two classes: --likelihood logistic or probit, without --trials.";
 
-/// The length in bits of all that the certified rows chose of the prior and the loss. A number counts as the 64 bits of
-/// its double, and a reference level as its name with an end mark.
+/// The description length, in bits, of the parts of the prior and the loss that were chosen on the certified rows. A
+/// number counts as the 64 bits of its double, and a reference level as its name with an end mark.
 Index bits_from_data(const Model& model, const Point& point) {
   const Spec& spec = model.spec();
   if (spec.solver.certifiable) return 0;
@@ -82,7 +82,8 @@ class RowCertifier {
                             (spec_.is_fixed(Fixed::inducing) && !spec_.starts_warm() && spec_.gp.starts_from_file())) {}
 
   Certification run(Cluster& cluster, const Shard& shard) {
-    // Inducing inputs that the rows chose are free only if all of f is drawn outside the logarithm.
+    // Inducing inputs chosen from the data add nothing to the bound only under the `elbo` loss, which draws all of f
+    // outside the logarithm.
     const Objective gibbs = is_gp_ && has_fixed_features_ ? Objective::collapsed : Objective::elbo;
     std::vector<Loss> losses{{gibbs, options_.smoothing}};
     const Loss trained{gibbs, spec_.objective.smoothing, spec_.objective.loss == LossKind::brier};

@@ -16,7 +16,7 @@ Certification certify_rows(Cluster& cluster, const Model& model, const Point& po
 Certification certify_document(Cluster& cluster, const TopicModel& model, const Spec& spec, const Point& point,
                                const Corpus& corpus, const CertifyOptions& options);
 
-/// With no bound at all.
+/// A Certification without any bound, which gives `reason` instead.
 Certification uncertifiable(const std::string& reason);
 
 }  // namespace lgm

@@ -7,7 +7,7 @@
 namespace lgm {
 namespace {
 
-/// Training meets a constraint to about this share.
+/// Training meets a constraint only to about this relative tolerance.
 constexpr double kSlack = 1 + 1e-6;
 
 Vector eigenvalues_of(const Point& point) {

@@ -8,7 +8,7 @@
 
 namespace lgm {
 
-/// The factor of B_H that the rows give.
+/// The factor r in the curvature bound B_H = c r: max |a|^2, or for a topic model Sigma's largest eigenvalue.
 struct Reach {
   double squared;
   std::string meaning;
@@ -29,7 +29,7 @@ void require_minimiser(const Spec& spec, const CertifyOptions& options, Guarante
 void bound_gibbs_excess(const Spec& spec, const Point& point, double rows, const Reach& reach, const BoundedLoss& loss,
                         Guarantee& out);
 
-/// Theorem 14. Of `setting`, the norms of Q are filled in here.
+/// Theorem 14. It fills in the norms of Q in `setting` itself.
 void bound_surrogate_excess(const Spec& spec, const Point& point, paper::SurrogateSetting setting, const Reach& reach,
                             Guarantee& out);
 

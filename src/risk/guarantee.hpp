@@ -10,10 +10,10 @@ struct Term {
   std::string name;
   std::string meaning;
   double value;
-  double printed = kNaN;  ///< Where the paper prints another.
+  double printed = kNaN;  ///< The value by the paper's printed formula, where that differs.
 };
 
-/// A risk that takes no learning, and so is not worth promising.
+/// A risk that can be reached without learning. A bound that does not beat it is vacuous.
 struct Baseline {
   double risk;
   std::string name;
@@ -49,7 +49,7 @@ struct CertifyOptions {
   double confidence = 0.95;
   double smoothing = 0.01;
   bool has_converged = true;
-  Index candidates = 1;  ///< Among which `select` chose.
+  Index candidates = 1;  ///< How many candidates `select` chose among.
   int threads = 1;
 };
 

@@ -15,7 +15,7 @@ struct PacBayes {
   double price = 0;  ///< In nats: the log of the number of priors and losses among which the data chose.
 
   [[nodiscard]] double budget(double kl) const;
-  /// On the Gibbs risk, for a loss in [0, width] whose mean Gibbs loss on the rows is `gibbs`.
+  /// An upper bound on the Gibbs risk, for a loss in [0, width] whose mean Gibbs loss on the rows is `gibbs`.
   [[nodiscard]] double bound(double gibbs, double kl, double width) const;
 };
 
@@ -30,7 +30,7 @@ class MarginLosses {
   /// Adds one row's Gibbs loss for each g and t to `sums`. `signed_mean` is y (a'm + b).
   static void add_row(double signed_mean, double feature_norm, Span sums);
 
-  /// g is part of the loss, and must be paid for. t only selects q, and is free.
+  /// Adds the price of a union bound over the margins g, which define the loss. t only selects q, so it costs nothing.
   static PacBayes with_margins_paid(PacBayes inequality);
 
   struct Best {

@@ -18,7 +18,7 @@ struct Forecast {
   double log_density;
 };
 
-/// One thread's way from blocks to the forecasts of their rows.
+/// One thread's workspace, which turns a block into the forecasts of its rows.
 class Forecaster {
  public:
   Forecaster(const Observation& observation, const LatentEvaluator& pass)

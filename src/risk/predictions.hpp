@@ -48,7 +48,7 @@ struct Scores {
   double error_rate = kNaN;
   double perplexity = kNaN;
 
-  /// Those that apply.
+  /// The scores that apply to the model.
   [[nodiscard]] std::vector<Figure> figures() const;
 };
 

@@ -7,7 +7,7 @@
 namespace lgm {
 namespace {
 
-/// One thread's way to fit q to half of a document, and to score the other half.
+/// One thread's workspace, which fits q to half of a document and scores the other half.
 class Completer {
  public:
   Completer(const TopicModel& model, const Spec& spec, TopicLoss loss, const PointBank& bank)
@@ -47,7 +47,8 @@ Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corp
   parallel_for(threads, out.values.rows(), [&](int /*thread*/) -> ItemTask {
     return [&, document = std::make_shared<DocumentLoss>(model)](Index local) {
       document->set_words(corpus.words(local));
-      // One set for all, so that a document's result does not depend on its place in the file.
+      // Every document uses the same set of points, so that a document's result does not depend on its place in the
+      // file.
       Matrix theta;
       proportions_at(fit.solve(*document, bank.of(0), inference_tolerance(spec)), many_points, theta);
       const Eigen::RowVectorXd mean = theta.colwise().mean();

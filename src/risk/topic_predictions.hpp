@@ -15,7 +15,7 @@ Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corp
 Risks completion_risks(Cluster& cluster, const TopicModel& model, const Spec& spec, TopicLoss loss,
                        const Corpus& corpus, int threads);
 
-/// Collective. The Bayes loss of the same, under the run's own objective.
+/// Collective. The predictive log loss of the hidden tokens, as in `completion_risks`, under the run's own objective.
 BinnedLosses binned_completion(Cluster& cluster, const TopicModel& model, const Spec& spec, const Corpus& corpus,
                                int threads);
 

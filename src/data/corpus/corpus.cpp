@@ -98,7 +98,8 @@ CorpusScan scan_view(Cluster& cluster, const SparseView& view, Index vocabulary)
   return found;
 }
 
-/// The first block of each rank, and the end. A document costs its entries, and its q about 30 more.
+/// Balances the ranks' work, and returns each rank's first block and then the end. A document costs its number of
+/// entries, plus about 30 for its q.
 std::vector<Index> balance(Cluster& cluster, const Blocks& blocks, const std::vector<Triple>& triples) {
   std::vector<std::uint64_t> costs(blocks.count());
   for (const Triple& triple : triples) ++costs[triple.document / blocks.block_rows];
@@ -130,7 +131,7 @@ void send_to_owners(Cluster& cluster, const Blocks& blocks, const std::vector<In
   sort_by_place(triples);
 }
 
-/// A word that a document lists twice has both its counts.
+/// Stores the triples as the corpus's entries. If a document lists a word twice, the counts are added.
 void fill(Corpus& corpus, const std::vector<Triple>& triples) {
   corpus.entries.reserve(triples.size());
   corpus.starts = corpus.first_tokens = {0};
@@ -166,7 +167,7 @@ void add_up(Cluster& cluster, Corpus& corpus) {
   corpus.vocabulary = static_cast<Index>(words);
 }
 
-/// `corpus` has only what is known of the vocabulary.
+/// Distributes the documents over the ranks. On entry, `corpus` holds only the facts about the vocabulary.
 Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples, Corpus corpus) {
   const Blocks blocks{documents,
                       std::max(std::clamp<Index>(documents / 256, 1, 64), documents / ExactSum::kMostTerms + 1)};

@@ -6,25 +6,25 @@
 
 namespace lgm {
 
-/// A word of a document, and how often it stands there.
+/// A word of a document, and how often it occurs there.
 struct Entry {
   std::int32_t word;
   std::int32_t count;
 };
-/// By ascending word.
+/// A document's entries, sorted by word.
 using Words = std::span<const Entry>;
 
 /// One rank's documents. They are the rows of `shard`, which has no columns; local ones count from 0.
 struct Corpus {
   Shard shard;
   std::vector<Entry> entries;
-  std::vector<Index> starts;        ///< Of each document's entries, and their end.
-  std::vector<Index> first_tokens;  ///< Of each document, in the whole corpus, and the end of the last.
-  // Of the whole corpus.
+  std::vector<Index> starts;        ///< Where each document starts in `entries`, and then the end.
+  std::vector<Index> first_tokens;  ///< The global number of each document's first token, and then the end.
+  // The rest describes the whole corpus, not only this rank's part.
   Index vocabulary = 0;
   Index tokens = 0;
   Index empty_documents = 0;
-  Index first_word = 0;              ///< The number that the files give it.
+  Index first_word = 0;              ///< The number by which the files call the first word.
   bool declares_vocabulary = false;  ///< Otherwise it ends at the highest word.
 
   [[nodiscard]] Index documents() const { return shard.blocks.rows; }

@@ -17,7 +17,7 @@ class CsvFile final : public TextFile {
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override;
 
   [[nodiscard]] Decimal decimal() const { return dialect_.decimal; }
-  /// Those below the header.
+  /// Visits each record below the header.
   void each_record(const std::function<void(const CsvRecord&)>& visit) const;
 
  private:

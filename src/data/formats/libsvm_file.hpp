@@ -6,7 +6,8 @@
 
 namespace lgm {
 
-/// Labels alone are rows of zeros if pairs are `expected`, and otherwise a table.
+/// Whether the text is LIBSVM. Lines with only a label count as LIBSVM rows of zeros if pairs are `expected`, and
+/// otherwise as a table of one column.
 bool is_libsvm(std::string_view top, bool expected);
 
 std::unique_ptr<Source> open_libsvm(const std::string& path, const Top& top, const Reading& reading);

@@ -30,7 +30,8 @@ class MemoryTable final : public Source {
 
   [[nodiscard]] const Header& header() const override { return header_; }
 
-  /// The types decide, and no rows vote, so the result cannot depend on which rows the first rank has.
+  /// A column's kind comes from its C++ type and not from its values, so the result cannot depend on which rows the
+  /// first rank has.
   [[nodiscard]] Preview preview() override {
     Preview preview;
     for (std::size_t c = 0; c < table_.size(); ++c) {

@@ -13,14 +13,14 @@ struct Share {
   Index from = 0;
   Index to = 1;
   Index size = 1;
-  Index turn = 0;  ///< Among the ranks that share the file.
+  Index turn = 0;  ///< This rank's position among the ranks that share the file.
   Index sharers = 1;
-  std::vector<Stretch> stretches;  ///< What each of them surveyed.
+  std::vector<Stretch> stretches;  ///< The result of each sharer's Source::survey.
   /// If it is not 0, the bytes from `from` to `to` are whole records of text that start on this line, and are one
   /// chunk.
   Index first_line = 0;
 
-  /// The part of `count` things.
+  /// This share's range out of `count` items, such as rows.
   [[nodiscard]] std::pair<Index, Index> of(Index count) const;
 };
 
@@ -39,15 +39,15 @@ class Source {
 
   [[nodiscard]] virtual const Header& header() const = 0;
   [[nodiscard]] virtual Preview preview() = 0;
-  /// The rows of a file that can be read by row number.
+  /// The number of rows, if the file can be read by row number.
   [[nodiscard]] virtual std::optional<Index> row_count() const { return std::nullopt; }
-  /// What the other sharers must know of this part before any can start.
+  /// Counts the quotes and line ends in a share, from which the other sharers find where their first records start.
   [[nodiscard]] virtual Stretch survey(const Share& /*share*/) const { return {}; }
-  /// A chunk with a fault is the last that matters.
+  /// Passes the share's rows to `sink` in chunks. Any chunk after one with a fault is irrelevant.
   virtual void read(const Share& share, Cells& cells, const ChunkSink& sink) = 0;
 };
 
-/// The content tells the format, whatever the name. `numbered` is the schema's, if there is one yet.
+/// Detects the format from the file's content, not its name. `numbered` is the schema's, if there is one yet.
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, const Numbered& numbered = {});
 
 }  // namespace lgm

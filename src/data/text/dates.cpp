@@ -117,7 +117,7 @@ std::optional<TimeAxis> TimeAxis::parse(std::string_view units) {
   return std::nullopt;
 }
 
-/// The whole days are added first, as in `parse_time`, so that a time has the bits that its text would give.
+/// The whole days are added first, as in `parse_time`, so the result is bit-identical to parsing the time as text.
 double TimeAxis::days(double count) const {
   const double whole = std::floor(count / units_in_day);
   return origin + whole + (count - whole * units_in_day) / units_in_day;

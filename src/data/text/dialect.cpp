@@ -52,7 +52,7 @@ Index width_of(std::string_view record, CsvSyntax syntax) {
   return width;
 }
 
-/// The one that cuts the most records into the same number of fields.
+/// The delimiter that cuts the most records into the same number of fields.
 char find_delimiter(const std::string& path, const std::vector<Segment>& records, Quotes quotes) {
   std::vector<std::pair<Index, char>> scores{{0, ','}};
   for (const char delimiter : {',', ';', '\t', '|', ' '}) {
@@ -61,7 +61,7 @@ char find_delimiter(const std::string& path, const std::vector<Segment>& records
     widths.reserve(records.size());
     for (const Segment& record : records) widths.push_back(width_of(record.text, {delimiter, quotes}));
     const auto [width, rows] = usual_width(widths);
-    // Above R's row names the header is one field short, and decimal commas are absent from it.
+    // If R wrote row names, the header is one field short. A header also has no decimal commas.
     const bool has_short_header = widths[0] > 1 && widths[0] == width - 1;
     if (width > 1 && (delimiter != ' ' || (widths[0] > 1 && rows + 1 >= std::ssize(records))))
       scores.emplace_back(2 * rows + (has_short_header ? 1 : 0), delimiter);
@@ -81,8 +81,8 @@ CsvSyntax syntax_with(Quotes quotes, const std::string& path, const Top& top, co
   return {records.empty() ? ',' : find_delimiter(path, records, quotes), quotes};
 }
 
-/// Whether these quotes explain every record of the top. A literal quote at the start of a field explains nothing,
-/// because it may as well be one that is never closed.
+/// Whether this style of quoting parses all the first records. A literal quote at the start of a field counts as a
+/// failure, because it could equally be an opening quote that is never closed.
 bool explains(Quotes quotes, const std::string& path, const Top& top, const Reading& reading) try {
   const CsvSyntax syntax = syntax_with(quotes, path, top, reading);
   bool starts_with_quote = false;
@@ -112,7 +112,7 @@ struct Row {
   Segment record;
 };
 
-/// As far as they can be split: a later fault is reported when its row is read.
+/// Splits the records up to the first fault; a later fault is reported when its row is read.
 std::vector<Row> split_rows(const std::string& path, const std::vector<Segment>& records, CsvSyntax syntax) {
   std::vector<Row> rows;
   Index fields = 0;
@@ -173,7 +173,8 @@ class HeaderFinder {
  private:
   [[nodiscard]] bool is_usual(const Row& row) const { return row.fields.size() == has_data_.size(); }
 
-  /// As R's write.table leaves them. With commas they must be quoted: a decimal comma would also add a field.
+  /// Whether the rows start with row names, as R's write.table writes them. With commas they must be quoted: a decimal
+  /// comma would also add a field.
   [[nodiscard]] bool has_row_names_below(std::size_t header) const {
     std::set<std::string_view> seen;
     return std::all_of(rows_.begin() + static_cast<Index>(header) + 1, rows_.end(), [&](const Row& row) {
@@ -189,7 +190,7 @@ class HeaderFinder {
   std::vector<bool> has_data_;
 };
 
-/// A comma only on evidence: 1,234 is none, and is refused when it is read.
+/// Chooses a decimal comma only on clear evidence. An ambiguous 1,234 is not evidence, and is refused when it is read.
 char find_decimal_mark(const std::vector<Strings>& rows) {
   Index commas = 0;
   Index points = 0;

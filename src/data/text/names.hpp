@@ -13,7 +13,7 @@ std::optional<std::string> normal_name(std::string_view text);
 /// As `normal_name`. A whole number is also written in one way: "2.0" and "+2" are "2".
 std::optional<std::string> level_name(std::string_view field);
 
-/// What is left without letter case, character width and a final full stop. Names that share it are probably one.
+/// The name with letter case, character width and a final full stop ignored. It finds near-duplicates.
 std::string loose_name(std::string_view name);
 
 /// The order of categories: numbers by value, then text by its bytes in any letter case.

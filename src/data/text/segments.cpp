@@ -11,13 +11,13 @@ namespace {
 constexpr Index kSegmentBytes = 1 << 20;
 constexpr Index kLongestRecord = 1 << 26;
 
-/// Needs the byte after `i`.
+/// Whether byte `i` ends a line. It also reads the next byte, to tell CR from CRLF.
 bool ends_line(std::string_view text, std::size_t i) {
   return static_cast<bool>(static_cast<int>(text[i] == '\n') |
                            (static_cast<int>(text[i] == '\r') & static_cast<int>(text[i + 1] != '\n')));
 }
 
-/// Among all the bytes but the last, which only tells CR from CRLF.
+/// Counts the line ends in all the bytes but the last, which serves only to tell CR from CRLF.
 Index lines_before_last(std::string_view text) {
   unsigned count = 0;
   for (std::size_t i = 0; i + 1 < text.size(); ++i) count += ends_line(text, i) ? 1 : 0;
@@ -40,7 +40,7 @@ std::size_t whole_records(std::string_view text, bool has_quotes) {
   return 0;
 }
 
-/// Names the way out for the binary formats that are often taken for tables.
+/// Refuses binary formats that users often give as tables, and says how to convert them.
 void refuse_known_binary(const std::string& path, std::string_view start) {
   const bool is_parquet = start.starts_with("PAR1");
   if (is_parquet || start.starts_with("ARROW1") || start.starts_with("FEA1")) {

@@ -31,7 +31,7 @@ class Segments {
  public:
   Segments(TextStream stream, bool has_quotes, Cut start = {}, Index end = kEndOfFile);
 
-  /// It lasts until the next call.
+  /// The next segment, whose text is valid until the next call.
   std::optional<Segment> next();
   /// Whether the latest segment was the last.
   [[nodiscard]] bool has_ended() const { return has_ended_; }

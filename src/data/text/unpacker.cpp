@@ -14,7 +14,7 @@
 namespace lgm {
 namespace {
 
-constexpr std::size_t kPackedBytes = 1 << 16;  // They are read from the file at a time.
+constexpr std::size_t kPackedBytes = 1 << 16;  // How many compressed bytes are read at a time.
 
 [[noreturn]] void throw_damaged(const char* detail) {
   throw Unpacker::Damage(
@@ -102,7 +102,7 @@ class ArchiveFile final : public Unpacker {
     has_ended_ = archive_read_next_header(archive_.get(), &entry) == ARCHIVE_EOF;
   }
 
-  /// The filters include one for the file itself.
+  /// libarchive counts the file itself as a filter, so one compression makes two.
   [[nodiscard]] bool is_only(int filter) const {
     return archive_filter_code(archive_.get(), 0) == filter && archive_filter_count(archive_.get()) <= 2;
   }

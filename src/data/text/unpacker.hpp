@@ -24,7 +24,7 @@ class Unpacker {
   virtual void seek(Index /*offset*/) { throw std::logic_error("a compressed file cannot be entered midway"); }
 };
 
-/// The content tells the compression. Refuses a file that cannot be opened.
+/// Detects the compression from the file's content. Refuses a file that cannot be opened.
 std::unique_ptr<Unpacker> unpack(const std::string& path);
 
 }  // namespace lgm

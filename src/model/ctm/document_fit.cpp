@@ -5,7 +5,7 @@
 namespace lgm {
 namespace {
 
-constexpr double kLongestMove = 2;  // Of any logit.
+constexpr double kLongestMove = 2;  // The largest change of any logit in one step.
 constexpr Index kMostSteps = 200;
 constexpr double kShortestStep = 1e-4;
 
@@ -27,13 +27,13 @@ double DocumentFit::divergence(const Gaussian& q) const {
 }
 
 MeanAndCovariance DocumentFit::stepped(const Gaussian& q, const TopicSlopes& slopes, double length) const {
-  // E is the aim's precision less the present one, in the coordinates in which that is I.
+  // `excess` is E, the target precision minus the current one, in coordinates in which the current one is I.
   Matrix excess = inner_product(q.cov_factor, product(precision_, q.cov_factor) + eta_ * slopes.cov_factor);
   excess.diagonal().array() -= 1;
   mirror_lower(excess);
   if (loss_ == TopicLoss::mean_field) excess = Matrix(excess.diagonal().asDiagonal());
   excess *= length / 2;
-  Matrix ratio = excess + product(excess, excess) / 2;  // With I, it is positive definite for any E.
+  Matrix ratio = excess + product(excess, excess) / 2;  // I + E + E^2 / 2 is positive definite for any E.
   ratio.diagonal().array() += 1;
   MeanAndCovariance next{q.mean};
   auto lower = cholesky(ratio);
@@ -77,7 +77,7 @@ Gaussian DocumentFit::solve(DocumentLoss& document, const Matrix& points, double
   if (document.words().empty()) return prior_;
   Gaussian q{prior_.mean, 0.3 * prior_.cov_factor};
   if (loss_ == TopicLoss::mean_field) q.cov_factor = Matrix(q.cov_factor.diagonal().asDiagonal());
-  // `direct` has flat reaches, where topics that no word uses trade mean for variance. The posterior is a fair start.
+  // `direct` has flat regions, where an unused topic can trade mean for variance. So it starts from the posterior.
   if (loss_ == TopicLoss::direct) q = descend(std::move(q), TopicLoss::collapsed, document, points, 100 * tolerance);
   return descend(std::move(q), loss_, document, points, tolerance);
 }

@@ -19,7 +19,7 @@ class DocumentFit {
   [[nodiscard]] const Matrix& precision() const { return precision_; }
   [[nodiscard]] double divergence(const Gaussian& q) const;
 
-  /// Where a step leads, unchecked. Its full `length` is 1.
+  /// The q after one natural-gradient step, without checking that the objective falls. A full step has `length` 1.
   [[nodiscard]] MeanAndCovariance stepped(const Gaussian& q, const TopicSlopes& slopes, double length) const;
 
   /// The optimum for the words of `document`, to about `tolerance` nats. It depends on nothing else.

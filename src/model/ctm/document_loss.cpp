@@ -6,7 +6,7 @@
 namespace lgm {
 namespace {
 
-constexpr double kLeastProbability = 1e-70;  // A count over the product of four is finite.
+constexpr double kLeastProbability = 1e-70;  // Keeps a count / a product of four probabilities finite.
 
 }  // namespace
 
@@ -112,7 +112,7 @@ double DocumentLoss::mean_field(const Gaussian& q, TopicSlopes* slopes) {
   return value;
 }
 
-/// With u the slope in theta, that in w is theta * (u - theta'u).
+/// If u is the gradient in the proportions theta, the gradient in the logits w is theta * (u - theta'u).
 void DocumentLoss::chain_to_q(const Matrix& points, TopicSlopes& slopes) {
   const Index logits = model_.logits();
   Vector level = Vector::Zero(points.rows());

@@ -31,7 +31,7 @@ class DocumentLoss {
   /// Summed over the words.
   Risks risks(const Gaussian& q, const Matrix& points);
 
-  // Of the latest `evaluate`.
+  // The next two are results of the latest `evaluate`.
   [[nodiscard]] const Vector& mean_proportions() const { return mean_theta_; }
   /// For each topic and each of `words()`, how many of its tokens the topic explains.
   const Matrix& assignments();

@@ -13,8 +13,8 @@ enum class Sweep {
   scatter,  ///< Gives each entry a random topic.
   lda,
   hand_over,  ///< Derives its covariance from the state of LDA.
-  step,       ///< One unchecked step.
-  solve,      ///< Fits it afresh.
+  step,       ///< Takes one natural-gradient step, without a line search.
+  solve,      ///< Fits it to convergence from a fresh start.
 };
 
 struct CorpusQuery {
@@ -33,7 +33,7 @@ struct CorpusSums {
   double documents = 0;
   double loss = 0;
   double divergence = 0;
-  double validation_risk = kNaN;  ///< For each hidden token.
+  double validation_risk = kNaN;  ///< The mean loss per hidden token.
   bool stop_wanted = false;
   /// If the pass was interrupted, nothing else is set, and this has what is needed to finish it.
   std::optional<Record> unfinished;
@@ -42,7 +42,7 @@ struct CorpusSums {
 /// Points for each document's expectations, as --points or by default.
 PointBank training_points(const Spec& spec);
 PointBank inference_points(const Spec& spec);
-/// In nats for each document.
+/// The tolerance to which one document's q is fitted, in nats.
 inline double inference_tolerance(const Spec& spec) { return 10 * spec.solver.tolerance; }
 
 /// Whether there are enough documents to hold some out.
@@ -58,13 +58,13 @@ class Documents {
   CorpusSums pass(Cluster& cluster, const CorpusQuery& query, const TopicModel& model, int threads,
                   const Record& begun);
 
-  /// The numbers of one document's mean, or of its whole covariance.
+  /// How many numbers one document's mean has, or its full covariance.
   [[nodiscard]] Index width(bool of_covariance) const {
     return of_covariance ? means_.rows() * means_.rows() : means_.rows();
   }
-  /// Those of the documents in [first, first + count) that are this rank's, one after the other.
+  /// The means or covariances of this rank's documents in [first, first + count), concatenated.
   [[nodiscard]] std::vector<double> copy_out(bool of_covariance, Index first, Index count) const;
-  /// `values` are those of any documents from `first` on.
+  /// The reverse of `copy_out`. `values` covers consecutive documents from `first` on; it may span ranks.
   void copy_in(bool of_covariance, Index first, ConstSpan values);
 
  private:

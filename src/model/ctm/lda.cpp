@@ -8,7 +8,7 @@
 namespace lgm {
 namespace {
 
-constexpr double kTopicPseudoCount = 0.3;  // In a document.
+constexpr double kTopicPseudoCount = 0.3;  // Added to each topic's count in a document.
 constexpr Index kPackWidth = 4;
 constexpr Index kWordGroup = 16;  // Words that take each step together, so that their divisions overlap.
 // Eigen aligns every buffer, and the padding keeps each column aligned.

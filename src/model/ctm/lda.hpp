@@ -1,5 +1,5 @@
-// The start of a topic model: LDA by collapsed variational Bayes (CVB0), without its memory of K numbers an entry.
-// Each token's share of the counts is first estimated from the counts themselves, and then left out of them.
+// A topic model is initialised by LDA, fitted by collapsed variational Bayes (CVB0). CVB0 normally stores K topic
+// responsibilities for each word of each document. Here they are estimated from the counts, and then subtracted.
 #pragma once
 
 #include "core/matrix.hpp"
@@ -10,8 +10,9 @@ namespace lgm {
 /// Added to each count of a known word in each topic.
 inline constexpr double kWordPseudoCount = 0.1;
 
-/// Sums of fractions of tokens that are exact, and so the same in any order: each term is rounded to a grid on which
-/// the corpus's whole count is a double. A column has a word's topics, padded for vector registers.
+/// Fractional token counts by topic and word. Each term is rounded to a grid coarse enough that even the corpus's total
+/// is exact in a double, so the sums do not depend on their order. A column has a word's topics, padded for vector
+/// registers.
 class TopicCounts {
  public:
   TopicCounts(Index topics, Index words, Index corpus_tokens);
@@ -28,8 +29,8 @@ class LdaPass {
   /// `padded` has the counts of the pass before, with their pseudo-count; `inverse_totals` is 0 in the padding.
   LdaPass(const Matrix& padded, const Vector& inverse_totals);
 
-  /// Updates a document's tokens by topic, adds them to `out` unless that is null, which also says that the counts do
-  /// not hold this document. With `wants_loss`, returns -sum log p(word) at the proportions before.
+  /// Updates a document's tokens by topic, and adds its counts to `out`. A null `out` marks a held-out document, which
+  /// is not in the counts. With `wants_loss`, returns -sum log p(word) at the proportions before.
   double update(Words words, Vector& by_topic, TopicCounts* out, bool wants_loss);
   /// -sum log p(word) at these tokens by topic.
   [[nodiscard]] double loss(Words words, const Vector& by_topic) const;
@@ -41,10 +42,10 @@ class LdaPass {
   Vector totals_;
 };
 
-/// A document's LDA state is kept as the mean of its q, so that it is a model at any stop.
+/// A document's LDA state is stored as the mean of its q, so that a run stopped during LDA is a usable model.
 Vector logits_of(const Vector& by_topic);
 Vector tokens_by_topic(const Vector& logits, double tokens);
-/// The prior's precision and the multinomial's.
+/// The Laplace covariance of the logits: the inverse of the prior's precision plus the multinomial's curvature.
 Matrix covariance_of(const Vector& by_topic, const Matrix& prior_precision);
 
 Index padded_size(Index topics);

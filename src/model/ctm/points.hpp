@@ -5,11 +5,11 @@
 
 namespace lgm {
 
-/// Rows of standard normal points with exactly the first three moments: half are whitened, and half their negatives.
-/// The count is raised to a multiple of 4 above twice the dimension. From 512 on they are shifted Sobol points.
+/// Rows of points whose first three moments are exactly the standard normal's: whitened draws, and their negatives. The
+/// count is raised to a multiple of 4 above twice the dimension. From 512 on they are shifted Sobol points.
 Matrix normal_points(Index count, Index dimension, std::uint64_t seed, Index set = 0);
 
-/// Documents take turns with several sets, so that no set's error is shared by the whole corpus.
+/// Several sets of points, which documents use in rotation, so that no set's error is shared by the whole corpus.
 class PointBank {
  public:
   PointBank(Index count, Index dimension, std::uint64_t seed);

@@ -7,7 +7,7 @@
 
 namespace lgm {
 
-/// Reads --vocab, --topics-init, --prior-mean and --prior-covariance into a structure, and sets `options.topics`.
+/// Reads --vocab, --topics-init, --prior-mean and --prior-covariance into a structure, and sets `spec.ctm.topics`.
 /// Without --topics-init its topics have no words yet.
 Record read_topic_files(Spec& spec);
 
@@ -16,8 +16,8 @@ Index word_limit(const Record& structure);
 /// The words, or their numbers in the files if there is no --vocab.
 Strings word_names(const Record& structure);
 
-/// Collective. Adds what the training corpus says, and gives topics that will be learned every word that it has.
-/// Refuses a corpus that the model cannot fit.
+/// Collective. Records the corpus's sizes in `structure`. If the topics are learned, it gives each a little weight on
+/// every word of the corpus. Refuses a corpus that the model cannot fit.
 void adapt_to_corpus(Cluster& cluster, const Spec& spec, const Corpus& corpus, Record& structure);
 
 /// Whether the run is the paper's experiment, with one q for all the words.

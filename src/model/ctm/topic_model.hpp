@@ -22,7 +22,7 @@ struct TopicModel {
   Matrix topics;  ///< A row for each topic and a column for each word. A word that the model does not know has zeros.
   Vector prior_mean;
   Matrix prior_covariance;
-  Vector shares;  ///< Of the training tokens.
+  Vector shares;  ///< Each topic's share of the training tokens.
 
   /// With mu = 0 and the Sigma of K independent logits of variance 4.
   static TopicModel with_topics(Matrix topics);
@@ -31,7 +31,7 @@ struct TopicModel {
   [[nodiscard]] Index logits() const { return size() - 1; }
   [[nodiscard]] bool knows(Index word) const { return word < topics.cols() && topics.col(word).sum() > 0; }
   [[nodiscard]] Gaussian prior() const;
-  /// Of the K logits less their mean, which treats all topics alike.
+  /// The correlations of the K logits after their mean is subtracted, which treats all topics alike.
   [[nodiscard]] Matrix correlations() const;
 
   /// Sets its entries in a record, which may hold others.
@@ -39,10 +39,10 @@ struct TopicModel {
   static TopicModel load(const Record& record);
 };
 
-/// Each row over its sum.
+/// Divides each row by its sum.
 Matrix normalised(Matrix weights);
 
-/// softmax(w, 0) for each row w = mean + root z of the points z.
+/// softmax(w, 0) for each row w = mean + cov_factor z of the points z.
 void proportions_at(const Gaussian& q, const Matrix& points, Matrix& out);
 
 }  // namespace lgm

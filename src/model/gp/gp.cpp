@@ -28,8 +28,8 @@ class Gp final : public Latent {
     ParameterBounds bounds;
     bounds.append(1, -kInfinity, kInfinity, spec_.intercept && !spec_.is_fixed(Fixed::mean) ? std::sqrt(unit_) : 0);
     ParameterBounds of_kernel = shape_.kernel.bounds(shape_.kernel_part(theta), unit_);
-    // `collapsed` can trade a link's own noise for conditional variance without end, at a cost in quadrature that
-    // grows with the variance.
+    // Under `collapsed`, a binary GP's kernel variance could grow without bound, as conditional variance replaces the
+    // link's own noise. Quadrature costs more as it grows, so it is capped.
     if (spec_.objective.kind == Objective::collapsed &&
         likelihood_named(spec_.likelihood.name).support == Support::binary)
       of_kernel.upper.head(std::ssize(shape_.kernel.terms)).setConstant(std::log(kMostCollapsedVariance));
@@ -43,7 +43,7 @@ class Gp final : public Latent {
     return bounds;
   }
 
-  /// The inducing inputs are no part of the prior process.
+  /// The inducing inputs are not counted, since the GP prior does not depend on them.
   [[nodiscard]] Index numbers_from_data(const Vector& /*theta*/) const override {
     const Index count = shape_.kernel.size;
     if (spec_.starts_warm()) return 1 + count;
@@ -53,7 +53,7 @@ class Gp final : public Latent {
     return (spec_.intercept ? 1 : 0) + (spec_.is_fixed(Fixed::kernel) && starts_known && !seeks_period ? 0 : count);
   }
 
-  /// The new mean function takes the old one's values at the new inducing inputs.
+  /// Chooses q's mean so that the new posterior mean of f matches the old one at the new inducing inputs.
   [[nodiscard]] Point transport(Point point, const Vector& theta) const override {
     const auto before = factor_at(point.theta);
     const auto after = factor_at(theta);
@@ -119,7 +119,7 @@ class Gp final : public Latent {
   const Spec& spec_;
   GpShape shape_;
   double unit_;
-  mutable std::shared_ptr<const InducingFactor> latest_;  ///< Passes come in runs at one theta.
+  mutable std::shared_ptr<const InducingFactor> latest_;  ///< A cache, since consecutive passes often share theta.
 };
 
 Matrix choose_inducing(const Spec& spec, const Inputs& inputs, const Matrix& sample) {

@@ -5,7 +5,7 @@
 
 namespace lgm {
 
-// ModelDefinition describes these.
+// ModelDefinition, in model/kinds.hpp, documents these three functions.
 Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample);
 /// With `--inducing-init first`, the sample begins with the first rows of the data.
 Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation);

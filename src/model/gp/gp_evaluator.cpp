@@ -15,7 +15,7 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
     jittered.diagonal().array() += jitter * variance;
     const Eigen::ArrayXd diagonal = jittered.diagonal();
     auto lower = cholesky(std::move(jittered));
-    // A pivot at the level of rounding gives a factor, but not the factor of this matrix.
+    // Reject a pivot as small as the rounding error: the factorisation succeeds, but its result is meaningless.
     if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) {
       return {theta, invert_lower(std::move(*lower)), jitter};
     }
@@ -55,7 +55,7 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, Point point,
 }
 
 bool GpEvaluator::fold() {
-  constexpr double kSlack = 1e-13;  // V is I to rounding in the directions that no row informs.
+  constexpr double kSlack = 1e-13;  // Keeps I - V positive definite where no row informs q, so V = I.
   Matrix reversed = -outer_square(point_.cov_factor).reverse();
   reversed.diagonal().array() += 1 + kSlack;
   const auto lower = cholesky(std::move(reversed));
@@ -70,8 +70,8 @@ std::unique_ptr<Panel> GpEvaluator::make_panel() const {
   return std::make_unique<GpPanel<double>>(*this, operands_);
 }
 
-/// The error is measured, at points beside the last inducing inputs: there the variances cancel most. Every rank
-/// finds the same, so none need be told.
+/// Measures the error of single precision at points near the last inducing inputs, where the variances cancel most.
+/// Every rank gets the same answer, so no communication is needed.
 bool GpEvaluator::try_single(double resolution) {
   constexpr Index kProbes = 16;
   constexpr double kMostError = 1e-3;
@@ -85,7 +85,7 @@ bool GpEvaluator::try_single(double resolution) {
   Marginals found;
   GpPanel<double>(*this, operands_).forward(probes, exact);
   GpPanel<float>(*this, rounded).forward(probes, found);
-  // What is integrated inside the logarithm blurs the likelihood.
+  // Variance that is integrated inside the logarithm smooths the likelihood, so larger errors are harmless.
   Eigen::ArrayXd scale = Eigen::ArrayXd::Constant(probes.rows(), resolution);
   if (objective_ != Objective::elbo) scale += exact.conditional.array();
   if (is_predictive(objective_)) scale += exact.variance.array();
@@ -118,7 +118,7 @@ void GpEvaluator::finish(ConstSpan totals, Evaluation& out) const {
   add_inducing_gradient(out, std::move(gap), gram, out.theta_gradient);
 }
 
-/// u is the present function at the moving inducing inputs, less the moving constant.
+/// Adds the gradient in theta through u: the current mean of f at the moving inducing inputs, minus the constant mean.
 void GpEvaluator::add_transport_gradient(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const {
   const Vector d_values = operands_.to_features * d_mean;
   shape_.mean_part(d_theta) -= d_values.sum();

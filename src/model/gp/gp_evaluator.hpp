@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-/// What is constant of a GP: its inputs, its kernel, and the blocks of its part of theta.
+/// The parts of a GP that training does not change: its inputs, its kernel, and the blocks of its part of theta.
 struct GpShape {
   GpShape(const Spec& spec, const Schema& schema, Index count)
       : inputs(schema), kernel(spec.gp.kernel, inputs), inducing(count), jitter(spec.gp.jitter) {}
@@ -46,7 +46,7 @@ struct InducingFactor {
 };
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
 
-/// What a panel multiplies by.
+/// The matrices by which a panel multiplies its kernel matrix. InducingFactor defines L, and GpEvaluator U.
 template <class Real>
 struct GpOperands {
   MatrixOf<Real> to_features;  ///< L^-T, or L^-T U if the pass is folded.
@@ -54,14 +54,15 @@ struct GpOperands {
   VectorOf<Real> kernel_weights;  ///< L^-T m
   MatrixOf<Real> cov_factor;      ///< Upper triangular, for a pass without theta's gradient and for `joint`.
   MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1, for theta's gradient.
-  MatrixOf<Real> inverse;         ///< L^-1, for that gradient where the objective collapses.
+  MatrixOf<Real> inverse;         ///< L^-1, for theta's gradient under `collapsed` and `joint`.
 };
 
 /// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
 /// in K is g m'L^-1 + diag(lambda) A (V - I) L^-1 + diag(lambda - 2 d loss / d s) A L^-1.
 ///
-/// The variance of f is k(x, x) - a'(I - V) a. A pass that needs no more is folded if I - V = UU' has a triangular
-/// factor, as it has at the variational optimum of a log-concave likelihood: one product then gives AU.
+/// The variance of f is k(x, x) - a'(I - V) a. If a pass needs only this total, and I - V = UU' has a triangular
+/// factor, U is folded into L^-T so that one product gives AU. The factor exists at the variational optimum of a
+/// log-concave likelihood.
 class GpEvaluator final : public LatentEvaluator {
  public:
   GpEvaluator(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
@@ -88,13 +89,13 @@ class GpEvaluator final : public LatentEvaluator {
   Matrix excess_;  ///< V - I, for a pass with theta's gradient.
   GpOperands<double> operands_;
   std::optional<GpOperands<float>> single_;
-  double single_error_ = 0;  ///< In a row's loss.
+  double single_error_ = 0;  ///< The error of a row's loss in single precision.
 
   Layout layout_;
   Part gradient_;
   Part curvature_;
   Part mean_curvature_;
-  Part conditional_gap_;  ///< G - sum 2 (d loss / d s) aa', which is zero unless the objective collapses.
+  Part conditional_gap_;  ///< G - sum 2 (d loss / d s) aa', which is zero except under `collapsed` and `joint`.
   Part theta_;
 };
 

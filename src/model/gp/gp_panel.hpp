@@ -4,15 +4,16 @@
 
 namespace lgm {
 
-/// In units of M^2 flops a row: 2 for the loss, or 1 if folded; 3 for q's gradient, 1 more for B, 1 more for theta, and
-/// 2 more for theta under `collapsed`. `Real` is the type of all that has the size of rows x M.
+/// A GP's workspace for one block. Its cost per row, in units of M^2 flops, is 2 for the loss (1 if folded) or 3 with
+/// q's gradient; add 1 for the mean curvature B, 1 for theta's gradient, and 2 more for that under `collapsed`. `Real`
+/// is the precision of the rows x M matrices.
 template <class Real>
 class GpPanel : public Panel {
  public:
   GpPanel(const GpEvaluator& pass, const GpOperands<Real>& operands);
 
   void forward(const Rows& rows, Marginals& out) final;
-  /// At points of the kernel's own space.
+  /// The same at points that are already in the kernel's input space; see Inputs.
   void forward(const Matrix& inputs, Marginals& out);
   void backward(const RowSlopes& slopes, Sums sums) final;
 

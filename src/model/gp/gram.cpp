@@ -45,7 +45,7 @@ void Gram<Real>::embed(const Kernel::Factor& factor, const Matrix& points, const
     const Inputs::Feature& feature = factor.features[k];
     const double inverse = 1 / values_[factor.lengthscale(k)];
     for (Index d = feature.first; d < feature.first + feature.width; ++d) {
-      // A stationary kernel is free to measure from a point nearby, which keeps the digits of large inputs.
+      // A stationary kernel ignores a shift, so subtract a nearby point to avoid losing digits of large inputs.
       const auto shifted = points.col(d).array() - (factor.kind->is_stationary() ? z(0, d) : 0);
       if (factor.is_periodic()) {
         out.phase.col(k) = shifted * (kTurn / values_[factor.period(k)]);

@@ -27,7 +27,7 @@ class Gram {
   struct Embedded {
     Matrix u;
     MatrixOf<Real> rounded_u;
-    Matrix phase;  ///< Of a periodic factor.
+    Matrix phase;  ///< Only a periodic factor has it.
     Matrix d_u;
   };
   struct FactorWork {
@@ -47,7 +47,7 @@ class Gram {
                           MatrixRef* d_points) const;
   /// `scratch_` = scale times the product of a term's factors in column j, but for `left_out`.
   void term_product(Index term, Index j, Index left_out, double scale);
-  /// One factor is then the whole kernel, and is computed in place.
+  /// Whether the kernel has only one factor, which is then computed in place.
   [[nodiscard]] bool is_simple() const { return work_.size() == 1; }
   [[nodiscard]] Index slot(Index j) const { return for_gradient_ ? j : 0; }
 

@@ -25,7 +25,7 @@ class Inputs {
   [[nodiscard]] Vector spreads() const;
 
   void fill(const Rows& rows, Matrix& out) const;
-  /// Numeric dimensions in the data's own units, and levels as shares.
+  /// Converts numeric dimensions to the data's own units, and a level's dimension to a 0-to-1 indicator.
   [[nodiscard]] Matrix in_units(Matrix points) const;
   /// Points from a CSV file that has the features' columns, in the data's own units.
   [[nodiscard]] Matrix read(const std::string& path) const;

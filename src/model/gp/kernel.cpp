@@ -76,7 +76,7 @@ ParameterBounds Kernel::bounds(ConstSpan parameters, double unit) const {
       bounds.append(1, std::log(1e-4 * spread), std::log(1e4 * spread), 1);
     }
     for (Index k = 0; factor.is_periodic() && k < std::ssize(factor.features); ++k) {
-      // A change that shifts the phase by about a radian across the data.
+      // The period's scale is a change that shifts the phase by about a radian across the data.
       const double spread = factor.features[k].column->spread();
       const double cycles = spread / std::exp(parameters[factor.period(k)]);
       bounds.append(1, std::log(1e-6 * spread), std::log(1e4 * spread), std::min(1.0, 0.1 / cycles));

@@ -10,9 +10,9 @@ namespace lgm {
 namespace {
 
 using Products = std::vector<std::vector<Index>>;
-constexpr std::size_t kMostTerms = 64;  // Of one product, multiplied out.
+constexpr std::size_t kMostTerms = 64;  // The most terms into which one product may expand.
 constexpr std::size_t kMostFactors = 1000;
-constexpr int kMostBrackets = 100;  // Inside one another. The parser recurses once for each.
+constexpr int kMostBrackets = 100;  // The deepest nesting. The parser recurses once for each.
 
 class Parser {
  public:

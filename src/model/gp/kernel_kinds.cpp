@@ -9,7 +9,7 @@
 namespace lgm {
 namespace {
 
-/// Stops a kernel at e^-200 in double, so that no product of kernels is subnormal, which is slow.
+/// A kernel's decay is clamped at e^-200 in double, so that no product of kernels is subnormal, which is slow.
 template <class Real>
 constexpr Real kLargestDecay = std::is_same_v<Real, double> ? 200 : 80;
 
