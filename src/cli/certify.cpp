@@ -80,23 +80,25 @@ ExitStatus run_certify(services::Context& context, const Arguments& arguments) {
 }  // namespace
 
 Command certify_command() {
-  return {"certify",
-          "bound a run's risk on new rows, from its training rows alone",
-          "RUN.h5 [options]",
-          R"(  lgm train --data data/flights/train.csv.gz --target late --ignore arr_delay --likelihood logistic \
+  return {.name = "certify",
+          .summary = "bound a run's risk on new rows, from its training rows alone",
+          .usage = "RUN.h5 [options]",
+          .examples =
+              R"(  lgm train --data data/flights/train.csv.gz --target late --ignore arr_delay --likelihood logistic \
       --certifiable --smoothing 0.01 --out late.h5
   lgm certify late.h5 --confidence 0.99
 )",
-          true,
-          {{"Options",
-            {{"confidence", "P", "the probability with which each certificate holds (0.95)"},
-             {"smoothing", "ALPHA", "of the certified loss, -log((1 - alpha) p / p_max + alpha) (the run's, or 0.01)"},
-             {"data", "FILE...", "the run's training data, at a new path"},
-             services::kMemoryOption,
-             services::kThreadsOption,
-             kJsonOption}},
-           reading_group()},
-          run_certify};
+          .takes_run = true,
+          .options = {{"Options",
+                       {{"confidence", "P", "the probability with which each certificate holds (0.95)"},
+                        {"smoothing", "ALPHA",
+                         "of the certified loss, -log((1 - alpha) p / p_max + alpha) (the run's, or 0.01)"},
+                        {"data", "FILE...", "the run's training data, at a new path"},
+                        services::kMemoryOption,
+                        services::kThreadsOption,
+                        kJsonOption}},
+                      reading_group()},
+          .run = run_certify};
 }
 
 }  // namespace lgm::cli

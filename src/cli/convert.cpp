@@ -31,20 +31,21 @@ ExitStatus run_convert(services::Context& context, const Arguments& arguments) {
 }  // namespace
 
 Command convert_command() {
-  return {"convert",
-          "write data as the HDF5 that loads fastest, and can be streamed",
-          "--data FILE... --out FILE.h5 [options]",
-          "  lgm convert --data data/flights/train.csv.gz --out flights.h5\n"
-          "  lgm convert --data parts/ --ignore comment --categorical zip --out all.h5\n",
-          false,
-          {{"Options",
-            {{"data", "FILE...", "files or folders of parts, in any format that train reads"},
-             {"out", "FILE.h5", "it is replaced; the first rank alone writes it"},
-             {"ignore", "COLS", "columns to leave out"},
-             {"categorical", "COLS", "numeric columns to keep as categories"},
-             kJsonOption}},
-           reading_group()},
-          run_convert};
+  return {.name = "convert",
+          .summary = "write data as the HDF5 that loads fastest, and can be streamed",
+          .usage = "--data FILE... --out FILE.h5 [options]",
+          .examples =
+              "  lgm convert --data data/flights/train.csv.gz --out flights.h5\n"
+              "  lgm convert --data parts/ --ignore comment --categorical zip --out all.h5\n",
+          .takes_run = false,
+          .options = {{"Options",
+                       {{"data", "FILE...", "files or folders of parts, in any format that train reads"},
+                        {"out", "FILE.h5", "it is replaced; the first rank alone writes it"},
+                        {"ignore", "COLS", "columns to leave out"},
+                        {"categorical", "COLS", "numeric columns to keep as categories"},
+                        kJsonOption}},
+                      reading_group()},
+          .run = run_convert};
 }
 
 }  // namespace lgm::cli

@@ -32,19 +32,19 @@ ExitStatus run_evaluate(services::Context& context, const Arguments& arguments) 
 }  // namespace
 
 Command evaluate_command() {
-  return {"evaluate",
-          "score a run on rows that have the target",
-          "RUN.h5 --data FILE... [options]",
-          "  lgm evaluate run.h5 --data data/flights/test.csv.gz --json\n",
-          true,
-          {{"Options",
-            {{"data", "FILE...", "columns are matched by name"},
-             kMissingOption,
-             {"memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it they are streamed (64M)"},
-             services::kThreadsOption,
-             kJsonOption}},
-           reading_group()},
-          run_evaluate};
+  return {.name = "evaluate",
+          .summary = "score a run on rows that have the target",
+          .usage = "RUN.h5 --data FILE... [options]",
+          .examples = "  lgm evaluate run.h5 --data data/flights/test.csv.gz --json\n",
+          .takes_run = true,
+          .options = {{"Options",
+                       {{"data", "FILE...", "columns are matched by name"},
+                        kMissingOption,
+                        {"memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it they are streamed (64M)"},
+                        services::kThreadsOption,
+                        kJsonOption}},
+                      reading_group()},
+          .run = run_evaluate};
 }
 
 }  // namespace lgm::cli

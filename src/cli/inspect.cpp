@@ -17,13 +17,13 @@ ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  return {"inspect",
-          "show a run's status, hyperparameters, and coefficients or topics",
-          "RUN.h5 [--json]",
-          "  lgm inspect run.h5\n",
-          true,
-          {{"Options", {kJsonOption}}},
-          run_inspect};
+  return {.name = "inspect",
+          .summary = "show a run's status, hyperparameters, and coefficients or topics",
+          .usage = "RUN.h5 [--json]",
+          .examples = "  lgm inspect run.h5\n",
+          .takes_run = true,
+          .options = {{"Options", {kJsonOption}}},
+          .run = run_inspect};
 }
 
 }  // namespace lgm::cli

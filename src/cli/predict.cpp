@@ -32,25 +32,27 @@ ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
 
 Command predict_command() {
   return {
-      "predict",
-      "write the predictive distribution of each row, in input order",
-      "RUN.h5 --data FILE... --out FILE [options]",
-      "  lgm predict run.h5 --data data/flights/test.csv.gz --out predictions.csv\n"
-      "  mpirun -n 4 lgm predict run.h5 --data new.csv --id patient --quantiles 0.05,0.5,0.95 --out predictions.h5\n",
-      true,
-      {{"Options",
-        {{"data", "FILE...", "columns are matched by name; the target may be absent"},
-         {"out", "FILE", "a .csv or .h5 file, which is replaced"},
-         {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
-         {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
-         {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
-         {"precision", "NAME", "double (default), or for a GP mixed: single precision if that is safe",
-          names_of(Precision{})},
-         kMissingOption,
-         services::kThreadsOption,
-         kJsonOption}},
-       reading_group()},
-      run_predict};
+      .name = "predict",
+      .summary = "write the predictive distribution of each row, in input order",
+      .usage = "RUN.h5 --data FILE... --out FILE [options]",
+      .examples =
+          "  lgm predict run.h5 --data data/flights/test.csv.gz --out predictions.csv\n"
+          "  mpirun -n 4 lgm predict run.h5 --data new.csv --id patient --quantiles 0.05,0.5,0.95 --out "
+          "predictions.h5\n",
+      .takes_run = true,
+      .options = {{"Options",
+                   {{"data", "FILE...", "columns are matched by name; the target may be absent"},
+                    {"out", "FILE", "a .csv or .h5 file, which is replaced"},
+                    {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
+                    {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
+                    {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
+                    {"precision", "NAME", "double (default), or for a GP mixed: single precision if that is safe",
+                     names_of(Precision{})},
+                    kMissingOption,
+                    services::kThreadsOption,
+                    kJsonOption}},
+                  reading_group()},
+      .run = run_predict};
 }
 
 }  // namespace lgm::cli

@@ -25,15 +25,16 @@ ExitStatus run_simulate(services::Context& context, const Arguments& arguments) 
 Command simulate_command() {
   std::vector<OptionGroup> options = services::simulate_options();
   options.front().options.push_back(kJsonOption);
-  return {"simulate",
-          "draw a data set from a model's prior, and save the true parameters",
-          "--model NAME --rows N --out FILE [options]",
-          "  lgm simulate --model glm --likelihood poisson --rows 100000 --dimensions 20 --out counts.csv\n"
-          "  mpirun -n 4 lgm simulate --model gp --rows 10000000 --out train.csv.gz\n"
-          "  lgm simulate --model gp --rows 10000 --first-row 10000000 --out test.csv\n",
-          false,
-          options,
-          run_simulate};
+  return {.name = "simulate",
+          .summary = "draw a data set from a model's prior, and save the true parameters",
+          .usage = "--model NAME --rows N --out FILE [options]",
+          .examples =
+              "  lgm simulate --model glm --likelihood poisson --rows 100000 --dimensions 20 --out counts.csv\n"
+              "  mpirun -n 4 lgm simulate --model gp --rows 10000000 --out train.csv.gz\n"
+              "  lgm simulate --model gp --rows 10000 --first-row 10000000 --out test.csv\n",
+          .takes_run = false,
+          .options = options,
+          .run = run_simulate};
 }
 
 }  // namespace lgm::cli

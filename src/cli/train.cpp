@@ -62,43 +62,45 @@ std::vector<OptionGroup> with_output_options(std::vector<OptionGroup> groups, bo
 }  // namespace
 
 Command train_command() {
-  return {"train",
-          "fit a model and write a run file",
-          "--data FILE... --target COL --out RUN.h5 [options]",
-          R"(  lgm train --data data/randhie/train.csv --target mdvis --likelihood negative-binomial --out visits.h5
+  return {.name = "train",
+          .summary = "fit a model and write a run file",
+          .usage = "--data FILE... --target COL --out RUN.h5 [options]",
+          .examples =
+              R"(  lgm train --data data/randhie/train.csv --target mdvis --likelihood negative-binomial --out visits.h5
   mpirun -n 2 lgm train --data data/flights/train.csv.gz --test data/flights/test.csv.gz --target late \
       --ignore arr_delay --model gp --likelihood logistic --objective direct --time-limit 2m --out late.h5
   lgm train --model ctm --topics 8 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
-          false,
-          with_output_options(services::train_options(), true),
-          run_train,
-          true};
+          .takes_run = false,
+          .options = with_output_options(services::train_options(), true),
+          .run = run_train,
+          .stops_on_signals = true};
 }
 
 Command select_command() {
-  return {"select",
-          "compare candidates, then fit the best on all the rows",
-          "--data FILE... --target COL --out RUN.h5 [train's options, with lists]",
-          R"(  lgm select --data data/randhie/train.csv --target mdvis --likelihood poisson,negative-binomial \
+  return {
+      .name = "select",
+      .summary = "compare candidates, then fit the best on all the rows",
+      .usage = "--data FILE... --target COL --out RUN.h5 [train's options, with lists]",
+      .examples = R"(  lgm select --data data/randhie/train.csv --target mdvis --likelihood poisson,negative-binomial \
       --prior-sd 0.03,0.1,1 --by cv --out visits.h5
   mpirun -n 2 lgm select --model ctm --topics 4,8,16 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
-          false,
-          with_output_options(services::select_options(), true),
-          run_select,
-          true};
+      .takes_run = false,
+      .options = with_output_options(services::select_options(), true),
+      .run = run_select,
+      .stops_on_signals = true};
 }
 
 Command resume_command() {
-  return {"resume",
-          "continue a run on any number of ranks, to the result that it would have had",
-          "RUN.h5 [options]",
-          "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
-          true,
-          with_output_options(services::resume_options(), false),
-          run_resume,
-          true};
+  return {.name = "resume",
+          .summary = "continue a run on any number of ranks, to the result that it would have had",
+          .usage = "RUN.h5 [options]",
+          .examples = "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
+          .takes_run = true,
+          .options = with_output_options(services::resume_options(), false),
+          .run = run_resume,
+          .stops_on_signals = true};
 }
 
 }  // namespace lgm::cli

@@ -42,7 +42,7 @@ struct ParameterBounds {
   void append(const ParameterBounds& more);
   void append(Index count, double lowest, double highest, double typical_change);
 
-  [[nodiscard]] bool any() const { return (scale.array() > 0).any(); }
+  [[nodiscard]] bool has_free_entry() const { return (scale.array() > 0).any(); }
   [[nodiscard]] Vector clip(const Vector& theta) const { return theta.cwiseMax(lower).cwiseMin(upper); }
 };
 

@@ -28,7 +28,7 @@ class Tilted {
       : likelihood_(likelihood), responses_(responses), mean_(mean) {
     each_lane([&](Index i) { precision_[i] = 1 / (variance[i] + 1e-200); });
     find_mode();
-    const double step = likelihood.step(responses);
+    const double step = likelihood.node_spacing(responses);
     each_lane([&, step](Index i) {
       const double mode_precision = precision_[i] + at_mode_.curvature[i];
       // The cap bounds the work at the absurd variances that a line search may try.

@@ -42,7 +42,8 @@ bool LikelihoodKind::has(const std::string& parameter) const {
 
 void Likelihood::gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const {
   const auto loss = [&](const Lanes& f, Terms& at) { terms(responses, f, at); };
-  gaussian_average(loss, {step(responses), grows_exponentially(), responses.parameters, false}, mean, variance, out);
+  gaussian_average(loss, {node_spacing(responses), grows_exponentially(), responses.parameters, false}, mean, variance,
+                   out);
 }
 
 void Likelihood::bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const {

@@ -18,9 +18,9 @@ class Likelihood {
   virtual void terms(const Responses& responses, const Lanes& f, Terms& out) const = 0;
 
   /// The step in f at which the trapezoid rule integrates the loss, or p, to 1e-9. Infinite for a polynomial.
-  [[nodiscard]] virtual double step(const Responses& responses) const = 0;
+  [[nodiscard]] virtual double node_spacing(const Responses& responses) const = 0;
   /// The same for a bounded function of p, which follows the peak of p and so needs a finer one.
-  [[nodiscard]] virtual double peak_step(const Responses& responses) const { return step(responses); }
+  [[nodiscard]] virtual double peak_spacing(const Responses& responses) const { return node_spacing(responses); }
   /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
   [[nodiscard]] virtual bool grows_exponentially() const { return false; }
 

@@ -11,11 +11,11 @@ namespace {
 class Bounded {
  public:
   Bounded(const LikelihoodKind& kind, const Likelihood& likelihood, const Loss& loss, const Responses& responses)
-      : loss_(loss), step_(likelihood.step(responses)) {
+      : loss_(loss), step_(likelihood.node_spacing(responses)) {
     if (loss.is_plain()) return;
     // The loss levels off where p passes alpha, the more abruptly the smaller alpha is.
-    step_ =
-        likelihood.peak_step(responses) * (loss.brier ? 0.7 : 0.35 * std::min(1.0, -4.61 / std::log(loss.smoothing)));
+    step_ = likelihood.peak_spacing(responses) *
+            (loss.brier ? 0.7 : 0.35 * std::min(1.0, -4.61 / std::log(loss.smoothing)));
     if (loss.brier || kind.is_discrete()) return;
     Terms at_peak;
     likelihood.terms(responses, responses.anchor, at_peak);

@@ -43,8 +43,8 @@ Simulation::Simulation(const Spec& spec, const Schema& schema) : Simulation(spec
 Simulation::Simulation(const Spec& spec, const Schema& schema, Setup setup)
     : model_(spec, schema, setup.structure),
       truth_(std::move(setup.start)),
-      pass_(model_.latent().begin({}, model_.latent_point(truth_))) {
-  if (!pass_) refuse("the kernel is not finite at this --lengthscale and --kernel-variance.");
+      evaluator_(model_.latent().begin({}, model_.latent_point(truth_))) {
+  if (!evaluator_) refuse("the kernel is not finite at this --lengthscale and --kernel-variance.");
 }
 
 Strings Simulation::names() const {
@@ -58,7 +58,7 @@ Matrix Simulation::rows(Index first, Index count) const {
   const std::uint64_t seed = model_.spec().solver.seed;
   const auto columns = draw_columns(model_.schema(), Random(seed, Purpose::features), first, count);
   Marginals latent;
-  pass_->make_panel()->forward(Rows(columns), latent);
+  evaluator_->make_panel()->forward(Rows(columns), latent);
   const Index target = std::ssize(columns.dense) - 1;
   Matrix table(count, target + 2);
   for (Index c = 0; c < target; ++c) table.col(c) = as_vector(columns.dense[c]);

@@ -23,7 +23,7 @@ class Simulation {
 
   Model model_;
   Point truth_;
-  std::unique_ptr<LatentEvaluator> pass_;
+  std::unique_ptr<LatentEvaluator> evaluator_;
 };
 
 }  // namespace lgm

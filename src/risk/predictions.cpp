@@ -21,8 +21,8 @@ struct Forecast {
 /// One thread's workspace, which turns a block into the forecasts of its rows.
 class Forecaster {
  public:
-  Forecaster(const Observation& observation, const LatentEvaluator& pass)
-      : observation_(observation), panel_(pass.make_panel()) {}
+  Forecaster(const Observation& observation, const LatentEvaluator& evaluator)
+      : observation_(observation), panel_(evaluator.make_panel()) {}
 
   template <class Visit>
   void each_row(const Rows& rows, Visit visit) {
@@ -90,12 +90,12 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, std::vector<d
                            bool allows_single)
     : schema_(model.schema()),
       observation_(model.observation(point)),
-      pass_(begin_forecasts(model, point, Output::total_variance)),
+      evaluator_(begin_forecasts(model, point, Output::total_variance)),
       quantiles_(std::move(quantiles)),
       has_cdf_(has_target && schema_.target().levels.empty()),
       names_{"mean", "sd", "latent_mean", "latent_sd"} {
   require_levels(quantiles_);
-  if (allows_single) pass_->try_single(observation_.resolution());
+  if (allows_single) evaluator_->try_single(observation_.resolution());
   for (const double level : quantiles_) names_.push_back(fmt::format("q{}", level));
   for (const std::string& label : schema_.target().levels) names_.push_back("p_" + label);
   if (has_target) names_.insert(names_.end(), {"log_density", "observed"});
@@ -126,7 +126,7 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
     if (has_steps) out(row, c) = forecast.distribution.cdf(forecast.z - 1);
   };
   parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
-    return [&, forecaster = std::make_shared<Forecaster>(observation_, *pass_)](Index item) {
+    return [&, forecaster = std::make_shared<Forecaster>(observation_, *evaluator_)](Index item) {
       forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
         write_row(item * shard.blocks.block_rows + i, forecast);
       });
@@ -136,29 +136,28 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
 }
 
 std::vector<Figure> Scores::figures() const {
-  std::vector<Figure> all{
-      {"risk_bayes", risks.bayes, "mean of -log E p(y | f): the predictive distribution's log loss"},
-      {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
-      {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
-      {"rmse", rmse, "of the predictive mean"},
-      {"coverage_90", coverage_90, "share of rows inside their central 90% interval"},
-      {"error_rate", error_rate, "share of rows whose likelier class is wrong"},
-      {"perplexity", perplexity, "of the held-out tokens"}};
+  std::vector<Figure> all{{"risk_bayes", risks.bayes, "log loss of the predictive distribution (NLPD)"},
+                          {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
+                          {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
+                          {"rmse", rmse, "of the predictive mean"},
+                          {"coverage_90", coverage_90, "share of rows inside their central 90% interval"},
+                          {"error_rate", error_rate, "share of rows whose likelier class is wrong"},
+                          {"perplexity", perplexity, "of the held-out tokens"}};
   std::erase_if(all, [](const Figure& figure) { return std::isnan(figure.value); });
   return all;
 }
 
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
   const Pass risks = model.begin({{.output = Output::risks}, point});
-  const std::unique_ptr<LatentEvaluator> pass = begin_forecasts(model, point, Output::total_variance);
+  const std::unique_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
   const Observation observation = model.observation(point);
   const bool is_label = model.schema().target().domain == Domain::label;
 
   // One pass gives all the scores, so streamed rows are read once. The squared error and the hits follow the risks.
   const Index risk_sums = risks.summation.size;
   const auto make_task = [&]() -> BlockTask {
-    return [&, add_risks = risks.summation.make_task(), forecaster = std::make_shared<Forecaster>(observation, *pass)](
-               const Rows& rows, Sums sums) {
+    return [&, add_risks = risks.summation.make_task(),
+            forecaster = std::make_shared<Forecaster>(observation, *evaluator)](const Rows& rows, Sums sums) {
       add_risks(rows, sums.first(risk_sums));
       std::array<double, 2> block{};
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {

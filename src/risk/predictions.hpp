@@ -25,7 +25,7 @@ class RowPredictor {
  private:
   const Schema& schema_;
   Observation observation_;
-  std::unique_ptr<LatentEvaluator> pass_;
+  std::unique_ptr<LatentEvaluator> evaluator_;
   std::vector<double> quantiles_;
   bool has_cdf_;
   Strings names_;

@@ -3,9 +3,9 @@
 namespace lgm {
 
 std::unique_ptr<LatentEvaluator> begin_forecasts(const Model& model, const Point& point, Output output) {
-  auto pass = model.latent().begin({{Objective::direct}, output}, model.latent_point(point));
-  if (!pass) throw std::runtime_error("the run's kernel matrix is not finite.");
-  return pass;
+  auto evaluator = model.latent().begin({{Objective::direct}, output}, model.latent_point(point));
+  if (!evaluator) throw std::runtime_error("the run's kernel matrix is not finite.");
+  return evaluator;
 }
 
 void losses_by_row(const Observation& observation, const Rows& rows, const Marginals& latent, const Loss& loss,
@@ -39,11 +39,11 @@ BinnedLosses BinnedLosses::over(Cluster& cluster, const Shard& shard, int thread
 
 BinnedLosses binned_losses(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
                            const Loss& loss, int threads) {
-  std::unique_ptr<LatentEvaluator> pass;
-  cluster.together([&] { pass = begin_forecasts(model, point); });
+  std::unique_ptr<LatentEvaluator> evaluator;
+  cluster.together([&] { evaluator = begin_forecasts(model, point); });
   const Observation observation = model.observation(point);
   return BinnedLosses::over(cluster, shard, threads, [&]() -> BlockTask {
-    return [&, panel = std::shared_ptr(pass->make_panel()), latent = Marginals(), losses = Vector()](
+    return [&, panel = std::shared_ptr(evaluator->make_panel()), latent = Marginals(), losses = Vector()](
                const Rows& rows, Sums sums) mutable {
       panel->forward(rows, latent);
       losses_by_row(observation, rows, latent, loss, losses);

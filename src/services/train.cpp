@@ -65,10 +65,10 @@ LegResult resume_locked(Context& context, const Arguments& arguments, const LegS
   return resume_run(context.cluster, amend, leg, context.observer);
 }
 
-/// Resumes the run in the file if --resume asks for that, and otherwise starts the run whose spec `plan` returns (the
-/// stages are planned later, by the Schedule). Both `plan` and `check` run on the root alone.
+/// Resumes the run in the file if --resume asks for that, and otherwise starts the run whose spec `make_run` returns
+/// (the stages are new_run later, by the Schedule). Both `make_run` and `check` run on the root alone.
 LegResult start_or_resume(Context& context, const Arguments& arguments, const LegSettings& leg,
-                          const std::function<NewRun()>& plan, const std::function<void(const Run&)>& check) {
+                          const std::function<NewRun()>& make_run, const std::function<void(const Run&)>& check) {
   if (arguments.has("resume") && arguments.has("force"))
     refuse_option("resume", "continues a run and --force replaces it: choose one.");
   const auto lock = lock_run(context, leg);
@@ -76,16 +76,16 @@ LegResult start_or_resume(Context& context, const Arguments& arguments, const Le
       context.cluster.from_root([&] { return leg.file && std::filesystem::is_regular_file(leg.run_name()); });
   if (exists && arguments.has("resume")) return resume_locked(context, arguments, leg, check);
 
-  NewRun planned = context.cluster.from_root([&] {
+  NewRun new_run = context.cluster.from_root([&] {
     if (!is_in_memory(leg.view) && !arguments.has("data")) refuse_option("data", "is required.");
-    NewRun result = plan();
+    NewRun result = make_run();
     require_memory_applies(result.model.spec, leg);
     if (exists && !arguments.has("force"))
       refuse("{} exists.\nContinue it with --resume, replace it with --force, or choose another --out.",
              leg.run_name());
     return result;
   });
-  return start_run(context.cluster, {.model = std::move(planned.model), .comparison = std::move(planned.comparison)},
+  return start_run(context.cluster, {.model = std::move(new_run.model), .comparison = std::move(new_run.comparison)},
                    leg, context.observer);
 }
 
@@ -104,12 +104,12 @@ std::optional<Spec> earlier_spec(const Arguments& arguments, const LegSettings& 
 LegResult train(Context& context, const Arguments& arguments, const std::optional<std::string>& run_file,
                 const DataView& view) {
   const LegSettings leg = leg_settings(context, arguments, run_file, view);
-  const auto plan = [&] { return NewRun{{resolve(arguments, earlier_spec(arguments, leg, context.observer))}}; };
+  const auto make_run = [&] { return NewRun{{resolve(arguments, earlier_spec(arguments, leg, context.observer))}}; };
   const auto check = [&](const Run& run) {
     if (run.comparison) refuse("{0} is a run of select. Continue it with `lgm resume {0}`.", leg.run_name());
     require_same_spec(run.model.spec, arguments, leg.run_name());
   };
-  return start_or_resume(context, arguments, leg, plan, check);
+  return start_or_resume(context, arguments, leg, make_run, check);
 }
 
 LegResult select(Context& context, const Arguments& arguments, const std::optional<std::string>& run_file,

@@ -104,10 +104,10 @@ class CorpusData final : public TrainingData {
     if (has_one_q_) return fit_one_document(run, checkpoints, observer);
     const std::optional<Corpus> some = some_of(what.part);
     const Corpus& corpus = some ? *some : all_;
-    DistributedCorpus passes(cluster_, spec, corpus, test_, leg_.threads);
-    if (!what.is_new) passes.restore(leg_.run_name());
-    CorpusSchedule schedule(run.model, corpus, passes);
-    return run_training_loop(cluster_, run, passes, schedule, checkpoints, observer);
+    DistributedCorpus coordinator(cluster_, spec, corpus, test_, leg_.threads);
+    if (!what.is_new) coordinator.restore(leg_.run_name());
+    CorpusSchedule schedule(run.model, corpus, coordinator);
+    return run_training_loop(cluster_, run, coordinator, schedule, checkpoints, observer);
   }
 
   BinnedLosses score(const StoredModel& stored, const Split& part, bool /*is_held_out*/) override {
@@ -145,9 +145,9 @@ class CorpusData final : public TrainingData {
     if (run.trajectory.empty()) run.state.point = document.start();
     Shards rows{words_as_rows(cluster_, all_)};
     if (test_) rows.test = words_as_rows(cluster_, *test_);
-    OneDocumentObjective passes(cluster_, rows, document, leg_.threads);
-    OneDocumentSchedule schedule(passes, spec, document);
-    return run_training_loop(cluster_, run, passes, schedule, checkpoints, observer);
+    OneDocumentObjective coordinator(cluster_, rows, document, leg_.threads);
+    OneDocumentSchedule schedule(coordinator, spec, document);
+    return run_training_loop(cluster_, run, coordinator, schedule, checkpoints, observer);
   }
 
   Cluster& cluster_;

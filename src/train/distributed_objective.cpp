@@ -29,10 +29,10 @@ Evaluation DistributedObjective::sum_blocks(const Request& request) {
   if (!cluster_.is_root()) return {};
 
   count(query.rows == RowSet::test ? 0 : selection.rows, totals.stop_wanted);
-  const auto times_over = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
-  if (query.wants_q_gradient()) seconds_per_pass_ = stopwatch.seconds() * times_over(shards_.training.blocks.rows);
+  const auto scale_to = [&](Index rows) { return static_cast<double>(rows) / static_cast<double>(selection.rows); };
+  if (query.wants_q_gradient()) seconds_per_pass_ = stopwatch.seconds() * scale_to(shards_.training.blocks.rows);
   // Scale a minibatch's sums up to the whole set of rows. For a full pass the factor is 1.
-  for (double& total : totals.values) total *= times_over(selection.rows_in_set);
+  for (double& total : totals.values) total *= scale_to(selection.rows_in_set);
   return pass.finish(totals.values);
 }
 

@@ -89,7 +89,7 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   const Spec& spec = model.spec();
   const CovarianceForm form = spec.objective.covariance;
   const Problem last = final_problem(spec);
-  const bool learns_theta = model.bounds(theta, Objective::elbo).any();
+  const bool learns_theta = model.bounds(theta, Objective::elbo).has_free_entry();
   // After theta is learned variationally, a GP may adjust it further under the predictive objective.
   const bool tunes_theta = learns_theta && spec.model == ModelKind::gp && is_predictive(last.loss.objective) &&
                            last.loss.is_plain() && has_validation(blocks);
@@ -128,7 +128,7 @@ std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, con
 bool needs_shuffle(const Model& model, const Vector& theta) {
   // The blocks of `joint` are part of the objective, and follow the files' order.
   return model.spec().model == ModelKind::gp && model.spec().objective.kind != Objective::joint &&
-         model.bounds(theta, Objective::elbo).any();
+         model.bounds(theta, Objective::elbo).has_free_entry();
 }
 
 void require_memory(const Spec& spec, Index weights, bool is_full, int threads) {

@@ -31,8 +31,8 @@ class TableData final : public TrainingData {
     fingerprint_ = lgm::fingerprint(cluster, all_, stored.schema.width());
     rows_ = all_.blocks.rows;
     if (spec.data.test.empty()) return;
-    in_use_.test = read_by_schema(RowSet::test, stored);
-    test_fingerprint_ = lgm::fingerprint(cluster, *in_use_.test, stored.schema.width());
+    shards_.test = read_by_schema(RowSet::test, stored);
+    test_fingerprint_ = lgm::fingerprint(cluster, *shards_.test, stored.schema.width());
   }
 
   [[nodiscard]] Index rows() const override { return rows_; }
@@ -82,16 +82,17 @@ class TableData final : public TrainingData {
     const bool is_streamed = shard.is_streamed();
     if (spec.solver.certifiable) {
       const Split split = Split::for_prior(spec.solver.seed);
-      in_use_.for_prior = arranged(split.of(cluster_, shard), *model, needs_shuffle(*model, theta));
+      shards_.for_prior = arrange_for_plan(split.of(cluster_, shard), *model, needs_shuffle(*model, theta));
       shard = split.others().of(cluster_, shard);
     }
-    in_use_.training = arranged(std::move(shard), *model, !spec.solver.certifiable && needs_shuffle(*model, theta));
+    shards_.training =
+        arrange_for_plan(std::move(shard), *model, !spec.solver.certifiable && needs_shuffle(*model, theta));
 
-    LatentObjective objective(cluster_, in_use_, *model, leg_.threads, observer);
+    LatentObjective objective(cluster_, shards_, *model, leg_.threads, observer);
     LatentSchedule schedule(objective, *model, theta);
     if (cluster_.is_root()) observer.on_start(run, is_streamed);
     const Status status = run_training_loop(cluster_, run, objective, schedule, checkpoints, observer);
-    in_use_ = {.test = std::move(in_use_.test)};
+    shards_ = {.test = std::move(shards_.test)};
     return status;
   }
 
@@ -110,7 +111,7 @@ class TableData final : public TrainingData {
     return part.has_all() ? use(shard) : use(part.of(cluster_, shard));
   }
 
-  Shard reported(Loaded loaded) {
+  Shard report_warnings(Loaded loaded) {
     if (cluster_.is_root()) {
       for (const std::string& warning : loaded.warnings) observer_.on_warning(warning);
     }
@@ -132,7 +133,7 @@ class TableData final : public TrainingData {
   Shard read_by_schema(RowSet rows, const StoredModel& stored) {
     Input input = input_for(rows, stored.spec);
     input.allows_unseen = rows == RowSet::test || stored.spec.model != ModelKind::glm;
-    return reported(load(cluster_, input, stored.schema, Use::scoring));
+    return report_warnings(load(cluster_, input, stored.schema, Use::scoring));
   }
 
   Shard read_new(StoredModel& stored) {
@@ -144,7 +145,7 @@ class TableData final : public TrainingData {
         load_and_measure(cluster_, spec, input_for(RowSet::training, spec), has_real_target(spec), stored.schema);
     loaded.warnings.insert(loaded.warnings.begin(), left_out.begin(), left_out.end());
     measured_for_ = spec.likelihood.name;
-    return reported(std::move(loaded));
+    return report_warnings(std::move(loaded));
   }
 
   /// Measures the target again for a candidate with another likelihood. Only the schema changes, since a shard holds
@@ -164,7 +165,7 @@ class TableData final : public TrainingData {
   }
 
   /// Puts rows into the blocks and the order that the plan needs.
-  Shard arranged(Shard shard, const Model& model, bool shuffles) {
+  Shard arrange_for_plan(Shard shard, const Model& model, bool shuffles) {
     const Spec& spec = model.spec();
     if (shuffles) {
       return shuffled(cluster_, std::move(shard), model.schema().width(), Random(spec.solver.seed, Purpose::shuffle),
@@ -179,7 +180,7 @@ class TableData final : public TrainingData {
   Observer& observer_;
   std::unique_ptr<Source> table_;  ///< It is null if the rows are in files.
   Shard all_;
-  Shards in_use_;
+  Shards shards_;
   Index rows_ = 0;
   std::uint64_t fingerprint_ = 0;
   std::optional<std::uint64_t> test_fingerprint_;

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import h5py
+import numpy as np
 import pytest
 from program import ROOT, evaluate, lgm, predict, stored, train
 
@@ -49,5 +50,5 @@ def test_a_resume_follows_the_stored_plan():
     train(*RUNS["gp"])
     with h5py.File("run.h5") as file:
         last = max(file["optimizer/plan"])
-    edit(f"optimizer/plan/{last}", name="a stage of another release")
+    edit(f"optimizer/plan/{last}", name=np.bytes_("a stage of another release"))
     assert "a stage of another release" in lgm("resume run.h5 --max-iterations 5000").stderr

@@ -20,9 +20,11 @@ class BinaryLikelihood : public Likelihood {
   }
 
   /// With many trials, p(0 | f) falls like exp(-n e^f), as it does for a Poisson count of 0, and needs as fine a step.
-  [[nodiscard]] double step(const Responses& responses) const final { return responses.binomial ? 0.3 : single_step(); }
-  [[nodiscard]] double peak_step(const Responses& responses) const final {
-    return step(responses) / std::sqrt(1 + (responses.trials.largest() - 1) / 8);
+  [[nodiscard]] double node_spacing(const Responses& responses) const final {
+    return responses.binomial ? 0.3 : single_step();
+  }
+  [[nodiscard]] double peak_spacing(const Responses& responses) const final {
+    return node_spacing(responses) / std::sqrt(1 + (responses.trials.largest() - 1) / 8);
   }
 
   /// E P and E P^2 are the probabilities of one success in one trial, and of two in two.
@@ -71,9 +73,9 @@ class LogLinkLikelihood : public Likelihood {
   }
 
   [[nodiscard]] double link(double mean) const final { return std::log(mean); }
-  [[nodiscard]] double step(const Responses& /*responses*/) const final { return kStep; }
+  [[nodiscard]] double node_spacing(const Responses& /*responses*/) const final { return kStep; }
   /// The peak's curvature is at most y^2 / Var[y | f = log y].
-  [[nodiscard]] double peak_step(const Responses& responses) const final {
+  [[nodiscard]] double peak_spacing(const Responses& responses) const final {
     const double y = responses.y.largest();
     return kStep / std::sqrt(1 + (y > 0 ? y / (linear_ + quadratic_ * y) : 0) / 4);
   }

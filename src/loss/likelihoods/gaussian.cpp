@@ -44,8 +44,8 @@ class GaussianLikelihood final : public Likelihood {
     });
   }
 
-  [[nodiscard]] double step(const Responses& /*responses*/) const override { return kInfinity; }
-  [[nodiscard]] double peak_step(const Responses& /*responses*/) const override { return std::sqrt(noise_) / 2; }
+  [[nodiscard]] double node_spacing(const Responses& /*responses*/) const override { return kInfinity; }
+  [[nodiscard]] double peak_spacing(const Responses& /*responses*/) const override { return std::sqrt(noise_) / 2; }
 
   void moments(const Lanes& /*trials*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                Lanes& y_variance) const override {

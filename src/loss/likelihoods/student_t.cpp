@@ -97,9 +97,11 @@ class StudentT final : public Likelihood {
   }
 
   /// The poles lie sqrt(dof noise) from the real axis.
-  [[nodiscard]] double step(const Responses& /*responses*/) const override { return 0.18 * std::sqrt(dof_ * noise_); }
-  [[nodiscard]] double peak_step(const Responses& responses) const override {
-    return std::min(step(responses), std::sqrt(noise_) / 2);
+  [[nodiscard]] double node_spacing(const Responses& /*responses*/) const override {
+    return 0.18 * std::sqrt(dof_ * noise_);
+  }
+  [[nodiscard]] double peak_spacing(const Responses& responses) const override {
+    return std::min(node_spacing(responses), std::sqrt(noise_) / 2);
   }
 
   void moments(const Lanes& /*trials*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,

@@ -12,13 +12,13 @@ constexpr Index kPack = GlmEvaluator::kPack;
 template <class Real>
 class GlmPanel final : public Panel {
  public:
-  explicit GlmPanel(const GlmEvaluator& pass)
-      : pass_(pass),
-        design_(pass.design),
-        entries_(design_.is_dense() ? 0 : pass.sum_count(), 1),
-        with_dense_(pass.is_full ? design_.size - design_.dense : 0, pass.padded_width()) {
-    if (pass.variances.size() > 0) return;
-    spread_ = (design_.is_dense() ? pass.cov_factor : pass.covariance)
+  explicit GlmPanel(const GlmEvaluator& evaluator)
+      : evaluator_(evaluator),
+        design_(evaluator.design),
+        entries_(design_.is_dense() ? 0 : evaluator.sum_count(), 1),
+        with_dense_(evaluator.is_full ? design_.size - design_.dense : 0, evaluator.padded_width()) {
+    if (evaluator.variances.size() > 0) return;
+    spread_ = (design_.is_dense() ? evaluator.cov_factor : evaluator.covariance)
                   .topLeftCorner(design_.dense, design_.dense)
                   .cast<Real>();
     if (is_upper(spread_)) shape_ = Shape::upper;
@@ -28,7 +28,7 @@ class GlmPanel final : public Panel {
     read_dense(rows);
     read_sparse(rows);
     out.mean.resize(rows.count());
-    multiply_vector(dense_, Op::plain, pass_.mean.data(), out.mean.data());
+    multiply_vector(dense_, Op::plain, evaluator_.mean.data(), out.mean.data());
     dense_variance(out.variance);
     if (!design_.is_dense()) add_sparse_moments(out);
     for (const Unseen& each : unseen_) out.variance[each.row] += each.variance;
@@ -39,17 +39,17 @@ class GlmPanel final : public Panel {
   void backward(const RowSlopes& slopes, Sums sums) override {
     column_sums_.resize(design_.dense);
     multiply_vector(dense_, Op::transposed, slopes.slope.data(), column_sums_.data());
-    add_each(pass_.gradient.of(sums), entries(column_sums_));
-    for (Index i = 0, first = pass_.gradient.first; !design_.is_dense() && i < dense_.rows(); ++i) {
+    add_each(evaluator_.gradient.of(sums), entries(column_sums_));
+    for (Index i = 0, first = evaluator_.gradient.first; !design_.is_dense() && i < dense_.rows(); ++i) {
       const double slope = slopes.slope[i];
       for (const auto [j, x] : active_in(i)) *entries_[first + j] += x * slope;
     }
-    add_curvature(slopes.lambda, pass_.curvature, sums);
-    if (pass_.mean_curvature) add_curvature(slopes.curvature, pass_.mean_curvature, sums);
+    add_curvature(slopes.lambda, evaluator_.curvature, sums);
+    if (evaluator_.mean_curvature) add_curvature(slopes.curvature, evaluator_.mean_curvature, sums);
     entries_.flush([&](Index entry, Index /*place*/, double sum) { sums[entry].add(sum); });
     for (const Unseen& each : unseen_) {
-      if (pass_.unseen_gradient)
-        pass_.unseen_gradient.of(sums)[each.group].add(slopes.lambda[each.row] * each.variance);
+      if (evaluator_.unseen_gradient)
+        evaluator_.unseen_gradient.of(sums)[each.group].add(slopes.lambda[each.row] * each.variance);
     }
   }
 
@@ -83,8 +83,8 @@ class GlmPanel final : public Panel {
     if (design_.intercept) dense_.col(next++).setOnes();
     for (const Index c : design_.numeric) std::copy_n(rows.column(c), rows.count(), dense_.col(next++).data());
     if constexpr (std::is_same_v<Real, float>) rounded_ = dense_.cast<float>();
-    if (design_.is_dense() || !pass_.is_full) return;
-    if (by_rows_.cols() != rows.count()) by_rows_.setZero(pass_.padded_width(), rows.count());
+    if (design_.is_dense() || !evaluator_.is_full) return;
+    if (by_rows_.cols() != rows.count()) by_rows_.setZero(evaluator_.padded_width(), rows.count());
     by_rows_.topRows(design_.dense) = dense_.transpose();
   }
 
@@ -95,7 +95,7 @@ class GlmPanel final : public Panel {
     const SparseRows& sparse = rows.sparse();
     if (design_.categories.empty() && sparse.values.empty()) return;
     const auto add_unseen = [&](Index row, Index group, double x) {
-      unseen_.push_back({row, group, x * x * pass_.group_variances[group]});
+      unseen_.push_back({row, group, x * x * evaluator_.group_variances[group]});
     };
     const Index count = rows.count();
     const Index each = std::ranges::count_if(design_.categories, [](const auto& one) { return one.size() > 0; });
@@ -110,7 +110,7 @@ class GlmPanel final : public Panel {
       const double* levels = rows.column(category.column);
       for (Index i = 0; i < count; ++i) {
         const auto level = static_cast<Index>(levels[i]);
-        if (level == category.levels) add_unseen(i, pass_.prior.category_groups()[k], 1);
+        if (level == category.levels) add_unseen(i, evaluator_.prior.category_groups()[k], 1);
         const Index place = level == category.levels ? -1 : level - category.first_level;
         if (category.size() == 0) continue;
         active_[row_starts_[i] + slot] = {category.first + std::max<Index>(place, 0),
@@ -134,19 +134,19 @@ class GlmPanel final : public Panel {
   void dense_variance(Vector& out) {
     const MatrixOf<Real>& dense = rounded_dense();
     product_.resizeLike(dense);
-    if (pass_.variances.size() > 0) {
-      product_ = dense * pass_.variances.head(design_.dense).template cast<Real>().asDiagonal();
+    if (evaluator_.variances.size() > 0) {
+      product_ = dense * evaluator_.variances.head(design_.dense).template cast<Real>().asDiagonal();
     } else {
       multiply_panel<Real>(dense, spread_, shape_, product_);
     }
     // With dense weights and a full V = RR', use |x'R|^2, which unlike x'Vx stays accurate under collinearity.
-    row_dots(product_, design_.is_dense() && pass_.variances.size() == 0 ? product_ : dense, variances_);
+    row_dots(product_, design_.is_dense() && evaluator_.variances.size() == 0 ? product_ : dense, variances_);
     out = variances_.template cast<double>();
   }
 
   void add_sparse_moments(Marginals& out) const {
-    const Index width = pass_.padded_width();
-    const bool is_diagonal = pass_.variances.size() > 0;
+    const Index width = evaluator_.padded_width();
+    const bool is_diagonal = evaluator_.variances.size() > 0;
     simd::dispatch([&, width, is_diagonal] {
       for (Index i = 0; i < dense_.rows(); ++i) {
         const auto active = active_in(i);
@@ -154,8 +154,9 @@ class GlmPanel final : public Panel {
         double variance = 0;
         for (const Entry& entry : active) {
           const auto [j, x] = entry;
-          mean += x * pass_.mean.data()[j];
-          const double* with_j = is_diagonal ? pass_.variances.data() : pass_.covariance.data() + j * design_.size;
+          mean += x * evaluator_.mean.data()[j];
+          const double* with_j =
+              is_diagonal ? evaluator_.variances.data() : evaluator_.covariance.data() + j * design_.size;
           double cross = 0;
           for (const Entry* other = active.data(); !is_diagonal && other < &entry; ++other)
             cross += with_j[other->weight] * other->value;
@@ -164,7 +165,7 @@ class GlmPanel final : public Panel {
         for (Index first = 0; !is_diagonal && first < width; first += kPack) {
           std::array<double, kPack> mixed{};
           for (const Entry& entry : active)
-            add_pack(entry.value, pass_.with_dense.data() + entry.weight * width + first, mixed.data());
+            add_pack(entry.value, evaluator_.with_dense.data() + entry.weight * width + first, mixed.data());
           const auto term = [&, row = by_rows_.data() + i * width + first](Index d) {
             return mixed[d] * row[d] + mixed[d + 4] * row[d + 4];
           };
@@ -182,13 +183,13 @@ class GlmPanel final : public Panel {
   }
 
   void add_curvature(const Vector& weights, Part part, Sums sums) {
-    if (!pass_.is_full) return add_diagonal_curvature(weights, part, sums);
+    if (!evaluator_.is_full) return add_diagonal_curvature(weights, part, sums);
     weighted_square_.add(part.of(sums), design_.size, rounded_dense(), weights);
     if (design_.is_dense()) return;
     const auto place = [part, order = design_.size](Index row, Index column) {
       return part.first + triangle_index(order, row, column);
     };
-    simd::dispatch([&, width = pass_.padded_width()] {
+    simd::dispatch([&, width = evaluator_.padded_width()] {
       for (Index i = 0; i < dense_.rows(); ++i) {
         const auto active = active_in(i);
         for (const Entry& entry : active) {
@@ -215,7 +216,7 @@ class GlmPanel final : public Panel {
     }
   }
 
-  const GlmEvaluator& pass_;
+  const GlmEvaluator& evaluator_;
   const Design& design_;
   MatrixOf<Real> spread_;  ///< The factor R of V = RR' if all weights are dense, and otherwise V's dense corner.
   Shape shape_ = Shape::full;
@@ -230,7 +231,7 @@ class GlmPanel final : public Panel {
   VectorOf<Real> variances_;
   Vector column_sums_;
   WeightedSquare<Real> weighted_square_;
-  Scatter entries_;     ///< The sparse weights' sums for this block, indexed like the pass's sums.
+  Scatter entries_;     ///< The sparse weights' sums for this block, indexed like the evaluator's sums.
   Scatter with_dense_;  ///< The curvature between each sparse weight and the dense ones.
 };
 

@@ -5,24 +5,24 @@
 namespace lgm {
 
 template <class Real>
-GpPanel<Real>::GpPanel(const GpEvaluator& pass, const GpOperands<Real>& operands)
-    : pass_(pass),
-      shape_(pass.shape_),
+GpPanel<Real>::GpPanel(const GpEvaluator& evaluator, const GpOperands<Real>& operands)
+    : evaluator_(evaluator),
+      shape_(evaluator.shape_),
       operands_(operands),
-      gram_(shape_.kernel, shape_.kernel_part(pass.point_.theta), bool(pass.theta_)) {}
+      gram_(shape_.kernel, shape_.kernel_part(evaluator.point_.theta), bool(evaluator.theta_)) {}
 
 template <class Real>
 const MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vector& mean) {
-  const MatrixOf<Real>& gram = gram_.forward(inputs, pass_.inducing_);
+  const MatrixOf<Real>& gram = gram_.forward(inputs, evaluator_.inducing_);
   features_.resize(inputs.rows(), shape_.inducing);
   multiply_panel<Real>(gram.leftCols(shape_.inducing), operands_.to_features, Shape::upper, features_);
   of_rows_.resize(inputs.rows());
-  if (pass_.is_folded_) {
+  if (evaluator_.is_folded_) {
     multiply_vector(gram.leftCols(shape_.inducing), Op::plain, operands_.kernel_weights.data(), of_rows_.data());
   } else {
     multiply_vector(features_, Op::plain, operands_.mean.data(), of_rows_.data());
   }
-  mean = of_rows_.template cast<double>().array() + shape_.mean_part(pass_.point_.theta);
+  mean = of_rows_.template cast<double>().array() + shape_.mean_part(evaluator_.point_.theta);
   return gram;
 }
 
@@ -42,15 +42,15 @@ void GpPanel<Real>::forward(const Matrix& inputs, Marginals& out) {
   };
   const Vector norms = dots(features_, features_);
   out.conditional = (gram.template rightCols<1>().template cast<double>() - norms).cwiseMax(0);
-  if (pass_.is_folded_) {
+  if (evaluator_.is_folded_) {
     out.variance.setZero(inputs.rows());
-  } else if (pass_.theta_) {
+  } else if (evaluator_.theta_) {
     // One product gives both a'(V - I) a and most of the gradient in K.
     work_.resizeLike(features_);
     multiply_panel<Real>(features_, operands_.excess_inverse, Shape::full, work_);
     out.variance = (dots(work_, gram) + norms).cwiseMax(0);
   } else {
-    MatrixOf<Real>& spread = pass_.gradient_ ? work_ : features_;
+    MatrixOf<Real>& spread = evaluator_.gradient_ ? work_ : features_;
     spread.resizeLike(features_);
     multiply_panel<Real>(features_, operands_.cov_factor, Shape::upper, spread);
     out.variance = dots(spread, spread);
@@ -62,7 +62,7 @@ void GpPanel<Real>::add_mean_gradient(const Vector& slope, Sums sums) {
   column_sums_.resize(shape_.inducing);
   of_rows_ = slope.cast<Real>();
   multiply_vector(features_, Op::transposed, of_rows_.data(), column_sums_.data());
-  add_each(pass_.gradient_.of(sums), entries(column_sums_));
+  add_each(evaluator_.gradient_.of(sums), entries(column_sums_));
 }
 
 template <class Real>
@@ -70,7 +70,7 @@ void GpPanel<Real>::add_theta_gradient(const Vector& slope, const typename Gram<
                                        Sums sums) {
   shape_.mean_part(d_theta_) = slope.sum();
   gram_.backward(d_column, shape_.kernel_part(d_theta_), shape_.inducing_part(d_theta_));
-  add_each(pass_.theta_.of(sums), entries(d_theta_));
+  add_each(evaluator_.theta_.of(sums), entries(d_theta_));
 }
 
 template <class Real>
@@ -78,16 +78,16 @@ void GpPanel<Real>::backward(const RowSlopes& slopes, Sums sums) {
   const simd::SubnormalsOff<Real> guard;
   const Index size = shape_.inducing;
   add_mean_gradient(slopes.slope, sums);
-  weighted_square_.add(pass_.curvature_.of(sums), size, features_, slopes.lambda);
-  if (pass_.mean_curvature_) {
-    weighted_square_.add(pass_.mean_curvature_.of(sums), size, features_, slopes.curvature);
+  weighted_square_.add(evaluator_.curvature_.of(sums), size, features_, slopes.lambda);
+  if (evaluator_.mean_curvature_) {
+    weighted_square_.add(evaluator_.mean_curvature_.of(sums), size, features_, slopes.curvature);
   }
-  if (!pass_.theta_) return;
+  if (!evaluator_.theta_) return;
 
   VectorOf<Real> gap;
-  if (pass_.conditional_gap_) {
+  if (evaluator_.conditional_gap_) {
     const Vector weights = slopes.lambda - 2 * slopes.d_conditional;
-    weighted_square_.add(pass_.conditional_gap_.of(sums), size, features_, weights);
+    weighted_square_.add(evaluator_.conditional_gap_.of(sums), size, features_, weights);
     multiply_panel<Real>(features_, operands_.inverse, Shape::lower, features_);
     gap = weights.cast<Real>();
   }

@@ -10,7 +10,7 @@ namespace lgm {
 template <class Real>
 class GpPanel : public Panel {
  public:
-  GpPanel(const GpEvaluator& pass, const GpOperands<Real>& operands);
+  GpPanel(const GpEvaluator& evaluator, const GpOperands<Real>& operands);
 
   void forward(const Rows& rows, Marginals& out) final;
   /// The same at points that are already in the kernel's input space; see Inputs.
@@ -24,7 +24,7 @@ class GpPanel : public Panel {
   /// `d_column(j)` gives the gradient in a column of the kernel matrix.
   void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column, Sums sums);
 
-  const GpEvaluator& pass_;
+  const GpEvaluator& evaluator_;
   const GpShape& shape_;
   const GpOperands<Real>& operands_;
   Matrix inputs_;
@@ -40,6 +40,6 @@ class GpPanel : public Panel {
 };
 
 /// The panel of `joint`, which factorises each block's covariance and so is always in double.
-std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& pass);
+std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& evaluator);
 
 }  // namespace lgm

@@ -5,7 +5,7 @@ namespace lgm {
 
 class JointPanel final : public GpPanel<double> {
  public:
-  explicit JointPanel(const GpEvaluator& pass) : GpPanel(pass, pass.operands_) {}
+  explicit JointPanel(const GpEvaluator& evaluator) : GpPanel(evaluator, evaluator.operands_) {}
   void joint(const Rows& rows, const Vector& targets, double noise, RowSlopes& out, Sums sums) override;
 };
 
@@ -18,7 +18,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
   shape_.inputs.fill(rows, inputs_);
   compute_features(inputs_, residual);
   residual = targets - residual;
-  Gram<double> block_gram(shape_.kernel, shape_.kernel_part(pass_.point_.theta), bool(pass_.theta_));
+  Gram<double> block_gram(shape_.kernel, shape_.kernel_part(evaluator_.point_.theta), bool(evaluator_.theta_));
   Matrix covariance = block_gram.forward(inputs_, inputs_).leftCols(count) - outer_square(features_);
   covariance.diagonal().array() += noise;
   auto lower = cholesky(std::move(covariance));
@@ -33,11 +33,11 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
              (static_cast<double>(count) * kLogTwoPi - out.slope.dot(residual) +
               operands_.cov_factor.cwiseProduct(product(curvature, operands_.cov_factor)).sum()) /
                  2;
-  if (!pass_.gradient_) return;
+  if (!evaluator_.gradient_) return;
   add_mean_gradient(out.slope, sums);
-  add_triangle(pass_.curvature_.of(sums), size, curvature);
-  if (pass_.mean_curvature_) add_triangle(pass_.mean_curvature_.of(sums), size, curvature);
-  if (!pass_.theta_) return;
+  add_triangle(evaluator_.curvature_.of(sums), size, curvature);
+  if (evaluator_.mean_curvature_) add_triangle(evaluator_.mean_curvature_.of(sums), size, curvature);
+  if (!evaluator_.theta_) return;
 
   Matrix d_block = Matrix::Zero(count, count + 1);
   auto d_covariance = d_block.leftCols(count);
@@ -49,7 +49,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
   block_gram.backward(d_block, shape_.kernel_part(d_theta_), d_inputs);
 
   Matrix gap = solved - 2 * product(d_covariance, features_);
-  add_triangle(pass_.conditional_gap_.of(sums), size, inner_product(features_, gap));
+  add_triangle(evaluator_.conditional_gap_.of(sums), size, inner_product(features_, gap));
   multiply_panel<double>(gap, operands_.inverse, Shape::lower, gap);
   Matrix d_gram = Matrix::Zero(count, size + 1);
   d_gram.leftCols(size) =
@@ -58,6 +58,8 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
       out.slope, [&](Index j) { return &d_gram(0, j); }, sums);
 }
 
-std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& pass) { return std::make_unique<JointPanel>(pass); }
+std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& evaluator) {
+  return std::make_unique<JointPanel>(evaluator);
+}
 
 }  // namespace lgm
