@@ -40,10 +40,7 @@ void assign(T& value, const nlohmann::json& json) {
 /// Returns a reference to one member of a Spec. It is a function pointer, so that accessors are compiled once per type.
 template <class T>
 using Path = T& (*)(Spec&);
-#define LGM_MEMBER(member)    \
-  +[](Spec & spec) -> auto& { \
-    return spec.member;       \
-  }
+#define LGM_MEMBER(name) (+[](Spec & spec) -> auto& { return spec.name; })
 
 template <class T>
 Accessor parsed(Path<T> path, std::type_identity_t<std::function<T(const Value&)>> parse, Strings choices = {}) {
