@@ -20,4 +20,5 @@ dependencies:
   - libutf8proc
   - libiconv
   - libarchive
+  - suitesparse
   - zlib

@@ -19,6 +19,8 @@ find_package(Threads REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(Iconv REQUIRED)
+find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse REQUIRED)
+find_library(CHOLMOD_LIBRARY cholmod REQUIRED)
 
 # The compiler spends most of a small file's time in Eigen's headers and templates, so it reads each folder as one
 # file. Names that are local to a file must therefore differ within a folder.
@@ -27,7 +29,8 @@ function(compile_by_folder target)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     file(RELATIVE_PATH relative ${CMAKE_CURRENT_SOURCE_DIR} ${source})
-    string(REGEX MATCH "^[^/]+" folder ${relative})
+    string(REGEX MATCH "^(model/)?(additive)|^[^/]+" folder ${relative})
+    string(REPLACE "model/" "" folder ${folder})
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
 endfunction()
@@ -35,24 +38,24 @@ endfunction()
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*$")
 if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
-  list(FILTER library_sources INCLUDE REGEX "/src/(core|hdf5|cluster|data)/|/kernel_(expression|kinds)")
+  list(FILTER library_sources INCLUDE REGEX "/src/(core|formula|hdf5|cluster|data)/|/kernel_(expression|kinds)")
 endif()
 add_library(lgm_core STATIC ${library_sources})
 compile_by_folder(lgm_core)
 set_source_files_properties(core/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
 # These folders parse options and call the others, which takes no time worth a longer build.
-foreach(folder spec services)
+foreach(folder formula spec services)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/lgm_core.dir/Unity/unity_${folder}_cxx.cxx
                               PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 endforeach()
 target_include_directories(lgm_core PUBLIC .)
-target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR})
+target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR} ${CHOLMOD_INCLUDE_DIR})
 # One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
 target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lgm_core
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE MPI::MPI_CXX ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
-          LibArchive::LibArchive ${UTF8PROC_LIBRARY} Iconv::Iconv Threads::Threads)
+          LibArchive::LibArchive ${UTF8PROC_LIBRARY} ${CHOLMOD_LIBRARY} Iconv::Iconv Threads::Threads)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")

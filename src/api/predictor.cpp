@@ -65,10 +65,10 @@ Assessment Predictor::evaluate(MPI_Comm ranks, const BagsOfWords& documents) con
 ModelParameters Predictor::parameters() const {
   ModelParameters result;
   api::call(MPI_COMM_SELF, [&](services::Context& /*context*/, api::Collector& /*collector*/) {
-    const services::ModelSummary summary = contents_->model->summarize();
+    const services::ModelSummary summary = contents_->model->summarize(true);
     for (const auto& [name, value] : summary.hyperparameters) result.hyperparameters[name] = value;
-    for (const auto& [name, mean, sd, lower, upper] : summary.coefficients)
-      result.coefficients.push_back({name, mean, sd, lower, upper});
+    for (const CoefficientSummary& each : summary.coefficients)
+      result.coefficients.push_back({each.name, each.mean, each.sd, each.lower_95, each.upper_95});
     for (const auto& [share, top_words, probabilities] : summary.topics)
       result.topics.push_back({share, top_words, probabilities});
   });

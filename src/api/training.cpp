@@ -65,7 +65,7 @@ FitResult run_service(MPI_Comm ranks, const DataSet& data, const Settings& setti
     report = context.cluster.from_root([&] {
       Strings& warnings = collector.warnings;
       std::ranges::move(run.warnings(), std::back_inserter(warnings));
-      std::ranges::move(contents->model->summarize().warnings, std::back_inserter(warnings));
+      std::ranges::move(contents->model->summarize(false).warnings, std::back_inserter(warnings));
       return LegReport{
           {name_of(run.status), std::ssize(run.trajectory), run.loss + run.regularizer, api::in_own_words(warnings)},
           run.comparison};

@@ -28,7 +28,7 @@ void print_as_json(const Certification& found, double confidence) {
     if (!guarantee.value) continue;
     auto& entry = details[key] = {
         {"vacuous", !guarantee.vacuous.empty()}, {"promise", guarantee.promise}, {"source", guarantee.source}};
-    for (const Term& term : guarantee.terms) {
+    for (const BoundTerm& term : guarantee.terms) {
       entry["terms"][term.name] = term.value;
       if (!std::isnan(term.printed)) entry["printed"][term.name] = term.printed;
     }
@@ -50,7 +50,7 @@ void print_guarantee(const char* title, const Guarantee& guarantee) {
   fmt::print("{}{}", wrapped("  ", guarantee.promise), wrapped("  ", "By " + guarantee.source + ":"));
   const bool has_printed = !std::isnan(guarantee.terms.back().printed);
   if (has_printed) fmt::print("    {:<10}{:>12}{:>12}\n", "", "corrected", "as printed");
-  for (const Term& term : guarantee.terms) {
+  for (const BoundTerm& term : guarantee.terms) {
     fmt::print("    {:<10}{:>12.6g}{:>{}}  {}\n", term.name, term.value,
                std::isnan(term.printed) ? "" : fmt::format("{:.6g}", term.printed), has_printed ? 12 : 0, term.meaning);
   }

@@ -8,7 +8,9 @@ namespace {
 ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
   if (!context.cluster.is_root()) return kFinished;
   const Run run = read_run(arguments["run"].text());
-  const Summary summary(run);
+  if (arguments.has("levels") && !run.model.spec.has_formula())
+    refuse_option("levels", "applies only to a run with --formula. Any other run shows all its coefficients.");
+  const Summary summary(run, arguments.has("levels"));
   for (const std::string& warning : summary.warnings()) print_warning(warning);
   summary.print(arguments.has("json"), run.model.point.size());
   return kFinished;
@@ -17,13 +19,16 @@ ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  return {.name = "inspect",
-          .summary = "show a run's status, hyperparameters, and coefficients or topics",
-          .usage = "RUN.h5 [--json]",
-          .examples = "  lgm inspect run.h5\n",
-          .takes_run = true,
-          .options = {{"Options", {kJsonOption}}},
-          .run = run_inspect};
+  return {
+      .name = "inspect",
+      .summary = "show a run's status, hyperparameters, and coefficients or topics",
+      .usage = "RUN.h5 [options]",
+      .examples = "  lgm inspect run.h5\n",
+      .takes_run = true,
+      .options = {{"Options",
+                   {{"levels", "", "under --formula, also show the effect of each group and the weights of smooths"},
+                    kJsonOption}}},
+      .run = run_inspect};
 }
 
 }  // namespace lgm::cli

@@ -15,6 +15,8 @@ ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
   for (const std::string& word : arguments.read("quantiles", &Value::list).value_or(Strings()))
     options.quantiles.push_back(Value("quantiles", {word}, "a level of --quantiles").number(0, 1));
   if (arguments.has("precision")) options.precision = arguments["precision"].choice<Precision>();
+  if (arguments.has("groups")) options.groups = arguments["groups"].choice<Groups>();
+  options.by_term = arguments.has("terms");
   const std::string& out = arguments["out"].text();
   const services::PredictionStream written = services::predict_to_file(
       context, *model, data_of(arguments), options, {out, arguments.paths_to_read(), arguments.has("raw-ids")});
@@ -45,6 +47,10 @@ Command predict_command() {
                     {"out", "FILE", "a .csv or .h5 file, which is replaced"},
                     {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
                     {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
+                    {"groups", "WHICH",
+                     "under --formula: fitted (default), new to average over the groups, or zero for no group effect",
+                     names_of(Groups{})},
+                    {"terms", "", "under --formula: add each term's share of latent_mean, and its sd"},
                     {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
                     {"precision", "NAME", "double (default), or for a GP mixed: single precision if that is safe",
                      names_of(Precision{})},

@@ -16,11 +16,26 @@ using Json = nlohmann::ordered_json;
 
 void add_parameters(const services::ModelSummary& model, Json& json) {
   for (const auto& [name, value] : model.hyperparameters) json["hyperparameters"][name] = value;
-  for (const services::CoefficientSummary& each : model.coefficients) {
-    Json entry{{"name", each.name}, {"mean", each.mean}, {"sd", each.sd}};
+  for (const CoefficientSummary& each : model.coefficients) {
+    Json entry{{"name", each.name}, {"mean", each.mean}, {"sd", each.sd}, {"term", each.term}, {"kind", each.kind}};
+    if (std::isfinite(each.dof)) entry["dof"] = each.dof;
     if (!std::isnan(each.lower_95)) entry.update({{"lower_95", each.lower_95}, {"upper_95", each.upper_95}});
     json["coefficients"].push_back(std::move(entry));
   }
+  if (!model.posterior.empty()) {
+    json.update({{"posterior_form", model.posterior},
+                 {"aliased", model.aliased},
+                 {"smooths", Json::array()},
+                 {"variance_components", Json::array()}});
+    if (model.coefficients.empty()) json["coefficients"] = Json::array();
+  }
+  for (const VarianceComponent& each : model.components) {
+    Json entry{
+        {"name", each.name}, {"estimate", each.estimate}, {"lower_95", each.lower_95}, {"upper_95", each.upper_95}};
+    if (each.groups > 0) entry["groups"] = each.groups;
+    json["variance_components"].push_back(std::move(entry));
+  }
+  for (const SmoothSummary& each : model.smooths) json["smooths"].push_back({{"name", each.name}, {"dof", each.dof}});
   if (model.topics.empty()) return;
   for (const auto& [name, count] : model.corpus_counts) json[name] = count;
   for (std::size_t k = 0; k < model.topics.size(); ++k)
@@ -31,19 +46,55 @@ void add_parameters(const services::ModelSummary& model, Json& json) {
     json["correlations"].push_back({{"topics", {pair.first, pair.second}}, {"correlation", pair.correlation}});
 }
 
-void print_coefficients(std::span<const services::CoefficientSummary> all, Index most) {
+template <class Item>
+std::size_t widest_name(std::span<const Item> items, std::string_view title) {
+  std::size_t width = title.size();
+  for (const Item& each : items) width = std::max(width, each.name.size());
+  return width;
+}
+
+void print_coefficients(std::span<const CoefficientSummary> all, Index most) {
   const auto shown = all.first(std::min(most, std::ssize(all)));
   const bool has_intervals = !std::isnan(all[0].lower_95);
-  std::size_t width = 11;
-  for (const auto& each : shown) width = std::max(width, each.name.size());
-  fmt::print("\n{:<{}} {:>13}{}\n", "coefficient", width, "mean",
-             has_intervals ? fmt::format(" {:>13} {:>13} {:>13}", "sd", "2.5%", "97.5%") : "");
+  const bool has_dof =
+      std::ranges::any_of(shown, [](const CoefficientSummary& each) { return std::isfinite(each.dof); });
+  const std::size_t width = widest_name(shown, "coefficient");
+  fmt::print("\n{:<{}} {:>13}{}{}\n", "coefficient", width, "mean",
+             has_intervals ? fmt::format(" {:>13} {:>13} {:>13}", "sd", "2.5%", "97.5%") : "",
+             has_dof ? "       df" : "");
   for (const auto& each : shown) {
     fmt::print("{:<{}} {:>13.6g}", printable(each.name), width, each.mean);
     if (has_intervals) fmt::print(" {:>13.6g} {:>13.6g} {:>13.6g}", each.sd, each.lower_95, each.upper_95);
+    if (std::isfinite(each.dof)) fmt::print(" {:>8.3g}", each.dof);
     fmt::print("\n");
   }
   if (shown.size() < all.size()) fmt::print("... and {} more: see lgm inspect\n", all.size() - shown.size());
+}
+
+/// The hyperparameters that are in neither of a formula's two tables come last.
+void print_terms(const services::ModelSummary& model) {
+  const auto limit = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
+  std::size_t width = widest_name(std::span(model.components), "variance component");
+  if (!model.components.empty())
+    fmt::print("{:<{}} {:>13} {:>11} {:>11} {:>9}\n", "variance component", width, "estimate", "2.5%", "97.5%",
+               "groups");
+  for (const VarianceComponent& each : model.components) {
+    fmt::print("{:<{}} {:>13.6g} {:>11} {:>11}{}\n", printable(each.name), width, each.estimate, limit(each.lower_95),
+               limit(each.upper_95), each.groups > 0 ? fmt::format(" {:>9}", each.groups) : "");
+  }
+  width = widest_name(std::span(model.smooths), "smooth");
+  if (!model.smooths.empty())
+    fmt::print("{}{:<{}} {:>13}\n", model.components.empty() ? "" : "\n", "smooth", width, "effective df");
+  for (const SmoothSummary& each : model.smooths)
+    fmt::print("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
+  for (const auto& [name, value] : model.hyperparameters) {
+    if (name == "prior_sd" || name.starts_with("asinh_")) fmt::print("{}  {:.6g}\n", name, value);
+  }
+}
+
+void print_hyperparameters(const services::ModelSummary& model) {
+  const std::size_t width = widest_name(std::span(model.hyperparameters), "");
+  for (const auto& [name, value] : model.hyperparameters) fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
 }
 
 void print_topics(const services::ModelSummary& model, const std::string& corpus) {
@@ -94,7 +145,9 @@ Json Summary::as_json() const {
             {"objective", run.loss + run.regularizer},
             {"loss", run.loss},
             {"regularizer", run.regularizer},
-            {"kl", has_kl ? Json(model_.topics.empty() ? point.divergence() : run.regularizer * spec.eta()) : Json()},
+            {"kl", has_kl ? Json(model_.topics.empty() && point.cov_factor.size() > 0 ? point.divergence()
+                                                                                      : run.regularizer * spec.eta())
+                          : Json()},
             {"evidence_lower_bound", run.evidence},
             {"certifiable", spec.solver.certifiable},
             {"posterior", has_intervals},
@@ -103,6 +156,9 @@ Json Summary::as_json() const {
   if (!spec.data.test.empty()) {
     json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
   }
+  if (spec.has_formula()) json["formula"] = spec.glm.formula;
+  if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
+    json["reml"] = run.evidence + model_.to_restricted_likelihood;
   if (run.comparison) json["selection"] = comparison_as_json(*run.comparison);
   add_parameters(model_, json);
   return json;
@@ -115,6 +171,7 @@ void Summary::print(bool json, Index most_coefficients) const {
   const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();
   if (run.comparison) print_comparison(*run.comparison);
   fmt::print("{}\n", printable(fitted_->describe()));
+  if (spec.has_formula()) fmt::print("formula     {}\n", printable(spec.glm.formula));
   fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n{}", name_of(run.status), last.iteration,
              last.passes, run.rows, describe_times(run));
   if (!run.trajectory.empty())
@@ -122,6 +179,8 @@ void Summary::print(bool json, Index most_coefficients) const {
                run.regularizer);
   if (!std::isnan(run.evidence))
     fmt::print("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);
+  if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
+    fmt::print("REML        log likelihood {:.10g}\n", run.evidence + model_.to_restricted_likelihood);
   if (spec.solver.certifiable && model_.topics.empty())
     fmt::print("rows        a tenth chose the standardisation and the hyperparameters, and the others q\n");
   if (!spec.data.test.empty()) {
@@ -130,11 +189,11 @@ void Summary::print(bool json, Index most_coefficients) const {
   }
   fmt::print("\n");
   if (!model_.topics.empty()) return print_topics(model_, fitted_->describe_data(false));
-  std::size_t width = 0;
-  for (const Hyperparameter& each : model_.hyperparameters) width = std::max(width, each.name.size());
-  for (const auto& [name, value] : model_.hyperparameters)
-    fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
+  (spec.has_formula() ? print_terms : print_hyperparameters)(model_);
   if (!model_.coefficients.empty()) print_coefficients(model_.coefficients, most_coefficients);
+  if (model_.posterior == "factorized")
+    fmt::print(
+        "\nq is factorized between the largest crossed groups. Its mean is exact, and its sds are a little small.\n");
   if (const std::string note = note_on_spread(spec); !note.empty()) fmt::print("\n{}\n", note);
 }
 

@@ -12,7 +12,8 @@ std::unique_ptr<services::FittedModel> load_model(services::Context& context, co
 /// Shows a run, for people or as JSON.
 class Summary {
  public:
-  explicit Summary(const Run& run) : run_(run), fitted_(services::FittedModel::of(run)), model_(fitted_->summarize()) {}
+  explicit Summary(const Run& run, bool levels = false)
+      : run_(run), fitted_(services::FittedModel::of(run)), model_(fitted_->summarize(levels)) {}
 
   /// What a user must know before trusting the run.
   [[nodiscard]] Strings warnings() const;

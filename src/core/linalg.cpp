@@ -13,6 +13,7 @@ using Length = std::size_t;
 void dgemm_(Flag, Flag, Int, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length, Length);
 void dgemv_(Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length);
 void dtrmm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
+void dsymm_(Flag, Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length, Length);
 void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, Length);
 using Single = const float*;
 void sgemm_(Flag, Flag, Int, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length, Length);
@@ -118,6 +119,16 @@ void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y)
 void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b) {
   dtrmm_(flag(side), flag(triangle), flag(op), "N", integer(b.rows()), integer(b.cols()), real(1), t.data(), stride(t),
          b.data(), stride(b), 1, 1, 1, 1);
+}
+
+void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c) {
+  dsymm_("L", "L", integer(c.rows()), integer(c.cols()), real(1), s.data(), stride(s), b.data(), stride(b), real(0),
+         c.data(), stride(c), 1, 1);
+}
+
+void square_lower(MatrixRef lower) {
+  int info = 0;
+  dlauum_("L", integer(lower.rows()), lower.data(), stride(lower), &info, 1);
 }
 
 void multiply(const ConstRefOf<float>& a, Op op_a, const ConstRefOf<float>& b, Op op_b, RefOf<float> c) {

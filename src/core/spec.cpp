@@ -9,9 +9,22 @@ bool Spec::bounds_evidence() const {
          objective.covariance != CovarianceForm::point && !solver.certifiable;
 }
 
+std::optional<std::string> Spec::needs_dense_posterior() const {
+  // Without a conditional variance, collapsed and joint are the same as elbo.
+  if (is_predictive(objective.kind)) return "--objective " + name_of(objective.kind);
+  if (objective.covariance != CovarianceForm::full) return "--covariance " + name_of(objective.covariance);
+  if (objective.smoothing > 0) return "--smoothing";
+  if (objective.loss != LossKind::log) return "--loss " + name_of(objective.loss);
+  if (objective.max_mean_norm || objective.min_eigenvalue || objective.max_eigenvalue) return "a constraint on q";
+  if (solver.certifiable) return "--certifiable";
+  if (solver.precision == Precision::mixed) return "--precision mixed";
+  return std::nullopt;
+}
+
 std::vector<std::string*> Spec::model_file_members() {
   std::vector paths{&glm.prior, &ctm.vocab, &ctm.topics_init, &ctm.prior_mean, &ctm.prior_covariance};
   if (gp.starts_from_file()) paths.push_back(&gp.inducing_init);
+  for (std::string& graph : glm.graphs) paths.push_back(&graph);
   std::erase_if(paths, [](const std::string* path) { return path->empty(); });
   return paths;
 }

@@ -21,6 +21,10 @@ inline Strings names_of(Transform) { return {"none", "log", "log1p", "asinh"}; }
 enum class LossKind { log, brier };
 inline Strings names_of(LossKind) { return {"log", "brier"}; }
 
+/// How a GLM holds q. A sparse q is exact, and a factorized one is independent between its largest grouping factors.
+enum class Posterior { automatic, dense, sparse, factorized };
+inline Strings names_of(Posterior) { return {"auto", "dense", "sparse", "factorized"}; }
+
 /// The parts of a model that can be kept at their starting values.
 enum class Fixed { kernel, inducing, mean, noise, dof, transform, prior, topics, all };
 inline Strings names_of(Fixed) {
@@ -71,6 +75,12 @@ struct LikelihoodSpec {
 };
 
 struct GlmSpec {
+  std::string formula;
+  Strings graphs;  ///< The files that the formula names.
+  // Under a formula these priors are wide, unless their sd is given.
+  bool has_wide_prior = false;
+  bool has_wide_intercept = false;
+  Posterior posterior = Posterior::automatic;
   double prior_sd = 1;
   bool learn_prior_sd = false;
   double intercept_sd = 10;
@@ -142,6 +152,9 @@ struct Spec {
   SolverSpec solver;
 
   [[nodiscard]] double eta() const { return objective.eta.value_or(1); }
+  [[nodiscard]] bool has_formula() const { return !glm.formula.empty(); }
+  /// The first option, if any, under which the best q has no sparse precision.
+  [[nodiscard]] std::optional<std::string> needs_dense_posterior() const;
   [[nodiscard]] bool is_fixed(Fixed part) const;
   [[nodiscard]] bool starts_warm() const { return solver.follows_candidate || !solver.init.empty(); }
   /// Whether the objective is minus a lower bound on the log evidence of all the rows.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
+#include "data/computed_columns.hpp"
 #include "data/text/dates.hpp"
 #include "data/text/names.hpp"
 
@@ -49,13 +50,13 @@ std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) 
   column_of_number_.clear();
   for (const Column& column : schema_.columns) {
     std::optional<Index>& field = fields.emplace_back();
-    if (use_ == Use::predicting && column.role == Role::weight) continue;
+    if (column.is_computed() || (use_ == Use::predicting && column.role == Role::weight)) continue;
     if (const auto number = header.has_pairs ? Numbered::number(column.name) : std::nullopt) {
       column_of_number_[*number] = std::ssize(fields) - 1;
       continue;
     }
     const auto is_renamed = [&] { return field && header.names()[*field] != normal_name(column.name); };
-    const bool is_optional = use_ == Use::predicting && column.role == Role::target;
+    const bool is_optional = use_ == Use::predicting && (column.role == Role::target || column.is_optional);
     field = header.find(column.name);
     if (!field && column.role == Role::target && (header.has_pairs || !is_optional)) field = header.label;
     if (is_renamed() && names.contains(header.names()[*field])) field.reset();
@@ -170,6 +171,7 @@ void Cells::complete(const std::vector<std::optional<Index>>& fields, Chunk& chu
       if (!fields[c]) from_numbers(c, false, chunk);
     }
   }
+  compute_columns(*this, chunk);
   for (std::vector<double>& column : columns.dense) column.resize(columns.rows);
 }
 

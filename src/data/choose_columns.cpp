@@ -4,6 +4,7 @@
 #include <set>
 
 #include "data/column_kinds.hpp"
+#include "data/formula_columns.hpp"
 #include "data/shares.hpp"
 
 namespace lgm {
@@ -28,7 +29,8 @@ Numbered survey_pairs(Cluster& cluster, const Spec& spec) {
   cluster.sum(counts);
   Numbered numbered{static_cast<Index>(-most[1]), static_cast<Index>(most[0]) + 1, false, most[2]};
   const Index width = numbered.end - numbered.first;
-  const bool names_columns = !spec.data.features.empty() || !spec.data.ignore.empty() || !spec.data.categorical.empty();
+  const bool names_columns =
+      spec.has_formula() || !spec.data.features.empty() || !spec.data.ignore.empty() || !spec.data.categorical.empty();
   const bool is_thin = width > kMostAlwaysDense && counts[1] * kZerosForSparse < counts[0] * width;
   numbered.is_sparse = spec.model == ModelKind::glm && !names_columns && (is_thin || width > kMostColumns);
   return numbered;
@@ -84,6 +86,15 @@ class RoleAssignment {
     }
     if (!categorical.empty())
       refuse_option("categorical", "names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
+    return std::move(schema_);
+  }
+
+  Schema with_formula(Column target, Strings& warnings) && {
+    for (const Index field : fields_of(spec_.data.ignore, "--ignore")) claim(field, "--ignore");
+    Strings others;
+    if (Formula::parse(spec_.glm.formula).has_dot)
+      others = other_columns(fields_of(spec_.data.categorical, "--categorical"), {}, warnings);
+    add_formula_columns(spec_, header_, kinds_, std::move(target), others, schema_);
     return std::move(schema_);
   }
 
@@ -157,8 +168,9 @@ Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const C
   const Numbered numbered = has_pairs ? survey_pairs(cluster, spec) : Numbered();
   return cluster.from_root([&] {
     RoleAssignment roles(spec, table != nullptr ? *table : *first, numbered);
-    roles.add_target(target);
+    if (!spec.has_formula()) roles.add_target(target);
     roles.add_role(spec.data.weights, Role::weight, Domain::non_negative, "--weights");
+    if (spec.has_formula()) return std::move(roles).with_formula(target, warnings);
     roles.add_role(spec.data.offset, Role::offset, Domain::real, "--offset");
     roles.add_role(spec.data.trials, Role::trials, Domain::count, "--trials");
     return std::move(roles).with_features(warnings);

@@ -157,6 +157,15 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
     column.levels = choose_labels(column, found, positive, paths);
     return {};
   }
+  if (!column.graph.empty()) {
+    const std::unordered_set<std::string_view> areas(column.levels.begin(), column.levels.end());
+    for (const Level& level : found) {
+      if (areas.contains(level.name)) continue;
+      refuse("{}: column '{}' is {}, which is not in the graph {}.\nPair an area that has no neighbour with itself.",
+             level.first.describe(paths), column.name, quoted_field(level.name), column.graph);
+    }
+    return {};
+  }
   Strings warnings;
   if (column.required_by.empty()) {
     warnings = check_for_missing_marks(column, found, paths);
@@ -185,6 +194,12 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   }
   if (!allows_unseen)
     refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
+  if (column.is_closed) {
+    refuse(
+        "{}, which training never saw, so it has no fixed effect.\nOnly a random effect, (1 | g), extends to new "
+        "groups.",
+        what);
+  }
   return {fmt::format("{}, which training never saw. The effect of such a category is left at its prior ({} row{}).",
                       what, rows, rows == 1 ? "" : "s")};
 }

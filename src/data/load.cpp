@@ -197,7 +197,8 @@ void measure_on_prior_rows(Cluster& cluster, const Spec& spec, bool real_target,
   const Shard sample = Split::for_prior(spec.solver.seed).of(cluster, shard);
   measure_columns(cluster, sample, spec, real_target, schema);
   for (const Index c : schema.features()) {
-    if (schema.columns[c].has_levels()) choose_reference(cluster, sample, c, schema.columns[c], shard);
+    Column& column = schema.columns[c];
+    if (column.has_levels() && column.graph.empty()) choose_reference(cluster, sample, c, column, shard);
   }
 }
 

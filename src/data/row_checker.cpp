@@ -62,13 +62,15 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
       place.refuse(cells_.paths(), "column '{}' is {}, but {} needs {}.", column.name, value,
                    column.required_by.empty() ? "the model" : column.required_by, need);
     }
-    if (is_predicting && column.role == Role::target) continue;
+    if (is_predicting && (column.role == Role::target || column.is_optional)) continue;
     if (missing_ == Missing::error) {
       place.refuse(cells_.paths(),
                    "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
                    column.has_levels() ? " If a name such as NA is a category, give --na-values ''." : "");
     }
-    ++missing_counts_[c];
+    // A value that is missing in a source is missing in what is computed from it, which then decides on the row.
+    if (!column.is_computed()) ++missing_counts_[c];
+    if (column.role == Role::source) continue;
     const bool is_imputed = missing_ == Missing::impute && column.role == Role::feature;
     if (is_imputed && column.has_levels()) value = cells_.from_text(c, kImputedLevel, {}, place);
     stays = stays && (is_predicting || is_imputed);

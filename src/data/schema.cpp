@@ -13,7 +13,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::feature, "feature"},
                                     {Role::target, "target"},
                                     {Role::weight, "weight"},
                                     {Role::offset, "offset"},
-                                    {Role::trials, "trials"}})
+                                    {Role::trials, "trials"},
+                                    {Role::source, "source"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::non_negative, "non-negative"},
                                       {Domain::positive, "positive"},
@@ -24,7 +25,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::label, "label"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
-                                                centre, scale)
+                                                centre, scale, expression, is_optional, is_closed, graph, edges)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 

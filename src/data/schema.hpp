@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "core/record.hpp"
@@ -7,7 +8,8 @@
 
 namespace lgm {
 
-enum class Role { feature, target, weight, offset, trials };
+/// A source is read only so that other columns can be computed from it.
+enum class Role { feature, target, weight, offset, trials, source };
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
 /// training never saw is stored as levels.size(). A time is in days since 1970.
@@ -29,6 +31,14 @@ struct Column {
   double centre = 0;
   double scale = 1;
 
+  // Only a formula sets these.
+  std::string expression;    ///< How it is computed from other columns. It is empty for a column of the files.
+  bool is_optional = false;  ///< Whether rows to predict may lack it.
+  bool is_closed = false;    ///< Whether a category that training never saw is refused.
+  std::string graph;         ///< The file that gave the levels and the edges of car().
+  std::vector<std::array<Index, 2>> edges;
+
+  [[nodiscard]] bool is_computed() const { return !expression.empty(); }
   [[nodiscard]] bool has_levels() const { return domain == Domain::category || domain == Domain::label; }
   /// The sd as a model sees it; 1 for a constant column.
   [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }

@@ -114,7 +114,8 @@ void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, boo
     const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
     if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;
     column.sd = is_constant ? 0 : std::sqrt(mean_at(k));
-    if (!spec.data.standardize) continue;
+    // A formula's terms scale their own inputs.
+    if (!spec.data.standardize || (spec.has_formula() && column.role == Role::feature)) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
     column.scale = size > 0 ? size : 1;

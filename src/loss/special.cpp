@@ -59,6 +59,9 @@ double normal_quantile(double p) { return -std::numbers::sqrt2 * math::erfc_inv(
 
 double student_cdf(double dof, double z) { return math::cdf(math::students_t_distribution<double, Quiet>(dof), z); }
 
+double student_quantile(double dof, double p) {
+  return find_crossing([=](double z) { return student_cdf(dof, z) - p; }, normal_quantile(p), 1);
+}
 double gamma_quantile(double a, double p) { return boost::math::gamma_p_inv(a, p); }
 
 double gamma_lower(double a, double x) {

@@ -15,6 +15,7 @@ double digamma(double x);
 double normal_cdf(double z);
 double normal_quantile(double p);
 double student_cdf(double dof, double z);
+double student_quantile(double dof, double p);
 double gamma_lower(double a, double x);  ///< Regularised: P(a, x).
 double gamma_upper(double a, double x);  ///< 1 - P(a, x).
 double gamma_quantile(double a, double p);

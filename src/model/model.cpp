@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/random.hpp"
+#include "model/additive/additive.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -116,7 +117,8 @@ Model::Model(Spec spec, Schema schema, const Record& structure)
     : spec_(std::move(spec)),
       schema_(std::move(schema)),
       observation_part_{0, Observation::starting_parameters(spec_, schema_).size()},
-      latent_(definition_of(spec_.model).make(spec_, schema_, structure)) {}
+      latent_(Additive::is_structure(structure) ? std::make_unique<Additive>(spec_, schema_, structure)
+                                                : definition_of(spec_.model).make(spec_, schema_, structure)) {}
 
 std::vector<Index> Model::rows_to_sample(const Spec& spec, Index rows) {
   const bool is_gp = spec.model == ModelKind::gp;

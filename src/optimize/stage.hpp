@@ -19,6 +19,7 @@ enum class Method {
   topics_validated,    ///< Learns the model and each q, while the validation loss falls.
   topics_on_all,
   documents_at_end,  ///< Fits each q under the run's own objective.
+  sparse_newton,     ///< Fits a sparse q and theta together, as src/sparse does.
 };
 
 /// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume

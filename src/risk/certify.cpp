@@ -48,7 +48,7 @@ void judge(Guarantee& out, double value, const Baseline& baseline) {
     out.vacuous = fmt::format("it is no better than {}, {:.4g}", baseline.name, baseline.risk);
 }
 
-std::vector<Term> terms_of(const PacBayes& inequality, const char* loss, double gibbs, double kl, double width) {
+std::vector<BoundTerm> terms_of(const PacBayes& inequality, const char* loss, double gibbs, double kl, double width) {
   return {{"n", "rows", inequality.rows},
           {"G", fmt::format("the mean Gibbs {} on them", loss), gibbs},
           {"KL", "from the prior", kl},

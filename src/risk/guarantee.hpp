@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-struct Term {
+struct BoundTerm {
   std::string name;
   std::string meaning;
   double value;
@@ -25,7 +25,7 @@ struct Guarantee {
   std::string source;
   std::string promise;
   std::string vacuous;  ///< Why the value says nothing; empty if it does say something.
-  std::vector<Term> terms;
+  std::vector<BoundTerm> terms;
   Strings unmet;  ///< Each names an assumption, and the options that would meet it.
 
   /// Returns `holds`.

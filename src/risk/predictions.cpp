@@ -63,14 +63,14 @@ struct Gaps {
   std::vector<bool> input;
   std::vector<bool> target;
 };
-Gaps fill_gaps(const Schema& schema, Shard& shard) {
+Gaps fill_gaps(const Schema& schema, const std::vector<bool>& is_needed, Shard& shard) {
   Gaps gaps{std::vector<bool>(shard.local_rows()), std::vector<bool>(shard.local_rows())};
   for (std::size_t c = 0; c < schema.columns.size(); ++c) {
     const Column& column = schema.columns[c];
     for (Index i = 0; i < shard.local_rows(); ++i) {
       if (!std::isnan(shard.held.dense[c][i])) continue;
       shard.held.dense[c][i] = column.domain == Domain::positive ? 1 : 0;
-      (column.role == Role::target ? gaps.target : gaps.input)[i] = true;
+      if (is_needed[c]) (column.role == Role::target ? gaps.target : gaps.input)[i] = true;
     }
   }
   return gaps;
@@ -86,28 +86,54 @@ void require_levels(const std::vector<double>& quantiles) {
   }
 }
 
-RowPredictor::RowPredictor(const Model& model, const Point& point, std::vector<double> quantiles, bool has_target,
-                           bool allows_single)
+RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted)
     : schema_(model.schema()),
+      has_intercept_(model.spec().intercept),
       observation_(model.observation(point)),
       evaluator_(begin_forecasts(model, point, Output::total_variance)),
-      quantiles_(std::move(quantiles)),
-      has_cdf_(has_target && schema_.target().levels.empty()),
+      quantiles_(std::move(wanted.quantiles)),
+      has_cdf_(wanted.has_target && schema_.target().levels.empty()),
       names_{"mean", "sd", "latent_mean", "latent_sd"} {
   require_levels(quantiles_);
-  if (allows_single) evaluator_->try_single(observation_.resolution());
+  for (const Column& column : schema.columns) is_needed_.push_back(column.role != Role::source && !column.is_optional);
+  const auto part = [&](std::optional<std::string> only) {
+    return as_additive(model)->begin({}, model.latent_point(point), {wanted.groups, std::move(only)});
+  };
+  if (wanted.groups != Groups::fitted) evaluator_ = part({});
+  if (wanted.allows_single) evaluator_->try_single(observation_.resolution());
   for (const double level : quantiles_) names_.push_back(fmt::format("q{}", level));
   for (const std::string& label : schema_.target().levels) names_.push_back("p_" + label);
-  if (has_target) names_.insert(names_.end(), {"log_density", "observed"});
+  if (wanted.has_target) names_.insert(names_.end(), {"log_density", "observed"});
   if (has_cdf_) names_.emplace_back("cdf");
   if (has_cdf_ && observation_.kind().is_discrete()) names_.emplace_back("cdf_below");
+  if (!wanted.by_term) return;
+  for (const std::string& label : as_additive(model)->predictor().labels()) {
+    terms_.push_back(part(label));
+    names_.insert(names_.end(), {"term:" + label, "term_sd:" + label});
+  }
+}
+
+void RowPredictor::add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
+                             Matrix& out) const {
+  const Warp::Moments target = observation_.warp().latent(0, 1);
+  Marginals found;
+  for (Index c = out.cols() - 2 * std::ssize(panels); const auto& panel : panels) {
+    panel->forward(rows, found);
+    const double centre = has_intercept_ && panel == panels[0] ? target.mean : 0;
+    for (Index i = 0; i < rows.count(); ++i) {
+      if (std::isnan(out(first_row + i, 2))) continue;  // The row lacks an input, and so has no latent mean.
+      out(first_row + i, c) = centre + target.sd * found.mean[i];
+      out(first_row + i, c + 1) = target.sd * std::sqrt(found.variance[i] + found.conditional[i]);
+    }
+    c += 2;
+  }
 }
 
 Matrix RowPredictor::predict(Shard shard, int threads) const {
   const Strings& labels = schema_.target().levels;
   const bool has_steps = has_cdf_ && observation_.kind().is_discrete();
   const Warp& warp = observation_.warp();
-  const Gaps gaps = fill_gaps(schema_, shard);
+  const Gaps gaps = fill_gaps(schema_, is_needed_, shard);
   Matrix out = Matrix::Constant(shard.local_rows(), std::ssize(names_), kNaN);
   const auto write_row = [&](Index row, const Forecast& forecast) {
     if (gaps.input[row]) return;
@@ -126,10 +152,13 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
     if (has_steps) out(row, c) = forecast.distribution.cdf(forecast.z - 1);
   };
   parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
-    return [&, forecaster = std::make_shared<Forecaster>(observation_, *evaluator_)](Index item) {
+    std::vector<std::shared_ptr<Panel>> panels;
+    for (const auto& term : terms_) panels.push_back(term->make_panel());
+    return [&, panels, forecaster = std::make_shared<Forecaster>(observation_, *evaluator_)](Index item) {
       forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
         write_row(item * shard.blocks.block_rows + i, forecast);
       });
+      add_terms(shard.block(shard.first_block + item), item * shard.blocks.block_rows, panels, out);
     };
   });
   return out;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/model.hpp"
+#include "model/additive/summary.hpp"
 
 namespace lgm {
 
@@ -14,16 +14,29 @@ struct Predictions {
 /// `has_target` it adds the observed value, its log density and, but for a label, its place in the distribution.
 class RowPredictor {
  public:
-  /// `model` must outlast it.
-  RowPredictor(const Model& model, const Point& point, std::vector<double> quantiles, bool has_target,
-               bool allows_single = false);
+  struct Wanted {
+    std::vector<double> quantiles;
+    bool has_target = false;
+    bool allows_single = false;
+    // These two need a model that is made of terms.
+    Groups groups = Groups::fitted;
+    bool by_term = false;  ///< Adds the mean and the sd of each term of the latent function.
+  };
+  /// `model` must outlast it. `schema` is the one by which the rows are read.
+  RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted);
 
   [[nodiscard]] const Strings& names() const { return names_; }
   /// The values of Predictions, for a shard that is held. It does not communicate.
   [[nodiscard]] Matrix predict(Shard shard, int threads) const;
 
  private:
+  void add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
+                 Matrix& out) const;
+
   const Schema& schema_;
+  std::vector<bool> is_needed_;  ///< It says of each column whether a row without it has no prediction.
+  std::vector<std::unique_ptr<LatentEvaluator>> terms_;
+  bool has_intercept_;
   Observation observation_;
   std::unique_ptr<LatentEvaluator> evaluator_;
   std::vector<double> quantiles_;

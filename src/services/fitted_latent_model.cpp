@@ -5,7 +5,9 @@
 #include "data/exchange.hpp"
 #include "data/files.hpp"
 #include "data/formats/memory_table.hpp"
+#include "data/formula_columns.hpp"
 #include "data/load.hpp"
+#include "model/glm/design.hpp"
 #include "risk/certify.hpp"
 #include "services/fitted_model.hpp"
 #include "train/trainer.hpp"
@@ -39,8 +41,7 @@ class FittedLatentModel final : public FittedModel {
                        describe_features(stored_.schema, "feature"));
   }
 
-  [[nodiscard]] ModelSummary summarize() const override {
-    constexpr double kNormal975 = 1.959963984540054;
+  [[nodiscard]] ModelSummary summarize(bool levels) const override {
     const Spec& spec = stored_.spec;
     ModelSummary summary{.likelihood = spec.likelihood.name,
                          .warnings = model_.latent().warnings(model_.latent_point(stored_.point)),
@@ -49,12 +50,18 @@ class FittedLatentModel final : public FittedModel {
       summary.evidence_condition = fmt::format(", if the {} are independent given the inducing values",
                                                spec.objective.kind == Objective::joint ? "blocks" : "rows");
     }
-    const double reach = why_no_intervals(spec).empty() ? kNormal975 : kNaN;
-    const Coefficients found = model_.coefficients(stored_.point).value_or(Coefficients());
-    for (Index j = 0; j < found.mean.size(); ++j) {
-      const double mean = found.mean[j];
-      summary.coefficients.push_back(
-          {found.names[j], mean, found.sd[j], mean - reach * found.sd[j], mean + reach * found.sd[j]});
+    if (const Additive* additive = as_additive(model_)) {
+      const AdditiveSummary terms(model_, stored_.point, why_no_intervals(spec).empty());
+      summary.warnings = terms.warnings();
+      summary.coefficients = terms.coefficients(levels);
+      summary.components = terms.components();
+      summary.smooths = terms.smooths();
+      summary.aliased = terms.aliased();
+      summary.posterior = additive->form();
+      if (likelihood_named(spec.likelihood.name).is_gaussian() && !additive->has_conditional_variance())
+        summary.to_restricted_likelihood = terms.to_restricted_likelihood();
+    } else if (spec.model == ModelKind::glm) {
+      add_plain_coefficients(summary);
     }
     return summary;
   }
@@ -65,9 +72,18 @@ class FittedLatentModel final : public FittedModel {
     const bool is_mixed = options.precision == Precision::mixed;
     if (is_mixed && stored_.spec.model != ModelKind::gp)
       refuse_option("precision", "mixed applies only to the predictions of a GP.");
-    Loaded loaded = read(context, data, Use::predicting, Reuse::once, options.id);
-    const auto predictor =
-        std::make_shared<RowPredictor>(model_, stored_.point, options.quantiles, loaded.has_target, is_mixed);
+    if (!stored_.spec.has_formula() && (options.groups || options.by_term))
+      refuse_option(options.groups ? "groups" : "terms", "applies only to a run with --formula.");
+    const Groups groups = options.groups.value_or(Groups::fitted);
+    const std::optional<Schema> relaxed =
+        groups == Groups::fitted
+            ? std::nullopt
+            : std::optional(without_groups(stored_.schema, formula_of(stored_.spec, stored_.schema)));
+    const Schema& schema = relaxed ? *relaxed : stored_.schema;
+    Loaded loaded = read(context, data, schema, Use::predicting, Reuse::once, options.id);
+    const auto predictor = std::make_shared<RowPredictor>(
+        model_, stored_.point, schema,
+        RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups, options.by_term});
     const auto shard = std::make_shared<Shard>(std::move(loaded.shard));
     PredictionStream stream{
         .names = predictor->names(), .rows = shard->blocks.rows, .warnings = std::move(loaded.warnings)};
@@ -88,21 +104,55 @@ class FittedLatentModel final : public FittedModel {
   }
 
   Report evaluate(Context& context, const Data& data) const override {
-    const Loaded loaded = read(context, data, Use::scoring, Reuse::once);
+    const Loaded loaded = read(context, data, stored_.schema, Use::scoring, Reuse::once);
     const Scores scores = score(context.cluster, model_, stored_.point, loaded.shard, context.threads);
     return {{{"rows", loaded.shard.blocks.rows}}, scores.figures(), loaded.warnings};
   }
 
  private:
+  void add_plain_coefficients(ModelSummary& summary) const {
+    const double reach = why_no_intervals(stored_.spec).empty() ? kNormal975 : kNaN;
+    const Coefficients found = model_.coefficients(stored_.point).value();
+    for (Index j = 0; j < found.mean.size(); ++j) {
+      const double mean = found.mean[j];
+      summary.coefficients.push_back({found.names[j], mean, found.sd[j], mean - reach * found.sd[j],
+                                      mean + reach * found.sd[j], found.names[j], "fixed"});
+    }
+    for (const Design::Category& category : Design(stored_.spec, stored_.schema).categories) {
+      const std::string& name = stored_.schema.columns[category.column].name;
+      for (CoefficientSummary& each : std::span(summary.coefficients).subspan(category.first, category.size())) {
+        each.term = category.random ? "(1 | " + name + ")" : name;
+        if (category.random) each.kind = "random";
+      }
+      const auto sd = std::ranges::find(summary.hyperparameters, "random_sd[" + name + "]", &Hyperparameter::name);
+      if (category.random)
+        summary.components.push_back({.name = sd->name, .estimate = sd->value, .groups = category.levels});
+    }
+  }
+
+  /// The bounds need the prior's whitening, which only a dense q has.
+  [[nodiscard]] Certification certify_sparse(Context& context, const Shard& shard,
+                                             const CertifyOptions& options) const {
+    constexpr Index kMostWeights = 10'000;
+    const Additive& additive = *as_additive(model_);
+    if (additive.size() > kMostWeights || additive.is_factorized())
+      return uncertifiable(fmt::format("it needs an exact posterior of at most {} weights.", kMostWeights));
+    Point point = additive.densified(model_.latent_point(stored_.point));
+    point.theta = stored_.point.theta;
+    return certify_rows(context.cluster, model_, point, shard, options);
+  }
+
   Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const override {
-    const Shard shard = read(context, data, Use::scoring, Reuse::seldom).shard;
+    const Shard shard = read(context, data, stored_.schema, Use::scoring, Reuse::seldom).shard;
     require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
                       {fingerprint(context.cluster, shard, stored_.schema.width()), shard.blocks.rows},
                       DataSpec{data.files}.name(), provenance_.path);
+    if (as_additive(model_) != nullptr && as_additive(model_)->is_sparse())
+      return certify_sparse(context, shard, options);
     return certify_rows(context.cluster, model_, stored_.point, shard, options);
   }
 
-  Loaded read(Context& context, const Data& data, Use use, Reuse reuse,
+  Loaded read(Context& context, const Data& data, const Schema& schema, Use use, Reuse reuse,
               const std::optional<std::string>& id = {}) const {
     if (reuse == Reuse::once) require_effect(data.reading, data.files);
     const DataSpec& trained = stored_.spec.data;
@@ -115,7 +165,7 @@ class FittedLatentModel final : public FittedModel {
                 .table = table.get(),
                 .id = id};
     if (input.reading.na_values.empty()) input.reading.na_values = trained.reading.na_values;
-    return lgm::load(context.cluster, input, stored_.schema, use);
+    return lgm::load(context.cluster, input, schema, use);
   }
 
   Model model_;
@@ -131,7 +181,7 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
     parts.push_back(column.name);
     if (column.domain == Domain::time) parts.back() += " (a time, in days)";
     if (column.has_levels())
-      parts.back() += fmt::format(" ({} {})", column.levels.size(), column.random ? "random intercepts" : "categories");
+      parts.back() += fmt::format(" ({} {})", column.levels.size(), column.random ? "groups" : "categories");
   }
   const Numbered& numbered = schema.numbered;
   const Index count = std::ssize(parts) + numbered.sparse_count();

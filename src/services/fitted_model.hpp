@@ -23,6 +23,8 @@ struct PredictOptions {
   std::vector<double> quantiles;
   std::optional<std::string> id;  ///< A column to copy from the input to the output.
   std::optional<Precision> precision;
+  std::optional<Groups> groups;
+  bool by_term = false;
 };
 
 /// Predictions in input order. In each round every rank calls `next` and gets some rows, so none holds them all.
@@ -60,7 +62,8 @@ class FittedModel {
   [[nodiscard]] virtual std::string describe() const = 0;
   /// The training data as it was interpreted: its size and its columns or vocabulary.
   [[nodiscard]] virtual std::string describe_data(bool is_streamed) const = 0;
-  [[nodiscard]] virtual ModelSummary summarize() const = 0;
+  /// Under a formula, the coefficients are only the fixed effects unless `levels` is set.
+  [[nodiscard]] virtual ModelSummary summarize(bool levels) const = 0;
 
   /// The stream refers to this model, which must outlive it.
   virtual PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const = 0;

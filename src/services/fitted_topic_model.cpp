@@ -69,7 +69,7 @@ class FittedTopicModel final : public FittedModel {
         left_out > 0 ? fmt::format("; {} tokens of words that no topic has are left out", left_out) : "");
   }
 
-  [[nodiscard]] ModelSummary summarize() const override {
+  [[nodiscard]] ModelSummary summarize(bool /*levels*/) const override {
     ModelSummary summary{"multinomial", ", given the topics, mu and Sigma"};
     const Strings names = word_names(stored_.structure);
     for (const char* count : {"documents", "empty_documents", "tokens"})
@@ -87,6 +87,8 @@ class FittedTopicModel final : public FittedModel {
     refuse_for_topics("quantiles", !options.quantiles.empty());
     refuse_for_topics("id", options.id.has_value());
     refuse_for_topics("precision", options.precision.has_value());
+    refuse_for_topics("groups", options.groups.has_value());
+    refuse_for_topics("terms", options.by_term);
     const Corpus corpus = read(context, data);
     const auto found = std::make_shared<Predictions>(predict_topics(model_, stored_.spec, corpus, context.threads));
     return {found->names, corpus.documents(), 1,

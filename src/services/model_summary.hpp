@@ -1,17 +1,8 @@
 #pragma once
 
-#include "model/latent.hpp"
+#include "model/additive/summary.hpp"
 
 namespace lgm::services {
-
-struct CoefficientSummary {
-  std::string name;
-  double mean;
-  double sd;
-  // The credible interval is NaN if q is not a posterior.
-  double lower_95;
-  double upper_95;
-};
 
 struct TopicSummary {
   double share;  ///< The topic's share of the training tokens.
@@ -33,6 +24,11 @@ struct ModelSummary {
   Strings warnings;
   std::vector<Hyperparameter> hyperparameters;
   std::vector<CoefficientSummary> coefficients;
+  std::vector<VarianceComponent> components;
+  std::vector<SmoothSummary> smooths;
+  Strings aliased;
+  std::string posterior;                   ///< It is dense, sparse or factorized.
+  double to_restricted_likelihood = kNaN;  ///< It is as in AdditiveSummary.
   std::vector<std::pair<std::string, Index>> corpus_counts;
   std::vector<TopicSummary> topics;
   std::vector<TopicPair> strongest_pairs;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "formula/formula.hpp"
 #include "model/gp/kernel_expression.hpp"
 #include "model/kinds.hpp"
 
@@ -33,11 +34,38 @@ Spec inherit(Spec earlier, const Arguments& arguments) {
   return earlier;
 }
 
+/// Sets the members that a formula stands for.
+void apply_formula(Spec& spec, const Arguments& arguments) {
+  for (const auto& [name, advice] : {std::pair("target", "before the ~"),
+                                     {"features", "after the ~"},
+                                     {"random", "as (1 | g)"},
+                                     {"offset", "as offset(x)"},
+                                     {"trials", "as cbind(successes, trials - successes)"},
+                                     {"no-intercept", "as + 0"}}) {
+    if (arguments.has(name)) refuse_option(name, "cannot be given with --formula. Write it there, {}.", advice);
+  }
+  if (!spec.solver.init.empty()) {
+    spec.glm.has_wide_prior = spec.glm.has_wide_prior && !spec.glm.learn_prior_sd;
+    return;
+  }
+  const Formula formula = Formula::parse(spec.glm.formula);
+  spec.data.target = formula.target.label();
+  if (formula.trials) spec.data.trials = formula.trials->label();
+  if (formula.offset) spec.data.offset = formula.offset->label();
+  spec.intercept = formula.fixed.intercept;
+  for (const TermCall& call : formula.calls) {
+    if (!call.graph.empty()) spec.glm.graphs.push_back(call.graph);
+  }
+  spec.glm.has_wide_prior = !arguments.has("prior-sd");
+  spec.glm.has_wide_intercept = !arguments.has("intercept-sd");
+}
+
 }  // namespace
 
 Spec resolve(const Arguments& arguments, const std::optional<Spec>& earlier) {
   Spec spec = with_arguments(earlier ? inherit(*earlier, arguments) : Spec(), arguments);
   if (reads_corpus(spec) && !arguments.has("objective")) spec.objective.kind = Objective::collapsed;
+  if (spec.model == ModelKind::glm && (spec.has_formula() || arguments.has("formula"))) apply_formula(spec, arguments);
   validate(spec, arguments);
   // A kernel that names its columns also says which are features.
   if (spec.model == ModelKind::gp && spec.data.features.empty())

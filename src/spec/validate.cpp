@@ -1,5 +1,6 @@
 #include "core/error.hpp"
 #include "data/files.hpp"
+#include "formula/formula.hpp"
 #include "model/gp/kernel_expression.hpp"
 #include "model/kinds.hpp"
 #include "spec/resolve.hpp"
@@ -111,6 +112,24 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
             "cannot take --weights: the bounds need independent rows of equal standing");
 }
 
+void validate_terms(const Spec& spec) {
+  std::optional<std::string> needs_dense = spec.needs_dense_posterior();
+  if (spec.has_formula()) {
+    const Formula formula = Formula::parse(spec.glm.formula);
+    refuse_if(formula.trials && likelihood_named(spec.likelihood.name).support != Support::binary, "formula",
+              "has cbind(successes, failures), which needs --likelihood logistic or probit");
+    refuse_if(spec.solver.precision == Precision::mixed, "precision", "mixed does not apply under --formula");
+    if (formula.has(TermCall::Kind::gp)) {
+      needs_dense = "gp()";
+      refuse_if(spec.objective.kind == Objective::joint, "objective", "joint does not apply to gp(). Use --model gp");
+    }
+  }
+  const Posterior posterior = spec.glm.posterior;
+  refuse_if(
+      needs_dense && (posterior == Posterior::sparse || posterior == Posterior::factorized), "posterior",
+      fmt::format("{} does not go with {}, which needs a dense one", name_of(posterior), needs_dense.value_or("")));
+}
+
 }  // namespace
 
 void validate_scope(const Spec& spec, const Arguments& arguments) {
@@ -128,7 +147,8 @@ void validate_scope(const Spec& spec, const Arguments& arguments) {
     refuse_if(field.scope == Scope::glm && spec.model != ModelKind::glm, name,
               name == "random"
                   ? "applies only to --model glm. In a GP, use --categorical and give the column a term of --kernel"
-                  : "applies only to --model glm: a GP's prior is its kernel");
+                  : (name == "formula" ? "applies only to --model glm. For a GP among other terms, write gp(x, z) in it"
+                                       : "applies only to --model glm: a GP's prior is its kernel"));
   }
   Strings paths = spec.data.files;
   paths.insert(paths.end(), spec.data.test.begin(), spec.data.test.end());
@@ -149,6 +169,7 @@ void validate(const Spec& spec, const Arguments& arguments) {
     validate_conditions(spec, arguments);
     validate_start(spec, arguments);
     validate_combinations(spec, arguments);
+    validate_terms(spec);
   }
   refuse_if(objective.min_eigenvalue > objective.max_eigenvalue.value_or(kInfinity), "min-eigenvalue",
             "exceeds --max-eigenvalue, so no covariance is allowed");

@@ -8,12 +8,14 @@
 #include "data/files.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
+#include "model/additive/additive.hpp"
 #include "spec/fields.hpp"
 
 namespace lgm {
 namespace {
 
-constexpr Index kFormatVersion = 1;
+/// A model that is made of terms needs version 2. Any other is written as version 1, which more releases can read.
+constexpr Index kFormatVersion = 2;
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
 
@@ -76,20 +78,6 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   return rows;
 }
 
-Record save_model(const StoredModel& stored, const Model& model) {
-  Record record = model.latent().describe(model.latent_point(stored.point));
-  Strings names;
-  std::vector<double> values;
-  for (const auto& [name, value] : model.hyperparameters(stored.point)) {
-    names.push_back(name);
-    values.push_back(value);
-  }
-  record.set("hyperparameter", Labels{names, "hyperparameter"})
-      .set_vector("hyperparameters", as_vector(values), "hyperparameter");
-  record.set_vector("theta", stored.point.theta, "theta_entry").set_group("structure", stored.structure);
-  return record;
-}
-
 Record save_coefficients(const Coefficients& coefficients) {
   Record record;
   record.set("coefficient", Labels{coefficients.names, "coefficient"});
@@ -121,6 +109,7 @@ Run load_run(const std::string& path, ReadFor purpose) {
   if (!is_ctm) stored.schema = Schema::load(file.group("schema"));
   if (!is_ctm || file.has("q")) {
     const Record& q = file.group("q");
+    if (q.has("precision")) stored.structure.set_group("precision", q.group("precision"));
     stored.point = {stored.spec.objective.covariance, q.vector("mean"),
                     q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
                     is_ctm ? Vector() : model.vector("theta")};
@@ -231,19 +220,33 @@ Record describe_q(const Point& point, const std::string& space) {
   return record;
 }
 
+Record describe_hyperparameters(const Point& point, const Model& model) {
+  Record record = model.latent().describe(model.latent_point(point));
+  Strings names;
+  std::vector<double> values;
+  for (const auto& [name, value] : model.hyperparameters(point)) {
+    names.push_back(name);
+    values.push_back(value);
+  }
+  record.set("hyperparameter", Labels{names, "hyperparameter"})
+      .set_vector("hyperparameters", as_vector(values), "hyperparameter");
+  return record.set_vector("theta", point.theta, "theta_entry");
+}
+
 Record describe_latent_model(const StoredModel& stored, const Model& model) {
   Record file;
   file.set_group("q", describe_q(stored.point, stored.spec.model == ModelKind::gp ? "whitened inducing values"
                                                                                   : "whitened standardised weights"));
   if (const auto coefficients = model.coefficients(stored.point))
     file.set_group("coefficients", save_coefficients(*coefficients));
-  return file.set_group("model", save_model(stored, model)).set_group("schema", stored.schema.save());
+  file.set_group("model", describe_hyperparameters(stored.point, model).set_group("structure", stored.structure));
+  return file.set_group("schema", stored.schema.save());
 }
 
 void write_run(const Destination& destination, const Run& run, Record file) {
   const StoredModel& stored = run.model;
   file.set_label("format", "lgm-run")
-      .set("format_version", kFormatVersion)
+      .set("format_version", Additive::is_structure(stored.structure) ? kFormatVersion : 1)
       .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
   file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});

@@ -101,6 +101,8 @@ struct Run {
 };
 
 Record describe_q(const Point& point, const std::string& space);
+/// The group /model of a GLM or a GP, without its structure.
+Record describe_hyperparameters(const Point& point, const Model& model);
 /// For write_run: the groups of a GLM or a GP.
 Record describe_latent_model(const StoredModel& stored, const Model& model);
 /// Adds the run's progress to the model's own groups, and replaces the file atomically. docs/run-file.md has the

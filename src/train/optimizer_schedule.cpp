@@ -1,6 +1,8 @@
 #include "train/optimizer_schedule.hpp"
 
+#include "model/additive/summary.hpp"
 #include "model/conditioning.hpp"
+#include "store/additive_run.hpp"
 #include "train/plan.hpp"
 
 namespace lgm {
@@ -32,10 +34,16 @@ std::vector<Stage> LatentSchedule::make_plan() const {
 }
 
 std::string LatentSchedule::warning(const State& state) const {
-  if (model_.spec().model != ModelKind::glm || !state.at.curvature.has_off_diagonal()) return "";
+  if (model_.spec().model != ModelKind::glm || as_additive(model_) != nullptr || !state.at.curvature.has_off_diagonal())
+    return "";
   Matrix hessian = state.at.curvature_in_mean().dense();
   hessian.diagonal().array() += 1 / model_.spec().eta();
   return conditioning_warning(model_, state.point, hessian);
+}
+
+Record LatentSchedule::describe(const Run& run) {
+  return as_additive(model_) != nullptr ? describe_additive_model(run.model, model_, false)
+                                        : describe_latent_model(run.model, model_);
 }
 
 double LatentSchedule::evidence(const State& state) const {

@@ -28,7 +28,7 @@ class LatentSchedule final : public OptimizerSchedule {
   void publish(const State& state, StoredModel& model) override {
     model.point = state.point.in_form(model_.spec().objective.covariance);
   }
-  Record describe(const Run& run) override { return describe_latent_model(run.model, model_); }
+  Record describe(const Run& run) override;
   [[nodiscard]] std::string warning(const State& state) const override;
   [[nodiscard]] double evidence(const State& state) const override;
   [[nodiscard]] double seconds_to_refit() const override;

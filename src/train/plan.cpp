@@ -139,6 +139,8 @@ void require_memory(const Spec& spec, Index weights, bool is_full, int threads) 
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
                                   "columns with many categories. In LIBSVM every index up to the highest is a weight."
                                 : "Number the features without gaps, or leave rare ones out.";
+  if (spec.has_formula())
+    way_out = "Only --objective elbo, with a full covariance, no constraint and no gp(), has a sparse posterior.";
   memory_budget().require(needed, fmt::format("a {} covariance of {} weights", is_full ? "full" : "diagonal", weights),
                           spec.model == ModelKind::gp ? "Choose a smaller --inducing." : way_out);
 }

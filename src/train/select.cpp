@@ -1,6 +1,7 @@
 #include "train/select.hpp"
 
 #include "core/error.hpp"
+#include "model/additive/additive.hpp"
 #include "model/ctm/topic_model.hpp"
 
 namespace lgm {
@@ -53,7 +54,8 @@ void start_next(TrainingData& data, Run& run) {
   Comparison& comparison = run.comparison.value();
   const Index next = comparison.current();
   Spec spec = comparison.candidates[next].spec;
-  spec.solver.follows_candidate = run.is_trial() && next > 0 && can_follow(spec, comparison.candidates[next - 1].spec);
+  spec.solver.follows_candidate = run.is_trial() && next > 0 && !Additive::is_structure(run.model.structure) &&
+                                  can_follow(spec, comparison.candidates[next - 1].spec);
   if (!run.is_trial() && reads_corpus(spec)) {  // A fresh start might not find the optimum that won.
     spec.solver.follows_candidate = true;
     run.model.structure = std::exchange(comparison.leading_topics, {});

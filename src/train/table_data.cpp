@@ -5,10 +5,12 @@
 #include "data/load.hpp"
 #include "data/shuffle.hpp"
 #include "data/standardize.hpp"
+#include "model/additive/summary.hpp"
 #include "spec/resolve.hpp"
 #include "train/latent_objective.hpp"
 #include "train/optimizer_schedule.hpp"
 #include "train/plan.hpp"
+#include "train/sparse_schedule.hpp"
 #include "train/trainer.hpp"
 #include "train/training_data.hpp"
 
@@ -16,6 +18,33 @@ namespace lgm {
 namespace {
 
 bool has_real_target(const Spec& spec) { return likelihood_named(spec.likelihood.name).support == Support::real; }
+
+bool is_sparse(const Model& model) { return as_additive(model) != nullptr && as_additive(model)->is_sparse(); }
+
+/// Gives the point of an earlier run the form, dense or sparse, that this run's options call for.
+void convert_posterior(StoredModel& stored) {
+  const Spec& spec = stored.spec;
+  if (!Additive::is_structure(stored.structure)) {
+    if (spec.glm.posterior == Posterior::sparse || spec.glm.posterior == Posterior::factorized)
+      refuse_option("posterior", "cannot make the dense model of --init sparse, unless that has a --formula.");
+    return;
+  }
+  const Model model(spec, stored.schema, stored.structure);
+  const Additive& additive = *as_additive(model);
+  Point point = model.latent_point(stored.point);
+  if (Additive::wants_sparse(spec)) {
+    point = {CovarianceForm::full, additive.weights(point), Matrix(point.size(), 0)};
+    point.mean.head(additive.predictor().fixed().size()) -= additive.predictor().fixed().prior_mean();
+  } else {
+    require_memory(spec, point.size(), true, 1);
+    point = additive.densified(point);
+  }
+  point.theta = stored.point.theta;
+  stored.point = std::move(point);
+  stored.structure = Record()
+                         .set_group("terms", stored.structure.group("terms"))
+                         .set("is_sparse", Index{Additive::wants_sparse(spec) ? 1 : 0});
+}
 
 class TableData final : public TrainingData {
  public:
@@ -46,8 +75,10 @@ class TableData final : public TrainingData {
     resolve_for_rows(spec, part.count_before(rows_));
     if (spec.solver.follows_candidate)
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
+    if (!spec.solver.init.empty()) convert_posterior(stored);
     if (spec.starts_warm()) return;
     rescale_target(spec, stored.schema);
+    if (Additive::suits(spec, stored.schema, leg_.memory > 0 || all_.is_streamed())) return set_up_terms(stored, part);
     // The root chooses the starting point from a sample of the rows. Under --certifiable, the sample comes only from
     // the rows that are split off for the hyperparameters.
     const Columns sample = with_part(all_, part, [&](const Shard& of_part) {
@@ -74,11 +105,15 @@ class TableData final : public TrainingData {
     std::optional<Model> model;
     cluster_.together([&] {
       model.emplace(spec, run.model.schema, run.model.structure);
-      if (cluster_.is_root())
+      if (cluster_.is_root() && !is_sparse(*model))
         require_memory(spec, model->latent().size(), model->latent().has_full_curvature(spec.objective.covariance),
                        leg_.threads);
     });
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
+    if (is_sparse(*model)) {
+      return fit_sparse(cluster_, run, *model, std::move(shard), shards_.test ? &*shards_.test : nullptr, what.is_new,
+                        leg_.threads, checkpoints, observer);
+    }
     const bool is_streamed = shard.is_streamed();
     if (spec.solver.certifiable) {
       const Split split = Split::for_prior(spec.solver.seed);
@@ -109,6 +144,22 @@ class TableData final : public TrainingData {
   template <class Use>
   std::invoke_result_t<Use, const Shard&> with_part(const Shard& shard, const Split& part, Use use) {
     return part.has_all() ? use(shard) : use(part.of(cluster_, shard));
+  }
+
+  void set_up_terms(StoredModel& stored, const Split& part) {
+    const Spec& spec = stored.spec;
+    const Vector parameters = Observation::starting_parameters(spec, stored.schema);
+    const Observation observation(spec, stored.schema, entries(parameters));
+    const Setup setup = with_part(all_, part, [&](const Shard& of_part) {
+      return with_part(
+          of_part, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(), [&](const Shard& from) {
+            return Additive::set_up(spec, Survey(cluster_, stored.schema, from, all_, leg_.threads), observation);
+          });
+    });
+    // Every rank has computed these, but on different CPUs they could differ in their last digits.
+    stored.structure = cluster_.from_root([&] { return setup.structure; });
+    stored.point = cluster_.from_root([&] { return setup.start; });
+    stored.point.theta = joined(parameters, stored.point.theta);
   }
 
   Shard report_warnings(Loaded loaded) {
@@ -157,6 +208,7 @@ class TableData final : public TrainingData {
     fresh.name = target.name;
     fresh.role = Role::target;
     fresh.levels = target.levels;
+    fresh.expression = target.expression;
     target = fresh;
     Schema measured = schema;
     with_part(all_, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(),

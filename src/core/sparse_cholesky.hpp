@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "core/sparse_symmetric.hpp"
+#include "core/supernodes.hpp"
+
+namespace lgm {
+
+/// P = LL' in a fill-reducing order, by CHOLMOD, for any number of matrices P on one pattern.
+class SparseCholesky {
+ public:
+  /// It does the symbolic analysis, which needs little memory. The pattern must include the diagonal.
+  explicit SparseCholesky(SparsePattern pattern);
+  SparseCholesky(SparseCholesky&&) noexcept;
+  SparseCholesky& operator=(SparseCholesky&&) noexcept;
+  ~SparseCholesky();
+
+  [[nodiscard]] const SparsePattern& pattern() const { return pattern_; }
+  [[nodiscard]] double flops() const { return flops_; }
+  /// It is valid after the analysis, but its values only after `factorize`.
+  [[nodiscard]] const Supernodes& factor() const { return factor_; }
+
+  /// Returns whether the matrix is positive definite.
+  bool factorize(const Vector& values);
+  /// Multiplies each row of `vectors` by the inverse of P.
+  [[nodiscard]] Matrix solve(const Matrix& vectors) const;
+
+ private:
+  struct Cholmod;
+  SparsePattern pattern_;
+  std::unique_ptr<Cholmod> cholmod_;
+  Supernodes factor_;
+  double flops_ = 0;
+};
+
+}  // namespace lgm

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/matrix.hpp"
+
+namespace lgm {
+
+/// The lower triangle of a symmetric matrix, as compressed sparse rows. A row's columns ascend, so the diagonal is
+/// last.
+struct SparsePattern {
+  std::vector<Index> starts{0};
+  std::vector<Index> columns;
+
+  /// A key holds a row and a column, and sorts by the row first.
+  static std::uint64_t key(Index row, Index column) {
+    return static_cast<std::uint64_t>(row) << 32 | static_cast<std::uint64_t>(column);
+  }
+  /// The keys may repeat, and come in any order.
+  static SparsePattern from_keys(Index order, std::vector<std::uint64_t> keys);
+
+  [[nodiscard]] Index order() const { return std::ssize(starts) - 1; }
+  [[nodiscard]] Index size() const { return std::ssize(columns); }
+  /// The place of an entry that is in the pattern, with column <= row.
+  [[nodiscard]] Index place(Index row, Index column) const {
+    return std::lower_bound(columns.begin() + starts[row], columns.begin() + starts[row + 1], column) - columns.begin();
+  }
+  /// Calls visit(row, column, place) for each entry, in order.
+  template <class Visit>
+  void each(Visit visit) const {
+    for (Index row = 0; row < order(); ++row) {
+      for (Index at = starts[row]; at < starts[row + 1]; ++at) visit(row, columns[at], at);
+    }
+  }
+  /// Multiplies each row of `vectors` by the symmetric matrix that has these values.
+  [[nodiscard]] Matrix multiply(const Vector& values, const Matrix& vectors) const;
+};
+
+}  // namespace lgm

@@ -1,0 +1,118 @@
+#include "core/supernodes.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "core/linalg.hpp"
+
+namespace lgm {
+
+Supernodes::Supernodes(Indices order, Indices first_columns, Indices row_starts, Indices value_starts,
+                       const Index* rows)
+    : first_columns_(first_columns),
+      row_starts_(row_starts),
+      value_starts_(value_starts),
+      rows_(rows),
+      column_of_(order.size()),
+      node_of_(order.size()) {
+  for (std::int32_t column = 0; column < std::ssize(order); ++column) column_of_[order[column]] = column;
+  for (std::int32_t number = 0; number + 1 < std::ssize(first_columns); ++number)
+    std::fill(node_of_.begin() + first_columns[number], node_of_.begin() + first_columns[number + 1], number);
+}
+
+Supernodes::Node Supernodes::node(Index number) const {
+  return {first_columns_[number], first_columns_[number + 1] - first_columns_[number],
+          Indices(rows_ + row_starts_[number], rows_ + row_starts_[number + 1]), value_starts_[number]};
+}
+
+double Supernodes::log_determinant() const {
+  double sum = 0;
+  for (Index number = 0; number + 1 < std::ssize(first_columns_); ++number) {
+    const Node at = node(number);
+    for (Index j = 0; j < at.width; ++j) sum += std::log(values[at.start + j * at.height() + j]);
+  }
+  return 2 * sum;
+}
+
+Index Supernodes::place(Index i, Index j) const {
+  const auto [column, row] = std::minmax(column_of_[i], column_of_[j]);
+  const Node at = node(node_of_[column]);
+  const Index start = at.start + (column - at.first) * at.height();
+  if (row < at.first + at.width) return start + row - at.first;
+  const auto found = std::lower_bound(at.rows.begin() + at.width, at.rows.end(), row);
+  return found != at.rows.end() && *found == row ? start + (found - at.rows.begin()) : -1;
+}
+
+void Supernodes::gather(const Vector& inverse, Indices wanted, MatrixRef out) const {
+  const Index count = std::ssize(wanted);
+  std::vector<Index> places(count);
+  for (Index b = 0; b < count;) {
+    // The later rows are all among those of the supernode that holds column b, and its columns share their places.
+    const Node at = node(node_of_[wanted[b]]);
+    Index place = wanted[b] - at.first;
+    for (Index a = b; a < count; ++a) {
+      while (at.rows[place] < wanted[a]) ++place;
+      places[a] = place;
+    }
+    for (; b < count && wanted[b] < at.first + at.width; ++b) {
+      const double* column = &inverse[at.start + places[b] * at.height()];
+      for (Index a = b; a < count; ++a) out(a, b) = column[places[a]];
+    }
+  }
+}
+
+/// For a supernode with the columns J and the rows R below them, and U = L_RJ L_JJ^-1:
+///   V_RJ = -V_RR U,   V_JJ = (L_JJ L_JJ')^-1 - U' V_RJ.
+Vector Supernodes::selected_inverse() const {
+  Vector inverse(value_count());
+  Index most_below = 0;
+  for (Index number = 0; number + 1 < std::ssize(first_columns_); ++number)
+    most_below = std::max(most_below, node(number).height() - node(number).width);
+  Vector workspace(most_below * most_below);
+  for (Index number = std::ssize(first_columns_) - 2; number >= 0; --number) {
+    const Node at = node(number);
+    const Index below = at.height() - at.width;
+    const Eigen::Map<const Matrix> factor(values + at.start, at.height(), at.width);
+    Eigen::Map<Matrix> out(&inverse[at.start], at.height(), at.width);
+    const Matrix diagonal = invert_lower(factor.topRows(at.width));
+    out.topRows(at.width) = diagonal;
+    square_lower(out.topRows(at.width));
+    if (below == 0) continue;
+    Matrix minus_ratio = -factor.bottomRows(below);
+    multiply_triangular(Side::right, diagonal, Triangle::lower, Op::plain, minus_ratio);
+    Eigen::Map<Matrix> later(workspace.data(), below, below);
+    gather(inverse, at.rows.subspan(at.width), later);
+    multiply_symmetric(later, minus_ratio, out.bottomRows(below));
+    multiply(minus_ratio, Op::transposed, out.bottomRows(below), Op::plain, out.topRows(at.width), 1);
+  }
+  return inverse;
+}
+
+double Supernodes::inverse_quadratic(Indices indices, ConstSpan entries, Vector& work) const {
+  if (work.size() != std::ssize(column_of_)) work.setZero(std::ssize(column_of_));
+  std::set<Index> pending;
+  for (std::size_t k = 0; k < indices.size(); ++k) {
+    work[column_of_[indices[k]]] += entries[k];
+    pending.insert(node_of_[column_of_[indices[k]]]);
+  }
+  double sum = 0;
+  Vector front;
+  // Only the ancestors of those supernodes get values. Each is cleared once it is used, so `work` ends as zeros.
+  while (!pending.empty()) {
+    const Node at = node(pending.extract(pending.begin()).value());
+    front.setZero(at.height());
+    front.head(at.width).swap(work.segment(at.first, at.width));
+    for (Index j = 0; j < at.width; ++j) {
+      if (front[j] == 0) continue;
+      const double* column = values + at.start + j * at.height();
+      const double solved = front[j] / column[j];
+      sum += square(solved);
+      for (Index i = j + 1; i < at.height(); ++i) front[i] -= solved * column[i];
+    }
+    for (Index i = at.width; i < at.height(); ++i) work[at.rows[i]] += front[i];
+    if (at.height() > at.width) pending.insert(node_of_[at.rows[at.width]]);
+  }
+  return sum;
+}
+
+}  // namespace lgm

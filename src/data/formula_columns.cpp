@@ -1,0 +1,246 @@
+#include "data/formula_columns.hpp"
+
+#include <set>
+
+#include "data/graph_file.hpp"
+
+namespace lgm {
+namespace {
+
+/// A column of numbers that the formula also reads as a factor is held twice.
+std::string factor_column_name(const Expression& value) { return "factor(" + value.source() + ")"; }
+
+std::optional<Index> find_column(const Schema& schema, const std::string& name, bool is_computed) {
+  const auto found = std::ranges::find_if(
+      schema.columns, [&](const Column& each) { return each.name == name && each.is_computed() == is_computed; });
+  return found == schema.columns.end() ? std::nullopt : std::optional(found - schema.columns.begin());
+}
+
+class FormulaColumns {
+ public:
+  FormulaColumns(const Spec& spec, const Header& header, const std::vector<ColumnKind>& kinds, Schema& schema)
+      : spec_(spec), header_(header), kinds_(kinds), schema_(schema) {
+    for (const std::string& name : spec.data.categorical) declared_.insert(header.require(name, "--categorical"));
+    for (const std::string& name : spec.data.ignore) ignored_.insert(header.require(name, "--ignore"));
+  }
+
+  void add(const Formula& formula, Column target) {
+    target.name = formula.target.label();
+    target.role = Role::target;
+    if (formula.target.is_name()) {
+      std::ignore = field_of(formula.target);
+      schema_.columns.push_back(target);
+    } else {
+      note_sources(formula.target, true);
+    }
+    if (formula.trials) note_sources(*formula.trials, true);
+    if (formula.offset) note_sources(*formula.offset, false);
+    formula.each_variable([&](const Variable& variable) { note(variable); });
+    for (const auto& [field, need] : needs_) add_file_column(field, need);
+    for (const Index field : declared_) {
+      if (!needs_.contains(field))
+        refuse_option("categorical", "names '{}', which --formula does not use.", header_.names()[field]);
+    }
+
+    if (!formula.target.is_name()) add_computed(target, formula.target);
+    if (formula.trials) add_computed({"(trials)", Role::trials, Domain::count, "cbind()"}, *formula.trials);
+    if (formula.offset) add_computed({"(offset)", Role::offset, Domain::real, "offset()"}, *formula.offset);
+    formula.each_variable([&](const Variable& variable) { add_variable(variable); });
+    for (const TermCall& call : formula.calls) mark_factors(call);
+    for (const Interaction& term : formula.fixed.terms) close(term);
+  }
+
+ private:
+  /// All the ways in which the formula reads one column of the files.
+  struct Need {
+    Expression first;        ///< Its first mention.
+    bool as_itself = false;  ///< Whether a term reads it directly, and not only as a factor.
+    bool as_factor = false;
+    std::optional<Expression> as_number;
+    bool by_predictor = false;  ///< Whether rows to predict need it.
+  };
+
+  [[noreturn]] void fail(const Expression& at, const std::string& problem) const {
+    refuse_formula(spec_.glm.formula, at.position, problem);
+  }
+
+  [[nodiscard]] Index field_of(const Expression& name) const {
+    const Index field = header_.require(name.text, "--formula");
+    if (ignored_.contains(field)) fail(name, fmt::format("uses '{}', which --ignore leaves out.", name.text));
+    return field;
+  }
+
+  Need& need_of(const Expression& name) {
+    Need& need = needs_.try_emplace(field_of(name), Need{name}).first->second;
+    if (need.first.text != name.text) fail(name, fmt::format("spells '{}' in a second way.", need.first.text));
+    return need;
+  }
+
+  void note_sources(const Expression& expression, bool is_optional) {
+    expression.each_name([&](const Expression& name) {
+      Need& need = need_of(name);
+      need.as_number = name;
+      need.by_predictor = need.by_predictor || !is_optional;
+    });
+  }
+
+  void note(const Variable& variable) {
+    if (!variable.value.is_name()) return note_sources(variable.value, false);
+    Need& need = need_of(variable.value);
+    need.by_predictor = true;
+    (variable.as == Variable::As::factor ? need.as_factor : need.as_itself) = true;
+    if (variable.as == Variable::As::number) need.as_number = variable.value;
+  }
+
+  void add_file_column(Index field, const Need& need) {
+    const std::string& name = need.first.text;
+    const auto has_role = std::ranges::find_if(schema_.columns, [&](const Column& each) {
+      return each.role != Role::feature && each.role != Role::source && header_.find(each.name) == field;
+    });
+    if (has_role != schema_.columns.end()) {
+      if (!need.as_itself && !need.as_factor && !has_role->has_levels() && has_role->name == name &&
+          !need.by_predictor) {
+        return;
+      }
+      fail(need.first, fmt::format("uses '{}', which is also {}.", name,
+                                   has_role->role == Role::target ? "the target" : "the column of --weights"));
+    }
+    const bool is_declared = declared_.contains(field) || kinds_[field].is_declared;
+    const bool is_text = is_declared || kinds_[field].domain == Domain::category;
+    if (is_text && need.as_number)
+      fail(*need.as_number, fmt::format("needs numbers here, but '{}' holds categories.", name));
+    if (is_text || (!need.as_itself && !need.as_number)) {
+      schema_.columns.push_back(
+          {name, Role::feature, Domain::category, is_declared || need.as_factor ? "--formula" : ""});
+      return;
+    }
+    schema_.columns.push_back({.name = name,
+                               .role = need.as_itself ? Role::feature : Role::source,
+                               .domain = kinds_[field].domain,
+                               .is_optional = !need.by_predictor});
+  }
+
+  void add_computed(Column column, const Expression& value) {
+    column.expression = value.source();
+    if (!find_column(schema_, column.name, true)) schema_.columns.push_back(std::move(column));
+  }
+
+  void add_variable(const Variable& variable) {
+    const Expression& value = variable.value;
+    if (value.is_name() && schema_.columns[find_column(schema_, value.text, false).value()].has_levels()) return;
+    if (variable.as == Variable::As::factor) {
+      add_computed({factor_column_name(value), Role::feature, Domain::category, "--formula"}, value);
+    } else if (value.label() == schema_.target().name) {
+      fail(value, fmt::format("uses {}, which is also the target.", value.label()));
+    } else if (!value.is_name()) {
+      add_computed({value.label()}, value);
+    }
+  }
+
+  void close(const Interaction& term) {
+    for (const Variable& variable : term) {
+      Column& column = schema_.columns[column_of(schema_, variable)];
+      column.is_closed = column.has_levels();
+    }
+  }
+
+  void mark_factors(const TermCall& call) {
+    for (const Interaction& term : call.effects.terms) close(term);
+    if (call.by) close({*call.by});
+    for (const Variable& variable : call.grouping) schema_.columns[column_of(schema_, variable)].random = true;
+    if (call.kind != TermCall::Kind::car) return;
+    Column& areas = schema_.columns[column_of(schema_, call.grouping[0])];
+    read_graph(call.graph, areas);
+  }
+
+  const Spec& spec_;
+  const Header& header_;
+  const std::vector<ColumnKind>& kinds_;
+  Schema& schema_;
+  std::set<Index> declared_;
+  std::set<Index> ignored_;
+  std::map<Index, Need> needs_;  ///< By field.
+};
+
+Strings without_response(Strings names, const Formula& formula) {
+  const auto leave_out = [&](const Expression& name) { std::erase(names, name.text); };
+  formula.target.each_name(leave_out);
+  if (formula.trials) formula.trials->each_name(leave_out);
+  return names;
+}
+
+}  // namespace
+
+void add_formula_columns(const Spec& spec, const Header& header, const std::vector<ColumnKind>& kinds, Column target,
+                         const Strings& unclaimed, Schema& schema) {
+  const Formula named = Formula::parse(spec.glm.formula);
+  // The dot stands for the same columns now as when `formula_of` finds them in the schema.
+  std::set<Index> fields;
+  for (const std::string& name : unclaimed) fields.insert(header.require(name, "--formula"));
+  named.each_variable([&](const Variable& variable) {
+    if (variable.value.is_name()) fields.insert(header.require(variable.value.text, "--formula"));
+  });
+  Strings others;
+  for (const Index field : fields) others.push_back(header.names()[field]);
+  FormulaColumns(spec, header, kinds, schema)
+      .add(Formula::parse(spec.glm.formula, without_response(others, named)), std::move(target));
+}
+
+Formula formula_of(const Spec& spec, const Schema& schema) {
+  if (spec.has_formula()) {
+    Strings others;
+    for (const Index c : schema.features()) {
+      if (!schema.columns[c].is_computed()) others.push_back(schema.columns[c].name);
+    }
+    return Formula::parse(spec.glm.formula, without_response(others, Formula::parse(spec.glm.formula)));
+  }
+  Formula formula{.fixed = {spec.intercept}};
+  for (const bool has_levels : {false, true}) {
+    for (const Index c : schema.features()) {
+      const Column& column = schema.columns[c];
+      if (column.has_levels() != has_levels) continue;
+      const Interaction term{{.value = {Expression::Kind::name, column.name}, .label = column.name}};
+      if (column.random) formula.calls.push_back({.label = "(1 | " + column.name + ")", .grouping = term});
+      if (!column.random) formula.fixed.terms.push_back(term);
+    }
+  }
+  return formula;
+}
+
+Index column_of(const Schema& schema, const Variable& variable) {
+  const Expression& value = variable.value;
+  const std::optional<Index> same = find_column(schema, value.label(), !value.is_name());
+  if (same && (variable.as != Variable::As::factor || schema.columns[*same].has_levels())) return *same;
+  return find_column(schema, factor_column_name(value), true).value();
+}
+
+Schema without_groups(Schema schema, const Formula& formula) {
+  Formula others = formula;
+  std::erase_if(others.calls, [](const TermCall& call) { return !call.grouping.empty() && call.inputs.empty(); });
+  for (TermCall& call : others.calls) call.grouping.clear();
+  std::set<Index> needed;
+  const auto need_names = [&](const Expression& value) {
+    value.each_name([&](const Expression& name) { needed.insert(find_column(schema, name.text, false).value()); });
+  };
+  others.each_variable([&](const Variable& variable) {
+    needed.insert(column_of(schema, variable));
+    need_names(variable.value);
+  });
+  if (formula.offset) need_names(*formula.offset);
+  // A new group's variance depends on the values of its slopes.
+  for (const TermCall& call : formula.calls) {
+    for (const Interaction& term : call.effects.terms) {
+      for (const Variable& variable : term) {
+        needed.insert(column_of(schema, variable));
+        need_names(variable.value);
+      }
+    }
+  }
+  for (Index c = 0; c < schema.width(); ++c) {
+    Column& column = schema.columns[c];
+    if ((column.role == Role::feature || column.role == Role::source) && !needed.contains(c)) column.is_optional = true;
+  }
+  return schema;
+}
+
+}  // namespace lgm

@@ -1,0 +1,44 @@
+#include "data/graph_file.hpp"
+
+#include <set>
+
+#include "data/formats/csv_file.hpp"
+#include "data/text/names.hpp"
+
+namespace lgm {
+
+void read_graph(const std::string& path, Column& areas) {
+  const CsvFile file(path);
+  const Strings& header = file.header().names();
+  if (header.size() != 2)
+    refuse("{}: there are {} columns, but a graph has two: an area and its neighbour.", file.header().where(),
+           header.size());
+  std::vector<std::array<std::string, 2>> pairs;
+  std::map<std::string, Index, decltype(&level_precedes)> numbers(level_precedes);
+  file.each_record([&](const CsvRecord& record) {
+    for (Index side = 0; std::string & name : pairs.emplace_back()) {
+      name = level_name(record.fields[side]).value_or("");
+      if (name.empty())
+        refuse("{}:{}: column '{}' is empty or not UTF-8, but needs an area.", path, record.line, header[side]);
+      numbers[name] = side++;
+    }
+  });
+  if (numbers.contains(header[0]) && numbers.contains(header[1]))
+    refuse("{}: this line names two areas, but a graph starts with a header, such as area,neighbour.",
+           file.header().where());
+  areas.levels.clear();
+  for (auto& [name, number] : numbers) {
+    number = std::ssize(areas.levels);
+    areas.levels.push_back(name);
+  }
+  std::set<std::array<Index, 2>> edges;
+  for (const auto& [first, second] : pairs) {
+    const auto [low, high] = std::minmax(numbers.at(first), numbers.at(second));
+    if (low != high) edges.insert({low, high});
+  }
+  if (edges.empty()) refuse("{}: no two areas are neighbours.", path);
+  areas.edges.assign(edges.begin(), edges.end());
+  areas.graph = path;
+}
+
+}  // namespace lgm

@@ -1,0 +1,278 @@
+#include "formula/formula.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "formula/arithmetic.hpp"
+#include "formula/call_arguments.hpp"
+#include "formula/term_algebra.hpp"
+
+namespace lgm {
+namespace {
+
+using As = Variable::As;
+
+Expression sum_expression(const Expression& left, const Expression& right) {
+  const auto enclosed = [](const Expression& part) {
+    const bool is_operation = part.kind == Expression::Kind::call && part.arguments.size() == 2;
+    return is_operation ? Expression{.kind = Expression::Kind::call, .text = "(", .arguments = {part}} : part;
+  };
+  return {.kind = Expression::Kind::call, .text = "+", .arguments = {enclosed(left), enclosed(right)}};
+}
+
+bool is_term_call(const Expression& atom) {
+  return atom.kind == Expression::Kind::call &&
+         contains({"(", "offset", "s", "te", "ar1", "field", "car", "gp"}, atom.text);
+}
+
+class FormulaReader {
+ public:
+  FormulaReader(const std::string& text, const Strings& others) : text_(text), others_(others) {}
+
+  Formula read() && {
+    const Expression whole = parse_expression(text_);
+    if (!whole.calls("~")) fail(Expression(), "needs a target and a ~, as in y ~ x.");
+    if (whole.arguments[0].calls("~")) fail(whole, "has a second ~.");
+    read_target(whole.arguments[0]);
+    TermAlgebra algebra(text_, others_);
+    TermAlgebra::Sum sum = algebra.expand(whole.arguments[1]);
+    std::erase_if(sum.products, [&](const TermAlgebra::Product& product) {
+      const bool is_call = product.size() == 1 && is_term_call(algebra.atom(product[0]));
+      if (is_call) read_call(algebra.atom(product[0]));
+      return is_call;
+    });
+    formula_.fixed = effects_of(algebra, sum);
+    formula_.has_dot = algebra.has_met_dot();
+    return std::move(formula_);
+  }
+
+ private:
+  [[noreturn]] void fail(const Expression& at, const std::string& problem) const {
+    refuse_formula(text_, at.position, problem);
+  }
+
+  /// An expression that gives one number for each row.
+  [[nodiscard]] Expression column(Expression value) const {
+    require_arithmetic(text_, value);
+    bool has_name = false;
+    value.each_name([&](const Expression& /*name*/) { has_name = true; });
+    if (!has_name) fail(value, "needs a column here.");
+    value.keyword.clear();
+    return value;
+  }
+
+  void read_target(const Expression& target) {
+    if (!target.calls("cbind")) {
+      formula_.target = column(target);
+      return;
+    }
+    const CallArguments arguments(text_, target, 2, 2, {});
+    formula_.target = column(*arguments.unnamed()[0]);
+    const Expression failures = column(*arguments.unnamed()[1]);
+    // From cbind(s, n - s) the trials are n alone, so that rows to predict need no s.
+    const bool is_difference = failures.calls("-") && failures.arguments.size() == 2 &&
+                               failures.arguments[1].source() == formula_.target.source();
+    formula_.trials = is_difference ? failures.arguments[0] : sum_expression(formula_.target, failures);
+  }
+
+  [[nodiscard]] Variable variable(const Expression& atom, As as) const {
+    if (atom.calls("|") || atom.calls("||")) fail(atom, "needs parentheses around a term with a bar, as in (1 | g).");
+    if (is_term_call(atom)) {
+      fail(atom, fmt::format("can have {} only as a term of its own.{}", atom.source(),
+                             atom.calls("s") ? " For a smooth in each group, give it by = g." : ""));
+    }
+    if (as != As::number && (atom.calls("factor") || atom.calls("as.factor") || atom.calls("relevel"))) {
+      const CallArguments arguments(text_, atom, 1, atom.calls("relevel") ? 2 : 1, {"ref"});
+      Variable factor = variable(*arguments.unnamed()[0], As::factor);
+      const Expression* reference = arguments.unnamed().size() == 2 ? arguments.unnamed()[1] : arguments.named("ref");
+      if (reference != nullptr) factor.reference = arguments.text(*reference);
+      return factor;
+    }
+    if (as == As::either && atom.calls("poly")) {
+      constexpr Index kHighestDegree = 20;
+      const CallArguments arguments(text_, atom, 1, 2, {"degree", "raw"});
+      const Expression* degree = arguments.unnamed().size() == 2 ? arguments.unnamed()[1] : arguments.named("degree");
+      const Expression* raw = arguments.named("raw");
+      return {column(*arguments.unnamed()[0]),
+              As::number,
+              atom.source(),
+              {},
+              degree != nullptr ? arguments.whole(*degree, 1, kHighestDegree) : 1,
+              raw != nullptr && arguments.flag(*raw)};
+    }
+    return {column(atom), as == As::either && !atom.is_name() ? As::number : as, atom.label()};
+  }
+
+  [[nodiscard]] Effects effects_of(const TermAlgebra& algebra, const TermAlgebra::Sum& sum, As as = As::either) const {
+    Effects effects{sum.intercept.value_or(true)};
+    for (const TermAlgebra::Product& product : sum.products) {
+      Interaction& term = effects.terms.emplace_back();
+      for (const Index atom : product) term.push_back(variable(algebra.atom(atom), as));
+    }
+    return effects;
+  }
+
+  /// One side of a bar.
+  [[nodiscard]] Effects side(const Expression& expression, As as) const {
+    const Strings none;
+    TermAlgebra algebra(text_, none);
+    const TermAlgebra::Sum sum = algebra.expand(expression);
+    if (algebra.has_met_dot()) fail(expression, "cannot have . beside a bar.");
+    if (as == As::factor && (sum.products.empty() || sum.intercept)) fail(expression, "needs a column of groups here.");
+    return effects_of(algebra, sum, as);
+  }
+
+  [[nodiscard]] Interaction one_grouping(const Expression& expression) const {
+    Effects groupings = side(expression, As::factor);
+    if (groupings.terms.size() > 1) fail(expression, "needs one grouping here, such as g or g:h.");
+    return std::move(groupings.terms[0]);
+  }
+
+  void add(TermCall term, const Expression& at) {
+    if (std::ranges::count(formula_.calls, term.label, &TermCall::label) > 0)
+      fail(at, fmt::format("has {} twice.", term.label));
+    formula_.calls.push_back(std::move(term));
+  }
+
+  /// Its label names the function and the inputs, as mgcv's does.
+  [[nodiscard]] TermCall with_inputs(TermCall::Kind kind, const Expression& call,
+                                     const CallArguments& arguments) const {
+    TermCall term{kind};
+    Strings labels;
+    for (const Expression* input : arguments.unnamed())
+      labels.push_back(term.inputs.emplace_back(variable(*input, As::number)).label);
+    term.label = fmt::format("{}({})", call.text, fmt::join(labels, ", "));
+    return term;
+  }
+
+  void read_bar(const Expression& bar) {
+    const Effects effects = side(bar.arguments[0], As::either);
+    if (!effects.intercept && effects.terms.empty()) fail(bar, "has no effect before this bar.");
+    for (const Interaction& grouping : side(bar.arguments[1], As::factor).terms) {
+      add({.label = fmt::format("({} {} {})", bar.arguments[0].source(), bar.text, label_of(grouping)),
+           .grouping = grouping,
+           .effects = effects,
+           .is_correlated = bar.text == "|"},
+          bar);
+    }
+  }
+
+  void read_smooth(const Expression& call) {
+    constexpr Index kMostSplines = 1000;
+    constexpr Index kMostSplinesInTensor = 30;
+    const bool is_tensor = call.calls("te");
+    const CallArguments arguments(text_, call, is_tensor ? 2 : 1, is_tensor ? 3 : 1, {"k", "by", "bs", "period"});
+    if (const Expression* basis = arguments.named("bs"); !is_tensor && basis != nullptr && basis->text == "re") {
+      if (call.arguments.size() > 2) fail(call, "gives bs = \"re\" another argument. For slopes, write (0 + x | g).");
+      const Interaction grouping = one_grouping(*arguments.unnamed()[0]);
+      return add({.label = fmt::format("(1 | {})", label_of(grouping)), .grouping = grouping}, call);
+    }
+    TermCall term = with_inputs(TermCall::Kind::smooth, call, arguments);
+    const auto sizes = arguments.for_each_input("k");
+    const auto bases = arguments.for_each_input("bs");
+    const auto periods = arguments.for_each_input("period");
+    for (std::size_t k = 0; k < sizes.size(); ++k) {
+      Margin& margin = term.margins.emplace_back(Margin{is_tensor ? 6 : 20});
+      if (sizes[k] != nullptr)
+        margin.size = arguments.whole(*sizes[k], 4, is_tensor ? kMostSplinesInTensor : kMostSplines);
+      const std::string basis = bases[k] != nullptr ? arguments.text(*bases[k]) : (periods[k] != nullptr ? "cc" : "ps");
+      if (!contains({"ps", "cc", "cp"}, basis))
+        arguments.reject(*bases[k],
+                         "\"ps\", or \"cc\" for a cyclic smooth. Every smooth is a P-spline, so give no other");
+      margin.is_cyclic = basis != "ps";
+      if (periods[k] != nullptr && margin.is_cyclic) margin.period = arguments.positive(*periods[k]);
+    }
+    if (periods[0] != nullptr && std::ranges::none_of(term.margins, &Margin::is_cyclic))
+      fail(*periods[0], "gives a period to a smooth that is not cyclic.");
+    if (const Expression* by = arguments.named("by")) {
+      term.by = variable(*by, As::either);
+      if (term.by->degree > 0) arguments.reject(*by, "one column");
+      term.label += ":" + term.by->label;
+    }
+    add(std::move(term), call);
+  }
+
+  void read_ar1(const Expression& call) {
+    const Expression& inside = *CallArguments(text_, call, 1, 1, {}).unnamed()[0];
+    const bool has_groups = inside.calls("|");
+    add({.kind = TermCall::Kind::ar1,
+         .label = call.source(),
+         .inputs = {variable(has_groups ? inside.arguments[0] : inside, As::number)},
+         .grouping = has_groups ? one_grouping(inside.arguments[1]) : Interaction()},
+        call);
+  }
+
+  void read_car(const Expression& call) {
+    const CallArguments arguments(text_, call, 1, 1, {"graph"});
+    if (arguments.named("graph") == nullptr)
+      fail(call, "needs the neighbours of the areas: car(g, graph = \"FILE.csv\").");
+    const Variable areas = variable(*arguments.unnamed()[0], As::factor);
+    add({.kind = TermCall::Kind::car,
+         .label = fmt::format("car({})", areas.label),
+         .grouping = {areas},
+         .graph = arguments.text(*arguments.named("graph"))},
+        call);
+  }
+
+  void read_field(const Expression& call) {
+    const CallArguments arguments(text_, call, 2, 2, {"spacing"});
+    TermCall term = with_inputs(TermCall::Kind::field, call, arguments);
+    if (const Expression* spacing = arguments.named("spacing")) term.spacing = arguments.positive(*spacing);
+    add(std::move(term), call);
+  }
+
+  void read_gp(const Expression& call) {
+    constexpr Index kMostInputs = 50;
+    constexpr Index kMostInducing = 1000;
+    const CallArguments arguments(text_, call, 1, kMostInputs, {"kernel", "inducing"});
+    TermCall term = with_inputs(TermCall::Kind::gp, call, arguments);
+    if (const Expression* kernel = arguments.named("kernel")) term.kernel = arguments.text(*kernel);
+    if (const Expression* count = arguments.named("inducing"))
+      term.inducing = arguments.whole(*count, 1, kMostInducing);
+    add(std::move(term), call);
+  }
+
+  void read_call(const Expression& call) {
+    if (call.calls("(")) return read_bar(call.arguments[0]);
+    if (call.calls("s") || call.calls("te")) return read_smooth(call);
+    if (call.calls("ar1")) return read_ar1(call);
+    if (call.calls("car")) return read_car(call);
+    if (call.calls("field")) return read_field(call);
+    if (call.calls("gp")) return read_gp(call);
+    const Expression offset = column(*CallArguments(text_, call, 1, 1, {}).unnamed()[0]);
+    formula_.offset = formula_.offset ? sum_expression(*formula_.offset, offset) : offset;
+  }
+
+  const std::string& text_;
+  const Strings& others_;
+  Formula formula_;
+};
+
+void each_in(const std::vector<Interaction>& terms, const std::function<void(const Variable&)>& visit) {
+  for (const Interaction& term : terms) std::ranges::for_each(term, visit);
+}
+
+}  // namespace
+
+std::string label_of(const Interaction& interaction) {
+  std::string label;
+  for (const Variable& variable : interaction) label += (label.empty() ? "" : ":") + variable.label;
+  return label;
+}
+
+void TermCall::each_variable(const std::function<void(const Variable&)>& visit) const {
+  each_in({inputs, grouping}, visit);
+  each_in(effects.terms, visit);
+  if (by) visit(*by);
+}
+
+Formula Formula::parse(const std::string& text, const Strings& others) { return FormulaReader(text, others).read(); }
+
+void Formula::each_variable(const std::function<void(const Variable&)>& visit) const {
+  each_in(fixed.terms, visit);
+  for (const TermCall& call : calls) call.each_variable(visit);
+}
+
+bool Formula::has(TermCall::Kind kind) const { return std::ranges::count(calls, kind, &TermCall::kind) > 0; }
+
+}  // namespace lgm

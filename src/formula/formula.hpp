@@ -1,0 +1,73 @@
+// What a formula says, once its operators are multiplied out. It knows nothing of the data.
+#pragma once
+
+#include <optional>
+
+#include "formula/expression.hpp"
+
+namespace lgm {
+
+/// One column, of the data or computed from it, and the way in which a term reads it.
+struct Variable {
+  enum class As { either, number, factor };  ///< Under `either`, a column of text is a factor.
+
+  Expression value;
+  As as = As::either;
+  std::string label;  ///< The start of its coefficients' names.
+  std::optional<std::string> reference;
+  Index degree = 0;  ///< It is positive for poly().
+  bool is_raw = false;
+};
+
+/// A product of variables, as in a:b.
+using Interaction = std::vector<Variable>;
+std::string label_of(const Interaction& interaction);
+
+/// The terms of a model matrix, in R's order.
+struct Effects {
+  bool intercept = true;
+  std::vector<Interaction> terms;
+};
+
+/// One direction of a smooth.
+struct Margin {
+  Index size = 0;  ///< The number of B-splines.
+  bool is_cyclic = false;
+  std::optional<double> period;
+};
+
+/// A term whose prior has hyperparameters of its own. Each kind uses only some of the members.
+struct TermCall {
+  enum class Kind { group, smooth, ar1, field, car, gp };
+
+  Kind kind = Kind::group;
+  std::string label;
+  std::vector<Variable> inputs;
+  Interaction grouping;  ///< What stands after a bar, or the areas of car().
+  Effects effects;       ///< What stands before the bar of a group term.
+  bool is_correlated = true;
+  std::vector<Margin> margins;
+  std::optional<Variable> by;
+  std::optional<double> spacing;
+  std::string graph;
+  std::string kernel = "matern52";
+  Index inducing = 50;
+
+  void each_variable(const std::function<void(const Variable&)>& visit) const;
+};
+
+struct Formula {
+  Expression target;
+  std::optional<Expression> trials;
+  std::optional<Expression> offset;
+  Effects fixed;
+  std::vector<TermCall> calls;
+  bool has_dot = false;
+
+  /// `others` are the columns for which a dot stands.
+  static Formula parse(const std::string& text, const Strings& others = {});
+  void each_variable(const std::function<void(const Variable&)>& visit) const;
+  [[nodiscard]] bool has(TermCall::Kind kind) const;
+};
+
+}  // namespace lgm

@@ -1,0 +1,79 @@
+// A fitted formula as a statistician reads it, in the data's own units.
+#pragma once
+
+#include "model/additive/additive.hpp"
+#include "model/model.hpp"
+
+namespace lgm {
+
+struct CoefficientSummary {
+  std::string name;
+  double mean;
+  double sd;
+  // These are NaN where q is no posterior.
+  double lower_95;
+  double upper_95;
+  std::string term;
+  std::string kind;        ///< It is fixed, random or smooth.
+  double dof = kInfinity;  ///< The interval is that of a t distribution with these degrees of freedom.
+};
+
+/// An sd, a correlation or the like. A limit that is not known is NaN.
+struct VarianceComponent {
+  std::string name;
+  double estimate;
+  double lower_95 = kNaN;
+  double upper_95 = kNaN;
+  Index groups = 0;
+};
+
+struct SmoothSummary {
+  std::string name;
+  double dof;  ///< The effective degrees of freedom.
+};
+
+/// One term's effects, with a row for each level.
+struct TermEffects {
+  const PlacedTerm* term;
+  WeightLabels labels;
+  Matrix mean;
+  Matrix sd;
+};
+
+inline constexpr double kNormal975 = 1.959963984540054;
+
+/// It is null for any other kind of model.
+inline const Additive* as_additive(const Model& model) { return dynamic_cast<const Additive*>(&model.latent()); }
+
+class AdditiveSummary {
+ public:
+  /// The model is additive, and must outlast the summary. `moments` take the place of any that it has stored.
+  AdditiveSummary(const Model& model, const Point& point, bool has_intervals, std::optional<FitMoments> moments = {});
+
+  [[nodiscard]] const FitMoments& moments() const { return moments_; }
+  [[nodiscard]] double unit() const { return target_.sd; }
+  /// The fixed effects. With `levels`, or without a formula, every other weight follows them.
+  [[nodiscard]] std::vector<CoefficientSummary> coefficients(bool levels) const;
+  [[nodiscard]] std::vector<TermEffects> effects() const;
+  [[nodiscard]] std::vector<VarianceComponent> components() const;
+  [[nodiscard]] std::vector<SmoothSummary> smooths() const;
+  [[nodiscard]] Strings aliased() const { return predictor_.fixed().aliased(); }
+  /// They tell of aliased columns, separation, and singular or unidentified variances.
+  [[nodiscard]] Strings warnings() const;
+  /// The evidence plus this is the restricted log likelihood. It is NaN unless every fixed effect has a wide prior.
+  [[nodiscard]] double to_restricted_likelihood() const;
+
+ private:
+  struct Linearized;
+  [[nodiscard]] std::vector<Linearized> linearized() const;
+
+  const Model& model_;
+  const AdditivePredictor& predictor_;
+  Vector theta_;
+  bool has_intervals_;
+  Warp::Moments target_;
+  Vector weights_;
+  FitMoments moments_;
+};
+
+}  // namespace lgm

@@ -1,0 +1,179 @@
+#include "sparse/sparse_newton.hpp"
+
+#include "core/linalg.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr double kLeastStepShare = 1e-6;
+
+/// Adding |gradient| to the information keeps each entry's step below about 1. A variance that belongs at zero then
+/// falls by one unit an iteration, and half its gradient is what remains to gain.
+ThetaStep newton_step(const SparseIterate& iterate, const ParameterBounds& bounds) {
+  constexpr double kLeastCurvature = 1e-9;
+  constexpr double kDriftingStep = 0.3;
+  const Vector& theta = iterate.point.theta;
+  ThetaStep step{Vector::Zero(theta.size()), 0, Vector::Zero(theta.size())};
+  std::vector<Index> free;
+  for (Index k = 0; k < theta.size(); ++k) {
+    if (bounds.scale[k] == 0) continue;
+    const double uphill = iterate.gradient[k] > 0 ? 1 : -1;
+    const bool is_held = uphill > 0 ? theta[k] <= bounds.lower[k] : theta[k] >= bounds.upper[k];
+    if (is_held) step.drift[k] = -uphill;
+    if (!is_held) free.push_back(k);
+  }
+  if (free.empty()) return step;
+  const Vector gradient = iterate.gradient(free);
+  // Far from the optimum, the information of a likelihood's parameters need not be positive.
+  const Spectrum spectrum = symmetric_spectrum(iterate.information(free, free));
+  Matrix damped = iterate.information(free, free) + spectrum.with_values(-2 * spectrum.values.cwiseMin(0));
+  damped.diagonal().array() += gradient.array().abs() + kLeastCurvature * (1 + damped.diagonal().array().abs());
+  const std::optional<Matrix> lower = cholesky(damped);
+  const Vector change = lower ? Vector(-solve_from_cholesky(*lower, gradient))
+                              : Vector(-gradient.cwiseQuotient(damped.diagonal().cwiseAbs()));
+  step.remaining = -gradient.dot(change) / 2;
+  step.change(free) = change / std::max(1.0, change.cwiseAbs().maxCoeff());
+  for (Index k = 0; k < change.size(); ++k) {
+    if (std::abs(change[k]) > kDriftingStep) step.drift[free[k]] = change[k] > 0 ? 1 : -1;
+  }
+  return step;
+}
+
+std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first, double other_share,
+                                         const BlockValues& second) {
+  return std::make_shared<BlockValues>(BlockValues{share * first.shared + other_share * second.shared,
+                                                   share * first.local + other_share * second.local});
+}
+
+}  // namespace
+
+SparseNewton::SparseNewton(SparseObjective& objective, SparsePoint point)
+    : objective_(objective), bounds_(objective.model.bounds(point.theta, Objective::elbo)), start_(std::move(point)) {}
+
+void SparseNewton::accept(SparseIterate iterate) {
+  theta_step_ = objective_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_); });
+  present_ = std::move(iterate);
+  start_ = {};
+  has_own_factor_ = true;
+}
+
+/// H moves towards the one that the marginals call for, and the mean takes Newton's step under the new precision. The
+/// mean always follows the change in the prior in full, so that a step in theta alone keeps q at its optimum.
+std::optional<SparseIterate> SparseNewton::try_step(const SparseIterate& from, double q_share, const Vector& theta,
+                                                    double ceiling) {
+  constexpr double kMeanTolerance = 1e-4;
+  const Ledger::Entry entry(objective_.rows.cluster.ledger(), Activity::step);
+  const SparsePrior& prior = objective_.prior;
+  // Under gaussian noise, g and H are exactly proportional to its precision.
+  const double gain = objective_.is_gaussian() ? std::exp(from.point.theta[0] - theta[0]) : 1;
+  SparsePoint point{theta, from.point.mean, from.best_curvature};
+  if (gain != 1 || (q_share < 1 && from.best_curvature != from.point.curvature))
+    point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
+  has_own_factor_ = false;
+  if (!objective_.factorize(point)) return std::nullopt;
+
+  BlockVectors gradient = BlockVectors::zeros(objective_.rows, 1);
+  gradient.add(0, gain * q_share, from.slopes);
+  prior.add_product(prior.scales(objective_.latent_part(theta)), point.mean, 1, gradient, 0);
+  if (q_share < 1)
+    prior.add_product(prior.scales(objective_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);
+  point.mean.add(0, -1, objective_.precision.solve(gradient, kMeanTolerance));
+
+  SparseObjective::Trial trial = objective_.evaluate(std::move(point));
+  if (!(trial.iterate.objective() <= ceiling)) return std::nullopt;
+  SparseIterate iterate = objective_.differentiate(std::move(trial));
+  return std::isfinite(iterate.objective()) ? std::optional(std::move(iterate)) : std::nullopt;
+}
+
+void SparseNewton::start() {
+  // A first step may cost this much KL for each weight, since the loss at the mean has paid for none.
+  constexpr double kNatsForEachWeight = 20;
+  const SparseIterate first = objective_.at_mean(point());
+  const double allowance = kNatsForEachWeight * static_cast<double>(objective_.predictor.size());
+  for (double share = 1; share > kLeastStepShare; share /= 4) {
+    const bool is_last_resort = objective_.is_gaussian() || share < 0.01;
+    std::optional<SparseIterate> found = try_step(
+        first, share, first.point.theta, is_last_resort ? std::numeric_limits<double>::max() : first.loss + allowance);
+    if (found) return accept(std::move(*found));
+  }
+  throw std::runtime_error(
+      "the objective is not finite where the optimiser starts. Check the offset and the starting values.");
+}
+
+void SparseNewton::resume() {
+  const Index passes = objective_.passes;
+  if (!objective_.factorize(start_)) throw std::runtime_error("the run's precision matrix is not positive definite.");
+  accept(objective_.differentiate(objective_.evaluate(start_)));
+  objective_.passes = passes;  // An unbroken run would not have made this pass.
+}
+
+void SparseNewton::restore_factor() {
+  if (has_own_factor_) return;
+  if (!objective_.factorize(point())) throw std::runtime_error("the precision matrix is not positive definite.");
+  objective_.covariance = objective_.precision.shared_covariance();
+  has_own_factor_ = true;
+}
+
+Iterate SparseNewton::figures() const {
+  const SparseIterate& now = present_.value();
+  const double eta = objective_.model.spec().eta();
+  // F is a sum of several large terms, and a sparse factor rounds more than a dense one.
+  constexpr double kRounding = 1e-12;
+  return {.point = {.theta = now.point.theta},
+          .at = {.loss = now.loss / eta,
+                 .rows = now.rows,
+                 .rounding = kRounding * 10 * static_cast<double>(objective_.predictor.size()) / eta},
+          .regularizer = now.divergence / eta,
+          .remaining = (now.remaining_in_q + theta_step_.remaining) / eta};
+}
+
+/// With few groups, a tolerance in nats leaves a variance with only two or three digits. A gaussian model converges
+/// fast enough to go on to the digits that other programs print. Any model goes on while a variance is climbing from
+/// near zero.
+bool SparseNewton::is_theta_settled(double tolerance) const {
+  const Eigen::ArrayXd change = theta_step_.change;
+  const Eigen::ArrayXd gain = (change * present_.value().gradient.array()).abs();
+  const double most_change = objective_.is_gaussian() ? tolerance / 5 : 0.1;
+  return (change.abs() < most_change || gain < tolerance * (objective_.is_gaussian() ? 1e-4 : 1e-2)).all();
+}
+
+Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
+  constexpr double kLeastGainedShare = 0.25;
+  constexpr Index kMostPolishing = 30;
+  const StoppingRule rule{tolerance};
+  const SparseIterate& from = present_.value();
+  const Iterate before = figures();
+  const double noise = before.noise() * objective_.model.spec().eta();
+  double q_share = memory.q_share;
+  double theta_share = theta_step_.remaining > 0 ? memory.theta_share : 0;
+  while (q_share > kLeastStepShare) {
+    const double promised = q_share * from.remaining_in_q + theta_share * theta_step_.remaining;
+    std::optional<SparseIterate> found = try_step(
+        from, q_share, bounds_.clip(from.point.theta + theta_share * theta_step_.change), from.objective() + noise);
+    if (!found) {
+      if (promised < noise) break;
+      // Theta's gradient can be trusted only once q is near its optimum, so q is put right first.
+      const bool is_q_behind = from.remaining_in_q > std::max(noise, theta_share * theta_step_.remaining / 10);
+      if (theta_share == 0) q_share /= 2;
+      if (theta_share > 0) memory.theta_share = theta_share / 2;
+      theta_share = is_q_behind ? 0 : theta_share / 2;
+      continue;
+    }
+    accept(std::move(*found));
+    const Iterate after = figures();
+    // A step that leaves more to gain than it found has overshot, even if F did not rise.
+    const bool overshot =
+        after.remaining > before.remaining && before.remaining > before.noise() &&
+        (before.objective() - after.objective()) * objective_.model.spec().eta() < kLeastGainedShare * promised;
+    const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
+    memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
+    if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);
+    const Progress progress = rule.after_step(after, before.objective(), memory.stall);
+    const bool polishes =
+        progress == Progress::converged && !is_theta_settled(tolerance) && ++memory.polishing <= kMostPolishing;
+    return polishes ? Progress::moving : progress;
+  }
+  return rule.without_step(before);
+}
+
+}  // namespace lgm

@@ -1,0 +1,137 @@
+#include "sparse/sparse_objective.hpp"
+
+#include "model/additive/summary.hpp"
+
+namespace lgm {
+
+SparseObjective::SparseObjective(Cluster& cluster, const Model& of, const Vector& theta, Shard shard, int threads,
+                                 std::optional<std::vector<Index>> factor_starts)
+    : model(of),
+      predictor(as_additive(of)->predictor()),
+      parameters(theta.size() - predictor.start().size()),
+      rows(cluster, predictor, latent_part(theta), std::move(shard), threads,
+           of.spec().glm.posterior == Posterior::factorized),
+      precision(rows, predictor, of.spec().glm.posterior, std::move(factor_starts)),
+      prior(rows, predictor, precision.slots().pattern()),
+      is_gaussian_(likelihood_named(of.spec().likelihood.name).is_gaussian()) {
+  for (const Index c : model.schema().features()) rows.observed.dense[c] = {};
+}
+
+SparseSums SparseObjective::pass(const SparsePoint& point, SparsePassKind kind) {
+  const Vector& prior_mean = predictor.fixed().prior_mean();
+  std::optional<BlockVectors> shifted;
+  if (!prior_mean.isZero(0)) shifted.emplace(point.mean).shared.leftCols(prior_mean.size()) += prior_mean.transpose();
+  SparseSums sums = sum_rows({rows, precision, covariance}, model, point.theta, shifted ? *shifted : point.mean, kind);
+  ++passes;
+  return sums;
+}
+
+SparseIterate SparseObjective::at_mean(SparsePoint point) {
+  SparseSums sums = pass(point, SparsePassKind::start);
+  point.curvature = std::make_shared<BlockValues>(std::move(sums.curvature));
+  return {.point = point,
+          .loss = sums.loss,
+          .rows = sums.rows,
+          .slopes = {sums.slopes.shared.topRows(1), sums.slopes.local.topRows(1)},
+          .best_curvature = point.curvature};
+}
+
+bool SparseObjective::factorize(const SparsePoint& point) {
+  const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
+  const std::optional<double> found =
+      precision.factorize(prior.shared_values(scales), prior.level_block(scales), point.curvature);
+  log_determinant_ = found.value_or(kNaN);
+  return found.has_value();
+}
+
+/// KL = (tr(QV) + m'Qm - M - log det Q - log det V) / 2.
+SparseObjective::Trial SparseObjective::evaluate(SparsePoint point) {
+  covariance = precision.shared_covariance();
+  Trial trial{.sums = pass(point, is_gaussian_ ? SparsePassKind::gaussian : SparsePassKind::whole)};
+  SparseSums& sums = trial.sums;
+  const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
+  trial.second_moments = prior.traces(covariance.values, sums.level_covariance);
+  const auto size = static_cast<double>(predictor.size());
+  if (is_gaussian_) {
+    // The rows' variances add tr(HV) / 2 to the loss, and tr(HV) = M - tr(QV). The first parameter is the log noise.
+    const double half_trace = (size - SparsePrior::weigh(scales, trial.second_moments)) / 2;
+    sums.loss += half_trace;
+    sums.d_parameters[0] -= half_trace;
+  }
+  if (rows.effects > 0) trial.squares = level_squares(rows, point.mean, 0);
+  const SparsePrior::ByPenalty of_mean = prior.quadratics(point.mean, 0, trial.squares);
+  for (std::size_t t = 0; t < of_mean.size(); ++t) trial.second_moments[t] += of_mean[t];
+  const double divergence =
+      (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2;
+  // Ranks on different CPUs could round differently, and must still take the same branches.
+  const Vector agreed = rows.cluster.from_root([&]() -> Vector { return Eigen::Vector2d(sums.loss, divergence); });
+  trial.iterate = {.point = std::move(point),
+                   .loss = std::isfinite(agreed.sum()) ? agreed[0] : kInfinity,
+                   .divergence = agreed[1],
+                   .rows = sums.rows};
+  return trial;
+}
+
+/// The gain is tr((V dH)^2) / 4. This has only the terms of the diagonal, since the selected inverse cannot give the
+/// rest.
+double SparseObjective::remaining_in_covariance(const BlockValues& present, const BlockValues& best) const {
+  const Index p = rows.effects;
+  double sum = rows.over_chunks(1, [&](Index first, Index end, Span sums) {
+    for (Index level = first; level < end; ++level) {
+      for (Index i = 0; i < p; ++i) {
+        const Index at = rows.block_start(level) + i * p + i;
+        sums[0] += square((best.local[at] - present.local[at]) / (present.local[at] + precision.level_prior()(i, i)));
+      }
+    }
+  })[0];
+  for (const Index end : std::span(precision.slots().pattern().starts).subspan(1))
+    sum += square((best.shared[end - 1] - present.shared[end - 1]) / precision.shared_values()[end - 1]);
+  return sum / 4;
+}
+
+/// This is the average information of Gilmour, Thompson and Cullis (1995). A parameter of the observation pulls on the
+/// weights by r = A' dg/dphi, and one of the prior by r = dQ/dtheta m. The information is its value if the weights
+/// stood still, less r_j' P^-1 r_k / 2.
+SparseIterate SparseObjective::differentiate(Trial trial) {
+  constexpr double kSolveTolerance = 1e-3;
+  SparseIterate& iterate = trial.iterate;
+  SparseSums& sums = trial.sums;
+  const SparsePoint& point = iterate.point;
+  const ConstSpan theta = latent_part(point.theta);
+  const Index count = point.theta.size();
+  iterate.slopes = {sums.slopes.shared.topRows(1), sums.slopes.local.topRows(1)};
+  iterate.best_curvature = is_gaussian_ ? point.curvature : std::make_shared<BlockValues>(std::move(sums.curvature));
+
+  // The first vector is the gradient in the mean, and the pulls follow it.
+  BlockVectors pulls = BlockVectors::zeros(rows, 1 + count);
+  for (Index k = 0; k <= parameters; ++k) pulls.add(k, 1, sums.slopes, k);
+  sums.slopes = {};
+  prior.add_product(prior.scales(theta), point.mean, 1, pulls, 0);
+  std::vector<SparsePrior::Scales> slopes;
+  for (Index k = 0; k < std::ssize(theta); ++k)
+    prior.add_product(slopes.emplace_back(prior.slope(theta, k)), point.mean, 1, pulls, 1 + parameters + k);
+  const Matrix through_weights = inner_products(rows, pulls, precision.solve(pulls, kSolveTolerance));
+  const double in_covariance = is_gaussian_ ? 0 : remaining_in_covariance(*point.curvature, *iterate.best_curvature);
+
+  // The first row has what remains in q and the gradient, and the rest is the information.
+  const Matrix agreed = rows.cluster.from_root([&] {
+    Matrix all = -through_weights / 2;
+    all.block(1, 1, parameters, parameters) += sums.parameter_curvature;
+    all.bottomRightCorner(count - parameters, count - parameters) +=
+        prior.pull_products(theta, slopes, point.mean, trial.squares) / 2;
+    all(0, 0) = std::max(through_weights(0, 0), 0.0) / 2 + in_covariance;
+    all.row(0).segment(1, parameters) = sums.d_parameters;
+    for (Index k = 0; k < std::ssize(theta); ++k)
+      all(0, 1 + parameters + k) =
+          (SparsePrior::weigh(slopes[k], trial.second_moments) - slopes[k].log_determinant) / 2;
+    return all;
+  });
+  iterate.remaining_in_q = agreed(0, 0);
+  iterate.gradient = agreed.row(0).tail(count);
+  const Matrix information = agreed.bottomRightCorner(count, count);
+  iterate.information = (information + information.transpose()) / 2;
+  if (!agreed.allFinite()) iterate.loss = kInfinity;
+  return std::move(iterate);
+}
+
+}  // namespace lgm
