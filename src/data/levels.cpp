@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 #include <utility>
 
 #include "core/bytes.hpp"
@@ -75,6 +74,8 @@ Strings check_for_missing_marks(const Column& column, const std::vector<Level>& 
 }
 
 Strings warn_of_twins(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+  if (std::ranges::all_of(found, [](const Level& level) { return NameIndex::whole_number(level.name) >= 0; }))
+    return {};
   std::unordered_map<std::string, const Level*> seen;
   for (const Level& level : found) {
     const auto [twin, is_new] = seen.emplace(loose_name(level.name), &level);
@@ -99,13 +100,19 @@ std::string known_spelling(const Column& column, const std::string& name) {
   return name;
 }
 
+NameIndex index_of_levels(const Column& column) {
+  NameIndex index;
+  for (Index k = 0; const std::string& level : column.levels) index.insert(level, k++);
+  return index;
+}
+
 }  // namespace
 
 double LevelFinder::add(std::string_view spelling, const std::string& name) {
-  const auto [entry, is_new] = codes_.try_emplace(name, static_cast<double>(levels_.size()));
-  const double code = entry->second;
+  const bool is_new = codes_.insert(name, std::ssize(levels_));
+  const std::int32_t code = codes_.find(name);
   if (is_new) levels_.push_back({name});
-  if (codes_.emplace(spelling, code).second || is_new) bytes_ += spelling.size();
+  if (codes_.insert(spelling, code) || is_new) bytes_ += spelling.size();
   return code;
 }
 
@@ -117,34 +124,46 @@ Strings LevelFinder::names() const {
   return all;
 }
 
+/// Each rank sorts its own, so the ranks' lists need only be merged.
 std::vector<Level> LevelFinder::on_all_ranks(Cluster& cluster) const {
-  std::string mine;
+  std::vector<std::pair<LevelKey, const Level*>> own;
   for (const Level& level : levels_) {
-    if (level.rows == 0) continue;
-    put_text(mine, level.name);
-    put(mine, level.rows);
-    put(mine, level.first);
+    if (level.rows > 0) own.emplace_back(LevelKey(level.name), &level);
   }
-  LevelFinder all;
+  std::ranges::sort(own, [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::string mine;
+  for (const auto& [key, level] : own) {
+    put_text(mine, level->name);
+    put(mine, level->rows);
+    put(mine, level->first);
+  }
+  std::vector<Level> all;
   for (const std::string& message : cluster.gather_all(mine)) {
-    for (std::string_view bytes = message; !bytes.empty() && !all.is_overfull();) {
-      const std::string name(take_text(bytes));
-      Level& level = all.levels_[static_cast<std::size_t>(all.add(name, name))];
-      const Index before = std::exchange(level.rows, level.rows + take<Index>(bytes));
-      const auto first = take<Place>(bytes);
-      level.first = before == 0 ? first : std::min(level.first, first);
+    std::vector<Level> merged;
+    merged.reserve(std::max(all.size(), own.size()));
+    auto next = all.begin();
+    for (std::string_view bytes = message; !bytes.empty();) {
+      Level level{std::string(take_text(bytes)), take<Index>(bytes), take<Place>(bytes)};
+      while (next != all.end() && next->name != level.name && level_precedes(next->name, level.name))
+        merged.push_back(std::move(*next++));
+      if (next != all.end() && next->name == level.name) {
+        level.rows += next->rows;
+        level.first = std::min(level.first, next++->first);
+      }
+      merged.push_back(std::move(level));
     }
+    std::move(next, all.end(), std::back_inserter(merged));
+    all = std::move(merged);
+    if (all.size() > kMostLevels) break;
   }
-  std::ranges::sort(all.levels_, level_precedes, &Level::name);
-  return std::move(all.levels_);
+  return all;
 }
 
 void LevelFinder::recode(const Column& column, Span codes) {
-  for (std::size_t k = final_by_name_.size(); k < column.levels.size(); ++k)
-    final_by_name_[column.levels[k]] = static_cast<double>(k);
+  if (final_by_code_.empty()) final_by_name_ = index_of_levels(column);
   for (std::size_t k = final_by_code_.size(); k < levels_.size(); ++k) {
-    const auto found = final_by_name_.find(known_spelling(column, levels_[k].name));
-    final_by_code_.push_back(found == final_by_name_.end() ? static_cast<double>(column.levels.size()) : found->second);
+    const std::int32_t found = final_by_name_.find(known_spelling(column, levels_[k].name));
+    final_by_code_.push_back(found == NameIndex::kAbsent ? static_cast<double>(column.levels.size()) : found);
   }
   for (double& code : codes) {
     if (!std::isnan(code)) code = final_by_code_[static_cast<std::size_t>(code)];
@@ -158,9 +177,9 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
     return {};
   }
   if (!column.graph.empty()) {
-    const std::unordered_set<std::string_view> areas(column.levels.begin(), column.levels.end());
+    const NameIndex areas = index_of_levels(column);
     for (const Level& level : found) {
-      if (areas.contains(level.name)) continue;
+      if (areas.find(level.name) != NameIndex::kAbsent) continue;
       refuse("{}: column '{}' is {}, which is not in the graph {}.\nPair an area that has no neighbour with itself.",
              level.first.describe(paths), column.name, quoted_field(level.name), column.graph);
     }
@@ -177,11 +196,11 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const std
 }
 
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen) {
-  const std::unordered_set<std::string_view> known(column.levels.begin(), column.levels.end());
+  const NameIndex known = index_of_levels(column);
   const Level* first = nullptr;
   Index rows = 0;
   for (const Level& level : found) {
-    if (known.contains(known_spelling(column, level.name))) continue;
+    if (known.find(known_spelling(column, level.name)) != NameIndex::kAbsent) continue;
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }

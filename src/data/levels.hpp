@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "cluster/cluster.hpp"
+#include "data/name_index.hpp"
 #include "data/place.hpp"
 #include "data/schema.hpp"
 
@@ -23,12 +24,9 @@ struct Level {
 /// Gives each category of one column a code as the rows are read. The codes are local to this rank until `recode`.
 class LevelFinder {
  public:
-  /// The code of a spelling that has been added.
-  [[nodiscard]] const double* find(std::string_view spelling) const {
-    const auto found = codes_.find(spelling);
-    return found == codes_.end() ? nullptr : &found->second;
-  }
-  /// Returns the code of the level `name`, and lets `find` know it by `spelling`.
+  /// The codes of the spellings that have been added.
+  [[nodiscard]] const NameIndex& codes() const { return codes_; }
+  /// Returns the code of the level `name`, and lets `codes` know it by `spelling`.
   double add(std::string_view spelling, const std::string& name);
   /// Whether it has met more, or longer, spellings than a column may have.
   [[nodiscard]] bool is_overfull() const;
@@ -47,13 +45,10 @@ class LevelFinder {
   void recode(const Column& column, Span codes);
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  std::unordered_map<std::string, double, Hash, std::equal_to<>> codes_;
+  NameIndex codes_;
   std::size_t bytes_ = 0;
   std::vector<Level> levels_;
-  std::unordered_map<std::string, double> final_by_name_;
+  NameIndex final_by_name_;
   std::vector<double> final_by_code_;
 };
 

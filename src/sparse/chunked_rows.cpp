@@ -98,14 +98,17 @@ ChunkedRows::ChunkedRows(Cluster& ranks, const AdditivePredictor& predictor, Con
 /// Each chunk's sums are added to the exact ones in full. So there are as many chunks as keep that below the work
 /// itself.
 void ChunkedRows::cut_chunks(const AdditivePredictor& predictor, const std::vector<Index>& counts, double level_work) {
-  constexpr double kFewestChunks = 16;
+  // Long work gets some chunks in any case, so that ranks can share it.
+  constexpr double kLongWork = 4e6;
+  constexpr double kChunksForLongWork = 16;
   constexpr double kMostChunks = 4096;
   constexpr double kFewestRows = 128;
   const auto rows = static_cast<double>(total_rows);
   const double work = level_work + rows * pairs_among(static_cast<double>(predictor.width()));
   const double sums = std::min(pairs_among(static_cast<double>(shared)), work) + 1;
   const double wanted =
-      std::min(std::clamp(work / (4 * sums), kFewestChunks, kMostChunks), std::max(rows / kFewestRows, 1.0));
+      std::min(std::clamp(work / (4 * sums), std::clamp(work / kLongWork, 2.0, kChunksForLongWork), kMostChunks),
+               std::max(rows / kFewestRows, 1.0));
   const auto chunks = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(wanted)));
   for (Index level = 0, before = 0; level < std::ssize(counts); before += counts[level++]) {
     while (std::ssize(chunk_starts_) < chunks && before * chunks >= std::ssize(chunk_starts_) * total_rows)

@@ -72,6 +72,7 @@ class ChunkedRows {
 /// Calls work(p) with a number of effects that is a constant if it is small, so that the loops over them unroll.
 template <class Work>
 void with_effects(Index effects, Work work) {
+  if (effects == 0) return work(std::integral_constant<Index, 0>());
   if (effects == 1) return work(std::integral_constant<Index, 1>());
   if (effects == 2) return work(std::integral_constant<Index, 2>());
   work(effects);

@@ -1,5 +1,7 @@
 #include "sparse/shared_slots.hpp"
 
+#include "core/error.hpp"
+
 namespace lgm {
 namespace {
 
@@ -69,6 +71,21 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, const AdditivePredictor& predi
     if (column >= direct_) searched_.push_back(static_cast<std::int32_t>(column));
     if (column == row) first_searched_.push_back(std::ssize(searched_));
   });
+  if (count() > std::numeric_limits<std::int32_t>::max())
+    refuse("the posterior's precision has over 2^31 entries, which is too many.");
+  if (direct_ < order_) search_rows(rows);
+}
+
+void SharedSlots::search_rows(const ChunkedRows& rows) {
+  const Ledger::Entry entry(rows.cluster.ledger(), Activity::compute);
+  first_known_.reserve(rows.observed.rows);
+  for (Index row = 0; row < rows.observed.rows; ++row) {
+    first_known_.push_back(std::ssize(known_));
+    const auto weights = rows.weights_of(row);
+    const auto searched = weights.subspan(std::ranges::lower_bound(weights, direct_) - weights.begin());
+    for (Index a = 0; a < std::ssize(searched); ++a)
+      each_before(searched, a, [&](Index /*b*/, Index slot) { known_.push_back(static_cast<std::int32_t>(slot)); });
+  }
 }
 
 /// They are sorted, and do not repeat.

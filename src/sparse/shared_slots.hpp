@@ -40,7 +40,25 @@ class SharedSlots {
     visit(a, offset + (diagonal - searched_.data()));
   }
 
+  /// The same for the weights of a training row, whose searches were done once. `known` moves on from `known_of(row)`,
+  /// so the calls must be for a = 0, 1 and so on.
+  template <class Visit>
+  void each_before(std::span<const std::int32_t> weights, Index a, const std::int32_t*& known, Visit visit) const {
+    const Index start = row_start(weights[a]);
+    Index b = 0;
+    if (weights[a] < direct_) {
+      for (; b <= a; ++b) visit(b, start + weights[b]);
+      return;
+    }
+    for (; weights[b] < direct_; ++b) visit(b, start + weights[b]);
+    for (; b <= a; ++b) visit(b, *known++);
+  }
+  [[nodiscard]] const std::int32_t* known_of(Index row) const {
+    return known_.empty() ? nullptr : known_.data() + first_known_[row];
+  }
+
  private:
+  void search_rows(const ChunkedRows& rows);
   [[nodiscard]] Index row_start(Index row) const {
     return row < direct_ ? row * (row + 1) / 2 : direct_ * (direct_ + 1) / 2 + (row - direct_) * direct_;
   }
@@ -52,6 +70,8 @@ class SharedSlots {
   std::vector<Index> slot_of_;  ///< It is by the place in the pattern.
   std::vector<Index> first_searched_{0};
   std::vector<std::int32_t> searched_;
+  std::vector<Index> first_known_;
+  std::vector<std::int32_t> known_;
 };
 
 /// It is collective. Counts the pairs of weights from `first` to `end` that eliminating the levels joins, with repeats.

@@ -12,6 +12,7 @@ constexpr double kLeastStepShare = 1e-6;
 ThetaStep newton_step(const SparseIterate& iterate, const ParameterBounds& bounds) {
   constexpr double kLeastCurvature = 1e-9;
   constexpr double kDriftingStep = 0.3;
+  constexpr double kNegligibleSlope = 1e-6;
   const Vector& theta = iterate.point.theta;
   ThetaStep step{Vector::Zero(theta.size()), 0, Vector::Zero(theta.size())};
   std::vector<Index> free;
@@ -34,7 +35,10 @@ ThetaStep newton_step(const SparseIterate& iterate, const ParameterBounds& bound
   step.remaining = -gradient.dot(change) / 2;
   step.change(free) = change / std::max(1.0, change.cwiseAbs().maxCoeff());
   for (Index k = 0; k < change.size(); ++k) {
-    if (std::abs(change[k]) > kDriftingStep) step.drift[free[k]] = change[k] > 0 ? 1 : -1;
+    if (std::abs(change[k]) < kDriftingStep) continue;
+    step.drift[free[k]] = change[k] > 0 ? 1 : -1;
+    // Going nearer to the boundary would gain nothing, and would only make the precision ill-conditioned.
+    if (std::abs(gradient[k]) < kNegligibleSlope) step.change[free[k]] = 0;
   }
   return step;
 }
@@ -67,7 +71,7 @@ std::optional<SparseIterate> SparseNewton::try_step(const SparseIterate& from, d
   // Under gaussian noise, g and H are exactly proportional to its precision.
   const double gain = objective_.is_gaussian() ? std::exp(from.point.theta[0] - theta[0]) : 1;
   SparsePoint point{theta, from.point.mean, from.best_curvature};
-  if (gain != 1 || (q_share < 1 && from.best_curvature != from.point.curvature))
+  if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature))
     point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
   has_own_factor_ = false;
   if (!objective_.factorize(point)) return std::nullopt;
@@ -75,7 +79,7 @@ std::optional<SparseIterate> SparseNewton::try_step(const SparseIterate& from, d
   BlockVectors gradient = BlockVectors::zeros(objective_.rows, 1);
   gradient.add(0, gain * q_share, from.slopes);
   prior.add_product(prior.scales(objective_.latent_part(theta)), point.mean, 1, gradient, 0);
-  if (q_share < 1)
+  if (q_share != 1)
     prior.add_product(prior.scales(objective_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);
   point.mean.add(0, -1, objective_.precision.solve(gradient, kMeanTolerance));
 
@@ -130,26 +134,53 @@ Iterate SparseNewton::figures() const {
 /// With few groups, a tolerance in nats leaves a variance with only two or three digits. A gaussian model converges
 /// fast enough to go on to the digits that other programs print. Any model goes on while a variance is climbing from
 /// near zero.
-bool SparseNewton::is_theta_settled(double tolerance) const {
-  const Eigen::ArrayXd change = theta_step_.change;
-  const Eigen::ArrayXd gain = (change * present_.value().gradient.array()).abs();
-  const double most_change = objective_.is_gaussian() ? tolerance / 5 : 0.1;
-  return (change.abs() < most_change || gain < tolerance * (objective_.is_gaussian() ? 1e-4 : 1e-2)).all();
+bool SparseNewton::is_theta_settled(double tolerance, const Vector& gradient_before) const {
+  const Eigen::ArrayXd change = theta_step_.change.cwiseAbs();
+  const Eigen::ArrayXd slope = present_.value().gradient.cwiseAbs();
+  const auto is_negligible = change * slope < 1e-4 * tolerance;
+  if (objective_.is_gaussian()) return (is_negligible || change < tolerance / 5).all();
+  return (is_negligible || theta_step_.drift.array() == 0 || slope < gradient_before.array().abs()).all();
+}
+
+/// The average information is not the exact curvature, so plain steps shrink only by some ratio r each. Once they keep
+/// their direction, one step of 1 / (1 - r) times the length goes to where they were leading (Aitken's extrapolation).
+double SparseNewton::stretch(const SparseNewtonMemory& memory) const {
+  constexpr double kLeastAlignment = 0.95;
+  constexpr double kLargestRatio = 0.8;
+  constexpr double kLongestStep = 0.2;  // Beyond it, the objective is far from quadratic.
+  if (memory.plain_steps < 2 || memory.q_share < 1) return 1;
+  const Eigen::ArrayXd counts = 1 - theta_step_.drift.array().abs();
+  const Vector now = theta_step_.change.array() * counts;
+  const Vector before = memory.plain_step.array() * counts;
+  const auto inner = [&](const Vector& a, const Vector& b) { return a.dot(present_.value().information * b); };
+  const double ratio = inner(now, before) / inner(before, before);
+  const bool is_steady =
+      std::abs(inner(now, before)) > kLeastAlignment * std::sqrt(inner(now, now) * inner(before, before));
+  return is_steady && std::abs(ratio) < 1 && before.cwiseAbs().maxCoeff() < kLongestStep
+             ? 1 / (1 - std::min(ratio, kLargestRatio))
+             : 1;
 }
 
 Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
   constexpr double kLeastGainedShare = 0.25;
   constexpr Index kMostPolishing = 30;
+  constexpr double kLongestChange = 1.5;
   const StoppingRule rule{tolerance};
   const SparseIterate& from = present_.value();
   const Iterate before = figures();
   const double noise = before.noise() * objective_.model.spec().eta();
   double q_share = memory.q_share;
   double theta_share = theta_step_.remaining > 0 ? memory.theta_share : 0;
+  if (theta_share == 1) q_share *= theta_share = stretch(memory);
   while (q_share > kLeastStepShare) {
     const double promised = q_share * from.remaining_in_q + theta_share * theta_step_.remaining;
-    std::optional<SparseIterate> found = try_step(
-        from, q_share, bounds_.clip(from.point.theta + theta_share * theta_step_.change), from.objective() + noise);
+    const Vector change = (theta_share * theta_step_.change).cwiseMin(kLongestChange).cwiseMax(-kLongestChange);
+    std::optional<SparseIterate> found =
+        try_step(from, q_share, bounds_.clip(from.point.theta + change), from.objective() + noise);
+    if (!found && theta_share > 1) {
+      q_share = theta_share = 1;
+      continue;
+    }
     if (!found) {
       if (promised < noise) break;
       // Theta's gradient can be trusted only once q is near its optimum, so q is put right first.
@@ -159,6 +190,9 @@ Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
       theta_share = is_q_behind ? 0 : theta_share / 2;
       continue;
     }
+    memory.plain_steps = q_share == 1 && theta_share == 1 ? memory.plain_steps + 1 : 0;
+    memory.plain_step = theta_step_.change;
+    const Vector gradient_before = from.gradient;
     accept(std::move(*found));
     const Iterate after = figures();
     // A step that leaves more to gain than it found has overshot, even if F did not rise.
@@ -169,11 +203,12 @@ Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
     memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
     if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);
     const Progress progress = rule.after_step(after, before.objective(), memory.stall);
-    const bool polishes =
-        progress == Progress::converged && !is_theta_settled(tolerance) && ++memory.polishing <= kMostPolishing;
+    if (progress == Progress::stalled && memory.polishing > 0) return Progress::converged;
+    const bool polishes = progress == Progress::converged && !is_theta_settled(tolerance, gradient_before) &&
+                          ++memory.polishing <= kMostPolishing;
     return polishes ? Progress::moving : progress;
   }
-  return rule.without_step(before);
+  return memory.polishing > 0 ? Progress::converged : rule.without_step(before);
 }
 
 }  // namespace lgm

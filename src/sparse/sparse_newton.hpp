@@ -10,12 +10,17 @@ struct SparseNewtonMemory {
   double theta_share = 1;  ///< It is the same for theta.
   Index polishing = 0;     ///< It counts the steps since the tolerance was met.
   StallCount stall;
+  /// It is the last step in theta, if that was neither shortened nor stretched.
+  Vector plain_step;
+  Index plain_steps = 0;  ///< It counts such steps in a row.
 
   static void fields(auto& self, auto visit) {
     visit("q_share", self.q_share);
     visit("theta_share", self.theta_share);
     visit("polishing", self.polishing);
     visit("stall", self.stall);
+    visit("plain_step", self.plain_step);
+    visit("plain_steps", self.plain_steps);
   }
 };
 
@@ -58,7 +63,8 @@ class SparseNewton {
   /// The point at these shares of the two steps, or nothing unless its objective is at most `ceiling`.
   std::optional<SparseIterate> try_step(const SparseIterate& from, double q_share, const Vector& theta, double ceiling);
   void accept(SparseIterate iterate);
-  [[nodiscard]] bool is_theta_settled(double tolerance) const;
+  [[nodiscard]] double stretch(const SparseNewtonMemory& memory) const;
+  [[nodiscard]] bool is_theta_settled(double tolerance, const Vector& gradient_before) const;
 
   SparseObjective& objective_;
   ParameterBounds bounds_;

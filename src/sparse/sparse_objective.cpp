@@ -26,6 +26,44 @@ SparseSums SparseObjective::pass(const SparsePoint& point, SparsePassKind kind) 
   return sums;
 }
 
+/// Under gaussian noise the loss is quadratic in the mean, so H and one pass give it everywhere. That is worth doing if
+/// H is much smaller than the rows, and is safe unless the terms of the quadratic cancel.
+std::optional<SparseSums> SparseObjective::from_sufficient_statistics(const SparsePoint& point) {
+  constexpr Index kLeastRowsForEachEntry = 10;
+  constexpr double kMostCancellation = 1e3;
+  const SparsePattern& pattern = precision.slots().pattern();
+  if (!is_gaussian_ || parameters > 1 || rows.effects > 0 ||
+      rows.total_rows < kLeastRowsForEachEntry * pattern.size() + 10'000)
+    return std::nullopt;
+  if (!at_origin_) {
+    Vector theta = point.theta;
+    theta[0] = 0;
+    at_origin_ = pass({theta, BlockVectors::zeros(rows, 1)}, SparsePassKind::gaussian);
+    --passes;  // A resumed run makes it again, and must count the same passes.
+  }
+  // Half the weighted squares of the residuals over the noise are half the rows less the slope in the log noise.
+  const double half_rows = model.spec().eta() * at_origin_->rows / 2;
+  const double gain = std::exp(-point.theta[0]);
+  const double squares_at_origin = half_rows - at_origin_->d_parameters[0];
+  const Vector mean = point.mean.shared.row(0);
+  const Vector slope_at_origin = gain * at_origin_->slopes.shared.row(0);
+  const Vector change = pattern.multiply(point.curvature->shared, point.mean.shared).row(0);
+  const double squares = gain * squares_at_origin + mean.dot(slope_at_origin + change / 2);
+  const double magnitude =
+      mean.cwiseAbs().dot(pattern.multiply(point.curvature->shared.cwiseAbs(), point.mean.shared.cwiseAbs()).row(0));
+  if (!rows.cluster.from_root(
+          [&] { return std::max(magnitude, gain * squares_at_origin) < kMostCancellation * squares; }))
+    return std::nullopt;
+  SparseSums sums{.loss = at_origin_->loss - squares_at_origin + squares + half_rows * point.theta[0],
+                  .rows = at_origin_->rows,
+                  .d_parameters = Vector::Constant(1, half_rows - squares),
+                  .parameter_curvature = Matrix::Constant(1, 1, squares),
+                  .slopes = BlockVectors::zeros(rows, 2)};
+  sums.slopes.shared.row(0) = slope_at_origin + change;
+  sums.slopes.shared.row(1) = -sums.slopes.shared.row(0);
+  return sums;
+}
+
 SparseIterate SparseObjective::at_mean(SparsePoint point) {
   SparseSums sums = pass(point, SparsePassKind::start);
   point.curvature = std::make_shared<BlockValues>(std::move(sums.curvature));
@@ -47,7 +85,9 @@ bool SparseObjective::factorize(const SparsePoint& point) {
 /// KL = (tr(QV) + m'Qm - M - log det Q - log det V) / 2.
 SparseObjective::Trial SparseObjective::evaluate(SparsePoint point) {
   covariance = precision.shared_covariance();
-  Trial trial{.sums = pass(point, is_gaussian_ ? SparsePassKind::gaussian : SparsePassKind::whole)};
+  std::optional<SparseSums> known = from_sufficient_statistics(point);
+  Trial trial{.sums = known ? std::move(*known)
+                            : pass(point, is_gaussian_ ? SparsePassKind::gaussian : SparsePassKind::whole)};
   SparseSums& sums = trial.sums;
   const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
   trial.second_moments = prior.traces(covariance.values, sums.level_covariance);

@@ -62,10 +62,12 @@ class SparseObjective {
 
  private:
   SparseSums pass(const SparsePoint& point, SparsePassKind kind);
+  [[nodiscard]] std::optional<SparseSums> from_sufficient_statistics(const SparsePoint& point);
   [[nodiscard]] double remaining_in_covariance(const BlockValues& present, const BlockValues& best) const;
 
   bool is_gaussian_;
   double log_determinant_ = 0;
+  std::optional<SparseSums> at_origin_;  ///< They are the sums where the mean is 0 and the noise is 1.
 };
 
 }  // namespace lgm

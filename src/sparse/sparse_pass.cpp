@@ -122,11 +122,12 @@ class SparseSummation {
       if (kind_ != SparsePassKind::whole) continue;
 
       const double* by_slot = input_.covariance.by_slot.data();
+      const std::int32_t* known = input_.precision.slots().known_of(row);
       double variance = 0;
       for (Index a = 0; a < std::ssize(weights); ++a) {
         double sum = 0;
         double diagonal = 0;
-        input_.precision.slots().each_before(weights, a,
+        input_.precision.slots().each_before(weights, a, known,
                                              [&](Index b, Index slot) { sum += diagonal = by_slot[slot] * values[b]; });
         if (p > 0)
           sum += std::inner_product(z, z + p, &work.level.cross[rows_.places[rows_.first_entries[row] + a] * p], 0.0);
@@ -179,10 +180,11 @@ class SparseSummation {
 
       const double lambda =
           eta_ * (kind_ == SparsePassKind::start ? work.losses.curvature : work.losses.lambda)[row - first_row];
+      const std::int32_t* known = input_.precision.slots().known_of(row);
       double* own = out_.curvature.local.data() + rows_.block_start(level);
       for (Index a = 0; a < std::ssize(weights); ++a) {
         const double scaled = lambda * values[a];
-        input_.precision.slots().each_before(weights, a,
+        input_.precision.slots().each_before(weights, a, known,
                                              [&](Index b, Index slot) { curvature[slot] += scaled * values[b]; });
         for (Index i = 0; i < p; ++i) own[(p + rows_.places[rows_.first_entries[row] + a]) * p + i] += scaled * z[i];
       }

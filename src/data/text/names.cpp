@@ -37,12 +37,15 @@ std::string loose_name(std::string_view name) {
   return std::string(trimmed(mapped(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE).value_or("")));
 }
 
-bool level_precedes(const std::string& a, const std::string& b) {
-  const double x = parse_number(a).value_or(HUGE_VAL);
-  const double y = parse_number(b).value_or(HUGE_VAL);
-  const int order = strcasecmp(a.c_str(), b.c_str());
-  return x != y ? x < y : (order != 0 ? order < 0 : a < b);
+LevelKey::LevelKey(const std::string& level) : number(parse_number(level).value_or(HUGE_VAL)), name(&level) {}
+
+bool LevelKey::operator<(const LevelKey& other) const {
+  if (number != other.number) return number < other.number;
+  const int order = strcasecmp(name->c_str(), other.name->c_str());
+  return order != 0 ? order < 0 : *name < *other.name;
 }
+
+bool level_precedes(const std::string& a, const std::string& b) { return LevelKey(a) < LevelKey(b); }
 
 bool naturally_precedes(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
 

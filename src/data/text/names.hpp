@@ -19,6 +19,15 @@ std::string loose_name(std::string_view name);
 /// The order of categories: numbers by value, then text by its bytes in any letter case.
 bool level_precedes(const std::string& a, const std::string& b);
 
+/// The same order, for sorting many names without parsing each again. The name must outlast it.
+struct LevelKey {
+  explicit LevelKey(const std::string& level);
+  bool operator<(const LevelKey& other) const;
+
+  double number;
+  const std::string* name;
+};
+
 /// The order in which part-2 comes before part-10.
 bool naturally_precedes(const std::string& a, const std::string& b);
 
