@@ -20,7 +20,7 @@ foreach(name inject_failures long_exchange)
 endforeach()
 
 # tests/fuzz/run links these to libFuzzer. Other builds only compile them.
-foreach(reader text hdf5 corpus kernel)
+foreach(reader text hdf5 corpus kernel formula)
   if(LGM_FUZZ)
     add_executable(fuzz_${reader} fuzz/${reader}.cpp)
     target_compile_options(fuzz_${reader} PRIVATE -O1)
@@ -33,7 +33,7 @@ endforeach()
 target_include_directories(fuzz_hdf5 SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 
 # The tests build these against the installed library. Here they meet the warnings and clang-tidy.
-add_library(library_callers OBJECT library/caller.cpp library/hdf5_host.cpp)
+add_library(library_callers OBJECT library/caller.cpp library/fitter.cpp library/hdf5_host.cpp)
 target_include_directories(library_callers SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(library_callers PRIVATE lgm)
 

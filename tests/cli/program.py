@@ -177,5 +177,7 @@ def stored(name, run="run.h5"):
 def result_bits(run):
     """All that must not depend on the ranks, the threads or the stops."""
     with h5py.File(run) as file:
-        names = [f"{group}/{name}" for group in ("q", "trajectory") for name in file[group] if name != "seconds"]
+        names = [f"{group}/{name}" for group in ("q", "trajectory") for name in file[group]]
+        names = [name for name in names if name not in ("trajectory/seconds", "q/precision")]
+        names += [f"q/precision/{name}" for name in file.get("q/precision", [])]
         return {name: file[name][()].tobytes() for name in [*names, "model/theta"]}

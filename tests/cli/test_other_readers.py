@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import xarray as xr
 from manual import call, examples, needs
-from program import ROOT, stored
+from mixed_data import formula, simulated
+from program import ROOT, stored, train
 from runs import RECIPES, run_file
 
 every_kind = pytest.mark.parametrize("kind", RECIPES)
@@ -67,6 +68,11 @@ def test_the_examples_print_the_coefficients(language, interpreter):
     if language == "r" and call("Rscript", "-e", "cat(requireNamespace('rhdf5', quietly=TRUE))") != "TRUE":
         pytest.skip("needs rhdf5")
     shutil.copy(run_file("glm"), "run.h5")
+    simulated()
+    weights = train("rows.csv", formula("y ~ x + (x | g)"), out="sparse.h5")["weights"]
     for example in examples("run-file.md", language):
+        if "sparse.h5" in example:
+            assert re.findall(r"\d+", call(*interpreter, example))[-2:] == [str(weights)] * 2
+            continue
         numbers = re.findall(r"-?\d+\.\d+(?:e[+-]\d+)?", call(*interpreter, example))
         assert pytest.approx(stored("coefficients/mean")[0], rel=1e-3) in map(float, numbers)

@@ -39,6 +39,8 @@ BY_ITERATION = {
     "lbfgs": ("rows.csv", "train --target count --likelihood poisson --objective direct", "direct", 2),
     "lbfgs-constrained": ("rows.csv", "train --target y --objective direct --max-eigenvalue 1e-3", "direct", 2),
     "lbfgs-diagonal": ("rows.csv", "train --target y --random g --covariance diagonal", "hyperparameters", 3),
+    "sparse": ("rows.csv", "train --formula 'count ~ s(x, k = 5) + (y | g)' --likelihood poisson", "elbo", 2),
+    "terms": ("rows.csv", "train --formula 'y ~ count + gp(x, inducing = 4) + (1 | g)'", "hyperparameters", 2),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
 }

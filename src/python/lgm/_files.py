@@ -8,7 +8,7 @@ from typing import BinaryIO
 import h5netcdf
 import xarray as xr
 
-NEWEST_VERSION = 1
+NEWEST_VERSIONS = {"lgm-run": 2, "lgm-predictions": 1}
 CONTENTS = {"lgm-run": "a run", "lgm-predictions": "predictions"}
 
 
@@ -44,17 +44,22 @@ def format_of(path: Path) -> str | None:
 
 
 def read_groups(stream: BinaryIO, expected_format: str, names: list[str]) -> dict[str, xr.Dataset]:
-    """The root, under "", and those of `names` that the file has. All come from one checkpoint."""
+    """The root, under "", and those of `names` that the file has. All come from one checkpoint.
+
+    A name that ends in "/" stands for the groups inside that one.
+    """
     path = stream.name
     with _opened(stream) as file:
         found = file.attrs.get("format")
         if found != expected_format:
             content = CONTENTS.get(found, "something else")
             raise FileError(f"{path} should hold {CONTENTS[expected_format]} of lgm, but holds {content}.")
-        if file.attrs["format_version"] > NEWEST_VERSION:
+        if file.attrs["format_version"] > NEWEST_VERSIONS[expected_format]:
             raise FileError(f"{path} was written by a newer lgm. Upgrade this package.")
         groups = {}
-        for name in ["", *(name for name in names if name in file.groups)]:
+        present = [name for name in names if name.rstrip("/") in file.groups]
+        inner = [name + child for name in present if name.endswith("/") for child in file[name.rstrip("/")].groups]
+        for name in ["", *(name for name in present if not name.endswith("/")), *inner]:
             store = xr.backends.H5NetCDFStore(file, group=name or None)
             group = xr.open_dataset(store, decode_cf=False).load().copy()
             group.set_close(None)

@@ -86,8 +86,7 @@ def _overview(runs: Sequence[Run]) -> pd.DataFrame:
 
 def _run_sections(run: Run) -> Iterator[str]:
     yield f"<h2>{escape(str(run.path))}</h2><p>{escape(run.description)}</p>"
-    messages: list[str] = [*run.attrs["warnings"].splitlines(), run.attrs["note"]]
-    for message in filter(None, messages):
+    for message in filter(None, [*run.warnings, run.attrs["note"]]):
         yield f'<p class="warning">{escape(message[0].upper() + message[1:])}</p>'
     if hasattr(run, "selection"):
         yield "<h3>Candidates</h3>" + _table(run.selection)
@@ -102,13 +101,18 @@ def _run_sections(run: Run) -> Iterator[str]:
 
 def _glm_sections(run: Run) -> Iterator[str]:
     count = len(run.coefficients)
-    yield "<h3>Coefficients</h3>"
-    if count > 50:
-        yield f"<p>The plots show the 50 of {count:,} that lie the most sds from zero.</p>"
-    yield _svg(plots.coefficients(run), "Coefficients")
-    yield _folded("Coefficients in the data's units", _table(run.coefficients))
-    if hasattr(run, "covariance") and count > 1:
+    if count > 0:
+        yield "<h3>Coefficients</h3>"
+        if count > 50:
+            yield f"<p>The plots show the 50 of {count:,} that lie the most sds from zero.</p>"
+        yield _svg(plots.coefficients(run), "Coefficients")
+        yield _folded("Coefficients in the data's units", _table(run.coefficients))
+    if count > 1 and hasattr(run, "covariance"):
         yield "<h3>Correlations of the coefficients</h3>" + _svg(plots.correlations(run), "Correlations")
+    if hasattr(run, "variance_components") and len(run.variance_components):
+        yield "<h3>Variance components</h3>" + _table(run.variance_components)
+    if hasattr(run, "smooths") and len(run.smooths):
+        yield "<h3>Effective degrees of freedom</h3>" + _table(run.smooths.to_frame())
 
 
 def _gp_sections(run: Run) -> Iterator[str]:

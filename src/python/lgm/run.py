@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from . import _sparse
 from ._files import FileError, open_bytes, read_groups
 
 _LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
@@ -28,6 +29,7 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
+        names += ["variance_components", "smooths", "q/", "terms/"]
         self._stream = open_bytes(self.path)
         self._close = weakref.finalize(self, self._stream.close)
         self._groups = read_groups(self._stream, self.FORMAT, names)
@@ -68,7 +70,14 @@ class Run:
         objective = f"objective {self.options['objective']}"
         if self.model == "ctm":
             return f"topic model with {self.options['topics']} topics, {objective}"
-        return f"{self.model.upper()} of {self.options['target']}, {self.options['likelihood']} likelihood, {objective}"
+        subject = self.options.get("formula") or self.options["target"]
+        return f"{self.model.upper()} of {subject}, {self.options['likelihood']} likelihood, {objective}"
+
+    @property
+    def warnings(self) -> list[str]:
+        """What `lgm` said of the run's convergence and of the fitted model."""
+        of_model = self._groups["model"].attrs.get("warnings", "") if "model" in self._groups else ""
+        return [*self.attrs["warnings"].splitlines(), *of_model.splitlines()]
 
     @property
     def trajectory(self) -> xr.Dataset:
@@ -101,9 +110,12 @@ class Run:
     @property
     def coefficients(self) -> pd.DataFrame:
         """A GLM's mean and sd in the data's units, and where q is a posterior its 95% intervals."""
-        table = self._group("coefficients")[["mean", "sd"]].to_dataframe()
+        group = self._group("coefficients")
+        table = group[["mean", "sd"]].to_dataframe()
         if not self.is_posterior:
             return table
+        if "lower_95" in group:
+            return group[["mean", "sd", "lower_95", "upper_95"]].to_dataframe()
         half_width = NormalDist().inv_cdf(0.975) * table["sd"]
         return table.assign(lower_95=table["mean"] - half_width, upper_95=table["mean"] + half_width)
 
@@ -111,9 +123,44 @@ class Run:
     def covariance(self) -> pd.DataFrame:
         """Of a GLM's coefficients."""
         group = self._group("coefficients")
+        if "covariance" not in group and "q/precision" in self._groups:
+            if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or "factor_starts" in self._groups["q/precision"]:
+                raise AttributeError(f"{self.path} has too many weights for a dense covariance. Use `precision`.")
+            return _sparse.coefficient_covariance(self._groups)
         if "covariance" not in group:
             raise AttributeError(f"{self.path} was trained with --covariance {self.options['covariance']}.")
         return pd.DataFrame(group["covariance"].to_pandas())
+
+    @property
+    def variance_components(self) -> pd.DataFrame:
+        """A formula's sds and correlations, with their 95% intervals and their numbers of groups."""
+        return self._group("variance_components").to_dataframe()
+
+    @property
+    def smooths(self) -> "pd.Series[float]":
+        """The effective degrees of freedom of a formula's smooths and fields."""
+        return self._group("smooths")["dof"].to_series()
+
+    @property
+    def levels(self) -> pd.DataFrame:
+        """The mean and the sd of each weight of a formula's other terms, by term, level and effect."""
+        self._group("variance_components")
+        terms = [self._groups[f"terms/term{k + 1}"] for k in range(sum(n.startswith("terms/") for n in self._groups))]
+        if not terms:
+            raise AttributeError(f"{self.path} ({self.description}) has only fixed effects.")
+        return pd.concat(
+            {term.attrs["label"]: term.to_dataframe(["level", "effect"]) for term in terms}, names=["term"]
+        )
+
+    @property
+    def precision(self) -> Any:
+        """The precision matrix of a sparse q, over the weights of `q`, as a SciPy array."""
+        group = self._group("q/precision")
+        from scipy import sparse  # Optional, and slow to import.
+
+        values, rows, columns = _sparse.triangle(group)
+        lower = sparse.csr_array((np.where(rows == columns, values / 2, values), (rows, columns)))
+        return lower + lower.T
 
     @property
     def correlations(self) -> pd.DataFrame:
@@ -189,8 +236,8 @@ class Run:
 
     def _coefficient_draws(self, count: int, random: np.random.Generator) -> xr.DataArray:
         group = self._group("coefficients")
-        if "covariance" in group:
-            return _draws("coefficients", group["mean"], _root(group["covariance"].to_numpy()), count, random)
+        if "covariance" in group or "q/precision" in self._groups:
+            return _draws("coefficients", group["mean"], _root(self.covariance.to_numpy()), count, random)
         drawn = _draws("coefficients", group["mean"], group["sd"].to_numpy(), count, random)
         if not self.options["intercept"]:
             return drawn

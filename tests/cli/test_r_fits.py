@@ -1,0 +1,82 @@
+"""Formulas beside the fits of lme4, glmmTMB, nlme and mgcv."""
+
+import json
+import re
+
+import pytest
+from mixed_data import by_name, components, formula
+from program import SHARED, needs_shared, predict, train
+
+FOLDER = SHARED.parent / "reference/r"
+pytestmark = needs_shared
+
+
+def fit(name, options="", more_terms=""):
+    """R's fit, and ours of the same formula. The coefficients get R's names."""
+    reference = json.loads((FOLDER / "fits.json").read_text())["models"][name]
+    text = re.match(r"[\w.]+\((.*?), (data = )?d\b", reference["call"])[1]
+    summary = train(FOLDER / reference["data"], formula(text + more_terms), options)
+    assert summary["status"] == "converged"
+    for each in summary["coefficients"]:
+        each["name"] = each["name"].replace("=", "").replace("(intercept)", "(Intercept)")
+    return reference, summary
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sleepstudy_intercept_reml",
+        "sleepstudy_null",
+        "sleepstudy_slopes_reml",
+        "sleepstudy_uncorrelated",
+        "dyestuff",
+        "dyestuff2",
+        "penicillin",
+        "insteval_reml",
+    ],
+)
+def test_gaussian_mixed_models_equal_lmers_reml(name):
+    reference, summary = fit(name)
+    assert by_name(summary) == pytest.approx(reference["estimates"], rel=1e-4)
+    assert by_name(summary, "sd") == pytest.approx(reference["standard_errors"], rel=1e-4)
+    assert summary["reml"] == pytest.approx(reference["log_likelihood"], rel=1e-8)
+    assert ("singular" in str(summary["warnings"])) == reference["singular"]
+    # A variance at 0 has no relative error, so there the residual's sd sets the scale.
+    expected = list(reference["variance_components"].values())
+    scale = 1e-3 * expected[-1] if reference["singular"] else 0
+    assert list(components(summary).values()) == pytest.approx(expected, rel=1e-4, abs=scale)
+
+
+def test_an_autoregression_equals_that_of_gls():
+    reference, summary = fit("lakehuron_ar1", more_terms=" + ar1(year)")
+    assert by_name(summary, "sd") == pytest.approx(reference["standard_errors"], rel=1e-4)
+    assert list(components(summary).values())[:2] == pytest.approx(
+        list(reference["variance_components"].values()), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cbpp_laplace", "logistic --categorical period"),
+        ("cbpp_agq", "logistic --categorical period"),
+        ("grouseticks", "poisson --categorical YEAR"),
+        ("verbagg_glmer", "logistic"),
+        ("verbagg_tmb", "logistic"),
+        ("salamanders_nb", "negative-binomial"),
+        ("owls_nb", "negative-binomial"),
+    ],
+)
+def test_other_mixed_models_are_near_glmer_and_glmmtmb(name, options):
+    reference, summary = fit(name, "--likelihood " + options)
+    for coefficient, mean in by_name(summary).items():
+        assert abs(mean - reference["estimates"][coefficient]) < 0.15 * reference["standard_errors"][coefficient]
+
+
+@pytest.mark.parametrize("name", ["mcycle_smooth", "airquality_additive", "gamm"])
+def test_smooths_are_near_those_of_mgcv(name):
+    reference, _ = fit(name)
+    found, rows = predict(FOLDER / reference["data"]), reference["link_at_rows"]
+    for row, expected, error in zip(rows["row"], rows["fit"], rows["se"], strict=True):
+        assert abs(found["latent_mean"][row - 1] - expected) < error / 2
+        assert found["latent_sd"][row - 1] == pytest.approx(error, rel=0.15)

@@ -1,0 +1,64 @@
+// The sparse factor, its selected inverse and the splines, against dense algebra.
+#include "core/linalg.hpp"
+#include "core/sparse_cholesky.hpp"
+#include "model/additive/splines.hpp"
+#include "property.hpp"
+
+namespace lgm {
+namespace {
+
+TEST(SparseCholesky, GivesTheDeterminantTheSolutionAndTheEntriesOfTheInverse) {
+  for_all([] {
+    const Index order = between(1, 40);
+    Matrix dense = Matrix::Identity(order, order);
+    for (Index edges = between(0, 2 * order); edges > 0; --edges) {
+      Vector row = Vector::Zero(order);
+      for (int k = 0; k < 2; ++k) row[between(0, order - 1)] = uniform(0.5, 2);
+      dense += outer_square(row);
+    }
+    std::vector<std::uint64_t> keys;
+    for (Index k = 0; k < order * order; ++k) {
+      if (k / order >= k % order && dense(k) != 0) keys.push_back(SparsePattern::key(k / order, k % order));
+    }
+    SparseCholesky cholesky(SparsePattern::from_keys(order, keys));
+    Vector values(cholesky.pattern().size());
+    cholesky.pattern().each([&](Index row, Index column, Index at) { values[at] = dense(row, column); });
+    RC_ASSERT(!cholesky.factorize(-values));
+    RC_ASSERT(cholesky.factorize(values));
+
+    const Matrix inverse = invert(dense);
+    const Supernodes& factor = cholesky.factor();
+    RC_ASSERT(std::abs(factor.log_determinant() - log_abs_determinant(dense)) < 1e-10);
+    RC_ASSERT((cholesky.solve(Matrix::Identity(order, order)) - inverse).norm() < 1e-10);
+    const Vector selected = factor.selected_inverse();
+    Vector work;
+    for (Index k = 0; k < order * order; ++k) {
+      const std::array<Index, 2> pair{k / order, k % order};
+      const Index place = factor.place(pair[0], pair[1]);
+      RC_ASSERT((place >= 0 ? std::abs(selected[place] - inverse(k)) < 1e-12 : dense(k) == 0));
+      if (k % 37 != 0) continue;
+      const double expected = inverse(pair[0], pair[0]) - 4 * inverse(k) + 4 * inverse(pair[1], pair[1]);
+      RC_ASSERT(std::abs(factor.inverse_quadratic(pair, std::array{1.0, -2.0}, work) - expected) < 1e-11);
+    }
+  });
+}
+
+TEST(Splines, SumToOneAndReproduceALineEverywhere) {
+  for_all([] {
+    const Splines splines({between(4, 30)}, -1, 3);
+    const double x = uniform(-10, 10);
+    const Splines::Values at = splines.at(x);
+    double sum = 0;
+    double line = 0;
+    for (Index k = 0; k < Splines::kWidth; ++k) {
+      sum += at.values[k];
+      line +=
+          at.values[k] * (-1 + 4 * static_cast<double>(at.splines[k] - 1) / static_cast<double>(splines.size() - 3));
+    }
+    RC_ASSERT(std::abs(sum - 1) < 1e-12 && std::abs(line - x) < 1e-11);
+    RC_ASSERT(product(splines.penalty(), splines.null_space()).norm() < 1e-9);
+  });
+}
+
+}  // namespace
+}  // namespace lgm
