@@ -8,10 +8,11 @@ Progress StoppingRule::without_step(const Iterate& iterate) const {
   return is_close ? Progress::converged : Progress::stalled;
 }
 
-Progress StoppingRule::after_step(const Iterate& iterate, double before, StallCount& stall) const {
+Progress StoppingRule::after_step(const Iterate& iterate, double before, StallCount& stall,
+                                  std::optional<double> least_resolved) const {
   constexpr Index kMostIdleSteps = 12;
   constexpr double kClearlyLess = 0.9;
-  if (iterate.remaining < std::max(tolerance, iterate.at.rounding)) return Progress::converged;
+  if (iterate.remaining < std::max(tolerance, least_resolved.value_or(iterate.at.rounding))) return Progress::converged;
   const bool is_new_low = !stall.least_remaining || iterate.remaining < kClearlyLess * *stall.least_remaining;
   if (is_new_low) stall.least_remaining = iterate.remaining;
   const bool has_gained = is_new_low || iterate.objective() < before - iterate.noise();

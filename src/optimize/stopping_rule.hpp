@@ -23,8 +23,10 @@ struct StallCount {
 struct StoppingRule {
   double tolerance;
 
-  /// The verdict after a step that started at the objective `before`.
-  Progress after_step(const Iterate& iterate, double before, StallCount& stall) const;
+  /// The verdict after a step that started at the objective `before`. `remaining` means nothing below
+  /// `least_resolved`, which by default is the rounding of the loss.
+  Progress after_step(const Iterate& iterate, double before, StallCount& stall,
+                      std::optional<double> least_resolved = {}) const;
   /// The verdict when no step lowers the objective: converged if little is left to gain, and otherwise stalled.
   [[nodiscard]] Progress without_step(const Iterate& iterate) const;
 

@@ -65,8 +65,8 @@ LegResult resume_locked(Context& context, const Arguments& arguments, const LegS
   return resume_run(context.cluster, amend, leg, context.observer);
 }
 
-/// Resumes the run in the file if --resume asks for that, and otherwise starts the run whose spec `make_run` returns
-/// (the stages are new_run later, by the Schedule). Both `make_run` and `check` run on the root alone.
+/// Resumes the run in the file if --resume asks for that, and otherwise starts the run whose spec `make_run` returns.
+/// Both `make_run` and `check` run on the root alone.
 LegResult start_or_resume(Context& context, const Arguments& arguments, const LegSettings& leg,
                           const std::function<NewRun()>& make_run, const std::function<void(const Run&)>& check) {
   if (arguments.has("resume") && arguments.has("force"))
@@ -80,6 +80,8 @@ LegResult start_or_resume(Context& context, const Arguments& arguments, const Le
     if (!is_in_memory(leg.view) && !arguments.has("data")) refuse_option("data", "is required.");
     NewRun result = make_run();
     require_memory_applies(result.model.spec, leg);
+    // A formula can name files that no option does.
+    if (leg.file) std::ignore = output_path(leg.run_name(), result.model.spec.model_files());
     if (exists && !arguments.has("force"))
       refuse("{} exists.\nContinue it with --resume, replace it with --force, or choose another --out.",
              leg.run_name());

@@ -77,7 +77,7 @@ std::optional<SparseIterate> SparseNewton::try_step(const SparseIterate& from, d
   if (!objective_.factorize(point)) return std::nullopt;
 
   BlockVectors gradient = BlockVectors::zeros(objective_.rows, 1);
-  gradient.add(0, gain * q_share, from.slopes);
+  gradient.add(0, gain + (q_share - 1), from.slopes);
   prior.add_product(prior.scales(objective_.latent_part(theta)), point.mean, 1, gradient, 0);
   if (q_share != 1)
     prior.add_product(prior.scales(objective_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);
@@ -202,7 +202,8 @@ Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
     const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
     memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
     if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);
-    const Progress progress = rule.after_step(after, before.objective(), memory.stall);
+    // What remains is found from the gradients, so it can be trusted far below the rounding of F.
+    const Progress progress = rule.after_step(after, before.objective(), memory.stall, 0);
     if (progress == Progress::stalled && memory.polishing > 0) return Progress::converged;
     const bool polishes = progress == Progress::converged && !is_theta_settled(tolerance, gradient_before) &&
                           ++memory.polishing <= kMostPolishing;

@@ -175,9 +175,10 @@ def test_aliased_columns_are_left_out_and_named():
     summary = train("rows.csv", formula("y ~ t + year + one + a*b + x + s(x)"))
     assert summary["aliased"] == ["year", "one", "a=r:b=n"]
     assert "aliased" in summary["warnings"][0]
-    assert summary["objective"] == pytest.approx(
-        train("rows.csv", formula("y ~ t + a*b + s(x)"))["objective"], abs=1e-2
-    )
+    found = predict("rows.csv")
+    train("rows.csv", formula("y ~ t + a*b + s(x)"))
+    for name, expected in predict("rows.csv").items():
+        assert found[name] == pytest.approx(expected, rel=1e-4, abs=1e-4), name
 
 
 @pytest.mark.parametrize(("target", "likelihood"), [("label", "logistic"), ("count", "poisson")])

@@ -105,7 +105,7 @@ def test_sufficient_statistics_and_a_signal_change_no_bit():
 def test_a_factorized_posterior_has_the_exact_mean_and_says_what_it_is():
     table = simulated(2000, 200)
     train("rows.csv", formula(f"y ~ {CROSSED}"), out="exact.h5")
-    done = lgm("train --data rows.csv --init exact.h5 --fix all --posterior factorized --tolerance 1e-14 --out run.h5")
+    done = lgm("train --data rows.csv --init exact.h5 --fix all --posterior factorized --tolerance 1e-18 --out run.h5")
     assert "q is factorized" in done.stdout
     exact, found = levels("exact.h5"), levels()
     assert coefficients(found) == pytest.approx(coefficients(exact), abs=1e-7)

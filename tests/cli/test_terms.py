@@ -211,3 +211,8 @@ def test_singular_and_unidentified_variances_are_named():
     assert [each["lower_95"] > 0 for each in summary["variance_components"]] == [False, True, True]
     (warning,) = train("rows.csv", formula("y ~ (1 | row) + (1 | g)"))["warnings"]
     assert "do not identify random_sd[row], residual_sd" in warning
+    simulated(300, 50)
+    summary = train("rows.csv", formula("y ~ x + (x + b | g)"))
+    r01, r02, r12 = list(components(summary).values())[3:6]
+    assert np.linalg.det([[1, r01, r02], [r01, 1, r12], [r02, r12, 1]]) < 1e-3 < 1 - max(map(abs, (r01, r02, r12)))
+    assert "the covariance of (x + b | g) is not of full rank" in summary["warnings"][0]

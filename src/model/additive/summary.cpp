@@ -9,7 +9,7 @@ namespace lgm {
 namespace {
 
 /// An estimate whose standard error is beyond this, on the scale of its interval, is not determined by the data.
-constexpr double kLargestUsefulError = 50;
+constexpr double kLargestUsefulError = 10;
 
 /// The scale on which a component's interval is symmetric.
 double unbounded(const Component& component) {
@@ -173,6 +173,19 @@ std::vector<SmoothSummary> AdditiveSummary::smooths() const {
   return all;
 }
 
+/// Three or more effects can be linearly dependent although no sd is 0 and no two are perfectly correlated.
+Strings AdditiveSummary::rank_deficient() const {
+  Strings all;
+  if (moments_.theta_drift.size() == 0) return all;
+  const Vector drift = model_.latent_point({.theta = moments_.theta_drift}).theta;
+  for (const PlacedTerm* each : predictor_.in_formula_order()) {
+    const bool is_at_boundary = !as_vector(each->theta.of(entries(drift))).isZero(0);
+    if (each->term->kind() == Term::Kind::random && each->term->to_units().rows() > 2 && is_at_boundary)
+      all.push_back(fmt::format("the covariance of {} is not of full rank", each->term->label()));
+  }
+  return all;
+}
+
 Strings AdditiveSummary::warnings() const {
   constexpr double kSeparatedShare = 0.04;  // It is the share of a wide prior's sd that the data have left.
   const FixedTerm& fixed = predictor_.fixed();
@@ -192,6 +205,7 @@ Strings AdditiveSummary::warnings() const {
           fmt::format("{} tends to {}", component.name, std::isinf(end) ? "infinity" : fmt::to_string(end)));
     if (drift == 0 && error >= kLargestUsefulError) unidentified.push_back(component.name);
   }
+  std::ranges::move(rank_deficient(), std::back_inserter(singular));
   Strings all;
   if (const Strings aliased = fixed.aliased(); !aliased.empty())
     all.push_back(fmt::format(

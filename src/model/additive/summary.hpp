@@ -66,6 +66,7 @@ class AdditiveSummary {
  private:
   struct Linearized;
   [[nodiscard]] std::vector<Linearized> linearized() const;
+  [[nodiscard]] Strings rank_deficient() const;
 
   const Model& model_;
   const AdditivePredictor& predictor_;
