@@ -26,6 +26,13 @@ FLIGHTS = (
     " + (1|floor(sched_dep/60)) + (1|month:day) + ar1(floor(sched_dep/60) | month:day) + (1|month:day:carrier)"
     " + (1|month:day:origin) + (1|carrier:distance)"
 )
+# The evidence chose these terms. docs/tutorial.md has the same model.
+SLACK = "I(air_time - (sched_arr - sched_dep) %% 1440)"
+RICHER_FLIGHTS = FLIGHTS.replace(" + (1|month:day)", "") + (
+    f" + s({SLACK}) + (0 + {SLACK}|distance) + s(log(air_time/distance)) + (1|carrier:origin:floor(sched_dep/60))"
+    " + (1|carrier:plane_age) + (1|month:carrier:origin) + (1|weekday:floor(sched_dep/60))"
+    " + (1|month:day:floor(distance/250))"
+)
 CROSSED = "y ~ x + (1 | a) + (1 | b)"
 SLOPES = "y ~ x + (x | g)"
 LOGISTIC = ("--likelihood", "logistic")
@@ -52,8 +59,14 @@ def estimates(summary: dict[str, Any]) -> str:
     return ", ".join(f"{each['name']} {each['estimate']:.3f}" for each in summary["variance_components"])
 
 
-def in_r(tool: str, *words: object) -> str:
-    (result,) = json_lines("Rscript", Path(__file__).parent / "peers/additive.R", tool, *words)
+def in_r(tool: str, *words: object, limit: float = 3600) -> str:
+    """A fit that outlasts the limit is stopped, with some grace for loading the packages and the data."""
+    script = Path(__file__).parent / "peers/additive.R"
+    grace = 15
+    try:
+        (result,) = json_lines("Rscript", script, tool, *words, seconds=limit + grace)
+    except subprocess.TimeoutExpired:
+        return f"{tool} over {limit:.0f} s"
     return f"{tool} {result['seconds']:.1f} s"
 
 
@@ -65,10 +78,11 @@ def insteval(arguments: argparse.Namespace) -> None:
 
 def crossed(_: argparse.Namespace) -> None:
     data = simulated.as_csv(simulated.crossed(10**6, 10**4, 10**3, is_binary=True), Path("rows.csv"))
-    report("crossed, logistic", cost(fit(data, CROSSED, *LOGISTIC, rounds=3)))
+    ours = fit(data, CROSSED, *LOGISTIC, rounds=3)
+    report("crossed, logistic", cost(ours))
     report("crossed, logistic", f"GPBoost {peer('additive_peers.py', 'crossed', data)[0]['seconds']:.1f} s")
     for tool in ("glmer", "glmmTMB"):
-        report("crossed, logistic", in_r(tool, data, CROSSED, "a", "b"))
+        report("crossed, logistic", in_r(tool, data, CROSSED, "a", "b", limit=20 * ours["seconds"]))
 
 
 def smooths(_: argparse.Namespace) -> None:
@@ -87,8 +101,8 @@ def elevation(arguments: argparse.Namespace) -> None:
 
 def flights(_: argparse.Namespace) -> None:
     train, test = split(ROOT / "data/flights")
-    for limit in (2, 3, 4, 5, 1000):
-        ours = fit(train, FLIGHTS, *LOGISTIC, "--max-iterations", limit)
+    for formula, limit in [(FLIGHTS, 2), (FLIGHTS, 3), (FLIGHTS, 4), (FLIGHTS, 1000), (RICHER_FLIGHTS, 1000)]:
+        ours = fit(train, formula, *LOGISTIC, "--max-iterations", limit)
         report("flights", f"{cost(ours)}, test loss {lgm('evaluate', 'run.h5', '--data', test)['risk_bayes']:.4f}")
     (other,) = peer("additive_peers.py", "flights", train, test)
     report("flights", f"LightGBM {other['seconds']:.1f} s, test loss {other['risk_bayes']:.4f}")

@@ -40,8 +40,8 @@ def mpirun(ranks: int) -> list[object]:
     return ["mpirun", "--allow-run-as-root", "--bind-to", "none", "-n", ranks] if ranks > 1 else []
 
 
-def json_lines(*words: object) -> list[Any]:
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+def json_lines(*words: object, seconds: float | None = None) -> list[Any]:
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, timeout=seconds)
     if done.returncode != 0:
         raise RuntimeError(done.stderr)
     return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]

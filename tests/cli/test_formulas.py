@@ -192,6 +192,7 @@ def test_separation_is_reported_and_the_other_estimates_stand(target, likelihood
     assert (found["status"], expected["warnings"]) == ("converged", [])
     assert "separated" in found["warnings"][0] and "finite: a=r." in found["warnings"][0]
     assert by_name(found)["x"] == pytest.approx(by_name(expected)["x"], rel=0.01)
+    assert "separated" not in str(train("others.csv", *options, "--time-limit 0s", status=75)["warnings"])
 
 
 def test_a_prior_is_in_the_units_of_the_data():

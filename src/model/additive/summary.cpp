@@ -188,12 +188,13 @@ Strings AdditiveSummary::rank_deficient() const {
 
 Strings AdditiveSummary::warnings() const {
   constexpr double kSeparatedShare = 0.04;  // It is the share of a wide prior's sd that the data have left.
+  constexpr double kUnfittedShare = 0.999;  // Before the first iteration, q is still the prior.
   const FixedTerm& fixed = predictor_.fixed();
   const Strings names = fixed.weight_labels().levels;
   Strings separated;
   for (Index j = 0; model_.observation({.theta = theta_}).kind().is_discrete() && j < fixed.size(); ++j) {
-    if (fixed.wide_sd(j) > 0 && std::sqrt(moments_.variances[j]) > kSeparatedShare * fixed.wide_sd(j))
-      separated.push_back(names[j]);
+    const double share = std::sqrt(moments_.variances[j]) / fixed.wide_sd(j);
+    if (share > kSeparatedShare && share < kUnfittedShare) separated.push_back(names[j]);
   }
   Strings singular;
   Strings unidentified;
