@@ -3,9 +3,13 @@
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 from mixed_data import by_name, components, formula
-from program import SHARED, needs_shared, predict, train
+from program import SHARED, coefficients, needs_shared, predict, train
+
+import lgm as package
 
 FOLDER = SHARED.parent / "reference/r"
 pytestmark = needs_shared
@@ -71,6 +75,26 @@ def test_other_mixed_models_are_near_glmer_and_glmmtmb(name, options):
     reference, summary = fit(name, "--likelihood " + options)
     for coefficient, mean in by_name(summary).items():
         assert abs(mean - reference["estimates"][coefficient]) < 0.15 * reference["standard_errors"][coefficient]
+
+
+def test_with_small_binary_clusters_the_means_are_the_exact_posteriors_and_not_the_mode():
+    reference, summary = fit("bacteria_agq", "--likelihood logistic")
+    rows = pd.read_csv(FOLDER / reference["data"])
+    design = np.c_[np.ones(len(rows)), rows.trt == "drug+", rows.trt == "placebo", rows.week]
+    sign, in_cluster = np.where(rows.y == rows.y.max(), 1, -1), pd.get_dummies(rows.ID).to_numpy(float)
+    # Quadrature integrates each cluster's effect, and importance sampling the coefficients.
+    nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+    normals = np.random.default_rng(0).normal(size=(20_000, 4))
+    root = np.linalg.cholesky(package.open("run.h5").covariance.to_numpy()[:4, :4])
+    draws = coefficients(summary) + 1.4 * normals @ root.T
+    likelihoods = sum(
+        weight * np.exp(-np.logaddexp(0, -sign * (draws @ design.T + node)) @ in_cluster)
+        for node, weight in zip(nodes * components(summary)["random_sd[ID]"], weights, strict=True)
+    )
+    exact = np.average(draws, 0, np.exp(np.log(likelihoods).sum(1) + (normals**2).sum(1) / 2))
+    errors = np.array(list(reference["standard_errors"].values()))
+    assert (abs(coefficients(summary) - exact) < 0.1 * errors).all()
+    assert (abs(list(reference["estimates"].values()) - exact) > 0.15 * errors).any()
 
 
 @pytest.mark.parametrize("name", ["mcycle_smooth", "airquality_additive", "gamm"])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from manual import call, examples
-from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, head, train, write_table
+from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, evaluate, head, train, write_table
 from program import lgm as program
 from runs import CORPUS, RECIPES, run_file
 
@@ -107,3 +107,4 @@ def test_the_tutorial():
     ).texts["h3"]
     glm, gp = (lgm.open(name).trajectory["test_risk_bayes"][-1] for name in ("glm.h5", "gp.h5"))
     assert gp < glm < 0.49
+    assert evaluate(FLIGHTS / "test.csv.gz", "mixed.h5")["risk_bayes"] < 0.398
