@@ -46,6 +46,7 @@ std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) 
   }
   std::set<std::string> names;
   for (const Column& column : schema_.columns) names.insert(normal_name(column.name).value_or(""));
+  const bool has_formula = std::ranges::count(schema_.columns, "--formula", &Column::required_by) > 0;
   std::vector<std::optional<Index>> fields;
   column_of_number_.clear();
   for (const Column& column : schema_.columns) {
@@ -60,7 +61,9 @@ std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) 
     field = header.find(column.name);
     if (!field && column.role == Role::target && (header.has_pairs || !is_optional)) field = header.label;
     if (is_renamed() && names.contains(header.names()[*field])) field.reset();
-    if (!field && !is_optional) header.refuse_absent(column.name, "the model");
+    const bool names_groups = use_ == Use::predicting && column.random && has_formula;
+    if (!field && !is_optional)
+      header.refuse_absent(column.name, names_groups ? "the model, without --groups new or zero," : "the model");
     if (is_renamed() && !header.has_pairs) {
       warn("renamed", {file},
            fmt::format("{}: column '{}' is taken for '{}'.", header.where(), header.names()[*field], column.name));
@@ -102,6 +105,8 @@ void Cells::refuse_field(const Column& column, std::string_view field, const Pla
     advice = "Name the decimal mark with --decimal, which also allows thousands separators";
   } else if (looks_numeric(field)) {
     advice = "Write it as a plain number, such as -1234.5";
+  } else if (column.role == Role::target) {
+    advice = "Correct the row; or name the value in --na-values; or for two classes give --likelihood logistic";
   }
   place.refuse(paths_, "column '{}' is {}, which is not {}.\n{}{}.", column.name, quoted_field(field),
                is_time ? "an ISO date or time" : "a finite number", advice,

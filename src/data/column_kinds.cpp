@@ -33,6 +33,7 @@ bool is_index(const std::string& name, const Preview& preview, std::size_t field
 ColumnKind vote(const Preview& preview, std::size_t field, const MissingValues& missing) {
   ColumnKind kind;
   Index numbers = 0;
+  Index logicals = 0;
   Index times = 0;
   Index others = 0;
   for (const Strings& row : preview.rows) {
@@ -40,6 +41,7 @@ ColumnKind vote(const Preview& preview, std::size_t field, const MissingValues& 
     if (is_missing(text) || missing.lists(text, preview.decimal)) continue;
     if (const auto number = parse_number(text, preview.decimal)) {
       ++numbers;
+      logicals += parse_boolean(text) ? 1 : 0;
       kind.has_fractions = kind.has_fractions || *number != std::floor(*number);
       const bool is_code = is_digits(text) && ((text.size() > 1 && text[0] == '0') || text.size() > 15);
       kind.has_spellings = kind.has_spellings || is_code || parse_boolean(text);
@@ -48,6 +50,7 @@ ColumnKind vote(const Preview& preview, std::size_t field, const MissingValues& 
     }
   }
   kind.has_values = numbers + times + others > 0;
+  kind.is_logical = logicals > 0 && logicals == numbers + times + others;
   if (others > numbers + times) {
     kind.domain = Domain::category;
   } else if (times > numbers) {

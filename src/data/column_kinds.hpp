@@ -12,6 +12,7 @@ struct ColumnKind {
   bool has_values = false;
   bool is_index = false;  ///< It numbers the rows, under a name that programs give to such a column.
   bool has_fractions = false;
+  bool is_logical = false;  ///< Whether its values are TRUE and FALSE.
   /// Whether parsing a value as a number would lose information: TRUE, 007, or over 15 digits.
   bool has_spellings = false;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <numbers>
+
 #include "formula/arithmetic.hpp"
 
 namespace lgm {
@@ -13,18 +15,24 @@ void compute_columns(Cells& cells, Chunk& chunk) {
            columns.begin();
   };
   auto& dense = chunk.columns.dense;
+  std::vector<double> pi;
+  const auto values_of = [&](const std::string& name) {
+    if (const Index c = index_of(name); c < std::ssize(columns)) return dense[c].data();
+    pi.assign(chunk.columns.rows, std::numbers::pi);
+    return pi.data();
+  };
   for (Index c = 0; c < std::ssize(columns); ++c) {
     const Column& column = columns[c];
     if (!column.is_computed()) continue;
     const Expression expression = parse_expression(column.expression);
-    dense[c] =
-        compute(expression, chunk.columns.rows, [&](const std::string& name) { return dense[index_of(name)].data(); });
+    dense[c] = compute(expression, chunk.columns.rows, values_of);
     convert_rows(chunk, [&](Index i) {
       if (std::isfinite(dense[c][i])) return;
       Strings inputs;
       bool is_missing = false;
       expression.each_name([&](const Expression& name) {
-        const double value = dense[index_of(name.text)][i];
+        if (index_of(name.text) == std::ssize(columns)) return;
+        const double value = values_of(name.text)[i];
         is_missing = is_missing || std::isnan(value);
         inputs.push_back(fmt::format("column '{}' is {}", name.text, value));
       });

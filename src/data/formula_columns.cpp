@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/graph_file.hpp"
+#include "formula/arithmetic.hpp"
 
 namespace lgm {
 namespace {
@@ -78,6 +79,7 @@ class FormulaColumns {
 
   void note_sources(const Expression& expression, bool is_optional) {
     expression.each_name([&](const Expression& name) {
+      if (name.text == kPi && !contains(header_.names(), kPi)) return;
       Need& need = need_of(name);
       need.as_number = name;
       need.by_predictor = need.by_predictor || !is_optional;
@@ -109,7 +111,7 @@ class FormulaColumns {
     const bool is_text = is_declared || kinds_[field].domain == Domain::category;
     if (is_text && need.as_number)
       fail(*need.as_number, fmt::format("needs numbers here, but '{}' holds categories.", name));
-    if (is_text || (!need.as_itself && !need.as_number)) {
+    if (is_text || (!need.as_number && (!need.as_itself || kinds_[field].is_logical))) {
       schema_.columns.push_back(
           {name, Role::feature, Domain::category, is_declared || need.as_factor ? "--formula" : ""});
       return;
@@ -220,7 +222,9 @@ Schema without_groups(Schema schema, const Formula& formula) {
   for (TermCall& call : others.calls) call.grouping.clear();
   std::set<Index> needed;
   const auto need_names = [&](const Expression& value) {
-    value.each_name([&](const Expression& name) { needed.insert(find_column(schema, name.text, false).value()); });
+    value.each_name([&](const Expression& name) {
+      if (const std::optional<Index> column = find_column(schema, name.text, false)) needed.insert(*column);
+    });
   };
   others.each_variable([&](const Variable& variable) {
     needed.insert(column_of(schema, variable));

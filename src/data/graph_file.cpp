@@ -9,7 +9,9 @@ namespace lgm {
 
 void read_graph(const std::string& path, Column& areas) {
   const CsvFile file(path);
-  const Strings& header = file.header().names();
+  Strings header = file.header().names();
+  const Index skipped = header.size() == 3 && header[0].empty() ? 1 : 0;  // R and pandas write row names there.
+  header.erase(header.begin(), header.begin() + skipped);
   if (header.size() != 2)
     refuse("{}: there are {} columns, but a graph has two: an area and its neighbour.", file.header().where(),
            header.size());
@@ -17,7 +19,7 @@ void read_graph(const std::string& path, Column& areas) {
   std::map<std::string, Index, decltype(&level_precedes)> numbers(level_precedes);
   file.each_record([&](const CsvRecord& record) {
     for (Index side = 0; std::string & name : pairs.emplace_back()) {
-      name = level_name(record.fields[side]).value_or("");
+      name = level_name(record.fields[skipped + side]).value_or("");
       if (name.empty())
         refuse("{}:{}: column '{}' is empty or not UTF-8, but needs an area.", path, record.line, header[side]);
       numbers[name] = side++;

@@ -19,7 +19,7 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
     const Level& odd = *std::ranges::min_element(found.begin() + 2, found.end(), {}, &Level::first);
     refuse(
         "{}: column '{}' is {}, but {} needs two labels, and the commonest are {} and {}.\n"
-        "Correct the row, or choose another likelihood.",
+        "Correct the row, or choose another likelihood. For successes out of trials, use --trials or cbind().",
         odd.first.describe(paths), column.name, quoted_field(odd.name), column.required_by, quoted_field(found[0].name),
         quoted_field(found[1].name));
   }
@@ -204,7 +204,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }
-  if (first == nullptr) return {};
+  if (first == nullptr || (column.is_optional && column.random)) return {};
   const std::string what =
       fmt::format("{}: column '{}' is {}", first->first.describe(paths), column.name, quoted_field(first->name));
   if (column.domain == Domain::label) {

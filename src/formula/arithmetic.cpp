@@ -55,7 +55,7 @@ void require_arithmetic(const std::string& formula, const Expression& expression
   const auto fail = [&](const std::string& problem) { refuse_formula(formula, expression.position, problem); };
   const std::string& name = expression.text;
   if (expression.kind == Expression::Kind::text)
-    fail("has text where a number should be. Put a column's name in backticks.");
+    fail("has text where a number should be. Put a column's name in backticks, and compare categories with factor(x).");
   if (expression.is_name() && name == ".") fail("can have . only among its terms.");
   if (expression.kind != Expression::Kind::call) return;
   const bool is_unary = unary_functions().contains(name);

@@ -5,6 +5,9 @@
 
 namespace lgm {
 
+/// As in R, this name is the constant unless the data has a column of that name.
+inline constexpr const char* kPi = "pi";
+
 /// Refuses an expression that `compute` cannot evaluate.
 void require_arithmetic(const std::string& formula, const Expression& expression);
 

@@ -25,6 +25,12 @@ bool is_term_call(const Expression& atom) {
          contains({"(", "offset", "s", "te", "ar1", "field", "car", "gp"}, atom.text);
 }
 
+/// R gives a comparison a logical value, which a model matrix codes as a factor.
+bool is_comparison(const Expression& value) {
+  if ((value.calls("I") || value.calls("(")) && value.arguments.size() == 1) return is_comparison(value.arguments[0]);
+  return value.kind == Expression::Kind::call && contains({"<", ">", "<=", ">=", "==", "!="}, value.text);
+}
+
 class FormulaReader {
  public:
   FormulaReader(const std::string& text, const Strings& others) : text_(text), others_(others) {}
@@ -100,7 +106,8 @@ class FormulaReader {
               degree != nullptr ? arguments.whole(*degree, 1, kHighestDegree) : 1,
               raw != nullptr && arguments.flag(*raw)};
     }
-    return {column(atom), as == As::either && !atom.is_name() ? As::number : as, atom.label()};
+    if (as == As::either && !atom.is_name()) as = is_comparison(atom) ? As::factor : As::number;
+    return {column(atom), as, atom.label()};
   }
 
   [[nodiscard]] Effects effects_of(const TermAlgebra& algebra, const TermAlgebra::Sum& sum, As as = As::either) const {

@@ -118,6 +118,42 @@ void SparseNewton::restore_factor() {
   has_own_factor_ = true;
 }
 
+std::optional<Vector> SparseNewton::profiled_gradient(const Vector& theta) {
+  constexpr double kEnough = 1e-8;
+  constexpr int kMostSteps = 40;
+  std::optional<SparseIterate> at = try_step(present_.value(), 1, theta, std::numeric_limits<double>::max());
+  double share = 1;
+  for (int steps = 0; at && steps < kMostSteps; ++steps) {
+    if (at->remaining_in_q < kEnough) return at->gradient;
+    std::optional<SparseIterate> next = try_step(*at, share, theta, at->objective() + kEnough);
+    if (!next || next->remaining_in_q > at->remaining_in_q) share /= 2;
+    if (next) at = std::move(next);
+  }
+  return std::nullopt;
+}
+
+/// The average information ignores how the rows' curvature follows theta. With a few binary rows in each group, it
+/// makes an sd's interval a third too short.
+std::optional<Matrix> SparseNewton::observed_information() {
+  constexpr Index kMostWork = 100'000;
+  constexpr double kShift = 0.02;
+  const Vector theta = point().theta;
+  const Index work = (objective_.rows.total_rows + 10 * objective_.predictor.size()) * theta.size();
+  if (objective_.is_gaussian() || work > kMostWork) return std::nullopt;
+  const Index passes = objective_.passes;
+  std::optional<Matrix> found = Matrix::Zero(theta.size(), theta.size());
+  for (Index k = 0; found && k < theta.size(); ++k) {
+    if (bounds_.scale[k] == 0) continue;
+    const std::optional<Vector> above = profiled_gradient(theta + kShift * Vector::Unit(theta.size(), k));
+    const std::optional<Vector> below = profiled_gradient(theta - kShift * Vector::Unit(theta.size(), k));
+    if (above && below) found->col(k) = (*above - *below) / (2 * kShift);
+    if (!above || !below) found.reset();
+  }
+  objective_.passes = passes;  // How often a run is saved must not show in its trajectory.
+  if (found) *found = (*found + found->transpose()).eval() / 2;
+  return found;
+}
+
 Iterate SparseNewton::figures() const {
   const SparseIterate& now = present_.value();
   const double eta = objective_.model.spec().eta();

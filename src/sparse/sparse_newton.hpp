@@ -56,12 +56,17 @@ class SparseNewton {
   [[nodiscard]] const ParameterBounds& bounds() const { return bounds_; }
   /// The present figures in the units of F, as the training loop and the stopping rule read them.
   [[nodiscard]] Iterate figures() const;
+  /// The Hessian in theta with q at its optimum, by differences. It is unset where the average information serves:
+  /// under a gaussian likelihood, or if the many fits of q would take more than about a second.
+  [[nodiscard]] std::optional<Matrix> observed_information();
   /// Makes the objective's factor and covariance those of the present point, if a rejected trial has replaced them.
   void restore_factor();
 
  private:
   /// The point at these shares of the two steps, or nothing unless its objective is at most `ceiling`.
   std::optional<SparseIterate> try_step(const SparseIterate& from, double q_share, const Vector& theta, double ceiling);
+  /// The gradient in theta once q is fitted there, or nothing if that fails.
+  std::optional<Vector> profiled_gradient(const Vector& theta);
   void accept(SparseIterate iterate);
   [[nodiscard]] double stretch(const SparseNewtonMemory& memory) const;
   [[nodiscard]] bool is_theta_settled(double tolerance, const Vector& gradient_before) const;

@@ -34,7 +34,7 @@ void each_local_entry(const ChunkedRows& rows, const Matrix& level_prior, Visit 
 }
 
 /// The inverse of the information among the entries of theta that the data determine locally.
-Matrix covariance_of_theta(const SparseIterate& iterate, const ParameterBounds& bounds, const Vector& drift) {
+Matrix covariance_of_theta(const Matrix& information, const ParameterBounds& bounds, const Vector& drift) {
   constexpr double kLeastInformation = 1e-8;
   std::vector<Index> free;
   for (Index k = 0; k < drift.size(); ++k) {
@@ -42,9 +42,19 @@ Matrix covariance_of_theta(const SparseIterate& iterate, const ParameterBounds& 
   }
   Matrix covariance = Matrix::Zero(drift.size(), drift.size());
   if (free.empty()) return covariance;
-  const Spectrum spectrum = symmetric_spectrum(iterate.information(free, free));
+  const Spectrum spectrum = symmetric_spectrum(information(free, free));
   covariance(free, free) = spectrum.with_values(spectrum.values.cwiseMax(kLeastInformation).cwiseInverse());
   return covariance;
+}
+
+/// Where the objective is flat, a long step means nothing. An entry tends to a boundary only if it has left its start.
+Vector drift_of_theta(const SparseObjective& objective, const SparseNewton& optimizer) {
+  constexpr double kLeastTravel = 0.5;
+  const Vector& theta = optimizer.point().theta;
+  const Vector start = objective.predictor.start();
+  Vector drift = optimizer.theta_step().drift;
+  drift.tail(start.size()).array() *= ((theta.tail(start.size()) - start).array().abs() > kLeastTravel).cast<double>();
+  return drift;
 }
 
 /// For a coefficient c'w with the variance u, let z = Vc. Then du/dtheta = -z' dP/dtheta z, and Satterthwaite's degrees
@@ -52,6 +62,7 @@ Matrix covariance_of_theta(const SparseIterate& iterate, const ParameterBounds& 
 void add_fixed_effects(const SparseObjective& objective, const Vector& theta, FitMoments& moments) {
   constexpr Index kAtATime = 8;
   constexpr Index kMostForCovariance = 3000;
+  constexpr double kMostDof = 1e9;
   const ChunkedRows& rows = objective.rows;
   const FixedTerm& fixed = objective.predictor.fixed();
   const Index count = fixed.reported();
@@ -84,7 +95,8 @@ void add_fixed_effects(const SparseObjective& objective, const Vector& theta, Fi
       for (Index j = 0; j < std::ssize(slopes); ++j)
         change[objective.parameters + j] = -SparsePrior::weigh(slopes[j], quadratics);
       const double spread = change.dot(moments.theta_covariance * change);
-      if (spread > 0) moments.fixed_dof[first + k] = std::max(1.0, 2 * square(variance) / spread);
+      if (spread * kMostDof > square(variance))
+        moments.fixed_dof[first + k] = std::max(1.0, 2 * square(variance) / spread);
     }
   }
   if (solved == count) mirror_lower(moments.fixed_covariance);
@@ -159,6 +171,10 @@ SparseQ gather_precision(const SparseObjective& objective, const SparsePoint& po
 }
 
 FitMoments gather_moments(SparseObjective& objective, SparseNewton& optimizer) {
+  // Until the gain is small, a long step means only that the optimum is far.
+  constexpr double kMostRemaining = 0.01;
+  const bool is_near = optimizer.present() && optimizer.theta_step().remaining < kMostRemaining;
+  const std::optional<Matrix> observed = is_near ? optimizer.observed_information() : std::nullopt;
   optimizer.restore_factor();
   const ChunkedRows& rows = objective.rows;
   const AdditivePredictor& predictor = objective.predictor;
@@ -185,10 +201,9 @@ FitMoments gather_moments(SparseObjective& objective, SparseNewton& optimizer) {
     }
     moments = FitMoments::of(predictor, band, shrinkage);
     if (const std::optional<SparseIterate>& present = optimizer.present()) {
-      // Until the gain is small, a long step means only that the optimum is far.
-      constexpr double kMostRemaining = 0.01;
-      moments.theta_drift = optimizer.theta_step().drift * (optimizer.theta_step().remaining < kMostRemaining ? 1 : 0);
-      moments.theta_covariance = covariance_of_theta(*present, optimizer.bounds(), moments.theta_drift);
+      moments.theta_drift = drift_of_theta(objective, optimizer) * (is_near ? 1 : 0);
+      moments.theta_covariance =
+          covariance_of_theta(observed.value_or(present->information), optimizer.bounds(), moments.theta_drift);
     }
   }
   add_fixed_effects(objective, theta, moments);

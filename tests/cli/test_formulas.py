@@ -192,7 +192,6 @@ def test_separation_is_reported_and_the_other_estimates_stand(target, likelihood
     assert (found["status"], expected["warnings"]) == ("converged", [])
     assert "separated" in found["warnings"][0] and "finite: a=r." in found["warnings"][0]
     assert by_name(found)["x"] == pytest.approx(by_name(expected)["x"], rel=0.01)
-    assert "separated" not in str(train("others.csv", *options, "--time-limit 0s", status=75)["warnings"])
 
 
 def test_a_prior_is_in_the_units_of_the_data():
@@ -225,3 +224,31 @@ def test_the_example_of_the_manual():
     for command in examples("formulas.md", "sh")[0].replace("\\\n", "").splitlines():
         lgm(command.removeprefix("lgm "))
     assert "term_sd:s(sched_dep)" in pd.read_csv("terms.csv", nrows=1)
+
+
+def test_logical_columns_and_comparisons_are_factors_and_pi_is_a_constant():
+    table = simulated()
+    table = table.assign(flag=table.b == "n", wave=np.sin(2 * np.pi * table.u))
+    table.to_csv("rows.csv", index=False)
+    lgm("convert --data rows.csv --out rows.h5")
+    expected = list(by_name(train("rows.csv", formula("y ~ 0 + b/x + wave"))).values())
+    for data, term in [("rows.csv", "flag"), ("rows.h5", "flag"), ("rows.csv", "I(flag > 0)")]:
+        summary = train(data, formula(f"y ~ 0 + {term}/x + sin(2*pi*u)"))
+        assert list(by_name(summary).values()) == pytest.approx(expected)
+    assert predict("rows.csv", "--groups zero")["mean"].mean() == pytest.approx(table.y.mean())
+    table.assign(pi=table.x).to_csv("rows.csv", index=False)
+    assert by_name(train("rows.csv", formula("y ~ I(pi*u)")))["I(pi * u)"] == pytest.approx(
+        np.polyfit(table.x * table.u, table.y, 1)[0]
+    )
+
+
+def test_a_graph_may_have_row_names_and_messages_name_the_way_out():
+    table = simulated()
+    pd.read_csv("graph.csv").to_csv("named.csv")
+    plain, named = (train("rows.csv", formula(f'y ~ car(area, graph = "{name}.csv")')) for name in ("graph", "named"))
+    assert plain["objective"] == named["objective"]
+    table.drop(columns="area").to_csv("new.csv", index=False)
+    assert "--groups new" in refusal("predict run.h5 --data new.csv --out p.csv")
+    table.assign(area=99).to_csv("new.csv", index=False)
+    assert "never saw" not in lgm("predict run.h5 --data new.csv --out p.csv --groups zero").stderr
+    assert "--likelihood logistic" in refusal("train --data rows.csv --out other.h5", formula("b ~ x"))

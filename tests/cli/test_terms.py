@@ -1,6 +1,7 @@
 """Each kind of term, against the covariance matrix of the rows that its definition gives."""
 
 import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -211,8 +212,26 @@ def test_singular_and_unidentified_variances_are_named():
     assert [each["lower_95"] > 0 for each in summary["variance_components"]] == [False, True, True]
     (warning,) = train("rows.csv", formula("y ~ (1 | row) + (1 | g)"))["warnings"]
     assert "do not identify random_sd[row], residual_sd" in warning
+    (warning,) = train("rows.csv", formula("y ~ a + (1 | a) + (1 | g)"))["warnings"]
+    assert "do not identify random_sd[a]." in warning
     simulated(300, 50)
     summary = train("rows.csv", formula("y ~ x + (x + b | g)"))
     r01, r02, r12 = list(components(summary).values())[3:6]
     assert np.linalg.det([[1, r01, r02], [r01, 1, r12], [r02, r12, 1]]) < 1e-3 < 1 - max(map(abs, (r01, r02, r12)))
     assert "the covariance of (x + b | g) is not of full rank" in summary["warnings"][0]
+
+
+def test_the_interval_of_a_binary_models_sd_follows_the_curvature_of_the_evidence():
+    simulated(400, 100)
+    options = formula("label ~ x + (1 | g)"), "--likelihood logistic --tolerance 1e-10"
+    best = train("rows.csv", *options, out="best.h5")
+    (component,) = best["variance_components"]
+    losses = []
+    for shift in (-0.05, 0.05):
+        shutil.copy("best.h5", "moved.h5")
+        with h5py.File("moved.h5", "r+") as run:
+            del run["model"].attrs["checksums"]
+            run["model/theta"][0] += shift
+        losses.append(train("rows.csv", "--init moved.h5 --fix all --tolerance 1e-10")["objective"] - best["objective"])
+    error = np.log(component["upper_95"] / component["estimate"]) / 1.96
+    assert error == pytest.approx(0.05 / np.sqrt(sum(losses)), rel=0.02)

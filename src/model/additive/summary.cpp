@@ -222,8 +222,9 @@ Strings AdditiveSummary::warnings() const {
     all.push_back(
         fmt::format("the fit is singular, or at a boundary: {}. A simpler model fits as well.", few_of(singular)));
   if (!unidentified.empty())
-    all.push_back(fmt::format("the data do not identify {}. Another term, or the noise, explains the same variation.",
-                              few_of(unidentified)));
+    all.push_back(fmt::format(
+        "the data do not identify {}. A fixed effect, another term or the noise explains the same variation.",
+        few_of(unidentified)));
   return all;
 }
 
