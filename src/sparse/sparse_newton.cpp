@@ -120,10 +120,10 @@ void SparseNewton::restore_factor() {
 
 std::optional<Vector> SparseNewton::profiled_gradient(const Vector& theta) {
   constexpr double kEnough = 1e-8;
-  constexpr int kMostSteps = 40;
+  constexpr int kMostRefits = 40;
   std::optional<SparseIterate> at = try_step(present_.value(), 1, theta, std::numeric_limits<double>::max());
   double share = 1;
-  for (int steps = 0; at && steps < kMostSteps; ++steps) {
+  for (int steps = 0; at && steps < kMostRefits; ++steps) {
     if (at->remaining_in_q < kEnough) return at->gradient;
     std::optional<SparseIterate> next = try_step(*at, share, theta, at->objective() + kEnough);
     if (!next || next->remaining_in_q > at->remaining_in_q) share /= 2;
@@ -198,7 +198,7 @@ double SparseNewton::stretch(const SparseNewtonMemory& memory) const {
 }
 
 Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
-  constexpr double kLeastGainedShare = 0.25;
+  constexpr double kLeastKeptShare = 0.25;
   constexpr Index kMostPolishing = 30;
   constexpr double kLongestChange = 1.5;
   const StoppingRule rule{tolerance};
@@ -234,7 +234,7 @@ Progress SparseNewton::step(SparseNewtonMemory& memory, double tolerance) {
     // A step that leaves more to gain than it found has overshot, even if F did not rise.
     const bool overshot =
         after.remaining > before.remaining && before.remaining > before.noise() &&
-        (before.objective() - after.objective()) * objective_.model.spec().eta() < kLeastGainedShare * promised;
+        (before.objective() - after.objective()) * objective_.model.spec().eta() < kLeastKeptShare * promised;
     const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
     memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
     if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);

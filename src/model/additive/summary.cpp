@@ -169,6 +169,7 @@ std::vector<SmoothSummary> AdditiveSummary::smooths() const {
   }
   std::ranges::stable_sort(found, {}, [](const auto& each) { return each.first; });
   std::vector<SmoothSummary> all;
+  all.reserve(found.size());
   for (auto& each : found) all.push_back(std::move(each.second));
   return all;
 }

@@ -92,7 +92,9 @@ class Term {
   /// Theta is the term's own part, here and below. Within the training data's range, only a GP's entries depend on it.
   virtual void fill(const Rows& rows, ConstSpan theta, TermEntries out) const = 0;
   /// The same as if every row were of a group that training never saw.
-  virtual void fill_as_new(const Rows& rows, ConstSpan theta, TermEntries out) const { fill(rows, theta, out); }
+  virtual void fill_as_new(const Rows& rows, ConstSpan theta, TermEntries out) const {
+    fill(rows, theta, std::move(out));
+  }
   /// How many groups it has. It is 0 for a term that is not about groups.
   [[nodiscard]] virtual Index groups() const { return 0; }
   [[nodiscard]] virtual bool is_gp() const { return false; }

@@ -86,7 +86,7 @@ def _overview(runs: Sequence[Run]) -> pd.DataFrame:
 
 def _run_sections(run: Run) -> Iterator[str]:
     yield f"<h2>{escape(str(run.path))}</h2><p>{escape(run.description)}</p>"
-    for message in filter(None, [*run.warnings, run.attrs["note"]]):
+    for message in [*run.warnings, *run.attrs["note"].splitlines()]:
         yield f'<p class="warning">{escape(message[0].upper() + message[1:])}</p>'
     if hasattr(run, "selection"):
         yield "<h3>Candidates</h3>" + _table(run.selection)
