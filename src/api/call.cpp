@@ -8,7 +8,7 @@
 
 namespace lgm::api {
 
-void Collector::on_iteration(const Iteration& iteration, const std::string& stage, double /*remaining*/) {
+void Collector::on_iteration(const Iteration& iteration, const std::string& stage, const Outlook& /*outlook*/) {
   const auto number = static_cast<std::int64_t>(iteration.iteration);
   if (report && !report({number, stage, iteration.objective, iteration.seconds})) stop_.ask(Stop::kSoon);
 }

@@ -16,7 +16,7 @@ namespace api {
 class Collector final : public Observer {
  public:
   explicit Collector(Stop& stop) : stop_(stop) {}
-  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override;
+  void on_iteration(const Iteration& iteration, const std::string& stage, const Outlook& outlook) override;
   void on_warning(const std::string& message) override { warnings.push_back(message); }
 
   std::function<bool(const IterationReport&)> report;

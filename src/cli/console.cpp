@@ -12,15 +12,24 @@
 #include <sstream>
 #include <utility>
 
+#include "core/stopwatch.hpp"
+
 namespace lgm::cli {
 namespace {
 
 std::atomic<bool> line_is_live = false;
+const Stopwatch kConsoleClock;
+std::atomic<double> last_written = 0;
 
 /// Ignores a failed write, since a log on a full disk must not end a run.
-void write_or_drop(const std::string& text) { std::fputs(text.c_str(), stderr); }
+void write_or_drop(const std::string& text) {
+  std::fputs(text.c_str(), stderr);
+  last_written = kConsoleClock.seconds();
+}
 
 }  // namespace
+
+double seconds_of_silence() { return kConsoleClock.seconds() - last_written; }
 
 bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
 

@@ -17,6 +17,8 @@ void print_progress(const std::string& line);
 /// Ends the terminal's progress line, if there is one, so that other output starts on a fresh line.
 void end_progress();
 bool is_terminal();
+/// The time since the last message or line of progress.
+double seconds_of_silence();
 
 /// Wraps text into lines that fit a terminal. The first starts with `lead`, and the others are indented as far.
 std::string wrapped(const std::string& lead, const std::string& text);

@@ -118,7 +118,7 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
         if (fault) std::rethrow_exception(fault);
       });
       start_watchdog(cluster, timeout, watchdog);
-      ProgressPrinter printer;
+      ProgressPrinter printer(with_checkpoint && cluster.is_root());
       services::Context context{cluster, printer, services::threads_of(arguments.value())};
       reserve_blas_workspace(context.threads);
       status = command->run(context, arguments.value());

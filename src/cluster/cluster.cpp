@@ -167,6 +167,15 @@ void Cluster::reduce(std::span<Element> values, bool is_maximum) {
   in_pieces(values, [&](Element* data, int count) { MPI_Allreduce(MPI_IN_PLACE, data, count, type, op, mpi_->ranks); });
 }
 
+void Cluster::sum_to_root(Sums sums) {
+  call_roll(Call::reduction);
+  const Ledger::Entry sending(ledger_, Activity::communication);
+  in_pieces(sums, [&](ExactSum* data, int count) {
+    MPI_Reduce(is_root() ? MPI_IN_PLACE : data, is_root() ? data : nullptr, count, mpi_->exact_sum, mpi_->merge, 0,
+               mpi_->ranks);
+  });
+}
+
 void Cluster::sum(Sums sums) { reduce(sums); }
 void Cluster::sum(std::span<std::uint64_t> counts) { reduce(counts); }
 void Cluster::sum(std::span<Index> counts) { reduce(counts); }

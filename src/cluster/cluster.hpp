@@ -70,6 +70,7 @@ class Cluster {
 
   void broadcast(std::string& bytes, int from = 0);
   void sum(Sums sums);
+  void sum_to_root(Sums sums);                ///< The other ranks keep their own.
   void sum(std::span<std::uint64_t> counts);  ///< Modulo 2^64.
   void sum(std::span<Index> counts);
   /// For values on a common grid, whose sums have no rounding and so do not depend on their order.

@@ -1,6 +1,7 @@
 #include "core/exact_sum.hpp"
 
 #include "core/simd.hpp"
+#include "core/tiles.hpp"
 
 namespace lgm {
 namespace {
@@ -22,7 +23,9 @@ void merge_each(Sums sums, std::span<const ExactSum> others) {
 
 std::vector<double> values_of(std::span<const ExactSum> sums) {
   std::vector<double> values(sums.size());
-  simd::each(std::ssize(sums), [to = values.data(), from = sums.data()](Index i) { to[i] = from[i].value(); });
+  each_tile(std::ssize(sums), Index{1} << 16, [&](Index first, Index count) {
+    simd::each(count, [to = values.data() + first, from = sums.data() + first](Index i) { to[i] = from[i].value(); });
+  });
   return values;
 }
 

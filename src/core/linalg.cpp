@@ -4,6 +4,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "core/tiles.hpp"
+
 // The Fortran interface, which every BLAS has. The trailing sizes are the lengths of the character arguments.
 extern "C" {
 using Int = const int*;
@@ -13,6 +15,7 @@ using Length = std::size_t;
 void dgemm_(Flag, Flag, Int, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length, Length);
 void dgemv_(Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length);
 void dtrmm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
+void dtrsm_(Flag, Flag, Flag, Flag, Int, Int, Real, Real, Int, double*, Int, Length, Length, Length, Length);
 void dsymm_(Flag, Flag, Int, Int, Real, Real, Int, Real, Int, Real, double*, Int, Length, Length);
 void dsyrk_(Flag, Flag, Int, Int, Real, Real, Int, Real, double*, Int, Length, Length);
 using Single = const float*;
@@ -34,6 +37,8 @@ namespace lgm {
 namespace {
 
 constexpr Index kLapackBlock = 64;
+constexpr Index kBlasTile =
+    256;  // The BLAS packs the other factor again for each tile, which costs a tenth at this width.
 
 /// A temporary that Fortran can take by address.
 template <class T>
@@ -62,7 +67,10 @@ ByAddress<int> stride(const Dense& a) {
 
 Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b) {
   Matrix c(op_a == Op::plain ? a.rows() : a.cols(), op_b == Op::plain ? b.cols() : b.rows());
-  multiply(a, op_a, b, op_b, c);
+  each_tile(c.cols(), kBlasTile, [&](Index first, Index count) {
+    const auto part = op_b == Op::plain ? b.block(0, first, b.rows(), count) : b.block(first, 0, count, b.cols());
+    multiply(a, op_a, part, op_b, c.middleCols(first, count));
+  });
   return c;
 }
 
@@ -85,15 +93,52 @@ void invert_lower_in_place(MatrixRef lower) {
   multiply_triangular(Side::left, ConstMatrixRef(second), Triangle::lower, Op::plain, MatrixRef(corner));
 }
 
-template <Triangle kSource, class Dense>
-void mirror(Dense& a) {
-  constexpr Index kTile = 16;  // Keeps the strided side of the copy in the cache.
-  for (Index first = 0; first < a.cols(); first += kTile) {
-    for (Index i = first + 1; i < a.rows(); ++i) {
-      for (Index j = first; j < std::min(i, first + kTile); ++j)
-        kSource == Triangle::lower ? a(j, i) = a(i, j) : a(i, j) = a(j, i);
+/// Calls visit(i, j) for every entry, or for those below the diagonal. Stripes of 16 columns keep the
+/// strided side of a transposing copy in the cache.
+template <class Visit>
+void in_stripes(Index rows, Index columns, bool is_below_diagonal, Visit visit) {
+  constexpr Index kStripe = 16;
+  each_tile(columns, kBlasTile, [&](Index left, Index count) {
+    for (Index first = left; first < left + count; first += kStripe) {
+      const Index end = std::min(first + kStripe, left + count);
+      for (Index i = is_below_diagonal ? first + 1 : 0; i < rows; ++i) {
+        for (Index j = first; j < (is_below_diagonal ? std::min(i, end) : end); ++j) visit(i, j);
+      }
     }
+  });
+}
+
+/// Adds `sign` times the columns first ... first + count - 1 of aa' to c, on and below the diagonal.
+void add_square_tile(const ConstMatrixRef& a, double sign, Index first, Index count, double keep, MatrixRef c) {
+  const Index end = first + count;
+  dsyrk_("L", "N", integer(count), integer(a.cols()), &sign, a.data() + first, stride(a), &keep,
+         c.data() + first * (c.outerStride() + 1), stride(c), 1, 1);
+  if (end == a.rows()) return;
+  dgemm_("N", "T", integer(a.rows() - end), integer(count), integer(a.cols()), &sign, a.data() + end, stride(a),
+         a.data() + first, stride(a), &keep, &c(end, first), stride(c), 1, 1);
+}
+
+/// Factorises the lower triangle in place, a block of columns at a time.
+bool factor_in_tiles(Matrix& a) {
+  const Index order = a.rows();
+  const Index width = order <= kBlasTile ? order : tile_width(order);
+  for (Index j = 0; j < order; j += width) {
+    const Index count = std::min(width, order - j);
+    const Index rest = order - j - count;
+    int info = 0;
+    dpotrf_("L", integer(count), &a(j, j), stride(a), &info, 1);
+    if (info != 0) return false;
+    if (rest == 0) break;
+    auto below = a.block(j + count, j, rest, count);
+    each_tile(rest, width, [&](Index first, Index rows) {
+      dtrsm_("R", "L", "T", "N", integer(rows), integer(count), real(1), &a(j, j), stride(a), &below(first, 0),
+             stride(a), 1, 1, 1, 1);
+    });
+    each_tile(rest, width, [&](Index first, Index columns) {
+      add_square_tile(below, -1, first, columns, 1, a.bottomRightCorner(rest, rest));
+    });
   }
+  return true;
 }
 
 std::vector<int> factor_lu(Matrix& a) {
@@ -117,8 +162,12 @@ void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y)
 }
 
 void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b) {
-  dtrmm_(flag(side), flag(triangle), flag(op), "N", integer(b.rows()), integer(b.cols()), real(1), t.data(), stride(t),
-         b.data(), stride(b), 1, 1, 1, 1);
+  const bool is_left = side == Side::left;
+  each_tile(is_left ? b.cols() : b.rows(), kBlasTile, [&](Index first, Index count) {
+    auto part = is_left ? b.block(0, first, b.rows(), count) : b.block(first, 0, count, b.cols());
+    dtrmm_(flag(side), flag(triangle), flag(op), "N", integer(part.rows()), integer(part.cols()), real(1), t.data(),
+           stride(t), part.data(), stride(b), 1, 1, 1, 1);
+  });
 }
 
 void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c) {
@@ -143,13 +192,13 @@ void multiply_vector(const ConstRefOf<float>& a, Op op, const float* x, float* y
 }
 
 void multiply_into_triangle(const Matrix& lower, Op op, Triangle wanted, MatrixRef b) {
-  for (Index j = 0; j < b.cols(); j += kLapackBlock) {
-    const Index width = std::min(kLapackBlock, b.cols() - j);
+  each_tile(b.cols(), tile_width(b.cols()) / 2, [&](Index start, Index width) {
+    const Index j = wanted == Triangle::upper ? b.cols() - start - width : start;  // The longest tile goes first.
     const Index first = wanted == Triangle::upper ? 0 : j;
     const Index count = wanted == Triangle::upper ? j + width : b.rows() - j;
     multiply_triangular(Side::left, lower.block(first, first, count, count), Triangle::lower, op,
                         b.block(first, j, count, width));
-  }
+  });
 }
 
 Matrix product(const ConstMatrixRef& a, const ConstMatrixRef& b) { return product_of(a, Op::plain, b, Op::plain); }
@@ -163,29 +212,38 @@ Matrix outer_product(const ConstMatrixRef& a, const ConstMatrixRef& b) {
 }
 
 Matrix outer_square(const ConstMatrixRef& a) {
-  if (is_upper(a)) {  // A third of the work.
-    Matrix c = a;
-    int info = 0;
-    dlauum_("U", integer(c.rows()), c.data(), stride(c), &info, 1);
-    mirror<Triangle::upper>(c);
-    return c;
-  }
   Matrix c(a.rows(), a.rows());
-  dsyrk_("L", "N", integer(a.rows()), integer(a.cols()), real(1), a.data(), stride(a), real(0), c.data(), stride(c), 1,
-         1);
+  const Index width = tile_width(a.rows());
+  if (is_upper(a)) {  // Skipping the zeros leaves a third of the work.
+    each_tile(a.rows(), width, [&](Index first, Index count) {
+      const auto rest = a.rightCols(a.cols() - first);
+      multiply(rest.middleRows(first, count), Op::plain, rest.topRows(first + count), Op::transposed,
+               c.block(first, 0, count, first + count));
+    });
+  } else {
+    each_tile(a.rows(), width, [&](Index first, Index count) { add_square_tile(a, 1, first, count, 0, c); });
+  }
   mirror_lower(c);
   return c;
 }
 
 Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s) { return inner_product(t, product(s, t)); }
 
-void mirror_lower(MatrixRef a) { mirror<Triangle::lower>(a); }
+void mirror_lower(MatrixRef a) {
+  in_stripes(a.rows(), a.cols(), true, [&](Index i, Index j) { a(j, i) = a(i, j); });
+}
+
+Matrix transposed(const Matrix& a, double factor) {
+  Matrix c(a.cols(), a.rows());
+  in_stripes(c.rows(), c.cols(), false, [&](Index i, Index j) { c(i, j) = factor * a(j, i); });
+  return c;
+}
 
 std::optional<Matrix> cholesky(Matrix a) {
-  int info = 0;
-  dpotrf_("L", integer(a.rows()), a.data(), stride(a), &info, 1);
-  if (info != 0 || !a.diagonal().allFinite()) return std::nullopt;
-  a.triangularView<Eigen::StrictlyUpper>().setZero();
+  if (!factor_in_tiles(a) || !a.diagonal().allFinite()) return std::nullopt;
+  each_tile(a.cols(), kBlasTile, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j) a.col(j).head(j).setZero();
+  });
   return a;
 }
 

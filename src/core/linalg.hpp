@@ -1,5 +1,6 @@
 // Dense linear algebra on the BLAS and LAPACK. Every matrix-matrix product goes through here or panel_products.hpp,
-// not through Eigen, whose own kernels are fixed at compile time.
+// not through Eigen, whose own kernels are fixed at compile time. The factorisation and the products of whole matrices
+// are cut into the tiles of tiles.hpp.
 #pragma once
 
 #include <optional>
@@ -41,6 +42,8 @@ Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s);     ///< t'
 
 /// Copies the lower triangle onto the upper.
 void mirror_lower(MatrixRef a);
+/// factor times a'.
+Matrix transposed(const Matrix& a, double factor = 1);
 
 /// The lower factor L of a = LL', or nothing unless a is finite and positive definite.
 std::optional<Matrix> cholesky(Matrix a);

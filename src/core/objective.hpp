@@ -13,9 +13,10 @@ inline Strings names_of(Objective) { return {"elbo", "collapsed", "joint", "dire
 enum class CovarianceForm { full, diagonal, point };
 inline Strings names_of(CovarianceForm) { return {"full", "diagonal", "point"}; }
 
-/// Under `mixed`, the products of a pass are in single precision wherever the model finds that safe.
-enum class Precision { double_only, mixed };
-inline Strings names_of(Precision) { return {"double", "mixed"}; }
+/// Under `mixed`, the products of a pass are in single precision wherever the model finds that safe. Under `automatic`,
+/// only those of minibatch steps are.
+enum class Precision { double_only, mixed, automatic };
+inline Strings names_of(Precision) { return {"double", "mixed", "auto"}; }
 
 /// Whether the objective tunes V for prediction, in which case q is not a posterior.
 inline bool is_predictive(Objective objective) {
@@ -27,6 +28,9 @@ struct Loss {
   Objective objective = Objective::elbo;
   double smoothing = 0;  ///< alpha in -log((1 - alpha) p / p_max + alpha); 0 is the plain -log p.
   bool brier = false;    ///< (1 - p)^2 / 2 in place of the log loss.
+  /// Whether a row's loss x above c = 10 nats counts as c (1 + log(x / c)), so that one row cannot decide a score. It
+  /// is only for passes without gradients.
+  bool is_tempered = false;
 
   [[nodiscard]] bool is_plain() const { return smoothing == 0 && !brier; }
   bool operator==(const Loss&) const = default;

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/tiles.hpp"
+
 namespace lgm {
 namespace {
 
@@ -32,23 +34,22 @@ template <class Real, int kBytes>
 template <class Real, int kBytes>
 class Kernels {
  public:
+  /// `a` has at most kStripRows rows.
   [[gnu::always_inline]] static void multiply(const ConstRefOf<Real>& a, const ConstRefOf<Real>& b, Shape shape,
                                               RefOf<Real>& c, Real* packed) {
     const Index depth = a.cols();
-    for (Index top = 0; top < a.rows(); top += kStripRows) {
-      const Index rows = std::min(kStripRows, a.rows() - top);
-      pack_strip(a, top, rows, packed);
-      for (Index slice = 0; slice < depth; slice += kSlice) {
-        for (Index j = 0; j < b.cols(); j += kWide) {
-          const Index first = shape == Shape::lower ? j : 0;
-          const Index from = std::max(first, slice);
-          const Index to = std::min({depth, slice + kSlice, shape == Shape::upper ? j + kWide : depth});
-          const Columns columns = columns_from(b.data(), b.outerStride(), j, b.cols());
-          for (Index i = 0; from < to && i < rows; i += kTileRows) {
-            const Place place{c.data() + j * c.outerStride() + top + i, c.outerStride(), std::min(kTileRows, rows - i),
-                              std::min<Index>(kWide, b.cols() - j)};
-            multiply_tile(packed + i * depth, columns, from, to, from > first, place);
-          }
+    const Index rows = a.rows();
+    pack_strip(a, packed);
+    for (Index slice = 0; slice < depth; slice += kSlice) {
+      for (Index j = 0; j < b.cols(); j += kWide) {
+        const Index first = shape == Shape::lower ? j : 0;
+        const Index from = std::max(first, slice);
+        const Index to = std::min({depth, slice + kSlice, shape == Shape::upper ? j + kWide : depth});
+        const Columns columns = columns_from(b.data(), b.outerStride(), j, b.cols());
+        for (Index i = 0; from < to && i < rows; i += kTileRows) {
+          const Place place{c.data() + j * c.outerStride() + i, c.outerStride(), std::min(kTileRows, rows - i),
+                            std::min<Index>(kWide, b.cols() - j)};
+          multiply_tile(packed + i * depth, columns, from, to, from > first, place);
         }
       }
     }
@@ -78,7 +79,7 @@ class Kernels {
     }
   }
 
-  static constexpr Index kStripRows = 1024 / sizeof(Real);
+  static constexpr Index kStripRows = kPanelStripBytes / sizeof(Real);
   static constexpr Index kStripColumns = 64;
 
  private:
@@ -111,9 +112,10 @@ class Kernels {
     return columns;
   }
 
-  [[gnu::always_inline]] static void pack_strip(const ConstRefOf<Real>& a, Index top, Index rows, Real* packed) {
+  [[gnu::always_inline]] static void pack_strip(const ConstRefOf<Real>& a, Real* packed) {
+    const Index rows = a.rows();
     for (Index k = 0; k < a.cols(); ++k) {
-      const Real* from = a.data() + k * a.outerStride() + top;
+      const Real* from = a.data() + k * a.outerStride();
       for (Index i = 0; i < rows; i += kTileRows) {
         Real* to = packed + i * a.cols() + k * kTileRows;
         if (i + kTileRows <= rows) {
@@ -187,10 +189,16 @@ template <class Real>
 void multiply_panel(const ConstRefOf<Real>& a, const ConstRefOf<Real>& b, Shape shape, RefOf<Real> c,
                     simd::Width width) {
   if (a.cols() == 0) c.setZero();
-  VectorOf<Real> packed(Kernels<Real, 64>::kStripRows * a.cols());
-  simd::dispatch_by_bytes(
-      width, [&](auto bytes)
-                 __attribute__((always_inline)) { Kernels<Real, bytes>::multiply(a, b, shape, c, packed.data()); });
+  constexpr Index kStrip = Kernels<Real, 64>::kStripRows;
+  each_tile(a.rows(), kStrip, [&](Index top, Index rows) {
+    VectorOf<Real> packed(kStrip * a.cols());
+    const ConstRefOf<Real> from = a.middleRows(top, rows);
+    RefOf<Real> to = c.middleRows(top, rows);
+    simd::dispatch_by_bytes(
+        width, [&](auto bytes) __attribute__((always_inline)) {
+          Kernels<Real, bytes>::multiply(from, b, shape, to, packed.data());
+        });
+  });
 }
 
 template <class Real>

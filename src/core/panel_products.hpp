@@ -7,10 +7,13 @@
 
 namespace lgm {
 
+/// `multiply_panel` works on strips of rows that have so many bytes in each column.
+inline constexpr Index kPanelStripBytes = 1024;
+
 /// Where a square matrix may have entries. The rest must be zero.
 enum class Shape { full, upper, lower };
 
-/// c = a b, where c may be a.
+/// c = a b, where c may be a. Threads may share its strips of rows; see tiles.hpp.
 template <class Real>
 void multiply_panel(const ConstRefOf<Real>& a, const ConstRefOf<Real>& b, Shape shape, RefOf<Real> c,
                     simd::Width width = simd::kWidest);

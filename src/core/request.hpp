@@ -35,6 +35,8 @@ struct Query {
   /// If it is positive, a GP's gradient in theta is that of loss + transport_weight |m|^2 / 2, while m follows
   /// Latent::transport.
   double transport_weight = 0;
+  /// Whether the result only steers a minibatch step, and so can bear single precision. It is unset for other passes.
+  std::optional<bool> is_rough;
 
   [[nodiscard]] bool wants_q_gradient() const { return output == Output::q_gradient || wants_theta_gradient(); }
   [[nodiscard]] bool wants_theta_gradient() const { return output == Output::all_gradients; }
@@ -45,16 +47,16 @@ struct Query {
 struct Request {
   Query query;
   Point point;
-  Precision precision = Precision::double_only;
+  bool allows_single = false;  ///< Whether the panels may use single precision, if the model finds that safe.
   bool of_prior_rows = false;  ///< Whether the rows are taken from those that --certifiable splits off.
-  Record derived;              ///< See Latent::derived. It is empty if theta has not changed.
+  Record prepared;             ///< See LatentEvaluator::prepared. If it is not empty, the point has only theta.
 
   static void fields(auto& self, auto visit) {
     visit("query", self.query);
     visit("point", self.point);
-    visit("precision", self.precision);
+    visit("allows_single", self.allows_single);
     visit("of_prior_rows", self.of_prior_rows);
-    visit("derived", self.derived);
+    visit("prepared", self.prepared);
   }
 };
 

@@ -116,6 +116,7 @@ struct TopicSpec {
 struct ObjectiveSpec {
   Objective kind = Objective::elbo;
   std::optional<double> eta;  ///< `resolve_for_rows` sets it, and for `joint` also `block_rows`.
+  bool learns_eta = false;    ///< Training then keeps its present choice in `eta`.
   double smoothing = 0;
   LossKind loss = LossKind::log;
   CovarianceForm covariance = CovarianceForm::full;
@@ -131,7 +132,7 @@ struct SolverSpec {
   std::string init;
   bool certifiable = false;
   bool follows_candidate = false;  ///< `select` sets it if the fit starts where another candidate's ended.
-  Precision precision = Precision::double_only;
+  Precision precision = Precision::automatic;
   double tolerance = 1e-4;
   Index max_iterations = 5000;
   std::uint64_t seed = 0;

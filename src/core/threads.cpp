@@ -5,6 +5,7 @@
 #include <boost/asio/thread_pool.hpp>
 #include <future>
 #include <optional>
+#include <utility>
 
 #include "core/blas_session.hpp"
 
@@ -13,17 +14,25 @@ namespace {
 
 std::optional<boost::asio::thread_pool> helper_pool;
 int helpers_in_pool = 0;
+thread_local int shared_threads = 1;
 
 }  // namespace
 
+SharedThreads::SharedThreads(int threads) : before_(std::exchange(shared_threads, threads)) {}
+
+SharedThreads::~SharedThreads() { shared_threads = before_; }
+
+int SharedThreads::count() { return shared_threads; }
+
 void parallel_for(int threads, Index count, const std::function<ItemTask(int)>& make_task) {
+  const SharedThreads alone(1);
   std::atomic<Index> next = 0;
   const auto work = [&](int thread) {
     if (thread > 0) use_one_blas_thread_here();
     const ItemTask task = make_task(thread);
     for (Index item = next++; item < count; item = next++) task(item);
   };
-  if (threads - 1 > helpers_in_pool) {
+  if (threads > 1 && threads - 1 > helpers_in_pool) {
     release_threads();
     helper_pool.emplace(threads - 1);
     helpers_in_pool = threads - 1;

@@ -12,6 +12,21 @@ using ItemTask = std::function<void(Index item)>;
 /// its number, to set up its own workspace. An exception on any thread is rethrown here.
 void parallel_for(int threads, Index count, const std::function<ItemTask(int thread)>& make_task);
 
+/// While it lives, this thread shares the tiles of its matrix algebra among so many threads; see tiles.hpp. The items
+/// of `parallel_for` never share theirs.
+class SharedThreads {
+ public:
+  explicit SharedThreads(int threads);
+  ~SharedThreads();
+  SharedThreads(const SharedThreads&) = delete;
+  SharedThreads& operator=(const SharedThreads&) = delete;
+
+  static int count();
+
+ private:
+  int before_;
+};
+
 /// Ends the threads that `parallel_for` keeps between its calls.
 void release_threads();
 

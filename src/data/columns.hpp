@@ -29,6 +29,7 @@ class Rows {
       : columns_(&columns), first_(first), count_(count), origin_(origin) {}
   explicit Rows(const Columns& columns) : Rows(columns, 0, columns.rows) {}
 
+  [[nodiscard]] Rows part(Index first, Index count) const { return {*columns_, first_ + first, count, origin_}; }
   [[nodiscard]] Index first() const { return first_; }
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] Index global_number(Index row) const { return origin_ + first_ + row; }

@@ -144,6 +144,11 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
     if (weight_) weights.load(rows.column(*weight_) + first, count);
     likelihood_->prepare(responses);
     row_loss(kind_, *likelihood_, loss, responses, lanes, result);
+    constexpr double kTemperedAbove = 10;
+    for (Index i = 0; loss.is_tempered && i < count; ++i) {
+      double& value = result.terms.value[i];
+      if (value > kTemperedAbove) value = kTemperedAbove * (1 + std::log(value / kTemperedAbove));
+    }
     const Terms& terms = result.terms;
     const auto weighted_sum = [&](const Lanes& values) {
       return simd::sum(count, [&](Index i) { return weights[i] * values[i]; });

@@ -17,6 +17,10 @@ class Panel {
   virtual void forward(const Rows& rows, Marginals& out) = 0;
   /// Adds the sums for the rows of the last `forward`.
   virtual void backward(const RowSlopes& slopes, Sums sums) = 0;
+  /// A training pass calls these around a block. In between, it gives `forward` and `backward` strips of as many rows
+  /// as the first returns, which a panel chooses so that its work stays in the cache.
+  virtual Index begin_block(Index rows) { return rows; }
+  virtual void end_block(Sums /*sums*/) {}
   /// Replaces `forward` and `backward` for the `joint` objective, which integrates out e and the gaussian noise for a
   /// whole block at once. Sets the loss, the slopes and the derivative in the log noise.
   virtual void joint(const Rows& /*rows*/, const Vector& /*targets*/, double /*noise*/, RowSlopes& /*out*/,
@@ -34,6 +38,8 @@ class LatentEvaluator {
   /// Switches the panels to single precision if its rounding error is harmless, and returns whether it did.
   /// `resolution` is the smallest variance of f that matters to the likelihood. Call it before making any panel.
   virtual bool try_single(double resolution) = 0;
+  /// All that panels need, for Latent::adopt. If it is empty, the other ranks begin from the point as the root did.
+  [[nodiscard]] virtual Record prepared() const { return {}; }
   /// Turns the sums over all ranks into the gradient, the curvatures and the latent function's part of theta's
   /// gradient.
   virtual void finish(ConstSpan totals, Evaluation& out) const = 0;
@@ -69,12 +75,13 @@ class Latent {
   /// possible without a pass.
   [[nodiscard]] virtual Point transport(Point point, const Vector& theta) const = 0;
 
-  /// What the root has computed from theta alone, such as a GP's factor of k(Z, Z). The other ranks `adopt` it instead
-  /// of computing it again.
-  [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
-  virtual void adopt(const Vector& /*theta*/, const Record& /*derived*/) const {}
   /// Prepares one pass at `point`. Returns null if the point cannot be evaluated.
   [[nodiscard]] virtual std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const = 0;
+  /// Joins a pass that the root has prepared, without repeating any of its M^3 work.
+  [[nodiscard]] virtual std::unique_ptr<LatentEvaluator> adopt(const Query& /*query*/, const Vector& /*theta*/,
+                                                               const Record& /*prepared*/) const {
+    throw std::logic_error("this model prepares nothing");
+  }
 
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
   [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/random.hpp"
+#include "core/tiles.hpp"
 #include "model/additive/additive.hpp"
 #include "model/panel_sums.hpp"
 
@@ -18,8 +19,14 @@ class LossSummation {
       : query_(request.query), observation_(model.observation(request.point)) {
     has_conditional_ = model.latent().has_conditional_variance();
     query_.loss.objective = effective(query_.loss.objective);
-    latent_ = model.latent().begin(query_, model.latent_point(request.point));
-    is_single_ = request.precision == Precision::mixed && latent_ && latent_->try_single(observation_.resolution());
+    if (request.prepared.values().empty()) {
+      const Point& point = request.point;
+      latent_ = model.latent().begin(
+          query_, model.latent_point({point.form, point.mean, in_tiles(point.cov_factor), point.theta}));
+      is_single_ = request.allows_single && latent_ && latent_->try_single(observation_.resolution());
+    } else {
+      latent_ = model.latent().adopt(query_, model.latent_point(request.point).theta, request.prepared);
+    }
     weight_ = layout_.add(true, 1);
     losses_ = layout_.add(true, query_.wants_risks() ? std::ssize(kRiskObjectives) : 1);
     parameters_ = layout_.add(query_.wants_theta_gradient(), observation_size);
@@ -29,6 +36,8 @@ class LossSummation {
   [[nodiscard]] Index size() const { return layout_.size(); }
 
   [[nodiscard]] bool is_single() const { return is_single_; }
+
+  [[nodiscard]] Record prepared() const { return latent_ ? latent_->prepared() : Record(); }
 
   [[nodiscard]] BlockTask make_task() const {
     if (!latent_) return [](const Rows& /*rows*/, Sums /*sums*/) {};
@@ -91,18 +100,34 @@ class LossSummation {
                   latent_sums_.of(sums));
       observation_.add_warp_terms(rows, query_.wants_theta_gradient(), slopes);
     } else {
-      panel.forward(rows, marginals);
-      observation_.losses(rows, marginals, query_.loss, query_.wants_theta_gradient(), slopes);
-      if (query_.wants_q_gradient()) panel.backward(slopes, latent_sums_.of(sums));
+      add_strips(rows, panel, marginals, slopes, latent_sums_.of(sums));
     }
     sums[losses_.first].add(slopes.loss);
     if (parameters_) add_each(parameters_.of(sums), entries(slopes.d_parameters));
   }
 
+  /// It leaves the whole block's loss and `d_parameters` in `slopes`, since an ExactSum has room for one term a block.
+  void add_strips(const Rows& rows, Panel& panel, Marginals& marginals, RowSlopes& slopes, Sums sums) const {
+    const Index strip_rows = panel.begin_block(rows.count());
+    double loss = 0;
+    Vector d_parameters = Vector::Zero(parameters_.size);
+    for (Index first = 0; first < rows.count(); first += strip_rows) {
+      const Rows strip = rows.part(first, std::min(strip_rows, rows.count() - first));
+      panel.forward(strip, marginals);
+      observation_.losses(strip, marginals, query_.loss, query_.wants_theta_gradient(), slopes);
+      if (query_.wants_q_gradient()) panel.backward(slopes, sums);
+      loss += slopes.loss;
+      if (parameters_) d_parameters += slopes.d_parameters;
+    }
+    panel.end_block(sums);
+    slopes.loss = loss;
+    slopes.d_parameters = std::move(d_parameters);
+  }
+
   Query query_;
   Observation observation_;
   bool has_conditional_;
-  bool is_single_;
+  bool is_single_ = false;
   std::unique_ptr<LatentEvaluator> latent_;
   Layout layout_;
   Part weight_;
@@ -171,8 +196,8 @@ Index Model::numbers_from_data(const Vector& theta) const {
          latent_->numbers_from_data(latent_part(theta));
 }
 
-Point Model::transport(const Point& point, const Vector& theta) const {
-  Point result = latent_->transport(latent_point(point), latent_part(theta));
+Point Model::transport(Point point, const Vector& theta) const {
+  Point result = latent_->transport(latent_point(std::move(point)), latent_part(theta));
   result.theta = theta;
   return result;
 }
@@ -183,14 +208,12 @@ Point Model::with_given_prior(const Point& point) const {
                                            : transport(point, joined(point.theta.head(observation_part_.size), theta));
 }
 
-Record Model::derived(const Vector& theta) const { return latent_->derived(latent_part(theta)); }
-
 Pass Model::begin(const Request& request) const {
-  if (!request.derived.values().empty()) latent_->adopt(latent_part(request.point.theta), request.derived);
   const auto shared = std::make_shared<const LossSummation>(*this, request, observation_part_.size);
   return {{shared->size(), [shared] { return shared->make_task(); }},
           [shared](ConstSpan totals) { return shared->finish(totals); },
-          shared->is_single()};
+          shared->is_single(),
+          [shared] { return shared->prepared(); }};
 }
 
 std::vector<Hyperparameter> Model::hyperparameters(const Point& point) const {

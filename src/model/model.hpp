@@ -28,11 +28,10 @@ class Model {
   [[nodiscard]] ParameterBounds bounds(const Vector& theta, Objective objective) const;
   /// Latent::numbers_from_data, plus the count for the observation model.
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const;
-  [[nodiscard]] Point transport(const Point& point, const Vector& theta) const;
+  [[nodiscard]] Point transport(Point point, const Vector& theta) const;
   /// Transports a point from another candidate of `select` to this one's prior.
   [[nodiscard]] Point with_given_prior(const Point& point) const;
 
-  [[nodiscard]] Record derived(const Vector& theta) const;
   /// Prepares one pass: the task that sums a block's losses and gradients, and the function that finishes the totals.
   [[nodiscard]] Pass begin(const Request& request) const;
 

@@ -1,12 +1,16 @@
 #include "model/panel_sums.hpp"
 
 #include "core/linalg.hpp"
+#include "core/tiles.hpp"
 
 namespace lgm {
 
 Matrix unpack_triangle(ConstSpan packed, Index order) {
   Matrix full(order, order);
-  for (Index j = 0; j < order; ++j) std::copy_n(&packed[triangle_index(order, j, j)], order - j, &full(j, j));
+  each_tile(order, 2 * tile_width(order), [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j)
+      std::copy_n(&packed[triangle_index(order, j, j)], order - j, &full(j, j));
+  });
   mirror_lower(full);
   return full;
 }

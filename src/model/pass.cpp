@@ -46,20 +46,19 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
   const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   std::vector<Index> mine;
   std::ranges::copy_if(blocks, std::back_inserter(mine), [&](Index block) { return shard.owns(block); });
-  std::vector<ExactSum> sums(summation.size + 2);  // Two flags share the allreduce of the sums.
-  ExactSum& stops = sums[summation.size];
-  ExactSum& unfinished = sums[summation.size + 1];
+  std::vector<ExactSum> sums(summation.size);
   if (cluster.is_root()) merge_each(sums, summation.so_far);
-  if (!sum_own(cluster, shard, mine, threads, summation, Sums(sums).first(summation.size))) unfinished.add(1);
-  if (cluster.stop().is_asked()) stops.add(1);
-
-  cluster.sum(sums);
-  if (unfinished.value() > 0) {
-    if (stops.value() > 0) cluster.stop().ask(Stop::kSoon);
-    sums.resize(summation.size);
+  const bool is_whole = sum_own(cluster, shard, mine, threads, summation, sums);
+  std::array<Index, 2> counts{is_whole ? 0 : 1, cluster.stop().is_asked() ? 1 : 0};
+  cluster.sum(counts);
+  const auto [unfinished, stops] = counts;
+  summation.is_for_root ? cluster.sum_to_root(sums) : cluster.sum(sums);
+  if (unfinished > 0) {
+    if (stops > 0) cluster.stop().ask(Stop::kSoon);
     throw Interrupted(std::move(sums));
   }
-  return {values_of(Sums(sums).first(summation.size)), stops.value() > 0};
+  if (summation.is_for_root && !cluster.is_root()) sums.clear();
+  return {values_of(sums), stops > 0};
 }
 
 }  // namespace lgm

@@ -16,6 +16,7 @@ struct Summation {
   std::function<BlockTask()> make_task;
   /// Whether to give the pass up when the job must stop. All ranks then throw Interrupted.
   bool is_interruptible = false;
+  bool is_for_root = false;      ///< Whether the other ranks can do without the totals.
   std::vector<ExactSum> so_far;  ///< The partial sums of an interrupted pass, which this one continues.
 };
 
@@ -23,7 +24,8 @@ struct Summation {
 struct Pass {
   Summation summation;
   std::function<Evaluation(ConstSpan totals)> finish;
-  bool is_single = false;  ///< Whether its panels use single precision.
+  bool is_single = false;                                      ///< Whether its panels use single precision.
+  std::function<Record()> prepared = [] { return Record(); };  ///< See LatentEvaluator::prepared.
 };
 
 struct Totals {
@@ -31,7 +33,7 @@ struct Totals {
   bool stop_wanted = false;  ///< Whether any rank has been asked to stop.
 };
 
-/// One pass: each rank sums those of `blocks` that it owns, and one allreduce gives all of them the totals, which are
+/// One pass: each rank sums those of `blocks` that it owns, and one reduction gives the totals, which are
 /// bit-identical on any number of ranks and threads.
 Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
                 const Summation& summation);

@@ -22,8 +22,10 @@ Progress EarlyStopping::advance(Iterate& iterate, Memory& memory, ObjectiveFunct
   if (!memory.search) {
     memory.search = ThetaSearch{iterate.point, score - kEarlyStopping.margin / std::sqrt(at.rows)};
     iterate = of_both_.initialize(std::move(iterate.point), memory.lbfgs, function);
+    iterate.validation_loss = score;
     return Progress::moving;
   }
+  iterate.validation_loss = score;
   ThetaSearch& search = *memory.search;
   if (score < search.score_to_beat) {
     search.chosen = iterate.point;

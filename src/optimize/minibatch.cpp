@@ -1,49 +1,58 @@
 #include "optimize/minibatch.hpp"
 
+#include "core/tiles.hpp"
+#include "optimize/batch_size.hpp"
 #include "optimize/natural_gradient.hpp"
 
 namespace lgm {
 namespace {
 
-/// Batch sizes grow with the M weights, since the root's work in a step costs as much as 2 × M to 4 × M rows. The first
-/// steps are long and need less accuracy, so their batches are smaller.
-constexpr struct {
-  Index fewest_rows = 1024;
-  Index rows_per_weight = 8;
-  Index rows_per_weight_in_warm_up = 2;
-  Index warm_up_steps = 16;
-  double start_tolerance = 0.01;  ///< The tolerance of the fit to the first batch, in nats per row.
-} kBatch;
+constexpr double kStartTolerance = 0.01;  // Of the fit to the first batch, in nats per row.
 
 constexpr struct {
   double ramp_steps = 4;      ///< The learning rate rises to 1 over this many steps.
   double steady_steps = 200;  ///< After this many, it falls like 1 / sqrt(steps).
-  double averaging = 12;      ///< Step k weighs k^12 in the mean, so about the last tenth of the steps counts.
-  Index most_slowdowns = 4;
+  double averaging = 20;      ///< Step k weighs k^20 in the mean, so about the last twentieth of the steps counts.
+  Index most_slowdowns = 3;
   Index final_slowdowns = 2;
 } kRate;
 
-/// Lengths in steps. A span with a divisor grows during the run: it is the steps so far / its divisor.
+/// Lengths in steps.
 constexpr struct {
-  Index iteration_divisor = 10;
-  Index shortest_iteration = 8;
-  Index longest_iteration = 32;
+  Index iteration = 8;
+  Index warm_up = 16;
   Index first_review = 64;
-  Index review_divisor = 5;
-  /// Reviews lie one pass apart, within these limits. Much closer ones would mistake a plateau for convergence.
-  Index shortest_review = 32;
-  Index longest_review = 256;
-  Index final_phase_divisor = 5;
+  Index shortest = 32;  ///< Closer reviews would mistake a plateau for convergence.
+  Index divisor = 5;    ///< Reviews, checks of the precision and the final phase each span the steps so far over this.
 } kSpans;
 
-Index batch_rows(Index weights, Index steps) {
-  const Index each = steps <= kBatch.warm_up_steps ? kBatch.rows_per_weight_in_warm_up : kBatch.rows_per_weight;
-  return std::max(kBatch.fewest_rows, each * weights);
+constexpr struct {
+  double factor = 4;
+  double least = 1;
+  double first = 4;
+  double most = 64;
+  /// Eta grows while the validation rows gain more than the first share of what the fitting rows gain, and falls when
+  /// they gain less than the second.
+  double kept_share_to_grow = 0.6;
+  double kept_share_to_fall = 0.2;
+  Index most_scored_rows = 20'000;
+} kEta;
+
+Index span_after(Index steps) { return std::max(kSpans.shortest, steps / kSpans.divisor); }
+
+/// A model that is sure of most rows can be very wrong on one. That row's loss would hide the gain on all the others.
+double bayes_risk(RowSet rows, Batch batch, const Point& point, bool is_rough, ObjectiveFunction& function) {
+  const Evaluation at = function.evaluate({.loss = {.objective = Objective::direct, .is_tempered = true},
+                                           .rows = rows,
+                                           .batch = batch,
+                                           .is_rough = is_rough},
+                                          point);
+  return at.rows > 0 ? at.loss / at.rows : kInfinity;
 }
 
 void move_towards(Point& mean, const Point& latest, double share) {
   mean.mean += share * (latest.mean - mean.mean);
-  mean.cov_factor += share * (latest.cov_factor - mean.cov_factor);
+  assign_in_tiles(mean.cov_factor, mean.cov_factor + share * (latest.cov_factor - mean.cov_factor));
   mean.theta += share * (latest.theta - mean.theta);
 }
 
@@ -53,7 +62,7 @@ Iterate Minibatch::fit_to_batch(const Batch& batch, Point point, ObjectiveFuncti
   Problem problem = problem_;
   problem.batch = batch;
   problem.eta *= std::min(1.0, static_cast<double>(batch.rows) / static_cast<double>(training_rows_));
-  problem.tolerance = kBatch.start_tolerance * static_cast<double>(training_rows_);
+  problem.tolerance = kStartTolerance * static_cast<double>(training_rows_);
   const NaturalGradient solver(problem);
   NaturalGradient::Memory memory;
   Iterate iterate = solver.initialize(std::move(point), memory, function);
@@ -63,7 +72,7 @@ Iterate Minibatch::fit_to_batch(const Batch& batch, Point point, ObjectiveFuncti
 }
 
 Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
-  const Batch batch{batch_rows(point.size(), kSpans.first_review)};
+  const Batch batch{2 * first_batch_rows(point.size())};
   Iterate iterate{std::move(point)};
   if (is_predictive(problem_.loss.objective)) {
     iterate.at = function.evaluate({problem_.loss, Output::q_gradient, problem_.rows, batch, true}, iterate.point);
@@ -74,22 +83,34 @@ Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& fu
   memory.latest = MinibatchState::from(std::move(iterate.point), iterate.at, problem_.eta);
   memory.best = memory.latest.point;
   memory.next_review = kSpans.first_review;
+  if (learns_eta_) memory.eta = kEta.first;
   return {memory.latest.point, {iterate.at.loss, iterate.at.rows}, iterate.regularizer};
 }
 
-void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+Problem Minibatch::present_problem(const Memory& memory) const {
   Problem problem = problem_;
+  problem.eta = memory.eta.value_or(problem.eta);
   if (memory.last_step) problem.rows = RowSet::training;
+  return problem;
+}
+
+void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const Problem problem = present_problem(memory);
   MinibatchState& latest = memory.latest;
-  const Index count =
-      std::clamp(memory.steps / kSpans.iteration_divisor, kSpans.shortest_iteration, kSpans.longest_iteration);
+  const Index first_rows = first_batch_rows(latest.point.size());
+  memory.batch_rows = std::max(memory.batch_rows, first_rows);
+  if (memory.steps >= memory.next_precision_check) {
+    const Batch probe{first_rows / 2, memory.steps};
+    memory.is_rough = function.bears_single(
+        {problem.loss, Output::all_gradients, problem.rows, probe, false, 1 / problem.eta}, latest.point);
+    memory.next_precision_check = memory.steps + span_after(memory.steps);
+  }
   double loss = 0;
-  for (Index k = 0; k < count; ++k) {
+  for (Index k = 0; k < kSpans.iteration; ++k) {
     const auto age = static_cast<double>(++memory.steps);
     const double rate = std::min(1.0, age / kRate.ramp_steps) / std::sqrt(1 + age / kRate.steady_steps) /
                         std::exp2(static_cast<double>(memory.slowdowns));
-    const double found =
-        latest.step(problem, {batch_rows(latest.point.size(), memory.steps), memory.steps}, rate, function);
+    const double found = latest.step(problem, {memory.batch_rows, memory.steps}, memory.is_rough, rate, function);
     if (!std::isfinite(found)) {
       latest = {iterate.point, std::move(latest.hessian)};
       ++memory.slowdowns;
@@ -97,52 +118,85 @@ void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& 
     loss += std::isfinite(found) ? found : iterate.at.loss;
     move_towards(iterate.point, latest.point, (kRate.averaging + 1) / (kRate.averaging + age));
   }
-  iterate.at.loss = loss / static_cast<double>(count);
-  iterate.regularizer = problem_.regularizer(iterate.point);
+  iterate.at.loss = loss / static_cast<double>(kSpans.iteration);
+  iterate.regularizer = problem.regularizer(iterate.point);
+  iterate.eta = memory.eta;
 }
 
-bool Minibatch::review(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
-  const Index steps_in_pass = training_rows_ / batch_rows(iterate.point.size(), memory.steps);
-  memory.next_review = memory.steps + std::max(std::clamp(steps_in_pass, kSpans.shortest_review, kSpans.longest_review),
-                                               memory.steps / kSpans.review_divisor);
-  const Evaluation at = function.evaluate({problem_.loss, Output::loss, RowSet::validation}, iterate.point);
-  // If the validation rows are also trained on, the score estimates the objective, so it includes the regulariser. If
-  // they are held out, it estimates the risk.
-  const double penalty = problem_.rows == RowSet::fitting ? 0 : iterate.regularizer / iterate.at.rows;
-  const double score = at.rows > 0 ? at.loss / at.rows + penalty : kInfinity;
-  if (!memory.first_score) memory.first_score = score;
-  const double gain = memory.best_score - score;
-  if (gain > 0) {
-    memory.best = iterate.point;
-    memory.best_score = score;
-    memory.best_steps = memory.steps;
+double Minibatch::recent_gain(const Memory& memory) const {
+  const Vector& scores = memory.least_scores.value();
+  const Index last = scores.size() - 1;
+  const Index back = span_after(memory.steps * kSpans.divisor / (kSpans.divisor + 1)) / kSpans.iteration;
+  if (back > last) return kInfinity;
+  return (scores[last - back] - scores[last]) /
+         StoppingRule{problem_.tolerance}.least_gain_of_minibatches(scores[0] - scores[last]);
+}
+
+void Minibatch::review(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const bool is_flat = !(recent_gain(memory) > 1);
+  if (is_flat) ++memory.slowdowns;
+  memory.next_review = memory.steps + std::max(kSpans.shortest, is_flat ? 0 : span_after(memory.steps));
+  if (!memory.eta) return;
+  const double fit = bayes_risk(RowSet::fitting, {std::min(training_rows_ / 2, kEta.most_scored_rows)}, iterate.point,
+                                memory.is_rough, function);
+  if (memory.reviewed_score && memory.reviewed_fit) {
+    const double gain = *memory.reviewed_score - iterate.validation_loss;
+    const double fit_gain = *memory.reviewed_fit - fit;
+    if (gain > std::max(0.0, kEta.kept_share_to_grow * fit_gain)) *memory.eta *= kEta.factor;
+    if (gain < kEta.kept_share_to_fall * fit_gain && fit_gain > 0) *memory.eta /= kEta.factor;
+    memory.eta = std::clamp(*memory.eta, kEta.least, kEta.most);
   }
-  if (!StoppingRule{problem_.tolerance}.is_worthwhile_for_minibatches(gain, *memory.first_score - score))
-    ++memory.slowdowns;
-  return memory.slowdowns < kRate.most_slowdowns;
+  memory.reviewed_score = iterate.validation_loss;
+  memory.reviewed_fit = fit;
 }
 
-void Minibatch::begin_final_phase(Memory& memory) const {
-  memory.latest = {memory.best, std::move(memory.latest.hessian)};
-  memory.steps = memory.best_steps;
-  memory.last_step = memory.best_steps + memory.best_steps / kSpans.final_phase_divisor;
-  memory.slowdowns = kRate.final_slowdowns;
+/// It assumes that the gain between reviews falls like 1 / steps, and that the batch grows like sqrt(steps).
+double Minibatch::passes_left(const Memory& memory) const {
+  constexpr double kMostGrowth = 3;
+  const auto steps = static_cast<double>(memory.steps);
+  const auto spans = static_cast<double>(kRate.most_slowdowns - memory.slowdowns);
+  const double end = memory.last_step ? static_cast<double>(*memory.last_step)
+                                      : steps * std::fmin(std::max(recent_gain(memory), 1.0), kMostGrowth) +
+                                            spans * static_cast<double>(kSpans.shortest);
+  const double share = static_cast<double>(memory.batch_rows) / static_cast<double>(training_rows_);
+  return std::max(0.0, end - steps) *
+         std::min(1.0, memory.last_step ? share : share * std::sqrt((1 + end / steps) / 2));
 }
 
 Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
   take_steps(iterate, memory, function);
-  if (only_warms_up_) return memory.steps < kBatch.warm_up_steps ? Progress::moving : Progress::converged;
+  if (only_warms_up_) return memory.steps < kSpans.warm_up ? Progress::moving : Progress::converged;
   if (memory.last_step) {
+    iterate.passes_left = passes_left(memory);
     if (memory.steps < *memory.last_step) return Progress::moving;
     iterate.at = function.evaluate({problem_.loss}, iterate.point);
     return iterate.at.is_finite() ? Progress::converged : Progress::stalled;
   }
-  if (memory.steps < memory.next_review || review(iterate, memory, function)) return Progress::moving;
+
+  iterate.validation_loss = bayes_risk(RowSet::validation, {}, iterate.point, memory.is_rough, function);
+  const Vector before = memory.least_scores.value_or(Vector());
+  const double least = before.size() > 0 ? before[before.size() - 1] : kInfinity;
+  if (iterate.validation_loss <= least) {
+    memory.best = iterate.point;
+    memory.best_steps = memory.steps;
+    memory.best_eta = memory.eta;
+  }
+  memory.least_scores = joined(before, Vector::Constant(1, std::min(least, iterate.validation_loss)));
+  memory.batch_rows =
+      grown_batch_rows(memory.batch_rows, iterate.point.size(), training_rows_, memory.steps, *memory.least_scores);
+  if (memory.steps >= memory.next_review) review(iterate, memory, function);
+  iterate.passes_left = passes_left(memory);
+  if (memory.slowdowns < kRate.most_slowdowns) return Progress::moving;
 
   iterate.point = memory.best;
-  iterate.regularizer = problem_.regularizer(iterate.point);
-  if (problem_.rows == RowSet::training) return Progress::converged;
-  begin_final_phase(memory);
+  iterate.validation_loss = memory.least_scores->minCoeff();
+  iterate.eta = memory.eta = memory.best_eta;
+  iterate.regularizer = present_problem(memory).regularizer(iterate.point);
+  if (!is_predictive(problem_.loss.objective)) return Progress::converged;
+  memory.latest = {memory.best, std::move(memory.latest.hessian)};
+  memory.steps = memory.best_steps;
+  memory.last_step = memory.best_steps + memory.best_steps / kSpans.divisor;
+  memory.slowdowns = kRate.final_slowdowns;
   return Progress::moving;
 }
 

@@ -15,6 +15,8 @@ struct State : Iterate {
     visit("at", self.at);
     visit("regularizer", self.regularizer);
     visit("remaining", self.remaining);
+    visit("validation_loss", self.validation_loss);
+    visit("eta", self.eta);
     visit("memory", self.memory);
   }
 };

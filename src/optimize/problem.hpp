@@ -60,7 +60,9 @@ class ObjectiveFunction {
   [[nodiscard]] virtual ParameterBounds bounds(const Vector& /*theta*/, Objective /*objective*/) const { return {}; }
   /// Moves a point to other hyperparameters; see Latent::transport. This and `bounds` matter only to a model that has
   /// hyperparameters.
-  [[nodiscard]] virtual Point transport(const Point& point, const Vector& /*theta*/) const { return point; }
+  [[nodiscard]] virtual Point transport(Point point, const Vector& /*theta*/) const { return point; }
+  /// Whether minibatch steps like this one may set Query::is_rough.
+  virtual bool bears_single(const Query& /*query*/, const Point& /*point*/) { return false; }
 };
 
 /// A point with its evaluation.
@@ -70,6 +72,10 @@ struct Iterate {
   Evaluation at;
   double regularizer = 0;
   double remaining = kInfinity;  ///< An estimate of how far F is above its minimum, in nats.
+  // Only some optimisers set the rest.
+  double validation_loss = kNaN;  ///< The Bayes risk on the validation rows, for the standardised target.
+  double passes_left = kNaN;      ///< An estimate, for this stage.
+  std::optional<double> eta;      ///< The present choice of --eta auto.
 
   static Iterate of(Point point, const Problem& problem, const Query& query, ObjectiveFunction& function);
   [[nodiscard]] double objective() const { return at.loss + regularizer; }

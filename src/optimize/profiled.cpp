@@ -15,6 +15,11 @@ constexpr struct {
   double untried_tolerances = 2;  ///< That estimate is capped at this many tolerances.
   double stall_tolerances = 3;    ///< A stall within this many tolerances counts as convergence.
   Index flat_window = 10;         ///< In steps.
+  /// The predictions have settled if, in that window, the Bayes risk and the objective change by at most so many
+  /// tolerances a row.
+  double settled_risk_tolerances = 10;
+  double settled_gain_tolerances = 30;
+  double loosest_settled_tolerance = 1e-4;
 } kProfiled;
 
 }  // namespace
@@ -57,12 +62,25 @@ Iterate Profiled::initialize(Point point, Memory& memory, ObjectiveFunction& fun
   return iterate;
 }
 
-bool Profiled::has_flattened(const Iterate& iterate, Memory& memory) const {
-  Vector& recent = memory.recent_objectives;
-  recent =
-      joined(recent.tail(std::min(recent.size(), kProfiled.flat_window)), Vector::Constant(1, iterate.objective()));
-  return recent.size() > kProfiled.flat_window &&
-         !StoppingRule{problem_.tolerance}.is_worthwhile(recent[0] - iterate.objective(), iterate.at.rows);
+/// Inducing inputs can go on lowering the objective long after the predictions have settled. With so few rows none is
+/// held out, so the Bayes risk on the training rows shows when they have.
+bool Profiled::has_flattened(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const auto with_latest = [](const Vector& recent, double latest) {
+    return joined(recent.tail(std::min(recent.size(), kProfiled.flat_window)), Vector::Constant(1, latest));
+  };
+  const StoppingRule rule{problem_.tolerance};
+  const Vector& objectives = memory.recent_objectives = with_latest(memory.recent_objectives, iterate.objective());
+  if (objectives.size() <= kProfiled.flat_window) return false;
+  const double gain = (objectives[0] - iterate.objective()) / iterate.at.rows;
+  if (!rule.is_worthwhile(gain)) return true;
+  const ParameterBounds bounds = function.bounds(iterate.point.theta, problem_.loss.objective);
+  if (bounds.scale.tail(bounds.local).isZero(0)) return false;
+  const Evaluation at = function.evaluate({{Objective::direct}, Output::loss, problem_.rows}, iterate.point);
+  const Vector& risks =
+      memory.recent_risks.emplace(with_latest(memory.recent_risks.value_or(Vector()), at.loss / at.rows));
+  const StoppingRule settled{std::min(problem_.tolerance, kProfiled.loosest_settled_tolerance)};
+  return risks.size() > kProfiled.flat_window && !settled.is_worthwhile(gain / kProfiled.settled_gain_tolerances) &&
+         !settled.is_worthwhile((risks.maxCoeff() - risks.minCoeff()) / kProfiled.settled_risk_tolerances);
 }
 
 Progress Profiled::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
@@ -87,7 +105,7 @@ Progress Profiled::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& 
   const Vector change = trial.point.theta - iterate.point.theta;
   iterate = std::move(trial);
   compute_direction(iterate, memory, function, change);
-  if (until_flat_ && has_flattened(iterate, memory)) return Progress::converged;
+  if (until_flat_ && has_flattened(iterate, memory, function)) return Progress::converged;
   const Progress progress = StoppingRule{problem_.tolerance}.after_step(iterate, before, memory.stall);
   return progress == Progress::stalled ? at_stall.without_step(iterate) : progress;
 }

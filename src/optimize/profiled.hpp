@@ -10,6 +10,7 @@ struct ProfiledMemory {
   Vector direction;
   CurvaturePairs pairs;
   Vector recent_objectives;
+  std::optional<Vector> recent_risks;
   StallCount stall;
 
   static void fields(auto& self, auto visit) {
@@ -17,6 +18,7 @@ struct ProfiledMemory {
     visit("direction", self.direction);
     visit("pairs", self.pairs);
     visit("recent", self.recent_objectives);
+    visit("recent_risks", self.recent_risks);
     StallCount::fields(self.stall, visit);
   }
 };
@@ -37,7 +39,7 @@ class Profiled final : public OptimizerWith<ProfiledMemory> {
   [[nodiscard]] Iterate fit_q(Point point, ObjectiveFunction& function, double tolerance) const;
   void compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,
                          const Vector& change = {}) const;
-  [[nodiscard]] bool has_flattened(const Iterate& iterate, Memory& memory) const;
+  [[nodiscard]] bool has_flattened(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const;
 
   Problem problem_;
   bool until_flat_;

@@ -1,6 +1,7 @@
 #include "optimize/stage.hpp"
 
 #include "optimize/early_stopping.hpp"
+#include "optimize/eta_search.hpp"
 #include "optimize/minibatch.hpp"
 #include "optimize/natural_gradient.hpp"
 #include "optimize/profiled.hpp"
@@ -13,9 +14,10 @@ std::unique_ptr<Optimizer> make_optimizer(const Stage& stage, Index rows) {
     case Method::lbfgs: return std::make_unique<Lbfgs>(stage.problem, stage.learns_theta);
     case Method::profiled: return std::make_unique<Profiled>(stage.problem, false);
     case Method::profiled_until_flat: return std::make_unique<Profiled>(stage.problem, true);
-    case Method::minibatch_warm_up: return std::make_unique<Minibatch>(stage.problem, rows, true);
-    case Method::minibatch: return std::make_unique<Minibatch>(stage.problem, rows, false);
+    case Method::minibatch_warm_up: return std::make_unique<Minibatch>(stage.problem, rows, true, false);
+    case Method::minibatch: return std::make_unique<Minibatch>(stage.problem, rows, false, stage.learns_eta);
     case Method::early_stopping: return std::make_unique<EarlyStopping>(stage.problem);
+    case Method::eta_search: return std::make_unique<EtaSearch>(stage.problem);
     default: throw std::runtime_error("the stage '" + stage.name + "' does not suit this model.");
   }
 }

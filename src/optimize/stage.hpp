@@ -20,6 +20,7 @@ enum class Method {
   topics_on_all,
   documents_at_end,  ///< Fits each q under the run's own objective.
   sparse_newton,     ///< Fits a sparse q and theta together, as src/sparse does.
+  eta_search,        ///< It is of the first group, and comes last because run files store these by number.
 };
 
 /// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume
@@ -31,6 +32,7 @@ struct Stage {
   Problem problem;
   bool learns_theta = false;
   bool on_prior_rows = false;  ///< Whether it trains on the rows that --certifiable splits off.
+  bool learns_eta = false;
 
   static void fields(auto& self, auto visit) {
     visit("name", self.name);
@@ -39,6 +41,7 @@ struct Stage {
     Problem::fields(self.problem, visit);
     visit("learns_theta", self.learns_theta);
     visit("on_prior_rows", self.on_prior_rows);
+    visit("learns_eta", self.learns_eta);
   }
 };
 

@@ -34,10 +34,10 @@ struct StoppingRule {
   [[nodiscard]] bool is_worthwhile(double gain, double rows = 1) const { return gain > tolerance * rows; }
   /// The same for an iteration of LDA, which has ten passes.
   [[nodiscard]] bool is_worthwhile_for_lda(double gain) const { return gain > 10 * tolerance; }
-  /// The same between two validation scores of the minibatch optimiser, which lie a fifth of all its steps apart. At
-  /// the default tolerance, the gain must exceed both 0.001 nats per row and 1% of the total gain.
-  [[nodiscard]] bool is_worthwhile_for_minibatches(double gain, double total_gain) const {
-    return gain > tolerance * std::max(10.0, 100 * total_gain);
+  /// What the minibatch optimiser must gain between two reviews, which lie a fifth of all its steps apart. At the
+  /// default tolerance, that is 0.002 nats per row or 1% of the total gain, whichever is more.
+  [[nodiscard]] double least_gain_of_minibatches(double total_gain) const {
+    return tolerance * std::max(20.0, 100 * total_gain);
   }
 };
 

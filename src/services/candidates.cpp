@@ -149,8 +149,13 @@ NewRun plan_comparison(const Arguments& arguments) {
 }
 
 void require_same_comparison(const Arguments& arguments, const Run& run, const std::string& path) {
-  const NewRun wanted = plan_comparison(arguments);
-  const Comparison& given = wanted.comparison.value();
+  NewRun wanted = plan_comparison(arguments);
+  Comparison& given = wanted.comparison.value();
+  // The run may have begun under another release's default.
+  for (Candidate& each : given.candidates) {
+    if (run.comparison && !arguments.has("precision"))
+      each.spec.solver.precision = run.comparison->candidates[0].spec.solver.precision;
+  }
   const std::string& target = wanted.model.spec.data.target;
   if (run.comparison && run.comparison->criterion == given.criterion && run.comparison->folds == given.folds &&
       (target.empty() || target == run.model.spec.data.target) &&

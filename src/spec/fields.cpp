@@ -22,13 +22,12 @@ Accessor files(Path<Strings> path) {
   return parsed(path, [](const Value& value) { return list_files(value.words()); });
 }
 
-Accessor prior_sd() {
-  Accessor member = scale(LGM_MEMBER(glm.prior_sd));
-  member.parse = [parse_number = member.parse](Spec& spec, const Value& value) {
-    spec.glm.learn_prior_sd = value.text() == "auto";
-    if (!spec.glm.learn_prior_sd) parse_number(spec, value);
+Accessor number_or_auto(Accessor number, Path<bool> is_learned) {
+  number.parse = [parse_number = number.parse, is_learned](Spec& spec, const Value& value) {
+    is_learned(spec) = value.text() == "auto";
+    if (!is_learned(spec)) parse_number(spec, value);
   };
-  return member;
+  return number;
 }
 
 std::string parse_delimiter(const Value& value) {
@@ -139,7 +138,8 @@ const std::vector<FieldGroup>& field_groups() {
       {{"posterior", "FORM", "how q is held: auto (default), dense, sparse, or factorized between large crossed groups"},
        "/posterior", choice(LGM_MEMBER(glm.posterior)), Scope::glm, reset, R"("auto")"},
       {{"prior-sd", "X", "of the standardised weights (1; wide under --formula), or auto to learn it"},
-       "/prior_sd", prior_sd(), Scope::glm, superseded},
+       "/prior_sd", number_or_auto(scale(LGM_MEMBER(glm.prior_sd)), LGM_MEMBER(glm.learn_prior_sd)),
+       Scope::glm, superseded},
       {{}, "/learn_prior_sd", flag(LGM_MEMBER(glm.learn_prior_sd), true), Scope::glm, inherited},
       {{"intercept-sd", "X", "of the standardised intercept (10; wide under --formula)"},
        "/intercept_sd", scale(LGM_MEMBER(glm.intercept_sd)), Scope::glm, kept},
@@ -188,8 +188,10 @@ const std::vector<FieldGroup>& field_groups() {
       {{"objective", "NAME",
         "elbo (default), collapsed (default for ctm), joint, direct, surrogate, or for ctm mean-field"},
        "/objective", choice(LGM_MEMBER(objective.kind)), Scope::all, reset},
-      {{"eta", "X", "minimise loss + KL / eta (1; for surrogate, 1 / sqrt(rows))"},
-       "/eta", scale(LGM_MEMBER(objective.eta), kLeastEta), Scope::all, reset},
+      {{"eta", "X", "minimise loss + KL / eta (1; for surrogate, 1 / sqrt(rows)); under direct, auto chooses it"},
+       "/eta", number_or_auto(scale(LGM_MEMBER(objective.eta), kLeastEta), LGM_MEMBER(objective.learns_eta)),
+       Scope::all, reset},
+      {{}, "/learn_eta", flag(LGM_MEMBER(objective.learns_eta), true), Scope::all, reset, "false"},
       {{"covariance", "FORM", "full (default), diagonal, or point for the posterior mode"},
        "/covariance", choice(LGM_MEMBER(objective.covariance)), Scope::tables, reset},
       {{"smoothing", "ALPHA", "the bounded loss -log((1 - alpha) p / p_max + alpha) (0)"},
@@ -213,7 +215,8 @@ const std::vector<FieldGroup>& field_groups() {
       {{"certifiable", "", "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
        "/certifiable", flag(LGM_MEMBER(solver.certifiable), true), Scope::all, reset},
       {{}, "/follows_candidate", flag(LGM_MEMBER(solver.follows_candidate), true), Scope::all, reset},
-      {{"precision", "NAME", "double (default), or mixed: faster, with single precision where conditioning allows"},
+      {{"precision", "NAME",
+        "auto (default): single where that is safe in minibatch steps; mixed: in all passes; or double"},
        "/precision", choice(LGM_MEMBER(solver.precision)), Scope::all, reset},
       {{"tolerance", "NATS", "end when about this much is left to gain (1e-4)"},
        "/tolerance", parsed(LGM_MEMBER(solver.tolerance), &Value::positive), Scope::all, reset},

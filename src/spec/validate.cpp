@@ -162,6 +162,10 @@ void validate(const Spec& spec, const Arguments& arguments) {
                                      : spec.model == ModelKind::glm && objective.covariance == CovarianceForm::full;
   refuse_if(spec.solver.precision == Precision::mixed && !has_single_panels, "precision",
             "mixed applies only to a GLM with a full covariance, and to a GP whose objective is not joint");
+  refuse_if(objective.learns_eta && (objective.kind != Objective::direct || reads_corpus(spec)), "eta",
+            "auto applies only to a GLM or a GP under --objective direct. Otherwise, give select a list of values");
+  refuse_if(objective.learns_eta && spec.solver.certifiable, "eta",
+            "auto does not go with --certifiable, which needs the rows that it would hold out");
   validate_scope(spec, arguments);
   if (reads_corpus(spec)) {
     validate_topic_model(spec);

@@ -18,6 +18,7 @@ namespace {
 constexpr Index kFormatVersion = 2;
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
+constexpr const char* kValidationColumn = "validation_risk_bayes";  // The first release did not write it.
 
 /// Calls visit(name, value, is_whole) for each column of a table's row.
 template <class Visit>
@@ -29,6 +30,7 @@ void each_column(Iteration& row, bool with_test, Visit visit) {
   visit("objective", row.objective, false);
   visit("loss", row.loss, false);
   visit("regularizer", row.regularizer, false);
+  visit(kValidationColumn, row.validation_risk, false);
   if (!with_test) return;
   visit("test_risk_bayes", row.test.bayes, false);
   visit("test_risk_gibbs", row.test.gibbs, false);
@@ -70,6 +72,7 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   std::vector<Row> rows(record.vector(any_column).size());
   for (Index i = 0; i < std::ssize(rows); ++i) {
     each_column(rows[i], with_test, [&](const std::string& name, double& value, bool /*is_whole*/) {
+      if (name == kValidationColumn && !record.has(name)) return;
       const auto column = record.vector(name);
       if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
       value = column[i];

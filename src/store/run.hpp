@@ -26,6 +26,7 @@ struct Iteration {
   double loss = kNaN;
   double regularizer = kNaN;
   Risks test;
+  double validation_risk = kNaN;  ///< The Bayes risk on the validation rows, where the stage holds them out.
 };
 
 /// One stretch of a run, from a start or a resume to a stop.

@@ -7,23 +7,27 @@ namespace lgm {
 
 Evaluation DistributedObjective::evaluate_on_ranks(Request request) {
   request.of_prior_rows = of_prior_rows_;
+  Pass pass = begin_pass(request);
   announce([&] {
-    const Vector& theta = request.point.theta;
-    if (announced_theta_.size() == 0 || announced_theta_ != theta) request.derived = derived(theta);
-    announced_theta_ = theta;
+    request.prepared = pass.prepared();
+    if (!request.prepared.values().empty()) request.point = {.theta = request.point.theta};
     return pack(request);
   });
-  request.derived = {};  // The root has it already.
-  return sum_blocks(request);
+  request.prepared = {};
+  return sum_blocks(request, std::move(pass));
+}
+
+void DistributedObjective::serve(std::string_view bytes) {
+  const auto request = unpack<Request>(bytes);
+  sum_blocks(request, begin_pass(request));
 }
 
 /// Every rank runs this for each pass: the root from `evaluate_on_ranks`, and the others from `serve`.
-Evaluation DistributedObjective::sum_blocks(const Request& request) {
+Evaluation DistributedObjective::sum_blocks(const Request& request, Pass pass) {
   const Query& query = request.query;
   const Shard& shard = query.rows == RowSet::test ? shards_.test.value() : training_shard(request.of_prior_rows);
   const Selection selection = select_blocks(shard.blocks, query.rows, query.batch, seed_);
-  Pass pass = begin_pass(request);
-  pass.summation.is_interruptible = true;
+  pass.summation.is_interruptible = pass.summation.is_for_root = true;
   const Stopwatch stopwatch;
   Totals totals = sum_over(cluster_, shard, selection.blocks, threads_, pass.summation);
   if (!cluster_.is_root()) return {};

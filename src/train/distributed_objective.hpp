@@ -33,12 +33,10 @@ class DistributedObjective : public ObjectiveFunction, public Coordinator {
   Evaluation evaluate_on_ranks(Request request);
   /// Returns the model's sums for this request. Every rank calls it at the start of a pass.
   virtual Pass begin_pass(const Request& request) = 0;
-  /// What the root has computed from theta, to be sent with a request; see Latent::derived.
-  [[nodiscard]] virtual Record derived(const Vector& /*theta*/) const { return {}; }
 
  private:
-  void serve(std::string_view request) final { sum_blocks(unpack<Request>(request)); }
-  Evaluation sum_blocks(const Request& request);
+  void serve(std::string_view bytes) final;
+  Evaluation sum_blocks(const Request& request, Pass pass);
   [[nodiscard]] const Shard& training_shard(bool of_prior_rows) const {
     return of_prior_rows ? shards_.for_prior.value() : shards_.training;
   }
@@ -47,7 +45,6 @@ class DistributedObjective : public ObjectiveFunction, public Coordinator {
   std::uint64_t seed_;
   int threads_;
   bool of_prior_rows_ = false;
-  Vector announced_theta_;
   double seconds_per_pass_ = 0;
 };
 

@@ -1,48 +1,39 @@
 #include "train/latent_objective.hpp"
 
 #include "core/linalg.hpp"
+#include "core/tiles.hpp"
 
 namespace lgm {
 
-void LatentObjective::begin_iteration(const Stage& stage) {
-  DistributedObjective::begin_iteration(stage);
-  of_minibatch_steps_.reset();
-}
-
 Evaluation LatentObjective::evaluate(const Query& query, const Point& point) {
-  if (query.wants_risks()) return evaluate_on_ranks({query, point, Precision::double_only});
-  const Precision allowed = model_.spec().solver.precision;
-  if (allowed == Precision::mixed && query.batch.rows > 0 && query.wants_theta_gradient())
-    return evaluate_minibatch_step(query, point);
-  return evaluate_in(allowed, query, point);
+  const bool is_mixed = model_.spec().solver.precision == Precision::mixed;
+  return evaluate_in(query.is_rough.value_or(is_mixed && !query.wants_risks()), query, point);
 }
 
-/// Replaces the factor of q's covariance V by an upper triangular one, which halves the size of the broadcast.
-Evaluation LatentObjective::evaluate_in(Precision precision, const Query& query, const Point& point) {
-  if (point.form != CovarianceForm::full || is_upper(point.cov_factor))
-    return evaluate_on_ranks({query, point, precision});
-  return evaluate_on_ranks({query, {point.form, point.mean, upper_factor(point.cov_factor), point.theta}, precision});
+/// Replaces the factor of q's covariance V by an upper triangular one, which halves the work of a pass with it.
+Evaluation LatentObjective::evaluate_in(bool allows_single, const Query& query, const Point& point) {
+  Request request{query, {point.form, point.mean, in_tiles(point.cov_factor), point.theta}, allows_single};
+  if (point.form == CovarianceForm::full) request.point.cov_factor = upper_factor(std::move(request.point.cov_factor));
+  return evaluate_on_ranks(std::move(request));
 }
 
 /// Adam scales each entry of the gradient up to a full step, however small it is, so rounding that is harmless to the
-/// loss can still steer theta. The first batch of an iteration is evaluated twice, in mixed and in double precision, to
-/// decide which the iteration's other batches use.
-Evaluation LatentObjective::evaluate_minibatch_step(const Query& query, const Point& point) {
-  constexpr double kMostDisagreement = 1e-2;  // The mean relative error of an entry.
+/// loss can still steer theta. This compares the two precisions on one batch.
+bool LatentObjective::bears_single(const Query& query, const Point& point) {
+  constexpr double kMostDisagreement = 0.1;  // The mean relative error of an entry.
   constexpr double kAgainstZeroOverZero = 1e-300;
-  Evaluation found = evaluate_in(of_minibatch_steps_.value_or(Precision::mixed), query, point);
-  if (of_minibatch_steps_ || found.rounding == 0) return found;
-  Evaluation exact = evaluate_in(Precision::double_only, query, point);
+  if (model_.spec().solver.precision == Precision::double_only) return false;
+  const Evaluation found = evaluate_in(true, query, point);
+  if (found.rounding == 0) return false;
+  const Evaluation exact = evaluate_in(false, query, point);
   const Eigen::ArrayXd error = (found.theta_gradient - exact.theta_gradient).cwiseAbs();
-  const double disagreement = (error / (exact.theta_gradient.array().abs() + error + kAgainstZeroOverZero)).mean();
-  of_minibatch_steps_ = disagreement < kMostDisagreement ? Precision::mixed : Precision::double_only;
-  return exact;
+  return (error / (exact.theta_gradient.array().abs() + error + kAgainstZeroOverZero)).mean() < kMostDisagreement;
 }
 
 Pass LatentObjective::begin_pass(const Request& request) {
   Pass pass = model_.begin(request);
-  if (cluster_.is_root() && request.precision == Precision::mixed && !pass.is_single &&
-      !std::exchange(has_noted_double_, true))
+  if (cluster_.is_root() && model_.spec().solver.precision == Precision::mixed && request.allows_single &&
+      !pass.is_single && !std::exchange(has_noted_double_, true))
     observer_.on_note("single precision would be too coarse here, so passes are in double for as long as that holds.");
   return pass;
 }

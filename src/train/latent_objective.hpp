@@ -11,24 +11,20 @@ class LatentObjective final : public DistributedObjective {
       : DistributedObjective(cluster, shards, model.spec().solver.seed, threads), model_(model), observer_(observer) {}
 
   Evaluation evaluate(const Query& query, const Point& point) override;
-  void begin_iteration(const Stage& stage) override;
+  bool bears_single(const Query& query, const Point& point) override;
   [[nodiscard]] ParameterBounds bounds(const Vector& theta, Objective objective) const override {
     return model_.bounds(theta, objective);
   }
-  [[nodiscard]] Point transport(const Point& point, const Vector& theta) const override {
-    return model_.transport(point, theta);
+  [[nodiscard]] Point transport(Point point, const Vector& theta) const override {
+    return model_.transport(std::move(point), theta);
   }
 
  private:
   Pass begin_pass(const Request& request) override;
-  [[nodiscard]] Record derived(const Vector& theta) const override { return model_.derived(theta); }
-  Evaluation evaluate_in(Precision precision, const Query& query, const Point& point);
-  Evaluation evaluate_minibatch_step(const Query& query, const Point& point);
+  Evaluation evaluate_in(bool allows_single, const Query& query, const Point& point);
 
   const Model& model_;
   Observer& observer_;
-  /// The precision of this iteration's minibatch steps, once the first step has chosen it.
-  std::optional<Precision> of_minibatch_steps_;
   bool has_noted_double_ = false;
 };
 

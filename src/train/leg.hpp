@@ -7,14 +7,21 @@
 
 namespace lgm {
 
+/// What is left of a stage. Any of the estimates may be infinite or NaN, if there is none.
+struct Outlook {
+  double nats = kInfinity;
+  double passes = kNaN;
+  double seconds_allowed = kInfinity;  ///< Until --time-limit.
+  std::optional<double> eta;           ///< The present choice of --eta auto.
+};
+
 /// Receives progress and warnings for a front end. Only the root's observer is called.
 class Observer {
  public:
   virtual ~Observer() = default;
   /// The data has been read, and the model has its starting point.
   virtual void on_start(const Run& /*run*/, bool /*is_streamed*/) {}
-  /// `remaining` estimates the nats left to gain in this stage, and is infinite if there is no estimate.
-  virtual void on_iteration(const Iteration& /*iteration*/, const std::string& /*stage*/, double /*remaining*/) {}
+  virtual void on_iteration(const Iteration& /*iteration*/, const std::string& /*stage*/, const Outlook& /*outlook*/) {}
   virtual void on_note(const std::string& /*message*/) {}
   virtual void on_warning(const std::string& message) = 0;
 };

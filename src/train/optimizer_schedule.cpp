@@ -20,6 +20,7 @@ State OptimizerSchedule::start(const Stage& stage, const State& before) {
 
 Progress OptimizerSchedule::step(const Stage& stage, State& state) {
   objective_.begin_iteration(stage);
+  state.validation_loss = kNaN;
   return make_optimizer(stage, objective_.stage_rows())->step(state, objective_);
 }
 
@@ -50,15 +51,18 @@ double LatentSchedule::evidence(const State& state) const {
   return -state.objective() - state.at.rows * model_.observation(state.point).warp().log_scale();
 }
 
+double LatentSchedule::validation_risk(const State& state) const {
+  return state.validation_loss + model_.observation(state.point).warp().log_scale();
+}
+
 double LatentSchedule::seconds_to_refit() const {
   // Natural gradient needs two passes, each cheaper than one with theta's gradient. L-BFGS needs many.
   return (is_predictive(model_.spec().objective.kind) ? 10 : 1.5) * objective_.seconds_per_pass();
 }
 
-State LatentSchedule::refit_q(const State& state, const std::function<bool()>& has_time) {
-  const Stage stage = final_fit(model_);
-  State result = start(stage, state);
-  while (step(stage, result) == Progress::moving && has_time()) {
+State LatentSchedule::refit_q(const Stage& last, const State& state, const std::function<bool()>& has_time) {
+  State result = start(last, state);
+  while (step(last, result) == Progress::moving && has_time()) {
   }
   return result;
 }

@@ -31,8 +31,9 @@ class LatentSchedule final : public OptimizerSchedule {
   Record describe(const Run& run) override;
   [[nodiscard]] std::string warning(const State& state) const override;
   [[nodiscard]] double evidence(const State& state) const override;
+  [[nodiscard]] double validation_risk(const State& state) const override;
   [[nodiscard]] double seconds_to_refit() const override;
-  State refit_q(const State& state, const std::function<bool()>& has_time) override;
+  State refit_q(const Stage& last, const State& state, const std::function<bool()>& has_time) override;
 
  private:
   const Model& model_;

@@ -35,8 +35,9 @@ bool suits_minibatches(const Spec& spec, const Blocks& blocks) {
 
 Stage fit_theta(const Model& model, const Blocks& blocks) {
   const Spec& spec = model.spec();
-  const Problem problem = variational_problem(spec);
+  Problem problem = variational_problem(spec);
   if (suits_minibatches(spec, blocks)) {
+    problem.rows = RowSet::fitting;
     return {"hyperparameters", Method::minibatch, CovarianceForm::full, problem, true};
   }
   if (!model.latent().has_full_curvature(spec.objective.covariance)) {
@@ -55,7 +56,7 @@ std::vector<Stage> direct_on_minibatches(const Spec& spec) {
   if (!spec.starts_warm()) {
     plan.push_back({"warm start", Method::minibatch_warm_up, CovarianceForm::full, warm_start, true});
   }
-  plan.push_back({"direct", Method::minibatch, CovarianceForm::full, direct, true});
+  plan.push_back({"direct", Method::minibatch, CovarianceForm::full, direct, true, false, spec.objective.learns_eta});
   return plan;
 }
 
@@ -89,6 +90,8 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   const Spec& spec = model.spec();
   const CovarianceForm form = spec.objective.covariance;
   const Problem last = final_problem(spec);
+  if (spec.objective.learns_eta && !has_validation(blocks))
+    refuse_option("eta", "auto holds some rows out, and {} are too few for that. Use select --by cv.", blocks.rows);
   const bool learns_theta = model.bounds(theta, Objective::elbo).has_free_entry();
   // After theta is learned variationally, a GP may adjust it further under the predictive objective.
   const bool tunes_theta = learns_theta && spec.model == ModelKind::gp && is_predictive(last.loss.objective) &&
@@ -103,12 +106,11 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   } else if (!spec.starts_warm() && needs_warm_start(last)) {
     plan.push_back(warm_start_of_q(model));
   }
-  if (tunes_theta) {
-    Problem on_fitting_rows = last;
-    on_fitting_rows.rows = RowSet::fitting;
-    on_fitting_rows.tolerance = kWarmStartTolerance / last.eta;
-    plan.push_back({"validation", Method::early_stopping, form, on_fitting_rows, true});
-  }
+  Problem on_fitting_rows = last;
+  on_fitting_rows.rows = RowSet::fitting;
+  on_fitting_rows.tolerance = kWarmStartTolerance / last.eta;
+  if (spec.objective.learns_eta) plan.push_back({"eta", Method::eta_search, form, on_fitting_rows, false, false, true});
+  if (tunes_theta) plan.push_back({"validation", Method::early_stopping, form, on_fitting_rows, true});
   plan.push_back(final_fit(model));
   return plan;
 }

@@ -27,11 +27,15 @@ class Schedule {
   [[nodiscard]] virtual std::string warning(const State& /*state*/) const { return ""; }
   /// The lower bound on the log evidence in the data's own units, for a run that maximises such a bound.
   [[nodiscard]] virtual double evidence(const State& state) const { return -state.objective(); }
+  /// Iterate::validation_loss in the data's own units.
+  [[nodiscard]] virtual double validation_risk(const State& state) const { return state.validation_loss; }
   /// About how long `refit_q` takes.
   [[nodiscard]] virtual double seconds_to_refit() const { return 0; }
   /// Fits q on all the rows at the present theta, which gives a better model at a time limit. It asks `has_time` after
   /// each step.
-  virtual State refit_q(const State& state, const std::function<bool()>& /*has_time*/) { return state; }
+  virtual State refit_q(const Stage& /*last*/, const State& state, const std::function<bool()>& /*has_time*/) {
+    return state;
+  }
 };
 
 }  // namespace lgm

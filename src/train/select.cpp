@@ -20,8 +20,8 @@ class TrialObserver final : public Observer {
                                      : fmt::format("trial {} of {}", comparison.scored + 1, comparison.trials());
     outer_.on_note(fmt::format("{}: {}", trial_, comparison.candidates[next].label()));
   }
-  void on_iteration(const Iteration& iteration, const std::string& stage, double remaining) override {
-    outer_.on_iteration(iteration, stage, remaining);
+  void on_iteration(const Iteration& iteration, const std::string& stage, const Outlook& outlook) override {
+    outer_.on_iteration(iteration, stage, outlook);
   }
   void on_note(const std::string& message) override { outer_.on_note(message); }
   void on_warning(const std::string& message) override { outer_.on_warning(fmt::format("{}: {}", trial_, message)); }

@@ -1,4 +1,5 @@
 // The TrainingData of a GLM or a GP: a table of rows.
+#include "core/threads.hpp"
 #include "data/choose_columns.hpp"
 #include "data/exchange.hpp"
 #include "data/formats/memory_table.hpp"
@@ -98,6 +99,7 @@ class TableData final : public TrainingData {
   }
 
   Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) override {
+    const SharedThreads threads(leg_.threads);
     const Spec& spec = run.model.spec;
     const Vector theta = run.model.point.theta;
     if (what.is_new) run.state.point = run.model.point;

@@ -80,6 +80,7 @@ class Trainer {
     if (!run_.stage_has_started) undo_if_interrupted([&] { run_.state = schedule_.start(stage, run_.state); });
     run_.stage_has_started = true;
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });
+    if (run_.state.eta) adopt_eta(*run_.state.eta);
     record(stage.name);
     const std::optional<Progress> progress = std::exchange(run_.unrecorded, std::nullopt);
     if (progress == Progress::moving) return;
@@ -97,6 +98,12 @@ class Trainer {
     run_.warning = schedule_.warning(run_.state);
   }
 
+  /// The run's options and its later stages follow the choice of --eta auto.
+  void adopt_eta(double eta) {
+    run_.model.spec.objective.eta = eta;
+    for (Stage& later : std::span(run_.plan).subspan(run_.stage + 1)) later.problem.eta = eta;
+  }
+
   void record(const std::string& stage) {
     const State& state = run_.state;
     Iteration row = run_.trajectory.empty() ? Iteration() : run_.trajectory.back();
@@ -107,9 +114,10 @@ class Trainer {
     row.objective = state.objective();
     row.loss = state.at.loss;
     row.regularizer = state.regularizer;
+    row.validation_risk = schedule_.validation_risk(state);
     row.seconds = earlier_seconds_ + clock_.seconds();
     run_.trajectory.push_back(row);
-    observer_.on_iteration(row, stage, state.remaining);
+    observer_.on_iteration(row, stage, {state.remaining, state.passes_left, stop_.seconds_left(), state.eta});
   }
 
   [[nodiscard]] bool stop_is_asked() const { return coordinator_.stop_wanted() || stop_.is_asked(); }
@@ -170,8 +178,9 @@ class Trainer {
     }
     Stopwatch step;
     try {
-      return schedule_.refit_q(
-          run_.state, [&] { return !stop_is_asked() && std::exchange(step, {}).seconds() < stop_.seconds_left(); });
+      return schedule_.refit_q(run_.plan.back(), run_.state, [&] {
+        return !stop_is_asked() && std::exchange(step, {}).seconds() < stop_.seconds_left();
+      });
     } catch (const Interrupted&) {
       return std::nullopt;
     }

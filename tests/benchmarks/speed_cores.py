@@ -44,7 +44,6 @@ def two_cores(scratch: Path) -> None:
         "GLM pass": lambda threads, _: pass_command(glm, TRAIN, "elbo q double", threads),
         "GP pass": lambda threads, _: pass_command(gp, TRAIN, "elbo all double", threads),
         "CTM training": training(scratch, corpus, "--model ctm --topics 10"),
-        "GP minibatches": training(scratch, TRAIN, f"{DELAY} --model gp --max-iterations 30"),
     }
     for name, command in commands.items():
         ranks, threads, copies = map(statistics.median, zip(*(speedups(command) for _ in range(ROUNDS)), strict=True))

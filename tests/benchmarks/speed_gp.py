@@ -41,15 +41,13 @@ CASES = [
 ]
 
 
-UNTIMED_CASES: list[Case] = []
+PUBLIC_SETS: dict[str, Path] = {}
 
 
 def add_public_sets(folder: Path) -> None:
     rates = {"elbo": "--lr 0.08 --natural-lr 0.2", "direct": "--lr 0.05"}
     CASES.append(Case("kin40k", folder / "kin40k", "--target y --inducing 512", 60, rates))
-    UNTIMED_CASES.extend(
-        Case(name, folder / name, "--target y", 0, {}) for name in ("pol", "elevators", "bike", "protein")
-    )
+    PUBLIC_SETS.update({name: folder / name for name in ("kin40k", "protein", "elevators", "pol")})
 
 
 @functools.cache
@@ -146,17 +144,11 @@ def training(scratch: Path) -> None:
         for axes, objective in zip(panels[:, column], case.tuning, strict=True):
             peers = peer_curves(case, objective)
             goals = {name: curve[-1][1] for name, curve in peers.items()}
-            curves = {}
-            for choice in PRECISIONS:
-                choices = f"--objective {objective} --precision {choice}"
-                ours = curves[f"lgm, {choice}"] = our_curve(scratch / "run.h5", case, choices, min(goals.values()))
-                seconds, nlpd = ours[-len(SHARES_OF_BUDGET)]
-                texts = [f"{name} {goal:.4f} ({sooner(ours, case.budget, goal)})" for name, goal in goals.items()]
-                report(
-                    f"{case.name}, {objective}, {choice}",
-                    f"lgm {nlpd:.4f} in {seconds:.1f} s; in {case.budget} s " + ", ".join(texts),
-                )
-            for name, curve in (curves | peers).items():
+            ours = our_curve(scratch / "run.h5", case, f"--objective {objective}", min(goals.values()))
+            seconds, nlpd = ours[-len(SHARES_OF_BUDGET)]
+            texts = ", ".join(f"{name} {goal:.4f} ({sooner(ours, case.budget, goal)})" for name, goal in goals.items())
+            report(f"{case.name}, {objective}", f"lgm {nlpd:.4f} in {seconds:.1f} s; in {case.budget} s {texts}")
+            for name, curve in ({"lgm": ours} | peers).items():
                 axes.semilogx(*zip(*curve, strict=True), "o-", markersize=3, label=name)
             axes.set(title=f"{case.name}, {objective}", xlabel="seconds", ylabel="test NLPD")
     panels[0, 0].legend(frameon=False)
@@ -173,7 +165,8 @@ def precision(scratch: Path) -> None:
         return float(lgm("evaluate", run, "--data", test)["risk_bayes"])
 
     with ThreadPoolExecutor(2) as pool:
-        for case, objective in itertools.product(CASES + UNTIMED_CASES, RATES):
+        others = [Case(name, folder, "--target y", 0, {}) for name, folder in PUBLIC_SETS.items() if name != "kin40k"]
+        for case, objective in itertools.product(CASES + others, RATES):
             exact, mixed, seeded = pool.map(functools.partial(risk, case, objective), [*PRECISIONS, "double --seed 1"])
             report(
                 f"{case.name}, {objective}",

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import PROGRAM, ROOT, lgm, report, trained
+from harness import PROGRAM, ROOT, lgm, report
 
 HOSTS = ROOT / "tests/tools/test-hosts"
 WHOLE_PASSES = "--target y --likelihood logistic --model gp --fix all --tolerance 1e-300 --inducing-init first"
@@ -25,8 +25,8 @@ INDUCING, ROWS, BLOCK_ROWS = 1024, 10**9, 512
 
 
 def bytes_of_pass(inducing: int) -> float:
-    """A triangle of doubles out, and one of 32-byte sums back."""
-    return (8 + 32) * inducing * (inducing + 3) / 2
+    """Two triangles of doubles out, and one of 32-byte sums back."""
+    return (16 + 32) * inducing * (inducing + 3) / 2
 
 
 @dataclass
@@ -101,10 +101,3 @@ def project(scratch: Path) -> None:
             seconds = row_seconds * most_rows + serial + network.seconds(ranks, INDUCING)
             texts.append(f"{ranks}: {seconds:.1f} s, {row_seconds * ROWS / ranks / seconds:.1%}")
         report(f"projection, limit {rate}", "; ".join(texts))
-
-    options = f"--target y --likelihood logistic --model gp --inducing {INDUCING} --max-iterations"
-    short, long = (trained(scratch / "run.h5", scratch / f"{many}.h5", f"{options} {count}") for count in (2, 7))
-    step, compute = ((long["time"][name] - short["time"][name]) / (5 * 8) for name in ("step", "compute"))
-    report(
-        "a minibatch step", f"{step:.3f} s on the first rank and {compute:.3f} s in {8 * INDUCING // BLOCK_ROWS} blocks"
-    )

@@ -182,3 +182,11 @@ def test_resume_takes_moved_data_but_not_changed_data():
         header, first, *rest = Path(file).read_text().splitlines(keepends=True)
         Path(file).write_text("".join([header, "1" + first, *rest]))
         assert cause in refusal("resume run.h5 --max-iterations 3", ranks=2)
+
+
+@pytest.mark.slow
+def test_a_long_iteration_is_not_silent():
+    words = "train --target late --ignore arr_delay --model gp --inducing 3000 --inducing-init first --fix all"
+    with start(words, "--out run.h5 --data", FLIGHTS / "train.csv.gz") as job:
+        await_line(job, "... in iteration 1")
+        job.kill()

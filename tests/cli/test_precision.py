@@ -52,14 +52,15 @@ def test_mixed_has_the_same_bits_on_any_ranks_and_threads_and_after_a_resume():
     assert result_bits("run.h5") == result_bits("alone.h5")
 
 
-def test_the_default_is_double():
+def test_the_default_is_single_in_minibatch_steps_and_double_elsewhere():
     data = head(FLIGHTS / "train.csv.gz", 30000)
 
-    def mean(precision):
-        train(data, f"{GP}late --target arr_delay --max-iterations 2", precision)
+    def mean(options):
+        train(data, f"{GP}late --target arr_delay --max-iterations 2", options)
         return stored("q/mean").tolist()
 
-    assert mean("") == mean("--precision double") != mean("--precision mixed")
+    assert mean("") == mean("--precision auto") != mean("--precision double")
+    assert mean("--fix all") == mean("--fix all --precision double") != mean("--fix all --precision mixed")
 
 
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])

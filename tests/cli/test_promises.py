@@ -46,3 +46,9 @@ def test_every_name_of_every_release_is_still_offered():
     for release in releases:
         for what, names in json.loads(release.read_text()).items():
             assert set(names) <= set(today[what]), f"{release.name}: {what}"
+
+
+def test_select_resumes_a_run_that_began_under_another_default_precision():
+    shutil.copy(STOPPED / "v1-select.h5", "run.h5")
+    words = "select --target y --model gp --inducing 4,6 --folds 2 --resume --out run.h5 --data"
+    assert "converged" in lgm(words, STOPPED / "rows.csv").stdout

@@ -20,6 +20,8 @@ CASES = {
     "gp joint": (FLIGHTS, 500, f"{DELAY} {GP} --objective joint --block-rows 90"),
     "gp minibatches": (FLIGHTS, 5000, f"{DELAY} {GP} --objective collapsed --tolerance 1e-2"),
     "gp direct minibatches": (FLIGHTS, 10000, f"{DELAY} {GP} --objective direct --tolerance 1e-2"),
+    "gp eta": (FLIGHTS, 10000, f"{DELAY} {GP} --objective direct --eta auto"),
+    "glm eta": (FLIGHTS, 900, f"{LATE} --likelihood probit --objective direct --eta auto"),
 }
 
 
@@ -41,6 +43,17 @@ def test_ranks_threads_and_resumes(case):
     for ranks, iterations in [(3, max(2, total // 3)), (0, total - 1), (7, 45)]:
         lgm(f"resume run.h5 --max-iterations {iterations}", ranks=ranks)
     assert result_bits("run.h5") == expected
+
+
+@pytest.mark.parametrize("objective", ["collapsed", "direct"])
+def test_the_roots_tiles_change_no_bit(objective):
+    data, options = (
+        sample(FLIGHTS, 10000),
+        f"{DELAY} --model gp --inducing 270 --max-iterations 3 --objective {objective}",
+    )
+    train(data, options, out="alone.h5")
+    train(data, options, "--threads 3", ranks=2)
+    assert result_bits("run.h5") == result_bits("alone.h5")
 
 
 @pytest.mark.parametrize("options", ["--objective elbo", "--objective direct", "--model gp --objective direct"])

@@ -16,6 +16,7 @@ CORPUS = ROOT / "data/simulated-corpus/test.ldac.gz"
     [
         f"{LATE} --objective direct --random carrier --certifiable",
         f"{LATE} --model gp --inducing 8 --objective collapsed",
+        f"{LATE} --model gp --inducing 140 --tolerance 10",
         f"{LATE} --memory 60K",
         "--target arr_delay --ignore late --model gp --inducing 8 --objective joint --block-rows 100",
         "--model ctm --topics 4",

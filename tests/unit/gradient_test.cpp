@@ -108,8 +108,9 @@ class Example {
  private:
   [[nodiscard]] Evaluation evaluate(const Point& point, Output output, bool with_mean_curvature = false,
                                     double transport_weight = 0, Precision precision = Precision::double_only) const {
-    const Pass pass =
-        model_->begin({{loss_, output, RowSet::training, {}, with_mean_curvature, transport_weight}, point, precision});
+    const Pass pass = model_->begin({{loss_, output, RowSet::training, {}, with_mean_curvature, transport_weight},
+                                     point,
+                                     precision == Precision::mixed});
     std::vector<ExactSum> sums(pass.summation.size);
     const BlockTask task = pass.summation.make_task();
     task(Rows(columns_, 0, 3), sums);

@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "core/error.hpp"
+#include "core/linalg.hpp"
+#include "core/tiles.hpp"
 #include "model/gp/gp_evaluator.hpp"
 #include "model/gp/kmeans.hpp"
 
@@ -61,23 +63,22 @@ class Gp final : public Latent {
       return {point.form, point.mean, point.cov_factor, theta};
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
     const Vector weights = before->inverse.transpose() * point.mean;
-    Gram<double> gram(shape_.kernel, shape_.kernel_part(point.theta), false);
-    Vector values =
-        gram.forward(shape_.inducing_part(theta), shape_.inducing_part(point.theta)).leftCols(size()) * weights;
+    const Matrix from = shape_.inducing_part(point.theta);
+    Vector values(size());
+    each_tile(size(), [&](Index first, Index count) {
+      Gram<double> gram(shape_.kernel, shape_.kernel_part(point.theta), false);
+      const Matrix& covariance = gram.forward(shape_.inducing_part(theta).middleRows(first, count), from);
+      multiply_vector(covariance.leftCols(size()), Op::plain, weights.data(), &values[first]);
+    });
     values.array() += before->jitter * variance(point.theta) * weights.array() +
                       (shape_.mean_part(point.theta) - shape_.mean_part(theta));
     point.cov_factor *= std::sqrt(variance(point.theta) / variance(theta));
     return {point.form, after->inverse * values, std::move(point.cov_factor), theta};
   }
 
-  [[nodiscard]] Record derived(const Vector& theta) const override {
-    const auto factor = factor_at(theta);
-    return Record().set("jitter", factor->jitter).set_matrix("transposed_inverse", factor->inverse.transpose());
-  }
-
-  void adopt(const Vector& theta, const Record& derived) const override {
-    latest_ = std::make_shared<InducingFactor>(
-        InducingFactor{theta, derived.matrix("transposed_inverse").transpose(), derived.number("jitter")});
+  [[nodiscard]] std::unique_ptr<LatentEvaluator> adopt(const Query& query, const Vector& theta,
+                                                       const Record& prepared) const override {
+    return std::make_unique<GpEvaluator>(shape_, query, theta, prepared);
   }
 
   [[nodiscard]] std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const override {

@@ -1,20 +1,36 @@
 #include "model/gp/gp_evaluator.hpp"
 
 #include "core/linalg.hpp"
+#include "core/tiles.hpp"
 #include "model/gp/gp_panel.hpp"
 
 namespace lgm {
 
+namespace {
+
+/// a = a lower. The panels' kernel is the faster only while a strip of `a` fits the cache.
+void multiply_by_lower(Matrix& a, const Matrix& lower) {
+  constexpr Index kLargestForPanels = 1024;
+  if (a.cols() <= kLargestForPanels) return multiply_panel<double>(a, lower, Shape::lower, a);
+  multiply_triangular(Side::right, lower, Triangle::lower, Op::plain, a);
+}
+
+}  // namespace
+
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
-  Gram<double> gram(shape.kernel, shape.kernel_part(theta), false);
   const Matrix z = shape.inducing_part(theta);
-  const Matrix& covariance = gram.forward(z, z);
   const double variance = shape.kernel.total_variance(shape.kernel_part(theta));
   for (double jitter = shape.jitter; jitter < 1e3; jitter = std::max(10 * jitter, 1e-12)) {
-    Matrix jittered = covariance.leftCols(shape.inducing);
-    jittered.diagonal().array() += jitter * variance;
-    const Eigen::ArrayXd diagonal = jittered.diagonal();
-    auto lower = cholesky(std::move(jittered));
+    Matrix covariance(z.rows(), z.rows());
+    each_tile(z.rows(), [&](Index first, Index count) {
+      Gram<double> gram(shape.kernel, shape.kernel_part(theta), false);
+      const Index below = z.rows() - first;
+      covariance.block(first, first, below, count) =
+          gram.forward(z.bottomRows(below), z.middleRows(first, count)).leftCols(count);
+    });
+    covariance.diagonal().array() += jitter * variance;
+    const Eigen::ArrayXd diagonal = covariance.diagonal();
+    auto lower = cholesky(std::move(covariance));
     // Reject a pivot as small as the rounding error: the factorisation succeeds, but its result is meaningless.
     if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) {
       return {theta, invert_lower(std::move(*lower)), jitter};
@@ -23,15 +39,12 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
   return {theta, Matrix(), kNaN};
 }
 
-GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, Point point,
-                         std::shared_ptr<const InducingFactor> factor)
+GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Vector& theta)
     : shape_(shape),
-      point_(std::move(point)),
-      inducing_(shape.inducing_part(point_.theta)),
-      factor_(std::move(factor)),
+      theta_at_(theta),
+      inducing_(shape.inducing_part(theta)),
       transport_weight_(query.transport_weight),
-      objective_(query.loss.objective),
-      operands_{factor_->inverse.transpose(), point_.mean, factor_->inverse.transpose() * point_.mean} {
+      objective_(query.loss.objective) {
   const Index size = shape.inducing;
   gradient_ = layout_.add(query.wants_q_gradient(), size);
   curvature_ = layout_.add(query.wants_q_gradient(), triangle_size(size));
@@ -39,24 +52,51 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, Point point,
   const bool collapses = objective_ == Objective::collapsed || objective_ == Objective::joint;
   conditional_gap_ = layout_.add(query.wants_theta_gradient() && collapses, triangle_size(size));
   theta_ = layout_.add(query.wants_theta_gradient(), shape.theta_size());
+}
 
-  if (point_.form == CovarianceForm::point) point_.cov_factor = Matrix::Zero(size, size);
-  if (point_.form == CovarianceForm::diagonal) point_.cov_factor = Matrix(point_.cov_factor.col(0).asDiagonal());
-  is_folded_ = query.output == Output::total_variance && fold();
+GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Point& point,
+                         std::shared_ptr<const InducingFactor> factor)
+    : GpEvaluator(shape, query, point.theta) {
+  factor_ = std::move(factor);
+  const Index size = shape.inducing;
+  operands_ = {transposed(factor_->inverse), point.mean, factor_->inverse.transpose() * point.mean};
+  Matrix widened;
+  if (point.form == CovarianceForm::point) widened = Matrix::Zero(size, size);
+  if (point.form == CovarianceForm::diagonal) widened = point.cov_factor.col(0).asDiagonal();
+  const Matrix& cov_factor = point.form == CovarianceForm::full ? point.cov_factor : widened;
+  is_folded_ = query.output == Output::total_variance && fold(cov_factor);
   if (is_folded_) return;
-  if (!query.wants_theta_gradient() || objective_ == Objective::joint)
-    operands_.cov_factor = upper_factor(point_.cov_factor);
+  if (!query.wants_theta_gradient() || objective_ == Objective::joint) operands_.cov_factor = upper_factor(cov_factor);
   if (!query.wants_theta_gradient()) return;
-  excess_ = outer_square(point_.cov_factor);
+  excess_ = outer_square(cov_factor);
   excess_.diagonal().array() -= 1;
-  operands_.excess_inverse.resize(size, size);
-  multiply_panel<double>(excess_, factor_->inverse, Shape::lower, operands_.excess_inverse);
+  operands_.excess_inverse = in_tiles(excess_);
+  multiply_by_lower(operands_.excess_inverse, factor_->inverse);
   if (conditional_gap_) operands_.inverse = factor_->inverse;
 }
 
-bool GpEvaluator::fold() {
+GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Vector& theta, const Record& prepared)
+    : GpEvaluator(shape, query, theta) {
+  operands_ = from_record<GpOperands<double>>(prepared);
+  if (conditional_gap_) operands_.inverse = transposed(operands_.to_features);
+  is_folded_ = prepared.integer("is_folded") != 0;
+  if (prepared.integer("is_single") != 0) single_ = rounded_operands();
+}
+
+Record GpEvaluator::prepared() const {
+  return to_record(operands_).set("is_folded", Index{is_folded_ ? 1 : 0}).set("is_single", Index{single_ ? 1 : 0});
+}
+
+GpOperands<float> GpEvaluator::rounded_operands() const {
+  const auto rounded = [](const Matrix& matrix) { return in_tiles(matrix.cast<float>()); };
+  const auto& [to_features, mean, kernel_weights, cov_factor, excess_inverse, inverse] = operands_;
+  return {rounded(to_features), mean.cast<float>(),      kernel_weights.cast<float>(),
+          rounded(cov_factor),  rounded(excess_inverse), rounded(inverse)};
+}
+
+bool GpEvaluator::fold(const Matrix& cov_factor) {
   constexpr double kSlack = 1e-13;  // Keeps I - V positive definite where no row informs q, so V = I.
-  Matrix reversed = -outer_square(point_.cov_factor).reverse();
+  Matrix reversed = -outer_square(cov_factor).reverse();
   reversed.diagonal().array() += 1 + kSlack;
   const auto lower = cholesky(std::move(reversed));
   if (lower)
@@ -71,15 +111,12 @@ std::unique_ptr<Panel> GpEvaluator::make_panel() const {
 }
 
 /// Measures the error of single precision at points near the last inducing inputs, where the variances cancel most.
-/// Every rank gets the same answer, so no communication is needed.
 bool GpEvaluator::try_single(double resolution) {
   constexpr Index kProbes = 16;
   constexpr double kMostError = 1e-3;
   if (objective_ == Objective::joint) return false;
-  const auto& [to_features, mean, kernel_weights, cov_factor, excess_inverse, inverse] = operands_;
-  GpOperands<float> rounded{to_features.cast<float>(), mean.cast<float>(),           kernel_weights.cast<float>(),
-                            cov_factor.cast<float>(),  excess_inverse.cast<float>(), inverse.cast<float>()};
-  const Vector aside = 0.1 * shape_.kernel.resolution(shape_.kernel_part(point_.theta), shape_.inputs);
+  GpOperands<float> rounded = rounded_operands();
+  const Vector aside = 0.1 * shape_.kernel.resolution(shape_.kernel_part(theta_at_), shape_.inputs);
   const Matrix probes = inducing_.bottomRows(std::min(kProbes, shape_.inducing)).rowwise() + aside.transpose();
   Marginals exact;
   Marginals found;
@@ -106,56 +143,66 @@ void GpEvaluator::finish(ConstSpan totals, Evaluation& out) const {
   if (mean_curvature_) out.mean_curvature = Curvature::from_dense(unpack_triangle(mean_curvature_.of(totals), size));
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));
-  Matrix gap = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix::Zero(size, size);
-  Gram<double> gram(shape_.kernel, shape_.kernel_part(point_.theta), true);
-  gram.forward(inducing_, inducing_);
-  if (transport_weight_ > 0) {
-    // m = L^-1 u moves with L and with u.
-    const Vector d_mean = out.gradient + transport_weight_ * point_.mean;
-    gap.noalias() += d_mean * point_.mean.transpose();
-    add_transport_gradient(d_mean, gram, out.theta_gradient);
-  }
-  add_inducing_gradient(out, std::move(gap), gram, out.theta_gradient);
-}
-
-/// Adds the gradient in theta through u: the current mean of f at the moving inducing inputs, minus the constant mean.
-void GpEvaluator::add_transport_gradient(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const {
-  const Vector d_values = operands_.to_features * d_mean;
-  shape_.mean_part(d_theta) -= d_values.sum();
-  Vector column;
-  const auto d_column = [&](Index j) {
-    return (column = operands_.kernel_weights * (j < d_values.size() ? d_values[j] : 0)).data();
-  };
-  std::vector<double> unused(shape_.kernel.size);
-  gram.backward(d_column, unused, shape_.inducing_part(d_theta));
+  add_inducing_gradient(inducing_covariance_gradient(totals, out), out);
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
-void GpEvaluator::add_inducing_gradient(const Evaluation& at, Matrix lower_part, Gram<double>& gram,
-                                        Vector& d_theta) const {
-  constexpr Index kStrip = 64;
+/// Under transport, m = L^-1 u moves with L, which adds (the gradient in m) m' to that.
+Matrix GpEvaluator::inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const {
   const Index size = shape_.inducing;
-  for (Index j = 0; j < size; j += kStrip) {
-    const Index width = std::min(kStrip, size - j);
-    auto strip = lower_part.block(j, j, size - j, width);
-    multiply(excess_.bottomRows(size - j), Op::plain, at.curvature.dense().middleCols(j, width), Op::plain, strip, 1);
-    strip.noalias() += point_.mean.tail(size - j) * at.gradient.segment(j, width).transpose();
-  }
-  Matrix d_gram = Matrix::Zero(size, size + 1);
-  auto d_covariance = d_gram.leftCols(size);
-  d_covariance = -lower_part / 2;
-  mirror_lower(d_covariance);
-  multiply_panel<double>(d_covariance, factor_->inverse, Shape::lower, d_covariance);
-  multiply_into_triangle(factor_->inverse, Op::transposed, Triangle::lower, d_covariance);
-  mirror_lower(d_covariance);
+  const Vector& mean = operands_.mean;
+  const Vector d_mean = at.gradient + transport_weight_ * mean;
+  Matrix gradient = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix(size, size);
+  each_tile(size, size <= 512 ? 64 : tile_width(size), [&](Index j, Index width) {
+    auto strip = gradient.block(j, j, size - j, width);
+    multiply(excess_.bottomRows(size - j), Op::plain, at.curvature.dense().middleCols(j, width), Op::plain, strip,
+             conditional_gap_ ? 1 : 0);
+    for (Index k = 0; k < width; ++k) {
+      const double transported = transport_weight_ > 0 ? mean[j + k] : 0;
+      strip.col(k) =
+          -(strip.col(k) + at.gradient[j + k] * mean.tail(size - j) + transported * d_mean.tail(size - j)) / 2;
+    }
+  });
+  mirror_lower(gradient);
+  multiply_by_lower(gradient, factor_->inverse);
+  multiply_into_triangle(factor_->inverse, Op::transposed, Triangle::lower, gradient);
+  mirror_lower(gradient);
+  return gradient;
+}
 
-  const Span d_kernel = shape_.kernel_part(d_theta);
-  Matrix d_z = Matrix::Zero(size, inducing_.cols());
-  gram.backward(d_gram, d_kernel, d_z);
-  shape_.inducing_part(d_theta) += 2 * d_z;  // Z is both arguments.
-  for (std::size_t term = 0; term < shape_.kernel.terms.size(); ++term) {
-    d_kernel[term] += d_covariance.trace() * factor_->jitter * std::exp(shape_.kernel_part(point_.theta)[term]);
-  }
+/// Under transport theta also acts through u, which is the present mean of f at the moving inducing inputs, less the
+/// constant mean.
+void GpEvaluator::add_inducing_gradient(const Matrix& d_covariance, Evaluation& at) const {
+  const Index size = shape_.inducing;
+  const Index width = tile_width(size);
+  const ConstSpan parameters = shape_.kernel_part(theta_at_);
+  Vector d_values;
+  if (transport_weight_ > 0) d_values = operands_.to_features * (at.gradient + transport_weight_ * operands_.mean);
+  shape_.mean_part(at.theta_gradient) -= d_values.sum();
+
+  Matrix by_tile = Matrix::Zero(shape_.kernel.size, (size + width - 1) / width);
+  each_tile(size, width, [&](Index first, Index count) {
+    Gram<double> gram(shape_.kernel, parameters, true);
+    gram.forward(inducing_, inducing_.middleRows(first, count));
+    const Vector zeros = Vector::Zero(size);
+    Matrix d_z = Matrix::Zero(count, inducing_.cols());
+    if (transport_weight_ > 0) {
+      Vector column;
+      const auto d_column = [&](Index j) {
+        return j < count ? (column = operands_.kernel_weights * (d_values[first + j] / 2)).data() : zeros.data();
+      };
+      std::vector<double> unused(shape_.kernel.size);
+      Gram<double>(gram).backward(d_column, unused, d_z);
+    }
+    auto d_kernel = by_tile.col(first / width);
+    gram.backward([&](Index j) { return j < count ? &d_covariance(0, first + j) : zeros.data(); }, entries(d_kernel),
+                  d_z);
+    shape_.inducing_part(at.theta_gradient).middleRows(first, count) += 2 * d_z;  // Z is both arguments.
+  });
+  const Span d_kernel = shape_.kernel_part(at.theta_gradient);
+  for (Index k = 0; k < by_tile.rows(); ++k) d_kernel[k] += by_tile.row(k).sum();
+  for (std::size_t term = 0; term < shape_.kernel.terms.size(); ++term)
+    d_kernel[term] += d_covariance.trace() * factor_->jitter * std::exp(parameters[term]);
 }
 
 }  // namespace lgm

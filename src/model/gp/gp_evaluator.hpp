@@ -55,6 +55,15 @@ struct GpOperands {
   MatrixOf<Real> cov_factor;      ///< Upper triangular, for a pass without theta's gradient and for `joint`.
   MatrixOf<Real> excess_inverse;  ///< (V - I) L^-1, for theta's gradient.
   MatrixOf<Real> inverse;         ///< L^-1, for theta's gradient under `collapsed` and `joint`.
+
+  /// `inverse` is not sent, since a rank can transpose `to_features`.
+  static void fields(auto& self, auto visit) {
+    visit("to_features", self.to_features);
+    visit("mean", self.mean);
+    visit("kernel_weights", self.kernel_weights);
+    visit("cov_factor", self.cov_factor);
+    visit("excess_inverse", self.excess_inverse);
+  }
 };
 
 /// With K = k(X, Z): the features are A = K L^-T, the conditional variance is k(x, x) - |a|^2, and the gradient
@@ -65,7 +74,11 @@ struct GpOperands {
 /// log-concave likelihood.
 class GpEvaluator final : public LatentEvaluator {
  public:
-  GpEvaluator(const GpShape& shape, const Query& query, Point point, std::shared_ptr<const InducingFactor> factor);
+  GpEvaluator(const GpShape& shape, const Query& query, const Point& point,
+              std::shared_ptr<const InducingFactor> factor);
+  /// From what the root has prepared. It can make panels, but cannot `finish`.
+  GpEvaluator(const GpShape& shape, const Query& query, const Vector& theta, const Record& prepared);
+  [[nodiscard]] Record prepared() const override;
   [[nodiscard]] Index sum_count() const override { return layout_.size(); }
   [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
   bool try_single(double resolution) override;
@@ -75,12 +88,14 @@ class GpEvaluator final : public LatentEvaluator {
   template <class Real>
   friend class GpPanel;
   friend class JointPanel;
-  bool fold();
-  void add_inducing_gradient(const Evaluation& at, Matrix lower_part, Gram<double>& gram, Vector& d_theta) const;
-  void add_transport_gradient(const Vector& d_mean, Gram<double> gram, Vector& d_theta) const;
+  GpEvaluator(const GpShape& shape, const Query& query, const Vector& theta);
+  bool fold(const Matrix& cov_factor);
+  [[nodiscard]] GpOperands<float> rounded_operands() const;
+  [[nodiscard]] Matrix inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const;
+  void add_inducing_gradient(const Matrix& d_covariance, Evaluation& at) const;
 
   const GpShape& shape_;
-  Point point_;
+  Vector theta_at_;
   Matrix inducing_;
   std::shared_ptr<const InducingFactor> factor_;
   double transport_weight_;

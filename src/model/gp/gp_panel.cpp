@@ -9,7 +9,7 @@ GpPanel<Real>::GpPanel(const GpEvaluator& evaluator, const GpOperands<Real>& ope
     : evaluator_(evaluator),
       shape_(evaluator.shape_),
       operands_(operands),
-      gram_(shape_.kernel, shape_.kernel_part(evaluator.point_.theta), bool(evaluator.theta_)) {}
+      gram_(shape_.kernel, shape_.kernel_part(evaluator.theta_at_), bool(evaluator.theta_)) {}
 
 template <class Real>
 const MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vector& mean) {
@@ -22,7 +22,7 @@ const MatrixOf<Real>& GpPanel<Real>::compute_features(const Matrix& inputs, Vect
   } else {
     multiply_vector(features_, Op::plain, operands_.mean.data(), of_rows_.data());
   }
-  mean = of_rows_.template cast<double>().array() + shape_.mean_part(evaluator_.point_.theta);
+  mean = of_rows_.template cast<double>().array() + shape_.mean_part(evaluator_.theta_at_);
   return gram;
 }
 
@@ -58,38 +58,36 @@ void GpPanel<Real>::forward(const Matrix& inputs, Marginals& out) {
 }
 
 template <class Real>
-void GpPanel<Real>::add_mean_gradient(const Vector& slope, Sums sums) {
+void GpPanel<Real>::add_mean_gradient(const MatrixOf<Real>& features, const Vector& slope, Sums sums) {
   column_sums_.resize(shape_.inducing);
   of_rows_ = slope.cast<Real>();
-  multiply_vector(features_, Op::transposed, of_rows_.data(), column_sums_.data());
+  multiply_vector(features, Op::transposed, of_rows_.data(), column_sums_.data());
   add_each(evaluator_.gradient_.of(sums), entries(column_sums_));
 }
 
 template <class Real>
-void GpPanel<Real>::add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column,
-                                       Sums sums) {
-  shape_.mean_part(d_theta_) = slope.sum();
+void GpPanel<Real>::add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column) {
+  shape_.mean_part(d_theta_) += slope.sum();
   gram_.backward(d_column, shape_.kernel_part(d_theta_), shape_.inducing_part(d_theta_));
-  add_each(evaluator_.theta_.of(sums), entries(d_theta_));
 }
 
 template <class Real>
-void GpPanel<Real>::backward(const RowSlopes& slopes, Sums sums) {
+void GpPanel<Real>::backward(const RowSlopes& slopes, Sums /*sums*/) {
   const simd::SubnormalsOff<Real> guard;
   const Index size = shape_.inducing;
-  add_mean_gradient(slopes.slope, sums);
-  weighted_square_.add(evaluator_.curvature_.of(sums), size, features_, slopes.lambda);
-  if (evaluator_.mean_curvature_) {
-    weighted_square_.add(evaluator_.mean_curvature_.of(sums), size, features_, slopes.curvature);
-  }
+  const Index first = std::exchange(rows_kept_, rows_kept_ + features_.rows());
+  block_features_.middleRows(first, features_.rows()) = features_;
+  auto weights = block_weights_.middleRows(first, features_.rows());
+  weights.col(0) = slopes.lambda;
+  weights.col(3) = slopes.slope;
+  if (evaluator_.mean_curvature_) weights.col(1) = slopes.curvature;
   if (!evaluator_.theta_) return;
 
   VectorOf<Real> gap;
   if (evaluator_.conditional_gap_) {
-    const Vector weights = slopes.lambda - 2 * slopes.d_conditional;
-    weighted_square_.add(evaluator_.conditional_gap_.of(sums), size, features_, weights);
+    weights.col(2) = slopes.lambda - 2 * slopes.d_conditional;
     multiply_panel<Real>(features_, operands_.inverse, Shape::lower, features_);
-    gap = weights.cast<Real>();
+    gap = weights.col(2).template cast<Real>();
   }
   const VectorOf<Real> slope = slopes.slope.cast<Real>();
   const VectorOf<Real> lambda = slopes.lambda.cast<Real>();
@@ -103,8 +101,31 @@ void GpPanel<Real>::backward(const RowSlopes& slopes, Sums sums) {
                [out, scale = gap.data(), solved = &features_(0, j)](Index i) { out[i] += scale[i] * solved[i]; });
     return out;
   };
-  d_theta_.setZero(shape_.theta_size());
-  add_theta_gradient(slopes.slope, d_column, sums);
+  of_rows_.resize(slope.size());
+  add_theta_gradient(slopes.slope, d_column);
+}
+
+template <class Real>
+Index GpPanel<Real>::begin_block(Index rows) {
+  rows_kept_ = 0;
+  if (evaluator_.gradient_) {
+    block_features_.resize(rows, shape_.inducing);
+    block_weights_.resize(rows, 4);
+  }
+  d_theta_.setZero(evaluator_.theta_.size);
+  return kPanelStripBytes / sizeof(Real);
+}
+
+template <class Real>
+void GpPanel<Real>::end_block(Sums sums) {
+  const simd::SubnormalsOff<Real> guard;
+  for (Index k = 0;
+       const Part& part : {evaluator_.curvature_, evaluator_.mean_curvature_, evaluator_.conditional_gap_}) {
+    if (part) weighted_square_.add(part.of(sums), shape_.inducing, block_features_, block_weights_.col(k));
+    ++k;
+  }
+  if (evaluator_.gradient_) add_mean_gradient(block_features_, block_weights_.col(3), sums);
+  add_each(evaluator_.theta_.of(sums), entries(d_theta_));
 }
 
 template class GpPanel<double>;

@@ -16,13 +16,15 @@ class GpPanel : public Panel {
   /// The same at points that are already in the kernel's input space; see Inputs.
   void forward(const Matrix& inputs, Marginals& out);
   void backward(const RowSlopes& slopes, Sums sums) final;
+  Index begin_block(Index rows) final;
+  void end_block(Sums sums) final;
 
  protected:
   /// Sets `features_` and the means. Returns the kernel matrix, with k(x, x) in its last column.
   const MatrixOf<Real>& compute_features(const Matrix& inputs, Vector& mean);
-  void add_mean_gradient(const Vector& slope, Sums sums);
-  /// `d_column(j)` gives the gradient in a column of the kernel matrix.
-  void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column, Sums sums);
+  void add_mean_gradient(const MatrixOf<Real>& features, const Vector& slope, Sums sums);
+  /// Adds to `d_theta_`. `d_column(j)` gives the gradient in a column of the kernel matrix.
+  void add_theta_gradient(const Vector& slope, const typename Gram<Real>::ColumnSource& d_column);
 
   const GpEvaluator& evaluator_;
   const GpShape& shape_;
@@ -36,6 +38,11 @@ class GpPanel : public Panel {
   MatrixOf<Real> work_;
   VectorOf<Real> of_rows_;
   VectorOf<Real> column_sums_;
+  // q's gradient and curvatures are summed once for a whole block, from the features and the weights that `backward`
+  // keeps.
+  MatrixOf<Real> block_features_;
+  Matrix block_weights_;  ///< Its columns are for G, B, the gap and the gradient.
+  Index rows_kept_ = 0;
   WeightedSquare<Real> weighted_square_;
 };
 

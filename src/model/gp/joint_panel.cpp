@@ -18,7 +18,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
   shape_.inputs.fill(rows, inputs_);
   compute_features(inputs_, residual);
   residual = targets - residual;
-  Gram<double> block_gram(shape_.kernel, shape_.kernel_part(evaluator_.point_.theta), bool(evaluator_.theta_));
+  Gram<double> block_gram(shape_.kernel, shape_.kernel_part(evaluator_.theta_at_), bool(evaluator_.theta_));
   Matrix covariance = block_gram.forward(inputs_, inputs_).leftCols(count) - outer_square(features_);
   covariance.diagonal().array() += noise;
   auto lower = cholesky(std::move(covariance));
@@ -34,7 +34,7 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
               operands_.cov_factor.cwiseProduct(product(curvature, operands_.cov_factor)).sum()) /
                  2;
   if (!evaluator_.gradient_) return;
-  add_mean_gradient(out.slope, sums);
+  add_mean_gradient(features_, out.slope, sums);
   add_triangle(evaluator_.curvature_.of(sums), size, curvature);
   if (evaluator_.mean_curvature_) add_triangle(evaluator_.mean_curvature_.of(sums), size, curvature);
   if (!evaluator_.theta_) return;
@@ -54,8 +54,8 @@ void JointPanel::joint(const Rows& rows, const Vector& targets, double noise, Ro
   Matrix d_gram = Matrix::Zero(count, size + 1);
   d_gram.leftCols(size) =
       out.slope * operands_.kernel_weights.transpose() + product(solved, operands_.excess_inverse) + gap;
-  add_theta_gradient(
-      out.slope, [&](Index j) { return &d_gram(0, j); }, sums);
+  add_theta_gradient(out.slope, [&](Index j) { return &d_gram(0, j); });
+  add_each(evaluator_.theta_.of(sums), entries(d_theta_));
 }
 
 std::unique_ptr<Panel> make_joint_panel(const GpEvaluator& evaluator) {
