@@ -14,7 +14,6 @@ from pathlib import Path
 import speed_cores
 import speed_glm
 import speed_gp
-import speed_projection
 import speed_training
 from harness import PROGRAM, ROOT
 
@@ -32,7 +31,6 @@ PARTS = {
     "direct": speed_glm.direct,
     "cores": speed_cores.two_cores,
     "rows": speed_cores.more_rows,
-    "projection": speed_projection.project,
     "serial": speed_training.serial_share,
 }
 

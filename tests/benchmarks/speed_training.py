@@ -36,12 +36,19 @@ def steps(scratch: Path) -> None:
 
 
 def whole_run(scratch: Path) -> None:
+    """Two copies at once show how much the machine's second core can give at all."""
     run, options = scratch / "run.h5", f"{DELAY} --model gp"
     alone, summary = timed(run, TRAIN, options)
+    with ThreadPoolExecutor(2) as pool:
+        copies = sum(pool.map(lambda name: timed(scratch / name, TRAIN, options)[0], ("a.h5", "b.h5"))) / 4
     ranks, threads = timed(run, TRAIN, options, ranks=2)[0], timed(run, TRAIN, f"{options} --threads 2")[0]
-    risk = lgm("evaluate", run, "--data", TEST)["risk_bayes"]
-    gains = f"2 ranks {alone / ranks:.2f}x, 2 threads {alone / threads:.2f}x"
-    report("a whole run on flights", f"{alone:.0f} s, {summary['passes']:.0f} passes, test NLPD {risk:.4f}; {gains}")
+    scores, spent = lgm("evaluate", run, "--data", TEST), summary["time"]
+    report(
+        "a whole run on flights",
+        f"{alone:.0f} s, {summary['passes']:.0f} passes, {1 - spent['compute'] / spent['total']:.1%} serial,"
+        f" test NLPD {scores['risk_bayes']:.4f}, RMSE {scores['rmse']:.1f};"
+        f" 2 ranks {alone / ranks:.2f}x, 2 threads {alone / threads:.2f}x, 2 copies {alone / copies:.2f}x",
+    )
 
 
 def roots_step(scratch: Path) -> None:
@@ -53,15 +60,34 @@ def roots_step(scratch: Path) -> None:
 
 
 def serial_share(scratch: Path) -> None:
-    """It takes over an hour. The share is of the time that one core would need."""
-    random, rows = np.random.default_rng(0), scratch / "rows.h5"
-    with h5py.File(rows, "w") as file:
-        x = file["x"] = random.normal(size=(10**7, 8))
+    """Ten minutes of minibatch steps are measured. The final fit, which would take two cores twice as long, is counted
+    as two passes at the measured time of a row.
+
+    On P ranks a step takes ceil(blocks / P) blocks, the root's time, and ceil(log2 P) transfers of its messages.
+    """
+    rows, inducing, block_rows, bytes_a_second = 10**7, 1024, 512, 12.5e9
+    random, data, run = np.random.default_rng(0), scratch / "rows.h5", scratch / "run.h5"
+    with h5py.File(data, "w") as file:
+        x = file["x"] = random.normal(size=(rows, 8))
         f = np.sin(x[:, 0] * x[:, 1]) + np.cos(x[:, 2] + x[:, 3] ** 2) + np.tanh(x[:, 4:].prod(axis=1))
-        file["y"] = f + random.normal(0, 0.5, len(f))
-    spent = timed(scratch / "run.h5", rows, "--target y --model gp --inducing 1024", ranks=2)[1]["time"]
-    share = spent["step"] / (spent["step"] + 2 * spent["compute"])
-    report("10^7 rows, M = 1,024", f"{spent['total']:.0f} s on 2 ranks; {share:.2%} serial; {spent}")
+        file["y"] = f + random.normal(0, 0.5, rows)
+    summary = timed(run, data, f"--target y --model gp --inducing {inducing} --time-limit 10m", ranks=2)[1]
+    with h5py.File(run) as file:
+        risk = file["trajectory/validation_risk_bayes"][-1]
+        step_rows = np.diff(file["trajectory/passes"][()], prepend=0) * rows / STEPS_IN_ITERATION
+    spent, count = summary["time"], STEPS_IN_ITERATION * len(step_rows)
+    block_seconds, root_seconds = 2 * spent["compute"] / (summary["passes"] * rows) * block_rows, spent["step"] / count
+    message_bytes = (2 * 8 + 32 / 2) * inducing**2  # Two matrices of doubles go out, and a triangle of sums comes back.
+
+    def seconds(batches: np.ndarray, ranks: int) -> float:
+        serial = root_seconds + math.ceil(math.log2(ranks)) * message_bytes / bytes_a_second
+        return float((np.ceil(batches / block_rows / ranks) * block_seconds + serial).sum())
+
+    minibatches = np.repeat(step_rows, STEPS_IN_ITERATION)
+    report("10^7 rows, M = 1,024", f"validation NLPD {risk:.4f} after {count} steps of up to {step_rows.max():.0f} rows")
+    for name, batches in {"its minibatches": minibatches, "with its final fit": np.r_[minibatches, rows, rows]}.items():
+        share, gain = len(batches) * root_seconds / seconds(batches, 1), seconds(batches, 1) / seconds(batches, 64)
+        report(name, f"{share:.2%} serial, {root_seconds:.3f} s a step; projected gain on 64 ranks {gain:.0f}")
 
 
 def to_the_end(scratch: Path) -> None:
