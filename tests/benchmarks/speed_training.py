@@ -84,7 +84,9 @@ def serial_share(scratch: Path) -> None:
         return float((np.ceil(batches / block_rows / ranks) * block_seconds + serial).sum())
 
     minibatches = np.repeat(step_rows, STEPS_IN_ITERATION)
-    report("10^7 rows, M = 1,024", f"validation NLPD {risk:.4f} after {count} steps of up to {step_rows.max():.0f} rows")
+    report(
+        "10^7 rows, M = 1,024", f"validation NLPD {risk:.4f} after {count} steps of up to {step_rows.max():.0f} rows"
+    )
     for name, batches in {"its minibatches": minibatches, "with its final fit": np.r_[minibatches, rows, rows]}.items():
         share, gain = len(batches) * root_seconds / seconds(batches, 1), seconds(batches, 1) / seconds(batches, 64)
         report(name, f"{share:.2%} serial, {root_seconds:.3f} s a step; projected gain on 64 ranks {gain:.0f}")
