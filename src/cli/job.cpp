@@ -4,6 +4,7 @@
 #include <csignal>
 #include <optional>
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "cli/command_line.hpp"
@@ -33,6 +34,9 @@ void end_at_once(int signal) {
   remove_live_temporaries();
   constexpr std::string_view kMessage = "lgm: stopped by a signal. No unfinished output is left.\n";
   if (reports_signals) std::ignore = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  // mpirun kills every rank once one has died, so the others give the root time to tidy up and to report.
+  constexpr int kMillisecondsForRoot = 1000;
+  if (!reports_signals) ::poll(nullptr, 0, kMillisecondsForRoot);
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -118,7 +122,7 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
         if (fault) std::rethrow_exception(fault);
       });
       start_watchdog(cluster, timeout, watchdog);
-      ProgressPrinter printer(with_checkpoint && cluster.is_root());
+      ProgressPrinter printer(with_checkpoint && cluster.is_root(), arguments.value().has("quiet"));
       services::Context context{cluster, printer, services::threads_of(arguments.value())};
       reserve_blas_workspace(context.threads);
       status = command->run(context, arguments.value());

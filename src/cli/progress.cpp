@@ -16,8 +16,8 @@ std::string rough_duration(double seconds) {
 
 }  // namespace
 
-ProgressPrinter::ProgressPrinter(bool breaks_silence) {
-  if (breaks_silence) timer_ = std::jthread([this](const std::stop_token& stop) { break_silence(stop); });
+ProgressPrinter::ProgressPrinter(bool breaks_silence, bool is_quiet) : is_quiet_(is_quiet) {
+  if (breaks_silence && !is_quiet) timer_ = std::jthread([this](const std::stop_token& stop) { break_silence(stop); });
 }
 
 void ProgressPrinter::set_activity(std::string activity) {
@@ -57,10 +57,11 @@ void ProgressPrinter::on_start(const Run& run, bool is_streamed) {
   set_activity(fmt::format("in iteration {}", run.trajectory.size() + 1));
   tolerance_ = run.model.spec.solver.tolerance;
   const auto model = services::FittedModel::of(run);
-  print_message(fmt::format(
-      "{}{}\n{}", run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
-      run.comparison ? fmt::format("choosing among {} candidates", run.comparison->size()) : model->describe(),
-      model->describe_data(is_streamed)));
+  if (!is_quiet_)
+    print_message(fmt::format(
+        "{}{}\n{}", run.trajectory.empty() ? "" : fmt::format("resuming after iteration {}: ", run.trajectory.size()),
+        run.comparison ? fmt::format("choosing among {} candidates", run.comparison->size()) : model->describe(),
+        model->describe_data(is_streamed)));
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) < run.legs.back().threads) {
     print_warning(fmt::format("{} threads share {} core(s). Under mpirun, add --bind-to none.", run.legs.back().threads,
@@ -69,6 +70,7 @@ void ProgressPrinter::on_start(const Run& run, bool is_streamed) {
 }
 
 void ProgressPrinter::on_iteration(const Iteration& iteration, const std::string& stage, const Outlook& outlook) {
+  if (is_quiet_) return;
   constexpr std::size_t kMostRecent = 6;
   const double remaining = outlook.nats;
   set_activity(fmt::format("in iteration {}", iteration.iteration + 1));
@@ -101,7 +103,7 @@ void ProgressPrinter::on_iteration(const Iteration& iteration, const std::string
 
 void ProgressPrinter::on_note(const std::string& message) {
   stage_.clear();
-  print_message(message);
+  if (!is_quiet_) print_message(message);
 }
 
 }  // namespace lgm::cli

@@ -13,7 +13,8 @@ namespace lgm::cli {
 class ProgressPrinter final : public Observer {
  public:
   /// With `breaks_silence`, a thread of its own prints a line whenever nothing has been printed for some seconds.
-  explicit ProgressPrinter(bool breaks_silence);
+  /// With `is_quiet`, it prints only warnings.
+  ProgressPrinter(bool breaks_silence, bool is_quiet);
 
   void on_start(const Run& run, bool is_streamed) override;
   void on_iteration(const Iteration& iteration, const std::string& stage, const Outlook& outlook) override;
@@ -26,6 +27,7 @@ class ProgressPrinter final : public Observer {
   /// The seconds that the stage still needs, or NaN.
   double seconds_left(const Outlook& outlook);
 
+  bool is_quiet_;
   double tolerance_ = 0;
   std::string stage_;
   double first_remaining_ = 0;

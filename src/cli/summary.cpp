@@ -16,6 +16,7 @@ using Json = nlohmann::ordered_json;
 
 void add_parameters(const services::ModelSummary& model, Json& json) {
   for (const auto& [name, value] : model.hyperparameters) json["hyperparameters"][name] = value;
+  for (const Figure& figure : model.in_other_terms) json[figure.name] = figure.value;
   for (const CoefficientSummary& each : model.coefficients) {
     Json entry{{"name", each.name}, {"mean", each.mean}, {"sd", each.sd}, {"term", each.term}, {"kind", each.kind}};
     if (std::isfinite(each.dof)) entry["dof"] = each.dof;
@@ -97,6 +98,30 @@ void print_hyperparameters(const services::ModelSummary& model) {
   for (const auto& [name, value] : model.hyperparameters) fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
 }
 
+void print_fit(const Record& fit) {
+  if (!fit.has("scored_rows")) return;
+  Strings parts;
+  if (fit.has("risk_bayes")) parts.push_back(fmt::format("log loss {:.4g}", fit.number("risk_bayes")));
+  if (fit.has("rmse")) parts.push_back(fmt::format("RMSE {:.4g}", fit.number("rmse")));
+  if (fit.has("error_rate")) parts.push_back(fmt::format("error rate {:.1f}%", 100 * fit.number("error_rate")));
+  if (fit.has("coverage_90"))
+    parts.push_back(fmt::format("{:.1f}% inside their 90% intervals", 100 * fit.number("coverage_90")));
+  fmt::print("predicts    {}, on {} rows\n", fmt::join(parts, ", "), printable(fit.text("scored_rows")));
+}
+
+void print_estimates(const services::ModelSummary& model, const Spec& spec, Index most_coefficients) {
+  (spec.has_formula() ? print_terms : print_hyperparameters)(model);
+  for (const auto& [name, value, meaning] : model.in_other_terms) {
+    if (!spec.has_formula() || spec.likelihood.name != "gaussian")
+      fmt::print("({} is {:.6g}: {})\n", name, value, meaning);
+  }
+  if (!model.coefficients.empty()) print_coefficients(model.coefficients, most_coefficients);
+  if (model.posterior == "factorized")
+    fmt::print(
+        "\nq is factorized between the largest crossed groups. Its mean is exact, and its sds are a little small.\n");
+  if (const std::string note = note_on_spread(spec); !note.empty()) fmt::print("\n{}\n", note);
+}
+
 void print_topics(const services::ModelSummary& model, const std::string& corpus) {
   fmt::print("{}\n\ntopic  share  top words\n", corpus);
   for (std::size_t k = 0; k < model.topics.size(); ++k) {
@@ -152,9 +177,14 @@ Json Summary::as_json() const {
             {"certifiable", spec.solver.certifiable},
             {"posterior", has_intervals},
             {"note", note_on_spread(spec)},
-            {"warnings", warnings()}};
+            {"warnings", warnings()},
+            {"fit", Json()}};
   if (!spec.data.test.empty()) {
     json["test"] = {{"risk_bayes", last.test.bayes}, {"risk_gibbs", last.test.gibbs}, {"risk_2a", last.test.two_a}};
+  }
+  for (const auto& [name, value] : run.fit.values()) {
+    if (const auto* number = std::get_if<double>(value.get())) json["fit"][name] = *number;
+    if (const auto* text = std::get_if<std::string>(value.get())) json["fit"][name] = *text;
   }
   if (spec.has_formula()) json["formula"] = spec.glm.formula;
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
@@ -172,29 +202,29 @@ void Summary::print(bool json, Index most_coefficients) const {
   if (run.comparison) print_comparison(*run.comparison);
   fmt::print("{}\n", printable(fitted_->describe()));
   if (spec.has_formula()) fmt::print("formula     {}\n", printable(spec.glm.formula));
-  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n{}", name_of(run.status), last.iteration,
-             last.passes, run.rows, describe_times(run));
-  if (!run.trajectory.empty())
-    fmt::print("objective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
-               run.regularizer);
+  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n", name_of(run.status), last.iteration,
+             last.passes, run.rows);
+  print_fit(run.fit);
   if (!std::isnan(run.evidence))
     fmt::print("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
     fmt::print("REML        log likelihood {:.10g}\n", run.evidence + model_.to_restricted_likelihood);
   if (spec.solver.certifiable && model_.topics.empty())
     fmt::print("rows        a tenth chose the standardisation and the hyperparameters, and the others q\n");
+  fmt::print("\n");
+  if (run.trajectory.empty()) return fmt::print("Nothing has been estimated yet.\n\n{}", describe_times(run));
+  if (model_.topics.empty()) {
+    print_estimates(model_, spec, most_coefficients);
+  } else {
+    print_topics(model_, fitted_->describe_data(false));
+  }
+  fmt::print("\nobjective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
+             run.regularizer);
   if (!spec.data.test.empty()) {
     fmt::print("test risks  bayes {:.6g}, gibbs {:.6g}, 2a {:.6g} at the last iteration\n", last.test.bayes,
                last.test.gibbs, last.test.two_a);
   }
-  fmt::print("\n");
-  if (!model_.topics.empty()) return print_topics(model_, fitted_->describe_data(false));
-  (spec.has_formula() ? print_terms : print_hyperparameters)(model_);
-  if (!model_.coefficients.empty()) print_coefficients(model_.coefficients, most_coefficients);
-  if (model_.posterior == "factorized")
-    fmt::print(
-        "\nq is factorized between the largest crossed groups. Its mean is exact, and its sds are a little small.\n");
-  if (const std::string note = note_on_spread(spec); !note.empty()) fmt::print("\n{}\n", note);
+  fmt::print("{}", describe_times(run));
 }
 
 }  // namespace lgm::cli

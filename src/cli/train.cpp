@@ -55,6 +55,7 @@ std::vector<OptionGroup> with_output_options(std::vector<OptionGroup> groups, bo
                 {{"out", "RUN.h5", "the run file: checkpoint, model and record in one"},
                  {"config", "FILE", "options as lines of `name = value`; the command line overrides them"}});
   }
+  last.push_back({"quiet", "", "print no progress; warnings, errors and the summary remain"});
   last.push_back(kJsonOption);
   return groups;
 }

@@ -43,6 +43,13 @@ struct ParameterBounds {
   void append(Index count, double lowest, double highest, double typical_change);
 
   [[nodiscard]] bool has_free_entry() const { return (scale.array() > 0).any(); }
+  /// Whether entry j is free, and has run into its bound.
+  [[nodiscard]] bool is_at_lower(Index j, double value) const {
+    return scale[j] > 0 && std::abs(value - lower[j]) < 1e-3;
+  }
+  [[nodiscard]] bool is_at_upper(Index j, double value) const {
+    return scale[j] > 0 && std::abs(value - upper[j]) < 1e-3;
+  }
   [[nodiscard]] Vector clip(const Vector& theta) const { return theta.cwiseMax(lower).cwiseMin(upper); }
 };
 

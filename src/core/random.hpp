@@ -19,7 +19,8 @@ enum class Purpose : std::uint64_t {
   points,
   topics,
   prior_rows,
-  folds
+  folds,
+  starts
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

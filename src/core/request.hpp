@@ -16,6 +16,7 @@ enum class Output {
   all_gradients,   ///< Those, and the gradient in theta.
   risks,           ///< The three risks alone.
   total_variance,  ///< For predictions, which need only f's total variance. A panel may report it all as conditional.
+  scores,          ///< The risks, the squared error and the hits.
 };
 
 /// Selects minibatch `number`, of about `rows` random rows, whose sums are scaled up to the whole set. If `rows` is 0,
@@ -77,6 +78,8 @@ struct Evaluation {
   Curvature mean_curvature;  ///< B = sum max(h, 0) aa'
   Vector theta_gradient;     ///< d loss / d theta at a fixed whitened q.
   Risks risks;
+  double squared_error = kNaN;  ///< That of the predictive mean, for each row.
+  double hits = kNaN;   ///< The share of rows whose label is the likelier one, or whose target is in its 90% interval.
   double rounding = 0;  ///< About how far single precision has moved the loss.
 
   [[nodiscard]] bool is_finite() const {

@@ -96,6 +96,10 @@ struct GpSpec {
   std::optional<double> lengthscale;
   std::optional<double> kernel_variance;
   double jitter = 1e-6;
+  // These two are set if no option gives the inducing inputs, or the jitter. Small data then gets an exact GP.
+  bool picks_inducing = false;
+  bool picks_jitter = false;
+  bool resizes = false;          ///< Whether --init is given with --inducing.
   bool shares_features = false;  ///< `select` sets it if other candidates' kernels use columns that this one does not.
 
   [[nodiscard]] bool starts_from_first_rows() const { return inducing_init == "first"; }

@@ -16,12 +16,16 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
                       const Strings& paths) {
   if (found.size() > 2) {
     std::ranges::stable_sort(found, std::greater(), &Level::rows);
+    const bool is_a_slip = found[2].rows == 1 || 100 * found[2].rows < found[1].rows;
     const Level& odd = *std::ranges::min_element(found.begin() + 2, found.end(), {}, &Level::first);
     refuse(
         "{}: column '{}' is {}, but {} needs two labels, and the commonest are {} and {}.\n"
-        "Correct the row, or choose another likelihood. For successes out of trials, use --trials or cbind().",
+        "{} For successes out of trials, use --trials or cbind().",
         odd.first.describe(paths), column.name, quoted_field(odd.name), column.required_by, quoted_field(found[0].name),
-        quoted_field(found[1].name));
+        quoted_field(found[1].name),
+        is_a_slip ? "Correct the row."
+                  : fmt::format("It has {} classes. Make a column that tells one class from the rest, and fit that.",
+                                found.size()));
   }
   Strings labels;
   for (const Level& level : found) labels.push_back(level.name);

@@ -102,6 +102,21 @@ Strings describe_missing(Cluster& cluster, const Input& input, const Schema& sch
                       dropped > 0 ? fmt::format(" Rows dropped: {}.", dropped) : "")};
 }
 
+Strings describe_far_values(Cluster& cluster, const Input& input, const Schema& schema, const RowChecker& checker) {
+  std::vector<std::uint64_t> counts = checker.far_counts();
+  cluster.sum(counts);
+  const auto worst = std::ranges::max_element(counts);
+  if (worst == counts.end() || *worst == 0) return {};
+  const Column& column = schema.columns[worst - counts.begin()];
+  const auto others = std::ssize(counts) - std::ranges::count(counts, 0U) - 1;
+  return {fmt::format(
+      "{}: in {} row{}, column '{}'{} lies far outside its training values, which span {:.6g} to {:.6g}{}.\n"
+      "Those predictions are extrapolations. Check the units, or train on rows that cover them.",
+      input.paths[0], *worst, *worst == 1 ? "" : "s", column.name,
+      others > 0 ? fmt::format(", like {} more,", others) : "", column.least, column.most,
+      column.domain == Domain::time ? " days since 1970" : "")};
+}
+
 Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, Cells& cells, Scan found) {
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (schema.columns[c].has_levels()) cells.levels(c).recode(schema.columns[c], found.held.dense[c]);
@@ -141,7 +156,13 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
     rows += extent.rows_kept;
     rows_read += extent.rows_read;
   }
+  std::uint64_t weightless = checker.weightless_rows();
+  cluster.sum(std::span(&weightless, 1));
+  rows_read -= static_cast<Index>(weightless);
   cluster.together([&] {
+    if (rows_read == 0 && weightless > 0)
+      refuse("{}: column '{}' gives every row the weight 0.", input.paths[0],
+             schema.columns[schema.find(Role::weight).value()].name);
     if (rows == 0 && use != Use::predicting) refuse("{}: there is no complete row below the header.", input.paths[0]);
   });
 
@@ -150,6 +171,7 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   const auto warn = [&](Strings more) { std::ranges::move(more, std::back_inserter(loaded.warnings)); };
   if (cluster.is_root() && input.table == nullptr) warn(warn_of_repeats(input.paths));
   warn(describe_missing(cluster, input, schema, checker, rows_read - rows));
+  if (use == Use::predicting) warn(describe_far_values(cluster, input, schema, checker));
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (!schema.columns[c].has_levels()) continue;
     const std::vector<Level> levels = cells.levels(c).on_all_ranks(cluster);
@@ -213,13 +235,15 @@ Strings names_of_tables(const Cluster& cluster) {
 }
 
 Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, bool real_target, Schema& schema) {
+  schema.skips_weightless_rows();
   Loaded loaded = read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
     return choose_levels(schema.columns[c], found, spec.data.positive, input.paths);
   });
   if (spec.solver.certifiable) {
     measure_on_prior_rows(cluster, spec, real_target, schema, loaded.shard);
   } else {
-    measure_columns(cluster, loaded.shard, spec, real_target, schema);
+    std::ranges::move(measure_columns(cluster, loaded.shard, spec, real_target, schema),
+                      std::back_inserter(loaded.warnings));
   }
   Strings constant;
   for (const Index c : schema.features()) {

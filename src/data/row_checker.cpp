@@ -27,7 +27,23 @@ RowChecker::RowChecker(Cells& cells, Missing missing)
       missing_(missing),
       target_(schema_.find(Role::target)),
       trials_(schema_.find(Role::trials)),
-      missing_counts_(schema_.columns.size()) {}
+      weights_(schema_.find(Role::weight)),
+      missing_counts_(schema_.columns.size()),
+      far_counts_(schema_.columns.size()) {
+  if (weights_ && (cells.use() == Use::predicting || !schema_.columns[*weights_].skips_zeros)) weights_.reset();
+}
+
+/// Far means beyond the training range by over half of its width.
+void RowChecker::count_far_values(const Columns& columns) {
+  for (std::size_t c = 0; c < columns.dense.size(); ++c) {
+    const Column& column = schema_.columns[c];
+    const double width = column.most - column.least;
+    if (column.role != Role::feature || width == 0) continue;
+    far_counts_[c] += std::ranges::count_if(columns.dense[c], [width, middle = column.least + width / 2](double value) {
+      return std::abs(value - middle) > width;
+    });
+  }
+}
 
 std::vector<Index> RowChecker::suspects(const Columns& columns) const {
   std::vector<bool> is_suspect(columns.rows);
@@ -42,7 +58,8 @@ std::vector<Index> RowChecker::suspects(const Columns& columns) const {
   }
   std::vector<Index> rows;
   for (Index i = 0; i < columns.rows; ++i) {
-    if (is_suspect[i] || (target_ && trials_ && columns.dense[*target_][i] > columns.dense[*trials_][i]))
+    if (is_suspect[i] || (weights_ && columns.dense[*weights_][i] == 0) ||
+        (target_ && trials_ && columns.dense[*target_][i] > columns.dense[*trials_][i]))
       rows.push_back(i);
   }
   return rows;
@@ -52,6 +69,10 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
   const Place place = chunk.place(row);
   const bool is_predicting = cells_.use() == Use::predicting;
   auto& dense = chunk.columns.dense;
+  if (weights_ && dense[*weights_][row] == 0) {
+    ++weightless_rows_;
+    return false;
+  }
   bool stays = true;
   for (Index c = 0; c < std::ssize(dense); ++c) {
     const Column& column = schema_.columns[c];
@@ -100,6 +121,7 @@ void RowChecker::check(Chunk& chunk) {
     }
   }
   columns.rearrange(kept);
+  if (cells_.use() == Use::predicting) count_far_values(columns);
   if (target_ && !has_target_)
     has_target_ = std::ranges::any_of(columns.dense[*target_], [](double value) { return !std::isnan(value); });
 }

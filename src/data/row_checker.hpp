@@ -6,7 +6,8 @@
 namespace lgm {
 
 /// Checks a chunk's values against their columns' domains, and applies --missing. Under `impute` a numeric feature
-/// stays NaN for now, a category becomes "(missing)", and anything else drops the row. Predicting drops no row.
+/// stays NaN for now, a category becomes "(missing)", and anything else drops the row. A row of weight 0
+/// is dropped whatever else it holds. Predicting drops no row.
 class RowChecker {
  public:
   RowChecker(Cells& cells, Missing missing);
@@ -15,6 +16,9 @@ class RowChecker {
   void check(Chunk& chunk);
   /// The number of missing values in each column.
   [[nodiscard]] const std::vector<std::uint64_t>& missing_counts() const { return missing_counts_; }
+  [[nodiscard]] std::uint64_t weightless_rows() const { return weightless_rows_; }
+  /// In predicting, the number of values in each column that lie far outside the training rows.
+  [[nodiscard]] const std::vector<std::uint64_t>& far_counts() const { return far_counts_; }
   /// Whether any row so far had its target.
   [[nodiscard]] bool has_target() const { return has_target_; }
 
@@ -23,13 +27,17 @@ class RowChecker {
   [[nodiscard]] std::vector<Index> suspects(const Columns& columns) const;
   /// Refuses an invalid value in the row, applies --missing, and returns whether the row is kept.
   bool inspect(Chunk& chunk, Index row);
+  void count_far_values(const Columns& columns);
 
   Cells& cells_;
   const Schema& schema_;
   Missing missing_;
   std::optional<Index> target_;
   std::optional<Index> trials_;
+  std::optional<Index> weights_;  ///< It is set if rows of weight 0 are dropped.
   std::vector<std::uint64_t> missing_counts_;
+  std::vector<std::uint64_t> far_counts_;
+  std::uint64_t weightless_rows_ = 0;
   bool has_target_ = false;
 };
 

@@ -25,7 +25,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::label, "label"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
-                                                centre, scale, expression, is_optional, is_closed, graph, edges)
+                                                centre, scale, expression, is_optional, is_closed, graph, edges, least,
+                                                most, skips_zeros)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 

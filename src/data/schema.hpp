@@ -27,6 +27,12 @@ struct Column {
   // any offset.
   double mean = 0;
   double sd = 0;
+  // The range of a feature's training values. Older files have 0 for both.
+  double least = 0;
+  double most = 0;
+  /// For weights: whether reading drops the rows of weight 0. The first release kept them, and counted them in a run's
+  /// fingerprint.
+  bool skips_zeros = false;
   // A model sees (value - centre) / scale.
   double centre = 0;
   double scale = 1;
@@ -70,6 +76,10 @@ struct Schema {
   [[nodiscard]] const Column& target() const;
   /// Indices into `columns`.
   [[nodiscard]] std::vector<Index> features() const;
+
+  void skips_weightless_rows() {
+    if (const std::optional<Index> weights = find(Role::weight)) columns[*weights].skips_zeros = true;
+  }
 
   [[nodiscard]] Record save() const;
   static Schema load(const Record& record);

@@ -20,21 +20,18 @@ class MeasuredColumns {
     }
   }
 
-  /// `visit(k, values, weights)` is for columns[k]. Returns whether any row of this rank has a weight.
+  /// `visit(k, values, weights)` is for columns[k].
   template <class Visit>
-  bool run(Cluster& cluster, const Shard& shard, Visit visit) const {
+  void run(Cluster& cluster, const Shard& shard, Visit visit) const {
     const std::vector<double> ones(shard.blocks.block_rows, 1);
-    bool has_weight = false;
     cluster.together([&] {
       shard.each_block([&](const Rows& rows, Index /*first_row*/) {
         const ConstSpan weights(weight_ ? rows.column(*weight_) : ones.data(), rows.count());
-        has_weight = has_weight || std::ranges::max(weights) > 0;
         for (std::size_t k = 0; k < columns.size(); ++k) {
           visit(k, columns[k] == target_ ? targets(rows).data() : rows.column(columns[k]), weights);
         }
       });
     });
-    return has_weight;
   }
 
   std::vector<Index> columns;
@@ -56,69 +53,175 @@ class MeasuredColumns {
   std::optional<Index> offset_;
 };
 
-/// Adds to `sums` the weighted sum of term(value), and the weight, over the values that are not missing.
+/// The values of a column that count. A missing value is in no window.
+struct ValueWindow {
+  double least = -kInfinity;
+  double most = kInfinity;
+
+  [[nodiscard]] bool has(double value) const { return value >= least && value <= most; }
+};
+
+/// Adds to `sums` the weighted sum of term(value), and the weight, over the values in the window.
 template <class Term>
-void add_block(const double* values, ConstSpan weights, Term term, Sums sums) {
+void add_block(const double* values, ConstSpan weights, ValueWindow window, Term term, Sums sums) {
   const auto sum_of = [=](auto of) {
     return simd::sum(std::ssize(weights), [=](Index i) {
       const double weighted = weights[i] * of(values[i]);
-      return std::isnan(values[i]) ? 0 : weighted;
+      const double unless_low = values[i] >= window.least ? weighted : 0;
+      return values[i] <= window.most ? unless_low : 0;
     });
   };
   sums[0].add(sum_of(term));
   sums[1].add(sum_of([](double /*value*/) { return 1.0; }));
 }
 
-}  // namespace
+struct ColumnMoments {
+  ValueWindow range;
+  double mean = 0;
+  double sd = 0;
+  ValueWindow core;            ///< It reaches half as far from the mean as the farthest value.
+  bool has_heavy_rim = false;  ///< Whether the few values outside the core make nearly all the variance.
+};
 
-void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema) {
-  const MeasuredColumns measured(spec, schema, real_target);
-  const std::size_t count = measured.columns.size();
-  std::vector<ExactSum> sums(2 * count);
+std::vector<ColumnMoments> moments_within(Cluster& cluster, const Shard& shard, const MeasuredColumns& measured,
+                                          const std::vector<ValueWindow>& windows) {
+  constexpr double kLargestRim =
+      0.06;  // It is a share of the rows, and the core has at most that share of the variance.
+  const std::size_t count = windows.size();
+  std::vector<ExactSum> sums(4 * count);
   std::vector<double> extremes(2 * count, -kInfinity);  // The largest, and minus the least.
-  const bool has_weight = measured.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
-    add_block(values, weights, std::identity(), std::span(sums).subspan(2 * k));
+  measured.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
+    const ValueWindow window = windows[k];
+    add_block(values, weights, window, std::identity(), std::span(sums).subspan(4 * k));
     double largest = extremes[2 * k];
     double minus_least = extremes[2 * k + 1];
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      if (weights[i] == 0) continue;
+      if (weights[i] == 0 || !window.has(values[i])) continue;
       largest = std::max(largest, values[i]);
       minus_least = std::max(minus_least, -values[i]);
     }
     extremes[2 * k] = largest;
     extremes[2 * k + 1] = minus_least;
   });
-  extremes.push_back(has_weight ? 1 : 0);
   cluster.maximum(extremes);
   cluster.sum(sums);
-  cluster.together([&] {
-    if (extremes.back() == 0)
-      refuse("{}: column '{}' gives every row the weight 0.", spec.data.name(), spec.data.weights);
-  });
-  const auto mean_at = [&](std::size_t k) { return sums[2 * k].value() / sums[2 * k + 1].value(); };
-  for (std::size_t k = 0; k < count; ++k) schema.columns[measured.columns[k]].mean = mean_at(k);
+  std::vector<ColumnMoments> all(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    ColumnMoments& each = all[k];
+    each.range =
+        std::isfinite(extremes[2 * k]) ? ValueWindow{-extremes[2 * k + 1], extremes[2 * k]} : ValueWindow{0, 0};
+    each.mean = sums[4 * k].value() / sums[4 * k + 1].value();
+    const double reach = std::max(each.range.most - each.mean, each.mean - each.range.least) / 2;
+    each.core = {std::max(each.range.least, each.mean - reach), std::min(each.range.most, each.mean + reach)};
+  }
 
   sums.assign(sums.size(), {});
   measured.run(cluster, shard, [&](std::size_t k, const double* values, ConstSpan weights) {
-    const double mean = schema.columns[measured.columns[k]].mean;
-    add_block(
-        values, weights, [=](double x) { return square(x - mean); }, std::span(sums).subspan(2 * k));
+    const auto squared = [mean = all[k].mean](double x) { return square(x - mean); };
+    add_block(values, weights, windows[k], squared, std::span(sums).subspan(4 * k));
+    add_block(values, weights, all[k].core, squared, std::span(sums).subspan(4 * k + 2));
   });
   cluster.sum(sums);
+  for (std::size_t k = 0; k < count; ++k) {
+    ColumnMoments& each = all[k];
+    // A constant column is recognised by its range, since its computed sd can be rounding error, and not 0.
+    if (each.range.most <= each.range.least) {
+      each.mean = each.range.most;
+      continue;
+    }
+    const double squares = sums[4 * k].value();
+    const double weight = sums[4 * k + 1].value();
+    each.sd = std::sqrt(squares / weight);
+    const bool is_indicator = each.range.least == 0 && each.range.most == 1;
+    each.has_heavy_rim = !is_indicator && sums[4 * k + 2].value() < kLargestRim * squares &&
+                         sums[4 * k + 3].value() > (1 - kLargestRim) * weight;
+  }
+  return all;
+}
+
+/// Peels the rims off each column that `may_peel`, and takes the moments of what is left if its sd is far smaller.
+std::vector<ColumnMoments> without_wild_values(Cluster& cluster, const Shard& shard, const MeasuredColumns& measured,
+                                               const std::vector<ColumnMoments>& whole,
+                                               const std::vector<bool>& may_peel) {
+  constexpr int kMostRims = 4;
+  constexpr double kWildFactor = 20;
+  std::vector<ColumnMoments> robust = whole;
+  std::vector<ColumnMoments> inner = whole;
+  std::vector<ValueWindow> windows(whole.size());
+  for (int rim = 0; rim < kMostRims; ++rim) {
+    bool has_peeled = false;
+    for (std::size_t k = 0; k < whole.size(); ++k) {
+      if (!may_peel[k] || !inner[k].has_heavy_rim) continue;
+      windows[k] = inner[k].core;
+      has_peeled = true;
+    }
+    if (!has_peeled) break;
+    inner = moments_within(cluster, shard, measured, windows);
+    for (std::size_t k = 0; k < whole.size(); ++k) {
+      if (inner[k].sd > 0 && kWildFactor * inner[k].sd < whole[k].sd) robust[k] = inner[k];
+    }
+  }
+  return robust;
+}
+
+}  // namespace
+
+Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema) {
+  const MeasuredColumns measured(spec, schema, real_target);
+  const std::size_t count = measured.columns.size();
+  // A gaussian likelihood must explain a wild target, and a formula's terms scale their own inputs.
+  std::vector<bool> may_peel;
+  for (const Index c : measured.columns)
+    may_peel.push_back(schema.columns[c].role == Role::target ? spec.likelihood.name == "student-t"
+                                                              : !spec.has_formula());
+  const std::vector<ColumnMoments> whole = moments_within(cluster, shard, measured, std::vector<ValueWindow>(count));
+  const std::vector<ColumnMoments> robust = without_wild_values(cluster, shard, measured, whole, may_peel);
   // Centring would give a GLM the intercept that --no-intercept takes away.
   const bool centred = spec.intercept || spec.model != ModelKind::glm;
+  Strings warnings;
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[measured.columns[k]];
+    column.mean = robust[k].mean;
     if (column.role == Role::target && !real_target) continue;
-    // A constant column is recognised by its range, since its computed sd can be rounding error, and not 0.
-    const bool is_constant = extremes[2 * k] <= -extremes[2 * k + 1];
-    if (is_constant) column.mean = std::isfinite(extremes[2 * k]) ? extremes[2 * k] : 0;
-    column.sd = is_constant ? 0 : std::sqrt(mean_at(k));
-    // A formula's terms scale their own inputs.
+    column.sd = robust[k].sd;
+    column.least = whole[k].range.least;
+    column.most = whole[k].range.most;
+    if (robust[k].sd != whole[k].sd && column.role == Role::feature) {
+      warnings.push_back(
+          fmt::format("{}: column '{}' has the value {:g}, and nearly all others lie from {:.4g} to {:.4g}. Only those "
+                      "set its scale.\n"
+                      "If it stands for a missing value, name it in --na-values.",
+                      spec.data.name(), column.name,
+                      column.most - column.mean > column.mean - column.least ? column.most : column.least,
+                      robust[k].range.least, robust[k].range.most));
+    }
     if (!spec.data.standardize || (spec.has_formula() && column.role == Role::feature)) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
     column.scale = size > 0 ? size : 1;
+  }
+  return warnings;
+}
+
+void widen_ranges(Cluster& cluster, const Shard& shard, Schema& schema) {
+  std::vector<Index> numeric = schema.features();
+  std::erase_if(numeric, [&](Index c) { return schema.columns[c].has_levels(); });
+  std::vector<double> extremes(2 * numeric.size(), -kInfinity);  // The largest, and minus the least.
+  cluster.together([&] {
+    shard.each_block([&](const Rows& rows, Index /*first_row*/) {
+      for (std::size_t k = 0; k < numeric.size(); ++k) {
+        const auto [least, most] = std::ranges::minmax(ConstSpan(rows.column(numeric[k]), rows.count()));
+        extremes[2 * k] = std::max(extremes[2 * k], most);
+        extremes[2 * k + 1] = std::max(extremes[2 * k + 1], -least);
+      }
+    });
+  });
+  cluster.maximum(extremes);
+  for (std::size_t k = 0; k < numeric.size(); ++k) {
+    Column& column = schema.columns[numeric[k]];
+    if (column.least == column.most) column.least = column.most = column.mean;
+    column.most = std::max(column.most, column.centre + column.scale * extremes[2 * k]);
+    column.least = std::min(column.least, column.centre - column.scale * extremes[2 * k + 1]);
   }
 }
 

@@ -7,9 +7,13 @@
 
 namespace lgm {
 
-/// Sets each numeric column's mean, sd, centre and scale from a shard that is still in the data's own units.
+/// Sets each numeric column's range, mean, sd, centre and scale from a shard that is still in the data's own units.
 /// `real_target`: whether the latent function is on the target's scale, so that the target is standardised too.
-void measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema);
+/// A few wild values are left out of the mean and the sd, and the result has a warning for each such column.
+Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema);
+
+/// Extends the features' ranges to the rows of a standardised shard.
+void widen_ranges(Cluster& cluster, const Shard& shard, Schema& schema);
 
 /// Standardises the numeric features in place. With `impute`, a missing one first becomes the training mean.
 void standardize_features(const Schema& schema, bool impute, Shard& shard);

@@ -2,6 +2,7 @@
 
 #include "model/glm/glm.hpp"
 #include "model/gp/gp.hpp"
+#include "model/gp/set_up.hpp"
 
 namespace lgm {
 

@@ -67,6 +67,14 @@ class Latent {
   [[nodiscard]] virtual bool has_full_curvature(CovarianceForm form) const = 0;
 
   [[nodiscard]] virtual ParameterBounds bounds(const Vector& theta) const = 0;
+  /// The least noise variance, as a share of the target's. With a conditional variance, f can interpolate.
+  [[nodiscard]] virtual double noise_floor(Objective objective) const {
+    return !has_conditional_variance() ? 0 : (is_predictive(objective) ? 1e-4 : 1e-6);
+  }
+  /// Returns minus the log prior of theta, and adds its gradient.
+  virtual double theta_penalty(const Vector& /*theta*/, Span /*gradient*/) const { return 0; }
+  /// A part that theta has switched off gets no gradient to switch it on. These thetas each try one such part again.
+  [[nodiscard]] virtual std::vector<Vector> revivals(const Vector& /*theta*/) const { return {}; }
   /// How many of the numbers that define the prior were learned from the data, or started at a value taken from it.
   [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
   /// Sets the entries of theta that the spec gives, such as --prior-sd, which `select` may vary between fits.
@@ -87,7 +95,7 @@ class Latent {
   [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {
     return std::nullopt;
   }
-  /// Numerical trouble that the user should know of.
+  /// Bounds and numerical trouble that the user should know of.
   [[nodiscard]] virtual Strings warnings(const Point& /*point*/) const { return {}; }
   /// Arrays for the readers of a run file.
   [[nodiscard]] virtual Record describe(const Point& point) const = 0;

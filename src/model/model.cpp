@@ -2,9 +2,12 @@
 
 #include <numeric>
 
+#include "core/error.hpp"
 #include "core/random.hpp"
 #include "core/tiles.hpp"
 #include "model/additive/additive.hpp"
+#include "model/gp/inducing.hpp"
+#include "model/gp/set_up.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -147,7 +150,7 @@ Model::Model(Spec spec, Schema schema, const Record& structure)
 
 std::vector<Index> Model::rows_to_sample(const Spec& spec, Index rows) {
   const bool is_gp = spec.model == ModelKind::gp;
-  const Index count = std::min(rows, std::max<Index>(4096, is_gp ? 16 * spec.gp.inducing : 0));
+  const Index count = std::min(rows, is_gp ? gp_sample_rows(spec) : Index{4096});
   std::vector<Index> wanted(count);
   std::iota(wanted.begin(), wanted.end(), 0);
   if (count == rows) return wanted;
@@ -165,6 +168,16 @@ Setup Model::set_up(const Spec& spec, const Schema& schema, const Rows& sample) 
   return setup;
 }
 
+Setup Model::adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier) {
+  if (spec.model != ModelKind::gp) return earlier;
+  Vector& theta = earlier.start.theta;
+  const Vector parameters = theta.head(Observation::starting_parameters(spec, schema).size());
+  theta = theta.tail(theta.size() - parameters.size()).eval();
+  Setup setup = adapt_gp(spec, schema, sample, earlier);
+  setup.start.theta = joined(parameters, setup.start.theta);
+  return setup;
+}
+
 Observation Model::observation(const Point& point) const {
   return {spec_, schema_, observation_part_.of(entries(point.theta))};
 }
@@ -177,15 +190,27 @@ Point Model::latent_point(Point point) const {
 }
 
 ParameterBounds Model::bounds(const Vector& theta, Objective objective) const {
-  // A GP's noise needs a floor, because a GP can interpolate, and under `direct` can trade all the noise for latent
-  // variance.
-  const double noise_floor = !latent_->has_conditional_variance() ? 0 : (is_predictive(objective) ? 1e-4 : 1e-6);
-  ParameterBounds bounds = Observation::bounds(spec_, schema_, noise_floor);
+  ParameterBounds bounds = Observation::bounds(spec_, schema_, latent_->noise_floor(objective));
   bounds.append(latent_->bounds(latent_part(theta)));
   // Widen the bounds to include a starting value that the user chose outside them.
   bounds.lower = bounds.lower.cwiseMin(theta);
   bounds.upper = bounds.upper.cwiseMax(theta);
   return bounds;
+}
+
+double Model::theta_penalty(const Vector& theta, Vector& gradient) const {
+  return latent_->theta_penalty(latent_part(theta), entries(gradient).subspan(observation_part_.size));
+}
+
+std::vector<Vector> Model::revivals(const Vector& theta) const {
+  const ParameterBounds limits = bounds(theta, Objective::elbo);
+  std::vector<Vector> all;
+  for (const Vector& own : latent_->revivals(latent_part(theta))) {
+    const Vector wanted = limits.clip(joined(theta.head(observation_part_.size), own));
+    Vector revived = (limits.scale.array() > 0).select(wanted, theta);
+    if (revived != theta) all.push_back(std::move(revived));
+  }
+  return all;
 }
 
 Index Model::numbers_from_data(const Vector& theta) const {
@@ -221,6 +246,26 @@ std::vector<Hyperparameter> Model::hyperparameters(const Point& point) const {
   std::vector<Hyperparameter> named = seen.hyperparameters();
   std::ranges::move(latent_->hyperparameters(latent_point(point), seen.warp()), std::back_inserter(named));
   return named;
+}
+
+Strings Model::warnings(const Point& point) const {
+  Strings all = latent_->warnings(latent_point(point));
+  const ParameterBounds limits = Observation::bounds(spec_, schema_, latent_->noise_floor(Objective::elbo));
+  const LikelihoodKind& kind = likelihood_named(spec_.likelihood.name);
+  for (Index j = 0; j < std::ssize(kind.parameters); ++j) {
+    const std::string& name = kind.parameters[j].name;
+    const bool is_low = limits.is_at_lower(j, point.theta[j]);
+    if (!is_low && !limits.is_at_upper(j, point.theta[j])) continue;
+    // Only a GP that is held back by its inducing inputs gains from less noise than its floor.
+    if (name == "noise_variance" && is_low && latent_->noise_floor(Objective::elbo) < 1e-12) continue;
+    std::string remedy = "Look for wild or tied values of the target, or try another --likelihood";
+    if (name == "noise_variance" && is_low)
+      remedy = "For data without noise, give --inducing as many as there are rows";
+    if (name == "dof" && !is_low) remedy = "--likelihood gaussian fits as well";
+    if (kind.is_discrete() && !is_low) remedy = "--likelihood poisson fits as well";
+    all.push_back(fmt::format("{} ended at its {} bound. {}.", name, is_low ? "lower" : "upper", remedy));
+  }
+  return all;
 }
 
 std::optional<Coefficients> Model::coefficients(const Point& point) const {

@@ -18,6 +18,9 @@ class Model {
   static std::vector<Index> rows_to_sample(const Spec& spec, Index rows);
   static Setup set_up(const Spec& spec, const Schema& schema, const Rows& sample);
 
+  /// For --init: `earlier` as it suits the new rows and options.
+  static Setup adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier);
+
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] const Latent& latent() const { return *latent_; }
@@ -26,6 +29,9 @@ class Model {
   [[nodiscard]] Point latent_point(Point point) const;
 
   [[nodiscard]] ParameterBounds bounds(const Vector& theta, Objective objective) const;
+  /// These two are as in Latent. No revival moves a fixed entry, or leaves the bounds.
+  double theta_penalty(const Vector& theta, Vector& gradient) const;
+  [[nodiscard]] std::vector<Vector> revivals(const Vector& theta) const;
   /// Latent::numbers_from_data, plus the count for the observation model.
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const;
   [[nodiscard]] Point transport(Point point, const Vector& theta) const;
@@ -37,6 +43,8 @@ class Model {
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point) const;
   [[nodiscard]] std::optional<Coefficients> coefficients(const Point& point) const;
+  /// Latent::warnings, and those on the bounds of the likelihood's parameters.
+  [[nodiscard]] Strings warnings(const Point& point) const;
 
  private:
   [[nodiscard]] Vector latent_part(const Vector& theta) const;

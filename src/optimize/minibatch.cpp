@@ -63,12 +63,7 @@ Iterate Minibatch::fit_to_batch(const Batch& batch, Point point, ObjectiveFuncti
   problem.batch = batch;
   problem.eta *= std::min(1.0, static_cast<double>(batch.rows) / static_cast<double>(training_rows_));
   problem.tolerance = kStartTolerance * static_cast<double>(training_rows_);
-  const NaturalGradient solver(problem);
-  NaturalGradient::Memory memory;
-  Iterate iterate = solver.initialize(std::move(point), memory, function);
-  for (bool moving = iterate.at.is_finite(); moving;)
-    moving = solver.advance(iterate, memory, function) == Progress::moving;
-  return iterate;
+  return NaturalGradient(problem).solve(std::move(point), function);
 }
 
 Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
@@ -114,6 +109,7 @@ void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& 
     if (!std::isfinite(found)) {
       latest = {iterate.point, std::move(latest.hessian)};
       ++memory.slowdowns;
+      ++memory.failures;
     }
     loss += std::isfinite(found) ? found : iterate.at.loss;
     move_towards(iterate.point, latest.point, (kRate.averaging + 1) / (kRate.averaging + age));
@@ -192,6 +188,7 @@ Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction&
   iterate.validation_loss = memory.least_scores->minCoeff();
   iterate.eta = memory.eta = memory.best_eta;
   iterate.regularizer = present_problem(memory).regularizer(iterate.point);
+  if (memory.failures >= kRate.most_slowdowns) return Progress::stalled;
   if (!is_predictive(problem_.loss.objective)) return Progress::converged;
   memory.latest = {memory.best, std::move(memory.latest.hessian)};
   memory.steps = memory.best_steps;

@@ -11,6 +11,7 @@ struct MinibatchMemory {
   Index steps = 0;
   Index batch_rows = 0;
   Index slowdowns = 0;  ///< How often the rate has been halved.
+  Index failures = 0;   ///< How many of those times a batch's loss was not finite.
   Index next_review = 0;
   Index next_precision_check = 0;
   bool is_rough = false;
@@ -30,6 +31,7 @@ struct MinibatchMemory {
     visit("steps", self.steps);
     visit("batch_rows", self.batch_rows);
     visit("slowdowns", self.slowdowns);
+    visit("failures", self.failures);
     visit("next_review", self.next_review);
     visit("next_precision_check", self.next_precision_check);
     visit("is_rough", self.is_rough);

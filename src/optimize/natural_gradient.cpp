@@ -98,6 +98,16 @@ Iterate NaturalGradient::initialize(Point point, Memory& memory, ObjectiveFuncti
   return iterate;
 }
 
+Iterate NaturalGradient::solve(Point point, ObjectiveFunction& function) const {
+  constexpr int kMostStepsOfQ = 100;
+  Memory memory;
+  Iterate iterate = initialize(std::move(point), memory, function);
+  for (int count = 0; count < kMostStepsOfQ && iterate.at.is_finite(); ++count) {
+    if (advance(iterate, memory, function) != Progress::moving) break;
+  }
+  return iterate;
+}
+
 Progress NaturalGradient::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
   const StoppingRule rule{problem_.tolerance};
   const double before = iterate.objective();

@@ -33,6 +33,8 @@ class NaturalGradient final : public OptimizerWith<NaturalGradientMemory> {
 
   Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
   Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
+  /// Takes all the steps at once, but at most 100.
+  [[nodiscard]] Iterate solve(Point point, ObjectiveFunction& function) const;
 
  private:
   /// Puts the full step into the memory, and sets `remaining`.

@@ -61,6 +61,9 @@ class ObjectiveFunction {
   /// Moves a point to other hyperparameters; see Latent::transport. This and `bounds` matter only to a model that has
   /// hyperparameters.
   [[nodiscard]] virtual Point transport(Point point, const Vector& /*theta*/) const { return point; }
+  /// These two are as in Latent.
+  virtual double theta_penalty(const Vector& /*theta*/, Vector& /*gradient*/) const { return 0; }
+  [[nodiscard]] virtual std::vector<Vector> revivals(const Vector& /*theta*/) const { return {}; }
   /// Whether minibatch steps like this one may set Query::is_rough.
   virtual bool bears_single(const Query& /*query*/, const Point& /*point*/) { return false; }
 };

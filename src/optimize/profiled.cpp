@@ -6,7 +6,6 @@ namespace lgm {
 namespace {
 
 constexpr struct {
-  int most_inner_steps = 100;
   double loosest_inner_tolerance = 1e-2;  ///< In nats.
   double inner_tolerance_share = 1e-3;    ///< q is fitted to this share of what is left to gain in theta.
   /// L-BFGS can overstate the curvature in a direction that it has not tried. So `remaining` is also estimated as
@@ -20,6 +19,7 @@ constexpr struct {
   double settled_risk_tolerances = 10;
   double settled_gain_tolerances = 30;
   double loosest_settled_tolerance = 1e-4;
+  double least_revival_gain = 0.1;  ///< In nats.
 } kProfiled;
 
 }  // namespace
@@ -27,15 +27,12 @@ constexpr struct {
 Iterate Profiled::fit_q(Point point, ObjectiveFunction& function, double tolerance) const {
   Problem inner = problem_;
   inner.tolerance = tolerance;
-  const NaturalGradient solver(inner, Output::all_gradients);
-  NaturalGradient::Memory memory;
-  Iterate iterate = solver.initialize(std::move(point), memory, function);
+  Iterate iterate = NaturalGradient(inner, Output::all_gradients).solve(std::move(point), function);
   if (!iterate.at.is_finite()) return iterate;
-  for (int count = 0; count < kProfiled.most_inner_steps; ++count) {
-    if (solver.advance(iterate, memory, function) != Progress::moving) break;
-  }
   const bool has_stepped = iterate.at.theta_gradient.size() > 0;
   if (!has_stepped) iterate.at = function.evaluate(problem_.query(Output::all_gradients), iterate.point);
+  if (iterate.at.is_finite())
+    iterate.regularizer += function.theta_penalty(iterate.point.theta, iterate.at.theta_gradient);
   return iterate;
 }
 
@@ -84,6 +81,20 @@ bool Profiled::has_flattened(const Iterate& iterate, Memory& memory, ObjectiveFu
 }
 
 Progress Profiled::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
+  const Progress progress = descend(iterate, memory, function);
+  if (progress == Progress::moving) return progress;
+  for (const Vector& theta : function.revivals(iterate.point.theta)) {
+    Iterate trial = fit_q(function.transport(iterate.point, theta), function, kProfiled.loosest_inner_tolerance);
+    if (!(trial.objective() < iterate.objective() - kProfiled.least_revival_gain - iterate.noise())) continue;
+    iterate = std::move(trial);
+    memory = {};
+    compute_direction(iterate, memory, function);
+    return Progress::moving;
+  }
+  return progress;
+}
+
+Progress Profiled::descend(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
   const StoppingRule at_stall{kProfiled.stall_tolerances * problem_.tolerance};
   const ParameterBounds bounds = function.bounds(iterate.point.theta, problem_.loss.objective);
   const double before = iterate.objective();
@@ -100,7 +111,7 @@ Progress Profiled::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& 
     if (memory.pairs.empty()) return (until_flat_ ? StoppingRule{kInfinity} : at_stall).without_step(iterate);
     memory.pairs.clear();
     compute_direction(iterate, memory, function);
-    return advance(iterate, memory, function);
+    return descend(iterate, memory, function);
   }
   const Vector change = trial.point.theta - iterate.point.theta;
   iterate = std::move(trial);

@@ -24,7 +24,8 @@ struct ProfiledMemory {
 };
 
 /// L-BFGS on theta alone, with q at its optimum for each theta by natural gradient. There the gradient at a fixed q is
-/// the gradient of min_q F. With a gaussian likelihood this minimises Titsias's bound.
+/// the gradient of min_q F. With a gaussian likelihood this minimises Titsias's bound. Before it ends, it
+/// tries again each part of the model that theta has switched off.
 class Profiled final : public OptimizerWith<ProfiledMemory> {
  public:
   using Memory = ProfiledMemory;
@@ -35,6 +36,7 @@ class Profiled final : public OptimizerWith<ProfiledMemory> {
   Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
 
  private:
+  Progress descend(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const;
   /// Fits q at the point's theta, to within `tolerance` nats.
   [[nodiscard]] Iterate fit_q(Point point, ObjectiveFunction& function, double tolerance) const;
   void compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunction& function,

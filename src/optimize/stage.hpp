@@ -20,7 +20,8 @@ enum class Method {
   topics_on_all,
   documents_at_end,  ///< Fits each q under the run's own objective.
   sparse_newton,     ///< Fits a sparse q and theta together, as src/sparse does.
-  eta_search,        ///< It is of the first group, and comes last because run files store these by number.
+  eta_search,        ///< It is of the first group, and comes late because run files store these by number.
+  exact_evidence,    ///< Learns a small GP's theta in closed form, as train/exact_theta does.
 };
 
 /// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume

@@ -97,6 +97,13 @@ class RowCertifier {
         "The rows are independent draws from one distribution, and new rows come from the same. Time series, "
         "repeated measurements and sorted samples break this, and then no figure here is a guarantee.",
         kAssumedOfOptions};
+    const auto grouping = std::ranges::find_if(model_.schema().columns, &Column::random);
+    if (grouping != model_.schema().columns.end()) {
+      out.assumptions.push_back(fmt::format(
+          "Rows that share a level of '{}' are independent only given that level. So the figures cover new rows from "
+          "the same groups, in the same shares, and say nothing of new groups.",
+          grouping->name));
+    }
     if (out.excess.value) out.assumptions.emplace_back(kAssumedOfMinimum);
     return out;
   }

@@ -165,46 +165,71 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
 }
 
 std::vector<Figure> Scores::figures() const {
-  std::vector<Figure> all{{"risk_bayes", risks.bayes, "log loss of the predictive distribution (NLPD)"},
-                          {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
-                          {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
-                          {"rmse", rmse, "of the predictive mean"},
-                          {"coverage_90", coverage_90, "share of rows inside their central 90% interval"},
-                          {"error_rate", error_rate, "share of rows whose likelier class is wrong"},
-                          {"perplexity", perplexity, "of the held-out tokens"}};
+  std::vector<Figure> all{
+      {"risk_bayes", risks.bayes, "log loss of the predictive distribution (NLPD)"},
+      {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
+      {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
+      {"rmse", rmse, "of the predictive mean"},
+      {"coverage_90", coverage_90,
+       is_of_counts ? "share of rows inside their central interval of whole numbers, which holds over 90%"
+                    : "share of rows inside their central 90% interval"},
+      {"error_rate", error_rate, "share of rows whose likelier class is wrong"},
+      {"perplexity", perplexity, "of the held-out tokens"}};
   std::erase_if(all, [](const Figure& figure) { return std::isnan(figure.value); });
   return all;
 }
 
-Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
+Record fit_record(const Scores& scores, bool is_of_test_rows) {
+  Record record;
+  record.set("scored_rows", std::string(is_of_test_rows ? "test" : "training"));
+  for (const Figure& figure : scores.figures()) record.set(figure.name, figure.value);
+  return record;
+}
+
+Pass begin_scoring(const Model& model, const Point& point) {
   const Pass risks = model.begin({{.output = Output::risks}, point});
-  const std::unique_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
-  const Observation observation = model.observation(point);
+  const std::shared_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
+  const auto observation = std::make_shared<const Observation>(model.observation(point));
   const bool is_label = model.schema().target().domain == Domain::label;
 
   // One pass gives all the scores, so streamed rows are read once. The squared error and the hits follow the risks.
   const Index risk_sums = risks.summation.size;
-  const auto make_task = [&]() -> BlockTask {
-    return [&, add_risks = risks.summation.make_task(),
-            forecaster = std::make_shared<Forecaster>(observation, *evaluator)](const Rows& rows, Sums sums) {
+  const auto make_task = [=]() -> BlockTask {
+    return [=, add_risks = risks.summation.make_task(),
+            forecaster = std::make_shared<Forecaster>(*observation, *evaluator)](const Rows& rows, Sums sums) {
       add_risks(rows, sums.first(risk_sums));
       std::array<double, 2> block{};
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
         const double error = forecast.observed - forecast.target.mean;
         const bool is_right = is_label ? (forecast.target.mean > 0.5) == (forecast.z == 1)
                                        : forecast.distribution.covers(forecast.z, 0.05);
-        block[0] += observation.weight(rows, i) * square(error);
-        block[1] += is_right ? observation.weight(rows, i) : 0;
+        block[0] += observation->weight(rows, i) * square(error);
+        block[1] += is_right ? observation->weight(rows, i) : 0;
       });
       add_each(sums.subspan(risk_sums), block);
     };
   };
-  const std::vector<double> all =
-      sum_over(cluster, shard, shard.own_blocks(), threads, {risk_sums + 2, make_task}).values;
-  const Evaluation evaluation = risks.finish(ConstSpan(all).first(risk_sums));
-  const ConstSpan totals = ConstSpan(all).subspan(risk_sums);
-  if (is_label) return {.risks = evaluation.risks, .error_rate = 1 - totals[1] / evaluation.rows};
-  return {evaluation.risks, std::sqrt(totals[0] / evaluation.rows), totals[1] / evaluation.rows};
+  const auto finish = [=](ConstSpan totals) {
+    Evaluation evaluation = risks.finish(totals.first(risk_sums));
+    evaluation.squared_error = totals[risk_sums] / evaluation.rows;
+    evaluation.hits = totals[risk_sums + 1] / evaluation.rows;
+    return evaluation;
+  };
+  return {{risk_sums + 2, make_task}, finish};
+}
+
+Scores scores_of(const Model& model, const Evaluation& evaluation) {
+  const Domain domain = model.schema().target().domain;
+  if (domain == Domain::label) return {.risks = evaluation.risks, .error_rate = 1 - evaluation.hits};
+  return {.risks = evaluation.risks,
+          .rmse = std::sqrt(evaluation.squared_error),
+          .coverage_90 = evaluation.hits,
+          .is_of_counts = domain == Domain::count};
+}
+
+Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
+  const Pass pass = begin_scoring(model, point);
+  return scores_of(model, pass.finish(sum_over(cluster, shard, shard.own_blocks(), threads, pass.summation).values));
 }
 
 }  // namespace lgm

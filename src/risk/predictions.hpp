@@ -60,11 +60,18 @@ struct Scores {
   double coverage_90 = kNaN;
   double error_rate = kNaN;
   double perplexity = kNaN;
+  bool is_of_counts = false;
 
   /// The scores that apply to the model.
   [[nodiscard]] std::vector<Figure> figures() const;
 };
 
+/// The scores as the run file holds them.
+Record fit_record(const Scores& scores, bool is_of_test_rows);
+
+/// The pass of Output::scores, and its result as Scores.
+Pass begin_scoring(const Model& model, const Point& point);
+Scores scores_of(const Model& model, const Evaluation& evaluation);
 /// Collective.
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads);
 

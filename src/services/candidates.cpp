@@ -153,8 +153,11 @@ void require_same_comparison(const Arguments& arguments, const Run& run, const s
   Comparison& given = wanted.comparison.value();
   // The run may have begun under another release's default.
   for (Candidate& each : given.candidates) {
-    if (run.comparison && !arguments.has("precision"))
-      each.spec.solver.precision = run.comparison->candidates[0].spec.solver.precision;
+    if (!run.comparison) break;
+    const Spec& stored = run.comparison->candidates[0].spec;
+    if (!arguments.has("precision")) each.spec.solver.precision = stored.solver.precision;
+    each.spec.gp.picks_inducing = each.spec.gp.picks_inducing && stored.gp.picks_inducing;
+    each.spec.gp.picks_jitter = each.spec.gp.picks_jitter && stored.gp.picks_jitter;
   }
   const std::string& target = wanted.model.spec.data.target;
   if (run.comparison && run.comparison->criterion == given.criterion && run.comparison->folds == given.folds &&

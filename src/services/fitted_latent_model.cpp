@@ -22,6 +22,17 @@ Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads)
   return std::min<Index>(std::max<Index>(rows / shard.blocks.block_rows, threads), shard.blocks.count() / ranks + 1);
 }
 
+/// The likelihood's first parameter as other programs give it.
+std::vector<Figure> in_other_terms(const std::string& likelihood, const std::vector<Hyperparameter>& all) {
+  if (likelihood_named(likelihood).parameters.empty()) return {};
+  const double value = all[0].value;
+  if (likelihood == "gaussian") return {{"noise_sd", std::sqrt(value), "the root of noise_variance"}};
+  if (likelihood == "student-t")
+    return {{"noise_scale", std::sqrt(value), "noise_variance is its square, and not the variance"}};
+  if (likelihood == "gamma") return {{"phi", 1 / value, "1 / dispersion: what R and statsmodels call the dispersion"}};
+  return {{"alpha", 1 / value, "1 / dispersion, as in statsmodels; dispersion is R's theta"}};
+}
+
 class FittedLatentModel final : public FittedModel {
  public:
   FittedLatentModel(StoredModel stored, Provenance provenance)
@@ -44,12 +55,13 @@ class FittedLatentModel final : public FittedModel {
   [[nodiscard]] ModelSummary summarize(bool levels) const override {
     const Spec& spec = stored_.spec;
     ModelSummary summary{.likelihood = spec.likelihood.name,
-                         .warnings = model_.latent().warnings(model_.latent_point(stored_.point)),
+                         .warnings = model_.warnings(stored_.point),
                          .hyperparameters = model_.hyperparameters(stored_.point)};
     if (model_.latent().has_conditional_variance() && spec.objective.kind != Objective::elbo) {
       summary.evidence_condition = fmt::format(", if the {} are independent given the inducing values",
                                                spec.objective.kind == Objective::joint ? "blocks" : "rows");
     }
+    summary.in_other_terms = in_other_terms(spec.likelihood.name, summary.hyperparameters);
     if (const Additive* additive = as_additive(model_)) {
       const AdditiveSummary terms(model_, stored_.point, why_no_intervals(spec).empty());
       summary.warnings = terms.warnings();
@@ -104,7 +116,9 @@ class FittedLatentModel final : public FittedModel {
   }
 
   Report evaluate(Context& context, const Data& data) const override {
-    const Loaded loaded = read(context, data, stored_.schema, Use::scoring, Reuse::once);
+    Schema schema = stored_.schema;
+    schema.skips_weightless_rows();
+    const Loaded loaded = read(context, data, schema, Use::scoring, Reuse::once);
     const Scores scores = score(context.cluster, model_, stored_.point, loaded.shard, context.threads);
     return {{{"rows", loaded.shard.blocks.rows}}, scores.figures(), loaded.warnings};
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/additive/summary.hpp"
+#include "risk/predictions.hpp"
 
 namespace lgm::services {
 
@@ -23,6 +23,7 @@ struct ModelSummary {
   std::string evidence_condition;  ///< It continues the sentence "log p(data) >= ...".
   Strings warnings;
   std::vector<Hyperparameter> hyperparameters;
+  std::vector<Figure> in_other_terms;  ///< The likelihood's parameter under the name that other programs use.
   std::vector<CoefficientSummary> coefficients;
   std::vector<VarianceComponent> components;
   std::vector<SmoothSummary> smooths;

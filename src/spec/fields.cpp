@@ -44,7 +44,8 @@ Strings parse_na_values(const Value& value) {
 
 std::vector<Fixed> parse_fixed_parts(const Value& value) {
   std::vector<Fixed> parts;
-  for (const std::string& part : value.list()) parts.push_back(Value("fix", {part}, "a part of --fix").choice<Fixed>());
+  for (const std::string& part : value.list())
+    parts.push_back(part == "dispersion" ? Fixed::noise : Value("fix", {part}, "a part of --fix").choice<Fixed>());
   return parts;
 }
 
@@ -78,7 +79,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/ignore", list(LGM_MEMBER(data.ignore)), Scope::tables, kept},
       {{"categorical", "COLS", "numeric columns to treat as categories; text columns always are"},
        "/categorical", list(LGM_MEMBER(data.categorical)), Scope::tables, kept},
-      {{"weights", "COL", "a weight of 2 counts its row twice"},
+      {{"weights", "COL", "frequencies, and not precisions: a weight of 2 counts its row twice, and 0 leaves it out"},
        "/weights", text(LGM_MEMBER(data.weights)), Scope::tables, kept},
       {{"offset", "COL", "added to the latent function, as the log of an exposure is"},
        "/offset", text(LGM_MEMBER(data.offset)), Scope::tables, kept},
@@ -121,7 +122,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/intercept", flag(LGM_MEMBER(intercept), false), Scope::tables, kept},
       {{"noise-variance", "X", "where the noise starts, in standardised units (half the target's variance)"},
        "/noise_variance", scale(LGM_MEMBER(likelihood.noise_variance)), Scope::tables, superseded},
-      {{"dispersion", "K", "where k starts for negative-binomial and gamma (1)"},
+      {{"dispersion", "K", "where k starts: the size of negative-binomial, or the shape of gamma. A larger k is less spread (1)"},
        "/dispersion", scale(LGM_MEMBER(likelihood.dispersion), kLeastDispersion), Scope::tables, superseded},
       {{"dof", "NU", "where the degrees of freedom of student-t start (4)"},
        "/dof", scale(LGM_MEMBER(likelihood.dof), kLeastDof), Scope::tables, superseded},
@@ -144,27 +145,31 @@ const std::vector<FieldGroup>& field_groups() {
       {{"intercept-sd", "X", "of the standardised intercept (10; wide under --formula)"},
        "/intercept_sd", scale(LGM_MEMBER(glm.intercept_sd)), Scope::glm, kept},
       {{"prior", "FILE", 
-        "a CSV of name, mean, and either sd or a column of covariances for each name; under --formula, in the data's "
-        "units"},
+        "a CSV of name, mean, and either sd or a column of covariances for each name; in standardised units, "
+        "but under --formula in the data's own"},
        "/prior", text(LGM_MEMBER(glm.prior)), Scope::glm, kept},
       {{"random", "COLS", "random intercepts, with a learned variance for each column"},
        "/random", list(LGM_MEMBER(glm.random)), Scope::glm, kept},
     }},
     {"GP", {
-      {{"inducing", "M", "the number of inducing inputs (256)"},
-       "/inducing", whole(LGM_MEMBER(gp.inducing), 1, 1'000'000), Scope::gp, kept},
+      {{"inducing", "M", "the number of inducing inputs (every distinct input of small data, and otherwise 256)"},
+       "/inducing", whole(LGM_MEMBER(gp.inducing), 1, 1'000'000), Scope::gp, inherited},
+      {{}, "/picks_inducing", flag(LGM_MEMBER(gp.picks_inducing), true), Scope::gp, inherited, "false"},
+      {{}, "/picks_jitter", flag(LGM_MEMBER(gp.picks_jitter), true), Scope::gp, inherited, "false"},
+      {{}, "/resizes", flag(LGM_MEMBER(gp.resizes), true), Scope::gp, reset, "false"},
       {{"inducing-init", "HOW|FILE", "kmeans (default), first, or a CSV file of inputs"},
        "/inducing_init", text(LGM_MEMBER(gp.inducing_init)), Scope::gp, superseded},
       {{"kernel", "EXPR",
         "matern52 (default), matern32, matern12, rbf, periodic or linear, or sums and products of them over "
-        "columns, as in 'matern52(x,y) + periodic(day, period=7)*rbf(day)'"},
+        "columns, as in 'matern52(x,y) + periodic(day, period=7)*rbf(day)'. Set a variance, lengthscale or period with "
+        "= to start it, == to fix it, and >= or <= to bound it; lengthscale=shared learns one for all the columns"},
        "/kernel", text(LGM_MEMBER(gp.kernel)), Scope::gp, kept},
-      {{"lengthscale", "X", "where lengthscales start, in standardised units (the root of the number of columns)"},
+      {{"lengthscale", "X", "where lengthscales start, in standardised units (the best of several starts)"},
        "/lengthscale", scale(LGM_MEMBER(gp.lengthscale)), Scope::gp, superseded},
       {{"kernel-variance", "X",
         "where the kernel's variance starts (that of the target as the model sees it: 1 if standardised)"},
        "/kernel_variance", scale(LGM_MEMBER(gp.kernel_variance)), Scope::gp, superseded},
-      {{"jitter", "X", "relative to the kernel's variance; it grows if need be (1e-6)"},
+      {{"jitter", "X", "relative to the kernel's variance; it grows if need be (1e-6, and less in an exact GP)"},
        "/jitter", share(LGM_MEMBER(gp.jitter)), Scope::gp, kept},
       {{}, "/shares_features", flag(LGM_MEMBER(gp.shares_features), true), Scope::gp, inherited},
     }},

@@ -67,6 +67,12 @@ Spec resolve(const Arguments& arguments, const std::optional<Spec>& earlier) {
   if (reads_corpus(spec) && !arguments.has("objective")) spec.objective.kind = Objective::collapsed;
   if (spec.model == ModelKind::glm && (spec.has_formula() || arguments.has("formula"))) apply_formula(spec, arguments);
   validate(spec, arguments);
+  if (spec.model == ModelKind::gp) {
+    GpSpec& gp = spec.gp;
+    gp.picks_inducing = (!earlier || gp.picks_inducing) && !arguments.has("inducing") && gp.inducing_init == "kmeans";
+    gp.picks_jitter = (!earlier || gp.picks_jitter) && !arguments.has("jitter");
+    gp.resizes = earlier && arguments.has("inducing") && gp.inducing != earlier->gp.inducing;
+  }
   // A kernel that names its columns also says which are features.
   if (spec.model == ModelKind::gp && spec.data.features.empty())
     spec.data.features = KernelExpression(spec.gp.kernel).columns();

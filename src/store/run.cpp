@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <numeric>
+#include <sstream>
 
 #include "core/error.hpp"
 #include "data/files.hpp"
@@ -120,6 +121,7 @@ Run load_run(const std::string& path, ReadFor purpose) {
   run.loss = file.number("loss");
   run.regularizer = file.number("regularizer");
   if (file.has("evidence_lower_bound")) run.evidence = file.number("evidence_lower_bound");
+  if (file.has("fit")) run.fit = file.group("fit");
   if (file.has("selection")) run.comparison = Comparison::load(file.group("selection"));
   run.rows = provenance.integer("rows");
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
@@ -172,7 +174,8 @@ std::string note_on_spread(const Spec& spec) {
 Strings Run::warnings() const {
   Strings all;
   if (!reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", reason));
-  if (!warning.empty()) all.push_back(warning);
+  std::istringstream lines(warning);
+  for (std::string line; std::getline(lines, line);) all.push_back(line);
   return all;
 }
 
@@ -242,7 +245,9 @@ Record describe_latent_model(const StoredModel& stored, const Model& model) {
                                                                                   : "whitened standardised weights"));
   if (const auto coefficients = model.coefficients(stored.point))
     file.set_group("coefficients", save_coefficients(*coefficients));
-  file.set_group("model", describe_hyperparameters(stored.point, model).set_group("structure", stored.structure));
+  Record own = describe_hyperparameters(stored.point, model);
+  own.set("warnings", fmt::to_string(fmt::join(model.warnings(stored.point), "\n")));
+  file.set_group("model", own.set_group("structure", stored.structure));
   return file.set_group("schema", stored.schema.save());
 }
 
@@ -255,6 +260,7 @@ void write_run(const Destination& destination, const Run& run, Record file) {
   file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});
   file.set("note", note_on_spread(stored.spec)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
+  if (!run.fit.values().empty()) file.set_group("fit", run.fit);
   if (run.comparison) file.set_group("selection", run.comparison->save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !stored.spec.data.test.empty()));
 

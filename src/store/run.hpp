@@ -64,7 +64,8 @@ struct Run {
 
   Status status = Status::running;
   std::string reason;   ///< Why it did not converge.
-  std::string warning;  ///< A warning about the accuracy of the result, or empty.
+  std::string warning;  ///< What limits the result, with one warning on each line.
+  Record fit;           ///< How well a run that has ended predicts. It is the group /fit.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::optional<std::uint64_t> test_fingerprint;
@@ -87,6 +88,7 @@ struct Run {
   /// Records the ranks' times in the last leg.
   void book_times(const std::vector<Times>& of_ranks);
 
+  void add_warning(const std::string& line) { warning += (warning.empty() ? "" : "\n") + line; }
   [[nodiscard]] Strings warnings() const;
   /// The files that it was made from, other than an earlier run.
   [[nodiscard]] Strings inputs() const;

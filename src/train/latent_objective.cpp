@@ -2,6 +2,7 @@
 
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
+#include "risk/predictions.hpp"
 
 namespace lgm {
 
@@ -31,6 +32,7 @@ bool LatentObjective::bears_single(const Query& query, const Point& point) {
 }
 
 Pass LatentObjective::begin_pass(const Request& request) {
+  if (request.query.output == Output::scores) return begin_scoring(model_, request.point);
   Pass pass = model_.begin(request);
   if (cluster_.is_root() && model_.spec().solver.precision == Precision::mixed && request.allows_single &&
       !pass.is_single && !std::exchange(has_noted_double_, true))

@@ -19,6 +19,11 @@ class LatentObjective final : public DistributedObjective {
     return model_.transport(std::move(point), theta);
   }
 
+  double theta_penalty(const Vector& theta, Vector& gradient) const override {
+    return model_.theta_penalty(theta, gradient);
+  }
+  [[nodiscard]] std::vector<Vector> revivals(const Vector& theta) const override { return model_.revivals(theta); }
+
  private:
   Pass begin_pass(const Request& request) override;
   Evaluation evaluate_in(bool allows_single, const Query& query, const Point& point);

@@ -1,15 +1,23 @@
 #include "train/optimizer_schedule.hpp"
 
 #include "model/additive/summary.hpp"
-#include "model/conditioning.hpp"
+#include "model/gp/gp.hpp"
+#include "optimize/natural_gradient.hpp"
+#include "risk/predictions.hpp"
 #include "store/additive_run.hpp"
+#include "train/diagnosis.hpp"
+#include "train/exact_theta.hpp"
 #include "train/plan.hpp"
 
 namespace lgm {
 
+std::unique_ptr<Optimizer> OptimizerSchedule::optimizer_for(const Stage& stage) const {
+  return make_optimizer(stage, objective_.stage_rows());
+}
+
 State OptimizerSchedule::start(const Stage& stage, const State& before) {
   objective_.begin_iteration(stage);
-  State state = make_optimizer(stage, objective_.stage_rows())->start(before.point.in_form(stage.form), objective_);
+  State state = optimizer_for(stage)->start(before.point.in_form(stage.form), objective_);
   if (!std::isfinite(state.objective())) {
     throw std::runtime_error(
         "the objective is not finite where the optimiser starts. Check the offset and the "
@@ -21,7 +29,7 @@ State OptimizerSchedule::start(const Stage& stage, const State& before) {
 Progress OptimizerSchedule::step(const Stage& stage, State& state) {
   objective_.begin_iteration(stage);
   state.validation_loss = kNaN;
-  return make_optimizer(stage, objective_.stage_rows())->step(state, objective_);
+  return optimizer_for(stage)->step(state, objective_);
 }
 
 Risks OptimizerSchedule::test_risks(const State& state) {
@@ -31,15 +39,68 @@ Risks OptimizerSchedule::test_risks(const State& state) {
 std::vector<Stage> LatentSchedule::make_plan() const {
   const Shards& shards = objective_.shards();
   return shards.for_prior ? certifiable_plan(model_, theta_, shards.for_prior->blocks)
-                          : latent_plan(model_, theta_, shards.training.blocks);
+                          : latent_plan(model_, theta_, shards.training.blocks, structure_.has("is_exact"));
 }
 
-std::string LatentSchedule::warning(const State& state) const {
-  if (model_.spec().model != ModelKind::glm || as_additive(model_) != nullptr || !state.at.curvature.has_off_diagonal())
-    return "";
-  Matrix hessian = state.at.curvature_in_mean().dense();
-  hessian.diagonal().array() += 1 / model_.spec().eta();
-  return conditioning_warning(model_, state.point, hessian);
+std::unique_ptr<GpSearch> LatentSchedule::search_from(const Vector& theta, const Stage& stage) const {
+  return std::make_unique<GpSearch>(model_, structure_, Rows(sample_), theta, stage.problem.eta, stop_);
+}
+
+std::unique_ptr<Optimizer> LatentSchedule::optimizer_for(const Stage& stage) const {
+  if (stage.method != Method::exact_evidence) return OptimizerSchedule::optimizer_for(stage);
+  return std::make_unique<ExactTheta>(stage.problem,
+                                      [this, stage](const Vector& theta) { return search_from(theta, stage); });
+}
+
+Point LatentSchedule::better_start(const Stage& stage, const Point& point) {
+  const bool takes_whole_passes = stage.method == Method::profiled_until_flat;
+  const bool is_real = likelihood_named(model_.spec().likelihood.name).support == Support::real;
+  const std::unique_ptr<GpSearch> search = search_from(point.theta, stage);
+  const std::optional<Vector> theta = takes_whole_passes && is_real ? search->best_optimum() : search->shorter_start();
+  if (!theta || *theta == point.theta) return point;
+  Problem problem = stage.problem;
+  problem.tolerance = 0.1;
+  if (!takes_whole_passes) {
+    problem.batch = {sample_.rows};
+    problem.eta *= std::min(1.0, static_cast<double>(sample_.rows) / static_cast<double>(objective_.stage_rows()));
+    problem.tolerance /= problem.eta;
+  }
+  const auto objective_at = [&](const Point& from) {
+    return NaturalGradient(problem).solve(from.in_form(CovarianceForm::full), objective_).objective();
+  };
+  Point other{CovarianceForm::diagonal, Vector::Zero(point.size()), Vector::Constant(point.size(), 1e-3), *theta};
+  return objective_at(other) < objective_at(point) ? other : point;
+}
+
+State LatentSchedule::start(const Stage& stage, const State& before) {
+  const bool searches = model_.spec().model == ModelKind::gp && before.at.rows == 0 && stage.learns_theta &&
+                        stage.method != Method::exact_evidence && !is_predictive(stage.problem.loss.objective) &&
+                        !model_.spec().is_fixed(Fixed::kernel);
+  if (!searches) return OptimizerSchedule::start(stage, before);
+  objective_.begin_iteration(stage);
+  return OptimizerSchedule::start(stage, {{better_start(stage, before.point)}});
+}
+
+Strings LatentSchedule::warnings(const State& state) {
+  return diagnose(model_, structure_.has("covers_inputs"), state, objective_);
+}
+
+Record LatentSchedule::assess(const State& state) {
+  const Spec& spec = model_.spec();
+  // The intervals of the other likelihoods need quadrature, and are slow.
+  const bool is_quick =
+      likelihood_named(spec.likelihood.name).is_gaussian() || model_.schema().target().domain == Domain::label;
+  Query query{.output = Output::scores, .is_rough = false};
+  if (spec.data.test.empty()) query.batch = {is_quick ? 20'000 : 5'000};
+  if (!spec.data.test.empty()) query.rows = RowSet::test;
+  Record fit = fit_record(scores_of(model_, objective_.evaluate(query, state.point)), query.rows == RowSet::test);
+  if (spec.model != ModelKind::gp) return fit;
+  Strings names;
+  for (const Index c : model_.schema().features()) names.push_back(model_.schema().columns[c].name);
+  const Vector importance =
+      gp_importance(spec, model_.schema(), structure_, model_.latent_point(state.point), Rows(sample_));
+  fit.set("feature", Labels{names, "feature"});
+  return fit.set_vector("importance", model_.observation(state.point).warp().latent(0, 1).sd * importance, "feature");
 }
 
 Record LatentSchedule::describe(const Run& run) {

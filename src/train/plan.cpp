@@ -33,9 +33,10 @@ bool suits_minibatches(const Spec& spec, const Blocks& blocks) {
          blocks.rows > kMostRowsForWholePasses && has_validation(blocks);
 }
 
-Stage fit_theta(const Model& model, const Blocks& blocks) {
+Stage fit_theta(const Model& model, const Blocks& blocks, bool is_exact) {
   const Spec& spec = model.spec();
   Problem problem = variational_problem(spec);
+  if (is_exact) return {"hyperparameters", Method::exact_evidence, CovarianceForm::full, problem, true};
   if (suits_minibatches(spec, blocks)) {
     problem.rows = RowSet::fitting;
     return {"hyperparameters", Method::minibatch, CovarianceForm::full, problem, true};
@@ -86,7 +87,7 @@ Stage final_fit(const Model& model) {
   return fit_q(model, name_of(spec.objective.kind), spec.objective.covariance, final_problem(spec));
 }
 
-std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks) {
+std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks, bool is_exact) {
   const Spec& spec = model.spec();
   const CovarianceForm form = spec.objective.covariance;
   const Problem last = final_problem(spec);
@@ -102,7 +103,7 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   }
   std::vector<Stage> plan;
   if (learns_theta) {
-    plan.push_back(fit_theta(model, blocks));
+    plan.push_back(fit_theta(model, blocks, is_exact));
   } else if (!spec.starts_warm() && needs_warm_start(last)) {
     plan.push_back(warm_start_of_q(model));
   }
@@ -141,8 +142,10 @@ void require_memory(const Spec& spec, Index weights, bool is_full, int threads) 
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
                                   "columns with many categories. In LIBSVM every index up to the highest is a weight."
                                 : "Number the features without gaps, or leave rare ones out.";
-  if (spec.has_formula())
-    way_out = "Only --objective elbo, with a full covariance, no constraint and no gp(), has a sparse posterior.";
+  if (spec.has_formula() || !spec.glm.random.empty())
+    way_out =
+        "Only --objective elbo, with a full covariance, no constraint and no gp(), has a sparse posterior. It needs "
+        "its rows in memory.";
   memory_budget().require(needed, fmt::format("a {} covariance of {} weights", is_full ? "full" : "diagonal", weights),
                           spec.model == ModelKind::gp ? "Choose a smaller --inducing." : way_out);
 }

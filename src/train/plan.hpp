@@ -7,8 +7,8 @@ namespace lgm {
 
 /// The stages of a GLM or a GP. Those that learn theta come first. The last is `final_fit`, unless `direct` runs on
 /// minibatches and ends by early stopping. If there is no theta to learn and no need for a warm start, as for a GLM
-/// with default options, that is the only stage.
-std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks);
+/// with default options, that is the only stage. `is_exact` is as in GpShape.
+std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks, bool is_exact = false);
 
 /// For --certifiable: theta is learned on the rows that were split off, and then q alone on the others.
 std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows);

@@ -23,8 +23,10 @@ class Schedule {
 
   /// Whether an interrupted step can be continued later. If not, the trainer undoes it.
   [[nodiscard]] virtual bool can_pause() const { return false; }
-  /// A warning about the accuracy of the final state, or nothing.
-  [[nodiscard]] virtual std::string warning(const State& /*state*/) const { return ""; }
+  /// What limits the final state, with one line for each warning.
+  virtual Strings warnings(const State& /*state*/) { return {}; }
+  /// How well the final state predicts, as Run::fit.
+  virtual Record assess(const State& /*state*/) { return {}; }
   /// The lower bound on the log evidence in the data's own units, for a run that maximises such a bound.
   [[nodiscard]] virtual double evidence(const State& state) const { return -state.objective(); }
   /// Iterate::validation_loss in the data's own units.

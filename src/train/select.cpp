@@ -32,7 +32,11 @@ class TrialObserver final : public Observer {
   std::string trial_;
 };
 
+/// A fit that learns a kernel or a prior has several optima, so its result could depend on the candidate before it.
 bool can_follow(const Spec& next, const Spec& before) {
+  const bool learns_kernel =
+      next.model == ModelKind::gp && !(next.is_fixed(Fixed::kernel) && next.is_fixed(Fixed::inducing));
+  if (learns_kernel || !next.glm.random.empty() || next.glm.learn_prior_sd) return false;
   return next.likelihood.name == before.likelihood.name && next.gp.kernel == before.gp.kernel &&
          next.gp.inducing == before.gp.inducing && next.ctm.topics <= before.ctm.topics;
 }

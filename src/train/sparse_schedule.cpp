@@ -2,6 +2,7 @@
 // The State has just the figures and the optimiser's memory. A resume finds q in the stored model.
 #include "train/sparse_schedule.hpp"
 
+#include "risk/predictions.hpp"
 #include "sparse/whole_posterior.hpp"
 #include "store/additive_run.hpp"
 #include "train/plan.hpp"
@@ -11,7 +12,7 @@ namespace lgm {
 namespace {
 
 struct SparseRequest {
-  enum class Task { start, step, test_risks, publish };
+  enum class Task { start, step, test_risks, publish, test_scores };
   Task task = Task::start;
   SparseNewtonMemory memory;
   double tolerance = 0;
@@ -60,7 +61,13 @@ class SparseSchedule final : public Schedule, public Coordinator {
     return answer.progress;
   }
 
-  Risks test_risks(const State& /*state*/) override { return ask({SparseRequest::Task::test_risks}).risks; }
+  Risks test_risks(const State& /*state*/) override { return ask({SparseRequest::Task::test_risks}).on_test.risks; }
+
+  /// The training rows are no longer held as a shard, so only test rows can be scored.
+  Record assess(const State& /*state*/) override {
+    if (test_ == nullptr) return {};
+    return fit_record(scores_of(model_, ask({SparseRequest::Task::test_scores}).on_test), true);
+  }
 
   void publish(const State& /*state*/, StoredModel& stored) override {
     if (is_resumed_ && !optimizer_.present()) {
@@ -85,7 +92,7 @@ class SparseSchedule final : public Schedule, public Coordinator {
   struct Answer {
     SparseNewtonMemory memory;
     Progress progress = Progress::moving;
-    Risks risks;
+    Evaluation on_test;
     Record structure;
     Point point;
   };
@@ -117,16 +124,17 @@ class SparseSchedule final : public Schedule, public Coordinator {
     answer.structure.set_group("precision", gather_precision(objective_, point).save());
     if (request.task == Task::publish)
       answer.structure.set_group("moments", to_record(gather_moments(objective_, optimizer_)));
-    if (request.task == Task::test_risks) answer.risks = risks_of(answer);
+    if (request.task != Task::publish) answer.on_test = on_test_rows(answer, request.task == Task::test_scores);
     return answer;
   }
 
   /// Test rows pair weights in ways that no training row did, so each rank factorises the whole precision.
-  Risks risks_of(const Answer& gathered) {
+  Evaluation on_test_rows(const Answer& gathered, bool with_scores) {
     const Model whole(model_.spec(), model_.schema(), cluster_.from_root([&] { return gathered.structure; }));
-    Pass pass = whole.begin({{.output = Output::risks}, cluster_.from_root([&] { return gathered.point; })});
+    const Point point = cluster_.from_root([&] { return gathered.point; });
+    Pass pass = with_scores ? begin_scoring(whole, point) : whole.begin({{.output = Output::risks}, point});
     pass.summation.is_interruptible = true;
-    return pass.finish(sum_over(cluster_, *test_, test_->own_blocks(), threads_, pass.summation).values).risks;
+    return pass.finish(sum_over(cluster_, *test_, test_->own_blocks(), threads_, pass.summation).values);
   }
 
   const Model& model_;

@@ -1,4 +1,6 @@
 // The TrainingData of a GLM or a GP: a table of rows.
+#include <numeric>
+
 #include "core/threads.hpp"
 #include "data/choose_columns.hpp"
 #include "data/exchange.hpp"
@@ -7,6 +9,7 @@
 #include "data/shuffle.hpp"
 #include "data/standardize.hpp"
 #include "model/additive/summary.hpp"
+#include "model/gp/inducing.hpp"
 #include "spec/resolve.hpp"
 #include "train/latent_objective.hpp"
 #include "train/optimizer_schedule.hpp"
@@ -56,8 +59,10 @@ class TableData final : public TrainingData {
       StoredModel earlier = cluster.from_root([&] { return read_run(spec.solver.init).model; });
       earlier.spec = spec;
       stored = std::move(earlier);
+      stored.schema.skips_weightless_rows();
     }
     all_ = is_new && spec.solver.init.empty() ? read_new(stored) : read_by_schema(RowSet::training, stored);
+    if (is_new && !spec.solver.init.empty()) widen_ranges(cluster, all_, stored.schema);
     fingerprint_ = lgm::fingerprint(cluster, all_, stored.schema.width());
     rows_ = all_.blocks.rows;
     if (spec.data.test.empty()) return;
@@ -77,8 +82,8 @@ class TableData final : public TrainingData {
     if (spec.solver.follows_candidate)
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
     if (!spec.solver.init.empty()) convert_posterior(stored);
-    if (spec.starts_warm()) return;
-    rescale_target(spec, stored.schema);
+    if (spec.solver.follows_candidate || (spec.starts_warm() && spec.model != ModelKind::gp)) return;
+    if (!spec.starts_warm()) rescale_target(spec, stored.schema);
     if (Additive::suits(spec, stored.schema, leg_.memory > 0 || all_.is_streamed())) return set_up_terms(stored, part);
     // The root chooses the starting point from a sample of the rows. Under --certifiable, the sample comes only from
     // the rows that are split off for the hyperparameters.
@@ -92,7 +97,9 @@ class TableData final : public TrainingData {
       const Ledger::Entry entry(cluster_.ledger(), Activity::step);
       require_memory(spec, definition_of(spec.model).count_weights(spec, stored.schema, Rows(sample)),
                      spec.model == ModelKind::gp || spec.objective.covariance == CovarianceForm::full, leg_.threads);
-      Setup setup = Model::set_up(spec, stored.schema, Rows(sample));
+      Setup setup = spec.starts_warm()
+                        ? Model::adapt(spec, stored.schema, Rows(sample), {stored.structure, stored.point})
+                        : Model::set_up(spec, stored.schema, Rows(sample));
       for (const std::string& note : setup.notes) observer_.on_warning(note);
       return StoredModel{spec, stored.schema, std::move(setup.structure), std::move(setup.start)};
     });
@@ -126,7 +133,7 @@ class TableData final : public TrainingData {
         arrange_for_plan(std::move(shard), *model, !spec.solver.certifiable && needs_shuffle(*model, theta));
 
     LatentObjective objective(cluster_, shards_, *model, leg_.threads, observer);
-    LatentSchedule schedule(objective, *model, theta);
+    LatentSchedule schedule(objective, *model, run.model, first_rows(*model), cluster_.stop());
     if (cluster_.is_root()) observer.on_start(run, is_streamed);
     const Status status = run_training_loop(cluster_, run, objective, schedule, checkpoints, observer);
     shards_ = {.test = std::move(shards_.test)};
@@ -146,6 +153,15 @@ class TableData final : public TrainingData {
   template <class Use>
   std::invoke_result_t<Use, const Shard&> with_part(const Shard& shard, const Split& part, Use use) {
     return part.has_all() ? use(shard) : use(part.of(cluster_, shard));
+  }
+
+  /// A GP's sample. Where theta is learned, the rows are in a random order by now.
+  Columns first_rows(const Model& model) {
+    if (model.spec().model != ModelKind::gp) return {};
+    const Shard& shard = shards_.for_prior ? *shards_.for_prior : shards_.training;
+    std::vector<Index> wanted(std::min(shard.blocks.rows, gp_sample_rows(model.spec())));
+    std::iota(wanted.begin(), wanted.end(), 0);
+    return collect_rows(cluster_, shard, model.schema().width(), wanted);
   }
 
   void set_up_terms(StoredModel& stored, const Split& part) {

@@ -81,21 +81,36 @@ class Trainer {
     run_.stage_has_started = true;
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });
     if (run_.state.eta) adopt_eta(*run_.state.eta);
+    const bool is_ending = run_.unrecorded != Progress::moving && run_.stage + 1 == std::ssize(run_.plan);
+    const Strings warnings = is_ending ? schedule_.warnings(run_.state) : Strings();
+    Record fit = is_ending && !run_.is_trial() ? schedule_.assess(run_.state) : Record();
+    coordinator_.take_rows();  // Those two are no part of the training.
     record(stage.name);
     const std::optional<Progress> progress = std::exchange(run_.unrecorded, std::nullopt);
     if (progress == Progress::moving) return;
     run_.stage_has_started = false;
-    const std::string failure = fmt::format(
-        "no step lowers the objective, although about {:.2g} nats seem to be left in the stage '{}'. The "
-        "problem is too ill-conditioned for this --tolerance: look for collinear features or a very wide prior",
-        run_.state.remaining, stage.name);
-    if (++run_.stage < std::ssize(run_.plan)) {
-      if (progress == Progress::stalled && stage.learns_theta) observer_.on_warning(failure + ".");
+    ++run_.stage;
+    if (!is_ending) {
+      if (progress == Progress::stalled && stage.learns_theta) run_.add_warning(why_stalled(stage) + ".");
       return;
     }
     run_.status = progress == Progress::converged ? Status::converged : Status::stalled;
-    if (progress == Progress::stalled) run_.reason = failure;
-    run_.warning = schedule_.warning(run_.state);
+    if (progress == Progress::stalled) run_.reason = why_stalled(stage);
+    for (const std::string& warning : warnings) run_.add_warning(warning);
+    run_.fit = std::move(fit);
+  }
+
+  [[nodiscard]] std::string why_stalled(const Stage& stage) const {
+    if (stage.method == Method::minibatch) {
+      return fmt::format(
+          "the loss of several minibatches was not finite, which ended the stage '{}' early. Look for wild "
+          "values of the features, the target or the offset",
+          stage.name);
+    }
+    return fmt::format(
+        "no step lowers the objective, although about {:.2g} nats seem to be left in the stage '{}'. The "
+        "problem is too ill-conditioned for this --tolerance: look for collinear features or a very wide prior",
+        run_.state.remaining, stage.name);
   }
 
   /// The run's options and its later stages follow the choice of --eta auto.

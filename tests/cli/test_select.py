@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from program import FLIGHTS, RANDHIE, ROOT, head, lgm, preloading, refusal, result_bits, start, train, write_table
+from program import FLIGHTS, RANDHIE, ROOT, head, lgm, preloading, refusal, result_bits, train, write_table
 from scipy.stats import multivariate_normal, norm
 
 CORPUS = ROOT / "data/simulated-corpus/train.ldac.gz"
@@ -143,14 +143,10 @@ def test_kernels_may_have_commas_and_columns_of_their_own():
     lgm("predict run.h5 --data new.csv --out predictions.csv")
 
 
-def test_nothing_is_chosen_without_rows_to_score():
+def test_rows_of_weight_0_fill_no_fold():
     x, y, _ = line(10)
-    messages = []
-    for weighted in ([0, 5], [1, 6]):  # A fold has one of each five rows, so it misses one of these pairs.
-        data = write_table("rows.csv", x=x, y=y, w=np.isin(np.arange(10), weighted).astype(int))
-        with start("select --target y --weights w --eta 1,2 --force --out run.h5 --data", data) as job:
-            messages.append(job.stderr.read())
-    assert any("nothing to score" in each for each in messages)
+    data = write_table("rows.csv", x=x, y=y, w=(np.arange(10) < 2).astype(int))
+    assert "has 2 row(s)" in refusal("select --target y --weights w --eta 1,2 --out run.h5 --data", data)
 
 
 def test_a_path_starts_warm():

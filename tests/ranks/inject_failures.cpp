@@ -45,7 +45,7 @@ void require(bool holds, const std::string& fault) {
 std::string run_once(const cli::Command& command, const Arguments& arguments) {
   Stop stop;
   Cluster cluster(stop);
-  cli::ProgressPrinter printer(false);
+  cli::ProgressPrinter printer(false, false);
   services::Context context{cluster, printer};
   try {
     cluster.run([&] { command.run(context, arguments); });

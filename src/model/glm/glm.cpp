@@ -17,13 +17,15 @@ class Glm final : public Latent {
 
   /// The intercept starts at `baseline`. q starts narrow, since under the prior a rate exp(f) can overflow.
   [[nodiscard]] Point start(double baseline) const {
-    const Vector theta = Vector::Constant(prior_.group_count(), std::log(spec_.glm.prior_sd));
+    Vector theta = Vector::Constant(prior_.group_count(), std::log(spec_.glm.prior_sd));
+    if (!spec_.is_fixed(Fixed::prior)) theta.tail(theta.size() - 1).setConstant(std::log(schema_.target().spread()));
     const Vector sds = prior_.sds(theta);
     Vector reach = sds;
     Index j = design_.intercept ? 1 : 0;
     for (const Index c : design_.numeric) {
       const Column& column = schema_.columns[c];
-      reach[j++] *= std::hypot(column.sd, column.mean - column.centre) / column.scale;
+      const double of_wild_value = (column.most - column.least) / 1000;
+      reach[j++] *= std::max(std::hypot(column.sd, column.mean - column.centre), of_wild_value) / column.scale;
     }
     reach.tail(size() - design_.first_sparse) *= schema_.numbered.largest;
     Point point{CovarianceForm::diagonal, Vector::Zero(size()), 1e-3 * reach.cwiseMax(1).cwiseInverse(), theta};
@@ -49,6 +51,17 @@ class Glm final : public Latent {
                     learned ? 1 : 0);
     }
     return bounds;
+  }
+
+  [[nodiscard]] std::vector<Vector> revivals(const Vector& theta) const override {
+    std::vector<Vector> all;
+    for (Index group = 0; group < theta.size(); ++group) {
+      for (const double share : {0.3, 0.03}) {
+        const double sd = share * schema_.target().spread();
+        if (theta[group] < std::log(sd / 10)) all.emplace_back(theta)[group] = std::log(sd);
+      }
+    }
+    return all;
   }
 
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const override {
@@ -138,6 +151,11 @@ Setup set_up_glm(const Spec& spec, const Schema& schema, const Rows& sample, con
   if (design.size == 0) refuse("the model has no feature and no intercept, so there is nothing to fit.");
   Setup setup;
   setup.structure = spec.glm.prior.empty() ? Record() : Prior::read(spec.glm.prior, design.names(schema));
+  if (!spec.glm.prior.empty() && spec.data.standardize && !design.numeric.empty()) {
+    setup.notes.emplace_back(
+        "the values in --prior apply to the standardised features and target. To give them in the data's own units, "
+        "use --formula.");
+  }
   setup.start = Glm(spec, schema, setup.structure).start(observation.baseline(sample));
   return setup;
 }

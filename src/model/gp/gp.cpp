@@ -1,26 +1,27 @@
 #include "model/gp/gp.hpp"
 
-#include <bit>
-#include <unordered_set>
-
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
 #include "model/gp/gp_evaluator.hpp"
-#include "model/gp/kmeans.hpp"
 
 namespace lgm {
 namespace {
 
 constexpr double kMostCollapsedVariance = 100;
+constexpr double kSdOfLogLengthscales = 1;
 
 class Gp final : public Latent {
  public:
-  Gp(const Spec& spec, const Schema& schema, Index inducing)
-      : spec_(spec), shape_(spec, schema, inducing), unit_(variance_of_z(spec, schema)) {}
+  Gp(const Spec& spec, const Schema& schema, const Record& structure)
+      : spec_(spec),
+        shape_(spec, schema, structure),
+        unit_(variance_of_z(spec, schema)),
+        ties_lengthscales_(structure.has("ties_lengthscales")) {}
 
   [[nodiscard]] std::string name() const override {
-    return fmt::format("GP with {} inducing inputs, kernel {}", size(), spec_.gp.kernel);
+    return fmt::format("GP with {} inducing inputs{}, kernel {}", size(),
+                       shape_.covers_inputs ? ", one at each distinct input" : "", spec_.gp.kernel);
   }
   [[nodiscard]] Index size() const override { return shape_.inducing; }
   [[nodiscard]] bool has_conditional_variance() const override { return true; }
@@ -29,28 +30,49 @@ class Gp final : public Latent {
   [[nodiscard]] ParameterBounds bounds(const Vector& theta) const override {
     ParameterBounds bounds;
     bounds.append(1, -kInfinity, kInfinity, spec_.intercept && !spec_.is_fixed(Fixed::mean) ? std::sqrt(unit_) : 0);
-    ParameterBounds of_kernel = shape_.kernel.bounds(shape_.kernel_part(theta), unit_);
-    // Under `collapsed`, a binary GP's kernel variance could grow without bound, as conditional variance replaces the
-    // link's own noise. Quadrature costs more as it grows, so it is capped.
-    if (spec_.objective.kind == Objective::collapsed &&
-        likelihood_named(spec_.likelihood.name).support == Support::binary)
-      of_kernel.upper.head(std::ssize(shape_.kernel.terms)).setConstant(std::log(kMostCollapsedVariance));
-    if (spec_.is_fixed(Fixed::kernel)) of_kernel.scale.setZero();
-    bounds.append(of_kernel);
+    bounds.append(kernel_bounds(theta));
     const Vector resolution = shape_.kernel.resolution(shape_.kernel_part(theta), shape_.inputs);
-    const Vector scale =
-        resolution.transpose().replicate(size(), 1).reshaped() * (spec_.is_fixed(Fixed::inducing) ? 0 : 1);
+    const Vector scale = resolution.transpose().replicate(size(), 1).reshaped() *
+                         (spec_.is_fixed(Fixed::inducing) || shape_.covers_inputs ? 0 : 1);
     bounds.append(
         {Vector::Constant(scale.size(), -kInfinity), Vector::Constant(scale.size(), kInfinity), scale, scale.size()});
     return bounds;
+  }
+
+  /// Where the inducing inputs cover the data, the cost of the jitter keeps the noise up. But `direct` could trade all
+  /// the noise for latent variance.
+  [[nodiscard]] double noise_floor(Objective objective) const override {
+    return shape_.covers_inputs && !is_predictive(objective) ? 1e-14 : Latent::noise_floor(objective);
+  }
+
+  /// A few labels say little about each of many lengthscales, so those of a factor are drawn towards their mean.
+  double theta_penalty(const Vector& theta, Span gradient) const override {
+    double penalty = 0;
+    for (const Kernel::Factor& factor : shape_.kernel.factors) {
+      const Index first = shape_.kernel_block.first + factor.first;
+      Vector gaps = theta.segment(first, ties_lengthscales_ ? factor.lengthscales() : 1);
+      for (Index k = 0; k < gaps.size(); ++k) gaps[k] -= std::log(shape_.kernel.layout[factor.first + k].spread);
+      gaps = (gaps.array() - gaps.mean()) / kSdOfLogLengthscales;
+      penalty += gaps.squaredNorm() / 2;
+      for (Index k = 0; k < gaps.size(); ++k) gradient[first + k] += gaps[k] / kSdOfLogLengthscales;
+    }
+    return penalty;
+  }
+
+  [[nodiscard]] std::vector<Vector> revivals(const Vector& theta) const override {
+    std::vector<Vector> all;
+    for (const Vector& parameters : shape_.kernel.revivals(shape_.kernel_part(theta), unit_))
+      all.emplace_back(theta).segment(shape_.kernel_block.first, shape_.kernel_block.size) = parameters;
+    return all;
   }
 
   /// The inducing inputs are not counted, since the GP prior does not depend on them.
   [[nodiscard]] Index numbers_from_data(const Vector& /*theta*/) const override {
     const Index count = shape_.kernel.size;
     if (spec_.starts_warm()) return 1 + count;
-    const bool seeks_period = std::ranges::any_of(
-        shape_.kernel.factors, [](const Kernel::Factor& each) { return each.is_periodic() && each.given_period == 0; });
+    const bool seeks_period = std::ranges::any_of(shape_.kernel.layout, [](const Kernel::Parameter& each) {
+      return each.kind == Kernel::Parameter::Kind::period && !each.start;
+    });
     const bool starts_known = spec_.data.standardize || (spec_.gp.lengthscale && spec_.gp.kernel_variance);
     return (spec_.intercept ? 1 : 0) + (spec_.is_fixed(Fixed::kernel) && starts_known && !seeks_period ? 0 : count);
   }
@@ -96,11 +118,14 @@ class Gp final : public Latent {
   }
 
   [[nodiscard]] Strings warnings(const Point& point) const override {
+    Strings all = reached_bounds(point.theta);
     const double jitter = jitter_at(point);
-    if (jitter == spec_.gp.jitter) return {};
-    return {
-        fmt::format("the jitter grew from {:g} to {:g}, since the inducing inputs' kernel matrix is nearly singular.",
-                    spec_.gp.jitter, jitter)};
+    if (jitter > std::max(shape_.jitter, spec_.gp.jitter)) {
+      all.push_back(
+          fmt::format("the jitter grew from {:g} to {:g}, since the inducing inputs' kernel matrix is nearly singular.",
+                      shape_.jitter, jitter));
+    }
+    return all;
   }
 
   [[nodiscard]] Record describe(const Point& point) const override {
@@ -111,6 +136,42 @@ class Gp final : public Latent {
   }
 
  private:
+  [[nodiscard]] ParameterBounds kernel_bounds(const Vector& theta) const {
+    ParameterBounds bounds = shape_.kernel.bounds(shape_.kernel_part(theta), unit_, shape_.is_exact);
+    // Under `collapsed`, a binary GP's kernel variance could grow without bound, as conditional variance replaces the
+    // link's own noise. Quadrature costs more as it grows, so it is capped.
+    const bool is_capped = spec_.objective.kind == Objective::collapsed &&
+                           likelihood_named(spec_.likelihood.name).support == Support::binary;
+    for (Index t = 0; is_capped && t < std::ssize(shape_.kernel.terms); ++t) {
+      if (!shape_.kernel.layout[t].most) bounds.upper[t] = std::log(kMostCollapsedVariance);
+    }
+    if (spec_.is_fixed(Fixed::kernel)) bounds.scale.setZero();
+    return bounds;
+  }
+
+  /// A variance at its least, or a lengthscale at its most, only says that the data have no use for that part.
+  [[nodiscard]] Strings reached_bounds(const Vector& theta) const {
+    using Kind = Kernel::Parameter::Kind;
+    const ParameterBounds bounds = kernel_bounds(theta);
+    const ConstSpan parameters = shape_.kernel_part(theta);
+    std::vector<Index> sources;
+    const std::vector<Hyperparameter> named = shape_.kernel.hyperparameters(parameters, 1, &sources);
+    Strings all;
+    for (std::size_t k = 0; k < named.size(); ++k) {
+      const Index j = sources[k];
+      const Kernel::Parameter& each = shape_.kernel.layout[j];
+      const bool is_low = bounds.is_at_lower(j, parameters[j]) && (each.kind != Kind::variance || each.least);
+      const bool is_high = bounds.is_at_upper(j, parameters[j]) && (each.kind != Kind::lengthscale || each.most);
+      if ((!is_low && !is_high) || (k > 0 && sources[k - 1] == j)) continue;
+      all.push_back(
+          fmt::format("{} ended at its {} bound, which limits the fit. Move the bound in --kernel, with {}{}VALUE.",
+                      named[k].name, is_low ? "lower" : "upper",
+                      each.kind == Kind::variance ? "variance" : (each.kind == Kind::period ? "period" : "lengthscale"),
+                      is_low ? ">=" : "<="));
+    }
+    return all;
+  }
+
   [[nodiscard]] std::shared_ptr<const InducingFactor> factor_at(const Vector& theta) const {
     if (!latest_ || latest_->theta != theta) latest_ = std::make_shared<InducingFactor>(factor_inducing(shape_, theta));
     return latest_;
@@ -120,58 +181,37 @@ class Gp final : public Latent {
   const Spec& spec_;
   GpShape shape_;
   double unit_;
+  bool ties_lengthscales_;
   mutable std::shared_ptr<const InducingFactor> latest_;  ///< A cache, since consecutive passes often share theta.
 };
 
-Matrix choose_inducing(const Spec& spec, const Inputs& inputs, const Matrix& sample) {
-  if (spec.gp.starts_from_first_rows()) return sample.topRows(std::min(spec.gp.inducing, sample.rows()));
-  if (spec.gp.starts_from_file()) return inputs.read(spec.gp.inducing_init);
-  return kmeans(sample, inputs.spreads(), spec.gp.inducing, Random(spec.solver.seed, Purpose::kmeans));
-}
-
 }  // namespace
 
-Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample) {
-  if (spec.gp.starts_from_file()) return 0;
-  if (spec.gp.starts_from_first_rows()) return std::min(spec.gp.inducing, sample.count());
-  // k-means gives no more centres than there are distinct inputs.
-  const std::vector<Index> features = schema.features();
-  std::unordered_set<std::uint64_t> distinct;
-  for (Index i = 0; i < sample.count() && std::ssize(distinct) < spec.gp.inducing; ++i) {
-    std::uint64_t hash = 0;
-    for (const Index c : features) hash = split_mix(hash + std::bit_cast<std::uint64_t>(sample.column(c)[i] + 0.0));
-    distinct.insert(hash);
-  }
-  return std::ssize(distinct);
-}
-
-Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation) {
-  const Inputs inputs(schema);
-  const Kernel kernel(spec.gp.kernel, inputs);
-  if (!spec.gp.shares_features) kernel.require_all_used(inputs);
-  Matrix x;
-  inputs.fill(sample, x);
-  const Matrix z = choose_inducing(spec, inputs, x);
-  const GpShape shape(spec, schema, z.rows());
-
-  Setup setup;
-  setup.structure.set("inducing", z.rows());
-  if (z.rows() < spec.gp.inducing) {
-    setup.notes.push_back(fmt::format("{} inducing inputs are used, not {}: there are no more distinct inputs{}.",
-                                      z.rows(), spec.gp.inducing,
-                                      spec.solver.certifiable ? " in the rows that --certifiable splits off" : ""));
-  }
-  Vector theta(shape.theta_size());
-  shape.mean_part(theta) = spec.intercept ? observation.baseline(sample) : 0;
-  theta.segment(shape.kernel_block.first, shape.kernel_block.size) =
-      shape.kernel.start(spec, variance_of_z(spec, schema), x, observation.targets(sample));
-  shape.inducing_part(theta) = z;
-  setup.start = {CovarianceForm::diagonal, Vector::Zero(z.rows()), Vector::Constant(z.rows(), 1e-3), theta};
-  return setup;
-}
-
 std::unique_ptr<Latent> make_gp(const Spec& spec, const Schema& schema, const Record& structure) {
-  return std::make_unique<Gp>(spec, schema, structure.integer("inducing"));
+  return std::make_unique<Gp>(spec, schema, structure);
+}
+
+Vector gp_importance(const Spec& spec, const Schema& schema, const Record& structure, const Point& point,
+                     const Rows& sample) {
+  constexpr Index kMostWork = 1'000'000'000;  // In differences between coordinates.
+  const GpShape shape(spec, schema, structure);
+  const Index features = std::ssize(shape.inputs.features());
+  const Index affordable = kMostWork / (features * shape.inputs.dimensions() * shape.inducing);
+  const Index rows = std::min(sample.count(), std::clamp<Index>(affordable, 16, 512));
+  Matrix x;
+  shape.inputs.fill(sample.part(0, rows), x);
+  const Vector weights = factor_inducing(shape, point.theta).inverse.transpose() * point.mean;
+  const Matrix z = shape.inducing_part(point.theta);
+  Gram<double> gram(shape.kernel, shape.kernel_part(point.theta), false);
+  const auto mean_at = [&](const Matrix& at) -> Vector { return gram.forward(at, z).leftCols(z.rows()) * weights; };
+  const Vector mean = mean_at(x);
+  Vector importance(features);
+  for (Index k = 0; const Inputs::Feature& feature : shape.inputs.features()) {
+    Matrix swapped = x;
+    swapped.middleCols(feature.first, feature.width) = x.middleCols(feature.first, feature.width).colwise().reverse();
+    importance[k++] = std::sqrt((mean_at(swapped) - mean).squaredNorm() / static_cast<double>(2 * rows));
+  }
+  return importance;
 }
 
 }  // namespace lgm

@@ -32,7 +32,8 @@ InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
     const Eigen::ArrayXd diagonal = covariance.diagonal();
     auto lower = cholesky(std::move(covariance));
     // Reject a pivot as small as the rounding error: the factorisation succeeds, but its result is meaningless.
-    if (lower && (lower->diagonal().array().square() > 1e-13 * diagonal).all()) {
+    const double least_pivot = shape.covers_inputs && jitter > 0 ? std::min(1e-13, jitter / 2) : 1e-13;
+    if (lower && (lower->diagonal().array().square() > least_pivot * diagonal).all()) {
       return {theta, invert_lower(std::move(*lower)), jitter};
     }
   }
@@ -64,7 +65,8 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Point& 
   if (point.form == CovarianceForm::point) widened = Matrix::Zero(size, size);
   if (point.form == CovarianceForm::diagonal) widened = point.cov_factor.col(0).asDiagonal();
   const Matrix& cov_factor = point.form == CovarianceForm::full ? point.cov_factor : widened;
-  is_folded_ = query.output == Output::total_variance && fold(cov_factor);
+  // The slack of a fold would swamp the variance that a fit without noise leaves.
+  is_folded_ = query.output == Output::total_variance && !shape.is_exact && fold(cov_factor);
   if (is_folded_) return;
   if (!query.wants_theta_gradient() || objective_ == Objective::joint) operands_.cov_factor = upper_factor(cov_factor);
   if (!query.wants_theta_gradient()) return;
@@ -140,6 +142,9 @@ void GpEvaluator::finish(ConstSpan totals, Evaluation& out) const {
   out.rounding = 10 * single_error_ * std::sqrt(out.rows);
   out.gradient = as_vector(gradient_.of(totals));
   out.curvature = Curvature::from_dense(unpack_triangle(curvature_.of(totals), size));
+  // A row's variance is rounded relative to k(x, x) = |a|^2, which shows in the loss where there is almost no noise.
+  constexpr double kVarianceRounding = 1e-15;
+  if (shape_.covers_inputs) out.rounding += kVarianceRounding * std::abs(out.curvature.trace());
   if (mean_curvature_) out.mean_curvature = Curvature::from_dense(unpack_triangle(mean_curvature_.of(totals), size));
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));

@@ -8,8 +8,13 @@ namespace lgm {
 
 /// The parts of a GP that training does not change: its inputs, its kernel, and the blocks of its part of theta.
 struct GpShape {
-  GpShape(const Spec& spec, const Schema& schema, Index count)
-      : inputs(schema), kernel(spec.gp.kernel, inputs), inducing(count), jitter(spec.gp.jitter) {}
+  GpShape(const Spec& spec, const Schema& schema, const Record& structure)
+      : inputs(schema),
+        kernel(spec.gp.kernel, inputs),
+        inducing(structure.integer("inducing")),
+        jitter(structure.has("jitter") ? structure.number("jitter") : spec.gp.jitter),
+        covers_inputs(structure.has("covers_inputs")),
+        is_exact(structure.has("is_exact")) {}
 
   [[nodiscard]] Index theta_size() const { return layout.size(); }
   /// The constant mean of f.
@@ -32,6 +37,8 @@ struct GpShape {
   Kernel kernel;
   Index inducing;
   double jitter;
+  bool covers_inputs;  ///< Whether the inducing inputs are all the distinct inputs, and so stay fixed.
+  bool is_exact;       ///< Whether, besides, ExactGp gives the objective under which theta is learned.
   Layout layout;
   Part mean_block = layout.add(true, 1);
   Part kernel_block = layout.add(true, kernel.size);

@@ -27,7 +27,7 @@ std::optional<double> value_of(const Column& column, std::string_view field, Dec
 
 }  // namespace
 
-Inputs::Inputs(const Schema& schema) {
+Inputs::Inputs(const Schema& schema) : target_scale_(schema.find(Role::target) ? schema.target().scale : 1) {
   for (const Index c : schema.features()) {
     const Column& column = schema.columns[c];
     if (std::ssize(column.levels) > kMostGpLevels) {

@@ -21,6 +21,8 @@ class Inputs {
   [[nodiscard]] Index dimensions() const { return dimensions_; }
   [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
   [[nodiscard]] Strings names() const;
+  /// The unit in which the model sees the target.
+  [[nodiscard]] double target_scale() const { return target_scale_; }
   /// For each dimension, the spread of the training inputs.
   [[nodiscard]] Vector spreads() const;
 
@@ -33,6 +35,7 @@ class Inputs {
  private:
   std::vector<Feature> features_;
   Index dimensions_ = 0;
+  double target_scale_;
 };
 
 }  // namespace lgm

@@ -101,14 +101,34 @@ class Parser {
 
   void argument(KernelExpression::Leaf& leaf) {
     const std::string name = word(",)=");
-    if (accept('=')) {
-      if (name != "period" || leaf.kind->embedding != Embedding::circular) fail("only periodic has a setting, period=");
-      leaf.period = parse_number(word(",)")).value_or(0);
-      if (leaf.period <= 0) fail("the period must be a number > 0");
-    } else {
-      if (name.empty() || contains(leaf.columns, name)) fail("expected the name of another column");
-      leaf.columns.push_back(name);
+    if (accept('=')) return setting(name, leaf);
+    if (name.empty() || contains(leaf.columns, name)) fail("expected the name of another column");
+    leaf.columns.push_back(name);
+  }
+
+  /// `name` is all that came before the first = sign.
+  void setting(std::string name, KernelExpression::Leaf& leaf) {
+    using Relation = KernelExpression::Setting::Relation;
+    Relation relation = accept('=') ? Relation::equals : Relation::starts_at;
+    if (relation == Relation::starts_at && (name.ends_with('>') || name.ends_with('<'))) {
+      relation = name.ends_with('>') ? Relation::at_least : Relation::at_most;
+      name = std::string(trimmed(name.substr(0, name.size() - 1)));
     }
+    const std::size_t open = name.ends_with(']') ? name.find('[') : std::string::npos;
+    const std::string parameter = name.substr(0, open);
+    const std::string column = open == std::string::npos ? "" : name.substr(open + 1, name.size() - open - 2);
+    if (!contains({"variance", "lengthscale", "period"}, parameter)) fail("expected variance, lengthscale or period");
+    if (parameter == "period" && leaf.kind->embedding != Embedding::circular) fail("only periodic has a period");
+    if (parameter == "variance" && !column.empty()) fail("a variance belongs to no column");
+    const std::string value = word(",)");
+    if (name == "lengthscale" && relation == Relation::starts_at && value == "shared") {
+      leaf.shares_lengthscale = true;
+      return;
+    }
+    const double number = parse_number(value).value_or(0);
+    if (!(number >= 1e-150 && number <= 1e150))
+      fail("the " + parameter + " must be a number > 0, from 1e-150 to 1e150");
+    leaf.settings.push_back({parameter, column, relation, number});
   }
 
   const std::string& text_;

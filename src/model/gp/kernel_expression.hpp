@@ -9,12 +9,21 @@ namespace lgm {
 ///   sum     = product { "+" product }
 ///   product = factor { "*" factor }
 ///   factor  = "(" sum ")" | KIND [ "(" argument { "," argument } ")" ]
-///   argument = COLUMN | "period=" NUMBER
+///   argument = COLUMN | "lengthscale=shared" | PARAMETER [ "[" COLUMN "]" ] ( "=" | "==" | ">=" | "<=" ) NUMBER
 struct KernelExpression {
+  /// What the text says of a hyperparameter, in the data's own units.
+  struct Setting {
+    enum class Relation { starts_at, equals, at_least, at_most };
+    std::string parameter;
+    std::string column;  ///< It is empty for all the columns.
+    Relation relation;
+    double value;
+  };
   struct Leaf {
     const KernelKind* kind;
-    Strings columns;    ///< Empty for every feature.
-    double period = 0;  ///< In the data's own units; 0 if it is not given.
+    Strings columns;  ///< Empty for every feature.
+    std::vector<Setting> settings;
+    bool shares_lengthscale = false;
   };
 
   explicit KernelExpression(const std::string& text);

@@ -40,4 +40,16 @@ double strongest_period(const Vector& x, const Vector& y) {
   return period;
 }
 
+Vector without_period(const Vector& x, Vector y, double period) {
+  constexpr int kHarmonics = 3;
+  y.array() -= y.mean();
+  for (int harmonic = 1; harmonic <= kHarmonics; ++harmonic) {
+    for (const double shift : {0.0, std::numbers::pi / 2}) {
+      const Vector wave = (x.array() * (2 * std::numbers::pi * harmonic / period) + shift).cos();
+      y -= wave * (wave.dot(y) / std::max(wave.squaredNorm(), 1.0));
+    }
+  }
+  return y;
+}
+
 }  // namespace lgm

@@ -8,4 +8,7 @@ namespace lgm {
 /// every period, so a gradient cannot find the right one from afar.
 double strongest_period(const Vector& x, const Vector& y);
 
+/// `y`, less its projections on the first few harmonics of a period.
+Vector without_period(const Vector& x, Vector y, double period);
+
 }  // namespace lgm

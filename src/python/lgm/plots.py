@@ -111,12 +111,16 @@ def correlations(run: Run, most: int = 50) -> Figure:
 
 
 def relevance(run: Run, most: int = 50) -> Figure:
-    """The columns along which a GP changes fastest."""
-    table = run.relevance.head(most)
+    """The columns on which a GP depends most or, if its run has not ended, along which it changes fastest."""
+    table, measure, label = run.relevance, "relevance", "sd of the column / lengthscale"
+    if "importance" in table:
+        table, measure = table[~table.index.duplicated()].assign(factor=""), "importance"
+        label = "sd of the latent function that is due to the column"
+    table = table.head(most)
     figure, [axes] = _figure(7, 1 + 0.25 * len(table))
-    axes.barh(range(len(table)), table["relevance"])
+    axes.barh(range(len(table)), table[measure])
     _name_rows(axes, (f"{name} ({factor})" if factor else name for name, factor in table["factor"].items()))
-    axes.set_xlabel("sd of the column / lengthscale")
+    axes.set_xlabel(label)
     return figure
 
 

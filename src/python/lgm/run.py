@@ -29,7 +29,7 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
-        names += ["variance_components", "smooths", "q/", "terms/"]
+        names += ["variance_components", "smooths", "fit", "q/", "terms/"]
         self._stream = open_bytes(self.path)
         self._close = weakref.finalize(self, self._stream.close)
         self._groups = read_groups(self._stream, self.FORMAT, names)
@@ -182,9 +182,11 @@ class Run:
 
     @property
     def relevance(self) -> pd.DataFrame:
-        """A GP's lengthscales, the most relevant first: by the column's sd over its lengthscale.
+        """A GP's lengthscales, the most important column first.
 
-        Categories lie 1 apart and a periodic factor has no units, so there it is 1 over the lengthscale.
+        `importance` is the sd of f that swapping a column between rows changes. Only a run that has ended has it.
+        `relevance` is the column's sd over its lengthscale. Categories lie 1 apart and a periodic factor has no units,
+        so there it is 1 over the lengthscale.
         """
         self._group("model", ("gp",))
         sds, rows = self.columns["sd"], []
@@ -195,7 +197,11 @@ class Run:
                 has_units = not is_periodic and not self.columns["levels"][column]
                 rows.append((column, factor, lengthscale, (sds[column] if has_units else 1) / lengthscale))
         table = pd.DataFrame(rows, columns=["column", "factor", "lengthscale", "relevance"])
-        return table.sort_values("relevance", ascending=False).set_index("column")
+        table = table.sort_values("relevance", ascending=False)
+        if "fit" in self._groups:
+            table["importance"] = table["column"].map(self._groups["fit"]["importance"].to_series())
+            table = table.sort_values("importance", ascending=False, kind="stable")
+        return table.set_index("column")
 
     @property
     def topics(self) -> xr.Dataset:

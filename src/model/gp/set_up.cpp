@@ -1,0 +1,131 @@
+#include "model/gp/set_up.hpp"
+
+#include "core/error.hpp"
+#include "core/linalg.hpp"
+#include "model/gp/gp_evaluator.hpp"
+#include "model/gp/inducing.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr double kNarrowSd = 1e-3;
+
+Matrix inputs_of(const Inputs& inputs, const Rows& rows) {
+  Matrix x;
+  inputs.fill(rows, x);
+  return x;
+}
+
+/// The rounding error of k(Z, Z) grows with its order. The gradient in theta passes through the inverse of that matrix
+/// twice, and so needs more jitter than q alone does.
+double least_jitter(const Spec& spec, bool is_exact, Index inducing) {
+  const bool needs_gradient = !is_exact || is_predictive(spec.objective.kind) || spec.objective.smoothing > 0;
+  return needs_gradient ? 1e-8 : std::max(1e-14, 2e-16 * static_cast<double>(inducing));
+}
+
+Record gp_structure(const Spec& spec, const InducingPlan& plan, Index inducing) {
+  Record structure;
+  structure.set("inducing", inducing);
+  if (plan.sees_all_rows() && likelihood_named(spec.likelihood.name).support == Support::binary)
+    structure.set("ties_lengthscales", Index{1});
+  if (!plan.covers_inputs()) return structure;
+  const bool is_exact = plan.sees_all_rows() && has_exact_evidence(spec);
+  structure.set("covers_inputs", Index{1});
+  if (is_exact) structure.set("is_exact", Index{1});
+  if (spec.gp.picks_jitter) structure.set("jitter", least_jitter(spec, is_exact, inducing));
+  return structure;
+}
+
+/// A GP at one theta, which gives the whitened features of any inputs.
+struct Whitening {
+  const GpShape& shape;
+  Vector theta;
+  Matrix inverse = factor_inducing(shape, theta).inverse;
+
+  /// k(x, Z) L^-T. `left` receives the mean of the conditional variance.
+  Matrix features(const Matrix& x, double* left = nullptr) const {
+    Gram<double> gram(shape.kernel, shape.kernel_part(theta), false);
+    const Matrix& cross = gram.forward(x, shape.inducing_part(theta));
+    Matrix all = outer_product(cross.leftCols(shape.inducing), inverse);
+    if (left != nullptr) *left = (cross.col(shape.inducing) - all.rowwise().squaredNorm()).mean();
+    return all;
+  }
+};
+
+/// The earlier posterior of f at the new inducing inputs: with A = L_new^-1 k(Z_new, Z) L^-T, its mean is Am, and its
+/// covariance is I + A (V - I) A'.
+Point carried_over(const Point& point, const Whitening& before, const Whitening& after) {
+  constexpr double kAgainstRounding = 1e-9;
+  const Matrix map = product(after.inverse, before.features(after.shape.inducing_part(after.theta)));
+  Matrix excess = point.covariance();
+  excess.diagonal().array() -= 1;
+  Matrix covariance = congruence(map.transpose(), excess);
+  covariance.diagonal().array() += 1 + kAgainstRounding;
+  if (auto lower = cholesky(std::move(covariance)))
+    return {CovarianceForm::full, map * point.mean, std::move(*lower), after.theta};
+  return {CovarianceForm::diagonal, map * point.mean, Vector::Constant(map.rows(), kNarrowSd), after.theta};
+}
+
+}  // namespace
+
+Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample) {
+  const Matrix x = inputs_of(Inputs(schema), sample);
+  return InducingPlan(spec, x).count();
+}
+
+Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation) {
+  const Inputs inputs(schema);
+  if (!spec.gp.shares_features) Kernel(spec.gp.kernel, inputs).require_all_used(inputs);
+  const Matrix x = inputs_of(inputs, sample);
+  const InducingPlan plan(spec, x);
+  const Matrix z = plan.choose(inputs);
+  Setup setup{gp_structure(spec, plan, z.rows())};
+  if (z.rows() < spec.gp.inducing && !plan.covers_inputs() && !spec.gp.starts_from_file()) {
+    setup.notes.push_back(fmt::format("{} inducing inputs are used, not {}: there are no more distinct inputs{}.",
+                                      z.rows(), spec.gp.inducing,
+                                      spec.solver.certifiable ? " in the rows that --certifiable splits off" : ""));
+  }
+  const GpShape shape(spec, schema, setup.structure);
+  Vector theta(shape.theta_size());
+  shape.mean_part(theta) = spec.intercept ? observation.baseline(sample) : 0;
+  theta.segment(shape.kernel_block.first, shape.kernel_block.size) =
+      shape.kernel.start(spec, variance_of_z(spec, schema), x, observation.targets(sample));
+  shape.inducing_part(theta) = z;
+  setup.start = {CovarianceForm::diagonal, Vector::Zero(z.rows()), Vector::Constant(z.rows(), kNarrowSd), theta};
+  return setup;
+}
+
+Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier) {
+  constexpr double kClearlyLess = 0.25;
+  const GpShape old_shape(spec, schema, earlier.structure);
+  const Matrix x = inputs_of(old_shape.inputs, sample);
+  Spec choice = spec;
+  choice.gp.inducing_init = "kmeans";
+  if (!spec.gp.resizes && !old_shape.covers_inputs) choice.gp.inducing = old_shape.inducing;
+  const InducingPlan plan(choice, x);
+  Setup kept{gp_structure(spec, plan, old_shape.inducing), earlier.start};
+  const bool needs_more_jitter = spec.gp.picks_jitter && !spec.is_fixed(Fixed::kernel);
+  kept.structure.set("jitter",
+                     std::max(old_shape.jitter, needs_more_jitter ? least_jitter(spec, false, old_shape.inducing) : 0));
+  kept.structure.erase("is_exact");
+  if (!old_shape.covers_inputs) kept.structure.erase("covers_inputs");
+  if (!spec.gp.resizes && (spec.is_fixed(Fixed::inducing) || spec.gp.inducing_init != "kmeans")) return kept;
+
+  const Matrix z = plan.choose(old_shape.inputs);
+  Setup fresh{gp_structure(spec, plan, z.rows())};
+  const GpShape shape(spec, schema, fresh.structure);
+  const Whitening before{old_shape, earlier.start.theta};
+  const Whitening after{shape, joined(before.theta.head(shape.inducing_block.first), z.reshaped())};
+  if (before.inverse.size() == 0 || after.inverse.size() == 0) return kept;
+  if (!plan.covers_inputs() && z.rows() == old_shape.inducing) {
+    double left_before = 0;
+    double left_after = 0;
+    before.features(x, &left_before);
+    after.features(x, &left_after);
+    if (left_after > kClearlyLess * left_before) return kept;
+  }
+  fresh.start = carried_over(earlier.start, before, after);
+  return fresh;
+}
+
+}  // namespace lgm

@@ -1,0 +1,108 @@
+#include "train/diagnosis.hpp"
+
+#include <fmt/ranges.h>
+
+#include "core/linalg.hpp"
+#include "model/additive/summary.hpp"
+#include "model/conditioning.hpp"
+#include "model/glm/prior.hpp"
+
+namespace lgm {
+namespace {
+
+/// The conditional variance is what the inducing inputs leave of f. Its cost is the gap between two of the risks.
+std::string inducing_warning(const Model& model, const Point& point, ObjectiveFunction& function) {
+  constexpr Index kScoredRows = 4096;
+  constexpr double kLargestHarmlessCost = 0.03;                   // In nats for each row.
+  if (model.spec().objective.kind != Objective::elbo) return "";  // The others use that variance as noise.
+  const Risks risks = function.evaluate({.output = Output::risks, .batch = {kScoredRows}}, point).risks;
+  const double cost = risks.two_a - risks.gibbs;
+  if (!(cost > kLargestHarmlessCost)) return "";
+  const bool has_few_columns = model.schema().features().size() <= 2;
+  return fmt::format(
+      "the inducing inputs are too few: the variance of f that they leave costs {:.2f} nats a row, so finer detail is "
+      "taken for noise. {}.",
+      cost,
+      model.spec().has_formula() ? "Give gp() more inducing inputs, or use field()"
+                                 : fmt::format("Give a larger --inducing, such as {}{}", 4 * point.size(),
+                                               has_few_columns ? ", or a --formula with s(x) or field(x, y)" : ""));
+}
+
+/// Under a flat prior on the fixed weights, one Newton step would move the mean by (H - I_fixed)^-1 m_fixed.
+std::string prior_warning(const Model& model, const Design& design, const Point& point, Matrix hessian) {
+  constexpr double kLargestHarmlessShift = 0.25;
+  constexpr double kAlmostFlat = 1e-6;
+  constexpr Index kMostNamed = 5;
+  const Spec& spec = model.spec();
+  const bool is_default = spec.glm.prior_sd == GlmSpec().prior_sd && !spec.glm.learn_prior_sd && spec.glm.prior.empty();
+  if (!is_default || !spec.bounds_evidence() || point.form != CovarianceForm::full) return "";
+  const std::vector<Index> groups = Prior(spec, design, {}).groups();
+  Vector pull = Vector::Zero(point.size());
+  for (Index j = 0; j < point.size(); ++j) {
+    if (groups[j] != Prior::kOrdinaryGroup) continue;
+    hessian(j, j) -= 1 - kAlmostFlat;
+    pull[j] = point.mean[j];
+  }
+  const std::optional<Matrix> lower = cholesky(std::move(hessian));
+  if (!lower) return "";
+  const Vector shifts = solve_from_cholesky(*lower, pull).cwiseAbs().cwiseQuotient(point.variances().cwiseSqrt());
+  std::vector<Index> moved;
+  for (Index j = 0; j < point.size(); ++j) {
+    if (groups[j] == Prior::kOrdinaryGroup && shifts[j] > kLargestHarmlessShift) moved.push_back(j);
+  }
+  if (moved.empty()) return "";
+  std::ranges::stable_sort(moved, std::greater(), [&](Index j) { return shifts[j]; });
+  const Strings names = design.names(model.schema());
+  Strings parts;
+  for (const Index j : std::span(moved).first(std::min(std::ssize(moved), kMostNamed)))
+    parts.push_back(fmt::format("{} by {:.2g}", names[j], shifts[j]));
+  return fmt::format(
+      "the default prior moves {} coefficient{} by over a quarter of an sd: {}{}. For the estimates of other GLM "
+      "programs, give --prior-sd 100 or a --formula.",
+      moved.size(), moved.size() == 1 ? "" : "s", fmt::join(parts, ", "), parts.size() < moved.size() ? ", ..." : "");
+}
+
+Strings grouping_warnings(const Model& model, const Design& design, double rows) {
+  const Spec& spec = model.spec();
+  const bool has_own_noise = likelihood_named(spec.likelihood.name).is_gaussian()
+                                 ? !spec.is_fixed(Fixed::noise)
+                                 : model.schema().target().domain == Domain::label;
+  Strings all;
+  for (const Design::Category& category : design.categories) {
+    if (!category.random || spec.is_fixed(Fixed::prior)) continue;
+    const std::string& name = model.schema().columns[category.column].name;
+    const bool is_noise = has_own_noise && spec.data.weights.empty() && static_cast<double>(category.levels) >= rows;
+    if (is_noise || (category.levels == 1 && spec.intercept)) {
+      all.push_back(fmt::format("the data do not identify random_sd[{}], since {}. Leave the column out.", name,
+                                is_noise ? "each group has one row" : "there is only one group"));
+    } else if (spec.objective.covariance == CovarianceForm::diagonal) {
+      all.push_back(fmt::format(
+          "under --covariance diagonal, random_sd[{}] and the sds of the fixed effects can be far too small. The "
+          "default covariance has no such bias, and is sparse in a large model.",
+          name));
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Strings diagnose(const Model& model, bool covers_inputs, const Iterate& fitted, ObjectiveFunction& function) {
+  Strings all;
+  if (model.latent().has_conditional_variance() && !covers_inputs)
+    all.push_back(inducing_warning(model, fitted.point, function));
+  if (model.spec().model == ModelKind::glm && as_additive(model) == nullptr) {
+    const Design design(model.spec(), model.schema());
+    all = grouping_warnings(model, design, fitted.at.rows);
+    if (fitted.at.curvature.has_off_diagonal()) {
+      Matrix hessian = fitted.at.curvature_in_mean().dense();
+      hessian.diagonal().array() += 1 / model.spec().eta();
+      all.push_back(conditioning_warning(model, fitted.point, hessian));
+      all.push_back(prior_warning(model, design, fitted.point, std::move(hessian)));
+    }
+  }
+  std::erase(all, "");
+  return all;
+}
+
+}  // namespace lgm
