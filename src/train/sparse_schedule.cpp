@@ -63,7 +63,7 @@ class SparseSchedule final : public Schedule, public Coordinator {
 
   Risks test_risks(const State& /*state*/) override { return ask({SparseRequest::Task::test_risks}).on_test.risks; }
 
-  /// The training rows are no longer held as a shard, so only test rows can be scored.
+  /// Scoring needs a Shard, and the training rows are held as ChunkedRows, so it scores only test rows.
   Record assess(const State& /*state*/) override {
     if (test_ == nullptr) return {};
     return fit_record(scores_of(model_, ask({SparseRequest::Task::test_scores}).on_test), true);
