@@ -67,6 +67,11 @@ class RoleAssignment {
 
   Schema with_features(Strings& warnings) && {
     const std::set<Index> ignored = fields_of(spec_.data.ignore, "--ignore");
+    for (const std::string& name : spec_.glm.random) {
+      if (name.find('|') == std::string::npos || header_.find(name)) continue;
+      refuse_option("random",
+                    "takes only names of columns. For a random slope, write a --formula, as in 'y ~ x + (x | g)'.");
+    }
     const std::set<Index> random = fields_of(spec_.glm.random, "--random");
     std::set<Index> categorical = fields_of(spec_.data.categorical, "--categorical");
     for (const Index field : ignored) claim(field, "--ignore");

@@ -83,10 +83,6 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
   const bool is_surrogate = objective.kind == Objective::surrogate;
   const bool is_brier = objective.loss == LossKind::brier;
   const bool has_weights = !spec.data.weights.empty();
-  for (const std::string& name : spec.glm.random) {
-    refuse_if(name.find('|') != std::string::npos, "random",
-              "takes only names of columns. For a random slope, write a --formula, as in 'y ~ x + (x | g)'");
-  }
   refuse_if(objective.kind == Objective::mean_field, "objective",
             "mean-field is for --model ctm. For other models, use --covariance diagonal");
   refuse_if(is_joint && !likelihood.is_gaussian(), "objective",

@@ -143,3 +143,8 @@ def test_advice_fits_the_mistake():
     options = "train --out run.h5 --data", FAULTS / "clean.csv"
     assert "It has 3 classes" in refusal(*options, "--target g --likelihood logistic")
     assert "--formula" in refusal(*options, "--target y --random 'x|g'")
+
+
+def test_a_grouping_column_may_have_a_bar_in_its_name():
+    pd.read_csv(FAULTS / "clean.csv").rename(columns={"g": "x|g"}).to_csv("rows.csv", index=False)
+    assert "random_sd[x|g]" in train("rows.csv", "--target y --random 'x|g'")["hyperparameters"]
