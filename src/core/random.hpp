@@ -20,7 +20,8 @@ enum class Purpose : std::uint64_t {
   topics,
   prior_rows,
   folds,
-  starts
+  starts,
+  hops
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

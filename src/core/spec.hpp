@@ -57,6 +57,7 @@ struct DataSpec {
   std::string trials;
   std::string positive;
   Missing missing = Missing::error;
+  bool indicates_missing = false;
   bool standardize = true;
 
   /// What messages call the training data.

@@ -201,7 +201,9 @@ Formula formula_of(const Spec& spec, const Schema& schema) {
     for (const Index c : schema.features()) {
       const Column& column = schema.columns[c];
       if (column.has_levels() != has_levels) continue;
-      const Interaction term{{.value = {Expression::Kind::name, column.name}, .label = column.name}};
+      const Interaction term{{.value = column.is_computed() ? parse_expression(column.expression)
+                                                            : Expression{Expression::Kind::name, column.name},
+                              .label = column.name}};
       if (column.random) formula.calls.push_back({.label = "(1 | " + column.name + ")", .grouping = term});
       if (!column.random) formula.fixed.terms.push_back(term);
     }

@@ -11,6 +11,7 @@
 #include "data/shares.hpp"
 #include "data/split.hpp"
 #include "data/standardize.hpp"
+#include "formula/expression.hpp"
 #include "hdf5/table.hpp"
 
 namespace lgm {
@@ -88,10 +89,8 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
   return found;
 }
 
-Strings describe_missing(Cluster& cluster, const Input& input, const Schema& schema, const RowChecker& checker,
+Strings describe_missing(const Input& input, const Schema& schema, const std::vector<std::uint64_t>& counts,
                          Index dropped) {
-  std::vector<std::uint64_t> counts = checker.missing_counts();
-  cluster.sum(counts);
   Strings parts;
   for (std::size_t c = 0; c < counts.size(); ++c) {
     if (counts[c] > 0) parts.push_back(fmt::format("{} in '{}'", counts[c], schema.columns[c].name));
@@ -170,7 +169,9 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   Loaded loaded{.warnings = cells.warnings()};
   const auto warn = [&](Strings more) { std::ranges::move(more, std::back_inserter(loaded.warnings)); };
   if (cluster.is_root() && input.table == nullptr) warn(warn_of_repeats(input.paths));
-  warn(describe_missing(cluster, input, schema, checker, rows_read - rows));
+  loaded.missing_counts = checker.missing_counts();
+  cluster.sum(loaded.missing_counts);
+  warn(describe_missing(input, schema, loaded.missing_counts, rows_read - rows));
   if (use == Use::predicting) warn(describe_far_values(cluster, input, schema, checker));
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (!schema.columns[c].has_levels()) continue;
@@ -209,6 +210,15 @@ void choose_reference(Cluster& cluster, const Shard& sample, Index c, Column& co
   });
 }
 
+Schema with_indicators(Schema schema, const std::vector<std::uint64_t>& missing_counts) {
+  for (const Index c : schema.features()) {
+    if (missing_counts[c] == 0 || schema.columns[c].has_levels()) continue;
+    const std::string call = "is.na(" + Expression{Expression::Kind::name, schema.columns[c].name}.source() + ")";
+    schema.columns.push_back({.name = call, .expression = call});
+  }
+  return schema;
+}
+
 void measure_on_prior_rows(Cluster& cluster, const Spec& spec, bool real_target, Schema& schema, Shard& shard) {
   constexpr Index kFewestRows = 30;
   cluster.together([&] {
@@ -236,9 +246,18 @@ Strings names_of_tables(const Cluster& cluster) {
 
 Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, bool real_target, Schema& schema) {
   schema.skips_weightless_rows();
-  Loaded loaded = read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
-    return choose_levels(schema.columns[c], found, spec.data.positive, input.paths);
-  });
+  const auto read = [&] {
+    return read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
+      return choose_levels(schema.columns[c], found, spec.data.positive, input.paths);
+    });
+  };
+  const Schema unread = schema;
+  Loaded loaded = read();
+  if (spec.data.indicates_missing) {
+    schema = with_indicators(unread, loaded.missing_counts);
+    loaded = {};
+    loaded = read();
+  }
   if (spec.solver.certifiable) {
     measure_on_prior_rows(cluster, spec, real_target, schema, loaded.shard);
   } else {

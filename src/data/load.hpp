@@ -37,7 +37,8 @@ Strings names_of_tables(const Cluster& cluster);
 struct Loaded {
   Shard shard;  ///< In the files' order.
   Strings warnings;
-  bool has_target = false;  ///< Whether any row on any rank has a target.
+  bool has_target = false;                    ///< Whether any row on any rank has a target.
+  std::vector<std::uint64_t> missing_counts;  ///< For each column, over all the ranks.
 };
 
 /// Reads the training rows, and fills in the levels and scales of a schema from choose_columns.

@@ -37,7 +37,7 @@ struct Column {
   double centre = 0;
   double scale = 1;
 
-  // Only a formula sets these.
+  // Only a formula sets these, but for the expression of --indicate-missing.
   std::string expression;    ///< How it is computed from other columns. It is empty for a column of the files.
   bool is_optional = false;  ///< Whether rows to predict may lack it.
   bool is_closed = false;    ///< Whether a category that training never saw is refused.

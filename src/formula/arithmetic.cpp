@@ -19,6 +19,7 @@ const std::map<std::string, double (*)(double)>& unary_functions() {
       {"cos", [](double x) { return std::cos(x); }},
       {"exp", [](double x) { return std::exp(x); }},
       {"floor", [](double x) { return std::floor(x); }},
+      {"is.na", [](double x) { return std::isnan(x) ? 1.0 : 0.0; }},
       {"log", [](double x) { return std::log(x); }},
       {"log10", [](double x) { return std::log10(x); }},
       {"log1p", [](double x) { return std::log1p(x); }},
@@ -66,7 +67,7 @@ void require_arithmetic(const std::string& formula, const Expression& expression
                     "field(), car() or "
                     "gp().\nA column may be computed by I(), log, log1p, log2, log10, exp, sqrt, abs, floor, ceiling, "
                     "round, sin, cos, "
-                    "pmin or pmax.",
+                    "is.na, pmin or pmax.",
                     name));
   }
   const std::size_t count = expression.arguments.size();

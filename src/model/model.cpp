@@ -169,7 +169,6 @@ Setup Model::set_up(const Spec& spec, const Schema& schema, const Rows& sample) 
 }
 
 Setup Model::adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier) {
-  if (spec.model != ModelKind::gp) return earlier;
   Vector& theta = earlier.start.theta;
   const Vector parameters = theta.head(Observation::starting_parameters(spec, schema).size());
   theta = theta.tail(theta.size() - parameters.size()).eval();

@@ -18,7 +18,7 @@ class Model {
   static std::vector<Index> rows_to_sample(const Spec& spec, Index rows);
   static Setup set_up(const Spec& spec, const Schema& schema, const Rows& sample);
 
-  /// For --init: `earlier` as it suits the new rows and options.
+  /// For --init of a GP: `earlier` as it suits the new rows and options.
   static Setup adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }

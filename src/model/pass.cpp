@@ -8,9 +8,6 @@ namespace lgm {
 
 namespace {
 
-/// How many seconds a pass may go on after a request to stop or the time limit.
-constexpr double kPatienceInPass = 2;
-
 /// Sums this rank's blocks, and returns false if it was interrupted. A block is summed completely or not at all.
 bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blocks, int threads,
              const Summation& summation, Sums sums) {

@@ -6,6 +6,9 @@
 
 namespace lgm {
 
+/// How many seconds a pass may go on after a request to stop or the time limit.
+inline constexpr double kPatienceInPass = 2;
+
 /// Adds one block's terms to the sums.
 using BlockTask = std::function<void(const Rows&, Sums)>;
 

@@ -89,6 +89,8 @@ const std::vector<FieldGroup>& field_groups() {
        "/positive", text(LGM_MEMBER(data.positive)), Scope::tables, kept},
       {{"missing", "RULE", "error (default), drop the row, or impute the feature"},
        "/missing", choice(LGM_MEMBER(data.missing)), Scope::tables, inherited},
+      {{"indicate-missing", "", "with --missing impute: add a feature is.na(COL) for each numeric one that has gaps"},
+       "/indicate_missing", flag(LGM_MEMBER(data.indicates_missing), true), Scope::tables, kept, "false"},
       {{"no-standardize", "", "do not z-score numeric features and a real-valued target"},
        "/standardize", flag(LGM_MEMBER(data.standardize), false), Scope::tables, kept},
     }},

@@ -18,6 +18,10 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   const bool is_gp = spec.model == ModelKind::gp;
   const bool is_surrogate = spec.objective.kind == Objective::surrogate;
   only({"test-datasets"}, !spec.data.test.empty(), "with --test");
+  only({"indicate-missing"}, spec.data.missing == Missing::impute, "with --missing impute");
+  only({"indicate-missing"}, !spec.has_formula(), "without --formula. In a formula, write is.na(x)");
+  only({"indicate-missing"}, !spec.solver.certifiable,
+       "without --certifiable, since all the rows would choose the features");
   only({"intercept-sd"}, spec.intercept, "without --no-intercept");
   only({"inducing"}, !spec.gp.starts_from_file(), "when --inducing-init is not a file, whose rows set M");
   only({"noise-variance"}, likelihood.has("noise_variance"), "to the likelihoods gaussian and student-t");

@@ -28,6 +28,18 @@ std::string inducing_warning(const Model& model, const Point& point, ObjectiveFu
                                                has_few_columns ? ", or a --formula with s(x) or field(x, y)" : ""));
 }
 
+std::string wide_warning(const Model& model, const Iterate& fitted) {
+  if (model.spec().model != ModelKind::gp) return "";
+  const ParameterBounds bounds = model.bounds(fitted.point.theta, Objective::elbo);
+  const auto learned = static_cast<double>((bounds.scale.head(bounds.scale.size() - bounds.local).array() > 0).count());
+  constexpr double kFewestToOverfit = 12;
+  if (learned < std::max(fitted.at.rows, kFewestToOverfit)) return "";
+  return fmt::format(
+      "{} hyperparameters were learned from {} rows, so the evidence has many optima, and any of them may "
+      "overfit. Use fewer --features, or lengthscale=shared in --kernel.",
+      learned, fitted.at.rows);
+}
+
 /// Under a flat prior on the fixed weights, one Newton step would move the mean by (H - I_fixed)^-1 m_fixed.
 std::string prior_warning(const Model& model, const Design& design, const Point& point, Matrix hessian) {
   constexpr double kLargestHarmlessShift = 0.25;
@@ -88,7 +100,7 @@ Strings grouping_warnings(const Model& model, const Design& design, double rows)
 }  // namespace
 
 Strings diagnose(const Model& model, bool covers_inputs, const Iterate& fitted, ObjectiveFunction& function) {
-  Strings all;
+  Strings all{wide_warning(model, fitted)};
   if (model.latent().has_conditional_variance() && !covers_inputs)
     all.push_back(inducing_warning(model, fitted.point, function));
   if (model.spec().model == ModelKind::glm && as_additive(model) == nullptr) {

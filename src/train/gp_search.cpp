@@ -14,8 +14,12 @@ constexpr struct {
   Index sparse_inputs = 256;  ///< They descend on so many if a sparse GP takes over.
   Index scaled_starts = 3;
   Index random_starts = 4;
-  Index random_starts_if_few = 12;  ///< It applies below 100 inputs, where optima abound and steps are cheap.
-  Index heat_steps = 12;            ///< Every start takes these, and the finalists go on.
+  Index few_inputs = 150;  ///< Below it, optima abound and steps are cheap.
+  Index random_starts_if_few = 12;
+  Index fewest_columns_to_hop = 8;  ///< With so many lengthscales, optima differ in which columns they switch on.
+  Index hops = 6;
+  Index hops_if_few = 24;
+  Index heat_steps = 12;  ///< Every start takes these, and the finalists go on.
   Index finalists = 3;
   Index final_steps = 100;
   double tolerance = 0.01;  ///< In nats, like the next two.
@@ -77,8 +81,7 @@ GpSearch::GpSearch(const Model& model, const Record& structure, const Rows& samp
 }
 
 ExactGp::Fit GpSearch::evaluate(const ExactGp& gp, const Vector& at, bool with_gradient) const {
-  constexpr double kPatienceInSearch = 2;
-  if (stop_.is_overdue(kPatienceInSearch)) throw Interrupted();
+  if (stop_.is_overdue(kPatienceInPass)) throw Interrupted();
   return gp.at(at, with_gradient);
 }
 
@@ -168,7 +171,7 @@ std::vector<Vector> GpSearch::starts(const ExactGp& gp) const {
   };
   for (Index k = 0; k < kSearch.scaled_starts; ++k) add(scaled[k].at);
   const Random random(model_.spec().solver.seed, Purpose::starts);
-  for (Index k = 0; k < (gp.size() < 100 ? kSearch.random_starts_if_few : kSearch.random_starts); ++k) {
+  for (Index k = 0; k < (gp.size() < kSearch.few_inputs ? kSearch.random_starts_if_few : kSearch.random_starts); ++k) {
     Vector at = scaled[k % 2].at;
     for (Index j = 0; j < at.size(); ++j) {
       if (j == 0 || shape_.kernel.layout[j - 1].kind != Kernel::Parameter::Kind::period)
@@ -177,6 +180,37 @@ std::vector<Vector> GpSearch::starts(const ExactGp& gp) const {
     add(allowed(at));
   }
   return all;
+}
+
+/// Even hops switch on a few random columns alone. Odd ones switch some of the best's columns off, and a few others on.
+void GpSearch::hop(const ExactGp& gp, Descent& best) const {
+  constexpr double kOff = 30;
+  std::vector<Index> columns;
+  for (Index j = 0; j < shape_.kernel.size; ++j) {
+    if (shape_.kernel.layout[j].kind == Kernel::Parameter::Kind::lengthscale) columns.push_back(j);
+  }
+  const Index count = std::ssize(columns);
+  const bool is_few = gp.size() < kSearch.few_inputs;
+  if (count < (is_few ? 3 : kSearch.fewest_columns_to_hop)) return;
+  const Random random(model_.spec().solver.seed, Purpose::hops);
+  for (Index k = 0; k < (is_few ? std::min(2 * count, kSearch.hops_if_few) : kSearch.hops); ++k) {
+    Vector at = k % 2 == 0 ? usual_ : best.at;
+    at[0] = std::log(0.1 * unit_);
+    for (Index place = 0; place < count; ++place) {
+      const Index j = columns[random.permuted(place, count, k)];
+      const double spread = std::log(shape_.kernel.layout[j].spread);
+      const bool goes_off = k % 2 == 0 || random.uniform(k, j) < 0.3;
+      at[1 + j] = goes_off ? spread + std::log(kOff) : std::min(at[1 + j], spread + std::log(kOff));
+      if (place < std::max<Index>(3, count / 6)) at[1 + j] = spread + random.normal(k, j) + 0.3;
+    }
+    Descent trial{allowed(at)};
+    descend(gp, trial, 2 * kSearch.heat_steps, kSearch.tolerance);
+    if (trial.fit.loss > best.fit.loss + kSearch.clear_gain / 3) continue;
+    do {
+      descend(gp, trial, kSearch.final_steps, kSearch.tolerance);
+    } while (revive(gp, trial));
+    if (trial.fit.loss < best.fit.loss) best = std::move(trial);
+  }
 }
 
 Vector GpSearch::theta_of(const Descent& descent) const {
@@ -202,6 +236,7 @@ Vector GpSearch::best_optimum() const {
   for (Descent& each : field) descend(few, each, kSearch.final_steps, kSearch.tolerance);
   std::ranges::stable_sort(field, {}, by_loss);
   while (revive(few, field[0])) descend(few, field[0], kSearch.final_steps, kSearch.tolerance);
+  hop(few, field[0]);
   if (!shape_.is_exact || few.size() == gp_.size()) return theta_of(field[0]);
 
   // All the inputs can show a finer structure than the few, and can favour the earlier run of a warm start.

@@ -40,6 +40,8 @@ class GpSearch {
   void descend(const ExactGp& gp, Descent& descent, Index steps, double tolerance) const;
   /// Switches on again the part that gains most from that, and returns whether any gains.
   bool revive(const ExactGp& gp, Descent& descent) const;
+  /// Descends from starts that use other columns, and keeps any better end in `best`.
+  void hop(const ExactGp& gp, Descent& best) const;
   /// `wanted`, within the bounds, and with the entries that are fixed or given as they are in theta.
   [[nodiscard]] Vector allowed(const Vector& wanted) const;
   /// The usual start, with its lengthscales times `multiple`, at the best of a few shares of noise.

@@ -47,12 +47,11 @@ def json_lines(*words: object, seconds: float | None = None) -> list[Any]:
     return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
 
 
-def peer(script: str, *words: object) -> list[Any]:
+def peer(script: str, *words: object, seconds: float | None = None) -> list[Any]:
     """The JSON lines of a script in peers/, in the environment that `speed` has made for it."""
     environment = "gpflow" if script in ("gp_gpflow.py", "glm_glum.py") else "peers"
-    return json_lines(
-        ROOT / "build" / environment / "bin/python", "-B", Path(__file__).parent / "peers" / script, *words
-    )
+    python = ROOT / "build" / environment / "bin/python"
+    return json_lines(python, "-B", Path(__file__).parent / "peers" / script, *words, seconds=seconds)
 
 
 def pass_command(run: Path, data: Path, query: str, threads: int = 1) -> list[object]:

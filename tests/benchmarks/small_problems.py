@@ -1,17 +1,22 @@
 """The default GP beside scikit-learn's exact one with ten restarts, on random small problems.
 
-It needs the peers that `speed` installs. With the default sizes, scikit-learn takes many hours.
+It needs the peers that `speed` installs. The restarts take about an hour, so their results are kept in build/.
 """
 
 import argparse
+import json
 import statistics
-import tempfile
+import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import peer, report, trained
+from harness import ROOT, peer, report, trained
+
+FOLDER = ROOT / "build/benchmark/small-problems"
+# A single start that takes longer is stopped, which leaves the median as it is.
+LONGEST_START = 8
 
 
 def problem(random: np.random.Generator, most_rows: int) -> pd.DataFrame:
@@ -31,29 +36,41 @@ def problem(random: np.random.Generator, most_rows: int) -> pd.DataFrame:
     return pd.DataFrame(x).add_prefix("x").assign(y=y)
 
 
+def best_of_restarts(data: Path) -> float:
+    kept = data.with_suffix(".json")
+    if not kept.exists():
+        kept.write_text(json.dumps(peer("exact_gp.py", data, 10)[0]))
+    return float(json.loads(kept.read_text())["evidence"])
+
+
+def seconds_of_one_start(data: Path) -> float:
+    try:
+        return float(peer("exact_gp.py", data, 0, seconds=LONGEST_START)[0]["wall_s"])
+    except subprocess.TimeoutExpired:
+        return np.inf
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=200)
     parser.add_argument("--most-rows", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--untimed", action="store_true", help="leave out the single start of scikit-learn")
     arguments = parser.parse_args()
+    FOLDER.mkdir(parents=True, exist_ok=True)
     outcomes, ours, theirs = [], [], []
-    with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch) / "rows.csv"
-        for number in range(arguments.problems):
-            table = problem(np.random.default_rng([arguments.seed, number]), arguments.most_rows)
-            table.to_csv(data, index=False)
-            began = time.perf_counter()
-            summary = trained(Path(scratch) / "run.h5", data, "--target y --model gp")
-            ours.append(time.perf_counter() - began)
-            single, best = peer("exact_gp.py", data)
-            theirs.append(single["wall_s"])
-            gain = summary["evidence_lower_bound"] - best["evidence"]
-            outcomes.append((gain > -1, bool(summary["warnings"])))
-            times = f"{ours[-1]:.2f} s against {theirs[-1]:.2f} s"
-            report(
-                f"{number}: {len(table)} x {table.shape[1] - 1}", f"{gain:+.2f} nats; {times}; {summary['warnings']}"
-            )
+    for number in range(arguments.problems):
+        table = problem(np.random.default_rng([arguments.seed, number]), arguments.most_rows)
+        data = FOLDER / f"{arguments.seed}-{arguments.most_rows}-{number}.csv"
+        table.to_csv(data, index=False)
+        began = time.perf_counter()
+        summary = trained(FOLDER / "run.h5", data, "--target y --model gp")
+        ours.append(time.perf_counter() - began)
+        theirs.append(np.nan if arguments.untimed else seconds_of_one_start(data))
+        gain = summary["evidence_lower_bound"] - best_of_restarts(data)
+        outcomes.append((gain > -1, bool(summary["warnings"])))
+        times = f"{ours[-1]:.2f} s against {theirs[-1]:.2f} s"
+        report(f"{number}: {len(table)} x {table.shape[1] - 1}", f"{gain:+.2f} nats; {times}; {summary['warnings']}")
     for is_good, name in ((True, "within 1 nat, or better"), (False, "worse")):
         warned = outcomes.count((is_good, True))
         report(name, f"{warned + outcomes.count((is_good, False))}, of which {warned} with a warning")

@@ -148,3 +148,53 @@ def test_advice_fits_the_mistake():
 def test_a_grouping_column_may_have_a_bar_in_its_name():
     pd.read_csv(FAULTS / "clean.csv").rename(columns={"g": "x|g"}).to_csv("rows.csv", index=False)
     assert "random_sd[x|g]" in train("rows.csv", "--target y --random 'x|g'")["hyperparameters"]
+
+
+def test_a_gp_with_more_hyperparameters_than_rows_says_so():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(15, 20))).add_prefix("x").rename(columns={"x0": "y"})
+    table.to_csv("rows.csv", index=False)
+    assert "22 hyperparameters were learned from 15 rows" in warning_of("rows.csv", GP)
+    assert "were learned" not in warning_of("rows.csv", GP, "--kernel 'rbf(lengthscale=shared)'")
+
+
+@pytest.mark.parametrize("options", ["", "--posterior sparse", "--model gp"])
+def test_a_gap_that_tells_of_the_target_is_a_feature_on_request(options):
+    random = np.random.default_rng(0)
+    x, is_gap = random.normal(size=100), random.random(100) < 0.3
+    y = np.where(is_gap, 3, x) + 0.1 * random.normal(size=100)
+    table = pd.DataFrame({"x 1": np.where(is_gap, np.nan, x), "whole": random.normal(size=100), "y": y})
+    table.to_csv("rows.csv", index=False)
+    train("rows.csv", "--target y --missing impute --indicate-missing", options, ranks=2)
+    assert list(package.open("run.h5").columns.index) == ["y", "x 1", "whole", "is.na(`x 1`)"]
+    assert evaluate("rows.csv")["rmse"] < 0.12
+    train("rows.csv", "--missing impute --formula 'y ~ `x 1` + is.na(`x 1`)'")
+    assert evaluate("rows.csv")["rmse"] < 0.12
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ("cbpp", "incidence --trials size --features period --categorical period --random herd --likelihood logistic"),
+        ("VerbAgg", "r2 --features Anger,Gender,btype,situ --random id,item --likelihood logistic"),
+        ("Salamanders", "count --features spp,mined --random site --likelihood negative-binomial"),
+        ("bacteria", "y --features trt,week --random ID --likelihood logistic"),
+        ("birthwt", "low --features age,lwt,smoke,ht,ui --categorical ht --likelihood logistic"),
+    ],
+)
+def test_the_default_prior_does_not_shrink_rs_examples_in_silence(data, options):
+    assert "the default prior moves" in warning_of(SHARED.parent / f"reference/r/{data}.csv", "--target", options)
+
+
+@needs_shared
+def test_a_wide_prior_takes_no_more_passes():
+    words = SHARED.parent / "reference/r/grouseticks.csv", "--target TICKS --features YEAR,cHEIGHT --likelihood poisson"
+    usual, wide = (train(*words, "--random BROOD,LOCATION", more) for more in ("", "--prior-sd 1000"))
+    assert wide["passes"] < 1.5 * usual["passes"]
+
+
+def test_the_units_of_a_prior_file_and_the_assumptions_of_a_certificate_are_said():
+    prior = write_table("prior.csv", name=["x"], mean=[1], sd=[0.1])
+    words = "train --target y --random g --out run.h5 --data", FAULTS / "clean.csv", "--prior", prior
+    assert "apply to the standardised features" in lgm(*words).stderr
+    assert "say nothing of new groups" in " ".join(lgm("certify run.h5").stdout.split())
