@@ -14,6 +14,9 @@ ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
   services::PredictOptions options{.id = arguments.read("id", &Value::text)};
   for (const std::string& word : arguments.read("quantiles", &Value::list).value_or(Strings()))
     options.quantiles.push_back(Value("quantiles", {word}, "a level of --quantiles").number(0, 1));
+  for (const std::string& word : arguments.read("survival-at", &Value::list).value_or(Strings()))
+    options.survival_times.push_back(
+        Value("survival-at", {word}, "a time of --survival-at").within(-kLargestValue, kLargestValue));
   if (arguments.has("precision")) options.precision = arguments["precision"].choice<Precision>();
   if (arguments.has("groups")) options.groups = arguments["groups"].choice<Groups>();
   options.by_term = arguments.has("terms");
@@ -46,6 +49,7 @@ Command predict_command() {
                    {{"data", "FILE...", "columns are matched by name; the target may be absent"},
                     {"out", "FILE", "a .csv or .h5 file, which is replaced"},
                     {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
+                    {"survival-at", "TIMES", "comma-separated: add the probability that the target exceeds each"},
                     {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
                     {"groups", "WHICH",
                      "under --formula: fitted (default), new to average over the groups, or zero for no group effect",

@@ -89,7 +89,7 @@ void print_terms(const services::ModelSummary& model) {
   for (const SmoothSummary& each : model.smooths)
     fmt::print("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
   for (const auto& [name, value] : model.hyperparameters) {
-    if (name == "prior_sd" || name.starts_with("asinh_")) fmt::print("{}  {:.6g}\n", name, value);
+    if (name.ends_with("prior_sd") || name.starts_with("asinh_")) fmt::print("{}  {:.6g}\n", name, value);
   }
 }
 
@@ -187,6 +187,10 @@ Json Summary::as_json() const {
     if (const auto* text = std::get_if<std::string>(value.get())) json["fit"][name] = *text;
   }
   if (spec.has_formula()) json["formula"] = spec.glm.formula;
+  if (!spec.likelihood.formula_scale.empty()) json["formula_scale"] = spec.likelihood.formula_scale;
+  if (!spec.likelihood.formula_zero.empty()) json["formula_zero"] = spec.likelihood.formula_zero;
+  if (spec.model != ModelKind::ctm && run.model.schema.target().has_classes())
+    json["classes"] = run.model.schema.target().levels;
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
     json["reml"] = run.evidence + model_.to_restricted_likelihood;
   if (run.comparison) json["selection"] = comparison_as_json(*run.comparison);
@@ -202,6 +206,8 @@ void Summary::print(bool json, Index most_coefficients) const {
   if (run.comparison) print_comparison(*run.comparison);
   fmt::print("{}\n", printable(fitted_->describe()));
   if (spec.has_formula()) fmt::print("formula     {}\n", printable(spec.glm.formula));
+  if (!spec.likelihood.formula_scale.empty()) fmt::print("scale       {}\n", printable(spec.likelihood.formula_scale));
+  if (!spec.likelihood.formula_zero.empty()) fmt::print("zero        {}\n", printable(spec.likelihood.formula_zero));
   fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n", name_of(run.status), last.iteration,
              last.passes, run.rows);
   print_fit(run.fit);
@@ -221,8 +227,8 @@ void Summary::print(bool json, Index most_coefficients) const {
   fmt::print("\nobjective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
              run.regularizer);
   if (!spec.data.test.empty()) {
-    fmt::print("test risks  bayes {:.6g}, gibbs {:.6g}, 2a {:.6g} at the last iteration\n", last.test.bayes,
-               last.test.gibbs, last.test.two_a);
+    fmt::print("test risks  bayes {:.6g}{}, 2a {:.6g} at the last iteration\n", last.test.bayes,
+               spec.has_blocks() ? "" : fmt::format(", gibbs {:.6g}", last.test.gibbs), last.test.two_a);
   }
   fmt::print("{}", describe_times(run));
 }

@@ -6,7 +6,8 @@
 
 namespace lgm {
 
-/// A symmetric matrix over the weights, of which a pass gives either every entry or only the diagonal.
+/// A symmetric matrix over the weights, of which a pass gives either every entry or only the diagonal. Where q has
+/// blocks, the dense form has the same ones.
 class Curvature {
  public:
   Curvature() = default;
@@ -20,7 +21,13 @@ class Curvature {
   [[nodiscard]] Vector diagonal() const {
     return std::holds_alternative<Vector>(entries_) ? std::get<Vector>(entries_) : Vector(dense().diagonal());
   }
-  [[nodiscard]] double trace() const { return has_off_diagonal() ? dense().trace() : diagonal().sum(); }
+  [[nodiscard]] double trace() const {
+    if (!has_off_diagonal()) return diagonal().sum();
+    double sum = 0;
+    for (Index k = 0; k < count_blocks(dense()); ++k) sum += block_of(dense(), k).trace();
+    return sum;
+  }
+  [[nodiscard]] Curvature block(Index k) const { return empty() ? *this : from_dense(block_of(dense(), k)); }
   [[nodiscard]] double sum() const {
     return std::visit([](const auto& entries) { return entries.sum(); }, entries_);
   }
@@ -31,7 +38,7 @@ class Curvature {
   }
   friend void load_field(const Record& record, const std::string& name, Curvature& value) {
     const Matrix& stored = record.matrix(name);
-    value = stored.cols() == stored.rows() ? from_dense(stored) : from_diagonal(stored.reshaped());
+    value = stored.cols() >= stored.rows() ? from_dense(stored) : from_diagonal(stored.reshaped());
   }
 
  private:

@@ -42,4 +42,28 @@ inline Vector joined(const Vector& head, const Vector& tail) {
   return both;
 }
 
+// A symmetric matrix is packed as its lower triangle, column by column.
+inline Index triangle_size(Index order) { return order * (order + 1) / 2; }
+inline Index triangle_index(Index order, Index row, Index column) {
+  return column * (2 * order - column - 1) / 2 + row;
+}
+
+/// A block-diagonal matrix is held as its square blocks, side by side.
+template <class Dense>
+Index count_blocks(const Dense& blocks) {
+  return blocks.rows() > 0 ? std::max<Index>(blocks.cols() / blocks.rows(), 1) : 1;
+}
+template <class Dense>
+auto block_of(Dense& blocks, Index k) {
+  return blocks.middleCols(k * blocks.rows(), blocks.rows());
+}
+
+/// Replaces each block by a function of it.
+template <class Change>
+Matrix with_blocks_changed(Matrix blocks, Change change) {
+  if (count_blocks(blocks) == 1) return change(std::move(blocks));
+  for (Index k = 0; k < count_blocks(blocks); ++k) block_of(blocks, k) = change(Matrix(block_of(blocks, k)));
+  return blocks;
+}
+
 }  // namespace lgm

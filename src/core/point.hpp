@@ -10,12 +10,17 @@ struct Point {
   CovarianceForm form = CovarianceForm::full;
   Vector mean;
   /// A full V is RR' for this square R. A diagonal V is diag(d^2) for this one column d. For a point estimate it has no
-  /// columns.
+  /// columns. If q is independent between several latent functions, R has a block for each; see `block_of`.
   Matrix cov_factor;
   /// The hyperparameters, each on a scale on which it is unbounded: mostly logarithms.
   Vector theta;
 
   [[nodiscard]] Index size() const { return mean.size(); }
+  [[nodiscard]] Index blocks() const { return count_blocks(cov_factor); }
+  [[nodiscard]] Index block_size() const { return size() / blocks(); }
+  /// The q of one latent function, without theta.
+  [[nodiscard]] Point block(Index k) const;
+  /// It has blocks if the factor does.
   [[nodiscard]] Matrix covariance() const;
   [[nodiscard]] Vector variances() const;
   /// KL(q || prior). For a point estimate, the prior's penalty |mean|^2 / 2.

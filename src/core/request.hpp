@@ -85,6 +85,11 @@ struct Evaluation {
   [[nodiscard]] bool is_finite() const {
     return std::isfinite(loss + gradient.sum() + curvature.sum() + mean_curvature.sum() + theta_gradient.sum());
   }
+  /// The part that concerns one block of q.
+  [[nodiscard]] Evaluation block(Index k) const {
+    const Index size = curvature.dense().rows();
+    return {loss, rows, gradient.segment(k * size, size), curvature.block(k), mean_curvature.block(k)};
+  }
   /// B if it was asked for. Otherwise G, which is the Hessian in the mean of any loss that is an expectation under q.
   [[nodiscard]] const Curvature& curvature_in_mean() const {
     return mean_curvature.empty() ? curvature : mean_curvature;

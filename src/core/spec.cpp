@@ -9,7 +9,15 @@ bool Spec::bounds_evidence() const {
          objective.covariance != CovarianceForm::point && !solver.certifiable;
 }
 
+std::optional<std::string> Spec::adds_functions() const {
+  if (is_categorical()) return "--likelihood categorical";
+  if (!likelihood.formula_scale.empty()) return "--formula-scale";
+  if (!likelihood.formula_zero.empty()) return "--formula-zero";
+  return std::nullopt;
+}
+
 std::optional<std::string> Spec::needs_dense_posterior() const {
+  if (has_several_functions()) return adds_functions();
   // Without a conditional variance, collapsed and joint are the same as elbo.
   if (is_predictive(objective.kind)) return "--objective " + name_of(objective.kind);
   if (objective.covariance != CovarianceForm::full) return "--covariance " + name_of(objective.covariance);

@@ -26,9 +26,9 @@ enum class Posterior { automatic, dense, sparse, factorized };
 inline Strings names_of(Posterior) { return {"auto", "dense", "sparse", "factorized"}; }
 
 /// The parts of a model that can be kept at their starting values.
-enum class Fixed { kernel, inducing, mean, noise, dof, transform, prior, topics, all };
+enum class Fixed { kernel, inducing, mean, noise, dof, power, transform, prior, topics, all };
 inline Strings names_of(Fixed) {
-  return {"kernel", "inducing", "mean", "noise", "dof", "transform", "prior", "topics", "all"};
+  return {"kernel", "inducing", "mean", "noise", "dof", "power", "transform", "prior", "topics", "all"};
 }
 
 /// How data files are written. Whatever is not given is found from each file.
@@ -56,10 +56,16 @@ struct DataSpec {
   std::string offset;
   std::string trials;
   std::string positive;
+  Strings classes;
+  std::string event;
+  std::string left_censored;
+  std::string upper;
+  std::string noise_column;
   Missing missing = Missing::error;
   bool indicates_missing = false;
   bool standardize = true;
 
+  [[nodiscard]] bool is_censored() const { return !(event.empty() && left_censored.empty() && upper.empty()); }
   /// What messages call the training data.
   [[nodiscard]] std::string name() const { return files.empty() ? "the data in memory" : files[0]; }
   bool operator==(const DataSpec&) const = default;
@@ -72,6 +78,10 @@ struct LikelihoodSpec {
   std::optional<double> noise_variance;
   std::optional<double> dispersion;
   std::optional<double> dof;
+  std::optional<double> power;
+  // These give a parameter a latent function of its own.
+  std::string formula_scale;
+  std::string formula_zero;
   bool operator==(const LikelihoodSpec&) const = default;
 };
 
@@ -114,7 +124,7 @@ struct TopicSpec {
   std::string topics_init;
   std::string prior_mean;
   std::string prior_covariance;
-  std::optional<Index> points;
+
   bool operator==(const TopicSpec&) const = default;
 };
 
@@ -141,6 +151,7 @@ struct SolverSpec {
   double tolerance = 1e-4;
   Index max_iterations = 5000;
   std::uint64_t seed = 0;
+  std::optional<Index> points;  ///< For the expectation of a softmax.
   bool operator==(const SolverSpec&) const = default;
 };
 
@@ -159,6 +170,12 @@ struct Spec {
 
   [[nodiscard]] double eta() const { return objective.eta.value_or(1); }
   [[nodiscard]] bool has_formula() const { return !glm.formula.empty(); }
+  [[nodiscard]] bool is_categorical() const { return likelihood.name == "categorical"; }
+  /// The option, if any, that gives each row a vector of latent functions.
+  [[nodiscard]] std::optional<std::string> adds_functions() const;
+  [[nodiscard]] bool has_several_functions() const { return adds_functions().has_value(); }
+  /// Whether q is independent between those functions, and so has a block for each.
+  [[nodiscard]] bool has_blocks() const { return model == ModelKind::gp && has_several_functions(); }
   /// The first option, if any, under which the best q has no sparse precision.
   [[nodiscard]] std::optional<std::string> needs_dense_posterior() const;
   [[nodiscard]] bool is_fixed(Fixed part) const;

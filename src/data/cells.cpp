@@ -106,7 +106,9 @@ void Cells::refuse_field(const Column& column, std::string_view field, const Pla
   } else if (looks_numeric(field)) {
     advice = "Write it as a plain number, such as -1234.5";
   } else if (column.role == Role::target) {
-    advice = "Correct the row; or name the value in --na-values; or for two classes give --likelihood logistic";
+    advice =
+        "Correct the row; or name the value in --na-values; or for classes give --likelihood logistic, categorical or "
+        "ordinal";
   }
   place.refuse(paths_, "column '{}' is {}, which is not {}.\n{}{}.", column.name, quoted_field(field),
                is_time ? "an ISO date or time" : "a finite number", advice,

@@ -62,7 +62,8 @@ class RoleAssignment {
   void add_role(const std::string& name, Role role, Domain domain, const std::string& option) {
     if (name.empty()) return;
     claim(header_.require(name, option), option);
-    schema_.columns.push_back({name, role, domain, option});
+    Column& column = schema_.columns.emplace_back(Column{name, role, domain, option});
+    column.is_optional = column.describes_target();
   }
 
   Schema with_features(Strings& warnings) && {
@@ -174,7 +175,16 @@ Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const C
   return cluster.from_root([&] {
     RoleAssignment roles(spec, table != nullptr ? *table : *first, numbered);
     if (!spec.has_formula()) roles.add_target(target);
+    if (numbered.is_sparse && spec.is_categorical())
+      refuse_option("likelihood",
+                    "categorical has a dense covariance, and these sparse features are too many for one.\nName some in "
+                    "--features, or fit each class against the rest with logistic.");
     roles.add_role(spec.data.weights, Role::weight, Domain::non_negative, "--weights");
+    if (!spec.has_formula() || !Formula::parse(spec.glm.formula).event)
+      roles.add_role(spec.data.event, Role::event, Domain::indicator, "--event");
+    roles.add_role(spec.data.left_censored, Role::left_censored, Domain::indicator, "--left-censored");
+    roles.add_role(spec.data.upper, Role::upper, Domain::real, "--upper");
+    roles.add_role(spec.data.noise_column, Role::noise, Domain::positive, "--noise-column");
     if (spec.has_formula()) return std::move(roles).with_formula(target, warnings);
     roles.add_role(spec.data.offset, Role::offset, Domain::real, "--offset");
     roles.add_role(spec.data.trials, Role::trials, Domain::count, "--trials");

@@ -17,6 +17,15 @@ std::optional<Index> find_column(const Schema& schema, const std::string& name, 
   return found == schema.columns.end() ? std::nullopt : std::optional(found - schema.columns.begin());
 }
 
+/// The terms of all the formulas in one, which serves to find their columns.
+Formula with_further_terms(Formula formula, const Spec& spec) {
+  each_further_formula(spec, [&](const std::string& /*name*/, const Formula& further) {
+    std::ranges::copy(further.fixed.terms, std::back_inserter(formula.fixed.terms));
+    std::ranges::copy(further.calls, std::back_inserter(formula.calls));
+  });
+  return formula;
+}
+
 class FormulaColumns {
  public:
   FormulaColumns(const Spec& spec, const Header& header, const std::vector<ColumnKind>& kinds, Schema& schema)
@@ -25,7 +34,8 @@ class FormulaColumns {
     for (const std::string& name : spec.data.ignore) ignored_.insert(header.require(name, "--ignore"));
   }
 
-  void add(const Formula& formula, Column target) {
+  void add(Formula formula, Column target) {
+    text_ = formula.text;
     target.name = formula.target.label();
     target.role = Role::target;
     if (formula.target.is_name()) {
@@ -35,8 +45,15 @@ class FormulaColumns {
       note_sources(formula.target, true);
     }
     if (formula.trials) note_sources(*formula.trials, true);
+    if (formula.event) note_sources(*formula.event, true);
     if (formula.offset) note_sources(*formula.offset, false);
     formula.each_variable([&](const Variable& variable) { note(variable); });
+    each_further_formula(spec_, [&](const std::string& /*name*/, const Formula& further) {
+      text_ = further.text;
+      further.each_variable([&](const Variable& variable) { note(variable); });
+    });
+    text_ = formula.text;
+    formula = with_further_terms(std::move(formula), spec_);
     for (const auto& [field, need] : needs_) add_file_column(field, need);
     for (const Index field : declared_) {
       if (!needs_.contains(field))
@@ -45,6 +62,13 @@ class FormulaColumns {
 
     if (!formula.target.is_name()) add_computed(target, formula.target);
     if (formula.trials) add_computed({"(trials)", Role::trials, Domain::count, "cbind()"}, *formula.trials);
+    if (formula.event)
+      add_computed({.name = "(event)",
+                    .role = Role::event,
+                    .domain = Domain::indicator,
+                    .required_by = "Surv()",
+                    .is_optional = true},
+                   *formula.event);
     if (formula.offset) add_computed({"(offset)", Role::offset, Domain::real, "offset()"}, *formula.offset);
     formula.each_variable([&](const Variable& variable) { add_variable(variable); });
     for (const TermCall& call : formula.calls) mark_factors(call);
@@ -59,10 +83,11 @@ class FormulaColumns {
     bool as_factor = false;
     std::optional<Expression> as_number;
     bool by_predictor = false;  ///< Whether rows to predict need it.
+    std::string formula = {};   ///< The text that has `first`.
   };
 
   [[noreturn]] void fail(const Expression& at, const std::string& problem) const {
-    refuse_formula(spec_.glm.formula, at.position, problem);
+    refuse_formula(text_, at.position, problem);
   }
 
   [[nodiscard]] Index field_of(const Expression& name) const {
@@ -72,7 +97,7 @@ class FormulaColumns {
   }
 
   Need& need_of(const Expression& name) {
-    Need& need = needs_.try_emplace(field_of(name), Need{name}).first->second;
+    Need& need = needs_.try_emplace(field_of(name), Need{.first = name, .formula = text_}).first->second;
     if (need.first.text != name.text) fail(name, fmt::format("spells '{}' in a second way.", need.first.text));
     return need;
   }
@@ -81,7 +106,7 @@ class FormulaColumns {
     expression.each_name([&](const Expression& name) {
       if (name.text == kPi && !contains(header_.names(), kPi)) return;
       Need& need = need_of(name);
-      need.as_number = name;
+      need.as_number = need.formula == text_ ? name : need.first;
       need.by_predictor = need.by_predictor || !is_optional;
     });
   }
@@ -91,7 +116,7 @@ class FormulaColumns {
     Need& need = need_of(variable.value);
     need.by_predictor = true;
     (variable.as == Variable::As::factor ? need.as_factor : need.as_itself) = true;
-    if (variable.as == Variable::As::number) need.as_number = variable.value;
+    if (variable.as == Variable::As::number) need.as_number = need.formula == text_ ? variable.value : need.first;
   }
 
   void add_file_column(Index field, const Need& need) {
@@ -104,13 +129,16 @@ class FormulaColumns {
           !need.by_predictor) {
         return;
       }
-      fail(need.first, fmt::format("uses '{}', which is also {}.", name,
-                                   has_role->role == Role::target ? "the target" : "the column of --weights"));
+      refuse_formula(
+          need.formula, need.first.position,
+          fmt::format("uses '{}', which is also {}.", name,
+                      has_role->role == Role::target ? "the target" : "the column of " + has_role->required_by));
     }
     const bool is_declared = declared_.contains(field) || kinds_[field].is_declared;
     const bool is_text = is_declared || kinds_[field].domain == Domain::category;
     if (is_text && need.as_number)
-      fail(*need.as_number, fmt::format("needs numbers here, but '{}' holds categories.", name));
+      refuse_formula(need.formula, need.as_number->position,
+                     fmt::format("needs numbers here, but '{}' holds categories.", name));
     if (is_text || (!need.as_number && (!need.as_itself || kinds_[field].is_logical))) {
       schema_.columns.push_back(
           {name, Role::feature, Domain::category, is_declared || need.as_factor ? "--formula" : ""});
@@ -133,7 +161,8 @@ class FormulaColumns {
     if (variable.as == Variable::As::factor) {
       add_computed({factor_column_name(value), Role::feature, Domain::category, "--formula"}, value);
     } else if (value.label() == schema_.target().name) {
-      fail(value, fmt::format("uses {}, which is also the target.", value.label()));
+      refuse_formula(text_, std::min(value.position, text_.size()),
+                     fmt::format("uses {}, which is also the target.", value.label()));
     } else if (!value.is_name()) {
       add_computed({value.label()}, value);
     }
@@ -159,6 +188,7 @@ class FormulaColumns {
   const Header& header_;
   const std::vector<ColumnKind>& kinds_;
   Schema& schema_;
+  std::string text_;  ///< The formula that is being read.
   std::set<Index> declared_;
   std::set<Index> ignored_;
   std::map<Index, Need> needs_;  ///< By field.
@@ -168,6 +198,7 @@ Strings without_response(Strings names, const Formula& formula) {
   const auto leave_out = [&](const Expression& name) { std::erase(names, name.text); };
   formula.target.each_name(leave_out);
   if (formula.trials) formula.trials->each_name(leave_out);
+  if (formula.event) formula.event->each_name(leave_out);
   return names;
 }
 
@@ -179,7 +210,7 @@ void add_formula_columns(const Spec& spec, const Header& header, const std::vect
   // The dot stands for the same columns now as when `formula_of` finds them in the schema.
   std::set<Index> fields;
   for (const std::string& name : unclaimed) fields.insert(header.require(name, "--formula"));
-  named.each_variable([&](const Variable& variable) {
+  with_further_terms(named, spec).each_variable([&](const Variable& variable) {
     if (variable.value.is_name()) fields.insert(header.require(variable.value.text, "--formula"));
   });
   Strings others;
@@ -211,6 +242,13 @@ Formula formula_of(const Spec& spec, const Schema& schema) {
   return formula;
 }
 
+void each_further_formula(const Spec& spec, const std::function<void(const std::string&, const Formula&)>& use) {
+  for (const auto& each : {std::pair("scale", spec.likelihood.formula_scale), {"zero", spec.likelihood.formula_zero}}) {
+    if (!each.second.empty())
+      Formula::parse_further(each.first, each.second, [&](const Formula& formula) { use(each.first, formula); });
+  }
+}
+
 Index column_of(const Schema& schema, const Variable& variable) {
   const Expression& value = variable.value;
   const std::optional<Index> same = find_column(schema, value.label(), !value.is_name());
@@ -218,7 +256,8 @@ Index column_of(const Schema& schema, const Variable& variable) {
   return find_column(schema, factor_column_name(value), true).value();
 }
 
-Schema without_groups(Schema schema, const Formula& formula) {
+Schema without_groups(Schema schema, const Spec& spec) {
+  const Formula formula = with_further_terms(formula_of(spec, schema), spec);
   Formula others = formula;
   std::erase_if(others.calls, [](const TermCall& call) { return !call.grouping.empty() && call.inputs.empty(); });
   for (TermCall& call : others.calls) call.grouping.clear();

@@ -14,10 +14,13 @@ void add_formula_columns(const Spec& spec, const Header& header, const std::vect
 /// The formula of a finished schema. Without --formula, it is what --features and --random stand for.
 Formula formula_of(const Spec& spec, const Schema& schema);
 
+/// Calls `use` with the name and the formula of each of --formula-scale and --formula-zero that is given.
+void each_further_formula(const Spec& spec, const std::function<void(const std::string& name, const Formula&)>& use);
+
 /// The column of that schema which holds a variable.
 Index column_of(const Schema& schema, const Variable& variable);
 
 /// The schema under which rows to predict need no column that only says which group a row is in.
-Schema without_groups(Schema schema, const Formula& formula);
+Schema without_groups(Schema schema, const Spec& spec);
 
 }  // namespace lgm

@@ -24,7 +24,7 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
         odd.first.describe(paths), column.name, quoted_field(odd.name), column.required_by, quoted_field(found[0].name),
         quoted_field(found[1].name),
         is_a_slip ? "Correct the row."
-                  : fmt::format("It has {} classes. Make a column that tells one class from the rest, and fit that.",
+                  : fmt::format("It has {} classes: give --likelihood categorical, or ordinal if they have an order.",
                                 found.size()));
   }
   Strings labels;
@@ -41,6 +41,46 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
   }
   if (labels[0] == wanted) std::swap(labels[0], labels[1]);
   return labels;
+}
+
+/// `order` is --classes.
+Strings choose_classes(const Column& column, const std::vector<Level>& found, const Strings& order,
+                       const Strings& paths) {
+  constexpr std::size_t kMostClasses = 100;
+  const auto where = [&](const Level& level) {
+    return fmt::format("{}: column '{}' is {}", level.first.describe(paths), column.name, quoted_field(level.name));
+  };
+  if (found.size() < 2)
+    refuse("{} in every row, but {} needs at least two classes.", where(found[0]), column.required_by);
+  if (found.size() > kMostClasses) {
+    refuse(
+        "{}, one of {} values, but {} takes at most {} classes.\nFor numbers, give --likelihood gaussian or "
+        "negative-binomial.",
+        where(found[0]), found.size(), column.required_by, kMostClasses);
+  }
+  Strings names;
+  for (const Level& level : found) names.push_back(level.name);
+  if (order.empty()) {
+    const auto text = std::ranges::find_if(found, [](const Level& level) { return !parse_number(level.name); });
+    if (column.domain != Domain::ranks || text == found.end()) return names;
+    refuse(
+        "{}, and text has no order of its own.\nList {} from the lowest to the highest in --classes, or give "
+        "--likelihood categorical.",
+        where(*text), fmt::join(names, ", "));
+  }
+  Strings classes;
+  for (const std::string& given : order) {
+    const std::string name = level_name(given).value_or(given);
+    if (contains(classes, name)) refuse_option("classes", "has {} twice.", quoted_field(given));
+    if (!contains(names, name))
+      refuse_option("classes", "has {}, but no row does. Column '{}' holds {}.", quoted_field(given), column.name,
+                    fmt::join(names, ", "));
+    classes.push_back(name);
+  }
+  for (const Level& level : found) {
+    if (!contains(classes, level.name)) refuse("{}, which is not in --classes.", where(level));
+  }
+  return classes;
 }
 
 void refuse_identifier(const Column& column, const std::vector<Level>& found, const Strings& paths) {
@@ -96,7 +136,7 @@ Strings warn_of_twins(const Column& column, const std::vector<Level>& found, con
 
 /// Files from different programs spell the same two labels as TRUE, True or 1, and as Yes or yes.
 std::string known_spelling(const Column& column, const std::string& name) {
-  if (column.domain != Domain::label || contains(column.levels, name)) return name;
+  if (!column.has_classes() || contains(column.levels, name)) return name;
   const auto number = parse_number(name);
   for (const std::string& label : column.levels) {
     if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return label;
@@ -174,11 +214,14 @@ void LevelFinder::recode(const Column& column, Span codes) {
   }
 }
 
-Strings choose_levels(Column& column, const std::vector<Level>& found, const std::string& positive,
-                      const Strings& paths) {
+Strings choose_levels(Column& column, const std::vector<Level>& found, const DataSpec& spec, const Strings& paths) {
   if (column.domain == Domain::label) {
-    column.levels = choose_labels(column, found, positive, paths);
+    column.levels = choose_labels(column, found, spec.positive, paths);
     return {};
+  }
+  if (column.has_classes()) {
+    column.levels = choose_classes(column, found, spec.classes, paths);
+    return warn_of_twins(column, found, paths);
   }
   if (!column.graph.empty()) {
     const NameIndex areas = index_of_levels(column);
@@ -215,6 +258,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
     refuse("{}, but the model's labels are {} and {}.", what, quoted_field(column.levels[0]),
            quoted_field(column.levels[1]));
   }
+  if (column.has_classes()) refuse("{}, but the model's classes are {}.", what, fmt::join(column.levels, ", "));
   if (!allows_unseen)
     refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
   if (column.is_closed) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "cluster/cluster.hpp"
+#include "core/spec.hpp"
 #include "data/name_index.hpp"
 #include "data/place.hpp"
 #include "data/schema.hpp"
@@ -52,9 +53,8 @@ class LevelFinder {
   std::vector<double> final_by_code_;
 };
 
-/// Sets a column's levels from the training rows, and returns any warning. `positive` is --positive.
-Strings choose_levels(Column& column, const std::vector<Level>& found, const std::string& positive,
-                      const Strings& paths);
+/// Sets a column's levels from the training rows, and returns any warning.
+Strings choose_levels(Column& column, const std::vector<Level>& found, const DataSpec& spec, const Strings& paths);
 
 /// A warning if `found` has categories that `column` does not know, or else nothing. Refuses an unknown label.
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen);

@@ -248,7 +248,7 @@ Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, 
   schema.skips_weightless_rows();
   const auto read = [&] {
     return read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
-      return choose_levels(schema.columns[c], found, spec.data.positive, input.paths);
+      return choose_levels(schema.columns[c], found, spec.data, input.paths);
     });
   };
   const Schema unread = schema;

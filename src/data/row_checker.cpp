@@ -14,9 +14,27 @@ const char* unmet_need(Domain domain, double value) {
     case Domain::non_negative: return value >= 0 ? nullptr : "a number >= 0";
     case Domain::positive: return value > 0 ? nullptr : "a number > 0";
     case Domain::above_minus_one: return value > -1 ? nullptr : "a number > -1";
+    case Domain::share: return value > 0 && value < 1 ? nullptr : "a number > 0 and < 1";
+    case Domain::indicator: return value == 0 || value == 1 ? nullptr : "0 or 1";
     case Domain::count: return value >= 0 && value == std::floor(value) ? nullptr : "a whole number >= 0";
     default: return nullptr;
   }
+}
+
+/// What to do about a value that its column does not take.
+const char* remedy_for(const Column& column, double value) {
+  if (column.role == Role::event)
+    return "\n1 means that the target was observed, and 0 that it is only known to be larger.";
+  if (column.role != Role::target || !column.required_by.starts_with("--likelihood") ||
+      !(std::abs(value) < kLargestValue))
+    return "";
+  if (value < 0) return "\nFor numbers of either sign, give --likelihood gaussian or student-t.";
+  if (column.domain == Domain::positive)
+    return "\nFor amounts with zeros, give --likelihood tweedie. A time that is only known to be below a limit needs "
+           "--left-censored.";
+  if (column.domain == Domain::share && value <= 1)
+    return "\nFor successes out of --trials, give --likelihood beta-binomial. For 0 or 1 alone, give logistic.";
+  return "\nFor amounts, give --likelihood gamma, or tweedie if some are 0. For shares, give beta.";
 }
 
 }  // namespace
@@ -28,6 +46,9 @@ RowChecker::RowChecker(Cells& cells, Missing missing)
       target_(schema_.find(Role::target)),
       trials_(schema_.find(Role::trials)),
       weights_(schema_.find(Role::weight)),
+      event_(schema_.find(Role::event)),
+      left_censored_(schema_.find(Role::left_censored)),
+      upper_(schema_.find(Role::upper)),
       missing_counts_(schema_.columns.size()),
       far_counts_(schema_.columns.size()) {
   if (weights_ && (cells.use() == Use::predicting || !schema_.columns[*weights_].skips_zeros)) weights_.reset();
@@ -45,6 +66,17 @@ void RowChecker::count_far_values(const Columns& columns) {
   }
 }
 
+const char* RowChecker::censoring_fault(const Columns& columns, Index row) const {
+  if (!upper_ && !left_censored_) return nullptr;
+  const double width = upper_ ? columns.dense[*upper_][row] - columns.dense[target_.value()][row] : 0;
+  if (width < 0) return "is above that of --upper, but must be the lower end of the interval";
+  const bool is_right = event_ && columns.dense[*event_][row] == 0;
+  const bool is_left = left_censored_ && columns.dense[*left_censored_][row] == 1;
+  if (is_right + is_left + (width > 0) > 1)
+    return "is censored in two ways. Give such a row 1 in the column of --event, and either --upper or --left-censored";
+  return nullptr;
+}
+
 std::vector<Index> RowChecker::suspects(const Columns& columns) const {
   std::vector<bool> is_suspect(columns.rows);
   for (std::size_t c = 0; c < columns.dense.size(); ++c) {
@@ -58,7 +90,7 @@ std::vector<Index> RowChecker::suspects(const Columns& columns) const {
   }
   std::vector<Index> rows;
   for (Index i = 0; i < columns.rows; ++i) {
-    if (is_suspect[i] || (weights_ && columns.dense[*weights_][i] == 0) ||
+    if (is_suspect[i] || censoring_fault(columns, i) != nullptr || (weights_ && columns.dense[*weights_][i] == 0) ||
         (target_ && trials_ && columns.dense[*target_][i] > columns.dense[*trials_][i]))
       rows.push_back(i);
   }
@@ -80,10 +112,11 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
     if (!std::isnan(value)) {
       const char* need = unmet_need(column.domain, value);
       if (need == nullptr) continue;
-      place.refuse(cells_.paths(), "column '{}' is {}, but {} needs {}.", column.name, value,
-                   column.required_by.empty() ? "the model" : column.required_by, need);
+      place.refuse(cells_.paths(), "column '{}' is {}, but {} needs {}.{}", column.name, value,
+                   column.required_by.empty() ? "the model" : column.required_by, need, remedy_for(column, value));
     }
-    if (is_predicting && (column.role == Role::target || column.is_optional)) continue;
+    if (column.role == Role::upper) value = dense[target_.value()][row];
+    if (column.role == Role::upper || (is_predicting && (column.role == Role::target || column.is_optional))) continue;
     if (missing_ == Missing::error) {
       place.refuse(cells_.paths(),
                    "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
@@ -100,6 +133,8 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
     place.refuse(cells_.paths(), "column '{}' is {}, which is more than the row's {} trials.", schema_.target().name,
                  dense[*target_][row], dense[*trials_][row]);
   }
+  if (const char* fault = stays ? censoring_fault(chunk.columns, row) : nullptr)
+    place.refuse(cells_.paths(), "column '{}' {}.", schema_.target().name, fault);
   return stays;
 }
 

@@ -14,7 +14,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::feature, "feature"},
                                     {Role::weight, "weight"},
                                     {Role::offset, "offset"},
                                     {Role::trials, "trials"},
-                                    {Role::source, "source"}})
+                                    {Role::source, "source"},
+                                    {Role::event, "event"},
+                                    {Role::left_censored, "left-censored"},
+                                    {Role::upper, "upper"},
+                                    {Role::noise, "noise"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::non_negative, "non-negative"},
                                       {Domain::positive, "positive"},
@@ -22,7 +26,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::count, "count"},
                                       {Domain::time, "time"},
                                       {Domain::category, "category"},
-                                      {Domain::label, "label"}})
+                                      {Domain::label, "label"},
+                                      {Domain::classes, "classes"},
+                                      {Domain::ranks, "ranks"},
+                                      {Domain::share, "share"},
+                                      {Domain::indicator, "indicator"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale, expression, is_optional, is_closed, graph, edges, least,

@@ -8,12 +8,26 @@
 
 namespace lgm {
 
-/// A source is read only so that other columns can be computed from it.
-enum class Role { feature, target, weight, offset, trials, source };
+/// A source is read only so that other columns can be computed from it. The last four say how the target was observed.
+enum class Role { feature, target, weight, offset, trials, source, event, left_censored, upper, noise };
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
-/// training never saw is stored as levels.size(). A time is in days since 1970.
-enum class Domain { real, non_negative, positive, above_minus_one, count, time, category, label };
+/// training never saw is stored as levels.size(). A time is in days since 1970. A label has two levels, classes
+/// have any number, and ranks are classes in order. A share is strictly between 0 and 1.
+enum class Domain {
+  real,
+  non_negative,
+  positive,
+  above_minus_one,
+  count,
+  time,
+  category,
+  label,
+  classes,
+  ranks,
+  share,
+  indicator
+};
 
 struct Column {
   std::string name;
@@ -45,7 +59,11 @@ struct Column {
   std::vector<std::array<Index, 2>> edges;
 
   [[nodiscard]] bool is_computed() const { return !expression.empty(); }
-  [[nodiscard]] bool has_levels() const { return domain == Domain::category || domain == Domain::label; }
+  [[nodiscard]] bool has_levels() const { return domain == Domain::category || has_classes(); }
+  [[nodiscard]] bool has_classes() const {
+    return domain == Domain::label || domain == Domain::classes || domain == Domain::ranks;
+  }
+  [[nodiscard]] bool describes_target() const { return role >= Role::event; }
   /// The sd as a model sees it; 1 for a constant column.
   [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }
 };

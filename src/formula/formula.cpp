@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/error.hpp"
 #include "formula/arithmetic.hpp"
 #include "formula/call_arguments.hpp"
 #include "formula/term_algebra.hpp"
@@ -49,6 +50,7 @@ class FormulaReader {
     });
     formula_.fixed = effects_of(algebra, sum);
     formula_.has_dot = algebra.has_met_dot();
+    formula_.text = text_;
     return std::move(formula_);
   }
 
@@ -68,6 +70,14 @@ class FormulaReader {
   }
 
   void read_target(const Expression& target) {
+    if (target.calls("Surv")) {
+      const CallArguments arguments(text_, target, 2, 2, {});
+      formula_.target = column(*arguments.unnamed()[0]);
+      formula_.event = column(*arguments.unnamed()[1]);
+      return;
+    }
+    if (target.calls("ordered") || target.calls("factor"))
+      return read_target(*CallArguments(text_, target, 1, 1, {}).unnamed()[0]);
     if (!target.calls("cbind")) {
       formula_.target = column(target);
       return;
@@ -274,6 +284,19 @@ void TermCall::each_variable(const std::function<void(const Variable&)>& visit) 
 }
 
 Formula Formula::parse(const std::string& text, const Strings& others) { return FormulaReader(text, others).read(); }
+
+void Formula::parse_further(const std::string& name, const std::string& text,
+                            const std::function<void(const Formula&)>& use) {
+  const std::string option = "formula-" + name;
+  if (text.find('~') == std::string::npos || text.find('~') != text.find_first_not_of(' '))
+    refuse_option(option, "must start with ~, as in '~ x'.");
+  try {
+    use(parse(name + " " + text));
+  } catch (const InputError& error) {
+    if (error.option() != "formula") throw;
+    refuse_option(option, "{}", std::string(error.what()).substr(std::string("--formula ").size()));
+  }
+}
 
 void Formula::each_variable(const std::function<void(const Variable&)>& visit) const {
   each_in(fixed.terms, visit);

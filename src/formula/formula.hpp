@@ -59,13 +59,18 @@ struct TermCall {
 struct Formula {
   Expression target;
   std::optional<Expression> trials;
+  std::optional<Expression> event;
   std::optional<Expression> offset;
   Effects fixed;
   std::vector<TermCall> calls;
   bool has_dot = false;
+  std::string text;
 
   /// `others` are the columns for which a dot stands.
   static Formula parse(const std::string& text, const Strings& others = {});
+  /// Calls `use` on the one-sided formula of --formula-NAME, and words any error for that option.
+  static void parse_further(const std::string& name, const std::string& text,
+                            const std::function<void(const Formula&)>& use);
   void each_variable(const std::function<void(const Variable&)>& visit) const;
   [[nodiscard]] bool has(TermCall::Kind kind) const;
 };

@@ -30,7 +30,7 @@ class Tilted {
     find_mode();
     const double step = likelihood.node_spacing(responses);
     each_lane([&, step](Index i) {
-      const double mode_precision = precision_[i] + at_mode_.curvature[i];
+      const double mode_precision = stiffness(i);
       // The cap bounds the work at the absurd variances that a line search may try.
       const double roughness = std::min(1 / square(step), 1e4 * mode_precision);
       spacing_[i] = 1 / std::sqrt(mode_precision / square(0.8) + roughness);
@@ -53,6 +53,11 @@ class Tilted {
   }
 
  private:
+  /// A loss that is not convex may curve downwards here.
+  [[nodiscard]] double stiffness(Index i) const {
+    return precision_[i] + (at_mode_.curvature[i] > 0 ? at_mode_.curvature[i] : 0);
+  }
+
   void evaluate(const Lanes& d, Terms& at) const {
     Lanes f;
     each_lane([&](Index i) { f[i] = mean_[i] + d[i]; });
@@ -74,13 +79,13 @@ class Tilted {
     });
     for (int count = 0; count < kMostSteps; ++count) {
       const auto pull = [&](Index i) { return at_mode_.slope[i] + mode_[i] * precision_[i]; };
-      const auto is_far = [&](Index i) { return square(pull(i)) > 1e-2 * (at_mode_.curvature[i] + precision_[i]); };
+      const auto is_far = [&](Index i) { return square(pull(i)) > 1e-2 * stiffness(i); };
       if (!any_lane(is_far)) return;
       each_lane([&](Index i) {
         const double d = mode_[i];
         low[i] = pull(i) < 0 ? d : low[i];
         high[i] = pull(i) > 0 ? d : high[i];
-        const double step = -pull(i) / (at_mode_.curvature[i] + precision_[i]);
+        const double step = -pull(i) / stiffness(i);
         // Where the loss grows exponentially, Newton's steps stay near 1 in length, so double them.
         const double wanted = step * newton[i] > 0.8 * square(newton[i]) ? 2 * move[i] : step;
         const double cap = std::max(2.0, std::abs(d));

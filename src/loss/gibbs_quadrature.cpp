@@ -29,6 +29,20 @@ const HermiteRule* hermite_rule_for(double roughness) {
 
 }  // namespace
 
+void each_normal_node(double roughness, double tilt, const std::function<void(double, double)>& visit) {
+  if (const HermiteRule* rule = hermite_rule_for(roughness)) {
+    for (Index k = 0; k < rule->nodes.size(); ++k) visit(rule->nodes[k], rule->weights[k]);
+    return;
+  }
+  constexpr double kFinest = 2e-3;  // Bounds the work at the absurd variances that a line search may try.
+  const double spacing = std::fmax(1 / std::sqrt(1 / square(0.8) + roughness), kFinest);
+  const auto last = std::lround(std::fmin(7.2 + 2 * tilt, 37) / spacing);
+  for (Index k = -last; k <= last; ++k) {
+    const double z = static_cast<double>(k) * spacing;
+    visit(z, spacing * std::exp(-(z * z + kLogTwoPi) / 2));
+  }
+}
+
 void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, const Integrand& integrand,
                       const Lanes& mean, const Lanes& variance, Terms& out) {
   Lanes sd;
@@ -51,23 +65,10 @@ void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, co
   };
 
   const double widest = sd.largest();
-  const double roughness = square(widest / integrand.step);
-  if (widest == 0) {
-    add_node(0, 1);
-  } else if (const HermiteRule* rule = hermite_rule_for(roughness)) {
-    for (Index k = 0; k < rule->nodes.size(); ++k) add_node(rule->nodes[k], rule->weights[k]);
-  } else {
-    constexpr double kFinest = 2e-3;  // Bounds the work at the absurd variances that a line search may try.
-    const double spacing = std::fmax(1 / std::sqrt(1 / square(0.8) + roughness), kFinest);
-    // d_variance holds a squared slope, which for a large count grows like e^2|f| over a few units of f.
-    const double tilt = integrand.grows_exponentially ? widest : (integrand.has_d_variance ? std::min(widest, 1.0) : 0);
-    const double reach = std::fmin(7.2 + 2 * tilt, 37);
-    const auto last = std::lround(reach / spacing);
-    for (Index k = -last; k <= last; ++k) {
-      const double z = static_cast<double>(k) * spacing;
-      add_node(z, spacing * std::exp(-(z * z + kLogTwoPi) / 2));
-    }
-  }
+  // d_variance holds a squared slope, which for a large count grows like e^2|f| over a few units of f.
+  const double tilt =
+      integrand.growth > 0 ? integrand.growth * widest : (integrand.has_d_variance ? std::min(widest, 1.0) : 0);
+  widest == 0 ? add_node(0, 1) : each_normal_node(square(widest / integrand.step), tilt, add_node);
   if (!integrand.has_d_variance) each_lane([&](Index i) { out.d_variance[i] = out.curvature[i] / 2; });
 }
 

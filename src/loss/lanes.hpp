@@ -3,13 +3,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <optional>
 
 #include "core/simd.hpp"
 
 namespace lgm {
 
 inline constexpr Index kLanes = 64;
-inline constexpr Index kMostParameters = 2;
+inline constexpr Index kMostParameters = 2;  ///< Of those on which one row's loss depends.
 
 struct alignas(64) Lanes : std::array<double, kLanes> {
   /// Up to kLanes values. Spare lanes repeat the last one, so they never force a finer quadrature rule.
@@ -17,6 +19,7 @@ struct alignas(64) Lanes : std::array<double, kLanes> {
     std::fill(std::copy_n(values, count, begin()), end(), values[count - 1]);
   }
   [[nodiscard]] double largest() const { return *std::max_element(begin(), end()); }
+  [[nodiscard]] double least() const { return *std::min_element(begin(), end()); }
 };
 
 template <class Body>
@@ -45,12 +48,32 @@ struct Responses {
   bool binomial = false;
   Index parameters = 0;  ///< How many derivatives in the likelihood's parameters are wanted: all or none.
 
+  // If any row is censored, each row's target lies between these two, which are equal where it was observed.
+  bool is_censored = false;
+  Lanes lower;
+  Lanes upper;
+  /// What each row adds to a parameter, on the unbounded scale on which that is learned.
+  std::array<std::optional<Lanes>, kMostParameters> shifts;
+
   Lanes anchor;      ///< For a continuous or count target, the f near which p(y | f) peaks.
   Lanes constant;    ///< The part of the loss that is free of f.
   Lanes d_constant;  ///< Its derivative in the dispersion.
+  Lanes d_shape;     ///< Its derivative in a second parameter.
+  Lanes scale;       ///< Each row's noise or dispersion, which is the first parameter.
+  Lanes log_scale;
+  std::array<Lanes, 2> ends;  ///< The interval of the target, on the scale of f.
+
+  /// Sets `scale` and `log_scale`. The limits keep a shifted one within what the arithmetic can bear.
+  void set_scale(double logarithm, double largest_logarithm = 60) {
+    log_scale.fill(logarithm);
+    if (!shifts[0]) return scale.fill(std::exp(logarithm));
+    for (Index i = 0; i < kLanes; ++i) log_scale[i] = std::clamp(logarithm + (*shifts[0])[i], -60.0, largest_logarithm);
+    scale = log_scale;
+    simd::exp(scale);
+  }
 };
 
-/// A loss and its derivatives in the mean of f, in the variance of f and in the likelihood's log parameters.
+/// A loss and its derivatives in the mean of f, in the variance of f and in the likelihood's unbounded parameters.
 struct Terms {
   Lanes value;
   Lanes slope;

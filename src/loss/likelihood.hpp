@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/spec.hpp"
 #include "loss/lanes.hpp"
 
 namespace lgm {
@@ -14,16 +15,15 @@ class Likelihood {
 
   /// Fills in the members of `responses` that depend only on y: the anchor and the constants.
   virtual void prepare(Responses& responses) const = 0;
-  /// The loss at f, its first two derivatives in f, and those in the log parameters that `responses` asks for.
+  /// The loss at f, its first two derivatives in f, and those in the parameters that `responses` asks for.
   virtual void terms(const Responses& responses, const Lanes& f, Terms& out) const = 0;
 
   /// The step in f at which the trapezoid rule integrates the loss, or p, to 1e-9. Infinite for a polynomial.
   [[nodiscard]] virtual double node_spacing(const Responses& responses) const = 0;
   /// The same for a bounded function of p, which follows the peak of p and so needs a finer one.
   [[nodiscard]] virtual double peak_spacing(const Responses& responses) const { return node_spacing(responses); }
-  /// Whether the loss grows like e^|f|, which draws its expectation far into the tail.
-  [[nodiscard]] virtual bool grows_exponentially() const { return false; }
-
+  /// The rate r if the loss grows like e^r|f|, which draws its expectation far into the tail. Otherwise it is 0.
+  [[nodiscard]] virtual double growth(const Responses& /*responses*/) const { return 0; }
   /// Two forms of loss allow a faster quadrature, if they have no parameters: `exponential` is a e^f + b f + c, and
   /// `sigmoid` is the loss of one logistic trial.
   enum class Form { general, exponential, sigmoid };
@@ -32,11 +32,15 @@ class Likelihood {
   /// E[-log p(y | f)] for f ~ N(mean, variance). This is the loss of `elbo`. It is computed by quadrature unless
   /// overridden.
   virtual void gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
-  /// -log E[p(y | f)], the loss of `direct`. The default quadrature needs p to be log-concave in f.
+  /// -log E[p(y | f)], the loss of `direct`. The default quadrature needs p to have one peak in f.
   virtual void bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
 
-  /// The mean and variance of y. Infinite or NaN where they do not exist.
-  virtual void moments(const Lanes& trials, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+  /// Adds the weighted derivatives of the first `count` rows to the gradient in the parameters.
+  virtual void add_gradient(const Responses& responses, const Terms& terms, const Lanes& weights, Index count,
+                            Span gradient) const;
+
+  /// The mean and variance of y. Infinite or NaN where they do not exist. `responses` must be prepared.
+  virtual void moments(const Responses& responses, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                        Lanes& y_variance) const = 0;
   /// P(Y <= y | f), for a y that the likelihood can produce.
   [[nodiscard]] virtual double cdf(double y, double f, double trials) const = 0;
@@ -46,29 +50,50 @@ class Likelihood {
   [[nodiscard]] virtual std::optional<double> gaussian_noise() const { return std::nullopt; }
 };
 
-enum class Support { real, positive, count, binary };
+/// A share lies strictly between 0 and 1, and an amount is a number >= 0. Classes are numbered from 0.
+enum class Support { real, positive, amount, share, count, binary, classes };
 
-/// A positive parameter of a likelihood, learned through its logarithm.
+/// A parameter of a likelihood. It is learned on a scale on which it is unbounded.
 struct LikelihoodParameter {
-  std::string name;  ///< noise_variance, dispersion or dof.
+  /// A gap is positive, and is reported as the sum of the gaps so far. A power lies between 1 and 2.
+  enum class Range { positive, gap, probability, power, any };
+
+  std::string name;
   double start;
   double lower;
   double upper;
+  Range range = Range::positive;
+  Fixed part = Fixed::noise;  ///< The part of --fix that holds it.
+
+  [[nodiscard]] double unbounded(double value) const;
+  [[nodiscard]] double bounded(double theta) const;
 };
 
 struct LikelihoodKind {
   std::string name;
   Support support;
+  /// Any noise or dispersion comes first, and any probability of a zero last. Classes add their own; see Observation.
   std::vector<LikelihoodParameter> parameters;
-  std::unique_ptr<Likelihood> (*make)(ConstSpan log_parameters);
+  std::unique_ptr<Likelihood> (*make)(ConstSpan parameters);  ///< It is null for the softmax.
+  /// Whether the estimate of f moves with the parameters, so that standard errors must allow for theirs.
+  bool is_coupled = false;
+  bool takes_censoring = false;
 
-  [[nodiscard]] bool is_discrete() const { return support == Support::count || support == Support::binary; }
-  /// Only this likelihood has closed forms under every objective.
-  [[nodiscard]] bool is_gaussian() const { return name == "gaussian"; }
+  [[nodiscard]] bool is_discrete() const {
+    return support == Support::count || support == Support::binary || support == Support::classes;
+  }
+  /// Only the plain gaussian has closed forms under every objective.
+  [[nodiscard]] bool is_gaussian() const { return name == "gaussian" && !is_coupled; }
+  [[nodiscard]] bool is_ordinal() const { return support == Support::classes && make != nullptr; }
+  /// Whether the largest p(y | f) is known, as the smoothed loss needs.
+  [[nodiscard]] bool has_known_peak() const { return is_discrete() || !is_coupled; }
+  [[nodiscard]] bool has_scale() const { return !parameters.empty() && parameters[0].part == Fixed::noise; }
   [[nodiscard]] bool has(const std::string& parameter) const;
 };
 
 const std::vector<LikelihoodKind>& likelihood_kinds();
 const LikelihoodKind& likelihood_named(const std::string& name);
+/// Under censoring, or with a noise that varies, the gaussian is of a more general kind.
+const LikelihoodKind& likelihood_of(const Spec& spec);
 
 }  // namespace lgm

@@ -4,86 +4,82 @@
 
 namespace lgm {
 
-double variance_of_z(const Spec& spec, const Schema& schema) {
-  return spec.likelihood.transform == Transform::asinh ? 1 : square(schema.target().spread());
-}
-
-Column target_column(const Spec& spec) {
-  Column column;
-  column.required_by = "--likelihood " + spec.likelihood.name;
-  switch (likelihood_named(spec.likelihood.name).support) {
-    case Support::binary: column.domain = spec.data.trials.empty() ? Domain::label : Domain::count; break;
-    case Support::count: column.domain = Domain::count; break;
-    case Support::positive: column.domain = Domain::positive; break;
-    case Support::real:
-      if (spec.likelihood.transform != Transform::log && spec.likelihood.transform != Transform::log1p) break;
-      column.domain = spec.likelihood.transform == Transform::log ? Domain::positive : Domain::above_minus_one;
-      column.required_by = "--transform " + name_of(spec.likelihood.transform);
-  }
-  return column;
-}
-
 Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan parameters)
-    : kind_(likelihood_named(spec.likelihood.name)),
+    : kind_(likelihood_of(spec)),
+      declared_(likelihood_parameters(spec, schema)),
+      functions_(parameter_functions(spec)),
+      has_several_(spec.has_several_functions()),
+      has_blocks_(spec.has_blocks()),
+      points_(spec.solver.points.value_or(4096)),
+      warp_parameters_(Warp::parameter_count(spec.likelihood.transform)),
       parameters_(as_vector(parameters)),
-      likelihood_(kind_.make(parameters)),
-      warp_(spec.likelihood.transform, schema.target(), parameters.subspan(kind_.parameters.size())),
+      likelihood_(kind_.make != nullptr ? kind_.make(parameters.first(declared_.size())) : nullptr),
+      warp_(spec.likelihood.transform, schema.target(), parameters.subspan(declared_.size())),
       is_transformed_(spec.likelihood.transform != Transform::none),
       target_scale_(schema.target().scale),
       target_mean_(schema.target().mean),
       target_(schema.find(Role::target).value()),
       weight_(schema.find(Role::weight)),
       offset_(schema.find(Role::offset)),
-      trials_(schema.find(Role::trials)) {}
+      trials_(schema.find(Role::trials)),
+      event_(schema.find(Role::event)),
+      left_censored_(schema.find(Role::left_censored)),
+      upper_(schema.find(Role::upper)),
+      noise_(schema.find(Role::noise)),
+      first_cut_(kind_.is_ordinal() ? cut_name(schema.target(), 0) : "") {}
 
 Vector Observation::starting_parameters(const Spec& spec, const Schema& schema) {
   std::vector<double> start;
-  for (const LikelihoodParameter& parameter : likelihood_named(spec.likelihood.name).parameters) {
-    const bool is_noise = parameter.name == "noise_variance";
-    const std::optional<double> given =
-        is_noise ? spec.likelihood.noise_variance
-                 : (parameter.name == "dof" ? spec.likelihood.dof : spec.likelihood.dispersion);
-    start.push_back(std::log(given.value_or(parameter.start * (is_noise ? variance_of_z(spec, schema) : 1))));
-  }
+  for (const ObservationParameter& each : likelihood_parameters(spec, schema))
+    start.push_back(each.unbounded(each.start));
   start.resize(start.size() + Warp::parameter_count(spec.likelihood.transform));
+  if (spec.has_blocks())
+    start.insert(start.end(), parameter_functions(spec).size(), std::log(0.5 / std::sqrt(variance_of_z(spec, schema))));
   return as_vector(start);
 }
 
 ParameterBounds Observation::bounds(const Spec& spec, const Schema& schema, double noise_floor) {
   ParameterBounds bounds;
-  for (const LikelihoodParameter& parameter : likelihood_named(spec.likelihood.name).parameters) {
-    const bool is_noise = parameter.name == "noise_variance";
-    const double unit = is_noise ? variance_of_z(spec, schema) : 1;
-    const double lower = is_noise ? std::max(parameter.lower, noise_floor) : parameter.lower;
-    bounds.append(1, std::log(lower * unit), std::log(parameter.upper * unit),
-                  spec.is_fixed(parameter.name == "dof" ? Fixed::dof : Fixed::noise) ? 0 : 1);
-  }
+  for (const ObservationParameter& each : likelihood_parameters(spec, schema, noise_floor))
+    bounds.append(1, each.unbounded(each.lower), each.unbounded(each.upper), each.is_fixed ? 0 : 1);
   if (spec.likelihood.transform == Transform::asinh) {
     const bool held = spec.is_fixed(Fixed::transform);
     bounds.append(1, -10, 10, held ? 0 : 0.3);
     // With tied targets the density is unbounded as the width goes to 0.
     bounds.append(1, std::log(1e-2), std::log(1e3), held ? 0 : 1);
   }
+  const double log_unit = std::log(variance_of_z(spec, schema)) / 2;
+  if (spec.has_blocks())
+    bounds.append(std::ssize(parameter_functions(spec)), -10 - log_unit, 5 - log_unit,
+                  spec.is_fixed(Fixed::kernel) ? 0 : 1);
   return bounds;
 }
 
 std::vector<Hyperparameter> Observation::hyperparameters() const {
   std::vector<Hyperparameter> named;
-  for (Index p = 0; p < std::ssize(kind_.parameters); ++p) {
-    const std::string& name = kind_.parameters[p].name;
-    const double value = std::exp(parameters_[p]);
-    named.push_back({name, name == "noise_variance" ? square(warp_.latent(0, value).sd) : value});
+  if (kind_.is_ordinal()) named.push_back({"cutpoint[" + first_cut_ + "]", 0});
+  for (Index p = 0; p < std::ssize(declared_); ++p) {
+    const ObservationParameter& each = declared_[p];
+    const double value =
+        each.bounded(parameters_[p]) + (each.range == LikelihoodParameter::Range::gap ? named.back().value : 0);
+    if (!each.is_by_row)
+      named.push_back({each.name, each.name == "noise_variance" ? square(warp_.latent(0, value).sd) : value});
   }
-  if (parameters_.size() > std::ssize(named)) {
+  if (warp_parameters_ > 0) {
     named.push_back({"asinh_location", warp_.asinh_in_units().mean});
     named.push_back({"asinh_scale", warp_.asinh_in_units().sd});
   }
+  for (Index k = 0; has_blocks_ && k < std::ssize(functions_); ++k)
+    named.push_back({functions_[k].name + ":amplitude", amplitude(k + 1) / warp_.latent(0, 1).sd});
   return named;
 }
 
 double Observation::resolution() const {
   if (kind_.is_discrete()) return 1 / std::max(1.0, target_mean_);
-  return std::exp(kind_.support == Support::real ? parameters_[0] : -parameters_[0]);  // The noise, or 1 / shape.
+  const double first = declared_[0].is_by_row ? declared_[0].usual : parameters_[0];
+  if (kind_.has("scale")) return std::exp(2 * first);
+  if (kind_.has("power")) return std::exp(-first) * std::pow(target_mean_, declared_[1].bounded(parameters_[1]) - 2);
+  return std::exp(kind_.support == Support::real ? first : -first);  // The noise, or 1 / shape.
 }
 
 double Observation::total_weight(const Rows& rows) const {
@@ -91,9 +87,16 @@ double Observation::total_weight(const Rows& rows) const {
   return simd::sum(rows.count(), [weights = rows.column(*weight_)](Index i) { return weights[i]; });
 }
 
+double Observation::baseline(const Rows& rows, Index function) const {
+  if (function == 0 || functions_.empty()) return baseline(rows);
+  const ParameterFunction& of = functions_[function - 1];
+  return (declared_[of.parameter].usual - parameters_[of.parameter]) / of.multiple;
+}
+
 double Observation::baseline(const Rows& rows) const {
+  if (!likelihood_) return 0;
   // Half an event keeps the link finite when there is none.
-  double total = kind_.is_discrete() ? 0.5 : 0;
+  double total = kind_.is_discrete() ? 0.5 : (kind_.support == Support::amount ? target_mean_ + 1e-100 : 0);
   double exposure = kind_.is_discrete() ? 1 : 1e-100;
   double offsets = 0;
   for (Index i = 0; i < rows.count(); ++i) {
@@ -111,13 +114,17 @@ Vector Observation::targets(const Rows& rows) const {
   return z;
 }
 
-Index Observation::load(const Rows& rows, const Marginals& latent, Index first, Responses& responses,
-                        LatentLanes& lanes) const {
+bool Observation::is_censored(const Rows& rows, Index i) const {
+  return (event_ && rows.column(*event_)[i] == 0) || (left_censored_ && rows.column(*left_censored_)[i] == 1) ||
+         (upper_ && rows.column(*upper_)[i] > target(rows, i));
+}
+
+double Observation::penalty(const Rows& rows, Index i) const {
+  return is_censored(rows, i) ? -warp_.log_scale() : warp_.forward(target(rows, i)).penalty;
+}
+
+Index Observation::load(const Rows& rows, Index first, Responses& responses) const {
   const Index count = std::min(kLanes, rows.count() - first);
-  lanes.mean.load(&latent.mean[first], count);
-  lanes.variance.load(&latent.variance[first], count);
-  lanes.conditional.load(&latent.conditional[first], count);
-  for (Index i = 0; offset_ && i < kLanes; ++i) lanes.mean[i] += offset(rows, first + std::min(i, count - 1));
   responses.y.load(rows.column(target_) + first, count);
   if (kind_.support == Support::real) {
     for (double& y : responses.y) y = warp_.forward(y).z;
@@ -125,16 +132,47 @@ Index Observation::load(const Rows& rows, const Marginals& latent, Index first, 
   responses.binomial = trials_.has_value();
   responses.trials.fill(1);
   if (trials_) responses.trials.load(rows.column(*trials_) + first, count);
+  if (noise_) {
+    responses.shifts[0].emplace().load(rows.column(*noise_) + first, count);
+    simd::log(*responses.shifts[0]);
+  }
+  responses.is_censored = false;
+  for (Index i = 0; (event_ || left_censored_ || upper_) && i < kLanes; ++i) {
+    const Index row = first + std::min(i, count - 1);
+    responses.lower[i] = responses.upper[i] = responses.y[i];
+    if (!is_censored(rows, row)) continue;
+    responses.is_censored = true;
+    if (upper_) responses.upper[i] = warp_.forward(rows.column(*upper_)[row]).z;
+    if (event_ && rows.column(*event_)[row] == 0) responses.upper[i] = kInfinity;
+    if (left_censored_ && rows.column(*left_censored_)[row] == 1) responses.lower[i] = -kInfinity;
+  }
   return count;
+}
+
+Index Observation::load(const Rows& rows, const Marginals& latent, Index first, Responses& responses,
+                        LatentLanes& lanes) const {
+  const Index count = load(rows, first, responses);
+  lanes.mean.load(&latent.mean[first], count);
+  lanes.variance.load(&latent.variance[first], count);
+  lanes.conditional.load(&latent.conditional[first], count);
+  for (Index i = 0; offset_ && i < kLanes; ++i) lanes.mean[i] += offset(rows, first + std::min(i, count - 1));
+  return count;
+}
+
+std::unique_ptr<Likelihood> Observation::shifted_likelihood(const std::array<double, kMostParameters>& shifts) const {
+  Vector moved = parameters_.head(std::ssize(declared_));
+  for (Index p = 0; p < std::min(kMostParameters, moved.size()); ++p) moved[p] += shifts[p];
+  return kind_.make(entries(moved));
 }
 
 void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& loss, bool want_parameters,
                          RowSlopes& out) const {
-  for (Vector* each : {&out.slope, &out.lambda, &out.curvature, &out.d_conditional}) each->resize(rows.count());
   out.loss = 0;
   out.d_parameters.setZero(parameters_.size());
+  if (has_several_) return several_losses(rows, latent.several, loss, out);
+  for (Vector* each : {&out.slope, &out.lambda, &out.curvature, &out.d_conditional}) each->resize(rows.count());
   Responses responses;
-  responses.parameters = want_parameters ? std::ssize(kind_.parameters) : 0;
+  responses.parameters = want_parameters ? (kind_.is_ordinal() ? kMostParameters : std::ssize(declared_)) : 0;
   LatentLanes lanes;
   RowLoss result;
   Lanes weights;
@@ -144,17 +182,11 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
     if (weight_) weights.load(rows.column(*weight_) + first, count);
     likelihood_->prepare(responses);
     row_loss(kind_, *likelihood_, loss, responses, lanes, result);
-    constexpr double kTemperedAbove = 10;
-    for (Index i = 0; loss.is_tempered && i < count; ++i) {
-      double& value = result.terms.value[i];
-      if (value > kTemperedAbove) value = kTemperedAbove * (1 + std::log(value / kTemperedAbove));
-    }
+    for (Index i = 0; loss.is_tempered && i < count; ++i) result.terms.value[i] = tempered(result.terms.value[i]);
+
     const Terms& terms = result.terms;
-    const auto weighted_sum = [&](const Lanes& values) {
-      return simd::sum(count, [&](Index i) { return weights[i] * values[i]; });
-    };
-    out.loss += weighted_sum(terms.value);
-    for (Index p = 0; p < responses.parameters; ++p) out.d_parameters[p] += weighted_sum(terms.d_parameter[p]);
+    out.loss += simd::sum(count, [&](Index i) { return weights[i] * terms.value[i]; });
+    if (want_parameters) likelihood_->add_gradient(responses, terms, weights, count, entries(out.d_parameters));
     simd::each(count, [&, slope = &out.slope[first], lambda = &out.lambda[first], curvature = &out.curvature[first],
                        d_conditional = &out.d_conditional[first]](Index i) {
       slope[i] = weights[i] * terms.slope[i];
@@ -167,11 +199,11 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
 }
 
 void Observation::add_warp_terms(const Rows& rows, bool want_parameters, RowSlopes& out) const {
-  if (!is_transformed_) return;
-  const Span gradient = entries(out.d_parameters).subspan(kind_.parameters.size());
+  if (!is_transformed_ && !event_ && !left_censored_ && !upper_) return;
+  const Span gradient = entries(out.d_parameters).subspan(declared_.size(), warp_parameters_);
   for (Index i = 0; i < rows.count(); ++i) {
     const double w = weight(rows, i);
-    out.loss += w * warp_.forward(target(rows, i)).penalty;
+    out.loss += w * penalty(rows, i);
     // The loss depends on z - f, so its slope in z is minus that in f.
     if (want_parameters && !gradient.empty() && w > 0)
       warp_.add_gradient(target(rows, i), -out.slope[i] / w, w, gradient);

@@ -3,8 +3,10 @@
 #include "core/request.hpp"
 #include "core/spec.hpp"
 #include "data/columns.hpp"
+#include "loss/parameters.hpp"
 #include "loss/predictive.hpp"
 #include "loss/row_loss.hpp"
+#include "loss/several.hpp"
 #include "loss/warp.hpp"
 
 namespace lgm {
@@ -14,6 +16,7 @@ struct Marginals {
   Vector mean;
   Vector variance;
   Vector conditional;
+  VectorMarginals several = {};  ///< A model with several latent functions sets this instead.
 };
 
 /// A block's loss and its derivatives, each times the row's weight. Evaluation, in core/request.hpp, has the symbols.
@@ -25,16 +28,12 @@ struct RowSlopes {
   Vector curvature;      ///< max(h, 0), where h = d^2 loss / d mu^2
   Vector d_conditional;  ///< d loss / d s
   Vector d_parameters;   ///< Summed over the block.
+  VectorSlopes several;  ///< With several latent functions, it replaces the vectors by row. Its values are unweighted.
 };
 
-/// A named quantity in the data's own units.
-struct Hyperparameter {
-  std::string name;
-  double value;
-};
-
-/// The observation model, which links the latent function to the data: likelihood, transform, weights, offset and
-/// trials. Its parameters are the likelihood's, then the transform's.
+/// The observation model, which links the latent function to the data: likelihood, transform, weights, offset,
+/// trials and censoring. Its parameters are the likelihood's, then the transform's, and then for a GP the log amplitude
+/// of each further function, since those share f's kernel.
 class Observation {
  public:
   Observation(const Spec& spec, const Schema& schema, ConstSpan parameters);
@@ -43,14 +42,19 @@ class Observation {
   /// `noise_floor` is a share of the target's variance.
   static ParameterBounds bounds(const Spec& spec, const Schema& schema, double noise_floor);
 
+  /// A softmax has none.
   [[nodiscard]] const Likelihood& likelihood() const { return *likelihood_; }
   [[nodiscard]] const Warp& warp() const { return warp_; }
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters() const;
 
+  /// About how far quadrature can move a row's loss between nearby points, where that exceeds rounding.
+  [[nodiscard]] double quadrature_error() const { return has_several_ ? 1e-9 : 0; }
   /// The smallest variance of f that matters to the loss: about 1 / the curvature of a typical row's loss in f.
   [[nodiscard]] double resolution() const;
   /// The constant f that matches the mean target of these rows. The intercept starts there.
   [[nodiscard]] double baseline(const Rows& rows) const;
+  /// The same for any of the latent functions.
+  [[nodiscard]] double baseline(const Rows& rows, Index function) const;
   [[nodiscard]] double total_weight(const Rows& rows) const;
 
   /// Computes a block's loss and each row's derivatives, by calling `row_loss` on kLanes rows at a time.
@@ -60,9 +64,26 @@ class Observation {
   /// Each row's transformed and standardised target z (see Warp), minus its offset.
   [[nodiscard]] Vector targets(const Rows& rows) const;
 
-  /// Fills `responses` and `lanes` with up to kLanes rows from `first` on, with the offset added. Returns how many
-  /// there are.
+  /// What turns the loss of z into that of the target, less Warp::log_scale. A censored row has a probability, which
+  /// needs neither.
+  [[nodiscard]] double penalty(const Rows& rows, Index i) const;
+  /// Fills `responses` with up to kLanes rows from `first` on, and returns how many there are.
+  Index load(const Rows& rows, Index first, Responses& responses) const;
+  /// The same, and it fills `lanes` with the offset added.
   Index load(const Rows& rows, const Marginals& latent, Index first, Responses& responses, LatentLanes& lanes) const;
+  /// The same for functions of the parameters, with their amplitudes applied.
+  Index load(const Rows& rows, const VectorMarginals& latent, Index first, Responses& responses, FunctionLanes& mean,
+             PairLanes& covariance) const;
+  /// The likelihood with something added to its first parameters.
+  [[nodiscard]] std::unique_ptr<Likelihood> shifted_likelihood(const std::array<double, kMostParameters>& shifts) const;
+  /// A value of a further function in the data's own units, on the scale of its link.
+  [[nodiscard]] double function_in_units(Index function, double value) const;
+  /// Each row's predictive probability of each class of a softmax.
+  [[nodiscard]] Matrix class_probabilities(const VectorMarginals& latent) const;
+
+  [[nodiscard]] bool has_several_functions() const { return has_several_; }
+  [[nodiscard]] const std::vector<ParameterFunction>& functions() const { return functions_; }
+  [[nodiscard]] bool is_censored(const Rows& rows, Index i) const;
   [[nodiscard]] double target(const Rows& rows, Index i) const { return rows.column(target_)[i]; }
   [[nodiscard]] double weight(const Rows& rows, Index i) const { return weight_ ? rows.column(*weight_)[i] : 1; }
   [[nodiscard]] const LikelihoodKind& kind() const { return kind_; }
@@ -71,7 +92,23 @@ class Observation {
   }
 
  private:
+  // These three are in observation_several.cpp.
+  void softmax(const double* classes, const VectorMarginals& latent, bool is_bayes, VectorSlopes& out) const;
+  void nested_losses(const Rows& rows, const VectorMarginals& latent, bool is_bayes, RowSlopes& out) const;
+  void several_losses(const Rows& rows, const VectorMarginals& latent, const Loss& loss, RowSlopes& out) const;
+  [[nodiscard]] double amplitude(Index function) const {
+    return has_blocks_ && function > 0
+               ? std::exp(parameters_[parameters_.size() - std::ssize(functions_) + function - 1])
+               : 1;
+  }
+
   const LikelihoodKind& kind_;
+  std::vector<ObservationParameter> declared_;
+  std::vector<ParameterFunction> functions_;
+  bool has_several_;
+  bool has_blocks_;
+  Index points_;
+  Index warp_parameters_;
   Vector parameters_;
   std::unique_ptr<Likelihood> likelihood_;
   Warp warp_;
@@ -82,12 +119,17 @@ class Observation {
   std::optional<Index> weight_;
   std::optional<Index> offset_;
   std::optional<Index> trials_;
+  std::optional<Index> event_;
+  std::optional<Index> left_censored_;
+  std::optional<Index> upper_;
+  std::optional<Index> noise_;
+  std::string first_cut_;
 };
 
-/// The rough variance of what a real-valued likelihood sees; 1 for any other. It sets the scale of starts and bounds.
-double variance_of_z(const Spec& spec, const Schema& schema);
-
-/// The target's column as far as the options decide it, for choose_columns.
-Column target_column(const Spec& spec);
+/// A loss x above c nats counts as c (1 + log(x / c)); see Loss::is_tempered.
+inline double tempered(double loss) {
+  constexpr double kTemperedAbove = 10;
+  return loss > kTemperedAbove ? kTemperedAbove * (1 + std::log(loss / kTemperedAbove)) : loss;
+}
 
 }  // namespace lgm

@@ -24,9 +24,15 @@ double first_whole_number(Test passes, double guess, double most) {
 }  // namespace
 
 double Predictive::cdf(double y) const {
+  if (!mixture.empty()) {
+    double sum = 0;
+    for (const Component& each : mixture)
+      sum += each.weight * Predictive{kind, *each.likelihood, each.mean, each.variance, trials}.cdf(y);
+    return sum;
+  }
   if (const auto noise = likelihood.gaussian_noise()) return normal_cdf((y - mean) / std::sqrt(variance + *noise));
   if (kind.support != Support::real && y < 0) return 0;
-  if (kind.support == Support::binary && y >= trials) return 1;
+  if ((kind.support == Support::binary || kind.support == Support::share) && y >= trials) return 1;
   if (variance == 0) return likelihood.cdf(y, mean, trials);
   constexpr double kReach = 7.5;
   const double sd = std::sqrt(variance);
@@ -40,12 +46,21 @@ double Predictive::cdf(double y) const {
 }
 
 double Predictive::quantile(double p) const {
-  if (const auto noise = likelihood.gaussian_noise()) return mean + normal_quantile(p) * std::sqrt(variance + *noise);
+  if (const auto noise = likelihood.gaussian_noise(); noise && mixture.empty())
+    return mean + normal_quantile(p) * std::sqrt(variance + *noise);
   const double f = mean + normal_quantile(p) * std::sqrt(variance);
   const auto reaches = [&](double y) { return cdf(y) >= p; };
   switch (kind.support) {
     case Support::real: return find_crossing([&](double y) { return cdf(y) - p; }, f, 0.5);
-    case Support::positive: return std::exp(find_crossing([&](double x) { return cdf(std::exp(x)) - p; }, f, 0.5));
+    case Support::share: {
+      const auto share = [](double x) { return 1 / (1 + std::exp(-x)); };
+      return share(find_crossing([&](double x) { return cdf(share(x)) - p; }, f, 0.5));
+    }
+    case Support::classes: return first_whole_number(reaches, 0, 0x1p53);
+    case Support::amount:
+    case Support::positive:
+      if (kind.support == Support::amount && reaches(0)) return 0;
+      return std::exp(find_crossing([&](double x) { return cdf(std::exp(x)) - p; }, f, 0.5));
     case Support::binary: return first_whole_number(reaches, std::floor(trials / (1 + std::exp(-f))), trials);
     default: return first_whole_number(reaches, std::floor(std::exp(f)), 0x1p53);
   }
@@ -54,7 +69,8 @@ double Predictive::quantile(double p) const {
 bool Predictive::covers(double y, double tail) const {
   const double at_most = cdf(y);
   if (at_most < tail) return false;
-  return at_most <= 1 - tail || (kind.is_discrete() && cdf(y - 1) < 1 - tail);
+  return at_most <= 1 - tail || (kind.is_discrete() && cdf(y - 1) < 1 - tail) ||
+         (kind.support == Support::amount && y == 0);
 }
 
 }  // namespace lgm

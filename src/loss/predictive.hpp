@@ -11,6 +11,14 @@ struct Predictive {
   double mean;
   double variance;
   double trials;
+  /// If the likelihood's parameters vary, the distribution is a mixture of these instead.
+  struct Component {
+    std::shared_ptr<const Likelihood> likelihood;
+    double mean;
+    double variance;
+    double weight;
+  };
+  std::vector<Component> mixture = {};
 
   /// P(Y <= y).
   [[nodiscard]] double cdf(double y) const;

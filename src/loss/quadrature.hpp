@@ -8,11 +8,15 @@
 namespace lgm {
 
 struct Integrand {
-  double step;               ///< As Likelihood::step.
-  bool grows_exponentially;  ///< As Likelihood::grows_exponentially.
-  Index parameters;          ///< How many of d_parameter to average.
-  bool has_d_variance;       ///< Whether to average d_variance too. If not, it is set to curvature / 2.
+  double step;          ///< As Likelihood::node_spacing.
+  double growth;        ///< As Likelihood::growth.
+  Index parameters;     ///< How many of d_parameter to average.
+  bool has_d_variance;  ///< Whether to average d_variance too. If not, it is set to curvature / 2.
 };
+
+/// Visits the nodes of a rule for the standard normal. `roughness` is 1 / step^2 for the integrand's step in z, and the
+/// integrand may grow like e^(tilt |z|).
+void each_normal_node(double roughness, double tilt, const std::function<void(double z, double weight)>& visit);
 
 /// Gibbs: the mean of each of the terms. Gauss-Hermite for a small variance, and otherwise the trapezoid rule.
 void gaussian_average(const std::function<void(const Lanes& f, Terms& at)>& terms, const Integrand& integrand,

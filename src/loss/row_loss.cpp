@@ -93,7 +93,7 @@ void surrogate(double noise, const Responses& responses, const Lanes& mean, cons
 void row_loss(const LikelihoodKind& kind, const Likelihood& likelihood, const Loss& loss, const Responses& responses,
               const LatentLanes& latent, RowLoss& out) {
   const Bounded bounded(kind, likelihood, loss, responses);
-  Integrand integrand{bounded.step(), likelihood.grows_exponentially() && loss.is_plain(), responses.parameters, false};
+  Integrand integrand{bounded.step(), loss.is_plain() ? likelihood.growth(responses) : 0, responses.parameters, false};
   Terms& terms = out.terms;
   if (loss.objective == Objective::collapsed) {
     const auto given_weights = [&](const Lanes& f, Terms& at) {

@@ -67,11 +67,12 @@ class LossSummation {
       const auto risk = [&](double total) {
         return std::isnan(total) ? kInfinity : total / out.rows + observation_.warp().log_scale();
       };
-      out.risks = {risk(losses[0]), risk(losses[1]), risk(losses[2])};
+      out.risks = {risk(losses[0]), can_collapse() ? risk(losses[1]) : kNaN, risk(losses[2])};
       return out;
     }
     out.loss = losses[0];
     if (query_.wants_q_gradient()) latent_->finish(latent_sums_.of(totals), out);
+    out.rounding += observation_.quadrature_error() * out.rows;
     out.theta_gradient = joined(as_vector(parameters_.of(totals)), out.theta_gradient);
     if (!out.is_finite()) out.loss = kInfinity;
     return out;
@@ -80,8 +81,10 @@ class LossSummation {
  private:
   /// Without a conditional variance, as in a GLM, `collapsed` and `joint` are the same as `elbo`.
   [[nodiscard]] Objective effective(Objective objective) const {
-    return has_conditional_ || is_predictive(objective) ? objective : Objective::elbo;
+    return (has_conditional_ && can_collapse()) || is_predictive(objective) ? objective : Objective::elbo;
   }
+  /// Several functions report only their total variances.
+  [[nodiscard]] bool can_collapse() const { return !has_conditional_ || !observation_.has_several_functions(); }
 
   void add_risks(const Rows& rows, Panel& panel, Marginals& marginals, RowSlopes& slopes, Sums sums) const {
     panel.forward(rows, marginals);
@@ -213,8 +216,8 @@ std::vector<Vector> Model::revivals(const Vector& theta) const {
 }
 
 Index Model::numbers_from_data(const Vector& theta) const {
-  const bool noise_starts_known = spec_.data.standardize || spec_.likelihood.noise_variance ||
-                                  !likelihood_named(spec_.likelihood.name).has("noise_variance");
+  const bool noise_starts_known =
+      spec_.data.standardize || spec_.likelihood.noise_variance || !likelihood_of(spec_).has("noise_variance");
   const Index learned = (Observation::bounds(spec_, schema_, 0).scale.array() > 0).count();
   return (noise_starts_known && !spec_.starts_warm() ? learned : observation_part_.size) +
          latent_->numbers_from_data(latent_part(theta));
@@ -250,9 +253,10 @@ std::vector<Hyperparameter> Model::hyperparameters(const Point& point) const {
 Strings Model::warnings(const Point& point) const {
   Strings all = latent_->warnings(latent_point(point));
   const ParameterBounds limits = Observation::bounds(spec_, schema_, latent_->noise_floor(Objective::elbo));
-  const LikelihoodKind& kind = likelihood_named(spec_.likelihood.name);
-  for (Index j = 0; j < std::ssize(kind.parameters); ++j) {
-    const std::string& name = kind.parameters[j].name;
+  const LikelihoodKind& kind = likelihood_of(spec_);
+  const std::vector<ObservationParameter> parameters = likelihood_parameters(spec_, schema_);
+  for (Index j = 0; j < std::ssize(parameters); ++j) {
+    const std::string& name = parameters[j].name;
     const bool is_low = limits.is_at_lower(j, point.theta[j]);
     if (!is_low && !limits.is_at_upper(j, point.theta[j])) continue;
     // Only a GP that is held back by its inducing inputs gains from less noise than its floor.
@@ -261,7 +265,11 @@ Strings Model::warnings(const Point& point) const {
     if (name == "noise_variance" && is_low)
       remedy = "For data without noise, give --inducing as many as there are rows";
     if (name == "dof" && !is_low) remedy = "--likelihood gaussian fits as well";
-    if (kind.is_discrete() && !is_low) remedy = "--likelihood poisson fits as well";
+    if (name == "dispersion" && kind.is_discrete() && !is_low)
+      remedy =
+          kind.support == Support::binary ? "--likelihood logistic fits as well" : "--likelihood poisson fits as well";
+    if (name == "zero_probability" && is_low) remedy = "A likelihood without extra zeros fits as well";
+    if (name == "power") remedy = is_low ? "For counts, use negative-binomial" : "Without zeros, gamma fits as well";
     all.push_back(fmt::format("{} ended at its {} bound. {}.", name, is_low ? "lower" : "upper", remedy));
   }
   return all;

@@ -25,6 +25,8 @@ class Model {
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] const Latent& latent() const { return *latent_; }
   [[nodiscard]] Observation observation(const Point& point) const;
+  /// How many entries of theta are the observation's.
+  [[nodiscard]] Index observation_size() const { return observation_part_.size; }
   /// The point as the latent function sees it.
   [[nodiscard]] Point latent_point(Point point) const;
 

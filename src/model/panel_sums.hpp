@@ -8,11 +8,6 @@
 
 namespace lgm {
 
-// Symmetric matrices travel as their lower triangle, column by column.
-inline Index triangle_size(Index order) { return order * (order + 1) / 2; }
-inline Index triangle_index(Index order, Index row, Index column) {
-  return column * (2 * order - column - 1) / 2 + row;
-}
 /// Adds `lower` to the top left corner of a triangle of the given order.
 template <class Real>
 void add_triangle(Sums sums, Index order, const MatrixOf<Real>& lower) {

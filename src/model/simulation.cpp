@@ -67,7 +67,8 @@ Matrix Simulation::rows(Index first, Index count) const {
   const Observation observation = model_.observation(truth_);
   const Support support = observation.kind().support;
   constexpr double kLargestLogMean = 25;
-  if ((support == Support::count || support == Support::positive) && latent.mean.maxCoeff() > kLargestLogMean) {
+  if ((support == Support::count || support == Support::positive || support == Support::amount) &&
+      latent.mean.maxCoeff() > kLargestLogMean) {
     refuse("a row's mean is over e^{}. Choose a smaller --prior-sd or --kernel-variance.", kLargestLogMean);
   }
   const Random random(seed, Purpose::responses);

@@ -6,6 +6,11 @@ namespace lgm {
 
 LocalModel::LocalModel(const Problem& problem, const Point& point, const Evaluation& at, const Penalty& penalty)
     : size_(point.size()) {
+  if (point.blocks() > 1) {
+    for (Index k = 0; k < point.blocks(); ++k) blocks_.emplace_back(problem, point.block(k), at.block(k), penalty);
+    gradient_ = join_blocks([&](Index k) { return std::move(blocks_[k].gradient_); });
+    return;
+  }
   const double prior = 1 / problem.eta;
   const bool has_kl = problem.loss.objective != Objective::surrogate;
   const Curvature& mean_curvature = at.curvature_in_mean();
@@ -64,7 +69,24 @@ Matrix LocalModel::solve_mean(const Matrix& gradients) const {
   return mean_scales_.cwiseAbs2().cwiseInverse().asDiagonal() * gradients;
 }
 
+Vector LocalModel::join_blocks(const std::function<Vector(Index)>& of) const {
+  const Index each = blocks_[0].size_;
+  Vector all(size_ * (1 + each));
+  for (Index k = 0; k < std::ssize(blocks_); ++k) {
+    const Vector part = of(k);
+    all.segment(k * each, each) = part.head(each);
+    all.segment(size_ + k * each * each, each * each) = part.tail(each * each);
+  }
+  return all;
+}
+
 Vector LocalModel::precondition(const Vector& gradient) const {
+  if (!blocks_.empty()) {
+    return join_blocks([&, each = blocks_[0].size_](Index k) {
+      return blocks_[k].precondition(
+          joined(gradient.segment(k * each, each), gradient.segment(size_ + k * each * each, each * each)));
+    });
+  }
   const Eigen::Map<const Matrix> of_factor(gradient.data() + size_, size_, (gradient.size() - size_) / size_);
   Matrix factor_step = of_factor;
   if (diagonal_compliance_.size() > 0) {

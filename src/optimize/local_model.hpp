@@ -16,10 +16,13 @@ class LocalModel {
  private:
   void prepare_full(const Matrix& cov_factor, const Matrix& weight, const Matrix& mean_curvature, double rows,
                     double prior);
+  /// Joins a vector from each block, in the order of all the means and then all the factors.
+  [[nodiscard]] Vector join_blocks(const std::function<Vector(Index block)>& of) const;
   [[nodiscard]] Matrix solve_mean(const Matrix& gradients) const;
 
   Index size_;
   Vector gradient_;
+  std::vector<LocalModel> blocks_;  ///< If q has blocks, each has a model of its own, and the members below are unused.
   std::optional<Matrix> mean_factor_;  ///< The Cholesky factor of B + I / eta, if all of B is known.
   Vector mean_scales_;                 ///< The square roots of that matrix's diagonal.
   // For a full V under the KL.

@@ -67,7 +67,7 @@ Iterate Minibatch::fit_to_batch(const Batch& batch, Point point, ObjectiveFuncti
 }
 
 Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
-  const Batch batch{2 * first_batch_rows(point.size())};
+  const Batch batch{2 * first_batch_rows(point.block_size())};
   Iterate iterate{std::move(point)};
   if (is_predictive(problem_.loss.objective)) {
     iterate.at = function.evaluate({problem_.loss, Output::q_gradient, problem_.rows, batch, true}, iterate.point);
@@ -92,7 +92,7 @@ Problem Minibatch::present_problem(const Memory& memory) const {
 void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
   const Problem problem = present_problem(memory);
   MinibatchState& latest = memory.latest;
-  const Index first_rows = first_batch_rows(latest.point.size());
+  const Index first_rows = first_batch_rows(latest.point.block_size());
   memory.batch_rows = std::max(memory.batch_rows, first_rows);
   if (memory.steps >= memory.next_precision_check) {
     const Batch probe{first_rows / 2, memory.steps};
@@ -178,8 +178,8 @@ Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction&
     memory.best_eta = memory.eta;
   }
   memory.least_scores = joined(before, Vector::Constant(1, std::min(least, iterate.validation_loss)));
-  memory.batch_rows =
-      grown_batch_rows(memory.batch_rows, iterate.point.size(), training_rows_, memory.steps, *memory.least_scores);
+  memory.batch_rows = grown_batch_rows(memory.batch_rows, iterate.point.block_size(), training_rows_, memory.steps,
+                                       *memory.least_scores);
   if (memory.steps >= memory.next_review) review(iterate, memory, function);
   iterate.passes_left = passes_left(memory);
   if (memory.slowdowns < kRate.most_slowdowns) return Progress::moving;

@@ -21,30 +21,50 @@ constexpr struct {
 /// Takes Adam's step in the factor R of V. With CC' the Hessian in the mean, write R = C^-T S. Then |S|^2 is the sum
 /// over the rows of their share of variance that comes from V, so entries of S have the natural size sqrt(rows) / M
 /// whatever the data.
-void step_factor(MinibatchState& state, const Evaluation& at, const Matrix& inverse_factor, double eta, double rate) {
+void step_factor(MinibatchState& state, const Evaluation& at, const std::vector<Matrix>& inverse_factors, double eta,
+                 double rate) {
   Matrix& cov_factor = state.point.cov_factor;
   Matrix gradient = in_tiles(at.curvature.dense());
-  gradient.diagonal().array() += 1 / eta;
-  multiply_triangular(Side::right, cov_factor, Triangle::upper, Op::plain, gradient);
-  gradient.diagonal() -= (eta * cov_factor.diagonal()).cwiseInverse();
-  multiply_into_triangle(inverse_factor, Op::plain, Triangle::upper, gradient);
-  gradient.triangularView<Eigen::StrictlyLower>().setZero();
+  for (Index k = 0; k < state.point.blocks(); ++k) {
+    auto block = block_of(gradient, k);
+    block.diagonal().array() += 1 / eta;
+    multiply_triangular(Side::right, block_of(cov_factor, k), Triangle::upper, Op::plain, block);
+    block.diagonal() -= (eta * block_of(cov_factor, k).diagonal()).cwiseInverse();
+    multiply_into_triangle(inverse_factors[k], Op::plain, Triangle::upper, block);
+    block.triangularView<Eigen::StrictlyLower>().setZero();
+  }
   Matrix change = state.of_factor.direction(gradient, state.steps);
-  multiply_into_triangle(inverse_factor, Op::transposed, Triangle::upper, change);
-  const Vector floor = cov_factor.diagonal() / 2;
-  const double length = rate * kStep.factor * std::sqrt(at.rows) / static_cast<double>(cov_factor.rows());
+  Matrix floors(cov_factor.rows(), state.point.blocks());
+  for (Index k = 0; k < floors.cols(); ++k) {
+    multiply_into_triangle(inverse_factors[k], Op::transposed, Triangle::upper, block_of(change, k));
+    floors.col(k) = block_of(cov_factor, k).diagonal() / 2;
+  }
+  const double length = rate * kStep.factor * std::sqrt(at.rows / static_cast<double>(floors.cols())) /
+                        static_cast<double>(cov_factor.rows());
   assign_in_tiles(cov_factor, cov_factor + length * change);
-  cov_factor.diagonal() = cov_factor.diagonal().cwiseMax(floor);
+  for (Index k = 0; k < floors.cols(); ++k)
+    block_of(cov_factor, k).diagonal() = block_of(cov_factor, k).diagonal().cwiseMax(floors.col(k));
+}
+
+/// Adds `ridge` to each block's diagonal, and returns the inverse of each one's Cholesky factor, as far as they exist.
+std::vector<Matrix> inverse_factors_of(Matrix& blocks, double ridge) {
+  std::vector<Matrix> inverses;
+  for (Index k = 0; k < count_blocks(blocks); ++k) {
+    block_of(blocks, k).diagonal().array() += ridge;
+    if (auto factor = cholesky(in_tiles(block_of(blocks, k)))) inverses.push_back(invert_lower(std::move(*factor)));
+  }
+  return inverses;
 }
 
 }  // namespace
 
 MinibatchState MinibatchState::from(Point start, const Evaluation& at, double eta) {
   MinibatchState state{std::move(start), at.curvature_in_mean().dense()};
-  state.hessian.diagonal().array() += 1 / eta;
-  Matrix& cov_factor = state.point.cov_factor;
-  cov_factor = upper_factor(std::move(cov_factor));
-  cov_factor = cov_factor * cov_factor.diagonal().cwiseSign().eval().asDiagonal();
+  for (Index k = 0; k < state.point.blocks(); ++k) block_of(state.hessian, k).diagonal().array() += 1 / eta;
+  state.point.cov_factor = with_blocks_changed(std::move(state.point.cov_factor), [](Matrix factor) -> Matrix {
+    factor = upper_factor(std::move(factor));
+    return factor * factor.diagonal().cwiseSign().asDiagonal();
+  });
   return state;
 }
 
@@ -64,16 +84,17 @@ double MinibatchState::step(const Problem& problem, const Batch& batch, bool is_
       settled, std::min(rate, kStep.early_mean /
                                   static_cast<double>(steps + (is_direct ? kStep.delay_under_direct : kStep.delay))));
   Matrix blend = in_tiles((1 - share) * hessian + share * at.curvature_in_mean().dense());
-  blend.diagonal().array() += share * prior;
-  if (auto factor = cholesky(in_tiles(blend))) {
+  if (const std::vector<Matrix> inverses = inverse_factors_of(blend, share * prior);
+      std::ssize(inverses) == point.blocks()) {
     hessian = std::move(blend);
-    const Matrix inverse = invert_lower(std::move(*factor));
-    point.mean -= share * (inverse.transpose() * (inverse * (at.gradient + prior * point.mean))).eval();
-    if (is_direct) {
-      step_factor(*this, at, inverse, problem.eta, rate);
-    } else {
-      point.cov_factor = transposed(inverse, std::sqrt(prior));
+    const Index size = point.block_size();
+    Vector newton = problem.centred(at.gradient + prior * point.mean, point.blocks());
+    for (Index k = 0; k < point.blocks(); ++k) {
+      newton.segment(k * size, size) = inverses[k].transpose() * (inverses[k] * newton.segment(k * size, size)).eval();
+      if (!is_direct) block_of(point.cov_factor, k) = transposed(inverses[k], std::sqrt(prior));
     }
+    point.mean -= share * problem.centred(std::move(newton), point.blocks());
+    if (is_direct) step_factor(*this, at, inverses, problem.eta, rate);
   }
 
   ParameterBounds bounds = function.bounds(point.theta, problem.loss.objective);

@@ -30,6 +30,30 @@ Vector minimum_in_ball(const Matrix& hessian, const Vector& newton, double radiu
   return spectrum.vectors * (pull / (values + high)).matrix();
 }
 
+struct NewtonSystem {
+  Matrix hessian;
+  Matrix precision;             ///< The target for V's inverse.
+  std::optional<Matrix> lower;  ///< The Hessian's factor.
+};
+
+NewtonSystem newton_system(const Matrix& curvature, double eta) {
+  const double prior = 1 / eta;
+  Matrix hessian = plus_identity(curvature, prior);
+  Matrix precision = eta * hessian;
+  auto lower = cholesky(hessian);
+  if (!lower) {
+    // The Hessian is indefinite, as it can be far from the optimum of a non-convex loss. Along directions of negative
+    // curvature, V may widen only to the prior's, and the mean's step uses the curvature's absolute value. `floor` is
+    // the rounding error of G.
+    const Spectrum spectrum = symmetric_spectrum(curvature);
+    const double floor = kCurvatureRounding * spectrum.values.cwiseAbs().maxCoeff();
+    precision = plus_identity(eta * spectrum.with_values(spectrum.values.cwiseMax(floor)), 1);
+    hessian = plus_identity(spectrum.with_values(spectrum.values.cwiseAbs().cwiseMax(floor)), prior);
+    lower = cholesky(hessian);
+  }
+  return {std::move(hessian), std::move(precision), std::move(lower)};
+}
+
 /// The point a share `step` of the way to the target.
 std::optional<Point> towards_target(Point point, const NaturalGradientMemory& memory, double step) {
   point.mean += step * memory.mean_step;
@@ -39,31 +63,46 @@ std::optional<Point> towards_target(Point point, const NaturalGradientMemory& me
     point.cov_factor.array() /= (1 - step + step * ratio.array()).sqrt();
     return point;
   }
-  auto lower = cholesky(plus_identity(step * ratio, 1 - step));
-  if (!lower) return std::nullopt;
-  multiply_triangular(Side::right, invert_lower(std::move(*lower)), Triangle::lower, Op::transposed, point.cov_factor);
+  for (Index k = 0; k < point.blocks(); ++k) {
+    auto lower = cholesky(plus_identity(step * block_of(ratio, k), 1 - step));
+    if (!lower) return std::nullopt;
+    multiply_triangular(Side::right, invert_lower(std::move(*lower)), Triangle::lower, Op::transposed,
+                        block_of(point.cov_factor, k));
+  }
   return point;
 }
 
 }  // namespace
 
+void NaturalGradient::compute_direction_by_blocks(Iterate& iterate, Memory& memory) const {
+  const Point& point = iterate.point;
+  const Index size = point.block_size();
+  const double prior = 1 / problem_.eta;
+  std::vector<Matrix> factors;
+  Matrix& ratio = memory.precision_ratio.emplace(size, point.size());
+  iterate.remaining = 0;
+  for (Index k = 0; k < point.blocks(); ++k) {
+    NewtonSystem system = newton_system(block_of(iterate.at.curvature.dense(), k), problem_.eta);
+    factors.push_back(system.lower ? std::move(*system.lower)
+                                   : Matrix(std::sqrt(system.hessian.trace()) * Matrix::Identity(size, size)));
+    block_of(ratio, k) = congruence(block_of(point.cov_factor, k), system.precision);
+    iterate.remaining += plus_identity(block_of(ratio, k), -1).squaredNorm() * prior / 4;
+  }
+  const Vector gradient = problem_.centred(iterate.at.gradient + prior * point.mean, point.blocks());
+  memory.mean_step = memory.pairs.value_or(CurvaturePairs()).direction(gradient, [&](Vector along) {
+    for (Index k = 0; k < point.blocks(); ++k)
+      along.segment(k * size, size) = solve_from_cholesky(factors[k], along.segment(k * size, size));
+    return problem_.centred(std::move(along), point.blocks());
+  });
+  iterate.remaining += std::abs(gradient.dot(memory.mean_step)) / 2;
+}
+
 void NaturalGradient::compute_direction(Iterate& iterate, Memory& memory) const {
+  if (iterate.point.blocks() > 1) return compute_direction_by_blocks(iterate, memory);
   const Point& point = iterate.point;
   const Constraints& set = problem_.constraints;
   const double prior = 1 / problem_.eta;
-  Matrix hessian = plus_identity(iterate.at.curvature.dense(), prior);
-  Matrix precision = problem_.eta * hessian;
-  auto lower = cholesky(hessian);
-  if (!lower) {
-    // The Hessian is indefinite, as it can be far from the optimum of a non-convex loss. Along directions of negative
-    // curvature, V may widen only to the prior's, and the mean's step uses the curvature's absolute value. `floor` is
-    // the rounding error of G.
-    const Spectrum spectrum = symmetric_spectrum(iterate.at.curvature.dense());
-    const double floor = kCurvatureRounding * spectrum.values.cwiseAbs().maxCoeff();
-    precision = plus_identity(problem_.eta * spectrum.with_values(spectrum.values.cwiseMax(floor)), 1);
-    hessian = plus_identity(spectrum.with_values(spectrum.values.cwiseAbs().cwiseMax(floor)), prior);
-    lower = cholesky(hessian);
-  }
+  auto [hessian, precision, lower] = newton_system(iterate.at.curvature.dense(), problem_.eta);
   const Vector gradient = iterate.at.gradient + prior * point.mean;
   Vector step = lower ? Vector(-solve_from_cholesky(*lower, gradient)) : -gradient / hessian.trace();
   if ((point.mean + step).norm() > set.max_mean_norm) {
@@ -118,6 +157,16 @@ Progress NaturalGradient::advance(Iterate& iterate, Memory& memory, ObjectiveFun
     if (!(trial.objective() <= before + iterate.noise())) {
       if (step * iterate.remaining < iterate.noise()) break;
       continue;
+    }
+    if (const Index blocks = trial.point.blocks(); blocks > 1) {
+      // The gradient also changes with V, which spoils a pair unless the step gained about what it promised.
+      const double share = (before - trial.objective()) / (step * iterate.remaining);
+      if (!memory.pairs || step < memory.step || share < kLeastGainedShare / 2) memory.pairs.emplace();
+      const Vector change = trial.point.mean - iterate.point.mean;
+      if (iterate.remaining <
+          10 * std::abs((iterate.at.gradient + iterate.point.mean / problem_.eta).dot(memory.mean_step)))
+        memory.pairs->add(change,
+                          problem_.centred(trial.at.gradient - iterate.at.gradient + change / problem_.eta, blocks));
     }
     compute_direction(trial, memory);
     // A step that increases `remaining` and gains little has overshot, even if F did not rise.

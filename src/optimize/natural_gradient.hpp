@@ -1,6 +1,7 @@
 #pragma once
 
 #include "optimize/optimizer.hpp"
+#include "optimize/quasi_newton.hpp"
 
 namespace lgm {
 
@@ -11,11 +12,14 @@ struct NaturalGradientMemory {
   std::optional<Matrix> precision_ratio;
   double step = 1;  ///< The share of the way to the target that is tried first.
   StallCount stall;
+  /// Where q has blocks, the curvature between them is unknown, so L-BFGS learns it from the steps of the mean.
+  std::optional<CurvaturePairs> pairs;
 
   static void fields(auto& self, auto visit) {
     visit("mean_step", self.mean_step);
     visit("precision_ratio", self.precision_ratio);
     visit("step", self.step);
+    visit("pairs", self.pairs);
     StallCount::fields(self.stall, visit);
   }
 };
@@ -39,6 +43,7 @@ class NaturalGradient final : public OptimizerWith<NaturalGradientMemory> {
  private:
   /// Puts the full step into the memory, and sets `remaining`.
   void compute_direction(Iterate& iterate, Memory& memory) const;
+  void compute_direction_by_blocks(Iterate& iterate, Memory& memory) const;
 
   Problem problem_;
   Output output_;

@@ -26,6 +26,12 @@ Point Constraints::project(Point point) const {
   return point;
 }
 
+Vector Problem::centred(Vector along, Index blocks) const {
+  Eigen::Map<Matrix> parts(along.data(), along.size() / blocks, blocks);
+  if (is_centred) parts.colwise() -= Vector(parts.rowwise().mean());
+  return along;
+}
+
 double Problem::regularizer(const Point& point) const {
   if (loss.objective != Objective::surrogate) return point.divergence() / eta;
   return (point.mean.squaredNorm() + square(covariance_norm(point))) / (2 * eta);

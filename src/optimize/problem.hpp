@@ -35,8 +35,12 @@ struct Problem {
   double tolerance = 0;  ///< In nats; StoppingRule says how it is used.
   Constraints constraints;
   Batch batch;  ///< It covers all the rows, except when Minibatch fits its starting q to one batch.
+  /// Whether the loss ignores what is added to every function alike, so that the blocks of the best mean sum to 0.
+  bool is_centred = false;
 
   [[nodiscard]] Query query(Output output) const { return {loss, output, rows, batch}; }
+  /// A mean, a step or a gradient without the part that its blocks share, if the problem `is_centred`.
+  [[nodiscard]] Vector centred(Vector along, Index blocks) const;
   /// KL(q || prior) / eta, or for the surrogate (|m|^2 + |V|^2) / (2 eta).
   [[nodiscard]] double regularizer(const Point& point) const;
 
@@ -47,6 +51,7 @@ struct Problem {
     visit("eta", self.eta);
     visit("rows", self.rows);
     visit("tolerance", self.tolerance);
+    visit("is_centred", self.is_centred);
     Constraints::fields(self.constraints, visit);
   }
 };

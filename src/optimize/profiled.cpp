@@ -26,7 +26,8 @@ constexpr struct {
 
 Iterate Profiled::fit_q(Point point, ObjectiveFunction& function, double tolerance) const {
   Problem inner = problem_;
-  inner.tolerance = tolerance;
+  // Without the curvature between its blocks, q converges too slowly for more.
+  inner.tolerance = point.blocks() > 1 ? std::max(tolerance, problem_.tolerance) : tolerance;
   Iterate iterate = NaturalGradient(inner, Output::all_gradients).solve(std::move(point), function);
   if (!iterate.at.is_finite()) return iterate;
   const bool has_stepped = iterate.at.theta_gradient.size() > 0;

@@ -18,8 +18,10 @@ class CertifyingPass {
         losses_(losses),
         of_q_(begin_forecasts(model, point)),
         // Under the prior a row's mean is b and its variance |a|^2.
-        of_prior_(begin_forecasts(
-            model, {CovarianceForm::diagonal, Vector::Zero(point.size()), Vector::Ones(point.size()), point.theta})),
+        of_prior_(begin_forecasts(model, point.blocks() > 1
+                                             ? point
+                                             : Point{CovarianceForm::diagonal, Vector::Zero(point.size()),
+                                                     Vector::Ones(point.size()), point.theta})),
         loss_sums_(layout_.add(true, std::ssize(losses))),
         error_(layout_.add(true, 1)),
         margins_(layout_.add(model.schema().target().domain == Domain::label, MarginLosses::kCount)) {}
@@ -46,7 +48,7 @@ class CertifyingPass {
     Marginals stored;
     Marginals unfitted;
     q.forward(rows, stored);
-    prior.forward(rows, unfitted);
+    if (!observation_.has_several_functions()) prior.forward(rows, unfitted);
     std::vector<Index> counted;
     for (Index i = 0; i < rows.count(); ++i) {
       if (certified_.has(rows.global_number(i))) counted.push_back(i);
@@ -66,6 +68,7 @@ class CertifyingPass {
       MarginLosses::add_row(signed_mean, std::sqrt(unfitted.variance[i]), margins_.of(std::span(block)));
     }
     add_each(sums, block);
+    if (observation_.has_several_functions()) return;  // No bound that needs the rest applies.
     const Vector variances = unfitted.variance + unfitted.conditional;
     const Vector residuals = (observation_.targets(rows) - unfitted.mean).cwiseAbs();
     const std::scoped_lock lock(mutex_);

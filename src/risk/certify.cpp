@@ -27,7 +27,7 @@ Index bits_from_data(const Model& model, const Point& point) {
   const Spec& spec = model.spec();
   if (spec.solver.certifiable) return 0;
   const Schema& schema = model.schema();
-  const bool has_real_target = likelihood_named(spec.likelihood.name).support == Support::real;
+  const bool has_real_target = likelihood_of(spec).support == Support::real;
   Index numbers = model.numbers_from_data(point.theta);
   Index bytes = 0;
   if (has_real_target && (spec.data.standardize || spec.likelihood.transform == Transform::asinh)) numbers += 2;
@@ -39,6 +39,7 @@ Index bits_from_data(const Model& model, const Point& point) {
       bytes += std::ssize(column.levels[0]) + 1;
     }
   }
+  if (spec.is_categorical() && spec.model == ModelKind::glm) bytes += std::ssize(schema.target().levels[0]) + 1;
   return 64 * numbers + 8 * bytes;
 }
 
@@ -84,7 +85,8 @@ class RowCertifier {
   Certification run(Cluster& cluster, const Shard& shard) {
     // Inducing inputs chosen from the data add nothing to the bound only under the `elbo` loss, which draws all of f
     // outside the logarithm.
-    const Objective gibbs = is_gp_ && has_fixed_features_ ? Objective::collapsed : Objective::elbo;
+    const Objective gibbs =
+        is_gp_ && has_fixed_features_ && !spec_.has_several_functions() ? Objective::collapsed : Objective::elbo;
     std::vector<Loss> losses{{gibbs, options_.smoothing}};
     const Loss trained{gibbs, spec_.objective.smoothing, spec_.objective.loss == LossKind::brier};
     if (!trained.is_plain() && trained != losses[0]) losses.push_back(trained);
@@ -111,6 +113,8 @@ class RowCertifier {
  private:
   [[nodiscard]] Baseline smoothed_baseline(double alpha) const {
     if (is_label_) return {-std::log((1 + alpha) / 2), "a fair coin"};
+    if (const auto classes = static_cast<double>(model_.schema().target().levels.size()); classes > 0)
+      return {-std::log((1 - alpha) / classes + alpha), "a uniform guess"};
     return {-0.99 * std::log(alpha), "99% of the largest possible loss"};
   }
 
@@ -160,9 +164,8 @@ class RowCertifier {
     Guarantee out;
     const bool is_surrogate = spec_.objective.kind == Objective::surrogate;
     const bool is_brier = spec_.objective.loss == LossKind::brier;
-    out.require(
-        likelihood_named(spec_.likelihood.name).is_gaussian() || (spec_.likelihood.name == "logistic" && is_label_),
-        "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
+    out.require(likelihood_of(spec_).is_gaussian() || (spec_.likelihood.name == "logistic" && is_label_),
+                "the paper has constants only for --likelihood gaussian, and for logistic without --trials.");
     out.require(is_surrogate || spec_.objective.kind == Objective::collapsed ||
                     (spec_.objective.kind == Objective::elbo && !is_gp_),
                 not_covered(spec_));
@@ -205,7 +208,7 @@ class RowCertifier {
     return out;
   }
 
-  [[nodiscard]] bool is_discrete() const { return likelihood_named(spec_.likelihood.name).is_discrete(); }
+  [[nodiscard]] bool is_discrete() const { return likelihood_of(spec_).is_discrete(); }
 
   const Model& model_;
   const Spec& spec_;
@@ -230,6 +233,12 @@ Certification certify_rows(Cluster& cluster, const Model& model, const Point& po
                            const CertifyOptions& options) {
   if (!model.spec().data.weights.empty())
     return uncertifiable("weighted rows are not independent draws of equal standing. Train without --weights.");
+  if (!likelihood_of(model.spec()).has_known_peak() ||
+      (model.spec().has_several_functions() && !likelihood_of(model.spec()).is_discrete())) {
+    return uncertifiable(
+        "the bounds need a loss with a floor, and so one known limit on the density of every row. Of the continuous "
+        "likelihoods, only gaussian, student-t and gamma have that, with a constant noise and no censoring.");
+  }
   return RowCertifier(model, point, options).run(cluster, shard);
 }
 

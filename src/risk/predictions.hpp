@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/additive/summary.hpp"
+#include "risk/forecast.hpp"
 
 namespace lgm {
 
@@ -10,8 +11,7 @@ struct Predictions {
   Matrix values;
 };
 
-/// Gives mean and sd of the target, latent_mean and latent_sd, the quantiles, and the probability of each label. With
-/// `has_target` it adds the observed value, its log density and, but for a label, its place in the distribution.
+/// Gives the columns that docs/usage.md lists under Predictions.
 class RowPredictor {
  public:
   struct Wanted {
@@ -21,6 +21,7 @@ class RowPredictor {
     // These two need a model that is made of terms.
     Groups groups = Groups::fitted;
     bool by_term = false;  ///< Adds the mean and the sd of each term of the latent function.
+    std::vector<double> survival_times = {};
   };
   /// `model` must outlast it. `schema` is the one by which the rows are read.
   RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted);
@@ -30,17 +31,21 @@ class RowPredictor {
   [[nodiscard]] Matrix predict(Shard shard, int threads) const;
 
  private:
+  void write_row(const Forecast& forecast, bool has_target, Index row, Matrix& out) const;
   void add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
                  Matrix& out) const;
 
   const Schema& schema_;
   std::vector<bool> is_needed_;  ///< It says of each column whether a row without it has no prediction.
   std::vector<std::unique_ptr<LatentEvaluator>> terms_;
+  std::vector<Index> functions_of_terms_;
   bool has_intercept_;
   Observation observation_;
   std::unique_ptr<LatentEvaluator> evaluator_;
   std::vector<double> quantiles_;
+  std::vector<double> survival_times_;
   bool has_cdf_;
+  bool has_cdf_below_;
   Strings names_;
 };
 

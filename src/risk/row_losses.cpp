@@ -11,18 +11,24 @@ std::unique_ptr<LatentEvaluator> begin_forecasts(const Model& model, const Point
 void losses_by_row(const Observation& observation, const Rows& rows, const Marginals& latent, const Loss& loss,
                    Vector& out) {
   out.resize(rows.count());
+  if (observation.has_several_functions()) {
+    RowSlopes found;
+    observation.losses(rows, latent, {loss.objective}, false, found);
+    out = found.several.values;
+    // The smoothed loss is concave in the plain one, so by Jensen's inequality this is an upper bound on its mean.
+    if (!loss.is_plain()) out = -((1 - loss.smoothing) * (-out.array()).exp() + loss.smoothing).log();
+  }
   Responses responses;
   LatentLanes lanes;
   RowLoss result;
-  for (Index first = 0; first < rows.count(); first += kLanes) {
+  for (Index first = 0; !observation.has_several_functions() && first < rows.count(); first += kLanes) {
     const Index count = observation.load(rows, latent, first, responses, lanes);
     observation.likelihood().prepare(responses);
     row_loss(observation.kind(), observation.likelihood(), loss, responses, lanes, result);
     std::copy_n(result.terms.value.begin(), count, &out[first]);
   }
   const Warp& warp = observation.warp();
-  for (Index i = 0; loss.is_plain() && i < rows.count(); ++i)
-    out[i] += warp.forward(observation.target(rows, i)).penalty + warp.log_scale();
+  for (Index i = 0; loss.is_plain() && i < rows.count(); ++i) out[i] += observation.penalty(rows, i) + warp.log_scale();
 }
 
 void BinnedLosses::add(Sums sums, Index row, double loss, double weight) {

@@ -43,7 +43,7 @@ Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corp
   const DocumentFit fit(model, topic_loss_of(spec.objective.kind), spec.eta());
   const PointBank bank = inference_points(spec);
   const Matrix many_points =
-      normal_points(std::max<Index>(1024, spec.ctm.points.value_or(0)), model.logits(), spec.solver.seed);
+      normal_points(std::max<Index>(1024, spec.solver.points.value_or(0)), model.logits(), spec.solver.seed);
   parallel_for(threads, out.values.rows(), [&](int /*thread*/) -> ItemTask {
     return [&, document = std::make_shared<DocumentLoss>(model)](Index local) {
       document->set_words(corpus.words(local));

@@ -70,16 +70,30 @@ void share_features(std::vector<Candidate>& candidates) {
   }
 }
 
+/// The data is read under the likelihood with the strictest domain for the target.
+const Spec& strictest_spec(const Comparison& comparison) {
+  return std::ranges::max_element(comparison.candidates, {},
+                                  [](const Candidate& each) {
+                                    const LikelihoodKind& kind = likelihood_of(each.spec);
+                                    return std::tuple(kind.support == Support::share, kind.support == Support::positive,
+                                                      kind.support == Support::amount, kind.is_ordinal());
+                                  })
+      ->spec;
+}
+
 void require_comparable(const Comparison& comparison) {
   const Spec& first = comparison.candidates[0].spec;
-  const LikelihoodKind& kind = likelihood_named(first.likelihood.name);
+  const LikelihoodKind& kind = likelihood_of(first);
   for (const Candidate& each : comparison.candidates) {
     const Spec& spec = each.spec;
-    const LikelihoodKind& other = likelihood_named(spec.likelihood.name);
-    if (other.support != kind.support && (other.is_discrete() || kind.is_discrete())) {
+    const LikelihoodKind& other = likelihood_of(spec);
+    // A tweedie has a probability at 0, so it goes with densities only if one of those rules zeros out.
+    const bool mixes_zeros = (other.support == Support::amount || kind.support == Support::amount) &&
+                             likelihood_of(strictest_spec(comparison)).support == Support::amount;
+    if (other.support != kind.support && (other.is_discrete() || kind.is_discrete() || mixes_zeros)) {
       refuse_option("likelihood",
                     "{} and {} are for different kinds of target, so their risks cannot be compared.\n"
-                    "Compare gaussian, student-t and gamma; or logistic and probit; or poisson and negative-binomial.",
+                    "Compare likelihoods of one kind: for numbers, for counts, for two classes, or for more.",
                     kind.name, other.name);
     }
     if (other.support != kind.support && !spec.data.offset.empty())
@@ -138,11 +152,7 @@ const Strings& listed_options() {
 
 NewRun plan_comparison(const Arguments& arguments) {
   Comparison comparison = comparison_of(arguments);
-  // The data is read under the likelihood with the strictest domain for the target.
-  const auto strictest = std::ranges::max_element(comparison.candidates, {}, [](const Candidate& each) {
-    return likelihood_named(each.spec.likelihood.name).support == Support::positive;
-  });
-  NewRun run{{strictest->spec}};
+  NewRun run{{strictest_spec(comparison)}};
   for (Candidate& each : comparison.candidates) each.spec.take_inputs({});
   run.comparison = std::move(comparison);
   return run;

@@ -23,14 +23,24 @@ Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads)
 }
 
 /// The likelihood's first parameter as other programs give it.
-std::vector<Figure> in_other_terms(const std::string& likelihood, const std::vector<Hyperparameter>& all) {
-  if (likelihood_named(likelihood).parameters.empty()) return {};
+std::vector<Figure> in_other_terms(const LikelihoodKind& kind, const std::vector<Hyperparameter>& all) {
+  if (!kind.has_scale() || all.empty() || all[0].name != kind.parameters[0].name) return {};
   const double value = all[0].value;
-  if (likelihood == "gaussian") return {{"noise_sd", std::sqrt(value), "the root of noise_variance"}};
-  if (likelihood == "student-t")
+  if (kind.name == "gaussian") return {{"noise_sd", std::sqrt(value), "the root of noise_variance"}};
+  if (kind.name == "student-t")
     return {{"noise_scale", std::sqrt(value), "noise_variance is its square, and not the variance"}};
-  if (likelihood == "gamma") return {{"phi", 1 / value, "1 / dispersion: what R and statsmodels call the dispersion"}};
-  return {{"alpha", 1 / value, "1 / dispersion, as in statsmodels; dispersion is R's theta"}};
+  if (kind.name == "gamma" || kind.name == "tweedie")
+    return {{"phi", 1 / value, "1 / dispersion: what R and statsmodels call the dispersion"}};
+  if (kind.name == "weibull") return {{"shape", 1 / value, "1 / scale; scale is that of R's survreg"}};
+  if (kind.support == Support::count)
+    return {{"alpha", 1 / value, "1 / dispersion, as in statsmodels; dispersion is R's theta"}};
+  return {};
+}
+
+std::string describe_classes(const Column& target) {
+  if (!target.has_classes()) return "";
+  if (target.domain == Domain::label) return fmt::format(", whose positive class is '{}'", target.levels[1]);
+  return fmt::format(", with the classes {}", fmt::join(target.levels, target.domain == Domain::ranks ? " < " : ", "));
 }
 
 class FittedLatentModel final : public FittedModel {
@@ -47,9 +57,7 @@ class FittedLatentModel final : public FittedModel {
   [[nodiscard]] std::string describe_data(bool is_streamed) const override {
     const Column& target = stored_.schema.target();
     return fmt::format("{} rows{}; target {}{}\n{}", provenance_.rows, is_streamed ? ", streamed from disk" : "",
-                       target.name,
-                       target.levels.empty() ? "" : fmt::format(", whose positive class is '{}'", target.levels[1]),
-                       describe_features(stored_.schema, "feature"));
+                       target.name, describe_classes(target), describe_features(stored_.schema, "feature"));
   }
 
   [[nodiscard]] ModelSummary summarize(bool levels) const override {
@@ -61,7 +69,7 @@ class FittedLatentModel final : public FittedModel {
       summary.evidence_condition = fmt::format(", if the {} are independent given the inducing values",
                                                spec.objective.kind == Objective::joint ? "blocks" : "rows");
     }
-    summary.in_other_terms = in_other_terms(spec.likelihood.name, summary.hyperparameters);
+    summary.in_other_terms = in_other_terms(likelihood_of(spec), summary.hyperparameters);
     if (const Additive* additive = as_additive(model_)) {
       const AdditiveSummary terms(model_, stored_.point, why_no_intervals(spec).empty());
       summary.warnings = terms.warnings();
@@ -70,7 +78,7 @@ class FittedLatentModel final : public FittedModel {
       summary.smooths = terms.smooths();
       summary.aliased = terms.aliased();
       summary.posterior = additive->form();
-      if (likelihood_named(spec.likelihood.name).is_gaussian() && !additive->has_conditional_variance())
+      if (likelihood_of(spec).is_gaussian() && !additive->has_conditional_variance())
         summary.to_restricted_likelihood = terms.to_restricted_likelihood();
     } else if (spec.model == ModelKind::glm) {
       add_plain_coefficients(summary);
@@ -88,14 +96,13 @@ class FittedLatentModel final : public FittedModel {
       refuse_option(options.groups ? "groups" : "terms", "applies only to a run with --formula.");
     const Groups groups = options.groups.value_or(Groups::fitted);
     const std::optional<Schema> relaxed =
-        groups == Groups::fitted
-            ? std::nullopt
-            : std::optional(without_groups(stored_.schema, formula_of(stored_.spec, stored_.schema)));
+        groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
     const Schema& schema = relaxed ? *relaxed : stored_.schema;
     Loaded loaded = read(context, data, schema, Use::predicting, Reuse::once, options.id);
-    const auto predictor = std::make_shared<RowPredictor>(
-        model_, stored_.point, schema,
-        RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups, options.by_term});
+    const auto predictor =
+        std::make_shared<RowPredictor>(model_, stored_.point, schema,
+                                       RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups,
+                                                            options.by_term, options.survival_times});
     const auto shard = std::make_shared<Shard>(std::move(loaded.shard));
     PredictionStream stream{
         .names = predictor->names(), .rows = shard->blocks.rows, .warnings = std::move(loaded.warnings)};

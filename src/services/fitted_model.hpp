@@ -25,6 +25,7 @@ struct PredictOptions {
   std::optional<Precision> precision;
   std::optional<Groups> groups;
   bool by_term = false;
+  std::vector<double> survival_times = {};
 };
 
 /// Predictions in input order. In each round every rank calls `next` and gets some rows, so none holds them all.

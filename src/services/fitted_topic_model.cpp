@@ -85,6 +85,7 @@ class FittedTopicModel final : public FittedModel {
 
   PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const override {
     refuse_for_topics("quantiles", !options.quantiles.empty());
+    refuse_for_topics("survival-at", !options.survival_times.empty());
     refuse_for_topics("id", options.id.has_value());
     refuse_for_topics("precision", options.precision.has_value());
     refuse_for_topics("groups", options.groups.has_value());

@@ -54,6 +54,8 @@ std::string simulate_table(Cluster& cluster, Spec spec, const Arguments& argumen
   for (const char* name : {"words", "length"}) {
     if (arguments.has(name)) refuse_option(name, "applies only to --model ctm.");
   }
+  if (likelihood_of(spec).support == Support::classes)
+    refuse_option("likelihood", "{} needs a list of classes, which simulate does not take.", spec.likelihood.name);
   const Index features = arguments.read("dimensions", &Value::whole, 1, kMostColumns - 2).value_or(5);
   if (spec.glm.learn_prior_sd) arguments["prior-sd"].reject("a number, since it is the truth");
   if (!arguments.has("prior-sd")) spec.glm.prior_sd = 1 / std::sqrt(static_cast<double>(features));
@@ -135,7 +137,7 @@ std::vector<OptionGroup> simulate_options() {
             {"first-row", "N", "skip N rows, for a test set with the same truth (0)"}}},
           {"Truth",
            {{"model", "NAME", "glm (default), gp or ctm"},
-            {"likelihood", "NAME", "any of train's (gaussian)"},
+            {"likelihood", "NAME", "any of train's that needs no classes and no trials (gaussian)"},
             {"noise-variance", "X", "(0.5)"},
             {"dispersion", "K", "(1)"},
             {"dof", "NU", "(4)"},

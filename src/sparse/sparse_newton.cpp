@@ -78,6 +78,8 @@ std::optional<SparseIterate> SparseNewton::try_step(const SparseIterate& from, d
 
   BlockVectors gradient = BlockVectors::zeros(objective_.rows, 1);
   gradient.add(0, gain + (q_share - 1), from.slopes);
+  for (Index k = 1; k < from.slopes.count(); ++k)
+    gradient.add(0, theta[k - 1] - from.point.theta[k - 1], from.slopes, k);
   prior.add_product(prior.scales(objective_.latent_part(theta)), point.mean, 1, gradient, 0);
   if (q_share != 1)
     prior.add_product(prior.scales(objective_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);

@@ -13,7 +13,7 @@ SparseObjective::SparseObjective(Cluster& cluster, const Model& of, const Vector
            of.spec().glm.posterior == Posterior::factorized),
       precision(rows, predictor, of.spec().glm.posterior, std::move(factor_starts)),
       prior(rows, predictor, precision.slots().pattern()),
-      is_gaussian_(likelihood_named(of.spec().likelihood.name).is_gaussian()) {
+      is_gaussian_(likelihood_of(of.spec()).is_gaussian()) {
   for (const Index c : model.schema().features()) rows.observed.dense[c] = {};
 }
 
@@ -139,7 +139,8 @@ SparseIterate SparseObjective::differentiate(Trial trial) {
   const SparsePoint& point = iterate.point;
   const ConstSpan theta = latent_part(point.theta);
   const Index count = point.theta.size();
-  iterate.slopes = {sums.slopes.shared.topRows(1), sums.slopes.local.topRows(1)};
+  const Index coupled = likelihood_of(model.spec()).is_coupled ? parameters : 0;
+  iterate.slopes = {sums.slopes.shared.topRows(1 + coupled), sums.slopes.local.topRows(1 + coupled)};
   iterate.best_curvature = is_gaussian_ ? point.curvature : std::make_shared<BlockValues>(std::move(sums.curvature));
 
   // The first vector is the gradient in the mean, and the pulls follow it.
@@ -156,11 +157,15 @@ SparseIterate SparseObjective::differentiate(Trial trial) {
   // The first row has what remains in q and the gradient, and the rest is the information.
   const Matrix agreed = rows.cluster.from_root([&] {
     Matrix all = -through_weights / 2;
+    // A coupled likelihood has its exact curvature, of which the mean's response takes the whole.
+    all.middleRows(1, coupled) = -through_weights.middleRows(1, coupled);
+    all.middleCols(1, coupled) = -through_weights.middleCols(1, coupled);
     all.block(1, 1, parameters, parameters) += sums.parameter_curvature;
     all.bottomRightCorner(count - parameters, count - parameters) +=
         prior.pull_products(theta, slopes, point.mean, trial.squares) / 2;
     all(0, 0) = std::max(through_weights(0, 0), 0.0) / 2 + in_covariance;
     all.row(0).segment(1, parameters) = sums.d_parameters;
+    all.row(0).segment(1, coupled) -= through_weights.row(0).segment(1, coupled);
     for (Index k = 0; k < std::ssize(theta); ++k)
       all(0, 1 + parameters + k) =
           (SparsePrior::weigh(slopes[k], trial.second_moments) - slopes[k].log_determinant) / 2;

@@ -18,10 +18,10 @@ struct SparseIterate {
   double loss = kInfinity;
   double divergence = 0;
   double rows = 0;
-  BlockVectors slopes;                                ///< It is A'g.
+  BlockVectors slopes;  ///< It is A'g, and then its slope in each parameter of a coupled likelihood.
   std::shared_ptr<const BlockValues> best_curvature;  ///< It is the H that these marginals call for.
   double remaining_in_q = kInfinity;
-  Vector gradient;  ///< It is in theta, at a fixed q.
+  Vector gradient;  ///< It is in theta, at a fixed q. For those parameters it is where Newton's step takes the mean.
   Matrix information;
 
   [[nodiscard]] double objective() const { return loss + divergence; }

@@ -47,26 +47,31 @@ Matrix covariance_of_theta(const Matrix& information, const ParameterBounds& bou
   return covariance;
 }
 
-/// Where the objective is flat, a long step means nothing. An entry tends to a boundary only if it has left its start.
+/// Where the objective is flat, a long step means nothing. An entry tends to a boundary only if it has moved that way.
 Vector drift_of_theta(const SparseObjective& objective, const SparseNewton& optimizer) {
   constexpr double kLeastTravel = 0.5;
   const Vector& theta = optimizer.point().theta;
   const Vector start = objective.predictor.start();
   Vector drift = optimizer.theta_step().drift;
-  drift.tail(start.size()).array() *= ((theta.tail(start.size()) - start).array().abs() > kLeastTravel).cast<double>();
+  drift.tail(start.size()).array() *=
+      ((theta.tail(start.size()) - start).cwiseProduct(drift.tail(start.size())).array() > kLeastTravel)
+          .cast<double>()
+          .eval();
   return drift;
 }
 
 /// For a coefficient c'w with the variance u, let z = Vc. Then du/dtheta = -z' dP/dtheta z, and Satterthwaite's degrees
 /// of freedom are 2 u^2 over the variance of u.
-void add_fixed_effects(const SparseObjective& objective, const Vector& theta, FitMoments& moments) {
+void add_fixed_effects(const SparseObjective& objective, const Vector& theta, const BlockVectors* slopes_of_mean,
+                       FitMoments& moments) {
   constexpr Index kAtATime = 8;
   constexpr Index kMostForCovariance = 3000;
   constexpr double kMostDof = 1e9;
   const ChunkedRows& rows = objective.rows;
   const FixedTerm& fixed = objective.predictor.fixed();
   const Index count = fixed.reported();
-  const bool has_noise = likelihood_named(objective.model.spec().likelihood.name).has("noise_variance");
+  const LikelihoodKind& kind = likelihood_of(objective.model.spec());
+  const bool has_noise = kind.has("noise_variance") && !kind.is_coupled;
   const SparsePrior::Scales scales = objective.prior.scales(objective.latent_part(theta));
   std::vector<SparsePrior::Scales> slopes;
   for (Index k = objective.parameters; k < theta.size(); ++k)
@@ -78,6 +83,7 @@ void add_fixed_effects(const SparseObjective& objective, const Vector& theta, Fi
   for (Index j = 0; j < std::min(count, moments.variances.size()); ++j)
     moments.fixed_sds[j] = std::sqrt(moments.variances[j]) / fixed.scale_of(j);
   const Index solved = count <= kMostForCovariance ? count : 1;
+  if (kind.is_coupled && solved == count) moments.fixed_response = Matrix::Zero(count, objective.parameters);
   for (Index first = 0; first < solved; first += kAtATime) {
     BlockVectors contrasts = BlockVectors::zeros(rows, std::min(kAtATime, solved - first));
     for (Index k = 0; k < contrasts.count(); ++k)
@@ -85,6 +91,9 @@ void add_fixed_effects(const SparseObjective& objective, const Vector& theta, Fi
     const BlockVectors z = objective.precision.covariance_times(contrasts);
     const Matrix columns = fixed.coefficients(z.shared.leftCols(fixed.size()).transpose()).topRows(count);
     if (solved == count) moments.fixed_covariance.middleCols(first, z.count()) = columns;
+    if (moments.fixed_response && slopes_of_mean != nullptr)
+      moments.fixed_response->middleRows(first, z.count()) =
+          -inner_products(rows, z, *slopes_of_mean).rightCols(objective.parameters);
     for (Index k = 0; k < z.count(); ++k) {
       const double variance = columns(first + k, k);
       moments.fixed_sds[first + k] = std::sqrt(variance);
@@ -206,7 +215,8 @@ FitMoments gather_moments(SparseObjective& objective, SparseNewton& optimizer) {
           covariance_of_theta(observed.value_or(present->information), optimizer.bounds(), moments.theta_drift);
     }
   }
-  add_fixed_effects(objective, theta, moments);
+  const std::optional<SparseIterate>& latest = optimizer.present();
+  add_fixed_effects(objective, theta, latest ? &latest->slopes : nullptr, moments);
   return moments;
 }
 

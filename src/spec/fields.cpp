@@ -45,7 +45,8 @@ Strings parse_na_values(const Value& value) {
 std::vector<Fixed> parse_fixed_parts(const Value& value) {
   std::vector<Fixed> parts;
   for (const std::string& part : value.list())
-    parts.push_back(part == "dispersion" ? Fixed::noise : Value("fix", {part}, "a part of --fix").choice<Fixed>());
+    parts.push_back(part == "dispersion" || part == "scale" ? Fixed::noise
+                                                            : Value("fix", {part}, "a part of --fix").choice<Fixed>());
   return parts;
 }
 
@@ -87,6 +88,16 @@ const std::vector<FieldGroup>& field_groups() {
        "/trials", text(LGM_MEMBER(data.trials)), Scope::tables, kept},
       {{"positive", "LABEL", "the positive class (the later label in sorted order)"},
        "/positive", text(LGM_MEMBER(data.positive)), Scope::tables, kept},
+      {{"classes", "LABELS", "all the classes: from the lowest to the highest for ordinal, or the reference first (in sorted order)"},
+       "/classes", list(LGM_MEMBER(data.classes)), Scope::tables, kept, "[]"},
+      {{"event", "COL", "1 where the target was observed, and 0 where it is only known to be larger"},
+       "/event", text(LGM_MEMBER(data.event)), Scope::tables, kept, R"("")"},
+      {{"left-censored", "COL", "1 where the target is only known to be at most its value, and otherwise 0"},
+       "/left_censored", text(LGM_MEMBER(data.left_censored)), Scope::tables, kept, R"("")"},
+      {{"upper", "COL", "the upper end of an interval that starts at the target's value; empty or equal where there is none"},
+       "/upper", text(LGM_MEMBER(data.upper)), Scope::tables, kept, R"("")"},
+      {{"noise-column", "COL", "each row's known gaussian noise variance, in the units of the target after any transform"},
+       "/noise_column", text(LGM_MEMBER(data.noise_column)), Scope::tables, kept, R"("")"},
       {{"missing", "RULE", "error (default), drop the row, or impute the feature"},
        "/missing", choice(LGM_MEMBER(data.missing)), Scope::tables, inherited},
       {{"indicate-missing", "", "with --missing impute: add a feature is.na(COL) for each numeric one that has gaps"},
@@ -116,20 +127,29 @@ const std::vector<FieldGroup>& field_groups() {
     {"Model", {
       {{"model", "NAME", "glm (default), gp, or ctm for a correlated topic model"},
        "/model", choice(LGM_MEMBER(model)), Scope::all, kept},
-      {{"likelihood", "NAME", "gaussian (default), student-t, gamma, logistic, probit, poisson or negative-binomial"},
+      {{"likelihood", "NAME", "for numbers: gaussian (default) or student-t; positive: gamma, weibull or lognormal; with zeros: tweedie; "
+        "shares: beta; two classes or successes: logistic, probit or beta-binomial; more classes: categorical, ordinal "
+        "or ordinal-probit; counts: poisson or negative-binomial, also after zero-inflated- or hurdle-"},
        "/likelihood", one_of(LGM_MEMBER(likelihood.name), likelihood_names()), Scope::tables, kept},
+      {{"formula-scale", "TEXT", "a latent function for the log of the noise's sd or of the dispersion, as '~ s(t)'; for a GP, '~ .'"},
+       "/formula_scale", text(LGM_MEMBER(likelihood.formula_scale)), Scope::tables, kept, R"("")"},
+      {{"formula-zero", "TEXT", "the same for the logit of a zero, in a zero-inflated or hurdle likelihood"},
+       "/formula_zero", text(LGM_MEMBER(likelihood.formula_zero)), Scope::tables, kept, R"("")"},
       {{"transform", "NAME", "of a real-valued target: none (default), log, log1p or asinh"},
        "/transform", choice(LGM_MEMBER(likelihood.transform)), Scope::tables, kept},
       {{"no-intercept", "", "no intercept in a GLM, and a zero mean in a GP"},
        "/intercept", flag(LGM_MEMBER(intercept), false), Scope::tables, kept},
       {{"noise-variance", "X", "where the noise starts, in standardised units (half the target's variance)"},
        "/noise_variance", scale(LGM_MEMBER(likelihood.noise_variance)), Scope::tables, superseded},
-      {{"dispersion", "K", "where k starts: the size of negative-binomial, or the shape of gamma. A larger k is less spread (1)"},
+      {{"dispersion", "K", "where k starts: a negative binomial's size, a gamma's shape, a beta's precision or a tweedie's 1 / phi. A larger k is less spread"},
        "/dispersion", scale(LGM_MEMBER(likelihood.dispersion), kLeastDispersion), Scope::tables, superseded},
       {{"dof", "NU", "where the degrees of freedom of student-t start (4)"},
        "/dof", scale(LGM_MEMBER(likelihood.dof), kLeastDof), Scope::tables, superseded},
+      {{"power", "P", "where the power of tweedie starts (1.5)"},
+       "/power", parsed(LGM_MEMBER(likelihood.power), [](const Value& value) { return std::optional(value.within(1.02, 1.98)); }),
+       Scope::tables, superseded, "0"},
       {{"fix", "PARTS",
-        "what is not learned: kernel, inducing, mean, noise (or dispersion), dof, transform, prior, topics, or all"},
+        "what is not learned: kernel, inducing, mean, noise (or dispersion or scale), dof, power, transform, prior, topics, or all"},
        "/fix", parsed(LGM_MEMBER(fix), parse_fixed_parts), Scope::all, reset},
     }},
     {"GLM", {
@@ -186,11 +206,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/prior_mean", text(LGM_MEMBER(ctm.prior_mean)), Scope::ctm, superseded},
       {{"prior-covariance", "FILE", "where Sigma starts: K - 1 lines of K - 1 numbers (4 I + 4)"},
        "/prior_covariance", text(LGM_MEMBER(ctm.prior_covariance)), Scope::ctm, superseded},
-      {{"points", "S",
-        "for an expectation under q (40 in training and 128 in inference, more for a large K; 4096 for one "
-        "document)"},
-       "/points", whole(LGM_MEMBER(ctm.points), 1, 1 << 16), Scope::ctm, reset},
-    }},
+      }},
     {"Objective", {
       {{"objective", "NAME",
         "elbo (default), collapsed (default for ctm), joint, direct, surrogate, or for ctm mean-field"},
@@ -229,6 +245,10 @@ const std::vector<FieldGroup>& field_groups() {
        "/tolerance", parsed(LGM_MEMBER(solver.tolerance), &Value::positive), Scope::all, reset},
       {{"max-iterations", "N", "in total, over all resumes (5000)"},
        "/max_iterations", whole(LGM_MEMBER(solver.max_iterations), 1), Scope::all, reset},
+      {{"points", "S",
+        "for the expectation of a softmax. Under ctm: 40 in training and 128 in inference, more for a large K, and 4096 "
+        "for one document. In a categorical GLM: from 4096 for few rows down to 64"},
+       "/points", whole(LGM_MEMBER(solver.points), 1, 1 << 16), Scope::all, reset},
       {{"seed", "N", "for inducing inputs, minibatches and validation rows (0)"},
        "/seed", whole(LGM_MEMBER(solver.seed), 0), Scope::all, inherited},
     }}};

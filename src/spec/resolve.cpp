@@ -1,8 +1,10 @@
 #include "spec/resolve.hpp"
 
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "data/formula_columns.hpp"
 #include "formula/formula.hpp"
 #include "model/gp/kernel_expression.hpp"
 #include "model/kinds.hpp"
@@ -51,13 +53,21 @@ void apply_formula(Spec& spec, const Arguments& arguments) {
   const Formula formula = Formula::parse(spec.glm.formula);
   spec.data.target = formula.target.label();
   if (formula.trials) spec.data.trials = formula.trials->label();
+  if (formula.event && arguments.has("event")) refuse_option("event", "cannot be given with Surv() in --formula.");
+  if (formula.event) spec.data.event = formula.event->label();
   if (formula.offset) spec.data.offset = formula.offset->label();
   spec.intercept = formula.fixed.intercept;
-  for (const TermCall& call : formula.calls) {
-    if (!call.graph.empty()) spec.glm.graphs.push_back(call.graph);
-  }
-  spec.glm.has_wide_prior = !arguments.has("prior-sd");
-  spec.glm.has_wide_intercept = !arguments.has("intercept-sd");
+  const auto add_graphs = [&](const std::string& /*name*/, const Formula& of) {
+    for (const TermCall& call : of.calls) {
+      if (!call.graph.empty()) spec.glm.graphs.push_back(call.graph);
+    }
+  };
+  add_graphs("", formula);
+  each_further_formula(spec, add_graphs);
+  // Under `direct`, a wide prior lets all the logits grow together, until no set of points resolves their softmax.
+  const bool can_be_wide = !spec.is_categorical() || spec.objective.kind != Objective::direct;
+  spec.glm.has_wide_prior = can_be_wide && !arguments.has("prior-sd");
+  spec.glm.has_wide_intercept = can_be_wide && !arguments.has("intercept-sd");
 }
 
 }  // namespace
@@ -88,6 +98,9 @@ void resolve_for_rows(Spec& spec, Index rows) {
     objective.eta = objective.kind == Objective::surrogate ? 1 / std::sqrt(static_cast<double>(rows)) : 1;
   if (objective.kind == Objective::joint && spec.model == ModelKind::gp && !objective.block_rows)
     objective.block_rows = rows <= kExactJointRows ? rows : kJointBlockRows;
+  // More rows leave less variance in the logits, which then need fewer points.
+  if (spec.is_categorical() && spec.model == ModelKind::glm && !spec.solver.points)
+    spec.solver.points = static_cast<Index>(std::bit_floor<std::size_t>(std::clamp<Index>((1 << 20) / rows, 64, 4096)));
 }
 
 void amend_for_resume(Spec& stored, const Arguments& arguments) {

@@ -1,5 +1,6 @@
 #include "core/error.hpp"
 #include "data/files.hpp"
+#include "data/formula_columns.hpp"
 #include "formula/formula.hpp"
 #include "model/gp/kernel_expression.hpp"
 #include "model/kinds.hpp"
@@ -9,7 +10,7 @@ namespace lgm {
 namespace {
 
 void validate_conditions(const Spec& spec, const Arguments& arguments) {
-  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const LikelihoodKind& likelihood = likelihood_of(spec);
   const auto only = [&](const Strings& names, bool applies, const char* where) {
     for (const std::string& name : names) {
       if (arguments.has(name) && !applies) refuse_option(name, "applies only {}.", where);
@@ -25,9 +26,23 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   only({"intercept-sd"}, spec.intercept, "without --no-intercept");
   only({"inducing"}, !spec.gp.starts_from_file(), "when --inducing-init is not a file, whose rows set M");
   only({"noise-variance"}, likelihood.has("noise_variance"), "to the likelihoods gaussian and student-t");
-  only({"dispersion"}, likelihood.has("dispersion"), "to the likelihoods negative-binomial and gamma");
+  only({"dispersion"}, likelihood.has("dispersion"),
+       "to a likelihood with a dispersion, such as negative-binomial, gamma or beta");
+  only({"power"}, likelihood.has("power"), "to --likelihood tweedie");
+  only({"classes"}, likelihood.support == Support::classes,
+       "to the likelihoods categorical, ordinal and ordinal-probit");
+  only({"points"}, spec.is_categorical() && !is_gp, "to --model ctm, and to a GLM with --likelihood categorical");
+  only({"event", "left-censored", "upper"}, likelihood.takes_censoring,
+       "to the likelihoods weibull, lognormal and gaussian");
+  only({"noise-column"}, likelihood.name == "gaussian", "to --likelihood gaussian");
+  only({"noise-variance", "formula-scale"}, spec.data.noise_column.empty(),
+       "to a noise that is learned, and --noise-column gives it");
+  only({"formula-scale"}, likelihood.has_scale(),
+       "to a likelihood with a noise or a dispersion, such as gaussian or negative-binomial");
+  only({"formula-zero"}, likelihood.has("zero_probability"), "to the zero-inflated and hurdle likelihoods");
   only({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
-  only({"trials", "positive"}, likelihood.support == Support::binary, "to the likelihoods logistic and probit");
+  only({"trials", "positive"}, likelihood.support == Support::binary,
+       "to the likelihoods logistic, probit and beta-binomial");
   only({"positive"}, spec.data.trials.empty(), "to labels, and with --trials the target is a count");
   only({"block-rows"}, is_gp && spec.objective.kind == Objective::joint, "to --model gp with --objective joint");
   only({"max-covariance-norm"}, is_surrogate, "to --objective surrogate; the others take --max-eigenvalue");
@@ -42,7 +57,10 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
     }
   };
   fixes({Fixed::kernel, Fixed::inducing, Fixed::mean}, is_gp, "to --model gp");
-  fixes({Fixed::noise}, !likelihood.parameters.empty(), "to a likelihood with a noise or a dispersion");
+  fixes({Fixed::noise},
+        likelihood.has_scale() && spec.data.noise_column.empty() && (is_gp || spec.likelihood.formula_scale.empty()),
+        "to a likelihood that learns one noise or dispersion for all the rows");
+  fixes({Fixed::power}, likelihood.has("power"), "to --likelihood tweedie");
   fixes({Fixed::dof}, likelihood.has("dof"), "to --likelihood student-t");
   fixes({Fixed::transform}, spec.likelihood.transform == Transform::asinh, "to --transform asinh");
   fixes({Fixed::prior}, !is_gp, "to --model glm or ctm");
@@ -53,7 +71,7 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
 /// the scale on which the likelihood varies. A gaussian needs no quadrature, and without standardising the scale of a
 /// student-t is not known yet.
 void validate_start(const Spec& spec, const Arguments& arguments) {
-  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const LikelihoodKind& likelihood = likelihood_of(spec);
   const Support support = likelihood.support;
   if (likelihood.is_gaussian() || (support == Support::real && !spec.data.standardize)) return;
   constexpr double kLeastNoise = 1e-12;
@@ -81,7 +99,7 @@ void validate_topic_model(const Spec& spec) {
 }
 
 void validate_combinations(const Spec& spec, const Arguments& arguments) {
-  const LikelihoodKind& likelihood = likelihood_named(spec.likelihood.name);
+  const LikelihoodKind& likelihood = likelihood_of(spec);
   const ObjectiveSpec& objective = spec.objective;
   const bool is_joint = objective.kind == Objective::joint;
   const bool is_surrogate = objective.kind == Objective::surrogate;
@@ -89,6 +107,11 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
   const bool has_weights = !spec.data.weights.empty();
   refuse_if(objective.kind == Objective::mean_field, "objective",
             "mean-field is for --model ctm. For other models, use --covariance diagonal");
+  refuse_if(
+      (is_joint || is_surrogate) && likelihood.name == "gaussian" && !likelihood.is_gaussian(), "objective",
+      name_of(objective.kind) + " needs one noise variance for all the rows, and no censoring. Use elbo or direct");
+  refuse_if(objective.smoothing > 0 && !likelihood.has_known_peak(), "smoothing",
+            "needs the largest density that a row can have, which this likelihood does not bound");
   refuse_if(is_joint && !likelihood.is_gaussian(), "objective",
             "joint needs --likelihood gaussian: it integrates over all the rows of a block at once, which has a closed "
             "form for no other. --objective collapsed is the same with blocks of one row");
@@ -116,12 +139,58 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
             "cannot take --weights: the bounds need independent rows of equal standing");
 }
 
+void validate_target(const Spec& spec) {
+  const LikelihoodKind& likelihood = likelihood_of(spec);
+  refuse_if(
+      likelihood.name == "beta-binomial" && spec.data.trials.empty(), "likelihood",
+      "beta-binomial needs --trials, or cbind(successes, failures) in --formula. For one trial a row, give logistic");
+  refuse_if(spec.data.is_censored() && !likelihood.takes_censoring, "formula",
+            "has Surv(), which needs --likelihood weibull, lognormal or gaussian");
+  refuse_if(
+      spec.likelihood.transform == Transform::asinh && (spec.data.is_censored() || !spec.data.noise_column.empty()),
+      "transform", "asinh learns its scale, so it takes no censoring and no --noise-column");
+  refuse_if(likelihood.is_ordinal() && !spec.intercept, "likelihood",
+            likelihood.name + " needs the intercept, which is its first threshold");
+  refuse_if(spec.is_categorical() && !spec.data.offset.empty(), "likelihood",
+            "categorical takes no offset: adding one number to every class changes nothing");
+}
+
+void validate_several_functions(const Spec& spec, const Arguments& arguments) {
+  const std::string cause = spec.adds_functions().value_or("");
+  if (cause.empty()) return;
+  const ObjectiveSpec& objective = spec.objective;
+  const bool is_gp = spec.model == ModelKind::gp;
+  const std::string with = "does not go with " + cause + ", which gives a row several latent functions";
+  refuse_if(objective.kind != Objective::elbo && objective.kind != Objective::direct, "objective",
+            name_of(objective.kind) + " " + with + ". Use elbo or direct");
+  refuse_if(objective.smoothing > 0, "smoothing", with + ". `lgm certify` needs no smoothing in training");
+  refuse_if(!is_gp && spec.solver.precision == Precision::mixed, "precision", "mixed " + with);
+  refuse_if(spec.is_categorical() && !spec.glm.prior.empty(), "prior",
+            "names one set of coefficients, and categorical has a set for each class. Use --prior-sd");
+  refuse_if(is_gp && objective.covariance != CovarianceForm::full, "covariance",
+            name_of(objective.covariance) + " " + with + ", each with a full covariance");
+  for (const char* name : {"max-mean-norm", "min-eigenvalue", "max-eigenvalue"})
+    refuse_if(is_gp && arguments.has(name), name, with + ", each with a q of its own");
+  refuse_if(
+      spec.likelihood.name == "weibull", "formula-scale",
+      "does not go with weibull, whose expected loss is infinite if the log of its scale is normal. Use lognormal");
+  refuse_if(spec.has_formula() && Formula::parse(spec.glm.formula).has(TermCall::Kind::gp), "formula",
+            "has gp(), which " + with + ". Use s() or te(), or --model gp");
+  each_further_formula(spec, [&](const std::string& /*name*/, const Formula& further) {
+    refuse_if(further.offset.has_value(), "formula", "takes no offset()");
+    if (is_gp) return;
+    refuse_if(!spec.has_formula(), "formula", "needs the rest of a GLM as a --formula too, in place of --target");
+    refuse_if(further.has_dot, "formula", "takes a dot only under --model gp. Name the columns");
+    refuse_if(further.has(TermCall::Kind::gp), "formula", "takes no gp(). Use s() or te(), or --model gp");
+  });
+}
+
 void validate_terms(const Spec& spec) {
   std::optional<std::string> needs_dense = spec.needs_dense_posterior();
   if (spec.has_formula()) {
     const Formula formula = Formula::parse(spec.glm.formula);
-    refuse_if(formula.trials && likelihood_named(spec.likelihood.name).support != Support::binary, "formula",
-              "has cbind(successes, failures), which needs --likelihood logistic or probit");
+    refuse_if(formula.trials && likelihood_of(spec).support != Support::binary, "formula",
+              "has cbind(successes, failures), which needs --likelihood logistic, probit or beta-binomial");
     refuse_if(spec.solver.precision == Precision::mixed, "precision", "mixed does not apply under --formula");
     if (formula.has(TermCall::Kind::gp)) {
       needs_dense = "gp()";
@@ -176,6 +245,8 @@ void validate(const Spec& spec, const Arguments& arguments) {
   } else {
     validate_conditions(spec, arguments);
     validate_start(spec, arguments);
+    validate_target(spec);
+    validate_several_functions(spec, arguments);
     validate_combinations(spec, arguments);
     validate_terms(spec);
   }

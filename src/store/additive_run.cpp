@@ -35,10 +35,10 @@ Record coefficients_group(const AdditiveSummary& summary) {
                                      {"upper_95", &Row::upper_95},
                                      {"dof", &Row::dof}})
     set_column(record, name, "coefficient", rows, member);
-  const Matrix& covariance = summary.moments().fixed_covariance;
+  const Matrix& covariance = summary.fixed_covariance();
   if (covariance.cols() != std::ssize(rows)) return record;
   set_column(record, "coefficient2", "coefficient2", rows, &Row::name);
-  return record.set_matrix("covariance", square(summary.unit()) * covariance, "coefficient", "coefficient2");
+  return record.set_matrix("covariance", covariance, "coefficient", "coefficient2");
 }
 
 Record components_group(const AdditiveSummary& summary) {
@@ -64,8 +64,8 @@ Record smooths_group(const AdditiveSummary& summary) {
 Record terms_group(const AdditiveSummary& summary) {
   Record all;
   for (auto& [placed, labels, mean, sd] : summary.effects()) {
-    Record& record = all.open_group(fmt::format("term{}", placed->position));
-    record.set_label("label", placed->term->label()).set_label("kind", name_of(placed->term->kind()));
+    Record& record = all.open_group(fmt::format("term{}", all.groups().size() + 1));
+    record.set_label("label", placed->label()).set_label("kind", name_of(placed->term->kind()));
     record.set("first_weight", placed->weights.first);
     std::ranges::replace(labels.effects, std::string(), std::string("(intercept)"));
     record.set("level", Labels{std::move(labels.levels), "level"})

@@ -21,11 +21,11 @@ Index lowest_of(const std::vector<CandidateRisk>& table) {
 }
 
 Index complexity(const Spec& spec) {
-  return spec.ctm.topics.value_or(0) + std::ssize(likelihood_named(spec.likelihood.name).parameters);
+  return spec.ctm.topics.value_or(0) + std::ssize(likelihood_of(spec).parameters) + (spec.is_categorical() ? 1 : 0);
 }
 
 bool differ_in_complexity_alone(Spec one, const Spec& other) {
-  const auto support = [](const Spec& spec) { return likelihood_named(spec.likelihood.name).support; };
+  const auto support = [](const Spec& spec) { return likelihood_of(spec).support; };
   if (support(one) == support(other)) one.likelihood.name = other.likelihood.name;
   one.ctm.topics = other.ctm.topics;
   return one == other;

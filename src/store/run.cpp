@@ -15,8 +15,17 @@
 namespace lgm {
 namespace {
 
-/// A model that is made of terms needs version 2. Any other is written as version 1, which more releases can read.
-constexpr Index kFormatVersion = 2;
+constexpr Index kFormatVersion = 3;
+
+/// A run is written in the oldest version that can hold it, which more releases can read.
+Index format_version_of(const StoredModel& stored) {
+  const Spec& spec = stored.spec;
+  if (spec.has_several_functions() || (!reads_corpus(spec) && likelihood_of(spec).is_coupled) ||
+      spec.data.indicates_missing)
+    return 3;
+  return Additive::is_structure(stored.structure) ? 2 : 1;
+}
+
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
 constexpr const char* kValidationColumn = "validation_risk_bayes";  // The first release did not write it.
@@ -217,8 +226,9 @@ Record describe_q(const Point& point, const std::string& space) {
   record.set_label("space", space);
   record.set_vector("mean", point.mean, "weight");
   if (point.form == CovarianceForm::full) {
-    record.set_matrix("covariance", point.covariance(), "weight", "weight2");
-    record.set_matrix("factor", point.cov_factor, "weight", "weight2");
+    const auto [rows, columns] = point.blocks() > 1 ? std::pair("inducing", "weight") : std::pair("weight", "weight2");
+    record.set_matrix("covariance", point.covariance(), rows, columns);
+    record.set_matrix("factor", point.cov_factor, rows, columns);
   } else {
     record.set_vector("variance", point.variances(), "weight");
     if (point.form == CovarianceForm::diagonal) record.set_vector("factor", point.cov_factor, "weight");
@@ -254,7 +264,7 @@ Record describe_latent_model(const StoredModel& stored, const Model& model) {
 void write_run(const Destination& destination, const Run& run, Record file) {
   const StoredModel& stored = run.model;
   file.set_label("format", "lgm-run")
-      .set("format_version", Additive::is_structure(stored.structure) ? kFormatVersion : 1)
+      .set("format_version", format_version_of(stored))
       .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
   file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});

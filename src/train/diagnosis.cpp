@@ -40,45 +40,19 @@ std::string wide_warning(const Model& model, const Iterate& fitted) {
       learned, fitted.at.rows);
 }
 
-/// Under a flat prior on the fixed weights, one Newton step would move the mean by (H - I_fixed)^-1 m_fixed.
 std::string prior_warning(const Model& model, const Design& design, const Point& point, Matrix hessian) {
-  constexpr double kLargestHarmlessShift = 0.25;
-  constexpr double kAlmostFlat = 1e-6;
-  constexpr Index kMostNamed = 5;
-  const Spec& spec = model.spec();
-  const bool is_default = spec.glm.prior_sd == GlmSpec().prior_sd && !spec.glm.learn_prior_sd && spec.glm.prior.empty();
-  if (!is_default || !spec.bounds_evidence() || point.form != CovarianceForm::full) return "";
-  const std::vector<Index> groups = Prior(spec, design, {}).groups();
-  Vector pull = Vector::Zero(point.size());
-  for (Index j = 0; j < point.size(); ++j) {
-    if (groups[j] != Prior::kOrdinaryGroup) continue;
-    hessian(j, j) -= 1 - kAlmostFlat;
-    pull[j] = point.mean[j];
-  }
-  const std::optional<Matrix> lower = cholesky(std::move(hessian));
-  if (!lower) return "";
-  const Vector shifts = solve_from_cholesky(*lower, pull).cwiseAbs().cwiseQuotient(point.variances().cwiseSqrt());
-  std::vector<Index> moved;
-  for (Index j = 0; j < point.size(); ++j) {
-    if (groups[j] == Prior::kOrdinaryGroup && shifts[j] > kLargestHarmlessShift) moved.push_back(j);
-  }
-  if (moved.empty()) return "";
-  std::ranges::stable_sort(moved, std::greater(), [&](Index j) { return shifts[j]; });
-  const Strings names = design.names(model.schema());
-  Strings parts;
-  for (const Index j : std::span(moved).first(std::min(std::ssize(moved), kMostNamed)))
-    parts.push_back(fmt::format("{} by {:.2g}", names[j], shifts[j]));
-  return fmt::format(
-      "the default prior moves {} coefficient{} by over a quarter of an sd: {}{}. For the estimates of other GLM "
-      "programs, give --prior-sd 100 or a --formula.",
-      moved.size(), moved.size() == 1 ? "" : "s", fmt::join(parts, ", "), parts.size() < moved.size() ? ", ..." : "");
+  if (!has_default_prior(model.spec())) return "";
+  std::vector<bool> is_ordinary;
+  for (const Prior prior(model.spec(), design, {}); const Index group : prior.groups())
+    is_ordinary.push_back(group == Prior::kOrdinaryGroup);
+  return shrinkage_warning(design.names(model.schema()), point.mean, point.variances(), std::move(hessian),
+                           is_ordinary);
 }
 
 Strings grouping_warnings(const Model& model, const Design& design, double rows) {
   const Spec& spec = model.spec();
-  const bool has_own_noise = likelihood_named(spec.likelihood.name).is_gaussian()
-                                 ? !spec.is_fixed(Fixed::noise)
-                                 : model.schema().target().domain == Domain::label;
+  const bool has_own_noise = likelihood_of(spec).is_gaussian() ? !spec.is_fixed(Fixed::noise)
+                                                               : model.schema().target().domain == Domain::label;
   Strings all;
   for (const Design::Category& category : design.categories) {
     if (!category.random || spec.is_fixed(Fixed::prior)) continue;

@@ -37,14 +37,18 @@ ExactGp exact_gp_of(const Model& model, const GpShape& shape, const Rows& sample
   shape.inputs.fill(sample, x);
   Vector y = observation.targets(sample);
   Vector weights(sample.count());
-  for (Index i = 0; i < sample.count(); ++i) weights[i] = eta * observation.weight(sample, i);
+  const std::optional<Index> noise = model.schema().find(Role::noise);
+  for (Index i = 0; i < sample.count(); ++i)
+    weights[i] = eta * observation.weight(sample, i) / (noise ? sample.column(*noise)[i] : 1);
   if (observation.kind().support == Support::real) {
     const bool learns_mean = spec.intercept && !spec.is_fixed(Fixed::mean);
     return {shape.kernel, x, y, weights, learns_mean ? std::nullopt : std::optional(mean), shape.jitter};
   }
   const std::optional<Index> trials = model.schema().find(Role::trials);
   for (Index i = 0; i < sample.count(); ++i) {
-    const double count = observation.target(sample, i) + (observation.kind().is_discrete() ? 0.5 : 0);
+    const double count =
+        observation.target(sample, i) + (observation.kind().is_discrete() ? 0.5 : 0) +
+        (observation.kind().support == Support::amount ? 0.1 * model.schema().target().mean + 1e-100 : 0);
     y[i] = observation.likelihood().link(observation.kind().support == Support::binary
                                              ? count / (1 + (trials ? sample.column(*trials)[i] : 1))
                                              : count) -
@@ -64,7 +68,7 @@ GpSearch::GpSearch(const Model& model, const Record& structure, const Rows& samp
       shape_(model.spec(), model.schema(), structure),
       theta_(theta),
       mean_at_(theta.size() - shape_.theta_size()),
-      is_real_(likelihood_named(model.spec().likelihood.name).support == Support::real),
+      is_real_(likelihood_of(model.spec()).support == Support::real),
       unit_(variance_of_z(model.spec(), model.schema())),
       gp_(exact_gp_of(model, shape_, sample, theta, theta[mean_at_], eta)) {
   const auto part_of = [&](const Vector& all, double of_stand_in) {

@@ -14,7 +14,8 @@ Evaluation LatentObjective::evaluate(const Query& query, const Point& point) {
 /// Replaces the factor of q's covariance V by an upper triangular one, which halves the work of a pass with it.
 Evaluation LatentObjective::evaluate_in(bool allows_single, const Query& query, const Point& point) {
   Request request{query, {point.form, point.mean, in_tiles(point.cov_factor), point.theta}, allows_single};
-  if (point.form == CovarianceForm::full) request.point.cov_factor = upper_factor(std::move(request.point.cov_factor));
+  if (point.form == CovarianceForm::full)
+    request.point.cov_factor = with_blocks_changed(std::move(request.point.cov_factor), upper_factor);
   return evaluate_on_ranks(std::move(request));
 }
 

@@ -2,6 +2,7 @@
 
 #include "model/additive/summary.hpp"
 #include "model/gp/gp.hpp"
+#include "model/gp/set_up.hpp"
 #include "optimize/natural_gradient.hpp"
 #include "risk/predictions.hpp"
 #include "store/additive_run.hpp"
@@ -54,7 +55,7 @@ std::unique_ptr<Optimizer> LatentSchedule::optimizer_for(const Stage& stage) con
 
 Point LatentSchedule::better_start(const Stage& stage, const Point& point) {
   const bool takes_whole_passes = stage.method == Method::profiled_until_flat;
-  const bool is_real = likelihood_named(model_.spec().likelihood.name).support == Support::real;
+  const bool is_real = likelihood_of(model_.spec()).support == Support::real;
   const std::unique_ptr<GpSearch> search = search_from(point.theta, stage);
   const std::optional<Vector> theta = takes_whole_passes && is_real ? search->best_optimum() : search->shorter_start();
   if (!theta || *theta == point.theta) return point;
@@ -68,14 +69,14 @@ Point LatentSchedule::better_start(const Stage& stage, const Point& point) {
   const auto objective_at = [&](const Point& from) {
     return NaturalGradient(problem).solve(from.in_form(CovarianceForm::full), objective_).objective();
   };
-  Point other{CovarianceForm::diagonal, Vector::Zero(point.size()), Vector::Constant(point.size(), 1e-3), *theta};
+  Point other = narrow_q(point.block_size(), point.blocks(), *theta);
   return objective_at(other) < objective_at(point) ? other : point;
 }
 
 State LatentSchedule::start(const Stage& stage, const State& before) {
   const bool searches = model_.spec().model == ModelKind::gp && before.at.rows == 0 && stage.learns_theta &&
                         stage.method != Method::exact_evidence && !is_predictive(stage.problem.loss.objective) &&
-                        !model_.spec().is_fixed(Fixed::kernel);
+                        !model_.spec().is_fixed(Fixed::kernel) && !model_.spec().is_categorical();
   if (!searches) return OptimizerSchedule::start(stage, before);
   objective_.begin_iteration(stage);
   return OptimizerSchedule::start(stage, {{better_start(stage, before.point)}});
@@ -88,10 +89,9 @@ Strings LatentSchedule::warnings(const State& state) {
 Record LatentSchedule::assess(const State& state) {
   const Spec& spec = model_.spec();
   // The intervals of the other likelihoods need quadrature, and are slow.
-  const bool is_quick =
-      likelihood_named(spec.likelihood.name).is_gaussian() || model_.schema().target().domain == Domain::label;
+  const bool is_quick = likelihood_of(spec).is_gaussian() || model_.schema().target().has_classes();
   Query query{.output = Output::scores, .is_rough = false};
-  if (spec.data.test.empty()) query.batch = {is_quick ? 20'000 : 5'000};
+  if (spec.data.test.empty()) query.batch = {(is_quick ? 20'000 : 5'000) / (spec.has_several_functions() ? 10 : 1)};
   if (!spec.data.test.empty()) query.rows = RowSet::test;
   Record fit = fit_record(scores_of(model_, objective_.evaluate(query, state.point)), query.rows == RowSet::test);
   if (spec.model != ModelKind::gp) return fit;

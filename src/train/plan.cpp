@@ -9,6 +9,7 @@ namespace {
 constexpr Index kMostRowsForWholePasses = 4096;
 constexpr Index kFewestRowsToSkipElbo = 10000;
 constexpr double kWarmStartTolerance = 1e-2;  // In nats, for a stage whose result is only a start.
+constexpr double kModeTolerance = 0.1;        // In nats for each weight.
 
 /// The variational problem that gives the final fit its starting q, and under which theta is learned. It has the plain
 /// log loss and no constraints: a bounded loss would drive the noise to infinity, as a point estimate would the prior's
@@ -19,7 +20,8 @@ Problem variational_problem(const Spec& spec) {
   const Objective objective = last.loss.objective;
   return {.loss = {is_predictive(objective) || !last.loss.is_plain() ? Objective::elbo : objective},
           .eta = objective == Objective::surrogate ? 1 : last.eta,
-          .tolerance = last.tolerance};
+          .tolerance = last.tolerance,
+          .is_centred = last.is_centred};
 }
 
 Stage fit_q(const Model& model, std::string name, CovarianceForm form, const Problem& problem) {
@@ -28,16 +30,17 @@ Stage fit_q(const Model& model, std::string name, CovarianceForm form, const Pro
 }
 
 /// Whether many hyperparameters are to be learned from so many rows that minibatches beat whole passes.
-bool suits_minibatches(const Spec& spec, const Blocks& blocks) {
+bool suits_minibatches(const Model& model, const Blocks& blocks) {
+  const Spec& spec = model.spec();
   return spec.model == ModelKind::gp && !(spec.is_fixed(Fixed::kernel) && spec.is_fixed(Fixed::inducing)) &&
-         blocks.rows > kMostRowsForWholePasses && has_validation(blocks);
+         blocks.rows * function_count(spec, model.schema()) > kMostRowsForWholePasses && has_validation(blocks);
 }
 
 Stage fit_theta(const Model& model, const Blocks& blocks, bool is_exact) {
   const Spec& spec = model.spec();
   Problem problem = variational_problem(spec);
   if (is_exact) return {"hyperparameters", Method::exact_evidence, CovarianceForm::full, problem, true};
-  if (suits_minibatches(spec, blocks)) {
+  if (suits_minibatches(model, blocks)) {
     problem.rows = RowSet::fitting;
     return {"hyperparameters", Method::minibatch, CovarianceForm::full, problem, true};
   }
@@ -79,7 +82,8 @@ Problem final_problem(const Spec& spec) {
           .tolerance = spec.solver.tolerance,
           .constraints = {spec.objective.max_mean_norm.value_or(kInfinity), spec.objective.min_eigenvalue.value_or(0),
                           spec.objective.max_eigenvalue.value_or(kInfinity),
-                          spec.objective.max_covariance_norm.value_or(kInfinity)}};
+                          spec.objective.max_covariance_norm.value_or(kInfinity)},
+          .is_centred = spec.is_categorical() && spec.has_blocks()};
 }
 
 Stage final_fit(const Model& model) {
@@ -98,10 +102,17 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   const bool tunes_theta = learns_theta && spec.model == ModelKind::gp && is_predictive(last.loss.objective) &&
                            last.loss.is_plain() && has_validation(blocks);
   if (tunes_theta && last.loss.objective == Objective::direct && form == CovarianceForm::full &&
-      !last.constraints.any() && suits_minibatches(spec, blocks) && blocks.rows >= kFewestRowsToSkipElbo) {
+      !last.constraints.any() && suits_minibatches(model, blocks) &&
+      blocks.rows * function_count(spec, model.schema()) >= kFewestRowsToSkipElbo) {
     return direct_on_minibatches(spec);
   }
   std::vector<Stage> plan;
+  if (spec.is_categorical() && spec.model == ModelKind::glm && form != CovarianceForm::point && !spec.starts_warm()) {
+    // The steps to the mode need no expectations.
+    plan.push_back(warm_start_of_q(model));
+    plan.back() = {"mode", Method::natural_gradient, CovarianceForm::point, plan.back().problem};
+    plan.back().problem.tolerance = kModeTolerance * static_cast<double>(model.latent().size());
+  }
   if (learns_theta) {
     plan.push_back(fit_theta(model, blocks, is_exact));
   } else if (!spec.starts_warm() && needs_warm_start(last)) {
@@ -113,6 +124,8 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   if (spec.objective.learns_eta) plan.push_back({"eta", Method::eta_search, form, on_fitting_rows, false, false, true});
   if (tunes_theta) plan.push_back({"validation", Method::early_stopping, form, on_fitting_rows, true});
   plan.push_back(final_fit(model));
+  // Without the curvature between its blocks, q converges slowly, so the tolerance is for each row.
+  if (spec.has_blocks()) plan.back().problem.tolerance *= static_cast<double>(blocks.rows);
   return plan;
 }
 
@@ -134,11 +147,11 @@ bool needs_shuffle(const Model& model, const Vector& theta) {
          model.bounds(theta, Objective::elbo).has_free_entry();
 }
 
-void require_memory(const Spec& spec, Index weights, bool is_full, int threads) {
+void require_memory(const Spec& spec, Index weights, bool is_full, int threads, Index blocks) {
   const auto size = static_cast<double>(weights);
   // The doubles needed per entry of the covariance: for the root's matrices, for L-BFGS, and for each thread's sums.
   const double doubles = is_full ? 16 + (is_predictive(spec.objective.kind) ? 30 : 0) + 5 * threads : 60 + 10 * threads;
-  const double needed = doubles * sizeof(double) * size * (is_full ? size : 1);
+  const double needed = doubles * sizeof(double) * size * (is_full ? size / static_cast<double>(blocks) : 1);
   const char* way_out = is_full ? "Use --covariance diagonal, whose memory is linear in the weights, or --ignore the "
                                   "columns with many categories. In LIBSVM every index up to the highest is a weight."
                                 : "Number the features without gaps, or leave rare ones out.";
@@ -146,6 +159,8 @@ void require_memory(const Spec& spec, Index weights, bool is_full, int threads) 
     way_out =
         "Only --objective elbo, with a full covariance, no constraint and no gp(), has a sparse posterior. It needs "
         "its rows in memory.";
+  if (spec.has_several_functions())
+    way_out = "Several latent functions share one dense covariance. Use fewer columns, groups or classes.";
   memory_budget().require(needed, fmt::format("a {} covariance of {} weights", is_full ? "full" : "diagonal", weights),
                           spec.model == ModelKind::gp ? "Choose a smaller --inducing." : way_out);
 }

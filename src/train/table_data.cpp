@@ -21,7 +21,7 @@
 namespace lgm {
 namespace {
 
-bool has_real_target(const Spec& spec) { return likelihood_named(spec.likelihood.name).support == Support::real; }
+bool has_real_target(const Spec& spec) { return likelihood_of(spec).support == Support::real; }
 
 bool is_sparse(const Model& model) { return as_additive(model) != nullptr && as_additive(model)->is_sparse(); }
 
@@ -95,8 +95,10 @@ class TableData final : public TrainingData {
     });
     stored = cluster_.from_root([&] {
       const Ledger::Entry entry(cluster_.ledger(), Activity::step);
-      require_memory(spec, definition_of(spec.model).count_weights(spec, stored.schema, Rows(sample)),
-                     spec.model == ModelKind::gp || spec.objective.covariance == CovarianceForm::full, leg_.threads);
+      const Index blocks = function_count(spec, stored.schema);
+      require_memory(spec, blocks * definition_of(spec.model).count_weights(spec, stored.schema, Rows(sample)),
+                     spec.model == ModelKind::gp || spec.objective.covariance == CovarianceForm::full, leg_.threads,
+                     blocks);
       Setup setup = spec.starts_warm()
                         ? Model::adapt(spec, stored.schema, Rows(sample), {stored.structure, stored.point})
                         : Model::set_up(spec, stored.schema, Rows(sample));
@@ -116,7 +118,7 @@ class TableData final : public TrainingData {
       model.emplace(spec, run.model.schema, run.model.structure);
       if (cluster_.is_root() && !is_sparse(*model))
         require_memory(spec, model->latent().size(), model->latent().has_full_curvature(spec.objective.covariance),
-                       leg_.threads);
+                       leg_.threads, run.model.point.blocks());
     });
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
     if (is_sparse(*model)) {

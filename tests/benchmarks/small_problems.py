@@ -16,7 +16,7 @@ from harness import ROOT, peer, report, trained
 
 FOLDER = ROOT / "build/benchmark/small-problems"
 # A single start that takes longer is stopped, which leaves the median as it is.
-LONGEST_START = 8
+LONGEST_START = 4
 
 
 def problem(random: np.random.Generator, most_rows: int) -> pd.DataFrame:

@@ -5,19 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from laws import LAWS, can_be_simulated, is_discrete, log_density
 from program import RANDHIE, choices, coefficients, evaluate, lgm, predict, read_table, train, write_table
 from scipy import special, stats
 
-DISTRIBUTIONS = {
-    "gaussian": lambda f, p: stats.norm(f, np.sqrt(p["noise_variance"])),
-    "student-t": lambda f, p: stats.t(p["dof"], f, np.sqrt(p["noise_variance"])),
-    "gamma": lambda f, p: stats.gamma(p["dispersion"], scale=np.exp(f) / p["dispersion"]),
-    "poisson": lambda f, p: stats.poisson(np.exp(f)),
-    "negative-binomial": lambda f, p: stats.nbinom(p["dispersion"], 1 / (1 + np.exp(f) / p["dispersion"])),
-    "logistic": lambda f, p: stats.binom(1, special.expit(f)),
-    "probit": lambda f, p: stats.binom(1, special.ndtr(f)),
-}
-every_likelihood = pytest.mark.parametrize("likelihood", choices()["train --likelihood"])
+every_likelihood = pytest.mark.parametrize("likelihood", [*filter(can_be_simulated, choices()["train --likelihood"])])
 
 
 def simulated(options, out="data.csv", **how):
@@ -30,12 +22,13 @@ def test_simulated_rows_follow_the_truth_and_training_finds_it(likelihood):
     truth = simulated(f"--likelihood {likelihood} --rows 20000 --dimensions 3 --latent --seed 4", ranks=2)
     table, weights = read_table("data.csv"), np.array([*truth["coefficients"].values()])
     assert table["f"] == pytest.approx(weights[0] + np.column_stack([table[f"x{d}"] for d in "123"]) @ weights[1:])
-    law = DISTRIBUTIONS[likelihood](table["f"], truth["hyperparameters"])
-    spread = law.pmf(table["y"]) * np.random.default_rng(0).random(20000) if hasattr(law.dist, "pmf") else 0
+    law = LAWS[likelihood](table["f"], truth["hyperparameters"])
+    steps = np.exp(log_density(law, table["y"])) * (is_discrete(law) or table["y"] == 0)
+    spread = steps * np.random.default_rng(0).random(20000)
     assert stats.kstest(law.cdf(table["y"]) - spread, "uniform").pvalue > 1e-3
 
     summary = train("data.csv", f"--target y --ignore f --likelihood {likelihood}")
-    assert np.abs((coefficients(summary) - weights) / coefficients(summary, "sd")).max() < 4
+    assert np.abs((coefficients(summary)[:4] - weights) / coefficients(summary, "sd")[:4]).max() < 4
     for name in set(truth["hyperparameters"]) - {"prior_sd"}:
         assert summary["hyperparameters"][name] == pytest.approx(truth["hyperparameters"][name], rel=0.15)
 
@@ -48,18 +41,18 @@ def test_predictions_are_those_of_the_mixture(likelihood, model):
     found, y = predict("data.csv", "--quantiles 0.05,0.95", ranks=2), read_table("data.csv")["y"]
     nodes, weights = np.polynomial.hermite_e.hermegauss(120)
     weights /= weights.sum()
-    law = DISTRIBUTIONS[likelihood](found["latent_mean"] + found["latent_sd"] * nodes[:, None], learned)
-    is_discrete = hasattr(law.dist, "pmf")
-    assert found["log_density"] == pytest.approx(np.log(weights @ (law.pmf if is_discrete else law.pdf)(y)), abs=1e-6)
+    law = LAWS[likelihood](found["latent_mean"] + found["latent_sd"] * nodes[:, None], learned)
+    assert found["log_density"] == pytest.approx(np.log(weights @ np.exp(log_density(law, y))), abs=1e-6)
     assert found["mean"] == pytest.approx(weights @ law.mean(), rel=1e-6)
     if learned.get("dof", 3) > 2:
         assert found["sd"] ** 2 == pytest.approx(weights @ (law.var() + (law.mean() - found["mean"]) ** 2), rel=1e-6)
     for level in (0.05, 0.95):
         quantile = found[f"q{level}"]
-        if is_discrete:
+        if is_discrete(law):
             assert (weights @ law.cdf(quantile - 1) < level).all() and (weights @ law.cdf(quantile) >= level).all()
         else:
-            assert weights @ law.cdf(quantile) == pytest.approx(level, abs=1e-6)
+            reached = weights @ law.cdf(quantile)
+            assert np.where(quantile == 0, np.minimum(reached, level), reached) == pytest.approx(level, abs=1e-6)
     scores = evaluate("data.csv")
     assert scores["risk_bayes"] == pytest.approx(-found["log_density"].mean())
     if "coverage_90" in scores:

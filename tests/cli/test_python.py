@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
+from laws import can_be_simulated
 from program import ROOT, choices, predict, stored, train, write_table
 from program import lgm as program
 from runs import CORPUS, run_file
@@ -83,7 +84,7 @@ def test_arviz_summarises_the_posterior_and_direct_warns():
         lgm.open(run_file("direct")).to_arviz()
 
 
-@pytest.mark.parametrize("likelihood", choices()["train --likelihood"])
+@pytest.mark.parametrize("likelihood", [*filter(can_be_simulated, choices()["train --likelihood"])])
 def test_the_true_model_is_calibrated(likelihood):
     program("simulate --rows 8000 --dimensions 2 --prior-sd 0.5 --out rows.csv --likelihood", likelihood)
     train("rows.csv", "--target y --likelihood", likelihood)
@@ -98,7 +99,8 @@ def test_the_true_model_is_calibrated(likelihood):
         assert found.table["cdf"].to_numpy() == pytest.approx(stats.norm.cdf(found.residuals()["residual"]))
     if "cdf_below" in found.table:
         step = found.table["cdf"] - found.table["cdf_below"]
-        assert step.to_numpy() == pytest.approx(np.exp(found.table["log_density"]), abs=1e-6)
+        has_step = (likelihood != "tweedie") | (found.table["observed"] == 0)
+        assert step.to_numpy() == pytest.approx(has_step * np.exp(found.table["log_density"]), abs=1e-6)
 
 
 def test_predictions_keep_their_identifiers_and_need_no_target():

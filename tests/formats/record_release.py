@@ -41,6 +41,9 @@ BY_ITERATION = {
     "lbfgs-diagonal": ("rows.csv", "train --target y --random g --covariance diagonal", "hyperparameters", 3),
     "sparse": ("rows.csv", "train --formula 'count ~ s(x, k = 5) + (y | g)' --likelihood poisson", "elbo", 2),
     "terms": ("rows.csv", "train --formula 'y ~ count + gp(x, inducing = 4) + (1 | g)'", "hyperparameters", 2),
+    "coupled": ("rows.csv", "train --formula 'count ~ x + (1 | g)' --likelihood hurdle-poisson", "elbo", 1),
+    "joint": ("rows.csv", "train --formula 'y ~ x + (1 | g)' --formula-scale '~ x'", "hyperparameters", 1),
+    "blocks": ("rows.csv", f"{GP} --formula-scale '~ .' --features x --fix all", "elbo", 1),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
 }

@@ -33,8 +33,12 @@ class Example {
          {.name = "y", .role = Role::target, .sd = 1}}};
     Vector y = normals(kRows, 3);
     if (support != Support::real) y = y.array().exp();
-    if (support == Support::count || support == Support::binary)
-      y = y.array().floor().min(support == Support::count ? 99 : 1);
+    if (support == Support::share) y = y.array() / (1 + y.array());
+    if (support == Support::amount) y = (y.array() - 0.5).max(0);
+    if (likelihood_of(spec).is_discrete())
+      y = y.array().floor().min(support == Support::count ? 99 : (support == Support::classes ? 3 : 1));
+    if (support == Support::classes) schema.columns[3].levels = {"0", "1", "2", "3"};
+    if (support == Support::amount) schema.columns[3].mean = 1;
     const auto add = [&](const Vector& values) { columns_.dense.emplace_back(values.begin(), values.end()); };
     add(normals(kRows, 0));
     add(normals(kRows, 1));
@@ -54,10 +58,12 @@ class Example {
     }
     loss_ = {spec.objective.kind, spec.objective.smoothing, spec.objective.loss == LossKind::brier};
     const Setup setup = Model::set_up(spec, schema, Rows(columns_, 0, kRows));
+    const Index blocks = setup.start.blocks();
     model_ = std::make_unique<Model>(spec, schema, setup.structure);
     const Index size = setup.start.size();
     point_ = Point{CovarianceForm::full, 0.3 * normals(size, 5),
-                   0.3 * Matrix::Identity(size, size) + 0.03 * normals(size * size, 6).reshaped(size, size),
+                   0.3 * Matrix::Identity(size / blocks, size / blocks).replicate(1, blocks) +
+                       0.03 * normals(size * size / blocks, 6).reshaped(size / blocks, size),
                    setup.start.theta + 0.05 * normals(setup.start.theta.size(), 7)}
                  .in_form(form);
   }
@@ -158,6 +164,7 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
     for (const ModelKind model : {ModelKind::glm, ModelKind::gp}) {
       for (const Objective objective : {Objective::elbo, Objective::collapsed, Objective::direct}) {
         for (const CovarianceForm form : {CovarianceForm::full, CovarianceForm::diagonal, CovarianceForm::point}) {
+          if (kind.make == nullptr || (kind.is_coupled && form != CovarianceForm::full)) continue;
           SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, name_of(model), name_of(objective), name_of(form)));
           const Example example({.model = model, .likelihood = {kind.name}, .objective = {objective}}, form);
           example.check_q();
@@ -169,9 +176,27 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
   }
 }
 
+TEST(Gradients, SeveralFunctionsOfAGp) {
+  for (const LikelihoodSpec& likelihood :
+       {LikelihoodSpec{"categorical"},
+        {.formula_scale = "~ ."},
+        {.name = "hurdle-negative-binomial", .formula_scale = "~ .", .formula_zero = "~ ."}}) {
+    for (const Objective objective : {Objective::elbo, Objective::direct}) {
+      SCOPED_TRACE(fmt::format("{}, {}", likelihood.name, name_of(objective)));
+      const Example example({.model = ModelKind::gp, .likelihood = likelihood, .objective = {objective}});
+      example.check_q();
+      example.check_theta();
+      example.check_theta(0.5);
+      example.check_single();
+    }
+  }
+}
+
 TEST(Gradients, BoundedLosses) {
   for (const Objective objective : {Objective::elbo, Objective::collapsed, Objective::direct}) {
     for (const LikelihoodKind& kind : likelihood_kinds()) {
+      if (kind.make == nullptr || !kind.has_known_peak() || (kind.is_coupled && objective == Objective::collapsed))
+        continue;
       SCOPED_TRACE(fmt::format("{}, {}", kind.name, name_of(objective)));
       Example({.model = ModelKind::gp, .likelihood = {kind.name}, .objective = {.kind = objective, .smoothing = 0.01}})
           .check_q();

@@ -40,10 +40,20 @@ RowLoss loss_of(const Row& row) {
 }
 
 Row arbitrary_row() {
-  const LikelihoodKind& kind = likelihood_kinds()[between(0, std::ssize(likelihood_kinds()) - 1)];
+  std::vector<const LikelihoodKind*> kinds;
+  for (const LikelihoodKind& each : likelihood_kinds()) {
+    if (each.make != nullptr) kinds.push_back(&each);
+  }
+  const LikelihoodKind& kind = *kinds[between(0, std::ssize(kinds) - 1)];
   Row row{&kind, {}, {}, uniform(-4, 4), uniform(-3, 3), std::exp(uniform(-8, 1.5)), std::exp(uniform(-8, 0.5))};
   for (const LikelihoodParameter& each : kind.parameters)
-    row.log_parameters.push_back(std::log(each.start) + uniform(-0.5, 1));
+    row.log_parameters.push_back(each.unbounded(each.start) + uniform(-0.5, 1));
+  if (kind.is_ordinal()) {
+    row.log_parameters = {uniform(-1, 1)};
+    row.y = static_cast<double>(between(0, 2));
+  }
+  if (kind.support == Support::share) row.y = 1 / (1 + std::exp(row.y));
+  if (kind.support == Support::amount) row.y = std::max(row.y, 0.0);
   if (kind.support == Support::positive) row.y = std::exp(row.y / 2);
   if (kind.support == Support::count) row.y = static_cast<double>(between(0, 40));
   if (kind.support == Support::binary) {
@@ -86,7 +96,7 @@ TEST(RowLoss, MatchesTheReferenceValues) {
 TEST(RowLoss, JensenOrdersTheObjectives) {
   for_all([] {
     Row row = arbitrary_row();
-    row.loss.smoothing = between(0, 1) == 0 ? 0 : 0.01;
+    row.loss.smoothing = between(0, 1) == 0 || !row.kind->has_known_peak() ? 0 : 0.01;
     double previous = -kInfinity;
     for (const Objective objective : {Objective::direct, Objective::collapsed, Objective::elbo}) {
       row.loss.objective = objective;
@@ -149,8 +159,12 @@ TEST(Predictive, QuantilesInvertTheDistributionWhoseDensityIsTheBayesLoss) {
     if (row.kind->is_discrete()) {
       RC_ASSERT(predictive.cdf(row.y - 1) < level && level <= predictive.cdf(row.y));
       RC_ASSERT(std::abs(predictive.cdf(row.y) - predictive.cdf(row.y - 1) - density) < 1e-7);
-    } else {
-      const double h = 1e-3 * (row.kind->support == Support::positive ? row.y : 1);
+    } else if (row.kind->support == Support::amount && row.y == 0) {
+      RC_ASSERT(level <= density && std::abs(predictive.cdf(0) - density) < 1e-7);
+    } else if (row.kind->support != Support::share || std::min(row.y, 1 - row.y) > 1e-8) {
+      const double h = 1e-3 * (row.kind->support == Support::real
+                                   ? 1
+                                   : (row.kind->support == Support::share ? std::min(row.y, 1 - row.y) : row.y));
       RC_ASSERT(std::abs(predictive.cdf(row.y) - level) < 1e-7);
       RC_ASSERT(std::abs((predictive.cdf(row.y + h) - predictive.cdf(row.y - h)) / (2 * h) / density - 1) < 1e-3);
     }

@@ -32,7 +32,7 @@ TEST(SpecFields, EachOptionChangesItsOwnKeyAloneAndSurvivesTheRunFile) {
     SCOPED_TRACE(field.key);
     EXPECT_TRUE(keys.insert(field.key).second);
     Strings texts = field.member.choices;
-    texts.insert(texts.end(), {std::string(LGM_TEST_DATA) + "/faults/clean.csv", "0.5", "3", ";", "noise"});
+    texts.insert(texts.end(), {std::string(LGM_TEST_DATA) + "/faults/clean.csv", "0.5", "3", "1.25", ";", "noise"});
     Spec spec;
     for (const std::string& text : texts) {
       try {

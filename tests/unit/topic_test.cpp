@@ -2,9 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/random.hpp"
+#include "loss/points.hpp"
 #include "model/ctm/document_fit.hpp"
 #include "model/ctm/lda.hpp"
-#include "model/ctm/points.hpp"
 #include "property.hpp"
 
 namespace lgm {

@@ -4,9 +4,24 @@
 #include <cmath>
 
 #include "loss/likelihood.hpp"
+#include "loss/quadrature.hpp"
 #include "loss/special.hpp"
 
 namespace lgm {
+
+/// The moments of y, from a function that sets `value` to E[y | f] and `slope` to E[y^2 | f].
+inline void averaged_moments(const std::function<void(const Lanes&, Terms&)>& given_f, const Integrand& integrand,
+                             const Lanes& mean, const Lanes& variance, Lanes& y_mean, Lanes& y_variance) {
+  Terms found;
+  gaussian_average(
+      [&](const Lanes& f, Terms& at) {
+        at.curvature.fill(0);
+        given_f(f, at);
+      },
+      integrand, mean, variance, found);
+  y_mean = found.value;
+  for (Index i = 0; i < kLanes; ++i) y_variance[i] = std::max(found.slope[i] - square(y_mean[i]), 0.0);
+}
 
 /// y successes in n trials, each with the probability P(f).
 class BinaryLikelihood : public Likelihood {
@@ -28,8 +43,9 @@ class BinaryLikelihood : public Likelihood {
   }
 
   /// E P and E P^2 are the probabilities of one success in one trial, and of two in two.
-  void moments(const Lanes& trials, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+  void moments(const Responses& responses, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                Lanes& y_variance) const final {
+    const Lanes& trials = responses.trials;
     const Lanes once = all_succeed(1, mean, variance);
     const Lanes twice = trials.largest() > 1 ? all_succeed(2, mean, variance) : Lanes{};
     each_lane([&](Index i) {
@@ -60,14 +76,15 @@ class BinaryLikelihood : public Likelihood {
   }
 };
 
-/// E[y | f] = e^f and Var[y | f] = linear e^f + quadratic e^2f.
+/// E[y | f] = e^f and Var[y | f] = linear e^f + quadratic e^2f, where quadratic is 0 or 1 / dispersion.
 class LogLinkLikelihood : public Likelihood {
  public:
-  void moments(const Lanes& /*trials*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+  void moments(const Responses& responses, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                Lanes& y_variance) const final {
     for (Index i = 0; i < kLanes; ++i) {
       y_mean[i] = std::exp(mean[i] + variance[i] / 2);
-      const double relative = std::expm1(variance[i]) + quadratic_ * std::exp(variance[i]);
+      const double relative =
+          std::expm1(variance[i]) + (quadratic_ > 0 ? std::exp(variance[i]) / responses.scale[i] : 0);
       y_variance[i] = linear_ * y_mean[i] + relative * square(y_mean[i]);
     }
   }

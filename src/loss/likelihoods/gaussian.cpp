@@ -47,7 +47,7 @@ class GaussianLikelihood final : public Likelihood {
   [[nodiscard]] double node_spacing(const Responses& /*responses*/) const override { return kInfinity; }
   [[nodiscard]] double peak_spacing(const Responses& /*responses*/) const override { return std::sqrt(noise_) / 2; }
 
-  void moments(const Lanes& /*trials*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
+  void moments(const Responses& /*responses*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                Lanes& y_variance) const override {
     y_mean = mean;
     each_lane([&](Index i) { y_variance[i] = variance[i] + noise_; });

@@ -54,7 +54,7 @@ class Poisson final : public LogLinkLikelihood {
     });
   }
 
-  [[nodiscard]] bool grows_exponentially() const override { return true; }
+  [[nodiscard]] double growth(const Responses& /*responses*/) const override { return 1; }
   [[nodiscard]] Form form(const Responses& /*responses*/) const override { return Form::exponential; }
   [[nodiscard]] double cdf(double y, double f, double /*trials*/) const override {
     return gamma_upper(y + 1, std::exp(f));

@@ -1,29 +1,9 @@
 #include "loss/likelihoods/families.hpp"
+#include "loss/likelihoods/tails.hpp"
 #include "loss/quadrature.hpp"
 
 namespace lgm {
 namespace {
-
-/// -log Phi(x), the ratio rho = phi(x) / Phi(x) that is minus its slope, and its curvature rho (rho + x).
-struct ProbitTerms {
-  double value;
-  double ratio;
-  double curvature;
-};
-
-ProbitTerms probit_terms(double x) {
-  const double log_density = -(x * x + kLogTwoPi) / 2;
-  if (x > -8) {
-    const double tail = normal_cdf(-std::abs(x));
-    const double ratio = std::exp(log_density) / (x > 0 ? 1 - tail : tail);
-    return {x > 0 ? -std::log1p(-tail) : -std::log(tail), ratio, ratio * (ratio + x)};
-  }
-  // Laplace's continued fraction gives rho + x itself, which would otherwise cancel.
-  double excess = 0;
-  for (int k = 20; k >= 1; --k) excess = k / (excess - x);
-  const double ratio = excess - x;
-  return {std::log(ratio) - log_density, ratio, ratio * excess};
-}
 
 /// P(f) = Phi(f).
 class Probit final : public BinaryLikelihood {
@@ -32,10 +12,10 @@ class Probit final : public BinaryLikelihood {
     for (Index i = 0; i < kLanes; ++i) {
       const double successes = responses.y[i];
       const double failures = responses.trials[i] - successes;
-      const ProbitTerms success = successes > 0 ? probit_terms(f[i]) : ProbitTerms{};
-      const ProbitTerms failure = failures > 0 ? probit_terms(-f[i]) : ProbitTerms{};
+      const TailTerms success = successes > 0 ? NormalTails::below(f[i]) : TailTerms{};
+      const TailTerms failure = failures > 0 ? NormalTails::above(f[i]) : TailTerms{};
       out.value[i] = successes * success.value + failures * failure.value + responses.constant[i];
-      out.slope[i] = failures * failure.ratio - successes * success.ratio;
+      out.slope[i] = failures * failure.slope + successes * success.slope;
       out.curvature[i] = successes * success.curvature + failures * failure.curvature;
     }
   }

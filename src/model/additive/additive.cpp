@@ -34,11 +34,14 @@ bool Additive::wants_sparse(const Spec& spec) {
 bool Additive::suits(const Spec& spec, const Schema& schema, bool may_stream) {
   // Up to this size, a dense step takes no longer than reading the data.
   constexpr Index kMostDenseWeights = 1000;
-  if (spec.has_formula()) return true;
-  if (spec.model != ModelKind::glm || !wants_sparse(spec)) return false;
+  if (spec.model != ModelKind::glm) return false;
+  if (spec.has_formula() || spec.has_several_functions()) return true;
+  if (!wants_sparse(spec)) return false;
+  // Only the sparse path finds how the coefficients move with a likelihood's parameters.
   if (spec.glm.posterior == Posterior::automatic)
-    return !spec.glm.random.empty() && !may_stream && !schema.numbered.is_sparse &&
-           Design(spec, schema).size > kMostDenseWeights;
+    return !may_stream && !schema.numbered.is_sparse &&
+           (likelihood_of(spec).is_coupled ||
+            (!spec.glm.random.empty() && Design(spec, schema).size > kMostDenseWeights));
   if (schema.numbered.is_sparse)
     refuse_option("posterior", "{} does not apply to sparse LIBSVM features.", name_of(spec.glm.posterior));
   return true;
@@ -54,18 +57,25 @@ Setup Additive::set_up(const Spec& spec, const Survey& survey, const Observation
   const Columns sample = survey.sample(kRowsForBaseline);
   Point& start = setup.start;
   start = {CovarianceForm::full, Vector::Zero(predictor.size()), Matrix(predictor.size(), 0), predictor.start()};
-  const FixedTerm& fixed = predictor.fixed();
-  if (fixed.has_intercept()) start.mean[0] = observation.baseline(Rows(sample)) - fixed.prior_mean()[0];
+  for (const PlacedTerm* each : predictor.fixed_terms()) {
+    if (each->fixed()->has_intercept())
+      start.mean[each->weights.first] =
+          observation.baseline(Rows(sample), each->function) - each->fixed()->prior_mean()[0];
+  }
   if (wants_sparse(spec)) return setup;
+
   // A dense q starts narrow, since under the prior a rate exp(f) can overflow.
-  const Index first_random = fixed.size();
   start.form = CovarianceForm::diagonal;
   start.cov_factor = Vector::Constant(predictor.size(), kStartingSd);
-  if (first_random == 0) return setup;
-  const Matrix precision = dense_block(
-      fixed.penalties(), fixed.scales(predictor.terms()[0].theta.of(entries(start.theta))).of_penalties, first_random);
-  start.mean.head(first_random) = cholesky(precision).value().transpose() * Vector(start.mean.head(first_random));
-  start.cov_factor.topRows(first_random).array() *= precision.diagonal().array().sqrt().min(1);
+  for (const PlacedTerm* each : predictor.fixed_terms()) {
+    const auto [first, count] = each->weights;
+    if (count == 0) continue;
+    const Matrix precision = dense_block(each->term->penalties(),
+                                         each->term->scales(each->theta.of(entries(start.theta))).of_penalties, count);
+    start.mean.segment(first, count) =
+        cholesky(precision).value().transpose() * Vector(start.mean.segment(first, count));
+    start.cov_factor.middleRows(first, count).array() *= precision.diagonal().array().sqrt().min(1);
+  }
   return setup;
 }
 
@@ -73,7 +83,11 @@ bool Additive::is_factorized() const {
   return structure_.has("precision") && structure_.group("precision").has("factor_starts");
 }
 
-std::string Additive::name() const { return fmt::format("GLM with {} weights and a {} posterior", size(), form()); }
+std::string Additive::name() const {
+  return fmt::format("GLM {}with {} weights and a {} posterior",
+                     predictor_.functions() > 1 ? fmt::format("of {} functions ", predictor_.functions()) : "", size(),
+                     form());
+}
 
 Vector Additive::weights(const Point& point) const {
   return predictor_.with_prior_mean(
@@ -88,12 +102,9 @@ FitMoments Additive::moments(const Point& point) const {
   for (Index k = 0; k < band.rows(); ++k) band.row(k).tail(size() - k) = covariance.diagonal(k);
   // A curve's block of QV has the same trace as its block of the whitened covariance.
   FitMoments found = FitMoments::of(predictor_, band, point.variances());
-  const FixedTerm& fixed = predictor_.fixed();
-  found.fixed_covariance =
-      fixed.coefficients(fixed.coefficients(covariance.topLeftCorner(fixed.size(), fixed.size())).transpose())
-          .topLeftCorner(fixed.reported(), fixed.reported());
+  found.fixed_covariance = predictor_.coefficients(predictor_.coefficients(covariance).transpose());
   found.fixed_sds = found.fixed_covariance.diagonal().cwiseSqrt();
-  found.fixed_dof.setConstant(fixed.reported(), kInfinity);
+  found.fixed_dof.setConstant(found.fixed_sds.size(), kInfinity);
   return found;
 }
 
@@ -136,10 +147,10 @@ std::vector<Hyperparameter> Additive::hyperparameters(const Point& point, const 
   std::vector<Hyperparameter> named;
   for (const PlacedTerm* each : predictor_.in_formula_order()) {
     const ConstSpan theta = each->theta.of(entries(point.theta));
-    if (each->position == 0 && !spec_.glm.has_wide_prior)
-      named.push_back({"prior_sd", predictor_.fixed().ordinary_sd(theta)});
-    for (const Component& component : each->term->components(theta, warp.latent(0, 1).sd))
-      named.push_back({component.name, component.value});
+    if (each->fixed() != nullptr && !spec_.glm.has_wide_prior && (each->function == 0 || spec_.glm.learn_prior_sd))
+      named.push_back({(spec_.glm.learn_prior_sd ? each->prefix : "") + "prior_sd", each->fixed()->ordinary_sd(theta)});
+    for (const Component& component : each->term->components(theta, each->function == 0 ? warp.latent(0, 1).sd : 1))
+      named.push_back({each->prefix + component.name, component.value});
   }
   return named;
 }

@@ -1,70 +1,11 @@
 // A pass works on the weights themselves, so a row costs the square of its non-zeros. The root then whitens the sums.
+#include "model/additive/dense_evaluator.hpp"
+
 #include "core/linalg.hpp"
-#include "model/additive/evaluators.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
 namespace {
-
-struct DenseEvaluator final : LatentEvaluator {
-  DenseEvaluator(const AdditivePredictor& of, DensePrior under, const Query& query, const Point& at,
-                 PredictorPart wanted)
-      : predictor(of), prior(std::move(under)), point(at), part(std::move(wanted)) {
-    const Index size = predictor.size();
-    mean = predictor.with_prior_mean(prior.unwhitening * point.mean);
-    covariance = point.form == CovarianceForm::point
-                     ? Matrix::Zero(size, size)
-                     : outer_square(product(prior.unwhitening, point.in_form(CovarianceForm::full).cov_factor));
-    gradient = layout.add(query.wants_q_gradient(), size);
-    curvature = layout.add(query.wants_q_gradient(), triangle_size(size));
-    mean_curvature = layout.add(query.with_mean_curvature, triangle_size(size));
-    through_entries = layout.add(query.wants_theta_gradient(), point.theta.size());
-  }
-
-  [[nodiscard]] Index sum_count() const override { return layout.size(); }
-  [[nodiscard]] std::unique_ptr<Panel> make_panel() const override;
-  bool try_single(double /*resolution*/) override { return false; }
-
-  void finish(ConstSpan totals, Evaluation& out) const override {
-    const auto whiten = [&](Part packed) {
-      return Curvature::from_dense(congruence(prior.unwhitening, unpack_triangle(packed.of(totals), predictor.size())));
-    };
-    out.gradient = prior.unwhitening.transpose() * as_vector(gradient.of(totals));
-    out.curvature = whiten(curvature);
-    if (mean_curvature) out.mean_curvature = whiten(mean_curvature);
-    if (!through_entries) return;
-    out.theta_gradient = as_vector(through_entries.of(totals));
-    // At a fixed whitened q, d loss = sum of (g m' + GV) times T^-1 dT, entry by entry. By the derivative of a Cholesky
-    // factor, T^-1 dT is minus the upper triangle of T' dQ T, with half of its diagonal.
-    const Matrix pull = out.gradient * point.mean.transpose() + product(out.curvature.dense(), point.covariance());
-    for (const PlacedTerm& term : predictor.terms()) {
-      const Index block = term.weights.size / term->copies();
-      const Matrix unwhitening = prior.unwhitening.block(term.weights.first, term.weights.first, block, block);
-      Matrix sum = Matrix::Zero(block, block);
-      for (Index copy = 0; copy < term->copies(); ++copy)
-        sum += pull.block(term.weights.first + copy * block, term.weights.first + copy * block, block, block);
-      sum.diagonal() /= 2;
-      sum.triangularView<Eigen::StrictlyLower>().setZero();
-      for (Index k = 0; k < term.theta.size; ++k) {
-        const Vector slopes = scales_slope(*term.term, term.theta.of(entries(point.theta)), k).of_penalties;
-        out.theta_gradient[term.theta.first + k] -=
-            congruence(unwhitening, dense_block(term->penalties(), slopes, block)).cwiseProduct(sum).sum();
-      }
-    }
-  }
-
-  const AdditivePredictor& predictor;
-  DensePrior prior;
-  Point point;
-  PredictorPart part;
-  Vector mean;
-  Matrix covariance;
-  Layout layout;
-  Part gradient;
-  Part curvature;
-  Part mean_curvature;
-  Part through_entries;  ///< Theta's gradient through the rows of A, which only a GP has.
-};
 
 class DensePanel final : public Panel {
  public:
@@ -139,9 +80,67 @@ class DensePanel final : public Panel {
   Scatter sums_;
 };
 
-std::unique_ptr<Panel> DenseEvaluator::make_panel() const { return std::make_unique<DensePanel>(*this); }
-
 }  // namespace
+
+DenseEvaluator::DenseEvaluator(const AdditivePredictor& of, DensePrior under, const Query& query, const Point& at,
+                               PredictorPart wanted)
+    : predictor(of), prior(std::move(under)), point(at), part(std::move(wanted)) {
+  const Index size = predictor.size();
+  mean = predictor.with_prior_mean(prior.unwhitening * point.mean);
+  covariance = point.form == CovarianceForm::point
+                   ? Matrix::Zero(size, size)
+                   : outer_square(prior.unwhitened(point.in_form(CovarianceForm::full).cov_factor, Op::plain));
+  // A matrix product is about four times as fast as picking out entries.
+  sums_pairs = predictor.repeats_terms() && !part.only && size / predictor.functions() <= 2 * predictor.width();
+  if (sums_pairs && point.form != CovarianceForm::point)
+    by_pairs = arranged_by_pairs(covariance, predictor.functions());
+  const Index packed = sums_pairs ? triangle_size(size / predictor.functions()) * triangle_size(predictor.functions())
+                                  : triangle_size(size);
+  gradient = layout.add(query.wants_q_gradient(), size);
+  curvature = layout.add(query.wants_q_gradient(), packed);
+  mean_curvature = layout.add(query.with_mean_curvature, packed);
+  through_entries = layout.add(query.wants_theta_gradient(), point.theta.size());
+}
+
+std::unique_ptr<Panel> DenseEvaluator::make_panel() const {
+  if (predictor.repeats_terms() || predictor.functions() > 1) return make_several_panel(*this);
+  return std::make_unique<DensePanel>(*this);
+}
+
+void DenseEvaluator::finish(ConstSpan totals, Evaluation& out) const {
+  const auto whiten = [&](Part packed) {
+    const Matrix sum = sums_pairs ? arranged_by_weights(packed.of(totals), predictor.size(), predictor.functions())
+                                  : unpack_triangle(packed.of(totals), predictor.size());
+    return Curvature::from_dense(prior.unwhitened(prior.unwhitened(sum, Op::transposed).transpose(), Op::transposed));
+  };
+  out.gradient = prior.unwhitening.transpose() * as_vector(gradient.of(totals));
+  out.curvature = whiten(curvature);
+  if (mean_curvature) out.mean_curvature = whiten(mean_curvature);
+  if (!through_entries) return;
+  out.theta_gradient = as_vector(through_entries.of(totals));
+  // At a fixed whitened q, d loss = sum of (g m' + GV) times T^-1 dT, entry by entry. By the derivative of a Cholesky
+  // factor, T^-1 dT is minus the upper triangle of T' dQ T, with half of its diagonal.
+  const Matrix pull = out.gradient * point.mean.transpose() + product(out.curvature.dense(), point.covariance());
+  for (const PlacedTerm& term : predictor.terms()) {
+    const Index block = term.weights.size / term->copies();
+    const Matrix unwhitening = prior.unwhitening.block(term.weights.first, term.weights.first, block, block);
+    Matrix sum = Matrix::Zero(block, block);
+    for (Index copy = 0; copy < term->copies(); ++copy)
+      sum += pull.block(term.weights.first + copy * block, term.weights.first + copy * block, block, block);
+    sum.diagonal() /= 2;
+    sum.triangularView<Eigen::StrictlyLower>().setZero();
+    for (Index k = 0; k < term.theta.size; ++k) {
+      const Vector slopes = scales_slope(*term.term, term.theta.of(entries(point.theta)), k).of_penalties;
+      out.theta_gradient[term.theta.first + k] -=
+          congruence(unwhitening, dense_block(term->penalties(), slopes, block)).cwiseProduct(sum).sum();
+    }
+  }
+}
+
+Matrix DensePrior::unwhitened(const Matrix& columns, Op op) const {
+  if (is_diagonal) return unwhitening.diagonal().asDiagonal() * columns;
+  return op == Op::plain ? product(unwhitening, columns) : inner_product(unwhitening, columns);
+}
 
 std::optional<DensePrior> DensePrior::at(const AdditivePredictor& predictor, const Vector& theta) {
   DensePrior prior{Matrix::Zero(predictor.size(), predictor.size()), Matrix::Zero(predictor.size(), predictor.size())};
@@ -151,6 +150,7 @@ std::optional<DensePrior> DensePrior::at(const AdditivePredictor& predictor, con
     const auto lower =
         cholesky(dense_block(term->penalties(), term->scales(term.theta.of(entries(theta))).of_penalties, block));
     if (!lower) return std::nullopt;
+    prior.is_diagonal = prior.is_diagonal && is_upper(*lower);
     const Matrix unwhitening = invert_lower(*lower).transpose();
     for (Index first = term.weights.first; first < term.weights.first + term.weights.size; first += block) {
       prior.lower.block(first, first, block, block) = *lower;

@@ -2,6 +2,7 @@
 // src/sparse trains it.
 #pragma once
 
+#include "core/linalg.hpp"
 #include "model/additive/predictor.hpp"
 #include "model/additive/sparse_q.hpp"
 #include "model/latent.hpp"
@@ -19,8 +20,12 @@ struct DensePrior {
   /// It is nothing if Q is not positive definite.
   static std::optional<DensePrior> at(const AdditivePredictor& predictor, const Vector& theta);
 
+  /// T or T' times some columns.
+  [[nodiscard]] Matrix unwhitened(const Matrix& columns, Op op) const;
+
   Matrix lower;
   Matrix unwhitening;
+  bool is_diagonal = true;
 };
 
 std::unique_ptr<LatentEvaluator> evaluate_dense(const AdditivePredictor& predictor, const Query& query,

@@ -22,6 +22,8 @@ struct FitMoments {
   /// It is the inverse of the average information, with zeros for an entry that is fixed or at a boundary. It is empty
   /// for a dense q.
   Matrix theta_covariance;
+  /// The slope of each fixed coefficient in each parameter of a likelihood that is coupled to them.
+  std::optional<Matrix> fixed_response;
   Vector theta_drift;  ///< It is 1 or -1 for an entry whose optimum is at a boundary, and otherwise 0.
 
   static void fields(auto& self, auto visit) {
@@ -32,6 +34,7 @@ struct FitMoments {
     visit("fixed_sds", self.fixed_sds);
     visit("fixed_dof", self.fixed_dof);
     visit("theta_covariance", self.theta_covariance);
+    visit("fixed_response", self.fixed_response);
     visit("theta_drift", self.theta_drift);
   }
 };

@@ -19,13 +19,22 @@ struct PlacedTerm {
   Part weights;
   Part slots;
   Part theta;
-  Index position;  ///< In the formula, where the fixed effects count as the first.
+  Index position;  ///< In the formulas, where each one's fixed effects count as its first term.
+  Index function = 0;
+  std::string prefix = {};  ///< What starts the names of its function, such as "scale:".
+
+  [[nodiscard]] std::string label() const { return prefix + term->label(); }
+  /// It is null for any other kind of term.
+  [[nodiscard]] const FixedTerm* fixed() const {
+    return term->kind() == Term::Kind::fixed ? static_cast<const FixedTerm*>(term.get()) : nullptr;
+  }
 
   const Term* operator->() const { return term.get(); }
 };
 
 /// f = A w for all the terms of a formula. The fixed effects come first, and then the others from the smallest to the
-/// largest, which is the order that the sparse posterior needs.
+/// largest, which is the order that the sparse posterior needs. The terms of any further latent functions follow, one
+/// function after another.
 class AdditivePredictor {
  public:
   AdditivePredictor(const Spec& spec, const Schema& schema, const Record& structure);
@@ -36,7 +45,14 @@ class AdditivePredictor {
   [[nodiscard]] std::vector<const PlacedTerm*> in_formula_order() const;
   [[nodiscard]] const FixedTerm& fixed() const { return static_cast<const FixedTerm&>(*terms_[0].term); }
   [[nodiscard]] Index size() const { return weights_.size(); }
-  [[nodiscard]] Index width() const { return slots_.size(); }
+  [[nodiscard]] Index width(Index function = 0) const { return functions_[function].slots.size(); }
+  [[nodiscard]] Index functions() const { return std::ssize(functions_); }
+  /// Whether the functions all have the same terms, as those of a softmax do.
+  [[nodiscard]] bool repeats_terms() const { return functions_[0].spec.is_categorical(); }
+  /// The fixed effects of each function.
+  [[nodiscard]] std::vector<const PlacedTerm*> fixed_terms() const;
+  /// For each column of `weights`, the reported coefficients of all those, before the target's scale.
+  [[nodiscard]] Matrix coefficients(const Matrix& weights) const;
   [[nodiscard]] bool has_gp() const;
   /// Weights are held as deviations from their prior mean. This gives the weights themselves.
   [[nodiscard]] Vector with_prior_mean(Vector deviations) const;
@@ -45,16 +61,26 @@ class AdditivePredictor {
   [[nodiscard]] ParameterBounds bounds() const;
 
   /// The labels of the formula's terms, each fixed one by itself.
-  [[nodiscard]] Strings labels() const;
+  [[nodiscard]] Strings labels(Index function) const;
   /// The weights of the result count from the predictor's first. With `only`, it has just the term of that label.
   [[nodiscard]] RowEntries entries(const Rows& rows, ConstSpan theta, Groups groups = Groups::fitted,
-                                   const std::optional<std::string>& only = {}) const;
+                                   const std::optional<std::string>& only = {}, Index function = 0) const;
 
  private:
+  struct Function {
+    std::string group;  ///< Its part of the structure. It is empty for the whole.
+    std::string prefix;
+    Spec spec;
+    Formula formula;
+    double log_unit;
+    Layout slots = {};
+  };
+  static std::vector<Function> functions_of(const Spec& spec, const Schema& schema);
+
+  std::vector<Function> functions_;
   std::vector<PlacedTerm> terms_;
   Layout weights_;
-  Layout slots_;
-  double log_unit_;
+
   bool is_prior_fixed_;
 };
 

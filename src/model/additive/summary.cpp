@@ -15,11 +15,13 @@ constexpr double kLargestUsefulError = 10;
 double unbounded(const Component& component) {
   if (component.kind == Component::Kind::correlation)
     return std::atanh(std::clamp(component.value, -1 + 1e-15, 1 - 1e-15));
+  if (component.kind == Component::Kind::power) return std::log((component.value - 1) / (2 - component.value));
   return std::log(component.value / (component.kind == Component::Kind::share ? 1 - component.value : 1));
 }
 
 double bounded(Component::Kind kind, double value) {
   if (kind == Component::Kind::correlation) return std::tanh(value);
+  if (kind == Component::Kind::power) return 1 + 1 / (1 + std::exp(-value));
   return kind == Component::Kind::share ? 1 / (1 + std::exp(-value)) : std::exp(value);
 }
 
@@ -29,13 +31,18 @@ std::vector<std::pair<Component, Index>> components_at(const Model& model, const
   const Vector own = model.latent_point({.theta = theta}).theta;
   std::vector<std::pair<Component, Index>> all;
   for (const PlacedTerm* each : as_additive(model)->predictor().in_formula_order()) {
-    for (Component& component :
-         each->term->components(each->theta.of(entries(own)), observation.warp().latent(0, 1).sd))
+    for (Component& component : each->term->components(each->theta.of(entries(own)),
+                                                       each->function == 0 ? observation.warp().latent(0, 1).sd : 1)) {
+      component.name.insert(0, each->prefix);
       all.emplace_back(std::move(component), each->term->groups());
+    }
   }
   for (const auto& [name, value] : observation.hyperparameters()) {
     if (name == "noise_variance") all.push_back({{"residual_sd", std::sqrt(value)}, 0});
-    if (name == "dispersion" || name == "dof") all.push_back({{name, value, Component::Kind::length}, 0});
+    if (name == "dispersion" || name == "dof" || name == "scale")
+      all.push_back({{name, value, Component::Kind::length}, 0});
+    if (name == "zero_probability") all.push_back({{name, value, Component::Kind::share}, 0});
+    if (name == "power") all.push_back({{name, value, Component::Kind::power}, 0});
   }
   return all;
 }
@@ -64,19 +71,20 @@ AdditiveSummary::AdditiveSummary(const Model& model, const Point& point, bool ha
       has_intervals_(has_intervals),
       target_(model.observation(point).warp().latent(0, 1)),
       weights_(as_additive(model)->weights(model.latent_point(point))),
-      moments_(moments ? std::move(*moments) : as_additive(model)->moments(model.latent_point(point))) {}
+      moments_(moments ? std::move(*moments) : as_additive(model)->moments(model.latent_point(point))),
+      fixed_(fixed_effects()) {}
 
 std::vector<TermEffects> AdditiveSummary::effects() const {
   std::vector<TermEffects> all;
   for (const PlacedTerm* each : predictor_.in_formula_order()) {
-    if (each->position == 0) continue;
-    const Matrix map = unit() * each->term->to_units();
+    if (each->fixed() != nullptr) continue;
+    const Matrix map = unit(*each) * each->term->to_units();
     const auto by_level = [&](const Vector& values) -> Matrix {
       return values.segment(each->weights.first, each->weights.size)
           .reshaped(map.rows(), each->weights.size / map.rows());
     };
     all.push_back({each, each->term->weight_labels(), map.lazyProduct(by_level(weights_)).transpose(),
-                   unit() * by_level(moments_.sds).transpose()});
+                   unit(*each) * by_level(moments_.sds).transpose()});
   }
   return all;
 }
@@ -88,25 +96,25 @@ std::vector<CoefficientSummary> AdditiveSummary::coefficients(bool levels) const
     const double reach = has_intervals_ ? sd * (std::isfinite(dof) ? student_quantile(dof, 0.975) : kNormal975) : kNaN;
     all.push_back({std::move(name), mean, sd, mean - reach, mean + reach, term, name_of(kind), dof});
   };
-  const FixedTerm& fixed = predictor_.fixed();
-  const Strings names = fixed.weight_labels().levels;
-  Vector means = unit() * fixed.coefficients(weights_.head(fixed.size()));
-  if (fixed.has_intercept()) means[0] += target_.mean;
-  for (Index j = 0; j < fixed.reported(); ++j)
-    add(names[j], means[j], unit() * moments_.fixed_sds[j], fixed.term_of(j), Term::Kind::fixed,
-        has_formula ? moments_.fixed_dof[j] : kInfinity);
+  for (const CoefficientSummary& each : fixed_.rows)
+    add(each.name, each.mean, each.sd, each.term, Term::Kind::fixed, has_formula ? each.dof : kInfinity);
   if (has_formula && !levels) return all;
-  for (Index j = fixed.reported(); j < fixed.size(); ++j)
-    add(names[j], means[j], unit() * moments_.sds[j], fixed.term_of(j), Term::Kind::smooth, kInfinity);
+  for (const PlacedTerm* each : predictor_.fixed_terms()) {
+    const FixedTerm& fixed = *each->fixed();
+    const Strings names = fixed.weight_labels().levels;
+    for (Index j = fixed.reported(), first = each->weights.first; j < fixed.size(); ++j)
+      add(each->prefix + names[j], unit(*each) * weights_[first + j], unit(*each) * moments_.sds[first + j],
+          each->prefix + fixed.term_of(j), Term::Kind::smooth, kInfinity);
+  }
   for (const auto& [placed, labels, mean, sd] : effects()) {
     for (Index level = 0; level < mean.rows(); ++level) {
       for (Index j = 0; j < mean.cols(); ++j) {
-        add(labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level], mean(level, j),
-            sd(level, j), placed->term->label(), placed->term->kind(), kInfinity);
+        add(placed->prefix + labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level],
+            mean(level, j), sd(level, j), placed->label(), placed->term->kind(), kInfinity);
       }
     }
   }
-  if (has_formula) return all;
+  if (has_formula || predictor_.repeats_terms() || likelihood_of(model_.spec()).is_coupled) return all;
   // They come in the order of a dense GLM's, in which fixed and random categories follow the columns.
   std::map<std::string, Index> places;
   for (const Design::Category& category : Design(model_.spec(), model_.schema()).categories) {
@@ -156,21 +164,31 @@ std::vector<VarianceComponent> AdditiveSummary::components() const {
 }
 
 std::vector<SmoothSummary> AdditiveSummary::smooths() const {
-  const FixedTerm& fixed = predictor_.fixed();
-  const Strings names = fixed.weight_labels().levels;
+  const std::vector<const PlacedTerm*> fixed_terms = predictor_.fixed_terms();
   std::vector<std::pair<Index, SmoothSummary>> found;
   Index next = 0;
   for (const PlacedTerm& term : predictor_.terms()) {
+    const FixedTerm& fixed = *fixed_terms[term.function]->fixed();
+    const Strings names = fixed.weight_labels().levels;
     for (const std::string& curve : term->curve_labels()) {
       double dof = moments_.curve_dof[next++];
       for (Index j = fixed.reported(); j < fixed.size(); ++j) dof += names[j].starts_with(curve + ".free") ? 1 : 0;
-      if (term->kind() == Term::Kind::smooth) found.push_back({term.position, {curve, dof}});
+      if (term->kind() == Term::Kind::smooth) found.push_back({term.position, {term.prefix + curve, dof}});
     }
   }
   std::ranges::stable_sort(found, {}, [](const auto& each) { return each.first; });
   std::vector<SmoothSummary> all;
   all.reserve(found.size());
   for (auto& each : found) all.push_back(std::move(each.second));
+  return all;
+}
+
+Strings AdditiveSummary::aliased() const {
+  Strings all;
+  for (const PlacedTerm* each : predictor_.fixed_terms()) {
+    if (predictor_.repeats_terms()) return each->fixed()->aliased();
+    for (const std::string& name : each->fixed()->aliased()) all.push_back(each->prefix + name);
+  }
   return all;
 }
 
@@ -182,7 +200,7 @@ Strings AdditiveSummary::rank_deficient() const {
   for (const PlacedTerm* each : predictor_.in_formula_order()) {
     const bool is_at_boundary = !as_vector(each->theta.of(entries(drift))).isZero(0);
     if (each->term->kind() == Term::Kind::random && each->term->to_units().rows() > 2 && is_at_boundary)
-      all.push_back(fmt::format("the covariance of {} is not of full rank", each->term->label()));
+      all.push_back(fmt::format("the covariance of {} is not of full rank", each->label()));
   }
   return all;
 }
@@ -190,12 +208,14 @@ Strings AdditiveSummary::rank_deficient() const {
 Strings AdditiveSummary::warnings() const {
   constexpr double kSeparatedShare = 0.04;  // It is the share of a wide prior's sd that the data have left.
   constexpr double kUnfittedShare = 0.999;  // Before the first iteration, q is still the prior.
-  const FixedTerm& fixed = predictor_.fixed();
-  const Strings names = fixed.weight_labels().levels;
   Strings separated;
-  for (Index j = 0; model_.observation({.theta = theta_}).kind().is_discrete() && j < fixed.size(); ++j) {
-    const double share = std::sqrt(moments_.variances[j]) / fixed.wide_sd(j);
-    if (share > kSeparatedShare && share < kUnfittedShare) separated.push_back(names[j]);
+  for (const PlacedTerm* each : predictor_.fixed_terms()) {
+    const FixedTerm& fixed = *each->fixed();
+    const Strings names = fixed.weight_labels().levels;
+    for (Index j = 0; likelihood_of(model_.spec()).is_discrete() && j < fixed.size(); ++j) {
+      const double share = std::sqrt(moments_.variances[each->weights.first + j]) / fixed.wide_sd(j);
+      if (share > kSeparatedShare && share < kUnfittedShare) separated.push_back(each->prefix + names[j]);
+    }
   }
   Strings singular;
   Strings unidentified;
@@ -209,9 +229,10 @@ Strings AdditiveSummary::warnings() const {
   }
   std::ranges::move(rank_deficient(), std::back_inserter(singular));
   Strings all;
-  if (const Strings aliased = fixed.aliased(); !aliased.empty())
+  if (const std::string shrunk = prior_warning(); !shrunk.empty()) all.push_back(shrunk);
+  if (const Strings left_out = aliased(); !left_out.empty())
     all.push_back(fmt::format(
-        "these columns are aliased, that is, combinations of earlier ones, and were left out: {}.", few_of(aliased)));
+        "these columns are aliased, that is, combinations of earlier ones, and were left out: {}.", few_of(left_out)));
   if (!separated.empty()) {
     all.push_back(
         fmt::format("the data are separated: some rows are predicted perfectly, so only the prior keeps these "
@@ -235,7 +256,7 @@ double AdditiveSummary::to_restricted_likelihood() const {
   double sum = 0;
   for (Index j = 0; j < fixed.size(); ++j) {
     if (fixed.wide_sd(j) == 0) return kNaN;
-    sum += std::log(unit() * fixed.wide_sd(j) / fixed.scale_of(j)) + kLogTwoPi / 2;
+    sum += std::log(target_.sd * fixed.wide_sd(j) / fixed.scale_of(j)) + kLogTwoPi / 2;
   }
   return sum;
 }

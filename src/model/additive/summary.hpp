@@ -50,14 +50,14 @@ class AdditiveSummary {
   /// The model is additive, and must outlast the summary. `moments` take the place of any that it has stored.
   AdditiveSummary(const Model& model, const Point& point, bool has_intervals, std::optional<FitMoments> moments = {});
 
-  [[nodiscard]] const FitMoments& moments() const { return moments_; }
-  [[nodiscard]] double unit() const { return target_.sd; }
+  /// That of the fixed effects. It has no columns if they are too many.
+  [[nodiscard]] const Matrix& fixed_covariance() const { return fixed_.covariance; }
   /// The fixed effects. With `levels`, or without a formula, every other weight follows them.
   [[nodiscard]] std::vector<CoefficientSummary> coefficients(bool levels) const;
   [[nodiscard]] std::vector<TermEffects> effects() const;
   [[nodiscard]] std::vector<VarianceComponent> components() const;
   [[nodiscard]] std::vector<SmoothSummary> smooths() const;
-  [[nodiscard]] Strings aliased() const { return predictor_.fixed().aliased(); }
+  [[nodiscard]] Strings aliased() const;
   /// They tell of aliased columns, separation, and singular or unidentified variances.
   [[nodiscard]] Strings warnings() const;
   /// The evidence plus this is the restricted log likelihood. It is NaN unless every fixed effect has a wide prior.
@@ -65,6 +65,17 @@ class AdditiveSummary {
 
  private:
   struct Linearized;
+  struct FixedEffects {
+    std::vector<CoefficientSummary> rows;  ///< They have no intervals yet.
+    Matrix covariance;
+  };
+
+  /// What turns a term's function into the data's own units.
+  [[nodiscard]] double unit(const PlacedTerm& term) const { return term.function == 0 ? target_.sd : 1; }
+  // These three are in fixed_effects.cpp.
+  [[nodiscard]] FixedEffects fixed_effects() const;
+  [[nodiscard]] FixedEffects with_likelihood(const FixedEffects& given) const;
+  [[nodiscard]] std::string prior_warning() const;
   [[nodiscard]] std::vector<Linearized> linearized() const;
   [[nodiscard]] Strings rank_deficient() const;
 
@@ -75,6 +86,7 @@ class AdditiveSummary {
   Warp::Moments target_;
   Vector weights_;
   FitMoments moments_;
+  FixedEffects fixed_;
 };
 
 }  // namespace lgm

@@ -60,7 +60,7 @@ struct PriorScales {
 /// A hyperparameter as users read it. Its kind gives the scale on which its interval is symmetric.
 struct Component {
   /// A roughness is the prior sd of a smooth's second derivative. Unlike an sd, it may well be zero.
-  enum class Kind { sd, roughness, length, correlation, share };
+  enum class Kind { sd, roughness, length, correlation, share, power };
   std::string name;
   double value;
   Kind kind = Kind::sd;

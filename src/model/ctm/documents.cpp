@@ -181,11 +181,11 @@ class Documents::Worker {
 };
 
 PointBank training_points(const Spec& spec) {
-  return {spec.ctm.points.value_or(40), spec.ctm.topics.value() - 1, spec.solver.seed};
+  return {spec.solver.points.value_or(40), spec.ctm.topics.value() - 1, spec.solver.seed};
 }
 
 PointBank inference_points(const Spec& spec) {
-  return {spec.ctm.points.value_or(std::max<Index>(128, 4 * spec.ctm.topics.value())), spec.ctm.topics.value() - 1,
+  return {spec.solver.points.value_or(std::max<Index>(128, 4 * spec.ctm.topics.value())), spec.ctm.topics.value() - 1,
           spec.solver.seed};
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/spec.hpp"
+#include "loss/points.hpp"
 #include "model/ctm/document_fit.hpp"
 #include "model/ctm/lda.hpp"
-#include "model/ctm/points.hpp"
 #include "model/pass.hpp"
 
 namespace lgm {

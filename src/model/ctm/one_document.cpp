@@ -4,7 +4,7 @@
 
 #include "core/linalg.hpp"
 #include "data/exchange.hpp"
-#include "model/ctm/points.hpp"
+#include "loss/points.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -56,7 +56,7 @@ Shard words_as_rows(Cluster& cluster, const Corpus& corpus) {
 OneDocument::OneDocument(TopicModel model, const Spec& spec)
     : model_(std::move(model)),
       prior_(model_.prior()),
-      points_(normal_points(spec.ctm.points.value_or(kDefaultPoints), model_.logits(), spec.solver.seed)) {}
+      points_(normal_points(spec.solver.points.value_or(kDefaultPoints), model_.logits(), spec.solver.seed)) {}
 
 Point OneDocument::start() const {
   return {CovarianceForm::full, Vector::Zero(model_.logits()), Matrix::Identity(model_.logits(), model_.logits()), {}};

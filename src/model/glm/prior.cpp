@@ -123,4 +123,39 @@ Matrix Prior::whitened(const Vector& sds, const Matrix& gradients) const {
   return sds.asDiagonal() * (is_correlated() ? inner_product(mixing_, gradients) : gradients);
 }
 
+bool has_default_prior(const Spec& spec) {
+  return !spec.has_formula() && spec.glm.prior_sd == GlmSpec().prior_sd && !spec.glm.learn_prior_sd &&
+         spec.glm.prior.empty() && spec.bounds_evidence() && spec.objective.covariance == CovarianceForm::full;
+}
+
+/// Under a flat prior on those weights, one Newton step would move the mean by (H - I_ordinary)^-1 m_ordinary.
+std::string shrinkage_warning(const Strings& names, const Vector& mean, const Vector& variances, Matrix hessian,
+                              const std::vector<bool>& is_ordinary) {
+  constexpr double kLargestHarmlessShift = 0.25;
+  constexpr double kAlmostFlat = 1e-6;
+  constexpr Index kMostNamed = 5;
+  Vector pull = Vector::Zero(mean.size());
+  for (Index j = 0; j < mean.size(); ++j) {
+    if (!is_ordinary[j]) continue;
+    hessian(j, j) -= 1 - kAlmostFlat;
+    pull[j] = mean[j];
+  }
+  const std::optional<Matrix> lower = cholesky(std::move(hessian));
+  if (!lower) return "";
+  const Vector shifts = solve_from_cholesky(*lower, pull).cwiseAbs().cwiseQuotient(variances.cwiseSqrt());
+  std::vector<Index> moved;
+  for (Index j = 0; j < mean.size(); ++j) {
+    if (is_ordinary[j] && shifts[j] > kLargestHarmlessShift) moved.push_back(j);
+  }
+  if (moved.empty()) return "";
+  std::ranges::stable_sort(moved, std::greater(), [&](Index j) { return shifts[j]; });
+  Strings parts;
+  for (const Index j : std::span(moved).first(std::min(std::ssize(moved), kMostNamed)))
+    parts.push_back(fmt::format("{} by {:.2g}", names[j], shifts[j]));
+  return fmt::format(
+      "the default prior moves {} coefficient{} by over a quarter of an sd: {}{}. For the estimates of other GLM "
+      "programs, give --prior-sd 100 or a --formula.",
+      moved.size(), moved.size() == 1 ? "" : "s", fmt::join(parts, ", "), parts.size() < moved.size() ? ", ..." : "");
+}
+
 }  // namespace lgm

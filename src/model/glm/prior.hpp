@@ -39,4 +39,12 @@ class Prior {
   Index group_count_ = 1;
 };
 
+/// Whether the user has left the prior of a posterior as it is without a formula.
+bool has_default_prior(const Spec& spec);
+
+/// Names the weights that their prior N(0, 1) moves far. `hessian` includes that prior, and `is_ordinary` says which
+/// weights have it. The result is empty if there are none.
+std::string shrinkage_warning(const Strings& names, const Vector& mean, const Vector& variances, Matrix hessian,
+                              const std::vector<bool>& is_ordinary);
+
 }  // namespace lgm

@@ -9,6 +9,7 @@ namespace lgm {
 namespace {
 
 constexpr double kMostCollapsedVariance = 100;
+constexpr double kMostSoftmaxVariance = 400;  // Beyond it, the quadrature takes a softmax for an argmax.
 constexpr double kSdOfLogLengthscales = 1;
 
 class Gp final : public Latent {
@@ -20,19 +21,21 @@ class Gp final : public Latent {
         ties_lengthscales_(structure.has("ties_lengthscales")) {}
 
   [[nodiscard]] std::string name() const override {
-    return fmt::format("GP with {} inducing inputs{}, kernel {}", size(),
+    return fmt::format("GP {}with {} inducing inputs{}, kernel {}",
+                       shape_.functions > 1 ? fmt::format("of {} functions ", shape_.functions) : "", shape_.inducing,
                        shape_.covers_inputs ? ", one at each distinct input" : "", spec_.gp.kernel);
   }
-  [[nodiscard]] Index size() const override { return shape_.inducing; }
+  [[nodiscard]] Index size() const override { return shape_.functions * shape_.inducing; }
   [[nodiscard]] bool has_conditional_variance() const override { return true; }
   [[nodiscard]] bool has_full_curvature(CovarianceForm /*form*/) const override { return true; }
 
   [[nodiscard]] ParameterBounds bounds(const Vector& theta) const override {
     ParameterBounds bounds;
-    bounds.append(1, -kInfinity, kInfinity, spec_.intercept && !spec_.is_fixed(Fixed::mean) ? std::sqrt(unit_) : 0);
+    bounds.append(1, -kInfinity, kInfinity,
+                  spec_.intercept && !spec_.is_fixed(Fixed::mean) && !spec_.is_categorical() ? std::sqrt(unit_) : 0);
     bounds.append(kernel_bounds(theta));
     const Vector resolution = shape_.kernel.resolution(shape_.kernel_part(theta), shape_.inputs);
-    const Vector scale = resolution.transpose().replicate(size(), 1).reshaped() *
+    const Vector scale = resolution.transpose().replicate(shape_.inducing, 1).reshaped() *
                          (spec_.is_fixed(Fixed::inducing) || shape_.covers_inputs ? 0 : 1);
     bounds.append(
         {Vector::Constant(scale.size(), -kInfinity), Vector::Constant(scale.size(), kInfinity), scale, scale.size()});
@@ -84,18 +87,20 @@ class Gp final : public Latent {
     if (before->inverse.size() == 0 || after->inverse.size() == 0)
       return {point.form, point.mean, point.cov_factor, theta};
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
-    const Vector weights = before->inverse.transpose() * point.mean;
+    const Matrix weights = times_each(before->inverse.transpose(), point.mean);
     const Matrix from = shape_.inducing_part(point.theta);
-    Vector values(size());
-    each_tile(size(), [&](Index first, Index count) {
+    Matrix values(weights.rows(), weights.cols());
+    each_tile(shape_.inducing, [&](Index first, Index count) {
       Gram<double> gram(shape_.kernel, shape_.kernel_part(point.theta), false);
       const Matrix& covariance = gram.forward(shape_.inducing_part(theta).middleRows(first, count), from);
-      multiply_vector(covariance.leftCols(size()), Op::plain, weights.data(), &values[first]);
+      for (Index k = 0; k < values.cols(); ++k)
+        multiply_vector(covariance.leftCols(shape_.inducing), Op::plain, &weights(0, k), &values(first, k));
     });
-    values.array() += before->jitter * variance(point.theta) * weights.array() +
-                      (shape_.mean_part(point.theta) - shape_.mean_part(theta));
+    Matrix shift = before->jitter * variance(point.theta) * weights;
+    shift.col(0).array() += shape_.mean_part(point.theta) - shape_.mean_part(theta);
+    values += shift;
     point.cov_factor *= std::sqrt(variance(point.theta) / variance(theta));
-    return {point.form, after->inverse * values, std::move(point.cov_factor), theta};
+    return {point.form, times_each(after->inverse, values.reshaped()).reshaped(), std::move(point.cov_factor), theta};
   }
 
   [[nodiscard]] std::unique_ptr<LatentEvaluator> adopt(const Query& query, const Vector& theta,
@@ -112,7 +117,7 @@ class Gp final : public Latent {
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override {
     const Warp::Moments mean = warp.latent(shape_.mean_part(point.theta), 1);
     std::vector<Hyperparameter> named = shape_.kernel.hyperparameters(shape_.kernel_part(point.theta), mean.sd);
-    named.insert(named.begin(), {"mean", mean.mean});
+    if (!spec_.is_categorical()) named.insert(named.begin(), {"mean", mean.mean});
     named.push_back({"jitter", jitter_at(point)});
     return named;
   }
@@ -131,7 +136,8 @@ class Gp final : public Latent {
   [[nodiscard]] Record describe(const Point& point) const override {
     Record record;
     record.set("jitter", jitter_at(point)).set("input", Labels{shape_.inputs.names(), "input"});
-    record.set_matrix("inducing_inputs", shape_.inputs.in_units(shape_.inducing_part(point.theta)), "weight", "input");
+    record.set_matrix("inducing_inputs", shape_.inputs.in_units(shape_.inducing_part(point.theta)),
+                      shape_.functions > 1 ? "inducing" : "weight", "input");
     return record;
   }
 
@@ -140,10 +146,11 @@ class Gp final : public Latent {
     ParameterBounds bounds = shape_.kernel.bounds(shape_.kernel_part(theta), unit_, shape_.is_exact);
     // Under `collapsed`, a binary GP's kernel variance could grow without bound, as conditional variance replaces the
     // link's own noise. Quadrature costs more as it grows, so it is capped.
-    const bool is_capped = spec_.objective.kind == Objective::collapsed &&
-                           likelihood_named(spec_.likelihood.name).support == Support::binary;
-    for (Index t = 0; is_capped && t < std::ssize(shape_.kernel.terms); ++t) {
-      if (!shape_.kernel.layout[t].most) bounds.upper[t] = std::log(kMostCollapsedVariance);
+    const bool is_capped =
+        spec_.objective.kind == Objective::collapsed && likelihood_of(spec_).support == Support::binary;
+    for (Index t = 0; (is_capped || spec_.is_categorical()) && t < std::ssize(shape_.kernel.terms); ++t) {
+      if (!shape_.kernel.layout[t].most)
+        bounds.upper[t] = std::log(is_capped ? kMostCollapsedVariance : kMostSoftmaxVariance);
     }
     if (spec_.is_fixed(Fixed::kernel)) bounds.scale.setZero();
     return bounds;
@@ -200,16 +207,19 @@ Vector gp_importance(const Spec& spec, const Schema& schema, const Record& struc
   const Index rows = std::min(sample.count(), std::clamp<Index>(affordable, 16, 512));
   Matrix x;
   shape.inputs.fill(sample.part(0, rows), x);
-  const Vector weights = factor_inducing(shape, point.theta).inverse.transpose() * point.mean;
+  // The functions of a softmax count alike, and otherwise only f counts.
+  const Index functions = spec.is_categorical() ? shape.functions : 1;
+  const Matrix weights =
+      times_each(factor_inducing(shape, point.theta).inverse.transpose(), point.mean).leftCols(functions);
   const Matrix z = shape.inducing_part(point.theta);
   Gram<double> gram(shape.kernel, shape.kernel_part(point.theta), false);
-  const auto mean_at = [&](const Matrix& at) -> Vector { return gram.forward(at, z).leftCols(z.rows()) * weights; };
-  const Vector mean = mean_at(x);
+  const auto mean_at = [&](const Matrix& at) { return product(gram.forward(at, z).leftCols(z.rows()), weights); };
+  const Matrix mean = mean_at(x);
   Vector importance(features);
   for (Index k = 0; const Inputs::Feature& feature : shape.inputs.features()) {
     Matrix swapped = x;
     swapped.middleCols(feature.first, feature.width) = x.middleCols(feature.first, feature.width).colwise().reverse();
-    importance[k++] = std::sqrt((mean_at(swapped) - mean).squaredNorm() / static_cast<double>(2 * rows));
+    importance[k++] = std::sqrt((mean_at(swapped) - mean).squaredNorm() / static_cast<double>(2 * rows * functions));
   }
   return importance;
 }

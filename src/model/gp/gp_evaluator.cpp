@@ -2,6 +2,7 @@
 
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
+#include "model/gp/block_panel.hpp"
 #include "model/gp/gp_panel.hpp"
 
 namespace lgm {
@@ -9,7 +10,7 @@ namespace lgm {
 namespace {
 
 /// a = a lower. The panels' kernel is the faster only while a strip of `a` fits the cache.
-void multiply_by_lower(Matrix& a, const Matrix& lower) {
+void multiply_by_lower(const MatrixRef& a, const Matrix& lower) {
   constexpr Index kLargestForPanels = 1024;
   if (a.cols() <= kLargestForPanels) return multiply_panel<double>(a, lower, Shape::lower, a);
   multiply_triangular(Side::right, lower, Triangle::lower, Op::plain, a);
@@ -47,9 +48,9 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Vector&
       transport_weight_(query.transport_weight),
       objective_(query.loss.objective) {
   const Index size = shape.inducing;
-  gradient_ = layout_.add(query.wants_q_gradient(), size);
-  curvature_ = layout_.add(query.wants_q_gradient(), triangle_size(size));
-  mean_curvature_ = layout_.add(query.with_mean_curvature, triangle_size(size));
+  gradient_ = layout_.add(query.wants_q_gradient(), shape.functions * size);
+  curvature_ = layout_.add(query.wants_q_gradient(), shape.functions * triangle_size(size));
+  mean_curvature_ = layout_.add(query.with_mean_curvature, shape.functions * triangle_size(size));
   const bool collapses = objective_ == Objective::collapsed || objective_ == Objective::joint;
   conditional_gap_ = layout_.add(query.wants_theta_gradient() && collapses, triangle_size(size));
   theta_ = layout_.add(query.wants_theta_gradient(), shape.theta_size());
@@ -60,20 +61,23 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Point& 
     : GpEvaluator(shape, query, point.theta) {
   factor_ = std::move(factor);
   const Index size = shape.inducing;
-  operands_ = {transposed(factor_->inverse), point.mean, factor_->inverse.transpose() * point.mean};
+  operands_ = {transposed(factor_->inverse), point.mean,
+               times_each(factor_->inverse.transpose(), point.mean).reshaped()};
   Matrix widened;
   if (point.form == CovarianceForm::point) widened = Matrix::Zero(size, size);
   if (point.form == CovarianceForm::diagonal) widened = point.cov_factor.col(0).asDiagonal();
   const Matrix& cov_factor = point.form == CovarianceForm::full ? point.cov_factor : widened;
   // The slack of a fold would swamp the variance that a fit without noise leaves.
-  is_folded_ = query.output == Output::total_variance && !shape.is_exact && fold(cov_factor);
+  is_folded_ = query.output == Output::total_variance && !shape.is_exact && shape.functions == 1 && fold(cov_factor);
   if (is_folded_) return;
-  if (!query.wants_theta_gradient() || objective_ == Objective::joint) operands_.cov_factor = upper_factor(cov_factor);
+  if (!query.wants_theta_gradient() || objective_ == Objective::joint)
+    operands_.cov_factor = with_blocks_changed(cov_factor, upper_factor);
   if (!query.wants_theta_gradient()) return;
-  excess_ = outer_square(cov_factor);
-  excess_.diagonal().array() -= 1;
+  excess_ = shape.functions > 1 ? point.covariance() : outer_square(cov_factor);
+  for (Index k = 0; k < shape.functions; ++k) block_of(excess_, k).diagonal().array() -= 1;
   operands_.excess_inverse = in_tiles(excess_);
-  multiply_by_lower(operands_.excess_inverse, factor_->inverse);
+  for (Index k = 0; k < shape.functions; ++k)
+    multiply_by_lower(block_of(operands_.excess_inverse, k), factor_->inverse);
   if (conditional_gap_) operands_.inverse = factor_->inverse;
 }
 
@@ -108,8 +112,22 @@ bool GpEvaluator::fold(const Matrix& cov_factor) {
 
 std::unique_ptr<Panel> GpEvaluator::make_panel() const {
   if (objective_ == Objective::joint) return make_joint_panel(*this);
+  if (shape_.functions > 1 && single_) return std::make_unique<BlockPanel<float>>(*this, *single_);
+  if (shape_.functions > 1) return std::make_unique<BlockPanel<double>>(*this, operands_);
   if (single_) return std::make_unique<GpPanel<float>>(*this, *single_);
   return std::make_unique<GpPanel<double>>(*this, operands_);
+}
+
+/// Several functions are laid end to end.
+template <class Real>
+Marginals GpEvaluator::marginals_at(const GpOperands<Real>& operands, const Matrix& inputs) const {
+  Marginals out;
+  if (shape_.functions == 1) {
+    GpPanel<Real>(*this, operands).forward(inputs, out);
+    return out;
+  }
+  BlockPanel<Real>(*this, operands).forward(inputs, out.several);
+  return {out.several.means.reshaped(), out.several.covariances.reshaped(), Vector::Zero(out.several.means.size())};
 }
 
 /// Measures the error of single precision at points near the last inducing inputs, where the variances cancel most.
@@ -120,12 +138,10 @@ bool GpEvaluator::try_single(double resolution) {
   GpOperands<float> rounded = rounded_operands();
   const Vector aside = 0.1 * shape_.kernel.resolution(shape_.kernel_part(theta_at_), shape_.inputs);
   const Matrix probes = inducing_.bottomRows(std::min(kProbes, shape_.inducing)).rowwise() + aside.transpose();
-  Marginals exact;
-  Marginals found;
-  GpPanel<double>(*this, operands_).forward(probes, exact);
-  GpPanel<float>(*this, rounded).forward(probes, found);
+  const Marginals exact = marginals_at(operands_, probes);
+  const Marginals found = marginals_at(rounded, probes);
   // Variance that is integrated inside the logarithm smooths the likelihood, so larger errors are harmless.
-  Eigen::ArrayXd scale = Eigen::ArrayXd::Constant(probes.rows(), resolution);
+  Eigen::ArrayXd scale = Eigen::ArrayXd::Constant(exact.mean.size(), resolution);
   if (objective_ != Objective::elbo) scale += exact.conditional.array();
   if (is_predictive(objective_)) scale += exact.variance.array();
   const Vector error = (found.variance - exact.variance).cwiseAbs() +
@@ -141,18 +157,25 @@ void GpEvaluator::finish(ConstSpan totals, Evaluation& out) const {
   const Index size = shape_.inducing;
   out.rounding = 10 * single_error_ * std::sqrt(out.rows);
   out.gradient = as_vector(gradient_.of(totals));
-  out.curvature = Curvature::from_dense(unpack_triangle(curvature_.of(totals), size));
+  const auto unpacked = [&](Part part) {
+    if (shape_.functions == 1) return Curvature::from_dense(unpack_triangle(part.of(totals), size));
+    Matrix blocks(size, shape_.functions * size);
+    for (Index k = 0; k < shape_.functions; ++k)
+      block_of(blocks, k) = unpack_triangle(part.of(totals).subspan(k * triangle_size(size)), size);
+    return Curvature::from_dense(std::move(blocks));
+  };
+  out.curvature = unpacked(curvature_);
   // A row's variance is rounded relative to k(x, x) = |a|^2, which shows in the loss where there is almost no noise.
   constexpr double kVarianceRounding = 1e-15;
   if (shape_.covers_inputs) out.rounding += kVarianceRounding * std::abs(out.curvature.trace());
-  if (mean_curvature_) out.mean_curvature = Curvature::from_dense(unpack_triangle(mean_curvature_.of(totals), size));
+  if (mean_curvature_) out.mean_curvature = unpacked(mean_curvature_);
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));
   add_inducing_gradient(inducing_covariance_gradient(totals, out), out);
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
-/// Under transport, m = L^-1 u moves with L, which adds (the gradient in m) m' to that.
+/// Under transport, m = L^-1 u moves with L, which adds (the gradient in m) m' to that. C is a sum over the functions.
 Matrix GpEvaluator::inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const {
   const Index size = shape_.inducing;
   const Vector& mean = operands_.mean;
@@ -160,13 +183,18 @@ Matrix GpEvaluator::inducing_covariance_gradient(ConstSpan totals, const Evaluat
   Matrix gradient = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix(size, size);
   each_tile(size, size <= 512 ? 64 : tile_width(size), [&](Index j, Index width) {
     auto strip = gradient.block(j, j, size - j, width);
-    multiply(excess_.bottomRows(size - j), Op::plain, at.curvature.dense().middleCols(j, width), Op::plain, strip,
-             conditional_gap_ ? 1 : 0);
-    for (Index k = 0; k < width; ++k) {
-      const double transported = transport_weight_ > 0 ? mean[j + k] : 0;
-      strip.col(k) =
-          -(strip.col(k) + at.gradient[j + k] * mean.tail(size - j) + transported * d_mean.tail(size - j)) / 2;
+    for (Index function = 0; function < shape_.functions; ++function) {
+      const Index first = function * size + j;
+      multiply(block_of(excess_, function).bottomRows(size - j), Op::plain,
+               at.curvature.dense().middleCols(first, width), Op::plain, strip,
+               conditional_gap_ || function > 0 ? 1 : 0);
+      for (Index k = 0; k < width; ++k) {
+        const double transported = transport_weight_ > 0 ? mean[first + k] : 0;
+        strip.col(k) = strip.col(k) + at.gradient[first + k] * mean.segment(first, size - j) +
+                       transported * d_mean.segment(first, size - j);
+      }
     }
+    strip /= -2;
   });
   mirror_lower(gradient);
   multiply_by_lower(gradient, factor_->inverse);
@@ -181,9 +209,11 @@ void GpEvaluator::add_inducing_gradient(const Matrix& d_covariance, Evaluation& 
   const Index size = shape_.inducing;
   const Index width = tile_width(size);
   const ConstSpan parameters = shape_.kernel_part(theta_at_);
-  Vector d_values;
-  if (transport_weight_ > 0) d_values = operands_.to_features * (at.gradient + transport_weight_ * operands_.mean);
-  shape_.mean_part(at.theta_gradient) -= d_values.sum();
+  Matrix d_values(0, 1);
+  if (transport_weight_ > 0)
+    d_values = times_each(operands_.to_features, at.gradient + transport_weight_ * operands_.mean);
+  shape_.mean_part(at.theta_gradient) -= d_values.col(0).sum();
+  const Eigen::Map<const Matrix> kernel_weights(operands_.kernel_weights.data(), size, shape_.functions);
 
   Matrix by_tile = Matrix::Zero(shape_.kernel.size, (size + width - 1) / width);
   each_tile(size, width, [&](Index first, Index count) {
@@ -194,7 +224,7 @@ void GpEvaluator::add_inducing_gradient(const Matrix& d_covariance, Evaluation& 
     if (transport_weight_ > 0) {
       Vector column;
       const auto d_column = [&](Index j) {
-        return j < count ? (column = operands_.kernel_weights * (d_values[first + j] / 2)).data() : zeros.data();
+        return j < count ? (column = kernel_weights * (d_values.row(first + j).transpose() / 2)).data() : zeros.data();
       };
       std::vector<double> unused(shape_.kernel.size);
       Gram<double>(gram).backward(d_column, unused, d_z);

@@ -14,7 +14,8 @@ struct GpShape {
         inducing(structure.integer("inducing")),
         jitter(structure.has("jitter") ? structure.number("jitter") : spec.gp.jitter),
         covers_inputs(structure.has("covers_inputs")),
-        is_exact(structure.has("is_exact")) {}
+        is_exact(structure.has("is_exact")),
+        functions(function_count(spec, schema)) {}
 
   [[nodiscard]] Index theta_size() const { return layout.size(); }
   /// The constant mean of f.
@@ -39,6 +40,8 @@ struct GpShape {
   double jitter;
   bool covers_inputs;  ///< Whether the inducing inputs are all the distinct inputs, and so stay fixed.
   bool is_exact;       ///< Whether, besides, ExactGp gives the objective under which theta is learned.
+  /// Several functions share the kernel and the inducing inputs. Each has a block of q, and only the first a mean.
+  Index functions;
   Layout layout;
   Part mean_block = layout.add(true, 1);
   Part kernel_block = layout.add(true, kernel.size);
@@ -53,7 +56,16 @@ struct InducingFactor {
 };
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta);
 
-/// The matrices by which a panel multiplies its kernel matrix. InducingFactor defines L, and GpEvaluator U.
+/// A square matrix times each function's part of a vector, as columns.
+template <class Square>
+Matrix times_each(const Square& square, const Vector& parts) {
+  Matrix out(square.rows(), parts.size() / square.rows());
+  for (Index k = 0; k < out.cols(); ++k) out.col(k).noalias() = square * parts.segment(k * out.rows(), out.rows());
+  return out;
+}
+
+/// The matrices by which a panel multiplies its kernel matrix. InducingFactor defines L, and GpEvaluator U. With
+/// several functions, all but the first and the last have a block for each.
 template <class Real>
 struct GpOperands {
   MatrixOf<Real> to_features;  ///< L^-T, or L^-T U if the pass is folded.
@@ -94,9 +106,13 @@ class GpEvaluator final : public LatentEvaluator {
  private:
   template <class Real>
   friend class GpPanel;
+  template <class Real>
+  friend class BlockPanel;
   friend class JointPanel;
   GpEvaluator(const GpShape& shape, const Query& query, const Vector& theta);
   bool fold(const Matrix& cov_factor);
+  template <class Real>
+  [[nodiscard]] Marginals marginals_at(const GpOperands<Real>& operands, const Matrix& inputs) const;
   [[nodiscard]] GpOperands<float> rounded_operands() const;
   [[nodiscard]] Matrix inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const;
   void add_inducing_gradient(const Matrix& d_covariance, Evaluation& at) const;

@@ -33,15 +33,16 @@ DistinctRows::DistinctRows(const Matrix& x) : of_row(x.rows()) {
 Index gp_sample_rows(const Spec& spec) { return std::max<Index>(4096, 16 * spec.gp.inducing); }
 
 bool has_exact_evidence(const Spec& spec) {
-  return likelihood_named(spec.likelihood.name).is_gaussian() && spec.likelihood.transform != Transform::asinh;
+  return likelihood_of(spec).is_gaussian() && spec.likelihood.transform != Transform::asinh;
 }
 
 /// A sample in which no input occurs only once has probably missed none (Good 1953).
 InducingPlan::InducingPlan(const Spec& spec, const Matrix& sample) : spec_(spec), sample_(sample), distinct_(sample) {
   const Index by_default = has_exact_evidence(spec) && sees_all_rows() ? kMostCoveredInClosedForm : kMostCoveredInputs;
-  covers_inputs_ = spec.gp.inducing_init == "kmeans" && !spec.solver.certifiable &&
-                   std::ssize(distinct_.firsts) <= (spec.gp.picks_inducing ? by_default : spec.gp.inducing) &&
-                   (sees_all_rows() || distinct_.seen_once == 0);
+  covers_inputs_ =
+      spec.gp.inducing_init == "kmeans" && !spec.solver.certifiable &&
+      std::ssize(distinct_.firsts) <= (spec.gp.picks_inducing && !spec.has_blocks() ? by_default : spec.gp.inducing) &&
+      (sees_all_rows() || distinct_.seen_once == 0);
 }
 
 Index InducingPlan::count() const {

@@ -1,7 +1,9 @@
 #include "model/gp/set_up.hpp"
 
+#include <set>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "data/formula_columns.hpp"
 #include "model/gp/gp_evaluator.hpp"
 #include "model/gp/inducing.hpp"
 
@@ -26,7 +28,8 @@ double least_jitter(const Spec& spec, bool is_exact, Index inducing) {
 Record gp_structure(const Spec& spec, const InducingPlan& plan, Index inducing) {
   Record structure;
   structure.set("inducing", inducing);
-  if (plan.sees_all_rows() && likelihood_named(spec.likelihood.name).support == Support::binary)
+  if (plan.sees_all_rows() &&
+      (likelihood_of(spec).support == Support::binary || likelihood_of(spec).support == Support::classes))
     structure.set("ties_lengthscales", Index{1});
   if (!plan.covers_inputs()) return structure;
   const bool is_exact = plan.sees_all_rows() && has_exact_evidence(spec);
@@ -66,7 +69,28 @@ Point carried_over(const Point& point, const Whitening& before, const Whitening&
   return {CovarianceForm::diagonal, map * point.mean, Vector::Constant(map.rows(), kNarrowSd), after.theta};
 }
 
+/// A further function shares f's kernel, so its formula can only name the same columns.
+void require_shared_features(const Spec& spec, const Inputs& inputs) {
+  std::set<std::string> features;
+  for (const Inputs::Feature& feature : inputs.features()) features.insert(feature.column->name);
+  each_further_formula(spec, [&](const std::string& /*name*/, const Formula& further) {
+    std::set<std::string> named;
+    further.each_variable([&](const Variable& variable) { named.insert(variable.value.label()); });
+    if (!further.has(TermCall::Kind::group) && (further.has_dot ? named.empty() : named == features)) return;
+    refuse_option("formula",
+                  "under --model gp adds a GP with the same features and kernel, so write '~ .'.\nFor other terms, use "
+                  "a GLM with --formula.");
+  });
+}
+
 }  // namespace
+
+Point narrow_q(Index inducing, Index functions, const Vector& theta) {
+  if (functions == 1)
+    return {CovarianceForm::diagonal, Vector::Zero(inducing), Vector::Constant(inducing, kNarrowSd), theta};
+  return {CovarianceForm::full, Vector::Zero(functions * inducing),
+          kNarrowSd * Matrix::Identity(inducing, inducing).replicate(1, functions), theta};
+}
 
 Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample) {
   const Matrix x = inputs_of(Inputs(schema), sample);
@@ -76,6 +100,7 @@ Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sampl
 Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation) {
   const Inputs inputs(schema);
   if (!spec.gp.shares_features) Kernel(spec.gp.kernel, inputs).require_all_used(inputs);
+  require_shared_features(spec, inputs);
   const Matrix x = inputs_of(inputs, sample);
   const InducingPlan plan(spec, x);
   const Matrix z = plan.choose(inputs);
@@ -91,7 +116,7 @@ Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, cons
   theta.segment(shape.kernel_block.first, shape.kernel_block.size) =
       shape.kernel.start(spec, variance_of_z(spec, schema), x, observation.targets(sample));
   shape.inducing_part(theta) = z;
-  setup.start = {CovarianceForm::diagonal, Vector::Zero(z.rows()), Vector::Constant(z.rows(), kNarrowSd), theta};
+  setup.start = narrow_q(z.rows(), shape.functions, theta);
   return setup;
 }
 
@@ -124,7 +149,13 @@ Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const
     after.features(x, &left_after);
     if (left_after > kClearlyLess * left_before) return kept;
   }
-  fresh.start = carried_over(earlier.start, before, after);
+  fresh.start = shape.functions == 1 ? carried_over(earlier.start, before, after)
+                                     : narrow_q(z.rows(), shape.functions, after.theta);
+  for (Index k = 0; shape.functions > 1 && k < shape.functions; ++k) {
+    const Point block = carried_over(earlier.start.block(k), before, after).in_form(CovarianceForm::full);
+    fresh.start.mean.segment(k * z.rows(), z.rows()) = block.mean;
+    block_of(fresh.start.cov_factor, k) = block.cov_factor;
+  }
   return fresh;
 }
 

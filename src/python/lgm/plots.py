@@ -149,7 +149,7 @@ def calibration(predictions: Predictions) -> Figure:
     axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
     axes.plot(table["predicted"], table["observed"], "o-", markersize=4)
     if predictions.is_of_classes:
-        axes.set(xlabel="predicted probability", ylabel="share of positive rows")
+        axes.set(xlabel="predicted probability", ylabel="share of rows that have the class")
     else:
         axes.set(xlabel="level of the predicted quantile", ylabel="share of rows below it")
     return figure

@@ -40,10 +40,14 @@ class Predictions:
     def calibration(self, points: int = 20) -> pd.DataFrame:
         """`predicted` against `observed`, which agree for a calibrated model.
 
-        For two classes: the mean probability and the share of positives, in bins of equal size. Otherwise: a level,
-        and the share of rows below their quantile of that level. A count is spread evenly over its step of the cdf.
+        For two classes: the mean probability and the share of positives, in bins of equal size. For more: the same of
+        each row's likeliest class. Otherwise: a level, and the share of rows below their quantile of that level. A
+        count or a censored value is spread evenly over its step of the cdf.
         """
         rows = self.scored
+        if "likeliest" in rows:
+            surest = rows.filter(regex="^p_").select_dtypes("number").max(axis=1)
+            rows = pd.DataFrame({"mean": surest, "observed": rows["likeliest"] == rows["observed"]})
         if self.is_of_classes:
             bins = (rows["mean"].rank(method="min") - 1) * points // len(rows)
             means = rows.groupby(bins)[["mean", "observed"]].mean()
@@ -56,6 +60,8 @@ class Predictions:
     def residuals(self) -> pd.DataFrame:
         """The predictive `mean`, and `residual` = (observed - mean) / sd, for the rows where those exist."""
         rows = self.scored
+        if "mean" not in rows:
+            return pd.DataFrame({"mean": [], "residual": []})
         table = pd.DataFrame({"mean": rows["mean"], "residual": (rows["observed"] - rows["mean"]) / rows["sd"]})
         return table[np.isfinite(table).all(axis=1) & np.isfinite(rows["sd"])]
 
@@ -64,11 +70,11 @@ def _read_csv(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_csv(path)
         # An id comes before the first column that lgm computes, and stays text even if it is 007 or NA.
-        if table.columns[1:2].isin(["mean", "tokens"]).any():
+        if table.columns[1:2].isin(["mean", "likeliest", "tokens"]).any():
             table[table.columns[0]] = pd.read_csv(path, usecols=[0], dtype=str, keep_default_na=False).iloc[:, 0]
     except (OSError, ValueError) as error:
         raise FileError(f"cannot read {path}: {error}") from error
-    if "latent_sd" not in table and "tokens" not in table:
+    if table.columns.intersection(["latent_sd", "likeliest", "tokens"]).empty:
         raise FileError(f"{path}:1: there is no column 'latent_sd', so this is not a file as `lgm predict` wrote it.")
     for name in table.columns.intersection(["mean", "sd", "observed", "log_density", "cdf", "cdf_below"]):
         faulty = table.index[pd.to_numeric(table[name], errors="coerce").isna() & table[name].notna()]

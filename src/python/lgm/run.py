@@ -123,6 +123,8 @@ class Run:
     def covariance(self) -> pd.DataFrame:
         """Of a GLM's coefficients."""
         group = self._group("coefficients")
+        if "covariance" not in group and self.attrs["format_version"] > 2 and "variance_components" in self._groups:
+            raise AttributeError(f"{self.path} has no covariance of its groups' effects. Train with --formula.")
         if "covariance" not in group and "q/precision" in self._groups:
             if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or "factor_starts" in self._groups["q/precision"]:
                 raise AttributeError(f"{self.path} has too many weights for a dense covariance. Use `precision`.")
@@ -237,6 +239,11 @@ class Run:
             return _draws("logits", chosen["mean"], _root(chosen["covariance"].to_numpy()), count, random)
         if self.model == "ctm":
             return _draws("logits", self.q["logit_mean"], _root(self.q["logit_covariance"].to_numpy()), count, random)
+        if "inducing" in self.q.dims:
+            # Each latent function has a block of q.
+            factors = np.split(self.q["factor"].to_numpy(), self.q.sizes["weight"] // self.q.sizes["inducing"], axis=1)
+            mean = xr.DataArray(self.q["mean"].to_numpy().reshape(len(factors), -1), dims=("function", "inducing"))
+            return _draws("weights", mean, np.stack(factors), count, random)
         spread = self.q["factor"] if "factor" in self.q else self.q["variance"]
         return _draws("weights", self.q["mean"], spread.to_numpy(), count, random)
 

@@ -19,7 +19,7 @@ for option in ("train", "test", "target", "features"):
     parser.add_argument(f"--{option}")
 for option, default in {"inducing": 256, "batch": 1024, "lr": 0.03, "natural-lr": 0.1, "budget": 0.0}.items():
     parser.add_argument(f"--{option}", type=type(default), default=default)
-parser.add_argument("--likelihood", default="gaussian", choices=["gaussian", "probit"])
+parser.add_argument("--likelihood", default="gaussian", choices=["gaussian", "probit", "softmax"])
 parser.add_argument("--dtype", default="float32")
 parser.add_argument("--xla", action="store_true")
 args = parser.parse_args()
@@ -34,11 +34,14 @@ compiled = tf.function(jit_compile=args.xla)
 train, test = pd.read_csv(args.train), pd.read_csv(args.test)
 names = args.features.split(",") if args.features else [name for name in train if name != args.target]
 is_gaussian = args.likelihood == "gaussian"
+classes = sorted(set(train[args.target])) if args.likelihood == "softmax" else []
+for table in (train, test) if classes else ():
+    table[args.target] = table[args.target].map(classes.index)
 centre, scale = (train[args.target].mean(), train[args.target].std()) if is_gaussian else (0, 1)
 (x, y), (x_test, y_test) = (
     (
         ((table[names] - train[names].mean()) / train[names].std()).to_numpy(args.dtype),
-        ((table[[args.target]] - centre) / scale).to_numpy(args.dtype),
+        ((table[[args.target]] - centre) / scale).to_numpy("int32" if classes else args.dtype),
     )
     for table in (train, test)
 )
@@ -58,6 +61,9 @@ def parts() -> dict[str, Any]:
 
 
 def svgp() -> Any:
+    if classes:
+        softmax = gpflow.likelihoods.Softmax(len(classes))
+        return gpflow.models.SVGP(likelihood=softmax, num_latent_gps=len(classes), num_data=len(x), **parts())
     likelihood = gpflow.likelihoods.Gaussian(0.7) if is_gaussian else gpflow.likelihoods.Bernoulli()
     return gpflow.models.SVGP(likelihood=likelihood, num_data=len(x), **parts())
 

@@ -15,7 +15,7 @@ constexpr Index kMostWideColumns = 3000;
 /// The sd of a wide prior, for a standardised column. On the scale of a link, 100 is as good as flat. A wider one would
 /// let a separated coefficient's variance grow until the quadrature is slow.
 double wide_prior_sd(const Spec& spec, const Schema& schema) {
-  if (likelihood_named(spec.likelihood.name).support != Support::real) return 100;
+  if (likelihood_of(spec).support != Support::real) return 100;
   const Column& target = schema.target();
   return 1e4 * std::max(std::sqrt(variance_of_z(spec, schema)), std::abs(target.mean - target.centre) / target.scale);
 }

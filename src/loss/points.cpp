@@ -1,4 +1,4 @@
-#include "model/ctm/points.hpp"
+#include "loss/points.hpp"
 
 #include <boost/random/sobol.hpp>
 
