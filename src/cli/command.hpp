@@ -23,6 +23,7 @@ Command select_command();
 Command resume_command();
 Command predict_command();
 Command evaluate_command();
+Command effects_command();
 Command certify_command();
 Command inspect_command();
 Command convert_command();

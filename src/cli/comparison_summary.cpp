@@ -11,6 +11,12 @@ namespace {
 
 std::string describe_criterion(const Comparison& comparison) {
   if (comparison.criterion == Criterion::evidence) return "Minus the evidence lower bound, for each row";
+  if (comparison.criterion == Criterion::loo) return "Bayes risk with each row left out";
+  if (!comparison.fold_column.empty()) {
+    return fmt::format("Bayes risk on {} of {} folds, {} {}", comparison.criterion == Criterion::cv ? "each" : "one",
+                       comparison.folds, comparison.folds_in_order ? "forward in" : "of whole groups of",
+                       printable(comparison.fold_column));
+  }
   const char* unit = reads_corpus(comparison.candidates[0].spec) ? "documents" : "rows";
   if (comparison.criterion == Criterion::cv)
     return fmt::format("Bayes risk by {}-fold cross-validation", comparison.folds);

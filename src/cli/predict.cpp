@@ -5,12 +5,14 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/summary.hpp"
+#include "core/error.hpp"
 
 namespace lgm::cli {
 namespace {
 
 ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
   const auto model = load_model(context, arguments);
+  if (!arguments.has("data")) refuse_option("data", "is required.");
   services::PredictOptions options{.id = arguments.read("id", &Value::text)};
   for (const std::string& word : arguments.read("quantiles", &Value::list).value_or(Strings()))
     options.quantiles.push_back(Value("quantiles", {word}, "a level of --quantiles").number(0, 1));
@@ -20,6 +22,10 @@ ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
   if (arguments.has("precision")) options.precision = arguments["precision"].choice<Precision>();
   if (arguments.has("groups")) options.groups = arguments["groups"].choice<Groups>();
   options.by_term = arguments.has("terms");
+  options.interval = arguments.read("interval", &Value::within, 0.01, 0.999999);
+  options.draws = arguments.read("draws", &Value::whole, 1, 1'000'000).value_or(0);
+  options.seed = arguments.read("seed", &Value::whole, 0, Index{1} << 53);
+  options.covariance = arguments.has("latent-covariance");
   const std::string& out = arguments["out"].text();
   const services::PredictionStream written = services::predict_to_file(
       context, *model, data_of(arguments), options, {out, arguments.paths_to_read(), arguments.has("raw-ids")});
@@ -50,6 +56,11 @@ Command predict_command() {
                     {"out", "FILE", "a .csv or .h5 file, which is replaced"},
                     {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
                     {"survival-at", "TIMES", "comma-separated: add the probability that the target exceeds each"},
+                    {"interval", "P", "add an interval of this probability for the mean response"},
+                    {"draws", "N", "add joint draws of the latent function and of the target, to a .h5 file"},
+                    {"seed", "N", "for --draws (that of the run)"},
+                    {"latent-covariance", "",
+                     "add the latent function's covariance between at most 5,000 rows, to a .h5 file"},
                     {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
                     {"groups", "WHICH",
                      "under --formula: fitted (default), new to average over the groups, or zero for no group effect",

@@ -137,7 +137,7 @@ void print_topics(const services::ModelSummary& model, const std::string& corpus
 
 std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments) {
   auto model = services::FittedModel::load(context.cluster, arguments["run"].text());
-  std::ignore = arguments["data"];
+
   if (context.cluster.is_root() && !model->provenance().warning.empty()) print_warning(model->provenance().warning);
   return model;
 }

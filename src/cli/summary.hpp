@@ -6,7 +6,7 @@
 
 namespace lgm::cli {
 
-/// Collective. Reads a model that is about to be used on --data, and warns if it is not one to rely on.
+/// Collective. Reads a model that is about to be used, and warns if it is not one to rely on.
 std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments);
 
 /// Shows a run, for people or as JSON.

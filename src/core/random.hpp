@@ -21,7 +21,11 @@ enum class Purpose : std::uint64_t {
   prior_rows,
   folds,
   starts,
-  hops
+  hops,
+  weight_draws,
+  anchor_draws,
+  row_draws,
+  swaps
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

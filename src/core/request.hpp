@@ -79,7 +79,9 @@ struct Evaluation {
   Vector theta_gradient;     ///< d loss / d theta at a fixed whitened q.
   Risks risks;
   double squared_error = kNaN;  ///< That of the predictive mean, for each row.
-  double hits = kNaN;   ///< The share of rows whose label is the likelier one, or whose target is in its 90% interval.
+  double hits = kNaN;  ///< The share of rows whose label is the likelier one, or whose target is in its 90% interval.
+  double calibrated_hits = kNaN;  ///< The same where each count is spread over its step of the cdf.
+  double auc = kNaN;
   double rounding = 0;  ///< About how far single precision has moved the loss.
 
   [[nodiscard]] bool is_finite() const {

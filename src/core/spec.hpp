@@ -186,6 +186,11 @@ struct Spec {
   /// The members that name the files, other than data and runs, from which a fit starts.
   [[nodiscard]] std::vector<std::string*> model_file_members();
   [[nodiscard]] Strings model_files() const;
+  /// Whether the two need the same columns of the data, in the same form.
+  [[nodiscard]] bool reads_like(const Spec& other) const {
+    return model == other.model && glm.formula == other.glm.formula && data.features == other.data.features &&
+           likelihood.transform == other.likelihood.transform;
+  }
   /// Copies what a resume may change, and the target's name.
   void take_inputs(const Spec& other);
   bool operator==(const Spec&) const = default;

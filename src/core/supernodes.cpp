@@ -115,4 +115,17 @@ double Supernodes::inverse_quadratic(Indices indices, ConstSpan entries, Vector&
   return sum;
 }
 
+Matrix Supernodes::colored(Matrix normals) const {
+  for (Index number = std::ssize(first_columns_) - 2; number >= 0; --number) {
+    const Node at = node(number);
+    for (Index j = at.width - 1; j >= 0; --j) {
+      const double* column = values + at.start + j * at.height();
+      auto solved = normals.col(at.first + j);
+      for (Index i = j + 1; i < at.height(); ++i) solved -= column[i] * normals.col(at.rows[i]);
+      solved /= column[j];
+    }
+  }
+  return normals(Eigen::all, column_of_);
+}
+
 }  // namespace lgm

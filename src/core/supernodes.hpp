@@ -25,6 +25,9 @@ class Supernodes {
   /// a'(LL')^-1 a for any sparse a, by a forward solve. `work` is a thread's own, and may start empty.
   [[nodiscard]] double inverse_quadratic(Indices indices, ConstSpan entries, Vector& work) const;
 
+  /// Turns each row z of standard normals into L^-T z, which has the covariance (LL')^-1.
+  [[nodiscard]] Matrix colored(Matrix normals) const;
+
   const double* values = nullptr;
 
  private:

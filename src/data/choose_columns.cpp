@@ -192,4 +192,23 @@ Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const C
   });
 }
 
+Column choose_lone_column(Cluster& cluster, const Spec& spec, Source* table, const std::string& name,
+                          const std::string& option, bool is_category) {
+  const Schema found = cluster.from_root([&] {
+    const std::unique_ptr<Source> file =
+        table == nullptr ? open_source(spec.data.files.front(), spec.data.reading) : nullptr;
+    Source& source = table != nullptr ? *table : *file;
+    std::ignore = source.header().require(name, "--" + option);
+    const Spec alone{.data = {.files = spec.data.files,
+                              .reading = spec.data.reading,
+                              .features = {name},
+                              .categorical = is_category ? Strings{name} : Strings()}};
+    Strings unused;
+    return RoleAssignment(alone, source, {}).with_features(unused);
+  });
+  Column column = found.columns.at(0);
+  column.role = Role::source;
+  return column;
+}
+
 }  // namespace lgm

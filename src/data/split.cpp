@@ -1,5 +1,6 @@
 #include "data/split.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "data/exchange.hpp"
@@ -13,11 +14,13 @@ Split Split::others() const {
 }
 
 bool Split::has(Index row) const {
+  if (listed_) return std::ranges::binary_search(*listed_, row);
   const auto start = static_cast<Index>(random_.bits(row / parts_) % parts_);
   return ((row + start) % parts_ == part_) != is_complement_;
 }
 
 Index Split::count_before(Index row) const {
+  if (listed_) return std::ranges::lower_bound(*listed_, row) - listed_->begin();
   Index count = row / parts_ * in_each_deal();
   for (Index earlier = row - row % parts_; earlier < row; ++earlier) count += has(earlier) ? 1 : 0;
   return count;
@@ -42,8 +45,14 @@ Shard Split::of(Cluster& cluster, const Shard& shard) const {
     return distribute(cluster, blocks, std::move(columns), std::move(positions));
   }
   Shard part = Shard::of_rank(blocks, cluster.rank(), cluster.size());
-  part.stream.window_rows = std::max(blocks.block_rows, shard.stream.window_rows * in_each_deal() / parts_);
+  part.stream.window_rows =
+      std::max(blocks.block_rows, listed_ ? shard.stream.window_rows * blocks.rows / shard.blocks.rows
+                                          : shard.stream.window_rows * in_each_deal() / parts_);
   part.stream.fetch = [split = *this, fetch = shard.stream.fetch, rows = shard.blocks.rows](Index first, Index count) {
+    if (split.listed_) {
+      const Index from = count > 0 ? (*split.listed_)[first] : 0;
+      return split.pick(fetch(from, count > 0 ? (*split.listed_)[first + count - 1] + 1 - from : 0), from, 0, count);
+    }
     const Index each = split.in_each_deal();
     const Index from = first / each * split.parts_;
     const Index end = std::min(rows, (first + count + each - 1) / each * split.parts_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include "cluster/cluster.hpp"
 #include "core/random.hpp"
 #include "data/shard.hpp"
@@ -13,11 +14,13 @@ class Split {
   /// Every row.
   Split() = default;
   Split(Random random, Index parts, Index part) : random_(random), parts_(parts), part_(part) {}
+  /// The rows with these ascending numbers. Such a split has no `others`.
+  explicit Split(std::vector<Index> rows) : listed_(std::make_shared<const std::vector<Index>>(std::move(rows))) {}
   /// The tenth on which `train --certifiable` chooses everything except q: the standardisation and theta.
   static Split for_prior(std::uint64_t seed) { return {Random(seed, Purpose::prior_rows), 10, 0}; }
 
   [[nodiscard]] Split others() const;
-  [[nodiscard]] bool has_all() const { return parts_ == 1 && !is_complement_; }
+  [[nodiscard]] bool has_all() const { return parts_ == 1 && !is_complement_ && !listed_; }
   [[nodiscard]] bool has(Index row) const;
   /// How many of the rows before this one it has.
   [[nodiscard]] Index count_before(Index row) const;
@@ -35,6 +38,7 @@ class Split {
   Index parts_ = 1;
   Index part_ = 0;
   bool is_complement_ = false;
+  std::shared_ptr<const std::vector<Index>> listed_;
 };
 
 }  // namespace lgm

@@ -16,7 +16,9 @@ class MeasuredColumns {
     for (Index c = 0; c < std::ssize(schema.columns); ++c) {
       const Column& column = schema.columns[c];
       if (column.role == Role::target && real_target) target_ = c;
-      if ((column.role == Role::target || column.role == Role::feature) && !column.has_levels()) columns.push_back(c);
+      if ((column.role == Role::target || column.role == Role::feature || column.role == Role::source) &&
+          !column.has_levels())
+        columns.push_back(c);
     }
   }
 
@@ -195,7 +197,7 @@ Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, 
                       column.most - column.mean > column.mean - column.least ? column.most : column.least,
                       robust[k].range.least, robust[k].range.most));
     }
-    if (!spec.data.standardize || (spec.has_formula() && column.role == Role::feature)) continue;
+    if (!spec.data.standardize || (spec.has_formula() && column.role != Role::target)) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
     column.scale = size > 0 ? size : 1;

@@ -9,6 +9,9 @@
 
 namespace lgm {
 
+struct LinearForm;
+struct PredictorPart;
+
 /// One thread's workspace for one block of rows at a time. `forward` computes the mean and variance of f for each row,
 /// and `backward` turns the derivatives of the rows' losses into sums for the gradient and the curvature.
 class Panel {
@@ -95,6 +98,10 @@ class Latent {
   [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {
     return std::nullopt;
   }
+  /// The joint distribution of the functions, or of the part that is one of `term_labels`.
+  [[nodiscard]] virtual LinearForm linear_form(const Point& point, const PredictorPart& part) const = 0;
+  /// The terms of the first function: those of a formula or of a kernel.
+  [[nodiscard]] virtual Strings term_labels() const { return {}; }
   /// Bounds and numerical trouble that the user should know of.
   [[nodiscard]] virtual Strings warnings(const Point& /*point*/) const { return {}; }
   /// Arrays for the readers of a run file.

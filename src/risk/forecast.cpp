@@ -6,6 +6,26 @@ namespace lgm {
 
 void Forecaster::each_row(const Rows& rows, const Visit& visit) {
   panel_->forward(rows, marginals_);
+  of_marginals(rows, visit);
+}
+
+void Forecaster::each_row_at(const Rows& rows, const Matrix& f, const Visit& visit) {
+  marginals_ = known_marginals(observation_, f);
+  if (observation_.kind().make != nullptr) return of_marginals(rows, visit);
+  Eigen::ArrayXd logits(classes_);
+  for (Index i = 0; i < rows.count(); ++i) {
+    logits[0] = 0;
+    logits.tail(f.cols()) = f.row(i);
+    logits -= logits.maxCoeff();
+    logits -= std::log(logits.exp().sum());
+    forecast_.probabilities = logits.exp();
+    forecast_.observed = observation_.target(rows, i);
+    forecast_.log_density = logits[static_cast<Index>(forecast_.observed)];
+    visit(i, forecast_);
+  }
+}
+
+void Forecaster::of_marginals(const Rows& rows, const Visit& visit) {
   if (observation_.kind().make == nullptr) return of_softmax(rows, visit);
   for (Index first = 0; first < rows.count(); first += kLanes)
     observation_.has_several_functions() ? of_several_functions(rows, first, visit)
@@ -104,6 +124,23 @@ void Forecaster::of_several_functions(const Rows& rows, Index first, const Visit
     set_observed(rows, first + i, responses, losses[i]);
     visit(first + i, forecast_);
   }
+}
+
+Marginals known_marginals(const Observation& observation, const Matrix& f) {
+  if (observation.has_several_functions()) return {.several = {f, Matrix::Zero(f.rows(), f.cols())}};
+  return {f.col(0), Vector::Zero(f.rows()), Vector::Zero(f.rows())};
+}
+
+Strings function_prefixes(const Observation& observation, const Schema& schema, Index functions) {
+  const Strings& classes = schema.target().levels;
+  if (observation.kind().make == nullptr) {
+    Strings all(classes.end() - functions, classes.end());
+    for (std::string& name : all) name += ":";
+    return all;
+  }
+  Strings all{""};
+  for (const ParameterFunction& each : observation.functions()) all.push_back(each.name + ":");
+  return all;
 }
 
 }  // namespace lgm

@@ -30,9 +30,18 @@ class Forecaster {
   Forecaster(const Observation& observation, const Schema& schema, const LatentEvaluator& evaluator)
       : observation_(observation), classes_(std::ssize(schema.target().levels)), panel_(evaluator.make_panel()) {}
 
+  /// For `each_row_at` alone.
+  Forecaster(const Observation& observation, const Schema& schema)
+      : observation_(observation), classes_(std::ssize(schema.target().levels)) {}
+
   void each_row(const Rows& rows, const Visit& visit);
+  /// The same if the latent functions are known to have the values `f`, with a column for each and no offset.
+  void each_row_at(const Rows& rows, const Matrix& f, const Visit& visit);
+  /// Those of the latest rows.
+  [[nodiscard]] const Marginals& marginals() const { return marginals_; }
 
  private:
+  void of_marginals(const Rows& rows, const Visit& visit);
   void of_softmax(const Rows& rows, const Visit& visit);
   void of_one_function(const Rows& rows, Index first, const Visit& visit);
   void of_several_functions(const Rows& rows, Index first, const Visit& visit);
@@ -44,5 +53,11 @@ class Forecaster {
   Marginals marginals_;
   Forecast forecast_;
 };
+
+/// Latent functions without any variance.
+Marginals known_marginals(const Observation& observation, const Matrix& f);
+
+/// What starts the names of each latent function's columns, such as "scale:". It is empty for f itself.
+Strings function_prefixes(const Observation& observation, const Schema& schema, Index functions);
 
 }  // namespace lgm

@@ -4,42 +4,10 @@
 
 #include "core/error.hpp"
 #include "core/threads.hpp"
+#include "loss/special.hpp"
 #include "risk/row_losses.hpp"
 
 namespace lgm {
-namespace {
-
-/// A row without a known noise is predicted as if it had none.
-double filler_of(const Column& column) {
-  if (column.role == Role::noise) return 1e-300;
-  if (column.role == Role::upper) return -kLargestValue;
-  if (column.domain == Domain::share) return 0.5;
-  return column.domain == Domain::positive || column.role == Role::event ? 1 : 0;
-}
-
-/// Replaces each missing value by one that every model accepts. Returns, per row, what was missing.
-struct Gaps {
-  std::vector<bool> input;
-  std::vector<bool> target;
-};
-Gaps fill_gaps(const Schema& schema, const std::vector<bool>& is_needed, Shard& shard) {
-  Gaps gaps{std::vector<bool>(shard.local_rows()), std::vector<bool>(shard.local_rows())};
-  for (std::size_t c = 0; c < schema.columns.size(); ++c) {
-    const Column& column = schema.columns[c];
-    for (Index i = 0; i < shard.local_rows(); ++i) {
-      if (!std::isnan(shard.held.dense[c][i])) continue;
-      shard.held.dense[c][i] = filler_of(column);
-      if (column.role == Role::target || column.describes_target()) {
-        gaps.target[i] = true;
-      } else if (is_needed[c]) {
-        gaps.input[i] = true;
-      }
-    }
-  }
-  return gaps;
-}
-
-}  // namespace
 
 void require_levels(const std::vector<double>& quantiles) {
   for (const double level : quantiles) {
@@ -51,6 +19,9 @@ void require_levels(const std::vector<double>& quantiles) {
 
 RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted)
     : schema_(model.schema()),
+      read_by_(schema),
+      joint_(std::move(wanted.joint)),
+      interval_(wanted.interval),
       has_intercept_(model.spec().intercept),
       observation_(model.observation(point)),
       evaluator_(begin_forecasts(model, point, Output::total_variance)),
@@ -67,7 +38,7 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
   for (const ParameterFunction& each : observation_.functions())
     names_.insert(names_.end(), {each.name + ":latent_mean", each.name + ":latent_sd"});
   require_levels(quantiles_);
-  for (const Column& column : schema.columns) is_needed_.push_back(column.role != Role::source && !column.is_optional);
+
   const auto part = [&](std::optional<std::string> only) {
     return as_additive(model)->begin({}, model.latent_point(point), {wanted.groups, std::move(only)});
   };
@@ -83,6 +54,9 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
   if (wanted.has_target) names_.insert(names_.end(), {"log_density", "observed"});
   if (has_cdf_) names_.emplace_back("cdf");
   if (has_cdf_below_) names_.emplace_back("cdf_below");
+  if (interval_ && observation_.has_several_functions())
+    refuse_option("interval", "needs a model of one latent function. Use --draws.");
+  if (interval_) names_.insert(names_.end(), {"mean_lower", "mean_upper"});
   if (!wanted.by_term) return;
   const AdditivePredictor& predictor = as_additive(model)->predictor();
   for (Index function = 0; function < predictor.functions(); ++function) {
@@ -97,7 +71,7 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
 void RowPredictor::add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
                              Matrix& out) const {
   Marginals found;
-  for (Index t = 0, c = out.cols() - 2 * std::ssize(panels); t < std::ssize(panels); ++t, c += 2) {
+  for (Index t = 0, c = std::ssize(names_) - 2 * std::ssize(panels); t < std::ssize(panels); ++t, c += 2) {
     panels[t]->forward(rows, found);
     const Index k = functions_of_terms_[t];
     const Warp::Moments unit = k == 0 ? observation_.warp().latent(0, 1) : Warp::Moments{0, 1};
@@ -141,93 +115,40 @@ void RowPredictor::write_row(const Forecast& forecast, bool has_target, Index ro
     put(forecast.lower == forecast.upper && !has_step ? out(row, c - 1) : cdf(forecast.lower - (has_step ? 1 : 0)));
 }
 
+/// The mean response increases with f, so its quantiles are those of f, transformed.
+void RowPredictor::add_interval(const Rows& rows, Index first_row, Forecaster& forecaster, Matrix& out) const {
+  const Marginals latent = forecaster.marginals();
+  const Vector reach =
+      normal_quantile((1 + interval_.value()) / 2) * (latent.variance + latent.conditional).cwiseSqrt();
+  Index c = std::ssize(names_) - 2 * std::ssize(terms_) - 2;
+  for (const double side : {-1, 1}) {
+    forecaster.each_row_at(rows, latent.mean + side * reach, [&](Index i, const Forecast& forecast) {
+      if (!std::isnan(out(first_row + i, 2))) out(first_row + i, c) = forecast.target.mean;
+    });
+    ++c;
+  }
+}
+
 Matrix RowPredictor::predict(Shard shard, int threads) const {
-  const Gaps gaps = fill_gaps(schema_, is_needed_, shard);
-  Matrix out = Matrix::Constant(shard.local_rows(), std::ssize(names_), kNaN);
+  Matrix out = Matrix::Constant(shard.local_rows(), width(), kNaN);
+  const Gaps gaps = fill_gaps(read_by_, shard.held);
   parallel_for(threads, shard.end_block - shard.first_block, [&](int /*thread*/) -> ItemTask {
     std::vector<std::shared_ptr<Panel>> panels;
     for (const auto& term : terms_) panels.push_back(term->make_panel());
     return [&, panels, forecaster = std::make_shared<Forecaster>(observation_, schema_, *evaluator_)](Index item) {
-      forecaster->each_row(shard.block(shard.first_block + item), [&](Index i, const Forecast& forecast) {
-        const Index row = item * shard.blocks.block_rows + i;
-        if (!gaps.input[row]) write_row(forecast, !gaps.target[row], row, out);
+      const Rows rows = shard.block(shard.first_block + item);
+      const Index first = item * shard.blocks.block_rows;
+      forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
+        if (!gaps.input[first + i]) write_row(forecast, !gaps.target[first + i], first + i, out);
       });
-      add_terms(shard.block(shard.first_block + item), item * shard.blocks.block_rows, panels, out);
+      if (interval_) add_interval(rows, first, *forecaster, out);
+      add_terms(rows, first, panels, out);
+      if (joint_)
+        out.block(first, std::ssize(names_), rows.count(), joint_->width()) =
+            joint_->predict(rows, [&](Index i) { return gaps.input[first + i]; });
     };
   });
   return out;
-}
-
-std::vector<Figure> Scores::figures() const {
-  std::vector<Figure> all{
-      {"risk_bayes", risks.bayes, "log loss of the predictive distribution (NLPD)"},
-      {"risk_gibbs", risks.gibbs, "mean log loss of one draw of the weights"},
-      {"risk_2a", risks.two_a, "mean log loss of one draw of f"},
-      {"rmse", rmse, "of the predictive mean"},
-      {"coverage_90", coverage_90,
-       is_of_counts ? "share of rows inside their central interval of whole numbers, which holds over 90%"
-                    : "share of rows inside their central 90% interval"},
-      {"error_rate", error_rate, "share of rows whose likeliest class is wrong"},
-      {"perplexity", perplexity, "of the held-out tokens"}};
-  std::erase_if(all, [](const Figure& figure) { return std::isnan(figure.value); });
-  return all;
-}
-
-Record fit_record(const Scores& scores, bool is_of_test_rows) {
-  Record record;
-  record.set("scored_rows", std::string(is_of_test_rows ? "test" : "training"));
-  for (const Figure& figure : scores.figures()) record.set(figure.name, figure.value);
-  return record;
-}
-
-Pass begin_scoring(const Model& model, const Point& point) {
-  const Pass risks = model.begin({{.output = Output::risks}, point});
-  const std::shared_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
-  const auto observation = std::make_shared<const Observation>(model.observation(point));
-  const bool has_classes = model.schema().target().has_classes();
-
-  // One pass gives all the scores, so streamed rows are read once. The squared error and the hits follow the risks.
-  const Index risk_sums = risks.summation.size;
-  const auto make_task = [=, &model]() -> BlockTask {
-    return [observation, has_classes, risk_sums, add_risks = risks.summation.make_task(),
-            forecaster = std::make_shared<Forecaster>(*observation, model.schema(), *evaluator),
-            is_censored = model.spec().data.is_censored()](const Rows& rows, Sums sums) {
-      add_risks(rows, sums.first(risk_sums));
-      if (is_censored) return;
-      std::array<double, 2> block{};
-      forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
-        const double error = has_classes ? 0 : forecast.observed - forecast.target.mean;
-        const bool is_right = has_classes ? forecast.likeliest() == forecast.observed
-                                          : forecast.distribution().covers(forecast.lower, 0.05);
-        block[0] += observation->weight(rows, i) * square(error);
-        block[1] += is_right ? observation->weight(rows, i) : 0;
-      });
-      add_each(sums.subspan(risk_sums), block);
-    };
-  };
-  const auto finish = [=](ConstSpan totals) {
-    Evaluation evaluation = risks.finish(totals.first(risk_sums));
-    evaluation.squared_error = totals[risk_sums] / evaluation.rows;
-    evaluation.hits = totals[risk_sums + 1] / evaluation.rows;
-    return evaluation;
-  };
-  return {{risk_sums + 2, make_task}, finish};
-}
-
-Scores scores_of(const Model& model, const Evaluation& evaluation) {
-  const Domain domain = model.schema().target().domain;
-  if (model.schema().target().has_classes()) return {.risks = evaluation.risks, .error_rate = 1 - evaluation.hits};
-  // The rows that were observed are no fair sample of all the rows.
-  if (model.spec().data.is_censored()) return {evaluation.risks};
-  return {.risks = evaluation.risks,
-          .rmse = std::sqrt(evaluation.squared_error),
-          .coverage_90 = evaluation.hits,
-          .is_of_counts = domain == Domain::count};
-}
-
-Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
-  const Pass pass = begin_scoring(model, point);
-  return scores_of(model, pass.finish(sum_over(cluster, shard, shard.own_blocks(), threads, pass.summation).values));
 }
 
 }  // namespace lgm

@@ -2,6 +2,7 @@
 
 #include "model/additive/summary.hpp"
 #include "risk/forecast.hpp"
+#include "risk/joint.hpp"
 
 namespace lgm {
 
@@ -22,21 +23,28 @@ class RowPredictor {
     Groups groups = Groups::fitted;
     bool by_term = false;  ///< Adds the mean and the sd of each term of the latent function.
     std::vector<double> survival_times = {};
+    std::optional<double> interval = {};  ///< The probability of an interval for the mean response.
+    std::shared_ptr<const JointPredictor> joint = {};
   };
   /// `model` must outlast it. `schema` is the one by which the rows are read.
   RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted);
 
   [[nodiscard]] const Strings& names() const { return names_; }
+  /// The matrices of a JointPredictor follow the named columns.
+  [[nodiscard]] Index width() const { return std::ssize(names_) + (joint_ ? joint_->width() : 0); }
   /// The values of Predictions, for a shard that is held. It does not communicate.
   [[nodiscard]] Matrix predict(Shard shard, int threads) const;
 
  private:
   void write_row(const Forecast& forecast, bool has_target, Index row, Matrix& out) const;
+  void add_interval(const Rows& rows, Index first_row, Forecaster& forecaster, Matrix& out) const;
   void add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
                  Matrix& out) const;
 
   const Schema& schema_;
-  std::vector<bool> is_needed_;  ///< It says of each column whether a row without it has no prediction.
+  Schema read_by_;
+  std::shared_ptr<const JointPredictor> joint_;
+  std::optional<double> interval_;
   std::vector<std::unique_ptr<LatentEvaluator>> terms_;
   std::vector<Index> functions_of_terms_;
   bool has_intercept_;
@@ -51,33 +59,5 @@ class RowPredictor {
 
 /// Refuses quantiles that a RowPredictor would refuse.
 void require_levels(const std::vector<double>& quantiles);
-
-struct Figure {
-  const char* name;
-  double value;
-  const char* meaning;
-};
-
-/// Weighted means over the rows. NaN where one does not apply.
-struct Scores {
-  Risks risks;
-  double rmse = kNaN;
-  double coverage_90 = kNaN;
-  double error_rate = kNaN;
-  double perplexity = kNaN;
-  bool is_of_counts = false;
-
-  /// The scores that apply to the model.
-  [[nodiscard]] std::vector<Figure> figures() const;
-};
-
-/// The scores as the run file holds them.
-Record fit_record(const Scores& scores, bool is_of_test_rows);
-
-/// The pass of Output::scores, and its result as Scores.
-Pass begin_scoring(const Model& model, const Point& point);
-Scores scores_of(const Model& model, const Evaluation& evaluation);
-/// Collective.
-Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads);
 
 }  // namespace lgm

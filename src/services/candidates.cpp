@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "core/error.hpp"
+#include "risk/leave_one_out.hpp"
+#include "spec/fields.hpp"
 #include "spec/resolve.hpp"
 
 namespace lgm::services {
@@ -32,7 +34,8 @@ Strings items_of(const Value& value) {
 std::vector<Candidate> combinations_of(const Arguments& arguments) {
   std::vector<Candidate> all(1);
   for (const std::string& name : listed_options()) {
-    const Strings items = arguments.has(name) ? items_of(arguments[name]) : Strings();
+    if (!arguments.has(name)) continue;
+    const Strings items = is_listed_by_words(name) ? arguments[name].words() : items_of(arguments[name]);
     if (items.size() < 2) continue;
     std::vector<Candidate> longer;
     for (const Candidate& shorter : all) {
@@ -44,8 +47,19 @@ std::vector<Candidate> combinations_of(const Arguments& arguments) {
   return all;
 }
 
-Arguments arguments_for(const Candidate& candidate, Arguments arguments) {
+/// Among several models, each takes only the options that apply to it, and its values lose the others.
+Arguments arguments_for(Candidate& candidate, Arguments arguments) {
   for (const auto& [name, value] : candidate.values) arguments.replace(name, value);
+  if (candidate.values[0].first != "model") return arguments;
+  const auto model = arguments["model"].choice<ModelKind>();
+  if (model == ModelKind::ctm) refuse_option("model", "cannot compare a topic model with a model of a table.");
+  for (const SpecField& field : spec_fields()) {
+    if (field.scope == (model == ModelKind::glm ? Scope::gp : Scope::glm)) arguments.erase(field.option.name);
+  }
+  for (const char* name : {"target", "features"}) {
+    if (arguments.has("formula")) arguments.erase(name);
+  }
+  std::erase_if(candidate.values, [&](const auto& each) { return !arguments.has(each.first); });
   return arguments;
 }
 
@@ -76,7 +90,9 @@ const Spec& strictest_spec(const Comparison& comparison) {
                                   [](const Candidate& each) {
                                     const LikelihoodKind& kind = likelihood_of(each.spec);
                                     return std::tuple(kind.support == Support::share, kind.support == Support::positive,
-                                                      kind.support == Support::amount, kind.is_ordinal());
+                                                      kind.support == Support::amount, kind.is_ordinal(),
+                                                      each.spec.likelihood.transform == Transform::log,
+                                                      each.spec.likelihood.transform == Transform::log1p);
                                   })
       ->spec;
 }
@@ -98,6 +114,13 @@ void require_comparable(const Comparison& comparison) {
     }
     if (other.support != kind.support && !spec.data.offset.empty())
       refuse_option("offset", "is on the scale of the link, which differs between {} and {}.", kind.name, other.name);
+    if (std::tie(spec.data.target, spec.data.trials, spec.data.event) !=
+        std::tie(first.data.target, first.data.trials, first.data.event))
+      refuse(
+          "the candidates have different targets, so their risks cannot be compared.\nFor a logarithm of the target, "
+          "use --transform none,log.");
+    if (comparison.criterion == Criterion::loo) require_sites(spec, "--by loo");
+    if (!comparison.fold_column.empty() && reads_corpus(spec)) refuse("a topic model has no column to fold by.");
     if (comparison.criterion != Criterion::evidence) continue;
     if (reads_corpus(spec)) {
       refuse_option(
@@ -118,8 +141,9 @@ Comparison comparison_of(const Arguments& arguments) {
   if (candidates.size() < 2) {
     refuse(
         "there is nothing to choose from.\nGive a comma-separated list to --eta, --objective, --likelihood, --kernel, "
-        "--inducing, --prior-sd or --topics.");
+        "--inducing, --prior-sd, --transform, --model or --topics, or several values to --formula or --features.");
   }
+  const std::size_t combined = candidates[0].values.size();
   for (Candidate& each : candidates) {
     try {
       each.spec = resolve(arguments_for(each, arguments));
@@ -128,17 +152,34 @@ Comparison comparison_of(const Arguments& arguments) {
     }
     make_paths_absolute(each.spec);
     const auto twin = std::ranges::find(candidates, each.spec, &Candidate::spec);
-    if (&*twin < &each) refuse("{} and {} are the same candidate.", twin->label(), each.label());
+    const bool lists_models = each.values[0].first == "model" && twin->values.size() < combined;
+    if (&*twin < &each && !lists_models) refuse("{} and {} are the same candidate.", twin->label(), each.label());
   }
+  // A list that does not apply to a model has given that model several times.
+  std::vector<Candidate> distinct;
+  std::ranges::copy_if(candidates, std::back_inserter(distinct), [&](const Candidate& each) {
+    return std::ranges::find(distinct, each.spec, &Candidate::spec) == distinct.end();
+  });
+  candidates = std::move(distinct);
   // Candidates with more topics come first, because each starts by merging the topics of the one before.
   std::ranges::stable_sort(candidates, std::greater(), [](const Candidate& each) { return each.spec.ctm.topics; });
-  share_features(candidates);
+  const auto is_varied = [&](const char* name) {
+    return std::ranges::any_of(candidates[0].values, [&](const auto& each) { return each.first == name; });
+  };
+  if (!is_varied("features") && !is_varied("model")) share_features(candidates);
   const Criterion by = arguments.has("by") ? arguments["by"].choice<Criterion>()
                                            : (arguments.has("folds") ? Criterion::cv : Criterion::holdout);
-  if (by == Criterion::evidence && arguments.has("folds"))
-    refuse_option("folds", "applies only to --by holdout and --by cv.");
-  const Index folds = arguments.read("folds", &Value::whole, 2, 100).value_or(kDefaultFolds);
-  Comparison comparison(by, by == Criterion::evidence ? 1 : folds, std::move(candidates));
+  Comparison comparison(by, 1, std::move(candidates));
+  for (const char* name : {"folds", "fold-by", "fold-in-order"}) {
+    if (!comparison.holds_out() && arguments.has(name))
+      refuse_option(name, "applies only to --by holdout and --by cv.");
+  }
+  if (comparison.holds_out()) comparison.folds = arguments.read("folds", &Value::whole, 2, 100).value_or(kDefaultFolds);
+  comparison.folds_in_order = arguments.has("fold-in-order");
+  if (comparison.folds_in_order && arguments.has("fold-by"))
+    refuse_option("fold-by", "and --fold-in-order both choose the folds: give one.");
+  comparison.fold_column =
+      arguments.read(comparison.folds_in_order ? "fold-in-order" : "fold-by", &Value::text).value_or("");
   require_comparable(comparison);
   return comparison;
 }
@@ -146,7 +187,8 @@ Comparison comparison_of(const Arguments& arguments) {
 }  // namespace
 
 const Strings& listed_options() {
-  static const Strings kNames{"topics", "kernel", "inducing", "likelihood", "objective", "prior-sd", "eta"};
+  static const Strings kNames{"model",    "formula",    "features",  "transform", "topics", "kernel",
+                              "inducing", "likelihood", "objective", "prior-sd",  "eta"};
   return kNames;
 }
 
@@ -171,6 +213,7 @@ void require_same_comparison(const Arguments& arguments, const Run& run, const s
   }
   const std::string& target = wanted.model.spec.data.target;
   if (run.comparison && run.comparison->criterion == given.criterion && run.comparison->folds == given.folds &&
+      run.comparison->fold_column == given.fold_column && run.comparison->folds_in_order == given.folds_in_order &&
       (target.empty() || target == run.model.spec.data.target) &&
       std::ranges::equal(run.comparison->candidates, given.candidates, {}, &Candidate::spec, &Candidate::spec)) {
     return;

@@ -19,6 +19,8 @@ struct NewRun {
 /// The options that take lists. The last varies fastest. Candidates that differ only in the last three can warm-start
 /// from the previous fit.
 const Strings& listed_options();
+/// Whether the option takes a word for each candidate, because its own value has commas.
+inline bool is_listed_by_words(const std::string& name) { return name == "formula" || name == "features"; }
 
 NewRun plan_comparison(const Arguments& arguments);
 /// Refuses to resume a run that has other options or candidates.

@@ -2,25 +2,18 @@
 #include <fmt/ranges.h>
 
 #include "core/error.hpp"
-#include "data/exchange.hpp"
+#include "core/threads.hpp"
 #include "data/files.hpp"
-#include "data/formats/memory_table.hpp"
 #include "data/formula_columns.hpp"
 #include "data/load.hpp"
+#include "effects/stored_effects.hpp"
 #include "model/glm/design.hpp"
 #include "risk/certify.hpp"
 #include "services/fitted_model.hpp"
-#include "train/trainer.hpp"
+#include "services/fitted_rows.hpp"
 
 namespace lgm::services {
 namespace {
-
-/// How many blocks a rank predicts in one round: few enough for little memory, and enough for its threads.
-Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads) {
-  constexpr Index kMostValues = 1 << 19;
-  const Index rows = std::min(shard.stream.window_rows, kMostValues / columns);
-  return std::min<Index>(std::max<Index>(rows / shard.blocks.block_rows, threads), shard.blocks.count() / ranks + 1);
-}
 
 /// The likelihood's first parameter as other programs give it.
 std::vector<Figure> in_other_terms(const LikelihoodKind& kind, const std::vector<Hyperparameter>& all) {
@@ -98,34 +91,29 @@ class FittedLatentModel final : public FittedModel {
     const std::optional<Schema> relaxed =
         groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
     const Schema& schema = relaxed ? *relaxed : stored_.schema;
-    Loaded loaded = read(context, data, schema, Use::predicting, Reuse::once, options.id);
-    const auto predictor =
-        std::make_shared<RowPredictor>(model_, stored_.point, schema,
-                                       RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups,
-                                                            options.by_term, options.survival_times});
-    const auto shard = std::make_shared<Shard>(std::move(loaded.shard));
-    PredictionStream stream{
-        .names = predictor->names(), .rows = shard->blocks.rows, .warnings = std::move(loaded.warnings)};
-    const int ranks = context.cluster.size();
-    const Index each = blocks_in_round(*shard, std::ssize(stream.names), ranks, context.threads);
-    if (shard->is_streamed()) stream.rounds = (shard->blocks.count() + each * ranks - 1) / (each * ranks);
-    stream.next = [=, rank = context.cluster.rank(), threads = context.threads](Index round) {
-      if (!shard->is_streamed()) return PredictedRows{predictor->predict(std::move(*shard), threads)};
-      const Blocks& blocks = shard->blocks;
-      const Index first = (round * ranks + rank) * each;
-      if (first >= blocks.count()) return PredictedRows();
-      Shard window{blocks, first, std::min(first + each, blocks.count())};
-      window.held = shard->stream.fetch(window.first_row(), window.local_rows());
-      Strings ids = std::move(window.held.ids);
-      return PredictedRows{predictor->predict(std::move(window), threads), std::move(ids)};
-    };
+    Loaded loaded = read_for(stored_, context, data, schema, Use::predicting, Reuse::once, options.id);
+    const auto joint =
+        joint_predictor(context, schema, loaded.shard,
+                        {options.draws, options.seed.value_or(stored_.spec.solver.seed), options.covariance, groups});
+    const auto predictor = std::make_shared<RowPredictor>(
+        model_, stored_.point, schema,
+        RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups, options.by_term,
+                             options.survival_times, options.interval, joint});
+    PredictionStream stream{.names = predictor->names(), .warnings = std::move(loaded.warnings)};
+    if (joint) stream.matrices = joint->matrices();
+    if ((joint || options.interval) && !why_no_intervals(stored_.spec).empty())
+      stream.warnings.emplace_back("this run's q is not a posterior, so only the spread of the target has a meaning.");
+    stream_rows(
+        context, std::move(loaded.shard), predictor->width(),
+        [predictor, threads = context.threads](Shard rows) { return predictor->predict(std::move(rows), threads); },
+        stream);
     return stream;
   }
 
   Report evaluate(Context& context, const Data& data) const override {
     Schema schema = stored_.schema;
     schema.skips_weightless_rows();
-    const Loaded loaded = read(context, data, schema, Use::scoring, Reuse::once);
+    const Loaded loaded = read_for(stored_, context, data, schema, Use::scoring, Reuse::once);
     const Scores scores = score(context.cluster, model_, stored_.point, loaded.shard, context.threads);
     return {{{"rows", loaded.shard.blocks.rows}}, scores.figures(), loaded.warnings};
   }
@@ -164,29 +152,36 @@ class FittedLatentModel final : public FittedModel {
   }
 
   Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const override {
-    const Shard shard = read(context, data, stored_.schema, Use::scoring, Reuse::seldom).shard;
-    require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
-                      {fingerprint(context.cluster, shard, stored_.schema.width()), shard.blocks.rows},
-                      DataSpec{data.files}.name(), provenance_.path);
+    const Shard shard = read_training_rows(*this, context, data);
     if (as_additive(model_) != nullptr && as_additive(model_)->is_sparse())
       return certify_sparse(context, shard, options);
     return certify_rows(context.cluster, model_, stored_.point, shard, options);
   }
 
-  Loaded read(Context& context, const Data& data, const Schema& schema, Use use, Reuse reuse,
-              const std::optional<std::string>& id = {}) const {
-    if (reuse == Reuse::once) require_effect(data.reading, data.files);
-    const DataSpec& trained = stored_.spec.data;
-    const std::unique_ptr<Source> table = open_memory_table(data.view, context.cluster.rank());
-    Input input{.paths = table ? names_of_tables(context.cluster) : data.files,
-                .reading = data.reading,
-                .missing = data.missing.value_or(trained.missing),
-                .memory = data.memory.value_or(0),
-                .reuse = reuse,
-                .table = table.get(),
-                .id = id};
-    if (input.reading.na_values.empty()) input.reading.na_values = trained.reading.na_values;
-    return lgm::load(context.cluster, input, schema, use);
+  /// It is null if nothing joint is wanted.
+  std::shared_ptr<const JointPredictor> joint_predictor(Context& context, const Schema& schema, const Shard& shard,
+                                                        const JointPredictor::Wanted& wanted) const {
+    const Index rows = shard.blocks.rows;
+    if (wanted.draws == 0 && !wanted.covariance) return nullptr;
+    if (rows == 0 || !shard.is_streamed())
+      refuse_option(wanted.covariance ? "latent-covariance" : "draws", "needs a file with some rows.");
+    if (wanted.covariance && rows > JointPredictor::kMostCovarianceRows)
+      refuse_option("latent-covariance", "takes at most {} rows, and these are {}. Use --draws.",
+                    JointPredictor::kMostCovarianceRows, rows);
+    Columns anchors;
+    if (wanted.draws > 0 && model_.latent().has_conditional_variance()) {
+      const Columns sample = sample_rows(context.cluster, shard, schema.width(), JointPredictor::kMostAnchors);
+      const Record shared = context.cluster.from_root([&] {
+        return Record().set_matrix("rows", Matrix::NullaryExpr(sample.rows, schema.width(),
+                                                               [&](Index i, Index c) { return sample.dense[c][i]; }));
+      });
+      anchors.rows = shared.matrix("rows").rows();
+      for (const auto& column : shared.matrix("rows").colwise())
+        anchors.dense.emplace_back(column.begin(), column.end());
+    }
+    const SharedThreads threads(context.threads);
+    return std::make_shared<JointPredictor>(model_, stored_.point, schema, wanted, std::move(anchors),
+                                            wanted.covariance ? shard.stream.fetch(0, rows) : Columns());
   }
 
   Model model_;

@@ -61,6 +61,16 @@ std::unique_ptr<FittedModel> FittedModel::of(const Run& run, const std::string& 
   return SharedModel::of(run, path).open();
 }
 
+Data FittedModel::training_data(Data data) const {
+  if (data.files.empty() && !is_in_memory(data.view)) {
+    require_data_files(stored_.spec, provenance_.path);
+    data.files = stored_.spec.data.files;
+  }
+  require_effect(data.reading, data.files);
+  data.reading = overridden(stored_.spec.data.reading, data.reading);
+  return data;
+}
+
 Certification FittedModel::certify(Context& context, Data data, double confidence,
                                    std::optional<double> smoothing) const {
   validate(data, smoothing.has_value());
@@ -73,29 +83,33 @@ Certification FittedModel::certify(Context& context, Data data, double confidenc
   for (const auto& [name, share] : {std::pair("confidence", confidence), {"smoothing", options.smoothing}}) {
     if (!(share > 0 && share < 1)) refuse_option(name, "is {}, but needs a number > 0 and < 1.", share);
   }
-  if (data.files.empty() && !is_in_memory(data.view)) {
-    require_data_files(spec, provenance_.path);
-    data.files = spec.data.files;
-  }
-  require_effect(data.reading, data.files);
-  data.reading = overridden(spec.data.reading, data.reading);
+  data = training_data(std::move(data));
   if (provenance_.is_trial) return uncertifiable("select has not chosen a candidate yet. Resume the run.");
   return certify_on(context, data, options);
 }
 
-PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
-                                 const PredictOptions& options, const PredictionOutput& output) {
+OutputPath prepare_rows_output(Context& context, const FittedModel& model, const PredictionOutput& output) {
   if (!output.path.ends_with(".csv") && !output.path.ends_with(".h5"))
     Value("out", {output.path}).reject("a name that ends in .csv or .h5");
-  if (output.has_raw_ids && (!options.id || !output.path.ends_with(".csv")))
-    refuse_option("raw-ids", "applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
   Strings inputs = model.provenance().inputs;
   inputs.insert(inputs.end(), output.inputs.begin(), output.inputs.end());
-  const OutputPath path = prepare_output(context, output.path, inputs);
+  return prepare_output(context, output.path, inputs);
+}
+
+PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
+                                 const PredictOptions& options, const PredictionOutput& output) {
+  if (output.has_raw_ids && (!options.id || !output.path.ends_with(".csv")))
+    refuse_option("raw-ids", "applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
+  if ((options.draws > 0 || options.covariance) && !output.path.ends_with(".h5"))
+    refuse_option(options.covariance ? "latent-covariance" : "draws",
+                  "writes a matrix, and so needs an --out that ends in .h5.");
+  if (options.seed && options.draws == 0) refuse_option("seed", "applies only to --draws.");
+  const OutputPath path = prepare_rows_output(context, model, output);
   PredictionStream stream = model.predict(context, data, options);
-  write_predictions(context.cluster,
-                    {path, stream.rows, stream.names, options.id == "" ? "index" : options.id, !output.has_raw_ids},
-                    stream.rounds, stream.next);
+  write_predictions(
+      context.cluster,
+      {path, stream.rows, stream.names, options.id == "" ? "index" : options.id, !output.has_raw_ids, stream.matrices},
+      stream.rounds, stream.next);
   return stream;
 }
 

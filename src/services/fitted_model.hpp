@@ -26,6 +26,10 @@ struct PredictOptions {
   std::optional<Groups> groups;
   bool by_term = false;
   std::vector<double> survival_times = {};
+  std::optional<double> interval = {};  ///< The probability of an interval for the mean response.
+  Index draws = 0;
+  std::optional<std::uint64_t> seed = {};
+  bool covariance = false;
 };
 
 /// Predictions in input order. In each round every rank calls `next` and gets some rows, so none holds them all.
@@ -35,6 +39,7 @@ struct PredictionStream {
   Index rounds = 1;
   std::function<PredictedRows(Index round)> next;
   Strings warnings;
+  std::vector<PredictedMatrix> matrices = {};  ///< Their values follow those of the named columns.
 };
 
 struct Report {
@@ -58,6 +63,9 @@ class FittedModel {
       : stored_(std::move(stored)), provenance_(std::move(provenance)) {}
   virtual ~FittedModel() = default;
   [[nodiscard]] const Provenance& provenance() const { return provenance_; }
+  [[nodiscard]] const StoredModel& stored() const { return stored_; }
+  /// Completes a description of the training data from the run's own. If it names no data, those files are read.
+  [[nodiscard]] Data training_data(Data data) const;
 
   /// The model in one line.
   [[nodiscard]] virtual std::string describe() const = 0;
@@ -90,6 +98,9 @@ struct PredictionOutput {
   Strings inputs;    ///< What the user named to be read, folders included.
   bool has_raw_ids = false;
 };
+/// Checks an output for rows before any work is done.
+OutputPath prepare_rows_output(Context& context, const FittedModel& model, const PredictionOutput& output);
+
 /// Writes the predictions to `output`. Returns the exhausted stream, for its names, row count and warnings.
 PredictionStream predict_to_file(Context& context, const FittedModel& model, const Data& data,
                                  const PredictOptions& options, const PredictionOutput& output);

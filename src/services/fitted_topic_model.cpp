@@ -90,6 +90,9 @@ class FittedTopicModel final : public FittedModel {
     refuse_for_topics("precision", options.precision.has_value());
     refuse_for_topics("groups", options.groups.has_value());
     refuse_for_topics("terms", options.by_term);
+    refuse_for_topics("interval", options.interval.has_value());
+    refuse_for_topics("draws", options.draws > 0);
+    refuse_for_topics("latent-covariance", options.covariance);
     const Corpus corpus = read(context, data);
     const auto found = std::make_shared<Predictions>(predict_topics(model_, stored_.spec, corpus, context.threads));
     return {found->names, corpus.documents(), 1,

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "risk/predictions.hpp"
+#include "model/additive/summary.hpp"
+#include "risk/scores.hpp"
 
 namespace lgm::services {
 

@@ -142,16 +142,20 @@ std::vector<OptionGroup> select_options() {
   for (OptionGroup& group : groups) {
     std::erase_if(group.options, [](const Option& option) { return option.name == "init"; });
     for (Option& option : group.options) {
-      if (contains(listed_options(), option.name)) option.value_name += ",..";
+      if (contains(listed_options(), option.name)) option.value_name += is_listed_by_words(option.name) ? "..." : ",..";
       if (option.name == "max-iterations") option.help = "of each fit (5000)";
     }
   }
-  groups.insert(groups.begin(),
-                {"Selection, among all combinations of the lists in --eta, --objective, --likelihood, --kernel, "
-                 "--inducing,\n--prior-sd and --topics",
-                 {{"by", "WHAT", "holdout (default): the Bayes risk on one fold; cv: on every fold; or evidence",
-                   names_of(Criterion{})},
-                  {"folds", "K", "the parts into which the training rows are split (5); alone, it means --by cv"}}});
+  groups.insert(
+      groups.begin(),
+      {"Selection, among all combinations of the lists in --eta, --objective, --likelihood, --kernel, "
+       "--inducing,\n--prior-sd, --transform, --model and --topics, and of the words after --formula and --features",
+       {{"by", "WHAT",
+         "holdout (default): the Bayes risk on one fold; cv: on every fold; loo: with each row left out; or evidence",
+         names_of(Criterion{})},
+        {"folds", "K", "the parts into which the training rows are split (5); alone, it means --by cv"},
+        {"fold-by", "COL", "keep each group of this column in one fold"},
+        {"fold-in-order", "COL", "score each fold by a fit to the rows that are earlier in this column"}}});
   return groups;
 }
 

@@ -90,6 +90,8 @@ class Arguments {
   /// The option must be present.
   void replace(const std::string& name, std::string text) { values_.at(name).replace(std::move(text)); }
 
+  void erase(const std::string& name) { values_.erase(name); }
+
  private:
   Values values_;
   Strings paths_to_read_;

@@ -99,6 +99,7 @@ Record Comparison::save() const {
   }
   Record record;
   record.set("criterion", name_of(criterion)).set("folds", folds).set("trials", trials()).set("trials_scored", scored);
+  if (!fold_column.empty()) record.set(folds_in_order ? "fold_in_order" : "fold_by", fold_column);
   record.set("candidates", list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   record.set("candidate", Labels{labels, "candidate"});
   record.set_matrix("bin_losses", losses, "candidate", "bin").set_matrix("bin_weights", weights, "candidate", "bin");
@@ -124,6 +125,9 @@ Comparison Comparison::load(const Record& record) {
     among.push_back({each.at("values"), spec_from_json(each.at("options").dump())});
   }
   Comparison comparison(named<Criterion>(record.text("criterion")), record.integer("folds"), std::move(among));
+  comparison.folds_in_order = record.has("fold_in_order");
+  if (comparison.folds_in_order || record.has("fold_by"))
+    comparison.fold_column = record.text(comparison.folds_in_order ? "fold_in_order" : "fold_by");
   comparison.scored = record.integer("trials_scored");
   comparison.losses = record.matrix("bin_losses");
   comparison.weights = record.matrix("bin_weights");

@@ -5,8 +5,8 @@
 
 namespace lgm {
 
-enum class Criterion { holdout, cv, evidence };
-inline Strings names_of(Criterion) { return {"holdout", "cv", "evidence"}; }
+enum class Criterion { holdout, cv, evidence, loo };
+inline Strings names_of(Criterion) { return {"holdout", "cv", "evidence", "loo"}; }
 
 struct Candidate {
   /// The options in which the candidates differ, with this one's values as the user wrote them.
@@ -29,7 +29,9 @@ struct Comparison {
   static constexpr double kTiedNats = 3;
 
   Criterion criterion = Criterion::holdout;
-  Index folds = 1;  ///< The parts into which the rows are split; `holdout` scores only the first.
+  Index folds = 1;              ///< The parts into which the rows are split; `holdout` scores only the first.
+  std::string fold_column;      ///< If it is not empty, its values decide the folds.
+  bool folds_in_order = false;  ///< Whether they are times, and not groups.
   std::vector<Candidate> candidates;
 
   Index scored = 0;
@@ -45,6 +47,7 @@ struct Comparison {
 
   [[nodiscard]] Index size() const { return std::ssize(candidates); }
   [[nodiscard]] Index trials() const { return size() * (criterion == Criterion::cv ? folds : 1); }
+  [[nodiscard]] bool holds_out() const { return criterion == Criterion::holdout || criterion == Criterion::cv; }
   [[nodiscard]] bool is_decided() const { return scored == trials(); }
   /// The candidate of the fit that is under way.
   [[nodiscard]] Index current() const { return is_decided() ? chosen() : scored % size(); }

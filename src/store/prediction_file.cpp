@@ -35,6 +35,8 @@ hdf5::ColumnWriter::Layout hdf5_layout_of(const PredictionFile& file) {
   hdf5::ColumnWriter::Layout layout{"lgm-predictions", 1, file.rows};
   std::ranges::transform(file.names, std::back_inserter(layout.numbers), dataset_name);
   if (file.id_name) layout.text = dataset_name(*file.id_name);
+  for (const auto& [name, dimension, size] : file.matrices)
+    layout.wide.push_back({dataset_name(name), dimension, size});
   return layout;
 }
 

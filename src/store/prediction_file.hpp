@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/output_path.hpp"
+#include "risk/joint.hpp"
 #include "risk/predictions.hpp"
 
 namespace lgm {
@@ -11,6 +12,7 @@ struct PredictionFile {
   Strings names;
   std::optional<std::string> id_name;
   bool guards_ids = true;  ///< Whether to escape ids that a spreadsheet could run as formulas; see csv_text.
+  std::vector<PredictedMatrix> matrices = {};  ///< Only HDF5 can hold them.
 };
 
 /// Some consecutive rows of the file.

@@ -109,8 +109,9 @@ void each_progress_field(auto& run, auto visit) {
 }
 
 Run load_run(const std::string& path, ReadFor purpose) {
-  const Record file = hdf5::read_record(
-      path, purpose == ReadFor::resume ? Strings{"documents"} : Strings{"documents", "state", "plan"});
+  const Record file =
+      hdf5::read_record(path, purpose == ReadFor::resume ? Strings{"documents", "effects"}
+                                                         : Strings{"documents", "effects", "state", "plan"});
   const Record& provenance = file.group("provenance");
   const Record& optimizer = file.group("optimizer");
   Run run;
@@ -271,6 +272,7 @@ void write_run(const Destination& destination, const Run& run, Record file) {
   file.set("note", note_on_spread(stored.spec)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
   if (!run.fit.values().empty()) file.set_group("fit", run.fit);
+  if (!run.effects.groups().empty()) file.set_group("effects", run.effects);
   if (run.comparison) file.set_group("selection", run.comparison->save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !stored.spec.data.test.empty()));
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/atomic_file.hpp"
+#include "effects/stored_effects.hpp"
 #include "model/model.hpp"
 #include "optimize/stage.hpp"
 #include "store/comparison.hpp"
@@ -66,6 +67,8 @@ struct Run {
   std::string reason;   ///< Why it did not converge.
   std::string warning;  ///< What limits the result, with one warning on each line.
   Record fit;           ///< How well a run that has ended predicts. It is the group /fit.
+  Record effects;       ///< The group /effects, which only a report reads.
+  ShownRows shown;      ///< The rows for that group. They are not stored.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::optional<std::uint64_t> test_fingerprint;

@@ -110,7 +110,7 @@ class CorpusData final : public TrainingData {
     return run_training_loop(cluster_, run, coordinator, schedule, checkpoints, observer);
   }
 
-  BinnedLosses score(const StoredModel& stored, const Split& part, bool /*is_held_out*/) override {
+  BinnedLosses score(const StoredModel& stored, const Split& part, Criterion /*criterion*/) override {
     return binned_completion(cluster_, TopicModel::load(stored.structure), stored.spec, part_of(cluster_, all_, part),
                              leg_.threads);
   }

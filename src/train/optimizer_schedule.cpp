@@ -4,7 +4,7 @@
 #include "model/gp/gp.hpp"
 #include "model/gp/set_up.hpp"
 #include "optimize/natural_gradient.hpp"
-#include "risk/predictions.hpp"
+#include "risk/scores.hpp"
 #include "store/additive_run.hpp"
 #include "train/diagnosis.hpp"
 #include "train/exact_theta.hpp"
@@ -93,14 +93,7 @@ Record LatentSchedule::assess(const State& state) {
   Query query{.output = Output::scores, .is_rough = false};
   if (spec.data.test.empty()) query.batch = {(is_quick ? 20'000 : 5'000) / (spec.has_several_functions() ? 10 : 1)};
   if (!spec.data.test.empty()) query.rows = RowSet::test;
-  Record fit = fit_record(scores_of(model_, objective_.evaluate(query, state.point)), query.rows == RowSet::test);
-  if (spec.model != ModelKind::gp) return fit;
-  Strings names;
-  for (const Index c : model_.schema().features()) names.push_back(model_.schema().columns[c].name);
-  const Vector importance =
-      gp_importance(spec, model_.schema(), structure_, model_.latent_point(state.point), Rows(sample_));
-  fit.set("feature", Labels{names, "feature"});
-  return fit.set_vector("importance", model_.observation(state.point).warp().latent(0, 1).sd * importance, "feature");
+  return fit_record(scores_of(model_, objective_.evaluate(query, state.point)), query.rows == RowSet::test);
 }
 
 Record LatentSchedule::describe(const Run& run) {

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "model/additive/additive.hpp"
 #include "model/ctm/topic_model.hpp"
+#include "train/folds.hpp"
 
 namespace lgm {
 namespace {
@@ -37,23 +38,14 @@ bool can_follow(const Spec& next, const Spec& before) {
   const bool learns_kernel =
       next.model == ModelKind::gp && !(next.is_fixed(Fixed::kernel) && next.is_fixed(Fixed::inducing));
   if (learns_kernel || !next.glm.random.empty() || next.glm.learn_prior_sd) return false;
-  return next.likelihood.name == before.likelihood.name && next.gp.kernel == before.gp.kernel &&
-         next.gp.inducing == before.gp.inducing && next.ctm.topics <= before.ctm.topics;
-}
-
-Split held_out_rows(const Run& run) {
-  const Comparison& comparison = run.comparison.value();
-  return {Random(run.model.spec.solver.seed, Purpose::folds), comparison.folds, comparison.scored / comparison.size()};
-}
-
-Split training_rows(const Run& run) {
-  return run.is_trial() && run.comparison.value().criterion != Criterion::evidence ? held_out_rows(run).others()
-                                                                                   : Split();
+  return next.reads_like(before) && next.likelihood.name == before.likelihood.name &&
+         next.gp.kernel == before.gp.kernel && next.gp.inducing == before.gp.inducing &&
+         next.ctm.topics <= before.ctm.topics;
 }
 
 /// Resets `run` for the next fit. A trial starts from the previous trial's result if that had the same rows and a
 /// compatible model.
-void start_next(TrainingData& data, Run& run) {
+void start_next(TrainingData& data, const Folds& folds, Run& run) {
   run.model_files.require_unchanged();  // The list of files is empty on the other ranks.
   Comparison& comparison = run.comparison.value();
   const Index next = comparison.current();
@@ -75,7 +67,9 @@ void start_next(TrainingData& data, Run& run) {
          .legs = run.legs,
          .comparison = std::move(run.comparison)};
   for (Leg& leg : run.legs) leg.first_iteration = 1;
-  data.set_up(run.model, training_rows(run));
+  data.set_up(run.model, folds.training(run.comparison.value()));
+  // A candidate with other columns has other fingerprints.
+  if (std::exchange(run.fingerprint, data.fingerprint()) != data.fingerprint()) run.test_fingerprint.reset();
 }
 
 /// What the other ranks need in order to score a trial.
@@ -93,16 +87,16 @@ struct TrialOutcome {
   }
 };
 
-void score_trial(Cluster& cluster, TrainingData& data, Run& run) {
+void score_trial(Cluster& cluster, TrainingData& data, const Folds& folds, Run& run) {
   TrialOutcome outcome = cluster.from_root([&] {
     return TrialOutcome{run.model, run.evidence, run.trajectory.back().passes, run.status};
   });
   run.model = std::move(outcome.model);
   Comparison& comparison = run.comparison.value();
-  const bool is_held_out = comparison.criterion != Criterion::evidence;
-  BinnedLosses bins = data.score(run.model, is_held_out ? held_out_rows(run) : Split(), is_held_out);
+  BinnedLosses bins = data.score(run.model, folds.held_out(comparison), comparison.criterion);
   // Spread the rest of the evidence bound, such as the KL term, evenly over the rows, so that the bins sum to -bound.
-  if (!is_held_out) bins.losses -= (outcome.evidence + bins.losses.sum()) / bins.weights.sum() * bins.weights;
+  if (comparison.criterion == Criterion::evidence)
+    bins.losses -= (outcome.evidence + bins.losses.sum()) / bins.weights.sum() * bins.weights;
   comparison.add(bins, outcome.passes, outcome.status == Status::converged);
   const std::vector<CandidateRisk> table = comparison.table();
   cluster.together([&] {
@@ -126,14 +120,17 @@ Status run_comparison(Cluster& cluster, TrainingData& data, Run& run, bool is_ne
            reads_corpus(run.model.spec) ? "document" : "row", std::max<Index>(folds, 4));
   });
   if (run.is_trial()) run.model_files.require_unchanged();
+  const Folds folds(data, run);
   TrialObserver of_trials(observer);
-  const auto fit = [&] { return data.fit(run, {training_rows(run), is_new, !run.is_trial()}, checkpoints, of_trials); };
+  const auto fit = [&] {
+    return data.fit(run, {folds.training(run.comparison.value()), is_new, !run.is_trial()}, checkpoints, of_trials);
+  };
   bool needs_fit = is_new || cluster.from_root([&] { return run.can_go_on(); });
-  if (is_new) start_next(data, run);
+  if (is_new) start_next(data, folds, run);
   while (run.is_trial()) {
     if (needs_fit && fit() == Status::stopped) return Status::stopped;
-    score_trial(cluster, data, run);
-    start_next(data, run);
+    score_trial(cluster, data, folds, run);
+    start_next(data, folds, run);
     needs_fit = is_new = true;
   }
   return fit();

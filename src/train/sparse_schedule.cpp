@@ -2,7 +2,7 @@
 // The State has just the figures and the optimiser's memory. A resume finds q in the stored model.
 #include "train/sparse_schedule.hpp"
 
-#include "risk/predictions.hpp"
+#include "risk/scores.hpp"
 #include "sparse/whole_posterior.hpp"
 #include "store/additive_run.hpp"
 #include "train/plan.hpp"

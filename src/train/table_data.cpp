@@ -1,6 +1,8 @@
 // The TrainingData of a GLM or a GP: a table of rows.
+#include <bit>
 #include <numeric>
 
+#include "core/bytes.hpp"
 #include "core/threads.hpp"
 #include "data/choose_columns.hpp"
 #include "data/exchange.hpp"
@@ -10,6 +12,7 @@
 #include "data/standardize.hpp"
 #include "model/additive/summary.hpp"
 #include "model/gp/inducing.hpp"
+#include "risk/leave_one_out.hpp"
 #include "spec/resolve.hpp"
 #include "train/latent_objective.hpp"
 #include "train/optimizer_schedule.hpp"
@@ -63,11 +66,8 @@ class TableData final : public TrainingData {
     }
     all_ = is_new && spec.solver.init.empty() ? read_new(stored) : read_by_schema(RowSet::training, stored);
     if (is_new && !spec.solver.init.empty()) widen_ranges(cluster, all_, stored.schema);
-    fingerprint_ = lgm::fingerprint(cluster, all_, stored.schema.width());
     rows_ = all_.blocks.rows;
-    if (spec.data.test.empty()) return;
-    shards_.test = read_by_schema(RowSet::test, stored);
-    test_fingerprint_ = lgm::fingerprint(cluster, *shards_.test, stored.schema.width());
+    finish_reading(stored);
   }
 
   [[nodiscard]] Index rows() const override { return rows_; }
@@ -78,6 +78,7 @@ class TableData final : public TrainingData {
 
   void set_up(StoredModel& stored, const Split& part) override {
     Spec& spec = stored.spec;
+    if (!spec.reads_like(read_for_)) read_again(stored);
     resolve_for_rows(spec, part.count_before(rows_));
     if (spec.solver.follows_candidate)
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
@@ -120,6 +121,7 @@ class TableData final : public TrainingData {
         require_memory(spec, model->latent().size(), model->latent().has_full_curvature(spec.objective.covariance),
                        leg_.threads, run.model.point.blocks());
     });
+    if (what.is_last) run.shown = rows_to_show(cluster_, *model, all_, shards_.test ? &*shards_.test : nullptr);
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
     if (is_sparse(*model)) {
       return fit_sparse(cluster_, run, *model, std::move(shard), shards_.test ? &*shards_.test : nullptr, what.is_new,
@@ -142,16 +144,84 @@ class TableData final : public TrainingData {
     return status;
   }
 
-  BinnedLosses score(const StoredModel& stored, const Split& part, bool is_held_out) override {
+  BinnedLosses score(const StoredModel& stored, const Split& part, Criterion criterion) override {
     const Model model(stored.spec, stored.schema, stored.structure);
+    if (criterion == Criterion::loo) return leave_one_out_bins(cluster_, model, stored.point, all_, leg_.threads);
     const bool collapses = stored.spec.model == ModelKind::gp && stored.spec.objective.kind != Objective::elbo;
-    const Loss loss{is_held_out ? Objective::direct : (collapses ? Objective::collapsed : Objective::elbo)};
+    const Loss loss{criterion != Criterion::evidence ? Objective::direct
+                                                     : (collapses ? Objective::collapsed : Objective::elbo)};
     return with_part(all_, part, [&](const Shard& shard) {
       return binned_losses(cluster_, model, stored.point, shard, loss, leg_.threads);
     });
   }
 
+  /// The model's own columns are read with it, so that the same rows are dropped.
+  std::vector<double> fold_values(const Spec& spec, const std::string& name, bool is_ordered) override {
+    const char* option = is_ordered ? "fold-in-order" : "fold-by";
+    Strings unused;
+    Schema schema = choose_columns(cluster_, spec, table_.get(), target_column(spec), unused);
+    const Index c = std::ranges::find_if(schema.columns,
+                                         [&](const Column& each) { return each.name == name && !each.is_computed(); }) -
+                    schema.columns.begin();
+    if (c == schema.width())
+      schema.columns.push_back(choose_lone_column(cluster_, spec, table_.get(), name, option, !is_ordered));
+    if (is_ordered && schema.columns[c].has_levels())
+      refuse_option(option, "needs numbers or ISO dates, and '{}' holds categories.", name);
+    Spec plain = spec;
+    plain.data.indicates_missing = plain.solver.certifiable = false;
+    const Shard shard =
+        load_and_measure(cluster_, plain, input_for(RowSet::training, spec), has_real_target(spec), schema).shard;
+    std::string own;
+    cluster_.together([&] {
+      shard.each_block([&](const Rows& rows, Index /*first_row*/) {
+        for (const double value : ConstSpan(rows.column(c), rows.count())) put(own, value);
+      });
+    });
+    std::vector<double> all;
+    for (const std::string& message : cluster_.gather_all(own)) {
+      for (std::string_view bytes = message; !bytes.empty();) all.push_back(take<double>(bytes));
+    }
+    if (std::ssize(all) != rows_ || as_vector(all).hasNaN())
+      refuse_option(option, "needs a value of '{}' in every row.", name);
+    return all;
+  }
+
  private:
+  void finish_reading(const StoredModel& stored) {
+    read_for_ = stored.spec;
+    fingerprint_ = lgm::fingerprint(cluster_, all_, stored.schema.width());
+    if (stored.spec.data.test.empty()) return;
+    shards_.test = read_by_schema(RowSet::test, stored);
+    test_fingerprint_ = lgm::fingerprint(cluster_, *shards_.test, stored.schema.width());
+  }
+
+  /// For a candidate of `select` that needs other columns than the one before it.
+  void read_again(StoredModel& stored) {
+    const std::uint64_t targets = fingerprint_of_target(stored.schema);
+    all_ = read_new(stored);
+    if (all_.blocks.rows != rows_ || fingerprint_of_target(stored.schema) != targets) {
+      refuse(
+          "{}: the candidates have missing values in different rows, so their risks cannot be compared.\n"
+          "Use --missing impute, or remove those rows.",
+          stored.spec.data.name());
+    }
+    finish_reading(stored);
+  }
+
+  /// It tells whether two readings have kept the same rows.
+  std::uint64_t fingerprint_of_target(const Schema& schema) {
+    const Index target = schema.find(Role::target).value();
+    std::uint64_t sum = 0;
+    cluster_.together([&] {
+      all_.each_block([&](const Rows& rows, Index /*first_row*/) {
+        for (Index i = 0; i < rows.count(); ++i)
+          sum += split_mix(split_mix(rows.global_number(i)) ^ std::bit_cast<std::uint64_t>(rows.column(target)[i]));
+      });
+    });
+    cluster_.sum(std::span(&sum, 1));
+    return sum;
+  }
+
   template <class Use>
   std::invoke_result_t<Use, const Shard&> with_part(const Shard& shard, const Split& part, Use use) {
     return part.has_all() ? use(shard) : use(part.of(cluster_, shard));
@@ -251,6 +321,7 @@ class TableData final : public TrainingData {
   const LegSettings& leg_;
   Observer& observer_;
   std::unique_ptr<Source> table_;  ///< It is null if the rows are in files.
+  Spec read_for_;
   Shard all_;
   Shards shards_;
   Index rows_ = 0;

@@ -169,11 +169,25 @@ class Trainer {
     run_.loss = published.at.loss;
     run_.regularizer = published.regularizer;
     schedule_.publish(published, run_.model);
+    const bool is_last = run_.has_ended() || run_.status == Status::max_iterations;
+    if (is_last && run_.shown.training.rows > 0) add_effects();
     return [this](const Destination& destination) {
       run_.book_times(coordinator_.times_of_ranks());
       const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
       write_run(destination, run_, schedule_.describe(run_));
     };
+  }
+
+  /// A failure here must not lose the run.
+  void add_effects() {
+    const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
+    const StoredModel& stored = run_.model;
+    try {
+      run_.effects = stored_effects(Model(stored.spec, stored.schema, stored.structure), stored.point, run_.shown,
+                                    why_no_intervals(stored.spec).empty());
+    } catch (const std::exception& error) {
+      observer_.on_warning(fmt::format("the run file has no effects for the report: {}", error.what()));
+    }
   }
 
   /// The time to keep back for `refit_q`. That helps only while theta is learned and q's own stage is still to come.

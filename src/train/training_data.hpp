@@ -28,9 +28,12 @@ class TrainingData {
   };
   /// Runs the training loop until the fit ends or must stop.
   virtual Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) = 0;
-  /// Scores a candidate of `select` on `part`: by the predictive log loss if `is_held_out`, and otherwise by the loss
-  /// term of the variational objective.
-  virtual BinnedLosses score(const StoredModel& stored, const Split& part, bool is_held_out) = 0;
+  /// Scores a candidate of `select` on `part`. For the evidence, that is the loss term of the variational objective.
+  virtual BinnedLosses score(const StoredModel& stored, const Split& part, Criterion criterion) = 0;
+  /// Gives every rank a column's value in every row: a time or a number if `is_ordered`, and otherwise a group's code.
+  virtual std::vector<double> fold_values(const Spec& /*spec*/, const std::string& /*name*/, bool /*is_ordered*/) {
+    throw std::logic_error("only a table has columns");
+  }
 };
 
 /// These read the data. For a new run they also fill in the part of `stored` that all candidates of `select` share.

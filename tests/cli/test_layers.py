@@ -4,7 +4,7 @@ import re
 
 from program import ROOT
 
-LAYERS = "core formula hdf5 cluster data loss model spec optimize sparse risk store train services".split()
+LAYERS = "core formula hdf5 cluster data loss model spec optimize sparse risk effects store train services".split()
 FRONT_ENDS = ["cli", "api"]
 # A front end starts MPI and HDF5, reads and writes text, and reaches all the rest through services/.
 FOR_FRONT_ENDS = r"(core|cluster|spec|services|data/text)/|hdf5/library"

@@ -38,8 +38,8 @@ class Page(HTMLParser):
 def test_every_kind_of_run_shares_one_page_that_needs_no_other_file():
     program("predict", run_file("ctm"), "--data", CORPUS, "--out shares.h5")
     found = Page(page([lgm.open(run_file(kind)) for kind in RECIPES], lgm.open("shares.h5")))
-    assert {"Coefficients", "Relevant columns", "The largest topics", "Candidates"} <= found.texts["h3"]
-    assert {"objective", "test Bayes risk", "test Gibbs risk", "test 2A risk", "seconds"} <= found.texts["text"]
+    assert {"Coefficients", "Effects", "Importance", "The largest topics", "Candidates"} <= found.texts["h3"]
+    assert {"objective", "seconds"} <= found.texts["text"]
     assert any("did not converge" in text for text in found.texts["p"])
     assert found.links and all(link.startswith(("#", "data:")) for link in found.links)
 
@@ -59,6 +59,34 @@ def test_names_stay_text(model, capsys, recwarn):
     assert not {"script", "b", "i"} & set(found.tags)
     assert {*AWKWARD, "_$a$ <i>.h5"} <= found.texts["text"]
     assert all(any(name in cell for cell in found.texts["th"] | found.texts["td"]) for name in AWKWARD)
+
+
+@pytest.mark.parametrize(
+    ("options", "headings"),
+    [
+        ("--target y --model gp --features $x^2$ --kernel 'rbf + linear'", {"The fitted function"}),
+        ("--target y --model gp --features '$x^2$,<script>alert(1)</script>'", {"Map", "Effects", "Importance"}),
+        ("--target name --likelihood categorical --features y", {"The fitted function"}),
+        ("--formula 'y ~ name + (1 | group)'", {"Effects", "Group effects"}),
+    ],
+)
+def test_the_function_comes_first_and_its_names_stay_text(options, headings):
+    random = np.random.default_rng(0)
+    columns = dict(zip(["y", *AWKWARD[:2]], random.normal(size=(3, 140)), strict=True))
+    write_table("rows.csv", **columns, name=AWKWARD * 20, group=np.repeat(AWKWARD, 20))
+    train("rows.csv", options, "--test rows.csv")
+    text = page([lgm.open("run.h5")])
+    found = Page(text)
+    assert headings | {"Observed against predicted"} <= found.texts["h3"] and not {"script", "b"} & set(found.tags)
+    assert set(AWKWARD if "name" in options else ["$x^2$"]) <= found.texts["text"]
+    assert text.rfind('class="warning"') < text.index("log loss") < text.index("<h3>") < text.index("<h2>Training")
+
+
+def test_the_three_risks_are_shown_only_if_they_differ():
+    x, y = np.random.default_rng(0).normal(size=(2, 500))
+    for rows, count in ((500, 1), (6, 3)):
+        train(write_table("rows.csv", x=x[:rows], y=y[:rows]), "--target y --test rows.csv")
+        assert sum(text.endswith(" risk") for text in Page(page([lgm.open("run.h5")])).texts["text"]) == count
 
 
 def test_the_command_is_installed():
@@ -102,9 +130,9 @@ def test_the_tutorial():
     settings |= {"OMPI_MCA_hwloc_base_binding_policy": "none", "MPLBACKEND": "agg"}
     call("bash", "-euc", "".join(examples("tutorial.md", "sh")), env=ENVIRONMENT | settings)
     call(sys.executable, "-c", "".join(examples("tutorial.md", "python")), env=ENVIRONMENT | settings)
-    assert {"Coefficients", "Relevant columns", "Calibration and residuals"} <= Page(
-        Path("report.html").read_text()
-    ).texts["h3"]
+    assert {"Coefficients", "Importance", "Calibration and residuals"} <= Page(Path("report.html").read_text()).texts[
+        "h3"
+    ]
     glm, gp = (lgm.open(name).trajectory["test_risk_bayes"][-1] for name in ("glm.h5", "gp.h5"))
     assert gp < glm < 0.49
     assert evaluate(FLIGHTS / "test.csv.gz", "mixed.h5")["risk_bayes"] < 0.398

@@ -136,7 +136,8 @@ def test_importance_is_not_misled_by_a_long_lengthscale():
     train(write_table("rows.csv", trend=trend, ripple=ripple, y=y), GP)
     table = package.open("run.h5").relevance
     assert list(table.index) == ["trend", "ripple"] and table["relevance"].is_monotonic_increasing
-    assert list(table["importance"]) == pytest.approx([3, 0.3 / np.sqrt(2)], rel=0.2)
+    # Shuffling a column adds twice the variance of its effect to the squared error.
+    assert list(table["importance"]) == pytest.approx(np.array([9, 0.045]) / 0.05**2, rel=0.5)
 
 
 def test_advice_fits_the_mistake():

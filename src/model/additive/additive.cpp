@@ -121,8 +121,35 @@ Point Additive::densified(const Point& point) const {
 
 std::unique_ptr<LatentEvaluator> Additive::begin(const Query& query, const Point& point, PredictorPart part) const {
   if (!holds_sparse(point)) return evaluate_dense(predictor_, query, point, std::move(part));
+  return evaluate_sparse(predictor_, point, sparse_covariance(), std::move(part));
+}
+
+std::shared_ptr<const SparseCovariance> Additive::sparse_covariance() const {
   if (!covariance_) covariance_ = std::make_shared<SparseCovariance>(SparseQ::load(structure_.group("precision")));
-  return evaluate_sparse(predictor_, point, covariance_, std::move(part));
+  return covariance_;
+}
+
+LinearForm Additive::linear_form(const Point& point, const PredictorPart& part) const {
+  LinearForm form{predictor_.functions(),
+                  0,
+                  {{weights(point)}},
+                  [this, theta = point.theta, part](const Rows& rows, Index function) {
+                    return predictor_.entries(rows, entries(theta), part.groups, part.only, function);
+                  }};
+  std::shared_ptr<const WeightSpread>& spread = form.blocks[0].spread;
+  if (holds_sparse(point)) {
+    spread = sparse_covariance();
+  } else if (point.form == CovarianceForm::point) {
+    spread = dense_spread(Matrix::Zero(size(), 1));
+  } else {
+    spread = dense_spread(
+        required_prior(predictor_, point.theta).unwhitened(point.in_form(CovarianceForm::full).cov_factor, Op::plain));
+  }
+  for (const PlacedTerm& each : predictor_.terms()) {
+    const auto process = each->residual(each.theta.of(entries(point.theta)));
+    if (process && part.only.value_or(each.label()) == each.label()) form.residuals.push_back(*process);
+  }
+  return form;
 }
 
 /// Whatever the terms learned of the data counts too, such as the scales of columns and the ranges of splines.

@@ -42,10 +42,14 @@ class Additive final : public Latent {
     return begin(query, point, {});
   }
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override;
+  [[nodiscard]] LinearForm linear_form(const Point& point, const PredictorPart& part) const override;
+  [[nodiscard]] Strings term_labels() const override { return predictor_.labels(0); }
   [[nodiscard]] Record describe(const Point& /*point*/) const override { return {}; }
 
  private:
   [[nodiscard]] bool holds_sparse(const Point& point) const { return is_sparse() && point.cov_factor.size() == 0; }
+
+  [[nodiscard]] std::shared_ptr<const SparseCovariance> sparse_covariance() const;
 
   const Spec& spec_;
   Record structure_;

@@ -1,5 +1,6 @@
 #include "model/additive/sparse_q.hpp"
 
+#include <map>
 #include <stdexcept>
 
 #include "cluster/memory.hpp"
@@ -50,9 +51,12 @@ SparseQ SparseQ::load(const Record& record) {
           record.has("factor_starts") ? load_indices(record, "factor_starts") : std::vector<Index>()};
 }
 
-SparseCovariance::SparseCovariance(const SparseQ& q) {
+SparseCovariance::SparseCovariance(const SparseQ& q) : order_(q.pattern.order()), factor_starts_(q.factor_starts) {
   const std::vector<Index>& starts = q.factor_starts;
   const Index common = starts.empty() ? q.pattern.order() : starts[0];
+  q.pattern.each([&](Index row, Index column, Index at) {
+    if (row >= common && column < common) coupling_.push_back(PenaltyEntry::at(row, column, 0, q.precision[at]));
+  });
   blocks_.emplace_back(q.pattern, common, Part(), 1 - static_cast<double>(starts.size()));
   for (std::size_t k = 0; k < starts.size(); ++k)
     blocks_.emplace_back(q.pattern, common,
@@ -82,6 +86,55 @@ double SparseCovariance::variance(std::span<const Index> weights, ConstSpan valu
            (found ? *found : factor.inverse_quadratic(work.indices, work.values, work.of_solves[k]));
   }
   return std::max(sum, 0.0);
+}
+
+/// Each independent set comes from its own block. The common weights c then follow from the others u, with the mean
+/// -P_cc^-1 P_cu u and the precision P_cc.
+Matrix SparseCovariance::draws(const Normals& normals) const {
+  const Index common = factor_starts_.empty() ? order_ : factor_starts_[0];
+  Matrix out = blocks_[0].cholesky().factor().colored(normals(0, common));
+  out.conservativeResize(Eigen::NoChange, order_);
+  for (Index k = 1; k < std::ssize(blocks_); ++k) {
+    const SparseCholesky& block = blocks_[k].cholesky();
+    const Index own = block.pattern().order() - common;
+    out.middleCols(factor_starts_[k - 1], own) =
+        block.factor().colored(normals(k * order_, common + own)).rightCols(own);
+  }
+  if (coupling_.empty()) return out;
+  Matrix pull = Matrix::Zero(out.rows(), common);
+  for (const PenaltyEntry& entry : coupling_) pull.col(entry.column) += entry.value * out.col(entry.row);
+  out.leftCols(common) -= blocks_[0].cholesky().solve(pull);
+  return out;
+}
+
+Matrix SparseCovariance::times(const Matrix& vectors) const {
+  // A solve uses the workspace of its factor.
+  const std::scoped_lock lock(solving_);
+  Matrix out = Matrix::Zero(vectors.rows(), order_);
+  for (const PrincipalBlock& block : blocks_) block.add_solution(vectors, out);
+  return out;
+}
+
+Matrix SparseCovariance::covariances(std::span<const RowEntries> functions, const Vector& shares) const {
+  const RowEntries& found = functions[0];
+  Vector out(found.values.rows() / shares.size());
+  Workspace work;
+  for (Index g = 0; g < out.size(); ++g) {
+    std::map<Index, double> sum;
+    for (Index r = 0, i = g * shares.size(); r < shares.size(); ++r, ++i) {
+      for (Index slot = 0; slot < found.values.cols(); ++slot) {
+        if (found.values(i, slot) != 0) sum[found.weights(i, slot)] += shares[r] * found.values(i, slot);
+      }
+    }
+    std::vector<Index> weights;
+    std::vector<double> values;
+    for (const auto& [weight, value] : sum) {
+      weights.push_back(weight);
+      values.push_back(value);
+    }
+    out[g] = variance(weights, values, work);
+  }
+  return out;
 }
 
 }  // namespace lgm

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <mutex>
 #include "core/principal_block.hpp"
 #include "core/record.hpp"
+#include "model/linear_form.hpp"
 
 namespace lgm {
 
@@ -19,7 +21,7 @@ struct SparseQ {
 };
 
 /// The variance under a sparse q of any sparse combination of the weights.
-class SparseCovariance {
+class SparseCovariance final : public WeightSpread {
  public:
   explicit SparseCovariance(const SparseQ& q);
 
@@ -31,9 +33,17 @@ class SparseCovariance {
   };
   [[nodiscard]] double variance(std::span<const Index> weights, ConstSpan values, Workspace& work) const;
 
+  [[nodiscard]] Matrix draws(const Normals& normals) const override;
+  [[nodiscard]] Matrix times(const Matrix& vectors) const override;
+  [[nodiscard]] Matrix covariances(std::span<const RowEntries> functions, const Vector& shares) const override;
+
  private:
+  Index order_;
+  std::vector<Index> factor_starts_;
+  std::vector<PenaltyEntry> coupling_;  ///< The entries of P between the common weights and the others.
   std::vector<PrincipalBlock> blocks_;
   std::vector<Vector> inverses_;
+  mutable std::mutex solving_;
 };
 
 }  // namespace lgm

@@ -10,6 +10,8 @@
 
 namespace lgm {
 
+struct ResidualProcess;
+
 inline constexpr Index kMostGroupEffects = 20;
 
 /// A term's non-zeros in some rows of A. Each row has `Term::width` slots. All four start as zeros, and a slot whose
@@ -98,6 +100,8 @@ class Term {
   /// How many groups it has. It is 0 for a term that is not about groups.
   [[nodiscard]] virtual Index groups() const { return 0; }
   [[nodiscard]] virtual bool is_gp() const { return false; }
+  /// Only a GP has one.
+  [[nodiscard]] virtual std::shared_ptr<const ResidualProcess> residual(ConstSpan /*theta*/) const { return nullptr; }
 
   /// `log_unit` is the log of the sd of the target, as the likelihood sees it.
   [[nodiscard]] virtual Vector start(double log_unit) const = 0;

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "model/glm/glm_evaluator.hpp"
+#include "model/linear_form.hpp"
 
 namespace lgm {
 namespace {
@@ -123,6 +124,17 @@ class Glm final : public Latent {
     return out;
   }
 
+  [[nodiscard]] LinearForm linear_form(const Point& point, const PredictorPart& /*part*/) const override {
+    const Vector sds = prior_.sds(point.theta);
+    const bool is_full = point.form != CovarianceForm::point && has_full_curvature(point.form);
+    Matrix factor = is_full ? prior_.unwhitened(sds, point.in_form(CovarianceForm::full).cov_factor)
+                            : Matrix(point.variances().cwiseSqrt().cwiseProduct(sds));
+    return {.blocks = {{prior_.mean() + prior_.unwhitened(sds, point.mean), dense_spread(std::move(factor))}},
+            .entries = [this, theta = point.theta](const Rows& rows, Index /*function*/) {
+              return entries_of(rows, theta);
+            }};
+  }
+
   [[nodiscard]] Record describe(const Point& point) const override {
     const Vector sds = prior_.sds(point.theta);
     Record record;
@@ -134,6 +146,40 @@ class Glm final : public Latent {
   }
 
  private:
+  [[nodiscard]] RowEntries entries_of(const Rows& rows, const Vector& theta) const {
+    Index most_pairs = 0;
+    for (Index i = 0; i < rows.count(); ++i)
+      most_pairs = std::max(most_pairs, rows.sparse_start(i + 1) - rows.sparse_start(i));
+    RowEntries out(rows.count(), design_.dense + std::ssize(design_.categories) + most_pairs);
+    for (Index i = 0; i < rows.count(); ++i) {
+      Index slot = 0;
+      const auto put = [&](Index weight, double value) {
+        out.weights(i, slot) = static_cast<std::int32_t>(weight);
+        out.values(i, slot++) = value;
+      };
+      if (design_.intercept) put(0, 1);
+      for (const Index c : design_.numeric) put(slot, rows.column(c)[i]);
+      for (Index k = 0; k < std::ssize(design_.categories); ++k) {
+        const Design::Category& category = design_.categories[k];
+        const auto level = static_cast<Index>(rows.column(category.column)[i]);
+        if (level == category.levels) {
+          out.unseen[i] += std::exp(2 * theta[prior_.category_groups()[k]]);
+        } else if (level >= category.first_level) {
+          put(category.first + level - category.first_level, 1);
+        }
+      }
+      const SparseRows& pairs = rows.sparse();
+      for (Index k = rows.sparse_start(i); k < rows.sparse_start(i + 1); ++k) {
+        if (pairs.indices[k] == Columns::kUnseen) {
+          out.unseen[i] += square(pairs.values[k] * std::exp(theta[Prior::kOrdinaryGroup]));
+        } else {
+          put(design_.first_sparse + pairs.indices[k], pairs.values[k]);
+        }
+      }
+    }
+    return out;
+  }
+
   const Spec& spec_;
   const Schema& schema_;
   Design design_;

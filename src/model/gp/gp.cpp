@@ -3,7 +3,9 @@
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
+#include "model/additive/evaluators.hpp"
 #include "model/gp/gp_evaluator.hpp"
+#include "model/linear_form.hpp"
 
 namespace lgm {
 namespace {
@@ -133,6 +135,39 @@ class Gp final : public Latent {
     return all;
   }
 
+  /// The weights are those of k(x, Z), so that a sum over rows needs no product with L^-T for each of them.
+  [[nodiscard]] LinearForm linear_form(const Point& point, const PredictorPart& part) const override {
+    constexpr double kLogOfNothing = -200;
+    const Matrix& inverse = factor_at(point.theta)->inverse;
+    ResidualProcess process{&shape_.kernel, as_vector(shape_.kernel_part(point.theta)),
+                            shape_.inducing_part(point.theta), inverse, [this](const Rows& rows) {
+                              Matrix x;
+                              shape_.inputs.fill(rows, x);
+                              return x;
+                            }};
+    for (Index t = 0; const std::string& label : term_labels()) {
+      if (part.only && label != *part.only) process.parameters[t] = kLogOfNothing;
+      ++t;
+    }
+    const auto cross = [process](const Rows& rows, Index /*function*/) {
+      RowEntries found(rows.count(), process.inducing.rows());
+      found.values = process.gram(process.inputs(rows), process.inducing).leftCols(process.inducing.rows());
+      for (std::int32_t j = 0; j < found.weights.cols(); ++j) found.weights.col(j).setConstant(j);
+      return found;
+    };
+    LinearForm form{shape_.functions, part.only ? 0 : shape_.mean_part(point.theta), {}, cross, {process}};
+    for (Index k = 0; k < shape_.functions; ++k) {
+      const Point own = shape_.functions > 1 ? point.block(k) : point;
+      form.blocks.push_back({inverse.transpose() * own.mean,
+                             dense_spread(own.form == CovarianceForm::point
+                                              ? Matrix::Zero(own.size(), 1).eval()
+                                              : inner_product(inverse, own.in_form(CovarianceForm::full).cov_factor))});
+    }
+    return form;
+  }
+
+  [[nodiscard]] Strings term_labels() const override { return shape_.kernel.term_labels(); }
+
   [[nodiscard]] Record describe(const Point& point) const override {
     Record record;
     record.set("jitter", jitter_at(point)).set("input", Labels{shape_.inputs.names(), "input"});
@@ -196,32 +231,6 @@ class Gp final : public Latent {
 
 std::unique_ptr<Latent> make_gp(const Spec& spec, const Schema& schema, const Record& structure) {
   return std::make_unique<Gp>(spec, schema, structure);
-}
-
-Vector gp_importance(const Spec& spec, const Schema& schema, const Record& structure, const Point& point,
-                     const Rows& sample) {
-  constexpr Index kMostWork = 1'000'000'000;  // In differences between coordinates.
-  const GpShape shape(spec, schema, structure);
-  const Index features = std::ssize(shape.inputs.features());
-  const Index affordable = kMostWork / (features * shape.inputs.dimensions() * shape.inducing);
-  const Index rows = std::min(sample.count(), std::clamp<Index>(affordable, 16, 512));
-  Matrix x;
-  shape.inputs.fill(sample.part(0, rows), x);
-  // The functions of a softmax count alike, and otherwise only f counts.
-  const Index functions = spec.is_categorical() ? shape.functions : 1;
-  const Matrix weights =
-      times_each(factor_inducing(shape, point.theta).inverse.transpose(), point.mean).leftCols(functions);
-  const Matrix z = shape.inducing_part(point.theta);
-  Gram<double> gram(shape.kernel, shape.kernel_part(point.theta), false);
-  const auto mean_at = [&](const Matrix& at) { return product(gram.forward(at, z).leftCols(z.rows()), weights); };
-  const Matrix mean = mean_at(x);
-  Vector importance(features);
-  for (Index k = 0; const Inputs::Feature& feature : shape.inputs.features()) {
-    Matrix swapped = x;
-    swapped.middleCols(feature.first, feature.width) = x.middleCols(feature.first, feature.width).colwise().reverse();
-    importance[k++] = std::sqrt((mean_at(swapped) - mean).squaredNorm() / static_cast<double>(2 * rows * functions));
-  }
-  return importance;
 }
 
 }  // namespace lgm

@@ -183,24 +183,36 @@ double Kernel::total_variance(ConstSpan parameters) const {
   return as_vector(parameters.first(terms.size())).array().exp().sum();
 }
 
-std::vector<Hyperparameter> Kernel::hyperparameters(ConstSpan parameters, double sd_unit,
-                                                    std::vector<Index>* sources) const {
-  Strings labels;  // A kind that occurs twice is numbered.
+Strings Kernel::factor_labels() const {
+  Strings labels;
   for (const Factor& factor : factors) {
     const auto same = [&](const Factor& other) { return other.kind == factor.kind; };
     const auto number = std::count_if(factors.data(), &factor + 1, same);
     labels.push_back(factor.kind->name + (std::ranges::count_if(factors, same) > 1 ? fmt::format("#{}", number) : ""));
   }
+  return labels;
+}
+
+Strings Kernel::term_labels() const {
+  const Strings of_factors = factor_labels();
+  Strings labels;
+  for (const std::vector<Index>& term : terms) {
+    std::string& label = labels.emplace_back();
+    for (const Index f : term) label += (label.empty() ? "" : "*") + of_factors[f];
+  }
+  return labels;
+}
+
+std::vector<Hyperparameter> Kernel::hyperparameters(ConstSpan parameters, double sd_unit,
+                                                    std::vector<Index>* sources) const {
+  const Strings labels = factor_labels();
   std::vector<Hyperparameter> named;
   const auto add = [&](std::string name, Index j, double unit) {
     named.push_back({std::move(name), std::exp(parameters[j]) * unit});
     if (sources != nullptr) sources->push_back(j);
   };
-  for (Index t = 0; t < std::ssize(terms); ++t) {
-    std::string label;
-    for (const Index f : terms[t]) label += (label.empty() ? "" : "*") + labels[f];
-    add(terms.size() > 1 ? label + ".variance" : "kernel_variance", t, square(sd_unit));
-  }
+  for (Index t = 0; const std::string& label : term_labels())
+    add(terms.size() > 1 ? label + ".variance" : "kernel_variance", t++, square(sd_unit));
   for (std::size_t f = 0; f < factors.size(); ++f) {
     const Factor& factor = factors[f];
     const std::string prefix = factors.size() > 1 ? labels[f] + "." : "";

@@ -44,6 +44,9 @@ struct Kernel {
   /// For each input dimension, the shortest distance over which the kernel changes much, at most its spread.
   [[nodiscard]] Vector resolution(ConstSpan parameters, const Inputs& inputs) const;
   [[nodiscard]] double total_variance(ConstSpan parameters) const;
+  /// A kind that occurs twice is numbered, as in rbf#2.
+  [[nodiscard]] Strings factor_labels() const;
+  [[nodiscard]] Strings term_labels() const;
   /// `sd_unit` turns an sd of f into the data's own units. `sources` receives the parameter behind each.
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(ConstSpan parameters, double sd_unit,
                                                             std::vector<Index>* sources = nullptr) const;

@@ -1,47 +1,39 @@
 """Each function returns a new pyplot figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ._axes import name_rows, new_figure, plain_label
+from ._effect_plots import effects, fit, forecast, group_effects, importance, surface
 from .predictions import Predictions
 from .run import Run
 
-__all__ = ["calibration", "coefficients", "correlations", "relevance", "residuals", "topics", "trajectories"]
+__all__ = [
+    "calibration",
+    "coefficients",
+    "correlations",
+    "effects",
+    "fit",
+    "forecast",
+    "group_effects",
+    "importance",
+    "relevance",
+    "residuals",
+    "surface",
+    "topics",
+    "trajectories",
+]
 
-_LONGEST_LABEL = 40
 _MEASURES = {
     "objective": "objective",
     "test_risk_bayes": "test Bayes risk",
     "test_risk_gibbs": "test Gibbs risk",
     "test_risk_2a": "test 2A risk",
 }
-
-
-def _label(name: object) -> str:
-    """Matplotlib would read the text between two dollar signs as maths."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
-    if len(text) > _LONGEST_LABEL:
-        text = f"{text[: _LONGEST_LABEL // 2]}…{text[-_LONGEST_LABEL // 2 :]}"
-    return text.replace("$", r"\$")
-
-
-def _figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple[Figure, list[Axes]]:
-    figure, grid = plt.subplots(rows, columns, figsize=(width, height), layout="constrained", squeeze=False)
-    for axes in grid.flat:
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, list(grid.flat)
-
-
-def _name_rows(axes: Axes, names: Iterable[object]) -> None:
-    labels = [_label(name) for name in names]
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
 
 
 def _clearest(run: Run, most: int) -> list[int]:
@@ -51,11 +43,11 @@ def _clearest(run: Run, most: int) -> list[int]:
     return sorted(np.argsort(-size.to_numpy(), kind="stable")[:most].tolist())
 
 
-def trajectories(runs: Run | Sequence[Run]) -> Figure:
+def trajectories(runs: Run | Sequence[Run], measures: Sequence[str] = tuple(_MEASURES)) -> Figure:
     """The objective and the test risks, by iteration and by time. A triangle marks the first iteration of a resume."""
     runs = [runs] if isinstance(runs, Run) else runs
-    measures = [name for name in _MEASURES if any(name in run.trajectory for run in runs)]
-    figure, panels = _figure(12, 5.4, 2, len(measures)) if len(measures) > 1 else _figure(10, 3.4, 1, 2)
+    measures = [name for name in measures if any(name in run.trajectory for run in runs)]
+    figure, panels = new_figure(12, 5.4, 2, len(measures)) if len(measures) > 1 else new_figure(10, 3.4, 1, 2)
     for place, axes in enumerate(panels):
         across, measure = ("iteration", "seconds")[place // len(measures)], measures[place % len(measures)]
         for number, run in enumerate(runs):
@@ -69,10 +61,12 @@ def trajectories(runs: Run | Sequence[Run]) -> Figure:
                 axes.plot(x[part], y[part], ".-" if part.sum() < 10 else "-", color=f"C{number}")
             axes.plot(x[resumed], y[resumed], "v", color=f"C{number}", markeredgecolor="black", gid="resumes")
         axes.set(xlabel=across, title=_MEASURES[measure] if across == "iteration" or len(measures) == 1 else "")
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, high - 1e-4 * abs(high)), max(high, low + 1e-4 * abs(low)))
         axes.ticklabel_format(useOffset=False)
         axes.locator_params("x", nbins=5, integer=across == "iteration")
     handles = [Line2D([], [], color=f"C{number}") for number in range(len(runs))]
-    labels = [" " + _label(run.path) for run in runs]  # A legend drops a label that starts with an underscore.
+    labels = [" " + plain_label(run.path) for run in runs]  # A legend drops a label that starts with an underscore.
     if any(len(run.legs) > 1 for run in runs):
         handles.append(Line2D([], [], marker="v", linestyle="", color="black", fillstyle="none"))
         labels.append("resumed")
@@ -86,12 +80,12 @@ def coefficients(run: Run, most: int = 50) -> Figure:
     if len(table) > 1:
         table = table.drop("(intercept)", errors="ignore")
     table = table.mul(run.columns["sd"].replace(0, 1).reindex(table.index, fill_value=1), axis=0)
-    figure, [axes] = _figure(7, 1 + 0.2 * len(table))
+    figure, [axes] = new_figure(7, 1 + 0.2 * len(table))
     axes.axvline(0, color="0.7", linewidth=1)
     if run.is_posterior:
         axes.hlines(range(len(table)), table["lower_95"], table["upper_95"])
     axes.plot(table["mean"], range(len(table)), "o", markersize=4)
-    _name_rows(axes, table.index)
+    name_rows(axes, table.index)
     axes.set_xlabel("effect of a category, or of one sd of a number" + ", with 95% intervals" * run.is_posterior)
     return figure
 
@@ -101,10 +95,10 @@ def correlations(run: Run, most: int = 50) -> Figure:
     shown = slice(None) if run.model == "ctm" else _clearest(run, most)
     table = run.correlations.iloc[shown, shown]
     side = min(3.5 + 0.14 * len(table), 11)
-    figure, [axes] = _figure(side + 1, side)
+    figure, [axes] = new_figure(side + 1, side)
     figure.colorbar(axes.imshow(table, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none"), shrink=0.6)
     ticks = range(0, len(table), 1 + (len(table) - 1) // 60)
-    labels = [_label(table.index[tick]) for tick in ticks]
+    labels = [plain_label(table.index[tick]) for tick in ticks]
     axes.set_xticks(ticks, labels, rotation=90, fontsize=8)
     axes.set_yticks(ticks, labels, fontsize=8)
     return figure
@@ -115,11 +109,11 @@ def relevance(run: Run, most: int = 50) -> Figure:
     table, measure, label = run.relevance, "relevance", "sd of the column / lengthscale"
     if "importance" in table:
         table, measure = table[~table.index.duplicated()].assign(factor=""), "importance"
-        label = "sd of the latent function that is due to the column"
+        label = "rise in the log loss when the column is shuffled"
     table = table.head(most)
-    figure, [axes] = _figure(7, 1 + 0.25 * len(table))
+    figure, [axes] = new_figure(7, 1 + 0.25 * len(table))
     axes.barh(range(len(table)), table[measure])
-    _name_rows(axes, (f"{name} ({factor})" if factor else name for name, factor in table["factor"].items()))
+    name_rows(axes, (f"{name} ({factor})" if factor else name for name, factor in table["factor"].items()))
     axes.set_xlabel(label)
     return figure
 
@@ -129,11 +123,11 @@ def topics(run: Run, words: int = 8, most: int = 30) -> Figure:
     shares = run.topics["topic_shares"].to_series().nlargest(most)
     columns = min(len(shares), 5)
     rows = -(-len(shares) // columns)
-    figure, panels = _figure(2.4 * columns, rows * (0.7 + 0.18 * words), rows, columns)
+    figure, panels = new_figure(2.4 * columns, rows * (0.7 + 0.18 * words), rows, columns)
     for axes, (topic, share) in zip(panels, shares.items(), strict=False):
         top = run.topics["topics"].sel(topic=topic).to_series().nlargest(words)
         axes.barh(range(len(top)), top)
-        _name_rows(axes, top.index)
+        name_rows(axes, top.index)
         axes.set_title(f"topic {topic}: {share:.1%}", fontsize=10, loc="left")
         axes.tick_params(labelsize=9)
         axes.locator_params("x", nbins=3)
@@ -145,7 +139,7 @@ def topics(run: Run, words: int = 8, most: int = 30) -> Figure:
 def calibration(predictions: Predictions) -> Figure:
     """A calibrated model follows the diagonal."""
     table = predictions.calibration()
-    figure, [axes] = _figure(4.4, 4.2)
+    figure, [axes] = new_figure(4.4, 4.2)
     axes.axline((0, 0), slope=1, color="0.7", linewidth=1)
     axes.plot(table["predicted"], table["observed"], "o-", markersize=4)
     if predictions.is_of_classes:
@@ -161,7 +155,7 @@ def residuals(predictions: Predictions, most: int = 2000) -> Figure:
     shown = table.sample(min(most, len(table)), random_state=0)
     bins: pd.Series[float] = (table["mean"].rank(method="min") - 1) * np.clip(len(table) // 30, 1, 20) // len(table)
     binned = table.groupby(bins).agg(x=("mean", "mean"), y=("residual", "mean"), sd=("residual", "std"))
-    figure, [axes] = _figure(6.5, 4.2)
+    figure, [axes] = new_figure(6.5, 4.2)
     axes.axhline(0, color="0.7", linewidth=1)
     axes.plot(shown["mean"], shown["residual"], ".", markersize=3, alpha=0.3, rasterized=True)
     axes.errorbar(binned["x"], binned["y"], binned["sd"], fmt="o", markersize=4, color="C1")

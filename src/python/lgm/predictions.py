@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ._files import FileError, open_bytes, read_groups
 
@@ -16,12 +17,17 @@ class Predictions:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self.joint = xr.Dataset()
+        """The matrices of --draws and --latent-covariance."""
         if self.path.suffix == ".csv":
             self.table = _read_csv(self.path)
         else:
             with open_bytes(self.path) as stream:
-                variables = read_groups(stream, self.FORMAT, [])[""].variables
-            self.table = pd.DataFrame({name: variable.to_numpy() for name, variable in variables.items()})
+                found = read_groups(stream, self.FORMAT, [])[""]
+            self.table = pd.DataFrame(
+                {name: each.to_numpy() for name, each in found.variables.items() if each.ndim == 1}
+            )
+            self.joint = found[[name for name, each in found.variables.items() if each.ndim == 2]]
 
     def __repr__(self) -> str:
         return f"<lgm.Predictions {str(self.path)!r}: {len(self.table)} rows>"

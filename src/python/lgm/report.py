@@ -16,6 +16,17 @@ from .run import Run
 _MOST_TABLE_ROWS = 500
 _ON_OBJECTIVES = """<p>The objective's line breaks where a new stage starts, which may have another objective or other
 rows. On minibatches it is a noisy estimate. Compare runs by their test risks, which <code>--test</code> records.</p>"""
+_ON_EFFECTS = """<p>Each column is varied while the other numbers stay at their means, other factors are averaged over,
+and groups have no effect. Bands hold 95%.</p>"""
+_SCORES = {
+    "scored_rows": "scored on",
+    "risk_bayes": "log loss",
+    "rmse": "RMSE",
+    "coverage_90": "in 90% interval",
+    "calibrated_coverage_90": "in 90% interval",
+    "error_rate": "error rate",
+    "auc": "AUC",
+}
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
@@ -38,12 +49,15 @@ def page(runs: Sequence[Run], predictions: Predictions | None = None) -> str:
     parts = [_HEAD, f"<title>lgm: {escape(', '.join(run.path.name for run in runs))}</title><h1>lgm report</h1>"]
     with warnings.catch_warnings(), plt.style.context("default"):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")  # The browser draws text.
-        parts += [_table(_overview(runs)), "<h2>Training</h2>", _svg(plots.trajectories(runs), "Training")]
-        parts.append(_ON_OBJECTIVES)
+        for run in runs:
+            parts += _warnings(run, is_named=len(runs) > 1)
+        parts.append(_table(_overview(runs)))
         for run in runs:
             parts += _run_sections(run)
         if predictions:
             parts += _prediction_sections(predictions)
+        parts += ["<h2>Training</h2>", _svg(plots.trajectories(runs, _telling_measures(runs)), "Training")]
+        parts.append(_ON_OBJECTIVES)
     return "\n".join(parts) + "\n</html>\n"
 
 
@@ -74,20 +88,65 @@ def _folded(title: str, content: str) -> str:
     return f"<details><summary>{title}</summary>{content}</details>"
 
 
+def _warnings(run: Run, is_named: bool) -> Iterator[str]:
+    for message in [*run.warnings, *run.attrs["note"].splitlines()]:
+        text = f"{run.path}: {message}" if is_named else message[0].upper() + message[1:]
+        yield f'<p class="warning">{escape(text)}</p>'
+
+
 def _overview(runs: Sequence[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
-        row = {"run": str(run.path), "model": run.description, "rows": f"{run.rows:,}", "status": run.status}
-        last = run.trajectory.to_dataframe().tail(1).rename(columns=lambda name: name.replace("_", " "))
-        figures = {name: last[name].iloc[0] for name in last if len(last) and name.startswith(("seconds", "test"))}
-        rows.append(row | {"iterations": run.trajectory.sizes["iteration"]} | figures)
+        row: dict[str, object] = {
+            "run": str(run.path),
+            "model": run.description,
+            "rows": f"{run.rows:,}",
+            "status": run.status,
+        }
+        last = run.trajectory.to_dataframe().tail(1)
+        if len(last) and "test_risk_bayes" in last:
+            row |= {"scored on": "test", "log loss": last["test_risk_bayes"].iloc[0]}
+        if hasattr(run, "scores"):
+            row |= {label: run.scores[name] for name, label in _SCORES.items() if name in run.scores}
+        rows.append(row | {"seconds": float(run.legs["seconds"].sum())})
     return pd.DataFrame(rows).set_index("run")
+
+
+def _telling_measures(runs: Sequence[Run]) -> list[str]:
+    """One curve is enough, unless the three risks end over 0.05 nats apart."""
+    risks = ["test_risk_bayes", "test_risk_gibbs", "test_risk_2a"]
+    if not all(risks[0] in run.trajectory for run in runs):
+        return ["objective"]
+    ends = pd.concat(run.trajectory.to_dataframe()[risks].tail(1) for run in runs)
+    return risks if (ends.max(axis=1) - ends.min(axis=1) > 0.05).any() else risks[:1]
+
+
+def _function_sections(run: Run) -> Iterator[str]:
+    stored = run.effects
+    rows = stored.get("test_rows", stored.get("training_rows"))
+    assert rows is not None
+    if "curve1" in stored and "input" in rows:
+        yield "<h3>The fitted function</h3>" + _svg(plots.forecast(run), "The fitted function")
+    if "surface" in stored:
+        yield "<h3>Map</h3>" + _svg(plots.surface(run), "Map")
+    if "curve1" in stored and "input" not in rows:
+        yield f"<h3>Effects</h3>{_ON_EFFECTS}" + _svg(plots.effects(run), "Effects")
+    if hasattr(run, "group_effects") and len(run.group_effects):
+        yield "<h3>Group effects</h3>" + _svg(plots.group_effects(run), "Group effects")
+    sample = f"<p>On up to {rows.sizes['row']:,} " + (
+        "test rows.</p>"
+        if "test_rows" in stored
+        else "training rows, which flatter the model. Train with <code>--test</code>.</p>"
+    )
+    if hasattr(run, "importance") and len(run.importance) > 1:
+        yield f"<h3>Importance</h3>{sample}" + _svg(plots.importance(run), "Importance")
+    yield f"<h3>Observed against predicted</h3>{sample}" + _svg(plots.fit(run), "Observed against predicted")
 
 
 def _run_sections(run: Run) -> Iterator[str]:
     yield f"<h2>{escape(str(run.path))}</h2><p>{escape(run.description)}</p>"
-    for message in [*run.warnings, *run.attrs["note"].splitlines()]:
-        yield f'<p class="warning">{escape(message[0].upper() + message[1:])}</p>'
+    if hasattr(run, "effects"):
+        yield from _function_sections(run)
     if hasattr(run, "selection"):
         yield "<h3>Candidates</h3>" + _table(run.selection)
     yield from {"glm": _glm_sections, "gp": _gp_sections, "ctm": _topic_sections}[run.model](run)
@@ -116,7 +175,8 @@ def _glm_sections(run: Run) -> Iterator[str]:
 
 
 def _gp_sections(run: Run) -> Iterator[str]:
-    yield "<h3>Relevant columns</h3>" + _svg(plots.relevance(run), "Relevant columns")
+    if not hasattr(run, "effects"):
+        yield "<h3>Lengthscales</h3>" + _svg(plots.relevance(run), "Lengthscales")
 
 
 def _topic_sections(run: Run) -> Iterator[str]:

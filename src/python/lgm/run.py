@@ -29,7 +29,7 @@ class Run:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
-        names += ["variance_components", "smooths", "fit", "q/", "terms/"]
+        names += ["variance_components", "smooths", "fit", "effects", "q/", "terms/", "effects/"]
         self._stream = open_bytes(self.path)
         self._close = weakref.finalize(self, self._stream.close)
         self._groups = read_groups(self._stream, self.FORMAT, names)
@@ -155,6 +155,30 @@ class Run:
         )
 
     @property
+    def group_effects(self) -> pd.DataFrame:
+        """The rows of `levels` that are the effects of groups."""
+        terms = self.levels.index.get_level_values("term")
+        return self.levels[terms.str.startswith("(")]
+
+    @property
+    def scores(self) -> "pd.Series[Any]":
+        """How well a run that has ended predicts, and in `scored_rows` on which rows."""
+        return pd.Series(self._group("fit").attrs, name="score")
+
+    @property
+    def effects(self) -> dict[str, xr.Dataset]:
+        """The stored curves, surface and sample of predictions, by the names of docs/run-file.md."""
+        inner = {
+            name.removeprefix("effects/"): each for name, each in self._groups.items() if name.startswith("effects/")
+        }
+        return {"": self._group("effects"), **inner}
+
+    @property
+    def importance(self) -> pd.DataFrame:
+        """The rise in the log loss when each column is shuffled among the test rows, or else the training rows."""
+        return self._group("effects/importance").to_dataframe()
+
+    @property
     def precision(self) -> Any:
         """The precision matrix of a sparse q, over the weights of `q`, as a SciPy array."""
         group = self._group("q/precision")
@@ -186,7 +210,7 @@ class Run:
     def relevance(self) -> pd.DataFrame:
         """A GP's lengthscales, the most important column first.
 
-        `importance` is the sd of f that swapping a column between rows changes. Only a run that has ended has it.
+        `importance` is the `rise` of `Run.importance`, where the run has that.
         `relevance` is the column's sd over its lengthscale. Categories lie 1 apart and a periodic factor has no units,
         so there it is 1 over the lengthscale.
         """
@@ -200,8 +224,8 @@ class Run:
                 rows.append((column, factor, lengthscale, (sds[column] if has_units else 1) / lengthscale))
         table = pd.DataFrame(rows, columns=["column", "factor", "lengthscale", "relevance"])
         table = table.sort_values("relevance", ascending=False)
-        if "fit" in self._groups:
-            table["importance"] = table["column"].map(self._groups["fit"]["importance"].to_series())
+        if "effects/importance" in self._groups:
+            table["importance"] = table["column"].map(self.importance["rise"])
             table = table.sort_values("importance", ascending=False, kind="stable")
         return table.set_index("column")
 

@@ -5,8 +5,8 @@
 #include "core/linalg.hpp"
 #include "data/formula_columns.hpp"
 #include "model/additive/term_kinds.hpp"
-#include "model/gp/gram.hpp"
 #include "model/gp/kmeans.hpp"
+#include "model/gp/residual.hpp"
 
 namespace lgm {
 namespace {
@@ -60,16 +60,24 @@ class GpTerm final : public Term {
   [[nodiscard]] bool is_gp() const override { return true; }
   [[nodiscard]] WeightLabels weight_labels() const override { return numbered_weights(label(), size()); }
 
-  void fill(const Rows& rows, ConstSpan theta, TermEntries out) const override {
+  /// It is null if k(Z, Z) has no factor.
+  [[nodiscard]] std::shared_ptr<const ResidualProcess> residual(ConstSpan theta) const override {
     constexpr double kRelativeJitter = 1e-6;
-    Gram<double> gram(space_.kernel, theta, false);
-    Matrix prior = gram.forward(inducing_, inducing_).leftCols(size());
+    ResidualProcess process{
+        &space_.kernel, as_vector(theta), inducing_, {}, [this](const Rows& rows) { return space_.of(rows); }};
+    Matrix prior = process.gram(inducing_, inducing_).leftCols(size());
     prior.diagonal().array() += kRelativeJitter * space_.kernel.total_variance(theta);
     const std::optional<Matrix> lower = cholesky(std::move(prior));
-    if (!lower) return static_cast<void>(out.values.setConstant(kNaN));
-    const Matrix& cross = gram.forward(space_.of(rows), inducing_);
-    out.values = cross.leftCols(size());
-    multiply_triangular(Side::right, invert_lower(*lower), Triangle::lower, Op::transposed, out.values);
+    if (!lower) return nullptr;
+    process.inverse = invert_lower(*lower);
+    return std::make_shared<ResidualProcess>(std::move(process));
+  }
+
+  void fill(const Rows& rows, ConstSpan theta, TermEntries out) const override {
+    const auto process = residual(theta);
+    if (!process) return static_cast<void>(out.values.setConstant(kNaN));
+    const Matrix cross = process->gram(space_.of(rows), inducing_);
+    out.values = process->whitened(cross.leftCols(size()));
     for (Index j = 0; j < size(); ++j) out.weights.col(j).setConstant(static_cast<std::int32_t>(j));
     out.conditional += (cross.col(size()) - out.values.rowwise().squaredNorm()).cwiseMax(0);
   }

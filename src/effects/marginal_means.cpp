@@ -1,0 +1,128 @@
+#include "effects/marginal_means.hpp"
+
+#include "core/error.hpp"
+#include "loss/special.hpp"
+#include "model/additive/evaluators.hpp"
+#include "risk/forecast.hpp"
+
+namespace lgm {
+
+MarginalMeans::MarginalMeans(const Model& model, const Point& point, Settings settings)
+    : schema_(model.schema()),
+      settings_(std::move(settings)),
+      reach_(std::isnan(settings_.level) ? kNaN : normal_quantile((1 + settings_.level) / 2)),
+      observation_(model.observation(point)),
+      form_(model.latent().linear_form(model.latent_point(point), {Groups::fitted, settings_.term})) {}
+
+VectorMarginals MarginalMeans::averaged(const std::vector<Index>& varied, const Matrix& cells,
+                                        const Vector& signs) const {
+  constexpr Index kRowsAtATime = 512;
+  const ReferenceGrid grid(schema_, varied, settings_.most_rows);
+  const Vector shares = (signs.transpose() / grid.size()).replicate(grid.size(), 1).reshaped();
+  const Index sums = cells.rows() / signs.size();
+  const Index step = std::max<Index>(kRowsAtATime / shares.size(), 1);
+  VectorMarginals all;
+  for (Index first = 0; first < sums; first += step) {
+    const Index count = std::min(step, sums - first);
+    const Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
+    const VectorMarginals part = form_.combined(Rows(rows), shares);
+    if (first == 0) all = {Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())};
+    all.means.middleRows(first, count) = part.means;
+    all.covariances.middleRows(first, count) = part.covariances;
+  }
+  return all;
+}
+
+Matrix MarginalMeans::outputs_at(const Matrix& f, EffectScale scale) const {
+  const bool is_of_classes = observation_.kind().support == Support::classes;
+  if (scale == EffectScale::link && observation_.kind().make == nullptr) return f;
+  Matrix out(f.rows(),
+             scale == EffectScale::link ? f.cols() : (is_of_classes ? std::ssize(schema_.target().levels) : 1));
+  const Columns rows = ReferenceGrid(schema_, {}, 1).rows_at(Matrix(f.rows(), 0));
+  Forecaster(observation_, schema_).each_row_at(Rows(rows), f, [&](Index i, const Forecast& forecast) {
+    for (Index j = 0; j < out.cols(); ++j)
+      out(i, j) = scale == EffectScale::link ? forecast.functions[j].mean
+                                             : (is_of_classes ? forecast.probabilities[j] : forecast.target.mean);
+  });
+  return out;
+}
+
+void MarginalMeans::set_even_limits(Estimates& out) const {
+  out.lower = out.estimate - reach_ * out.sd;
+  out.upper = out.estimate + reach_ * out.sd;
+}
+
+Estimates MarginalMeans::estimates(const VectorMarginals& latent, EffectScale scale, bool is_difference) const {
+  const double step = scale == EffectScale::link ? 1 : 1e-5;
+  const Matrix& f = latent.means;
+  std::vector<Matrix> slopes;
+  for (Index k = 0; k < f.cols(); ++k) {
+    Matrix shift = Matrix::Zero(f.rows(), f.cols());
+    shift.col(k).setConstant(step);
+    slopes.emplace_back((outputs_at(f + shift, scale) - outputs_at(f - shift, scale)) / (2 * step));
+  }
+  Estimates out{function_prefixes(observation_, schema_, f.cols()), outputs_at(f, scale)};
+  for (std::string& name : out.outputs) name += "latent";
+  if (is_difference) out.estimate -= outputs_at(0 * f, scale);
+  // The pull of function k on an output is their covariance.
+  std::vector<Matrix> pulls(f.cols(), Matrix::Zero(f.rows(), out.estimate.cols()));
+  Matrix variance = pulls[0];
+  for (Index k = 0; k < f.cols(); ++k) {
+    for (Index l = 0; l < f.cols(); ++l) {
+      if (latent.has(k, l))
+        pulls[k] += latent.covariances.col(latent.place(std::max(k, l), std::min(k, l))).asDiagonal() * slopes[l];
+    }
+    variance += pulls[k].cwiseProduct(slopes[k]);
+  }
+  out.sd = variance.cwiseMax(0).cwiseSqrt();
+  set_even_limits(out);
+  if (scale == EffectScale::link) return out;
+
+  const bool is_of_classes = observation_.kind().support == Support::classes;
+  out.outputs = is_of_classes ? schema_.target().levels : Strings{"mean"};
+  if (std::isnan(reach_)) return out;
+  if (is_of_classes) {
+    // A class's probability need not be monotone in f, so its limits are even on the scale of its own logit.
+    const Eigen::ArrayXXd p = out.estimate;
+    const Eigen::ArrayXXd odds_ratio = (reach_ * out.sd.array() / (p * (1 - p)).max(1e-300)).min(300).exp();
+    out.lower = p / (p + (1 - p) * odds_ratio);
+    out.upper = p / (p + (1 - p) / odds_ratio);
+    return out;
+  }
+  // For one function, these are the limits of the link, transformed.
+  Matrix shift(f.rows(), f.cols());
+  for (Index k = 0; k < f.cols(); ++k) shift.col(k) = reach_ * pulls[k].cwiseQuotient(out.sd.cwiseMax(1e-300));
+  if (!shift.allFinite()) return out;
+  out.lower = outputs_at(f - shift, scale);
+  out.upper = outputs_at(f + shift, scale);
+  return out;
+}
+
+Estimates MarginalMeans::at(const std::vector<Index>& varied, const Matrix& cells) const {
+  return estimates(averaged(varied, cells, Vector::Ones(1)), settings_.scale, settings_.term.has_value());
+}
+
+Estimates MarginalMeans::differences(const std::vector<Index>& varied, const Matrix& first,
+                                     const Matrix& second) const {
+  const Matrix pairs = Matrix::NullaryExpr(2 * first.rows(), first.cols(),
+                                           [&](Index i, Index c) { return (i % 2 == 0 ? first : second)(i / 2, c); });
+  const VectorMarginals difference = averaged(varied, pairs, Eigen::Vector2d(1, -1));
+  if (settings_.scale == EffectScale::link) return estimates(difference, EffectScale::link, true);
+  if (observation_.has_several_functions() || observation_.kind().is_ordinal())
+    refuse_option("contrasts", "of this likelihood are only on --scale link.");
+  const VectorMarginals a = averaged(varied, first, Vector::Ones(1));
+  const VectorMarginals b = averaged(varied, second, Vector::Ones(1));
+  Estimates out = estimates(a, EffectScale::response, false);
+  const Estimates other = estimates(b, EffectScale::response, false);
+  // Both responses increase with f, so to first order they have the correlation of their links.
+  const Eigen::ArrayXXd correlation = (a.covariances + b.covariances - difference.covariances).array() /
+                                      (2 * (a.covariances.array() * b.covariances.array()).sqrt()).max(1e-300);
+  out.estimate -= other.estimate;
+  out.sd = (out.sd.array().square() + other.sd.array().square() - 2 * correlation * out.sd.array() * other.sd.array())
+               .max(0)
+               .sqrt();
+  set_even_limits(out);
+  return out;
+}
+
+}  // namespace lgm

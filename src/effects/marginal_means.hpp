@@ -1,0 +1,56 @@
+#pragma once
+
+#include "effects/reference_grid.hpp"
+#include "model/linear_form.hpp"
+#include "model/model.hpp"
+
+namespace lgm {
+
+enum class EffectScale { link, response };
+inline Strings names_of(EffectScale) { return {"link", "response"}; }
+
+/// Each matrix has a row for each cell, and a column for each output: a latent function, a class, or the mean response.
+struct Estimates {
+  Strings outputs;
+  Matrix estimate;
+  Matrix sd;
+  Matrix lower;
+  Matrix upper;
+};
+
+/// Averages the latent functions over a ReferenceGrid, and then takes them to the scale that is wanted.
+class MarginalMeans {
+ public:
+  struct Settings {
+    EffectScale scale = EffectScale::link;
+    double level = 0.95;  ///< It is NaN for no limits.
+    Index most_rows;      ///< As in ReferenceGrid.
+    std::optional<std::string> term = {};
+  };
+
+  /// `model` must outlast it.
+  MarginalMeans(const Model& model, const Point& point, Settings settings);
+
+  /// `cells` has the values of the `varied` columns, in the data's units.
+  [[nodiscard]] Estimates at(const std::vector<Index>& varied, const Matrix& cells) const;
+  /// The means at `first` less those at `second`.
+  [[nodiscard]] Estimates differences(const std::vector<Index>& varied, const Matrix& first,
+                                      const Matrix& second) const;
+
+ private:
+  /// Each `signs.size()` consecutive cells give one sum.
+  [[nodiscard]] VectorMarginals averaged(const std::vector<Index>& varied, const Matrix& cells,
+                                         const Vector& signs) const;
+  [[nodiscard]] Matrix outputs_at(const Matrix& f, EffectScale scale) const;
+  /// By the delta method, which on the scale of the link is exact. `is_difference` leaves out the functions' origins.
+  [[nodiscard]] Estimates estimates(const VectorMarginals& latent, EffectScale scale, bool is_difference) const;
+  void set_even_limits(Estimates& out) const;
+
+  const Schema& schema_;
+  Settings settings_;
+  double reach_;  ///< In sds.
+  Observation observation_;
+  LinearForm form_;
+};
+
+}  // namespace lgm

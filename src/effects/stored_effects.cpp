@@ -1,0 +1,179 @@
+#include "effects/stored_effects.hpp"
+
+#include <numeric>
+#include "core/random.hpp"
+#include "core/threads.hpp"
+#include "data/exchange.hpp"
+#include "data/formula_columns.hpp"
+#include "effects/importance.hpp"
+#include "effects/marginal_means.hpp"
+#include "risk/predictions.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr Index kStoredReferenceRows = 48;
+
+Vector in_data_units(const Schema& schema, const Columns& rows, Index c) {
+  if (rows.rows == 0) return {};
+  return schema.columns[c].centre + schema.columns[c].scale * as_vector(rows.dense[c]).array();
+}
+
+Record curve_record(const Column& column, const Vector& values, const Estimates& found) {
+  Record record;
+  record.set("column", column.name).set("output", Labels{found.outputs, "output"});
+  if (column.has_levels()) {
+    record.set("point", Labels{column.levels, "point"});
+  } else {
+    record.set_vector("value", values, "point");
+  }
+  record.set_matrix("estimate", found.estimate, "point", "output").set_matrix("lower", found.lower, "point", "output");
+  return record.set_matrix("upper", found.upper, "point", "output");
+}
+
+/// The two numeric columns of a GP that has no others, or of a formula's first term of two columns.
+std::vector<Index> surface_columns(const Model& model, const std::vector<Index>& numeric) {
+  const Schema& schema = model.schema();
+  if (model.spec().model == ModelKind::gp && numeric.size() == 2) return numeric;
+  for (const TermCall& call : formula_of(model.spec(), schema).calls) {
+    std::vector<Index> columns;
+    for (const Variable& input : call.inputs) columns.push_back(column_of(schema, input));
+    if (columns.size() == 2 && contains(numeric, columns[0]) && contains(numeric, columns[1])) return columns;
+  }
+  return {};
+}
+
+Record surface_record(const Schema& schema, const MarginalMeans& means, const std::vector<Index>& columns) {
+  constexpr Index kPoints = 56;
+  const Vector x = grid_values(schema.columns[columns[0]], kPoints);
+  const Vector y = grid_values(schema.columns[columns[1]], kPoints);
+  const Estimates found = means.at(columns, crossed(x, y));
+  Record record;
+  record.set("x_column", schema.columns[columns[0]].name).set("y_column", schema.columns[columns[1]].name);
+  record.set_vector("x_value", x, "x").set_vector("y_value", y, "y");
+  record.set_matrix("estimate", found.estimate.reshaped(x.size(), y.size()), "x", "y");
+  return record.set_matrix("sd", found.sd.reshaped(x.size(), y.size()), "x", "y");
+}
+
+/// It covers the test rows too. Without any, a time or a GP's input goes on for a sixth of its range.
+Vector forecast_values(const Model& model, Index c, const Columns& test) {
+  constexpr Index kPoints = 600;
+  const Column& column = model.schema().columns[c];
+  auto [least, most] = range_of(column);
+  if (test.rows > 0) {
+    least = std::min(least, in_data_units(model.schema(), test, c).minCoeff());
+    most = std::max(most, in_data_units(model.schema(), test, c).maxCoeff());
+  } else if (column.domain == Domain::time || model.spec().model == ModelKind::gp) {
+    most += (most - least) / 6;
+  }
+  return Vector::LinSpaced(kPoints, least, most);
+}
+
+/// `inputs` is the column of a forecast, or nothing.
+Record predictions_record(const Model& model, const Point& point, const Columns& rows,
+                          const std::vector<Index>& inputs) {
+  const RowPredictor predictor(model, point, model.schema(), {.has_target = true});
+  const Blocks blocks = Blocks::for_rows(rows.rows);
+  const Matrix values = predictor.predict({blocks, 0, blocks.count(), rows}, SharedThreads::count());
+  Record record;
+  for (Index c = 0; const std::string& name : predictor.names()) {
+    if (contains(Strings{"mean", "observed", "likeliest", "cdf", "cdf_below"}, name))
+      record.set_vector(name, values.col(c), "row");
+    ++c;
+  }
+  for (const Index c : inputs) record.set_vector("input", in_data_units(model.schema(), rows, c), "row");
+  return record;
+}
+
+std::vector<Importance> affordable_importance(const Model& model, const Point& point, const ShownRows& shown) {
+  // Shuffling every column then costs a quarter of a pass, where a pass is slow.
+  constexpr Index kFewestRows = 100;
+  const Columns& scored = shown.test.rows > 0 ? shown.test : shown.training;
+  const bool is_slow = model.latent().has_conditional_variance() || model.spec().has_several_functions();
+  const Index affordable = std::max(shown.all_training / (4 * model.schema().width()), kFewestRows);
+  std::vector<Index> firsts(is_slow ? std::min(affordable, scored.rows) : scored.rows);
+  std::iota(firsts.begin(), firsts.end(), 0);
+  return importance_by_loss(model, point, scored.picked(firsts), SharedThreads::count());
+}
+
+Record importance_record(const Schema& schema, const std::vector<Importance>& all) {
+  Strings names;
+  Matrix values(all.size(), 2);
+  for (const Importance& each : all) {
+    values.row(std::ssize(names)) << each.rise, each.standard_error;
+    names.push_back(schema.columns[each.column].name);
+  }
+  Record record;
+  record.set("column", Labels{names, "column"}).set_vector("rise", values.col(0), "column");
+  return record.set_vector("standard_error", values.col(1), "column");
+}
+
+}  // namespace
+
+Columns sample_rows(Cluster& cluster, const Shard& shard, Index width, Index count) {
+  std::vector<Index> wanted(std::min(count, shard.blocks.rows));
+  for (Index k = 0; k < std::ssize(wanted); ++k) wanted[k] = Random(0, Purpose::sample).permuted(k, shard.blocks.rows);
+  return collect_rows(cluster, shard, width, wanted);
+}
+
+ShownRows rows_to_show(Cluster& cluster, const Model& model, const Shard& training, const Shard* test) {
+  constexpr Index kMostShownColumns = 200;
+  const Schema& schema = model.schema();
+  if (schema.numbered.is_sparse || schema.width() > kMostShownColumns) return {};
+  // The cdf under a further function is a mixture over many nodes.
+  const Index count = model.spec().has_several_functions() && !model.spec().is_categorical() ? 200 : 1000;
+  Columns first = sample_rows(cluster, training, schema.width(), count);
+  return {std::move(first), test != nullptr ? sample_rows(cluster, *test, schema.width(), count) : Columns(),
+          training.blocks.rows};
+}
+
+Record stored_effects(const Model& model, const Point& point, const ShownRows& rows, bool has_intervals) {
+  constexpr Index kMostCurves = 12;
+  constexpr Index kMostShownLevels = 50;
+  constexpr Index kCurvePoints = 50;
+  const Schema& schema = model.schema();
+  std::vector<Index> numeric = input_columns(schema);
+  std::erase_if(numeric, [&](Index c) { return schema.columns[c].has_levels(); });
+  const bool is_forecast = numeric.size() == 1 && input_columns(schema).size() == 1;
+
+  Record all;
+  const std::vector<Index> shown_input = is_forecast ? numeric : std::vector<Index>();
+  if (is_forecast || rows.test.rows == 0)
+    all.set_group("training_rows", predictions_record(model, point, rows.training, shown_input));
+  if (rows.test.rows > 0) all.set_group("test_rows", predictions_record(model, point, rows.test, shown_input));
+  const std::vector<Importance> importance = affordable_importance(model, point, rows);
+  if (importance.empty()) return all;
+  all.set_group("importance", importance_record(schema, importance));
+
+  MarginalMeans::Settings settings{EffectScale::response, has_intervals ? 0.95 : kNaN, kStoredReferenceRows};
+  if (!MarginalMeans(model, point, {EffectScale::response, kNaN, 1}).at({}, Matrix(1, 0)).estimate.allFinite())
+    settings.scale = EffectScale::link;
+  all.set("scale", name_of(settings.scale));
+  const MarginalMeans means(model, point, settings);
+  const auto values_of = [&](Index c) {
+    return is_forecast ? forecast_values(model, c, rows.test) : grid_values(schema.columns[c], kCurvePoints);
+  };
+  for (Index count = 0; const Importance& each : importance) {
+    const Column& column = schema.columns[each.column];
+    if (is_grouping(column) || std::ssize(column.levels) > kMostShownLevels || count == kMostCurves) continue;
+    const Vector values = values_of(each.column);
+    all.set_group(fmt::format("curve{}", ++count), curve_record(column, values, means.at({each.column}, values)));
+  }
+  if (likelihood_of(model.spec()).support == Support::classes) return all;
+  if (const std::vector<Index> columns = surface_columns(model, numeric); !columns.empty())
+    all.set_group("surface", surface_record(schema, means, columns));
+
+  const Strings terms = model.latent().term_labels();
+  settings.scale = EffectScale::link;
+  for (Index t = 0; is_forecast && model.spec().model == ModelKind::gp && terms.size() > 1 && t < std::ssize(terms);
+       ++t) {
+    settings.term = terms[t];
+    const Vector values = values_of(numeric[0]);
+    const Estimates found = MarginalMeans(model, point, settings).at(numeric, values);
+    all.set_group(fmt::format("term{}", t + 1),
+                  curve_record(schema.columns[numeric[0]], values, found).set("label", terms[t]));
+  }
+  return all;
+}
+
+}  // namespace lgm

@@ -1,0 +1,181 @@
+"""Plots of the fitted function, from the group /effects of a run file."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ._axes import name_rows, new_figure, plain_label
+from .run import Run
+
+_MOST_IN_LEGEND = 10
+
+
+def _values(run: Run, column: str, values: xr.DataArray) -> Any:
+    """A time is stored in days since 1970."""
+    columns = run.columns[~run.columns.index.duplicated()]
+    return pd.to_datetime(values.to_numpy(), unit="D") if columns["domain"][column] == "time" else values.to_numpy()
+
+
+def _response_name(run: Run) -> str:
+    target = run.columns[run.columns["role"] == "target"].iloc[0]
+    if run.effects[""].attrs.get("scale") == "link":
+        return plain_label(f"{target.name}, on the scale of the link")
+    if len(target["levels"]) == 0:
+        return plain_label(f"mean of {target.name}")
+    return plain_label(f"P({target.name} = {target['levels'][1]})" if target["domain"] == "label" else "probability")
+
+
+def _draw_curve(axes: Axes, run: Run, curve: xr.Dataset) -> None:
+    is_factor = "value" not in curve
+    x = np.arange(curve.sizes["point"]) if is_factor else _values(run, curve.attrs["column"], curve["value"])
+    for number in range(curve.sizes["output"]):
+        estimate, lower, upper = (curve[name].to_numpy()[:, number] for name in ("estimate", "lower", "upper"))
+        style: dict[str, Any] = {"color": f"C{number}", "label": " " + plain_label(curve["output"].item(number))}
+        if is_factor:
+            axes.vlines(x, lower, upper, color=style["color"])
+            axes.plot(x, estimate, "o", markersize=4, **style)
+        else:
+            axes.fill_between(x, lower, upper, color=style["color"], alpha=0.2, linewidth=0)
+            axes.plot(x, estimate, linewidth=1.2, **style)
+            if curve.sizes["output"] > _MOST_IN_LEGEND and estimate.max() > 0.3 * curve["estimate"].max():
+                axes.annotate(style["label"], (x[estimate.argmax()], estimate.max()), color=style["color"])
+    if is_factor:
+        axes.set_xticks(x, map(plain_label, curve["point"].to_numpy()), rotation=90 * (len(x) > 4), fontsize=8)
+    elif x.dtype.kind == "M":
+        axes.tick_params("x", labelrotation=30)
+    axes.set_xlabel(plain_label(curve.attrs["column"]))
+
+
+def _numbered(run: Run, kind: str) -> list[xr.Dataset]:
+    return [run.effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.effects))]
+
+
+def _add_legend(figure: Figure, axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    if 1 < len(labels) <= _MOST_IN_LEGEND:
+        figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
+
+
+def effects(run: Run) -> Figure:
+    """The mean response along each of the most important columns, with 95% bands where q is a posterior."""
+    curves = _numbered(run, "curve")
+    columns = min(len(curves), 4)
+    rows = -(-len(curves) // columns)
+    figure, panels = new_figure(max(3 * columns, 5), 2.7 * rows + 0.3, rows, columns)
+    for place, (axes, curve) in enumerate(zip(panels, curves, strict=False)):
+        if place > 0:
+            axes.sharey(panels[0])
+        _draw_curve(axes, run, curve)
+        if place % columns == 0:
+            axes.set_ylabel(_response_name(run))
+    for axes in panels[len(curves) :]:
+        axes.remove()
+    _add_legend(figure, panels[0])
+    return figure
+
+
+def forecast(run: Run) -> Figure:
+    """A function of one column over a sample of the data, and below it each term of a GP's kernel."""
+    curve, terms = run.effects["curve1"], _numbered(run, "term")
+    figure, _ = new_figure(11, 4.2 + 2.2 * bool(terms))
+    figure.clear()
+    grid = figure.add_gridspec(1 + bool(terms), max(len(terms), 1), height_ratios=[2, 1][: 1 + bool(terms)])
+    axes = figure.add_subplot(grid[0, :])
+    for name, color in (("training", "0.3"), ("test", "C3")):
+        rows = run.effects.get(f"{name}_rows")
+        if rows is not None and "likeliest" not in rows and run.effects[""].attrs["scale"] == "response":
+            x = _values(run, curve.attrs["column"], rows["input"])
+            axes.plot(x, rows["observed"], ".", markersize=3, color=color, label=f"{name} rows", zorder=3)
+    _draw_curve(axes, run, curve)
+    axes.set_ylabel(_response_name(run))
+    if curve.sizes["output"] <= _MOST_IN_LEGEND:
+        axes.legend(frameon=False)
+    for place, term in enumerate(terms):
+        below = figure.add_subplot(grid[1, place])
+        _draw_curve(below, run, term)
+        below.set_title(plain_label(term.attrs["label"]), fontsize=10, loc="left")
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def surface(run: Run) -> Figure:
+    """A map of the function over two columns, and of its sd."""
+    found = run.effects["surface"]
+    x, y = (_values(run, found.attrs[f"{name}_column"], found[f"{name}_value"]) for name in "xy")
+    figure, panels = new_figure(11, 4.4, 1, 2)
+    titles = (_response_name(run), "its sd")
+    for axes, name, title, colors in zip(panels, ("estimate", "sd"), titles, ("viridis", "magma_r"), strict=True):
+        figure.colorbar(axes.pcolormesh(x, y, found[name].T, cmap=colors, shading="nearest", rasterized=True))
+        axes.set(xlabel=plain_label(found.attrs["x_column"]), ylabel=plain_label(found.attrs["y_column"]), title=title)
+    return figure
+
+
+def importance(run: Run, most: int = 30) -> Figure:
+    """How much the log loss rises when each column is shuffled, with two standard errors."""
+    table = run.importance.head(most)
+    figure, [axes] = new_figure(7, 1 + 0.25 * len(table))
+    axes.barh(range(len(table)), table["rise"].where(np.isfinite(table["rise"])), xerr=2 * table["standard_error"])
+    name_rows(axes, table.index)
+    axes.set_xlabel("rise in the log loss when the column is shuffled")
+    return figure
+
+
+def group_effects(run: Run, most: int = 4) -> Figure:
+    """The effects of a formula's groups in order, with two sds, for its first grouping terms."""
+    parts = list(run.group_effects.groupby(["term", "effect"], sort=False))[:most]
+    figure, panels = new_figure(max(3 * len(parts), 5), 4.5, 1, len(parts))
+    for axes, ((term, effect), table) in zip(panels, parts, strict=True):
+        table = table.sort_values("mean")
+        table = table.iloc[np.linspace(0, len(table) - 1, min(len(table), 300)).round().astype(int)]
+        axes.axvline(0, color="0.7", linewidth=1)
+        axes.errorbar(table["mean"], range(len(table)), xerr=2 * table["sd"], fmt="o", markersize=3, elinewidth=0.6)
+        axes.set_yticks([])
+        if len(table) <= 30:
+            name_rows(axes, table.index.get_level_values("level"))
+        axes.tick_params("y", labelsize=8)
+        axes.set_title(plain_label(f"{effect} in {term}" if effect else term), fontsize=10)
+    return figure
+
+
+def _confusion(rows: xr.Dataset, classes: list[str]) -> Figure:
+    predicted = rows["likeliest"] if "likeliest" in rows else rows["mean"] > 0.5
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (rows["observed"].to_numpy().astype(int), predicted.to_numpy().astype(int)), 1)
+    side = min(3 + 0.2 * len(classes), 11)
+    figure, [axes] = new_figure(side, side)
+    axes.imshow(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=1.6)
+    for row, column in np.argwhere(counts) if len(classes) <= 40 else []:
+        axes.text(column, row, counts[row, column], ha="center", va="center", fontsize=8)
+    name_rows(axes, classes)
+    axes.set_xticks(range(len(classes)), map(plain_label, classes), rotation=90 * (max(map(len, classes)) > 3))
+    axes.set(xlabel="likeliest class", ylabel="observed class")
+    return figure
+
+
+def fit(run: Run) -> Figure:
+    """For a sample of rows: a confusion matrix, or observed against predicted and the quantile residuals."""
+    rows = run.effects.get("test_rows", run.effects.get("training_rows"))
+    assert rows is not None
+    if classes := run.columns["levels"][run.columns["role"] == "target"].iloc[0]:
+        return _confusion(rows, classes)
+    upper, lower = rows["cdf"].to_numpy(), rows.get("cdf_below", rows["cdf"]).to_numpy()
+    levels = np.clip(lower + np.random.default_rng(0).random(len(upper)) * (upper - lower), 1e-12, 1 - 1e-12)
+    quantiles = np.vectorize(NormalDist().inv_cdf)
+    residuals, mean = quantiles(levels), rows["mean"].where(np.isfinite(rows["mean"]))
+    figure, [left, middle, right] = new_figure(11, 3.5, 1, 3)
+    left.plot(mean, rows["observed"], ".", markersize=3, alpha=0.5)
+    left.plot([mean.min(), mean.max()], [mean.min(), mean.max()], color="0.5", linewidth=1)
+    left.set(xlabel="predictive mean", ylabel="observed")
+    middle.axhline(0, color="0.5", linewidth=1)
+    middle.plot(mean, residuals, ".", markersize=3, alpha=0.5)
+    middle.set(xlabel="predictive mean", ylabel="quantile residual")
+    right.axline((0, 0), slope=1, color="0.5", linewidth=1)
+    right.plot(quantiles((np.arange(len(levels)) + 0.5) / len(levels)), np.sort(residuals), ".", markersize=3)
+    right.set(xlabel="normal quantile", ylabel="sorted quantile residual")
+    return figure

@@ -1,0 +1,111 @@
+#include "risk/leave_one_out.hpp"
+
+#include "core/error.hpp"
+#include "core/linalg.hpp"
+
+namespace lgm {
+namespace {
+
+using AddLosses = std::function<void(const Rows&, const Vector& losses, const Vector& weights, Sums)>;
+
+std::vector<double> sum_left_out(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
+                                 int threads, Index size, const AddLosses& add) {
+  std::unique_ptr<LatentEvaluator> evaluator;
+  cluster.together([&] { evaluator = begin_forecasts(model, point); });
+  const Observation observation = model.observation(point);
+  const auto make_task = [&]() -> BlockTask {
+    return
+        [&, work = std::make_shared<LeaveOneOut>(model.spec(), observation, *evaluator)](const Rows& rows, Sums sums) {
+          work->compute(rows);
+          add(rows, work->losses,
+              Vector::NullaryExpr(rows.count(), [&](Index i) { return observation.weight(rows, i); }), sums);
+        };
+  };
+  return sum_over(cluster, shard, shard.own_blocks(), threads, {size, make_task}).values;
+}
+
+}  // namespace
+
+void require_sites(const Spec& spec, const std::string& option) {
+  const ObjectiveSpec& objective = spec.objective;
+  const auto require = [&](bool holds, const char* need) {
+    if (!holds) refuse("{} needs {}.\nUse held-out rows instead.", option, need);
+  };
+  require(spec.model != ModelKind::ctm, "a GLM or a GP");
+  require(objective.kind == Objective::elbo || objective.kind == Objective::collapsed, "--objective elbo or collapsed");
+  require(objective.covariance == CovarianceForm::full, "a full covariance");
+  require(objective.smoothing == 0 && objective.loss == LossKind::log, "the plain log loss");
+  require(!objective.max_mean_norm && !objective.min_eigenvalue && !objective.max_eigenvalue &&
+              !objective.max_covariance_norm,
+          "a q without constraints");
+  require(!spec.solver.certifiable, "a q of all the rows, which --certifiable does not fit");
+  require(!spec.has_blocks(), "a GP of one latent function");
+}
+
+LeaveOneOut::LeaveOneOut(const Spec& spec, const Observation& observation, const LatentEvaluator& evaluator)
+    : observation_(observation),
+      panel_(evaluator.make_panel()),
+      objective_(observation.has_several_functions() ? Objective::elbo : spec.objective.kind),
+      eta_(spec.eta()) {}
+
+void LeaveOneOut::compute(const Rows& rows) {
+  // A row that alone determines a weight has lambda v = 1, but for the prior and for rounding.
+  constexpr double kLeastRest = 1e-14;
+  panel_->forward(rows, cavities);
+  observation_.losses(rows, cavities, {objective_}, false, slopes_);
+  if (observation_.has_several_functions()) {
+    remove_several_sites();
+  } else {
+    leverages = slopes_.lambda.head(rows.count()).cwiseProduct(cavities.variance) / eta_;
+    cavities.variance.array() /= (1 - leverages.array()).max(kLeastRest);
+    cavities.mean += cavities.variance.cwiseProduct(slopes_.slope.head(rows.count())) / eta_;
+  }
+  losses_by_row(observation_, rows, cavities, {Objective::direct}, losses);
+}
+
+void LeaveOneOut::remove_several_sites() {
+  VectorMarginals& latent = cavities.several;
+  const Index count = latent.functions();
+  const auto of_row = [&](const Matrix& packed, Index i) -> Matrix {
+    return Matrix::NullaryExpr(
+        count, count, [&](Index k, Index l) { return packed(i, latent.place(std::max(k, l), std::min(k, l))); });
+  };
+  leverages.resize(latent.means.rows());
+  for (Index i = 0; i < leverages.size(); ++i) {
+    const Matrix covariance = of_row(latent.covariances, i);
+    const Matrix hat = product(covariance, of_row(slopes_.several.lambdas, i)) / eta_;
+    const Matrix wider = product(invert(Matrix::Identity(count, count) - hat), covariance);
+    leverages[i] = hat.trace();
+    latent.means.row(i) += slopes_.several.slopes.row(i).lazyProduct(wider) / eta_;
+    for (Index k = 0; k < count; ++k) {
+      for (Index l = 0; l <= k; ++l) latent.covariances(i, latent.place(k, l)) = wider(k, l);
+    }
+  }
+}
+
+MeanLoss leave_one_out_risk(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
+  const std::vector<double> totals =
+      sum_left_out(cluster, model, point, shard, threads, 5,
+                   [](const Rows& /*rows*/, const Vector& losses, const Vector& weights, Sums sums) {
+                     const Vector weighted = weights.cwiseProduct(losses);
+                     add_each(sums, std::array{weights.sum(), weighted.sum(), weights.squaredNorm(),
+                                               weights.dot(weighted), weighted.squaredNorm()});
+                   });
+  const double mean = totals[1] / totals[0];
+  const double squares = totals[4] - 2 * mean * totals[3] + square(mean) * totals[2];
+  const auto rows = static_cast<double>(shard.blocks.rows);
+  return {mean, std::sqrt(std::max(squares, 0.0) * rows / (rows - 1)) / totals[0]};
+}
+
+BinnedLosses leave_one_out_bins(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
+                                int threads) {
+  const std::vector<double> totals =
+      sum_left_out(cluster, model, point, shard, threads, 2 * kLossBins,
+                   [](const Rows& rows, const Vector& losses, const Vector& weights, Sums sums) {
+                     for (Index i = 0; i < rows.count(); ++i)
+                       BinnedLosses::add(sums, rows.global_number(i), weights[i] * losses[i], weights[i]);
+                   });
+  return {as_vector(totals).head(kLossBins), as_vector(totals).tail(kLossBins)};
+}
+
+}  // namespace lgm
