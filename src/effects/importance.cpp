@@ -1,6 +1,7 @@
 #include "effects/importance.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "effects/reference_grid.hpp"
@@ -28,9 +29,15 @@ std::vector<Importance> importance_by_loss(const Model& model, const Point& poin
   const Vector unchanged = losses_of(rows);
   Vector shares = Vector::NullaryExpr(rows.rows, [&](Index i) { return observation.weight(Rows(rows), i); });
   shares /= shares.sum();
+  // A row lends its value as often as its weight says. With equal weights, this is a permutation.
+  std::vector<double> ends(rows.rows);
+  std::partial_sum(shares.begin(), shares.end(), ends.begin());
+  const Random random(model.spec().solver.seed, Purpose::swaps);
   std::vector<Index> sources(rows.rows);
-  for (Index i = 0; i < rows.rows; ++i)
-    sources[i] = Random(model.spec().solver.seed, Purpose::swaps).permuted(i, rows.rows);
+  for (Index i = 0; i < rows.rows; ++i) {
+    const double place = (static_cast<double>(random.permuted(i, rows.rows)) + 0.5) / static_cast<double>(rows.rows);
+    sources[i] = std::lower_bound(ends.begin(), ends.end() - 1, place) - ends.begin();
+  }
 
   const std::vector<Index> inputs = input_columns(model.schema());
   std::vector<Importance> all(inputs.size());

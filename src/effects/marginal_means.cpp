@@ -1,18 +1,47 @@
 #include "effects/marginal_means.hpp"
 
+#include <algorithm>
 #include "core/error.hpp"
+#include "data/formula_columns.hpp"
 #include "loss/special.hpp"
 #include "model/additive/evaluators.hpp"
 #include "risk/forecast.hpp"
 
 namespace lgm {
 
+namespace {
+
+std::vector<Index> step_columns(const Model& model) {
+  std::vector<Index> columns;
+  if (!model.spec().has_formula()) return columns;
+  const auto add = [&](const std::string& /*name*/, const Formula& formula) {
+    for (const TermCall& call : formula.calls) {
+      if (call.kind == TermCall::Kind::ar1) columns.push_back(column_of(model.schema(), call.inputs[0]));
+    }
+  };
+  add("", formula_of(model.spec(), model.schema()));
+  each_further_formula(model.spec(), add);
+  return columns;
+}
+
+}  // namespace
+
+Vector on_steps(const Model& model, Index c, const Vector& values) {
+  if (!contains(step_columns(model), c)) return values;
+  Vector whole = values.array().round();
+  return whole.head(std::unique(whole.begin(), whole.end()) - whole.begin());
+}
+
 MarginalMeans::MarginalMeans(const Model& model, const Point& point, Settings settings)
     : schema_(model.schema()),
       settings_(std::move(settings)),
       reach_(std::isnan(settings_.level) ? kNaN : normal_quantile((1 + settings_.level) / 2)),
       observation_(model.observation(point)),
-      form_(model.latent().linear_form(model.latent_point(point), {Groups::fitted, settings_.term})) {}
+      steps_(step_columns(model)),
+      form_(model.latent().linear_form(model.latent_point(point), {Groups::fitted, settings_.term})) {
+  if (!steps_.empty())
+    without_steps_ = model.latent().linear_form(model.latent_point(point), {Groups::typical, settings_.term});
+}
 
 VectorMarginals MarginalMeans::averaged(const std::vector<Index>& varied, const Matrix& cells,
                                         const Vector& signs) const {
@@ -21,11 +50,18 @@ VectorMarginals MarginalMeans::averaged(const std::vector<Index>& varied, const 
   const Vector shares = (signs.transpose() / grid.size()).replicate(grid.size(), 1).reshaped();
   const Index sums = cells.rows() / signs.size();
   const Index step = std::max<Index>(kRowsAtATime / shares.size(), 1);
+  const bool varies_random =
+      std::ranges::any_of(varied, [&](Index c) { return contains(steps_, c) || is_grouping(schema_.columns[c]); });
+  const LinearForm& form = without_steps_ && !varies_random ? *without_steps_ : form_;
   VectorMarginals all;
   for (Index first = 0; first < sums; first += step) {
     const Index count = std::min(step, sums - first);
-    const Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
-    const VectorMarginals part = form_.combined(Rows(rows), shares);
+    Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
+    for (const Index c : steps_) {
+      if (&form == &form_ && !contains(varied, c))
+        std::ranges::transform(rows.dense[c], rows.dense[c].begin(), [](double x) { return std::round(x); });
+    }
+    const VectorMarginals part = form.combined(Rows(rows), shares);
     if (first == 0) all = {Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())};
     all.means.middleRows(first, count) = part.means;
     all.covariances.middleRows(first, count) = part.covariances;
@@ -79,12 +115,16 @@ Estimates MarginalMeans::estimates(const VectorMarginals& latent, EffectScale sc
   if (scale == EffectScale::link) return out;
 
   const bool is_of_classes = observation_.kind().support == Support::classes;
+  // The probability of a middle class is mostly as uncertain as its thresholds, which q holds fixed.
+  if (observation_.kind().is_ordinal()) out.sd.middleCols(1, out.sd.cols() - 2).setConstant(kNaN);
   out.outputs = is_of_classes ? schema_.target().levels : Strings{"mean"};
   if (std::isnan(reach_)) return out;
   if (is_of_classes) {
     // A class's probability need not be monotone in f, so its limits are even on the scale of its own logit.
     const Eigen::ArrayXXd p = out.estimate;
-    const Eigen::ArrayXXd odds_ratio = (reach_ * out.sd.array() / (p * (1 - p)).max(1e-300)).min(300).exp();
+    const Eigen::ArrayXXd odds_ratio = (reach_ * out.sd.array() / (p * (1 - p)).max(1e-300)).unaryExpr([](double x) {
+      return std::exp(std::min(x, 300.0));
+    });
     out.lower = p / (p + (1 - p) * odds_ratio);
     out.upper = p / (p + (1 - p) / odds_ratio);
     return out;

@@ -18,6 +18,9 @@ struct Estimates {
   Matrix upper;
 };
 
+/// `values` of column `c` or, if it is the step of an ar1(), the distinct whole numbers that are nearest to them.
+Vector on_steps(const Model& model, Index c, const Vector& values);
+
 /// Averages the latent functions over a ReferenceGrid, and then takes them to the scale that is wanted.
 class MarginalMeans {
  public:
@@ -50,7 +53,10 @@ class MarginalMeans {
   Settings settings_;
   double reach_;  ///< In sds.
   Observation observation_;
+  std::vector<Index> steps_;
   LinearForm form_;
+  std::optional<LinearForm>
+      without_steps_;  ///< It has no random effects, for when neither a step nor a group is varied.
 };
 
 }  // namespace lgm

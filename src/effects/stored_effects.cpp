@@ -43,10 +43,11 @@ std::vector<Index> surface_columns(const Model& model, const std::vector<Index>&
   return {};
 }
 
-Record surface_record(const Schema& schema, const MarginalMeans& means, const std::vector<Index>& columns) {
+Record surface_record(const Model& model, const MarginalMeans& means, const std::vector<Index>& columns) {
+  const Schema& schema = model.schema();
   constexpr Index kPoints = 56;
-  const Vector x = grid_values(schema.columns[columns[0]], kPoints);
-  const Vector y = grid_values(schema.columns[columns[1]], kPoints);
+  const Vector x = on_steps(model, columns[0], grid_values(schema.columns[columns[0]], kPoints));
+  const Vector y = on_steps(model, columns[1], grid_values(schema.columns[columns[1]], kPoints));
   const Estimates found = means.at(columns, crossed(x, y));
   Record record;
   record.set("x_column", schema.columns[columns[0]].name).set("y_column", schema.columns[columns[1]].name);
@@ -87,10 +88,10 @@ Record predictions_record(const Model& model, const Point& point, const Columns&
 
 std::vector<Importance> affordable_importance(const Model& model, const Point& point, const ShownRows& shown) {
   // Shuffling every column then costs a quarter of a pass, where a pass is slow.
-  constexpr Index kFewestRows = 100;
+  const Index fewest = point.block_size() > 500 && model.spec().model == ModelKind::gp ? 32 : 100;
   const Columns& scored = shown.test.rows > 0 ? shown.test : shown.training;
   const bool is_slow = model.latent().has_conditional_variance() || model.spec().has_several_functions();
-  const Index affordable = std::max(shown.all_training / (4 * model.schema().width()), kFewestRows);
+  const Index affordable = std::max(shown.all_training / (4 * model.schema().width()), fewest);
   std::vector<Index> firsts(is_slow ? std::min(affordable, scored.rows) : scored.rows);
   std::iota(firsts.begin(), firsts.end(), 0);
   return importance_by_loss(model, point, scored.picked(firsts), SharedThreads::count());
@@ -146,12 +147,17 @@ Record stored_effects(const Model& model, const Point& point, const ShownRows& r
   all.set_group("importance", importance_record(schema, importance));
 
   MarginalMeans::Settings settings{EffectScale::response, has_intervals ? 0.95 : kNaN, kStoredReferenceRows};
-  if (!MarginalMeans(model, point, {EffectScale::response, kNaN, 1}).at({}, Matrix(1, 0)).estimate.allFinite())
+  const MarginalMeans on_response(model, point, settings);
+  std::optional<MarginalMeans> on_link;
+  if (!on_response.at({}, Matrix(1, 0)).estimate.allFinite()) {
     settings.scale = EffectScale::link;
+    on_link.emplace(model, point, settings);
+  }
   all.set("scale", name_of(settings.scale));
-  const MarginalMeans means(model, point, settings);
+  const MarginalMeans& means = on_link ? *on_link : on_response;
   const auto values_of = [&](Index c) {
-    return is_forecast ? forecast_values(model, c, rows.test) : grid_values(schema.columns[c], kCurvePoints);
+    return on_steps(model, c,
+                    is_forecast ? forecast_values(model, c, rows.test) : grid_values(schema.columns[c], kCurvePoints));
   };
   for (Index count = 0; const Importance& each : importance) {
     const Column& column = schema.columns[each.column];
@@ -161,7 +167,7 @@ Record stored_effects(const Model& model, const Point& point, const ShownRows& r
   }
   if (likelihood_of(model.spec()).support == Support::classes) return all;
   if (const std::vector<Index> columns = surface_columns(model, numeric); !columns.empty())
-    all.set_group("surface", surface_record(schema, means, columns));
+    all.set_group("surface", surface_record(model, means, columns));
 
   const Strings terms = model.latent().term_labels();
   settings.scale = EffectScale::link;

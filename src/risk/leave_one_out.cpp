@@ -6,6 +6,10 @@
 namespace lgm {
 namespace {
 
+/// A row that alone determines a weight has lambda v = 1, but for a wide prior. Unless q is exact, so small a rest is
+/// lost in the tolerance of its fit.
+constexpr double kLeastRest = 1e-3;
+
 using AddLosses = std::function<void(const Rows&, const Vector& losses, const Vector& weights, Sums)>;
 
 std::vector<double> sum_left_out(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
@@ -49,21 +53,23 @@ LeaveOneOut::LeaveOneOut(const Spec& spec, const Observation& observation, const
       eta_(spec.eta()) {}
 
 void LeaveOneOut::compute(const Rows& rows) {
-  // A row that alone determines a weight has lambda v = 1, but for the prior and for rounding.
-  constexpr double kLeastRest = 1e-14;
   panel_->forward(rows, cavities);
   observation_.losses(rows, cavities, {objective_}, false, slopes_);
+  // A weight counts copies of a row, of which one is left out.
+  const Vector copies =
+      Vector::NullaryExpr(rows.count(), [&](Index i) { return eta_ * std::max(observation_.weight(rows, i), 1.0); });
   if (observation_.has_several_functions()) {
-    remove_several_sites();
+    remove_several_sites(copies);
   } else {
-    leverages = slopes_.lambda.head(rows.count()).cwiseProduct(cavities.variance) / eta_;
-    cavities.variance.array() /= (1 - leverages.array()).max(kLeastRest);
-    cavities.mean += cavities.variance.cwiseProduct(slopes_.slope.head(rows.count())) / eta_;
+    leverages = slopes_.lambda.head(rows.count()).cwiseProduct(cavities.variance).cwiseQuotient(copies);
+    const Eigen::ArrayXd rest = 1 - leverages.array();
+    cavities.variance.array() /= (rest > (observation_.kind().is_gaussian() ? 0 : kLeastRest)).select(rest, kLeastRest);
+    cavities.mean += cavities.variance.cwiseProduct(slopes_.slope.head(rows.count())).cwiseQuotient(copies);
   }
   losses_by_row(observation_, rows, cavities, {Objective::direct}, losses);
 }
 
-void LeaveOneOut::remove_several_sites() {
+void LeaveOneOut::remove_several_sites(const Vector& copies) {
   VectorMarginals& latent = cavities.several;
   const Index count = latent.functions();
   const auto of_row = [&](const Matrix& packed, Index i) -> Matrix {
@@ -73,10 +79,13 @@ void LeaveOneOut::remove_several_sites() {
   leverages.resize(latent.means.rows());
   for (Index i = 0; i < leverages.size(); ++i) {
     const Matrix covariance = of_row(latent.covariances, i);
-    const Matrix hat = product(covariance, of_row(slopes_.several.lambdas, i)) / eta_;
-    const Matrix wider = product(invert(Matrix::Identity(count, count) - hat), covariance);
+    Matrix hat = product(covariance, of_row(slopes_.several.lambdas, i)) / copies[i];
     leverages[i] = hat.trace();
-    latent.means.row(i) += slopes_.several.slopes.row(i).lazyProduct(wider) / eta_;
+    const Matrix identity = Matrix::Identity(count, count);
+    if (leverages[i] > 1 - kLeastRest && log_abs_determinant(identity - hat) < std::log(kLeastRest))
+      hat *= (1 - kLeastRest) / leverages[i];
+    const Matrix wider = product(invert(identity - hat), covariance);
+    latent.means.row(i) += slopes_.several.slopes.row(i).lazyProduct(wider) / copies[i];
     for (Index k = 0; k < count; ++k) {
       for (Index l = 0; l <= k; ++l) latent.covariances(i, latent.place(k, l)) = wider(k, l);
     }

@@ -21,7 +21,7 @@ class LeaveOneOut {
   Marginals cavities;
 
  private:
-  void remove_several_sites();
+  void remove_several_sites(const Vector& copies);
 
   const Observation& observation_;
   std::unique_ptr<Panel> panel_;

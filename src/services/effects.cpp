@@ -38,13 +38,14 @@ double parse_setting(const Column& column, const std::string& word, const std::s
   return *value;
 }
 
-Axis axis_named(const Schema& schema, const std::string& name, bool is_first, const Strings& at, Index points) {
+Axis axis_named(const Model& model, const std::string& name, bool is_first, const Strings& at, Index points) {
+  const Schema& schema = model.schema();
   Strings names;
   for (const Index c : input_columns(schema)) {
     const Column& column = schema.columns[c];
     names.push_back(column.name);
     if (column.name != name) continue;
-    Axis axis{c, &column, at.empty() ? grid_values(column, points) : Vector(at.size())};
+    Axis axis{c, &column, at.empty() ? on_steps(model, c, grid_values(column, points)) : Vector(at.size())};
     std::ranges::transform(at, axis.values.data(), [&](const std::string& word) {
       return parse_setting(column, word, is_first ? "at" : "by-at");
     });
@@ -82,11 +83,11 @@ std::array<Matrix, 2> contrasted_cells(const Vector& values, const Vector& by) {
   return {crossed(as_vector(sides[0]), by), crossed(as_vector(sides[1]), by)};
 }
 
-std::vector<Axis> axes_for(const Schema& schema, const EffectOptions& options) {
+std::vector<Axis> axes_for(const Model& model, const EffectOptions& options) {
   const Index points = options.points.value_or(options.by ? 20 : 50);
-  std::vector<Axis> axes{axis_named(schema, options.of, true, options.at, points)};
+  std::vector<Axis> axes{axis_named(model, options.of, true, options.at, points)};
   if (options.by == options.of) refuse_option("by", "names the column of --of.");
-  if (options.by) axes.push_back(axis_named(schema, *options.by, false, options.by_at, points));
+  if (options.by) axes.push_back(axis_named(model, *options.by, false, options.by_at, points));
   if (!options.by && !options.by_at.empty()) refuse_option("by-at", "needs --by.");
   const bool is_gridded = (!axes[0].column->has_levels() && options.at.empty());
   if (options.points && !is_gridded && !(options.by && !axes[1].column->has_levels() && options.by_at.empty()))
@@ -106,7 +107,7 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   require_latent_model(fitted, "effects");
   const StoredModel& stored = fitted.stored();
   const Model model(stored.spec, stored.schema, stored.structure);
-  const std::vector<Axis> axes = axes_for(model.schema(), options);
+  const std::vector<Axis> axes = axes_for(model, options);
   const Vector by = options.by ? axes[1].values : Vector::Zero(1);
   const std::array cells =
       options.contrasts ? contrasted_cells(axes[0].values, by) : std::array{crossed(axes[0].values, by), Matrix()};
@@ -128,6 +129,9 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   }
   const std::string no_intervals = why_no_intervals(stored.spec);
   if (!no_intervals.empty()) table.warnings.push_back(no_intervals);
+  if (likelihood_of(stored.spec).is_ordinal() && options.scale == EffectScale::response)
+    table.warnings.emplace_back(
+        "the bands hold the thresholds fixed, so the middle classes, which depend most on those, have none.");
   const Index most_rows = model.latent().has_conditional_variance() ? 256 : 4096;
   bool has_outputs = false;
   for (const std::optional<std::string>& term : terms) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "core/linalg.hpp"
+#include "loss/special.hpp"
 #include "model/additive/summary.hpp"
 #include "model/conditioning.hpp"
 #include "model/glm/prior.hpp"
@@ -40,6 +41,19 @@ std::string wide_warning(const Model& model, const Iterate& fitted) {
       learned, fitted.at.rows);
 }
 
+/// Noise around a constant has the loss log(2 pi e variance) / 2 a row. A GP equals it with tiny lengthscales too.
+std::string noise_warning(const Model& model, const Iterate& fitted) {
+  constexpr double kFewestRowsToTell = 100;
+  const Spec& spec = model.spec();
+  if (spec.model != ModelKind::gp || !likelihood_of(spec).is_gaussian() || !spec.bounds_evidence() ||
+      spec.likelihood.transform != Transform::none || fitted.at.rows < kFewestRowsToTell)
+    return "";
+  const double of_noise = fitted.at.rows * (kLogTwoPi + 1 + std::log(variance_of_z(spec, model.schema()))) / 2;
+  if (std::abs(fitted.objective() - of_noise) > 1) return "";
+  return "the fit is no better than noise around a constant. If the target does depend on the columns, name the "
+         "likeliest few in --features, or start from another --lengthscale.";
+}
+
 std::string prior_warning(const Model& model, const Design& design, const Point& point, Matrix hessian) {
   if (!has_default_prior(model.spec())) return "";
   std::vector<bool> is_ordinary;
@@ -74,7 +88,7 @@ Strings grouping_warnings(const Model& model, const Design& design, double rows)
 }  // namespace
 
 Strings diagnose(const Model& model, bool covers_inputs, const Iterate& fitted, ObjectiveFunction& function) {
-  Strings all{wide_warning(model, fitted)};
+  Strings all{wide_warning(model, fitted), noise_warning(model, fitted)};
   if (model.latent().has_conditional_variance() && !covers_inputs)
     all.push_back(inducing_warning(model, fitted.point, function));
   if (model.spec().model == ModelKind::glm && as_additive(model) == nullptr) {

@@ -10,8 +10,9 @@ constexpr std::array kNoiseShares{0.5, 0.05, 1e-3};
 
 constexpr struct {
   Index screened_inputs = 512;
-  Index exact_inputs = 400;   ///< The starts descend on so many inputs, if the whole sample refines the best.
-  Index sparse_inputs = 256;  ///< They descend on so many if a sparse GP takes over.
+  Index exact_inputs = 400;      ///< The starts descend on so many inputs, if the whole sample refines the best.
+  Index sparse_inputs = 256;     ///< They descend on so many if a sparse GP takes over.
+  Index inputs_if_noise = 1000;  ///< They descend again on so many, if they have found nothing.
   Index scaled_starts = 3;
   Index random_starts = 4;
   Index few_inputs = 150;  ///< Below it, optima abound and steps are cheap.
@@ -229,9 +230,8 @@ Vector GpSearch::theta_of(const Descent& descent) const {
   return theta;
 }
 
-Vector GpSearch::best_optimum() const {
+std::vector<GpSearch::Descent> GpSearch::optima(const ExactGp& few) const {
   const auto by_loss = [](const Descent& each) { return each.fit.loss; };
-  const ExactGp few = gp_.thinned(shape_.is_exact ? kSearch.exact_inputs : kSearch.sparse_inputs);
   std::vector<Descent> field;
   for (Vector& at : starts(few))
     descend(few, field.emplace_back(Descent{std::move(at)}), kSearch.heat_steps, kSearch.tolerance);
@@ -241,6 +241,23 @@ Vector GpSearch::best_optimum() const {
   std::ranges::stable_sort(field, {}, by_loss);
   while (revive(few, field[0])) descend(few, field[0], kSearch.final_steps, kSearch.tolerance);
   hop(few, field[0]);
+  return field;
+}
+
+bool GpSearch::finds_only_noise(const ExactGp& gp, const Vector& at) const {
+  Vector noise = usual_;
+  noise[0] = std::log(unit_);
+  noise.segment(1, std::ssize(shape_.kernel.terms)).array() = std::log(1e-9 * unit_);
+  return evaluate(gp, at, false).loss > evaluate(gp, noise, false).loss - kSearch.clear_gain;
+}
+
+Vector GpSearch::best_optimum() const {
+  const auto by_loss = [](const Descent& each) { return each.fit.loss; };
+  const ExactGp few = gp_.thinned(shape_.is_exact ? kSearch.exact_inputs : kSearch.sparse_inputs);
+  std::vector<Descent> field = optima(few);
+  // A rough function of a few among many columns can look like noise on the few inputs, and not on more.
+  const ExactGp more = gp_.thinned(kSearch.inputs_if_noise);
+  if (more.size() > few.size() && finds_only_noise(more, field[0].at)) field = optima(more);
   if (!shape_.is_exact || few.size() == gp_.size()) return theta_of(field[0]);
 
   // All the inputs can show a finer structure than the few, and can favour the earlier run of a warm start.

@@ -42,6 +42,9 @@ class GpSearch {
   bool revive(const ExactGp& gp, Descent& descent) const;
   /// Descends from starts that use other columns, and keeps any better end in `best`.
   void hop(const ExactGp& gp, Descent& best) const;
+  /// The finalists of all the starts, with the best first.
+  [[nodiscard]] std::vector<Descent> optima(const ExactGp& few) const;
+  [[nodiscard]] bool finds_only_noise(const ExactGp& gp, const Vector& at) const;
   /// `wanted`, within the bounds, and with the entries that are fixed or given as they are in theta.
   [[nodiscard]] Vector allowed(const Vector& wanted) const;
   /// The usual start, with its lengthscales times `multiple`, at the best of a few shares of noise.

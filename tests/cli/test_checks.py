@@ -71,6 +71,19 @@ def test_leaving_out_is_within_half_a_percent_of_refits(likelihood):
     assert evaluate("rows.csv")["risk_bayes"] < 0.97 * np.mean(losses)
 
 
+def test_one_copy_of_a_weighted_row_is_left_out_and_a_lone_level_does_no_harm():
+    table = simulated().head(100)
+    table.loc[0, ["a", "w"]] = "lone", 1
+    found = []
+    for rows, options in ((table, "--weights w"), (table.loc[table.index.repeat(table.w)], "")):
+        rows.to_csv("rows.csv", index=False)
+        train("rows.csv", "--formula 'amount ~ x + a' --likelihood lognormal", options)
+        summary, left_out = check("--loo")
+        found.append(summary["risk_loo"])
+        assert left_out["leverage"][0] > 0.99 and -10 < left_out["log_density"][0] < -2
+    assert found[0] == pytest.approx(found[1], rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("options", "least", "most"),
     [

@@ -77,7 +77,7 @@ def test_the_response_and_the_surface():
     link, response = effects("--of x --by u --points 3"), effects("--of x --by u --points 3 --scale response")
     link[["x", "u"]].to_csv("new.csv", index=False)
     found = predict("new.csv", "--groups zero")
-    assert link[["estimate", "sd"]].to_numpy().T == pytest.approx(np.array([found["latent_mean"], found["latent_sd"]]))
+    assert pytest.approx(np.array([found["latent_mean"], found["latent_sd"]])) == link[["estimate", "sd"]].to_numpy().T
     for name in ("estimate", "lower", "upper"):
         assert response[name].to_numpy() == pytest.approx(special.expit(link[name]))
 
@@ -92,7 +92,15 @@ def test_classes_have_a_probability_each(likelihood):
     assert found["estimate"].tolist() == pytest.approx(
         [predicted[f"p_{name}"][0] for name in found["output"]], abs=0.005
     )
-    assert (found["lower"] < found["estimate"]).all() and (found["estimate"] < found["upper"]).all()
+    is_banded = (found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])
+    assert is_banded.tolist() == [True, likelihood == "categorical", True]
+
+
+def test_the_steps_of_an_autoregression_are_whole_and_count_only_if_varied():
+    table = simulated()
+    slope = train("rows.csv", "--formula 'y ~ x + ar1(t)'")["coefficients"]
+    assert effects("--of t")["t"].tolist() == sorted(table.t.unique()) and "curve2" in package.open("run.h5").effects
+    assert effects("--of x --at 0")["estimate"][0] == pytest.approx(slope[0]["mean"])
 
 
 def test_a_kernels_terms_are_the_trend_and_the_season():

@@ -129,6 +129,12 @@ def test_a_dispersion_is_also_given_as_other_programs_define_it(likelihood, name
     assert (summary["hyperparameters"]["dispersion"], summary[name]) == pytest.approx((4, 0.25))
 
 
+def test_a_gp_that_finds_only_noise_says_so():
+    x, y = np.random.default_rng(0).normal(size=(2, 150))
+    (warning,) = train(write_table("rows.csv", x=x, y=y), GP)["warnings"]
+    assert "no better than noise" in warning
+
+
 def test_importance_is_not_misled_by_a_long_lengthscale():
     random = np.random.default_rng(0)
     trend, ripple = random.normal(size=(2, 300))

@@ -150,7 +150,7 @@ def _confusion(rows: xr.Dataset, classes: list[str]) -> Figure:
     side = min(3 + 0.2 * len(classes), 11)
     figure, [axes] = new_figure(side, side)
     axes.imshow(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=1.6)
-    for row, column in np.argwhere(counts) if len(classes) <= 40 else []:
+    for row, column in np.argwhere(counts * (len(classes) <= 40)):
         axes.text(column, row, counts[row, column], ha="center", va="center", fontsize=8)
     name_rows(axes, classes)
     axes.set_xticks(range(len(classes)), map(plain_label, classes), rotation=90 * (max(map(len, classes)) > 3))

@@ -193,7 +193,7 @@ def _prediction_sections(predictions: Predictions) -> Iterator[str]:
     else:
         scored = predictions.scored
         loss = -scored["log_density"].mean()
-        yield f"<p>Over the {len(scored):,} with a target, the mean log loss is {loss:.5g}.</p>"
+        yield f"<p>Over the {len(scored):,} with a target, the unweighted mean log loss is {loss:.5g}.</p>"
         yield "<h3>Calibration and residuals</h3>" + _svg(plots.calibration(predictions), "Calibration")
         if len(predictions.residuals()):
             yield _svg(plots.residuals(predictions), "Residuals")
