@@ -43,7 +43,9 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
     return as_additive(model)->begin({}, model.latent_point(point), {wanted.groups, std::move(only)});
   };
   if (wanted.groups != Groups::fitted) evaluator_ = part({});
-  if (wanted.allows_single) evaluator_->try_single(observation_.resolution());
+  // Rounding averages out in a sum over rows, but not in one row's prediction.
+  constexpr double kFinerForOneRow = 1e-2;
+  if (wanted.allows_single) evaluator_->try_single(kFinerForOneRow * observation_.resolution());
   for (const double level : quantiles_) names_.push_back(fmt::format("q{}", level));
   for (const double time : survival_times_) {
     if (std::ranges::count(survival_times_, time) > 1) refuse_option("survival-at", "has {} twice.", time);

@@ -84,7 +84,7 @@ def test_a_tight_limit_never_hangs(size):
     words = [PROGRAM, *TRAIN.split(), FAULTS / "clean.csv", *"--model gp --max-iterations 2 --threads 2".split()]
     limit = limited(resource.RLIMIT_AS, size * MB)
     done = subprocess.run(words, env=usual, capture_output=True, text=True, timeout=60, **limit)
-    assert done.returncode == 0 or "ulimit -v leaves it" in done.stderr
+    assert done.returncode == 0 or "ulimit -v leaves it" in done.stderr, done.stderr
 
 
 @pytest.fixture(scope="module")

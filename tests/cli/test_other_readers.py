@@ -53,7 +53,8 @@ def test_every_dataset_and_attribute_is_specified(kind):
         names += [f"/{name}" for name in file.attrs]
     for group, _, name in (path.partition("/") for path in names):
         sections = "".join(re.findall(rf"^### `/{group}`.*?(?=^#)", page, re.DOTALL | re.MULTILINE))
-        assert name == "checksums" or f"`{name}`" in sections, (group, name)
+        parts = re.sub(r"\d+/", "1/", name).split("/") if group == "effects" else [name]
+        assert name == "checksums" or all(f"`{part}`" in sections for part in parts), (group, name)
 
 
 @pytest.mark.parametrize(

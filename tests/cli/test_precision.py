@@ -73,11 +73,14 @@ def test_a_sharp_likelihood_switches_a_gp_to_double(likelihood):
     assert evaluate(data, "mixed.h5")["risk_bayes"] == pytest.approx(evaluate(data)["risk_bayes"], abs=1e-3)
 
 
-def test_mixed_predictions():
+@pytest.mark.parametrize(("options", "is_single"), [("--fix kernel", True), ("", False)])
+def test_mixed_predictions(options, is_single):
+    """The learned kernel has a variance 800 times the noise's, which single precision cannot resolve."""
     data = head(FLIGHTS / "train.csv.gz", 1000)
-    train(data, f"{GP}late --target arr_delay --max-iterations 5")
+    train(data, f"{GP}late --target arr_delay --max-iterations 5", options)
     exact, found = predict(data), predict(data, "--precision mixed")
-    assert 0 < np.abs(found["log_density"] - exact["log_density"]).max() < 1e-3
+    error = np.abs(found["log_density"] - exact["log_density"]).max()
+    assert error < 1e-3 and (error > 0) == is_single
 
 
 def test_collinear_features_switch_a_glm_to_double():
