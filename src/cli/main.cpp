@@ -56,6 +56,8 @@ int main(int argc, char** argv) try {
   // Every step frees and allocates the same few matrices. Keeping that memory spares its page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // A thread's own arena takes 64 MB of address space whenever it starts, which can be after a check of what is left.
+  if (lgm::has_process_limit()) mallopt(M_ARENA_MAX, 1);
   return lgm::cli::run_program({argv + 1, argv + argc});
 } catch (const std::exception& error) {
   std::fprintf(stderr, "lgm: %s\n", error.what());
