@@ -3,9 +3,14 @@ project(lgm VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C.
 
 option(LGM_TESTS "Build the tests and benchmarks" OFF)
 option(LGM_FUZZ "Link the fuzz targets; needs Clang" OFF)
+option(LGM_PYTHON "Build the compiled part of the Python package; needs nanobind" OFF)
+option(LGM_MPI "Link to MPI, which only a wheel can do without" ON)
 option(LGM_UNITY "Compile each folder as one file" ON)
 option(LGM_WERROR "Make the compiler's warnings errors" OFF)
 
+if(NOT LGM_MPI AND NOT SKBUILD)
+  message(FATAL_ERROR "The program needs MPI. LGM_MPI=OFF is for pip.")
+endif()
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -26,7 +31,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 add_subdirectory(src)
-include(launch/packaging/install.cmake)
+if(NOT SKBUILD)
+  include(launch/packaging/install.cmake)
+endif()
 if(LGM_TESTS)
   add_subdirectory(tests)
 endif()

@@ -22,6 +22,14 @@ install_missing() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" > /dev/null
 }
 
+library_packages=(g++ cmake ninja-build libhdf5-dev libopenblas-dev libeigen3-dev libhwy-dev libboost-dev
+  libboost-math-dev libfmt-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev libarchive-dev libsuitesparse-dev)
+
+# Installs what every build needs, and any further packages, unless the conda environment has them.
+install_libraries() {
+  [[ ${CONDA_DEFAULT_ENV:-} == lgm ]] || install_missing "${library_packages[@]}" "$@"
+}
+
 # One job a core, but at most one for each free gigabyte, and at most 16 on what may be a shared login node.
 parallel_jobs() {
   awk -v cores="$(nproc)" '/MemAvailable/ { n = int($2 / 1e6); if (n > cores) n = cores; if (n > 16) n = 16; print (n < 1 ? 1 : n) }' /proc/meminfo
@@ -34,4 +42,12 @@ install_python() {
     python3 -m venv build/venv
   fi
   build/venv/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement "$1"
+}
+
+# Builds the tests and the compiled part of the Python package too. Arguments go to CMake.
+build_for_tests() {
+  install_missing libgtest-dev librapidcheck-dev
+  python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2> /dev/null || install_missing python3-dev
+  install_python tests/requirements.txt
+  launch/build -DLGM_TESTS=ON -DLGM_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python" "$@"
 }

@@ -1,5 +1,3 @@
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI 3.0 REQUIRED COMPONENTS CXX)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
 if(HDF5_VERSION VERSION_EQUAL 1.12.0)
   message(FATAL_ERROR "HDF5 1.12.0 lacks H5Pset_file_locking. Use 1.12.1 or later, or 1.10.7 or a later 1.10.")
@@ -9,7 +7,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 if(Eigen3_VERSION VERSION_LESS 3.4)  # Eigen's own check would also refuse a later major version.
   message(FATAL_ERROR "lgm needs Eigen 3.4 or later, and found ${Eigen3_VERSION}.")
 endif()
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
+find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(hwy 1.0 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -36,15 +34,15 @@ function(compile_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|api|cluster/mpi|python/binding)/[^/]*$")
 if(LGM_FUZZ)  # Only the readers, since sanitizers make the build slow.
   list(FILTER library_sources INCLUDE REGEX "/src/(core|formula|hdf5|cluster|data)/|/kernel_(expression|kinds)")
 endif()
 add_library(lgm_core STATIC ${library_sources})
 compile_by_folder(lgm_core)
 set_source_files_properties(core/simd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It includes itself.
-# These folders parse options and call the others, which takes no time worth a longer build.
-foreach(folder formula spec services)
+# These folders parse options, call the others and word the results, which takes no time worth a longer build.
+foreach(folder formula spec services presentation)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/lgm_core.dir/Unity/unity_${folder}_cxx.cxx
                               PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 endforeach()
@@ -54,16 +52,33 @@ target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PR
 target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lgm_core
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE MPI::MPI_CXX ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
+  PRIVATE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
           LibArchive::LibArchive ${UTF8PROC_LIBRARY} ${CHOLMOD_LIBRARY} Iconv::Iconv Threads::Threads)
 
+if(LGM_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3.0 REQUIRED COMPONENTS CXX)
+  file(GLOB mpi_sources CONFIGURE_DEPENDS cluster/mpi/*.cpp)
+  add_library(lgm_mpi STATIC ${mpi_sources})
+  compile_by_folder(lgm_mpi)
+  target_link_libraries(lgm_mpi PUBLIC lgm_core MPI::MPI_CXX)
+endif()
+
+if(LGM_PYTHON)
+  add_subdirectory(python/binding)
+endif()
+if(SKBUILD)  # A wheel has neither the program nor the C++ library.
+  return()
+endif()
+
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER cli_sources EXCLUDE REGEX "/main.cpp$")
 add_library(lgm_cli STATIC ${cli_sources})
 compile_by_folder(lgm_cli)
 # Parsing options and printing take no time worth a longer build.
 target_compile_options(lgm_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(lgm_cli PUBLIC lgm_core PRIVATE Boost::program_options)
+target_link_libraries(lgm_cli PUBLIC lgm_mpi PRIVATE Boost::program_options)
 
 add_executable(lgm_program cli/main.cpp)
 set_target_properties(lgm_program PROPERTIES OUTPUT_NAME lgm)
@@ -76,6 +91,6 @@ compile_by_folder(lgm)
 set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_compile_features(lgm PUBLIC cxx_std_20)
 target_include_directories(lgm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_core)
+target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_mpi)
 target_compile_options(lgm PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_options(lgm PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

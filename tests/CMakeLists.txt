@@ -39,4 +39,4 @@ target_link_libraries(library_callers PRIVATE lgm)
 
 add_executable(time_passes benchmarks/time_passes.cpp)
 target_compile_options(time_passes PRIVATE -O2)
-target_link_libraries(time_passes PRIVATE lgm_core)
+target_link_libraries(time_passes PRIVATE lgm_mpi)

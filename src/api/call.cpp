@@ -1,9 +1,8 @@
 #include "api/call.hpp"
 
-#include "cluster/communicator.hpp"
-#include "core/blas_session.hpp"
-#include "core/threads.hpp"
-#include "hdf5/library.hpp"
+#include "cluster/mpi/mpi_transport.hpp"
+
+#include "services/hosted_call.hpp"
 #include "services/train.hpp"
 
 namespace lgm::api {
@@ -14,20 +13,12 @@ void Collector::on_iteration(const Iteration& iteration, const std::string& stag
 }
 
 void call(MPI_Comm ranks, const std::function<void(services::Context&, Collector&)>& work) {
-  const BlasSession blas;
-  const hdf5::ErrorPrintingGuard hdf5_errors;
   Stop stop;
-  Cluster cluster(stop, {ranks});
+  Cluster cluster(stop, mpi_transport(ranks));
   Collector collector(stop);
-  services::Context context{cluster, collector};
   try {
-    cluster.run([&] {
-      reserve_blas_workspace(1);
-      work(context, collector);
-    });
-    release_threads();
+    services::hosted_call(cluster, collector, 1, [&](services::Context& context) { work(context, collector); });
   } catch (const AgreedFailure& failure) {
-    release_threads();
     const std::string message = in_own_words(failure.message);
     if (!failure.option.empty()) throw BadSetting(message, failure.option);
     if (failure.kind == AgreedFailure::Kind::bad_input) throw BadInput(message);
@@ -39,7 +30,9 @@ DataView view_of(const DataSet& data) {
   if (const auto* documents = std::get_if<BagsOfWords>(&data))
     return SparseView{documents->ends, documents->words, documents->counts};
   TableView columns;
-  for (const Series& series : std::get<Table>(data)) columns.push_back({series.name, series.values});
+  for (const Series& series : std::get<Table>(data))
+    columns.columns.push_back(
+        std::visit([&](auto values) { return ColumnView::of(series.name, values); }, series.values));
   return columns;
 }
 

@@ -26,8 +26,7 @@ class Collector final : public Observer {
   Stop& stop_;
 };
 
-/// One collective call. It leaves the caller's signals alone, restores its BLAS threads and the way its HDF5 reports
-/// errors, and turns a failure on any rank into the same exception on all.
+/// A hosted call, whose failures become the exceptions of the library.
 void call(MPI_Comm ranks, const std::function<void(services::Context&, Collector&)>& work);
 
 DataView view_of(const DataSet& data);

@@ -13,7 +13,7 @@ Prediction predict_alone(const services::FittedModel& model, const DataSet& data
   Prediction result;
   api::call(MPI_COMM_SELF, [&](services::Context& context, api::Collector& /*collector*/) {
     const services::PredictionStream stream = model.predict(context, {.view = api::view_of(data)}, {quantiles});
-    const Matrix values = stream.next(0).values;  // Data in memory takes one round.
+    const Matrix values = services::collect(stream);
     for (Index c = 0; c < values.cols(); ++c)
       result.columns[stream.names[c]].assign(values.col(c).begin(), values.col(c).end());
     result.warnings = with_warning_of(model, stream.warnings);

@@ -72,7 +72,7 @@ ExitStatus run_certify(services::Context& context, const Arguments& arguments) {
   const auto model = services::FittedModel::load(context.cluster, arguments["run"].text());
   const double confidence = arguments.read("confidence", &Value::probability).value_or(CertifyOptions().confidence);
   const std::optional<double> smoothing = arguments.read("smoothing", &Value::probability);
-  const Certification found = model->certify(context, data_of(arguments), confidence, smoothing);
+  const Certification found = model->certify(context, services::data_of(arguments), confidence, smoothing);
   if (context.cluster.is_root()) (arguments.has("json") ? print_as_json : print_for_people)(found, confidence);
   return kFinished;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/context.hpp"
+#include "services/use_options.hpp"
 
 namespace lgm::cli {
 
@@ -30,13 +30,14 @@ Command convert_command();
 Command simulate_command();
 
 inline const Option kJsonOption{"json", "", "print the result as one JSON object"};
-inline const Option kMissingOption{"missing", "RULE", "error, drop or impute (as in training)", names_of(Missing{})};
 
-/// Collects the options that describe the data on which a fitted model is used.
-inline services::Data data_of(const Arguments& arguments) {
-  const DataSpec given = with_arguments({}, arguments).data;
-  return {given.files, given.reading, arguments.has("missing") ? std::optional(given.missing) : std::nullopt,
-          arguments.read("memory", &Value::bytes)};
+/// Adds options to the first group.
+inline std::vector<OptionGroup> with_options(std::vector<OptionGroup> groups, const std::vector<Option>& more) {
+  groups[0].options.insert(groups[0].options.end(), more.begin(), more.end());
+  return groups;
 }
+
+/// Collective. Reads a model that is about to be used, and warns if it is not one to rely on.
+std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments);
 
 }  // namespace lgm::cli

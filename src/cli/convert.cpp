@@ -38,13 +38,7 @@ Command convert_command() {
               "  lgm convert --data data/flights/train.csv.gz --out flights.h5\n"
               "  lgm convert --data parts/ --ignore comment --categorical zip --out all.h5\n",
           .takes_run = false,
-          .options = {{"Options",
-                       {{"data", "FILE...", "files or folders of parts, in any format that train reads"},
-                        {"out", "FILE.h5", "it is replaced; the first rank alone writes it"},
-                        {"ignore", "COLS", "columns to leave out"},
-                        {"categorical", "COLS", "numeric columns to keep as categories"},
-                        kJsonOption}},
-                      reading_group()},
+          .options = with_options(services::convert_options(), {kJsonOption}),
           .run = run_convert};
 }
 

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/summary.hpp"
 #include "core/error.hpp"
 #include "core/unicode.hpp"
 
@@ -41,43 +40,10 @@ void print_effects(const services::EffectTable& table) {
   }
 }
 
-std::vector<OptionGroup> effects_groups() {
-  return {{"The effect of a column",
-           {{"of", "COL", "the column to vary: over a factor's levels, or over a number's training range"},
-            {"at", "VALUES", "comma-separated, in place of those"},
-            {"by", "COL", "a second column, for a curve at each level or for a surface"},
-            {"by-at", "VALUES", "the values of that column"},
-            {"points", "N", "along a numeric column (50, or 20 with --by)"},
-            {"scale", "SCALE", "link (default) or response", names_of(EffectScale{})},
-            {"interval", "P", "the probability of the band (0.95)"},
-            {"contrasts", "", "the difference of each pair of levels"},
-            {"terms", "", "each term of the formula or of the kernel by itself"}}},
-          {"Importance",
-           {{"importance", "", "how much the log loss rises when each column is shuffled"},
-            {"data", "FILE...", "held-out rows, of which at most 10,000 are used"},
-            kMissingOption,
-            services::kThreadsOption}},
-          reading_group(),
-          {"Output", {{"out", "FILE", "a .csv file, in place of the printed table"}, kJsonOption}}};
-}
-
-services::EffectOptions effect_options(const Arguments& arguments) {
-  if (!arguments.has("of")) refuse("name a column with --of, or ask for --importance.");
-  return {.of = arguments["of"].text(),
-          .by = arguments.read("by", &Value::text),
-          .scale = arguments.has("scale") ? arguments["scale"].choice<EffectScale>() : EffectScale::link,
-          .contrasts = arguments.has("contrasts"),
-          .by_term = arguments.has("terms"),
-          .level = arguments.read("interval", &Value::within, 0.01, 0.999999),
-          .points = arguments.read("points", &Value::whole, 2, 100'000),
-          .at = arguments.read("at", &Value::list).value_or(Strings()),
-          .by_at = arguments.read("by-at", &Value::list).value_or(Strings())};
-}
-
 ExitStatus run_effects(services::Context& context, const Arguments& arguments) {
   const bool wants_importance = arguments.has("importance");
-  const std::vector<OptionGroup> groups = effects_groups();
-  for (std::size_t g = 0; g + 1 < groups.size(); ++g) {
+  const std::vector<OptionGroup> groups = services::effects_options();
+  for (std::size_t g = 0; g < groups.size(); ++g) {
     for (const Option& option : groups[g].options) {
       if (arguments.has(option.name) && wants_importance == (g == 0))
         refuse_option(option.name, "{} --importance.", wants_importance ? "cannot be given with" : "applies only to");
@@ -90,8 +56,9 @@ ExitStatus run_effects(services::Context& context, const Arguments& arguments) {
     if (!arguments["out"].text().ends_with(".csv")) arguments["out"].reject("a name that ends in .csv");
     path = services::prepare_rows_output(context, *model, {arguments["out"].text(), arguments.paths_to_read()});
   }
-  const services::EffectTable table = wants_importance ? services::importance(context, *model, data_of(arguments))
-                                                       : services::effects(*model, effect_options(arguments));
+  const services::EffectTable table = wants_importance
+                                          ? services::importance(context, *model, services::data_of(arguments))
+                                          : services::effects(*model, services::effect_options_of(arguments));
   if (path) services::write_effects(context, table, *path);
   if (!context.cluster.is_root()) return kFinished;
   for (const std::string& warning : table.warnings) print_warning(warning);
@@ -108,6 +75,8 @@ ExitStatus run_effects(services::Context& context, const Arguments& arguments) {
 }  // namespace
 
 Command effects_command() {
+  std::vector<OptionGroup> groups = services::effects_options();
+  groups.push_back({"Output", {{"out", "FILE", "a .csv file, in place of the printed table"}, kJsonOption}});
   return {.name = "effects",
           .summary = "show how a fitted function depends on its columns",
           .usage = "RUN.h5 --of COL [options]",
@@ -116,7 +85,7 @@ Command effects_command() {
               "  lgm effects run.h5 --of origin --contrasts\n"
               "  lgm effects run.h5 --importance --data data/flights/test.csv.gz\n",
           .takes_run = true,
-          .options = effects_groups(),
+          .options = groups,
           .run = run_effects};
 }
 

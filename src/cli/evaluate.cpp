@@ -4,7 +4,6 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/summary.hpp"
 #include "core/error.hpp"
 #include "services/checks.hpp"
 
@@ -36,9 +35,9 @@ services::Report report_for(services::Context& context, const Arguments& argumen
   if (!wants_loo && !wants_shape && !arguments.has("data")) refuse_option("data", "is required.");
   std::optional<services::PredictionOutput> output;
   if (arguments.has("out")) output = {arguments["out"].text(), arguments.paths_to_read()};
-  if (wants_loo) return services::leave_one_out(context, *model, data_of(arguments), output);
-  if (!wants_shape) return model->evaluate(context, data_of(arguments));
-  return services::check_posterior(context, *model, data_of(arguments),
+  if (wants_loo) return services::leave_one_out(context, *model, services::data_of(arguments), output);
+  if (!wants_shape) return model->evaluate(context, services::data_of(arguments));
+  return services::check_posterior(context, *model, services::data_of(arguments),
                                    arguments.read("draws", &Value::whole, 100, 20'000).value_or(2000), output);
 }
 
@@ -60,7 +59,7 @@ Command evaluate_command() {
           .takes_run = true,
           .options = {{"Options",
                        {{"data", "FILE...", "columns are matched by name"},
-                        kMissingOption,
+                        services::kMissingOption,
                         {"memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it they are streamed (64M)"},
                         services::kThreadsOption,
                         kJsonOption}},

@@ -1,6 +1,7 @@
+#include <nlohmann/json.hpp>
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/summary.hpp"
+#include "presentation/summary.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -10,9 +11,19 @@ ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
   const Run run = read_run(arguments["run"].text());
   if (arguments.has("levels") && !run.model.spec.has_formula())
     refuse_option("levels", "applies only to a run with --formula. Any other run shows all its coefficients.");
-  const Summary summary(run, arguments.has("levels"));
+  const presentation::Summary summary(run, arguments.has("levels"));
   for (const std::string& warning : summary.warnings()) print_warning(warning);
-  summary.print(arguments.has("json"), run.model.point.size());
+  if (arguments.has("covariance") && !arguments.has("json")) refuse_option("covariance", "needs --json.");
+  if (!arguments.has("json")) {
+    fmt::print("{}", summary.as_text(run.model.point.size()));
+    return kFinished;
+  }
+  nlohmann::ordered_json json = summary.as_json();
+  if (arguments.has("covariance") && (json["covariance"] = summary.covariance()).empty())
+    refuse_option(
+        "covariance",
+        "needs a GLM whose q has a full covariance, and whose fixed effects are not too many for one matrix.");
+  print_json(json);
   return kFinished;
 }
 
@@ -27,6 +38,8 @@ Command inspect_command() {
       .takes_run = true,
       .options = {{"Options",
                    {{"levels", "", "under --formula, also show the effect of each group and the weights of smooths"},
+                    {"covariance", "",
+                     "with --json: add the covariance of a GLM's coefficients, or of a formula's fixed effects"},
                     kJsonOption}}},
       .run = run_inspect};
 }

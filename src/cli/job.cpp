@@ -10,8 +10,8 @@
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
 #include "cli/progress.hpp"
-#include "cluster/mpi_session.hpp"
-#include "cluster/watchdog.hpp"
+#include "cluster/mpi/mpi_session.hpp"
+#include "cluster/mpi/watchdog.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
 
@@ -112,7 +112,7 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
     return kBadInput;
   }
 
-  Cluster cluster(job_stop);
+  Cluster cluster(job_stop, MpiSession::world());
   reports_signals = cluster.is_root();
   std::optional<Watchdog> watchdog;
   ExitStatus status = kFinished;

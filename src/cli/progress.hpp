@@ -1,10 +1,11 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+
 #include <mutex>
 #include <thread>
 
+#include "presentation/progress_lines.hpp"
 #include "services/context.hpp"
 
 namespace lgm::cli {
@@ -24,15 +25,8 @@ class ProgressPrinter final : public Observer {
  private:
   void set_activity(std::string activity);
   void break_silence(const std::stop_token& stop);
-  /// The seconds that the stage still needs, or NaN.
-  double seconds_left(const Outlook& outlook);
-
   bool is_quiet_;
-  double tolerance_ = 0;
-  std::string stage_;
-  double first_remaining_ = 0;
-  double expected_end_ = kNaN;                       ///< A running mean of the estimates, which are rough one by one.
-  std::deque<std::pair<Iteration, double>> recent_;  ///< The stage's last few iterations, each with the nats left.
+  presentation::ProgressLines lines_;
 
   std::mutex mutex_;
   std::string activity_ = "reading the data";

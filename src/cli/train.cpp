@@ -2,10 +2,11 @@
 #include "services/train.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "cli/summary.hpp"
+#include "presentation/summary.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -16,7 +17,7 @@ ExitStatus show_result(const services::Context& context, const Arguments& argume
   if (!context.cluster.is_root()) return status;
   end_progress();
   const Run& run = result.run;
-  const Summary summary(run);
+  const presentation::Summary summary(run);
   for (const std::string& warning : summary.warnings()) print_warning(warning);
   if (!run.has_ended()) {
     const char* content = run.trajectory.empty() ? "holds only the starting point" : "is usable as it is";
@@ -26,7 +27,8 @@ ExitStatus show_result(const services::Context& context, const Arguments& argume
   }
   constexpr Index kCoefficientsAfterTraining = 50;
   try {
-    summary.print(arguments.has("json"), kCoefficientsAfterTraining);
+    arguments.has("json") ? print_json(summary.as_json())
+                          : fmt::print("{}", summary.as_text(kCoefficientsAfterTraining));
   } catch (const std::system_error&) {
     if (!result.is_stopped) throw;  // A stopped run must still exit with kResumable, so that it is requeued.
   }

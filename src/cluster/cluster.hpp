@@ -10,11 +10,10 @@
 #include "cluster/ledger.hpp"
 #include "cluster/memory.hpp"
 #include "cluster/stop.hpp"
+#include "cluster/transport.hpp"
 #include "core/serialize.hpp"
 
 namespace lgm {
-
-struct Communicator;
 
 /// A failure that every rank knows of, so that all can leave together and one can report it.
 struct AgreedFailure : std::exception {
@@ -34,11 +33,8 @@ struct AgreedFailure : std::exception {
 /// whichever collective the other ranks have reached, they learn of it there, and all throw one AgreedFailure.
 class Cluster {
  public:
-  /// All the ranks of the job. Needs a live MpiSession, and `stop` must outlast it.
-  explicit Cluster(Stop& stop);
-  /// Works on a duplicate of the communicator, so that its messages never mix with the caller's.
-  Cluster(Stop& stop, const Communicator& ranks);
-  ~Cluster();
+  /// `stop` must outlast it.
+  Cluster(Stop& stop, std::unique_ptr<Transport> transport);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
 
@@ -81,17 +77,12 @@ class Cluster {
   /// Hands every rank's bytes to `receive` on the root, in rank order and one rank at a time.
   void stream_to_root(const std::string& bytes, const std::function<void(const std::string&)>& receive);
 
-  /// How many values go to each rank and come from each in an exchange.
-  struct Traffic {
-    std::vector<Index> sent;
-    std::vector<Index> received;
-  };
   Traffic plan_exchange(std::vector<Index> sent);
   /// `values` are grouped by their destination, and the result by its source.
   template <class Plain>
   std::vector<Plain> exchange(const Traffic& traffic, const std::vector<Plain>& values) {
     std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), Index{0}));
-    exchange(traffic, sizeof(Plain), values.data(), received.data());
+    transport_->exchange(traffic, sizeof(Plain), values.data(), received.data(), [this] { call_roll(Call::exchange); });
     return received;
   }
 
@@ -100,11 +91,9 @@ class Cluster {
   /// Returns the largest `number` of any rank, unless a rank has failed or is making another call.
   Index call_roll(Call call, Index number = 0, const std::exception_ptr& own_failure = nullptr);
   template <class Element>
-  void reduce(std::span<Element> values, bool is_maximum = false);
-  void exchange(const Traffic& traffic, Index bytes_each, const void* sent, void* received);
+  void reduce(Reduction how, std::span<Element> values, bool is_for_root = false);
 
-  struct Handles;
-  std::unique_ptr<Handles> mpi_;
+  std::unique_ptr<Transport> transport_;
   Stop& stop_;
   Ledger ledger_;
   std::optional<AgreedFailure> failure_;

@@ -30,7 +30,8 @@ std::optional<std::string> Spec::needs_dense_posterior() const {
 }
 
 std::vector<std::string*> Spec::model_file_members() {
-  std::vector paths{&glm.prior, &ctm.vocab, &ctm.topics_init, &ctm.prior_mean, &ctm.prior_covariance};
+  std::vector paths{&data.level_order, &glm.prior,      &ctm.vocab,
+                    &ctm.topics_init,  &ctm.prior_mean, &ctm.prior_covariance};
   if (gp.starts_from_file()) paths.push_back(&gp.inducing_init);
   for (std::string& graph : glm.graphs) paths.push_back(&graph);
   std::erase_if(paths, [](const std::string* path) { return path->empty(); });

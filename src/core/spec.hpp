@@ -52,6 +52,7 @@ struct DataSpec {
   Strings features;
   Strings ignore;
   Strings categorical;
+  std::string level_order;
   std::string weights;
   std::string offset;
   std::string trials;

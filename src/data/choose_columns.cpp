@@ -5,6 +5,8 @@
 
 #include "data/column_kinds.hpp"
 #include "data/formula_columns.hpp"
+#include "data/level_order.hpp"
+#include "data/load.hpp"
 #include "data/shares.hpp"
 
 namespace lgm {
@@ -12,19 +14,22 @@ namespace {
 
 /// Reads all the index:value pairs to find their range. They become ordinary dense columns, which gives the same result
 /// as a table would, unless they are many and mostly zero.
-Numbered survey_pairs(Cluster& cluster, const Spec& spec) {
+Numbered survey_pairs(Cluster& cluster, const Spec& spec, Source* table) {
   constexpr Index kMostAlwaysDense = 200;
   constexpr Index kZerosForSparse = 10;
-  Cells cells({.numbered = Numbered::any()}, spec.data.files, Use::predicting);
+  Cells cells({.numbered = Numbered::any()}, table != nullptr ? names_of_tables(cluster) : spec.data.files,
+              Use::predicting);
   std::array<double, 3> most{0, -1, 0};  // The highest index, minus the lowest, and the largest value.
   std::array<std::uint64_t, 2> counts{};
-  read_shares(cluster, spec.data.reading, cells, [&](const Chunk& chunk) {
+  const ChunkSink sink = [&](const Chunk& chunk) {
     if (chunk.fault) std::rethrow_exception(chunk.fault);
     const SparseRows& pairs = chunk.columns.sparse;
     for (const double index : pairs.indices) most = {std::max(most[0], index), std::max(most[1], -index), most[2]};
     for (const double value : pairs.values) most[2] = std::max(most[2], std::abs(value));
     counts = {counts[0] + chunk.columns.rows, counts[1] + pairs.values.size()};
-  });
+  };
+  if (table == nullptr) read_shares(cluster, spec.data.reading, cells, sink);
+  if (table != nullptr) cluster.together([&] { table->read({.file = cluster.rank()}, cells, sink); });
   cluster.maximum(most);
   cluster.sum(counts);
   Numbered numbered{static_cast<Index>(-most[1]), static_cast<Index>(most[0]) + 1, false, most[2]};
@@ -41,9 +46,11 @@ class RoleAssignment {
  public:
   RoleAssignment(const Spec& spec, Source& source, const Numbered& numbered)
       : spec_(spec),
+        orders_(spec.data.level_order, source),
         header_(source.header()),
         kinds_(column_kinds(header_, source.preview(), spec.data.reading.na_values)),
         schema_{.numbered = numbered} {
+    for (const Index field : orders_.listed_fields()) kinds_[field].is_declared = true;
     if (header_.matrix_width > 0) schema_.numbered = {1, header_.matrix_width + 1, false, 0, header_.is_transposed};
     if (header_.has_pairs && !numbered.is_sparse) name_pairs();
   }
@@ -92,7 +99,7 @@ class RoleAssignment {
     }
     if (!categorical.empty())
       refuse_option("categorical", "names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
-    return std::move(schema_);
+    return orders_.applied_to(std::move(schema_));
   }
 
   Schema with_formula(Column target, Strings& warnings) && {
@@ -101,7 +108,7 @@ class RoleAssignment {
     if (Formula::parse(spec_.glm.formula).has_dot)
       others = other_columns(fields_of(spec_.data.categorical, "--categorical"), {}, warnings);
     add_formula_columns(spec_, header_, kinds_, std::move(target), others, schema_);
-    return std::move(schema_);
+    return orders_.applied_to(std::move(schema_));
   }
 
  private:
@@ -157,6 +164,7 @@ class RoleAssignment {
   }
 
   const Spec& spec_;
+  LevelOrders orders_;
   Header header_;
   std::vector<ColumnKind> kinds_;
   Schema schema_;
@@ -167,11 +175,11 @@ class RoleAssignment {
 
 Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const Column& target, Strings& warnings) {
   std::unique_ptr<Source> first;
-  const bool has_pairs = table == nullptr && cluster.from_root([&] {
-    first = open_source(spec.data.files.front(), spec.data.reading);
-    return first->header().has_pairs;
+  const bool has_pairs = cluster.from_root([&] {
+    if (table == nullptr) first = open_source(spec.data.files.front(), spec.data.reading);
+    return (table != nullptr ? *table : *first).header().has_pairs;
   });
-  const Numbered numbered = has_pairs ? survey_pairs(cluster, spec) : Numbered();
+  const Numbered numbered = has_pairs ? survey_pairs(cluster, spec, table) : Numbered();
   return cluster.from_root([&] {
     RoleAssignment roles(spec, table != nullptr ? *table : *first, numbered);
     if (!spec.has_formula()) roles.add_target(target);

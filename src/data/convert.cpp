@@ -44,14 +44,16 @@ std::vector<hdf5::Field> fields_of(const Schema& schema) {
 
 }  // namespace
 
-Converted convert(const Spec& spec, const OutputPath& path) {
-  Converted result{.schema = schema_of(spec, *open_source(spec.data.name(), spec.data.reading))};
+Converted convert(const Spec& spec, const OutputPath& path, const NextPart& next_part) {
+  Index file = 0;
+  std::unique_ptr<Source> source = next_part(file, {});
+  if (!source) refuse("{}: there is no row.", spec.data.name());
+  Converted result{.schema = schema_of(spec, *source)};
   Strings repeats = warn_of_repeats(spec.data.files);
   Cells cells(result.schema, spec.data.files, Use::predicting, spec.data.reading.na_values);
   RowChecker checker(cells, Missing::drop);
   hdf5::TableWriter writer(path, fields_of(result.schema));
-  for (Index file = 0; file < std::ssize(spec.data.files); ++file) {
-    const auto source = open_source(spec.data.files[file], spec.data.reading, result.schema.numbered);
+  for (; source; source = next_part(file, result.schema.numbered)) {
     if (source->header().has_pairs && !result.schema.numbered.is_sparse) {
       refuse("{} has index:value pairs, but {} is a table.", spec.data.files[file], spec.data.name());
     }
@@ -69,6 +71,15 @@ Converted convert(const Spec& spec, const OutputPath& path) {
   result.warnings = cells.warnings();
   std::ranges::move(repeats, std::back_inserter(result.warnings));
   return result;
+}
+
+Converted convert(const Spec& spec, const OutputPath& path) {
+  Index opened = 0;
+  return convert(spec, path, [&](Index& file, const Numbered& numbered) {
+    file = opened++;
+    return file < std::ssize(spec.data.files) ? open_source(spec.data.files[file], spec.data.reading, numbered)
+                                              : nullptr;
+  });
 }
 
 }  // namespace lgm

@@ -11,7 +11,7 @@ namespace lgm {
 namespace {
 
 /// Sends the rows' index:value pairs to their owners. The rows must already be grouped by destination rank.
-void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index rows, SparseRows& sparse) {
+void exchange_sparse(Cluster& cluster, const Traffic& of_rows, Index rows, SparseRows& sparse) {
   double any = sparse.ends.empty() ? 0 : 1;
   cluster.maximum(std::span(&any, 1));
   if (any == 0) return;
@@ -25,7 +25,7 @@ void exchange_sparse(Cluster& cluster, const Cluster::Traffic& of_rows, Index ro
   std::adjacent_difference(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
   sparse.ends = cluster.exchange(of_rows, sparse.ends);
   std::partial_sum(sparse.ends.begin(), sparse.ends.end(), sparse.ends.begin());
-  const Cluster::Traffic of_entries = cluster.plan_exchange(entries);
+  const Traffic of_entries = cluster.plan_exchange(entries);
   sparse.indices = cluster.exchange(of_entries, sparse.indices);
   sparse.values = cluster.exchange(of_entries, sparse.values);
 }
@@ -46,7 +46,7 @@ void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, st
     for (Index& source : sources) source = positions[source];
     positions = std::move(sources);
   }
-  const Cluster::Traffic traffic = cluster.plan_exchange(counts);
+  const Traffic traffic = cluster.plan_exchange(counts);
   positions = cluster.exchange(traffic, positions);
   for (std::vector<double>& column : columns.dense) column = cluster.exchange(traffic, column);
   exchange_sparse(cluster, traffic, columns.rows, columns.sparse);

@@ -62,7 +62,8 @@ Strings choose_classes(const Column& column, const std::vector<Level>& found, co
   for (const Level& level : found) names.push_back(level.name);
   if (order.empty()) {
     const auto text = std::ranges::find_if(found, [](const Level& level) { return !parse_number(level.name); });
-    if (column.domain != Domain::ranks || text == found.end()) return names;
+    const auto is_ranked = [&](const std::string& name) { return contains(column.levels, name); };
+    if (column.domain != Domain::ranks || text == found.end() || std::ranges::all_of(names, is_ranked)) return names;
     refuse(
         "{}, and text has no order of its own.\nList {} from the lowest to the highest in --classes, or give "
         "--likelihood categorical.",
@@ -214,7 +215,13 @@ void LevelFinder::recode(const Column& column, Span codes) {
   }
 }
 
-Strings choose_levels(Column& column, const std::vector<Level>& found, const DataSpec& spec, const Strings& paths) {
+Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths) {
+  if (!column.levels.empty() && column.graph.empty()) {
+    const NameIndex places = index_of_levels(column);
+    // As an unsigned number, the place of a level that is not listed comes last.
+    std::ranges::stable_sort(found, {},
+                             [&](const Level& level) { return static_cast<std::uint32_t>(places.find(level.name)); });
+  }
   if (column.domain == Domain::label) {
     column.levels = choose_labels(column, found, spec.positive, paths);
     return {};
@@ -237,6 +244,7 @@ Strings choose_levels(Column& column, const std::vector<Level>& found, const Dat
     warnings = check_for_missing_marks(column, found, paths);
     refuse_identifier(column, found, paths);
   }
+  column.levels.clear();
   for (const Level& level : found) column.levels.push_back(level.name);
   std::ranges::move(warn_of_twins(column, found, paths), std::back_inserter(warnings));
   return warnings;

@@ -53,8 +53,8 @@ class LevelFinder {
   std::vector<double> final_by_code_;
 };
 
-/// Sets a column's levels from the training rows, and returns any warning.
-Strings choose_levels(Column& column, const std::vector<Level>& found, const DataSpec& spec, const Strings& paths);
+/// Sets a column's levels from the training rows, and returns any warning. Levels that it has already give the order.
+Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths);
 
 /// A warning if `found` has categories that `column` does not know, or else nothing. Refuses an unknown label.
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen);

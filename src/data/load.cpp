@@ -66,6 +66,9 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
   const double limit = cells.use() == Use::predicting && allowance.streams ? -1 : allowance.bytes;
   Scan found{.is_held = bytes_to_hold(known_rows / cluster.size(), width, 0) <= limit};
   found.held.dense.resize(cells.schema().columns.size());
+  if (input.table != nullptr) {
+    for (std::vector<double>& column : found.held.dense) column.reserve(input.table->row_count().value_or(0));
+  }
   const ChunkSink sink = [&](Chunk& chunk) {
     const Index rows_read = chunk.columns.rows;
     checker.check(chunk);

@@ -59,4 +59,14 @@ void Shard::transform(std::function<void(Columns&)> change) {
   };
 }
 
+Shard Shard::as_stream(Index window_rows) && {
+  if (is_streamed() || local_rows() < blocks.rows) return std::move(*this);
+  const auto fetch = [all = std::make_shared<const Columns>(std::move(held))](Index first, Index count) {
+    Columns some;
+    some.append(*all, first, count);
+    return some;
+  };
+  return {blocks, first_block, end_block, {}, {fetch, std::max(window_rows, blocks.block_rows)}};
+}
+
 }  // namespace lgm

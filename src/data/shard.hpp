@@ -62,6 +62,9 @@ struct Shard {
 
   /// Changes every row, now or as it is fetched.
   void transform(std::function<void(Columns&)> change);
+
+  /// The same rows as a stream, if this shard holds all of them. Any other shard is returned as it is.
+  [[nodiscard]] Shard as_stream(Index window_rows) &&;
 };
 
 }  // namespace lgm

@@ -74,6 +74,12 @@ Handle open_file(const std::string& path) {
   return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
 }
 
+Handle open_image(std::string_view image) {
+  silence_errors();
+  return Handle(H5LTopen_file_image(const_cast<char*>(image.data()), image.size(),
+                                    H5LT_FILE_IMAGE_DONT_COPY | H5LT_FILE_IMAGE_DONT_RELEASE));
+}
+
 Handle create_file(const std::string& path, std::string* image) {
   silence_errors();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));

@@ -7,6 +7,8 @@
 namespace lgm::hdf5 {
 
 Handle open_file(const std::string& path);
+/// The bytes must outlast the handle.
+Handle open_image(std::string_view image);
 /// It overwrites the file of a Replacement.
 /// With `image`, the file is built there and not on the disk. It is complete once the file is closed.
 Handle create_file(const std::string& path, std::string* image = nullptr);

@@ -41,6 +41,10 @@ void verify(Record& record) {
   record.erase(kChecksums);
 }
 
+Handle open_either(const FileOrImage& source) {
+  return source.image.empty() ? open_file(source.path) : open_image(source.image);
+}
+
 Record read_group(hid_t group, const Strings& skipped) {
   Record record = read_attributes(group);
   for (const std::string& name : members_of(group)) {
@@ -55,13 +59,13 @@ Record read_group(hid_t group, const Strings& skipped) {
 
 }  // namespace
 
-Record read_record(const std::string& path, const Strings& skipped) {
-  const Handle file = open_file(path);
+Record read_record(const FileOrImage& source, const Strings& skipped) {
+  const Handle file = open_either(source);
   return read_group(Handle(H5Gopen2(file, "/", H5P_DEFAULT)), skipped);
 }
 
-Record read_header(const std::string& path) {
-  const Handle file = open_file(path);
+Record read_header(const FileOrImage& source) {
+  const Handle file = open_either(source);
   return read_attributes(Handle(H5Gopen2(file, "/", H5P_DEFAULT)));
 }
 

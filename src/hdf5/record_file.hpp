@@ -9,12 +9,20 @@ namespace lgm::hdf5 {
 
 /// Replaces the file atomically.
 void write_record(const Destination& destination, const Record& record);
+/// The bytes that the file would have.
+std::string image_of(const Record& record);
+
+/// A file to read. If it has an image, those bytes take the place of the file, and the path is only a name.
+struct FileOrImage {
+  std::string path;
+  std::string_view image = {};
+};
 
 /// Everything but the Labels, the names of dimensions, and the groups with a name in `skipped`. Throws if it is
 /// damaged.
-Record read_record(const std::string& path, const Strings& skipped);
+Record read_record(const FileOrImage& source, const Strings& skipped);
 /// The attributes of the root alone.
-Record read_header(const std::string& path);
+Record read_header(const FileOrImage& source);
 /// One of the pieces in which Slabs were written, whose rows must have `row_size` numbers.
 std::vector<double> read_slab(const std::string& path, const std::string& name, Index first, Index count,
                               Index row_size);

@@ -132,4 +132,13 @@ void write_record(const Destination& destination, const Record& record) {
   replacement.commit(destination.previous);
 }
 
+std::string image_of(const Record& record) {
+  std::string image;
+  // HDF5 first tries to read a file of this name, and none can lie below a device.
+  Handle file = create_file("/dev/null/image", &image);
+  GroupWriter(file).write(record);
+  file.close();
+  return image;
+}
+
 }  // namespace lgm::hdf5

@@ -25,6 +25,8 @@ class RowPredictor {
     std::vector<double> survival_times = {};
     std::optional<double> interval = {};  ///< The probability of an interval for the mean response.
     std::shared_ptr<const JointPredictor> joint = {};
+
+    bool operator==(const Wanted&) const = default;
   };
   /// `model` must outlast it. `schema` is the one by which the rows are read.
   RowPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted);

@@ -11,6 +11,7 @@ struct Context {
   Cluster& cluster;  ///< To cancel a service, call `cluster.stop().ask`.
   Observer& observer;
   int threads = 1;
+  std::string* run_image = nullptr;  ///< A fit without a run file leaves the bytes of one here, on the root.
 };
 
 /// Data for a model that is already fitted. Settings that are not given default to those of training.

@@ -5,7 +5,13 @@
 
 namespace lgm::services {
 
+/// Reads a format that only the caller knows. It gives the next rows of this file, or nothing at its end.
+using ReadBatch = std::function<std::optional<TableView>(const std::string& path)>;
+
 /// Writes --data as one HDF5 file. The root does the work, and only it gets the result.
-Converted convert(Context& context, const Arguments& arguments, const std::string& path);
+Converted convert(Context& context, const Arguments& arguments, const std::string& path,
+                  const ReadBatch& read_batch = {});
+
+std::vector<OptionGroup> convert_options();
 
 }  // namespace lgm::services

@@ -67,6 +67,7 @@ class FittedLatentModel final : public FittedModel {
       const AdditiveSummary terms(model_, stored_.point, why_no_intervals(spec).empty());
       summary.warnings = terms.warnings();
       summary.coefficients = terms.coefficients(levels);
+      summary.covariance = terms.fixed_covariance();
       summary.components = terms.components();
       summary.smooths = terms.smooths();
       summary.aliased = terms.aliased();
@@ -92,13 +93,13 @@ class FittedLatentModel final : public FittedModel {
         groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
     const Schema& schema = relaxed ? *relaxed : stored_.schema;
     Loaded loaded = read_for(stored_, context, data, schema, Use::predicting, Reuse::once, options.id);
+    // Short rounds let a caller stop between them.
+    if (context.cluster.size() == 1) loaded.shard = std::move(loaded.shard).as_stream(Index{4096} * context.threads);
     const auto joint =
         joint_predictor(context, schema, loaded.shard,
                         {options.draws, options.seed.value_or(stored_.spec.solver.seed), options.covariance, groups});
-    const auto predictor = std::make_shared<RowPredictor>(
-        model_, stored_.point, schema,
-        RowPredictor::Wanted{options.quantiles, loaded.has_target, is_mixed, groups, options.by_term,
-                             options.survival_times, options.interval, joint});
+    const auto predictor = predictor_for(schema, {options.quantiles, loaded.has_target, is_mixed, groups,
+                                                  options.by_term, options.survival_times, options.interval, joint});
     PredictionStream stream{.names = predictor->names(), .warnings = std::move(loaded.warnings)};
     if (joint) stream.matrices = joint->matrices();
     if ((joint || options.interval) && !why_no_intervals(stored_.spec).empty())
@@ -122,6 +123,7 @@ class FittedLatentModel final : public FittedModel {
   void add_plain_coefficients(ModelSummary& summary) const {
     const double reach = why_no_intervals(stored_.spec).empty() ? kNormal975 : kNaN;
     const Coefficients found = model_.coefficients(stored_.point).value();
+    summary.covariance = found.covariance;
     for (Index j = 0; j < found.mean.size(); ++j) {
       const double mean = found.mean[j];
       summary.coefficients.push_back({found.names[j], mean, found.sd[j], mean - reach * found.sd[j],
@@ -158,13 +160,21 @@ class FittedLatentModel final : public FittedModel {
     return certify_rows(context.cluster, model_, stored_.point, shard, options);
   }
 
+  /// The latest is kept, since preparing a GP's takes far longer than predicting a few rows.
+  std::shared_ptr<const RowPredictor> predictor_for(const Schema& schema, const RowPredictor::Wanted& wanted) const {
+    if (wanted.joint) return std::make_shared<RowPredictor>(model_, stored_.point, schema, wanted);
+    if (!latest_.second || latest_.first != wanted)
+      latest_ = {wanted, std::make_shared<RowPredictor>(model_, stored_.point, schema, wanted)};
+    return latest_.second;
+  }
+
   /// It is null if nothing joint is wanted.
   std::shared_ptr<const JointPredictor> joint_predictor(Context& context, const Schema& schema, const Shard& shard,
                                                         const JointPredictor::Wanted& wanted) const {
     const Index rows = shard.blocks.rows;
     if (wanted.draws == 0 && !wanted.covariance) return nullptr;
     if (rows == 0 || !shard.is_streamed())
-      refuse_option(wanted.covariance ? "latent-covariance" : "draws", "needs a file with some rows.");
+      refuse_option(wanted.covariance ? "latent-covariance" : "draws", "needs some rows.");
     if (wanted.covariance && rows > JointPredictor::kMostCovarianceRows)
       refuse_option("latent-covariance", "takes at most {} rows, and these are {}. Use --draws.",
                     JointPredictor::kMostCovarianceRows, rows);
@@ -185,6 +195,7 @@ class FittedLatentModel final : public FittedModel {
   }
 
   Model model_;
+  mutable std::pair<RowPredictor::Wanted, std::shared_ptr<const RowPredictor>> latest_;
 };
 
 }  // namespace

@@ -88,6 +88,21 @@ Certification FittedModel::certify(Context& context, Data data, double confidenc
   return certify_on(context, data, options);
 }
 
+Matrix collect(const PredictionStream& stream, const std::function<void()>& after_round) {
+  Index width = std::ssize(stream.names);
+  for (const PredictedMatrix& each : stream.matrices) width += each.size;
+  Matrix all(stream.rows, width);
+  Index filled = 0;
+  for (Index round = 0; round < stream.rounds; ++round) {
+    const Matrix values = stream.next(round).values;
+    if (values.rows() > 0) all.middleRows(filled, values.rows()) = values;
+    filled += values.rows();
+    after_round();
+  }
+  all.conservativeResize(filled, width);
+  return all;
+}
+
 OutputPath prepare_rows_output(Context& context, const FittedModel& model, const PredictionOutput& output) {
   if (!output.path.ends_with(".csv") && !output.path.ends_with(".h5"))
     Value("out", {output.path}).reject("a name that ends in .csv or .h5");
@@ -100,10 +115,9 @@ PredictionStream predict_to_file(Context& context, const FittedModel& model, con
                                  const PredictOptions& options, const PredictionOutput& output) {
   if (output.has_raw_ids && (!options.id || !output.path.ends_with(".csv")))
     refuse_option("raw-ids", "applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
-  if ((options.draws > 0 || options.covariance) && !output.path.ends_with(".h5"))
-    refuse_option(options.covariance ? "latent-covariance" : "draws",
-                  "writes a matrix, and so needs an --out that ends in .h5.");
-  if (options.seed && options.draws == 0) refuse_option("seed", "applies only to --draws.");
+  if (options.covariance && !output.path.ends_with(".h5"))
+    refuse_option("latent-covariance", "writes a matrix, and so needs an --out that ends in .h5.");
+
   const OutputPath path = prepare_rows_output(context, model, output);
   PredictionStream stream = model.predict(context, data, options);
   write_predictions(

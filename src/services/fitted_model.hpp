@@ -42,6 +42,10 @@ struct PredictionStream {
   std::vector<PredictedMatrix> matrices = {};  ///< Their values follow those of the named columns.
 };
 
+/// This rank's rows of every round. `after_round` may throw, to give up.
+Matrix collect(
+    const PredictionStream& stream, const std::function<void()>& after_round = [] {});
+
 struct Report {
   std::vector<std::pair<std::string, Index>> counts;
   std::vector<Figure> figures;

@@ -26,6 +26,7 @@ struct ModelSummary {
   std::vector<Hyperparameter> hyperparameters;
   std::vector<Figure> in_other_terms;  ///< The likelihood's parameter under the name that other programs use.
   std::vector<CoefficientSummary> coefficients;
+  Matrix covariance;  ///< It is of the first coefficients, and has no columns if it is not known.
   std::vector<VarianceComponent> components;
   std::vector<SmoothSummary> smooths;
   Strings aliased;

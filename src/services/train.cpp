@@ -27,7 +27,8 @@ LegSettings leg_settings(Context& context, const Arguments& arguments, const std
   LegSettings leg{.threads = context.threads,
                   .memory = arguments.read("memory", &Value::bytes).value_or(0),
                   .view = view,
-                  .names_data = arguments.has("data") || arguments.has("test")};
+                  .names_data = arguments.has("data") || arguments.has("test"),
+                  .image = context.run_image};
   if (run_file) leg.file = output_path(*run_file, arguments.paths_to_read());
   for (const char* name : {"resume", "force", "checkpoint-every"}) {
     if (!run_file && arguments.has(name)) refuse_option(name, "needs a run file.");

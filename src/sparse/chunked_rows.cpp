@@ -132,7 +132,7 @@ void ChunkedRows::gather_levels(Columns& columns, std::vector<double> levels) {
     columns.rearrange(counting_sort(
         columns.rows, starts, [&](Index i) { return std::ranges::upper_bound(ends, level_of(i)) - ends.begin(); }));
     std::adjacent_difference(starts.begin(), starts.end(), starts.begin());
-    const Cluster::Traffic traffic = cluster.plan_exchange({starts.begin() + 1, starts.end()});
+    const Traffic traffic = cluster.plan_exchange({starts.begin() + 1, starts.end()});
     for (std::vector<double>& column : columns.dense) column = cluster.exchange(traffic, column);
     columns.rows = std::ssize(columns.dense.back());
   }

@@ -80,6 +80,8 @@ const std::vector<FieldGroup>& field_groups() {
        "/ignore", list(LGM_MEMBER(data.ignore)), Scope::tables, kept},
       {{"categorical", "COLS", "numeric columns to treat as categories; text columns always are"},
        "/categorical", list(LGM_MEMBER(data.categorical)), Scope::tables, kept},
+      {{"level-order", "FILE", "a CSV of column and level, with the categories of those columns in order, the reference first (sorted)"},
+       "/level_order", text(LGM_MEMBER(data.level_order)), Scope::tables, kept, R"("")"},
       {{"weights", "COL", "frequencies, and not precisions: a weight of 2 counts its row twice, and 0 leaves it out"},
        "/weights", text(LGM_MEMBER(data.weights)), Scope::tables, kept},
       {{"offset", "COL", "added to the latent function, as the log of an exposure is"},

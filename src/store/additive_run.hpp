@@ -4,8 +4,8 @@
 
 namespace lgm {
 
-/// For write_run: the groups of a model that is made of terms. `model` need not have the latest q, which `stored` has.
-/// Only a run that `can_resume` keeps the private part of a sparse q.
+/// For describe_run: the groups of a model that is made of terms. `model` need not have the latest q, which `stored`
+/// has. Only a run that `can_resume` keeps the private part of a sparse q.
 Record describe_additive_model(const StoredModel& stored, const Model& model, bool can_resume);
 
 }  // namespace lgm

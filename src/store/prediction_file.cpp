@@ -17,6 +17,9 @@ using PredictRound = std::function<PredictedRows(Index)>;
 void write_csv_predictions(Cluster& cluster, const PredictionFile& file, Index rounds, const PredictRound& predict) {
   Strings names = file.names;
   if (file.id_name) names.insert(names.begin(), *file.id_name);
+  for (const PredictedMatrix& each : file.matrices) {
+    for (Index k = 0; k < each.size; ++k) names.push_back(fmt::format("{}_{}", each.name, k + 1));
+  }
   write_csv(cluster, file.path, names, rounds, [&](Index round) {
     PredictedRows rows = predict(round);
     for (std::string& id : rows.ids) id = csv_text(id, file.guards_ids);

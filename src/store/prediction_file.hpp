@@ -12,7 +12,7 @@ struct PredictionFile {
   Strings names;
   std::optional<std::string> id_name;
   bool guards_ids = true;  ///< Whether to escape ids that a spreadsheet could run as formulas; see csv_text.
-  std::vector<PredictedMatrix> matrices = {};  ///< Only HDF5 can hold them.
+  std::vector<PredictedMatrix> matrices = {};  ///< In CSV, each has numbered columns.
 };
 
 /// Some consecutive rows of the file.

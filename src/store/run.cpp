@@ -108,10 +108,10 @@ void each_progress_field(auto& run, auto visit) {
   visit("state", run.state);
 }
 
-Run load_run(const std::string& path, ReadFor purpose) {
+Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   const Record file =
-      hdf5::read_record(path, purpose == ReadFor::resume ? Strings{"documents", "effects"}
-                                                         : Strings{"documents", "effects", "state", "plan"});
+      hdf5::read_record(source, purpose == ReadFor::resume ? Strings{"documents", "effects"}
+                                                           : Strings{"documents", "effects", "state", "plan"});
   const Record& provenance = file.group("provenance");
   const Record& optimizer = file.group("optimizer");
   Run run;
@@ -262,7 +262,7 @@ Record describe_latent_model(const StoredModel& stored, const Model& model) {
   return file.set_group("schema", stored.schema.save());
 }
 
-void write_run(const Destination& destination, const Run& run, Record file) {
+Record describe_run(const Run& run, Record file) {
   const StoredModel& stored = run.model;
   file.set_label("format", "lgm-run")
       .set("format_version", format_version_of(stored))
@@ -290,13 +290,14 @@ void write_run(const Destination& destination, const Run& run, Record file) {
     optimizer.set("stage", run.stage).set_group("plan", to_record(run.plan));
     each_progress_field(run, [&](const char* name, const auto& member) { save_field(optimizer, name, member); });
   }
-  hdf5::write_record(destination, file);
+  return file;
 }
 
-Run read_run(const std::string& path, ReadFor purpose) {
-  require_file(path);
+Run read_run(const std::string& path, ReadFor purpose, std::string_view image) {
+  if (image.empty()) require_file(path);
   try {
-    if (hdf5::read_header(path).integer("format_version") <= kFormatVersion) return load_run(path, purpose);
+    if (hdf5::read_header({path, image}).integer("format_version") <= kFormatVersion)
+      return load_run({path, image}, purpose);
   } catch (const std::exception&) {
     explain_read_failure(path);
   }
@@ -317,7 +318,7 @@ void explain_read_failure(const std::string& path) {
   const std::string previous = previous_of(path);
   std::size_t iterations = 0;
   try {
-    iterations = load_run(previous, ReadFor::resume).trajectory.size();
+    iterations = load_run({previous}, ReadFor::resume).trajectory.size();
   } catch (const std::exception&) {
     refuse("{} is not a run file of lgm, or it is damaged: {}.", path, cause);
   }

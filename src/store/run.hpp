@@ -109,15 +109,16 @@ struct Run {
 Record describe_q(const Point& point, const std::string& space);
 /// The group /model of a GLM or a GP, without its structure.
 Record describe_hyperparameters(const Point& point, const Model& model);
-/// For write_run: the groups of a GLM or a GP.
+/// For describe_run: the groups of a GLM or a GP.
 Record describe_latent_model(const StoredModel& stored, const Model& model);
-/// Adds the run's progress to the model's own groups, and replaces the file atomically. docs/run-file.md has the
-/// layout.
-void write_run(const Destination& destination, const Run& run, Record file);
+/// The whole run file: it adds the run's progress to the model's own groups. docs/run-file.md has the layout.
+Record describe_run(const Run& run, Record file);
+
 /// Only a resume reads the plan and the optimiser's state.
 enum class ReadFor { use, resume };
 /// Refuses, by name and with the cause, a file that is not a whole run or cannot be read.
-Run read_run(const std::string& path, ReadFor purpose = ReadFor::use);
+/// An `image` holds the file's bytes, which then need not be on a disk.
+Run read_run(const std::string& path, ReadFor purpose = ReadFor::use, std::string_view image = {});
 /// Call it in the handler of an exception from reading a run file. It reports damage only if the file's content caused
 /// the failure, and then names the previous checkpoint if that is readable.
 [[noreturn]] void explain_read_failure(const std::string& path);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "hdf5/record_file.hpp"
 #include "spec/arguments.hpp"
 
 namespace lgm {
@@ -32,7 +33,9 @@ void Checkpoints::attempt(const Write& write) {
   const Stopwatch stopwatch;
   std::optional<std::string> failure;
   try {
-    write({*path_, has_file_ ? Previous::kept : Previous::removed});
+    write([&](const Record& file) {
+      hdf5::write_record({*path_, has_file_ ? Previous::kept : Previous::removed}, file);
+    });
     has_file_ = true;
   } catch (const std::runtime_error& error) {
     failure = error.what();
@@ -59,7 +62,8 @@ std::string Checkpoints::rescue(const Write& write) const {
     const fs::path path = folder / fmt::format("{}.rescued-{}.h5", fs::path(path_->name()).stem().string(), ::getpid());
     try {
       if (folder.empty()) continue;
-      write({OutputPath(path, {}), Previous::removed});  // The name is new, so it cannot be that of an input.
+      // The name is new, so it cannot be that of an input.
+      write([&](const Record& file) { hdf5::write_record({OutputPath(path, {}), Previous::removed}, file); });
       return path;
     } catch (const std::runtime_error&) {
       continue;
@@ -69,6 +73,7 @@ std::string Checkpoints::rescue(const Write& write) const {
 }
 
 void Checkpoints::write_final(const Write& write) {
+  if (!path_ && image_ != nullptr) write([&](const Record& file) { *image_ = hdf5::image_of(file); });
   if (!path_) return;
   attempt(write);
   if (!failure_) return;

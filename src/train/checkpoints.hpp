@@ -9,12 +9,12 @@ namespace lgm {
 /// Decides when a leg writes its run file, and handles failed writes. Only the root uses it.
 class Checkpoints {
  public:
-  /// Writes the run to this file.
-  using Write = std::function<void(const Destination&)>;
+  /// Hands the content of the run file to a function that stores it.
+  using Write = std::function<void(const std::function<void(const Record&)>& store)>;
 
-  /// Without a path it writes nothing.
-  Checkpoints(std::optional<OutputPath> path, bool is_new, const Stop& stop, Observer& observer)
-      : path_(std::move(path)), has_file_(!is_new), stop_(stop), observer_(observer) {}
+  /// Without a file in `leg` it writes nothing, but for the last checkpoint to any image there.
+  Checkpoints(const LegSettings& leg, bool is_new, const Stop& stop, Observer& observer)
+      : path_(leg.file), image_(leg.image), has_file_(!is_new), stop_(stop), observer_(observer) {}
 
   /// `every` is the value of --checkpoint-every: a duration, a number of iterations, or "auto".
   [[nodiscard]] bool is_due(const std::string& every, Index iterations) const;
@@ -33,6 +33,7 @@ class Checkpoints {
   [[nodiscard]] std::string rescue(const Write& write) const;
 
   std::optional<OutputPath> path_;
+  std::string* image_;
   bool has_file_;  ///< Whether the file at `path_` is this run's.
   const Stop& stop_;
   Observer& observer_;

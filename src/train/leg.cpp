@@ -32,7 +32,7 @@ LegResult run_leg(Cluster& cluster, Run run, bool is_new, const LegSettings& leg
                       static_cast<double>(leg.threads), now.count()});
   if (is_new && cluster.is_root()) run.model_files = ModelFiles(run.model.spec);
 
-  Checkpoints checkpoints(leg.file, is_new, cluster.stop(), observer);
+  Checkpoints checkpoints(leg, is_new, cluster.stop(), observer);
   const std::unique_ptr<TrainingData> data = open_data(cluster, run, is_new, leg, observer);
   run.rows = data->rows();
   run.fingerprint = data->fingerprint();

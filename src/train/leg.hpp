@@ -35,6 +35,7 @@ struct LegSettings {
   DataView view;                 ///< The training data, unless that is in files.
   /// Whether --data or --test was given for this leg. If so, the data is checked even if the run has ended.
   bool names_data = false;
+  std::string* image = nullptr;  ///< Without a `file`, the root puts the bytes of the last checkpoint here.
 
   [[nodiscard]] std::string run_name() const { return file ? file->name() : "the run"; }
 };

@@ -171,10 +171,10 @@ class Trainer {
     schedule_.publish(published, run_.model);
     const bool is_last = run_.has_ended() || run_.status == Status::max_iterations;
     if (is_last && run_.shown.training.rows > 0) add_effects();
-    return [this](const Destination& destination) {
+    return [this](const std::function<void(const Record&)>& store) {
       run_.book_times(coordinator_.times_of_ranks());
       const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
-      write_run(destination, run_, schedule_.describe(run_));
+      store(describe_run(run_, schedule_.describe(run_)));
     };
   }
 

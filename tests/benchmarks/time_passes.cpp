@@ -6,7 +6,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "cluster/mpi_session.hpp"
+#include "cluster/mpi/mpi_session.hpp"
 #include "core/blas_session.hpp"
 #include "core/linalg.hpp"
 #include "core/threads.hpp"
@@ -92,7 +92,7 @@ int main(int argc, char** argv) try {
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   const lgm::MpiSession session;
   lgm::Stop stop;
-  lgm::Cluster cluster(stop);
+  lgm::Cluster cluster(stop, lgm::MpiSession::world());
   cluster.run([&] { lgm::time_passes(cluster, {argv + 1, argv + argc}); });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

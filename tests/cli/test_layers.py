@@ -5,11 +5,13 @@ import re
 from program import ROOT
 
 LAYERS = "core formula hdf5 cluster data loss model spec optimize sparse risk effects store train services".split()
-FRONT_ENDS = ["cli", "api"]
+LAYERS.append("presentation")
+FRONT_ENDS = ["cli", "api", "python"]
 # A front end starts MPI and HDF5, reads and writes text, and reaches all the rest through services/.
-FOR_FRONT_ENDS = r"(core|cluster|spec|services|data/text)/|hdf5/library"
+FOR_FRONT_ENDS = r"(core|cluster|spec|services|presentation|data/text)/|hdf5/library"
 OWNERS = {
     r"<cholmod\.h>": "core",
+    r"<nanobind/": "python",
     r"<mpi\.h>": "cluster",
     r"<hdf5\w*\.h>|hdf5/(handle|objects)": "hdf5",
     r"fmt::print|printf|<iostream>|program_options": "cli",

@@ -12,7 +12,7 @@
 #include "cli/command.hpp"
 #include "cli/command_line.hpp"
 #include "cli/progress.hpp"
-#include "cluster/mpi_session.hpp"
+#include "cluster/mpi/mpi_session.hpp"
 #include "core/blas_session.hpp"
 
 namespace {
@@ -44,7 +44,7 @@ void require(bool holds, const std::string& fault) {
 /// The message of the failure, or nothing.
 std::string run_once(const cli::Command& command, const Arguments& arguments) {
   Stop stop;
-  Cluster cluster(stop);
+  Cluster cluster(stop, lgm::MpiSession::world());
   cli::ProgressPrinter printer(false, false);
   services::Context context{cluster, printer};
   try {
@@ -63,7 +63,7 @@ void inject_failures(const Strings& words) {
   const Arguments arguments =
       cli::parse_command_line({words.begin() + 1, words.end()}, command.options, command.takes_run);
   Stop stop;
-  Cluster referee(stop);
+  Cluster referee(stop, lgm::MpiSession::world());
 
   long failures = 0;
   long survived = 0;

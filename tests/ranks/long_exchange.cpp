@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "cluster/cluster.hpp"
-#include "cluster/mpi_session.hpp"
+#include "cluster/mpi/mpi_session.hpp"
 
 int main() try {
   using lgm::Index;
@@ -11,7 +11,7 @@ int main() try {
   constexpr Index kPeriod = 251;  // It divides no piece's length, so pieces in a wrong order would show.
   const lgm::MpiSession session;
   lgm::Stop stop;
-  lgm::Cluster cluster(stop);
+  lgm::Cluster cluster(stop, lgm::MpiSession::world());
 
   std::vector<std::uint8_t> values(cluster.is_root() ? 5 + kLong : 0);
   std::uint8_t* sent = values.data();

@@ -82,6 +82,11 @@ CorpusScan scan_view(Cluster& cluster, const SparseView& view, Index vocabulary)
       entries != std::ssize(view.words) || entries != std::ssize(view.counts))
     refuse("the documents of rank {}: their ends must ascend from 0 to the number of words and of counts.",
            cluster.rank());
+  if (vocabulary > 0 && view.vocabulary > 0 && vocabulary != view.vocabulary)
+    refuse("the counts have {} columns, but the vocabulary has {} words.", view.vocabulary, vocabulary);
+  if (view.vocabulary > kMostWords)
+    refuse("the counts have {} columns, but a vocabulary has at most {} words.", view.vocabulary, kMostWords);
+  found.declared_vocabulary = view.vocabulary;
   const Index words = vocabulary > 0 ? vocabulary : kMostWords;
   const Index first = std::reduce(counts.begin(), counts.begin() + cluster.rank());
   for (Index k = 0, local = 0; k < entries; ++k) {

@@ -9,4 +9,7 @@ namespace lgm {
 /// unequal lengths. `view` must outlast it.
 std::unique_ptr<Source> open_memory_table(const DataView& view, int rank);
 
+/// The same for a table that messages call `name`.
+std::unique_ptr<Source> open_memory_table(const TableView& table, const std::string& name);
+
 }  // namespace lgm

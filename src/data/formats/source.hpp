@@ -39,6 +39,8 @@ class Source {
 
   [[nodiscard]] virtual const Header& header() const = 0;
   [[nodiscard]] virtual Preview preview() = 0;
+  /// The categories of a field, if it has an order of its own for them.
+  [[nodiscard]] virtual Strings level_order(Index /*field*/) const { return {}; }
   /// The number of rows, if the file can be read by row number.
   [[nodiscard]] virtual std::optional<Index> row_count() const { return std::nullopt; }
   /// Counts the quotes and line ends in a share, from which the other sharers find where their first records start.

@@ -111,6 +111,8 @@ std::vector<CoefficientSummary> AdditiveSummary::coefficients(bool levels) const
       for (Index j = 0; j < mean.cols(); ++j) {
         add(placed->prefix + labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level],
             mean(level, j), sd(level, j), placed->label(), placed->term->kind(), kInfinity);
+        all.back().level = labels.levels[level];
+        all.back().effect = labels.effects[j].empty() ? "(intercept)" : labels.effects[j];
       }
     }
   }

@@ -16,6 +16,9 @@ struct CoefficientSummary {
   std::string term;
   std::string kind;        ///< It is fixed, random or smooth.
   double dof = kInfinity;  ///< The interval is that of a t distribution with these degrees of freedom.
+  // These two are set for a weight of a term other than the fixed effects.
+  std::string level = {};
+  std::string effect = {};
 };
 
 /// An sd, a correlation or the like. A limit that is not known is NaN.

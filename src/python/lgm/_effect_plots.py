@@ -23,7 +23,7 @@ def _values(run: Run, column: str, values: xr.DataArray) -> Any:
 
 def _response_name(run: Run) -> str:
     target = run.columns[run.columns["role"] == "target"].iloc[0]
-    if run.effects[""].attrs.get("scale") == "link":
+    if run.stored_effects[""].attrs.get("scale") == "link":
         return plain_label(f"{target.name}, on the scale of the link")
     if len(target["levels"]) == 0:
         return plain_label(f"mean of {target.name}")
@@ -52,7 +52,7 @@ def _draw_curve(axes: Axes, run: Run, curve: xr.Dataset) -> None:
 
 
 def _numbered(run: Run, kind: str) -> list[xr.Dataset]:
-    return [run.effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.effects))]
+    return [run.stored_effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.stored_effects))]
 
 
 def _add_legend(figure: Figure, axes: Axes) -> None:
@@ -81,14 +81,14 @@ def effects(run: Run) -> Figure:
 
 def forecast(run: Run) -> Figure:
     """A function of one column over a sample of the data, and below it each term of a GP's kernel."""
-    curve, terms = run.effects["curve1"], _numbered(run, "term")
+    curve, terms = run.stored_effects["curve1"], _numbered(run, "term")
     figure, _ = new_figure(11, 4.2 + 2.2 * bool(terms))
     figure.clear()
     grid = figure.add_gridspec(1 + bool(terms), max(len(terms), 1), height_ratios=[2, 1][: 1 + bool(terms)])
     axes = figure.add_subplot(grid[0, :])
     for name, color in (("training", "0.3"), ("test", "C3")):
-        rows = run.effects.get(f"{name}_rows")
-        if rows is not None and "likeliest" not in rows and run.effects[""].attrs["scale"] == "response":
+        rows = run.stored_effects.get(f"{name}_rows")
+        if rows is not None and "likeliest" not in rows and run.stored_effects[""].attrs["scale"] == "response":
             x = _values(run, curve.attrs["column"], rows["input"])
             axes.plot(x, rows["observed"], ".", markersize=3, color=color, label=f"{name} rows", zorder=3)
     _draw_curve(axes, run, curve)
@@ -106,7 +106,7 @@ def forecast(run: Run) -> Figure:
 
 def surface(run: Run) -> Figure:
     """A map of the function over two columns, and of its sd."""
-    found = run.effects["surface"]
+    found = run.stored_effects["surface"]
     x, y = (_values(run, found.attrs[f"{name}_column"], found[f"{name}_value"]) for name in "xy")
     figure, panels = new_figure(11, 4.4, 1, 2)
     titles = (_response_name(run), "its sd")
@@ -160,7 +160,7 @@ def _confusion(rows: xr.Dataset, classes: list[str]) -> Figure:
 
 def fit(run: Run) -> Figure:
     """For a sample of rows: a confusion matrix, or observed against predicted and the quantile residuals."""
-    rows = run.effects.get("test_rows", run.effects.get("training_rows"))
+    rows = run.stored_effects.get("test_rows", run.stored_effects.get("training_rows"))
     assert rows is not None
     if classes := run.columns["levels"][run.columns["role"] == "target"].iloc[0]:
         return _confusion(rows, classes)

@@ -27,29 +27,28 @@ def open_bytes(path: Path) -> BinaryIO:
 
 
 @contextmanager
-def _opened(stream: BinaryIO) -> Iterator[h5netcdf.File]:
+def _opened(stream: BinaryIO, path: Path) -> Iterator[h5netcdf.File]:
     """Through a file object HDF5 takes no lock, and so cannot disagree with the lock of another reader."""
     try:
         with h5netcdf.File(stream, "r", decode_vlen_strings=True) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
         if isinstance(error, OSError) and error.errno:
-            raise FileError(f"cannot read {stream.name}: {error.strerror}.") from error
-        raise FileError(f"{stream.name} is not an HDF5 file of lgm, or it is damaged: {error}") from error
+            raise FileError(f"cannot read {path}: {error.strerror}.") from error
+        raise FileError(f"{path} is not an HDF5 file of lgm, or it is damaged: {error}") from error
 
 
 def format_of(path: Path) -> str | None:
-    with open_bytes(path) as stream, _opened(stream) as file:
+    with open_bytes(path) as stream, _opened(stream, path) as file:
         return str(file.attrs["format"]) if "format" in file.attrs else None
 
 
-def read_groups(stream: BinaryIO, expected_format: str, names: list[str]) -> dict[str, xr.Dataset]:
+def read_groups(stream: BinaryIO, expected_format: str, names: list[str], path: Path) -> dict[str, xr.Dataset]:
     """The root, under "", and those of `names` that the file has. All come from one checkpoint.
 
     A name that ends in "/" stands for the groups inside that one.
     """
-    path = stream.name
-    with _opened(stream) as file:
+    with _opened(stream, path) as file:
         found = file.attrs.get("format")
         if found != expected_format:
             content = CONTENTS.get(found, "something else")

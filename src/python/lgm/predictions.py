@@ -23,7 +23,7 @@ class Predictions:
             self.table = _read_csv(self.path)
         else:
             with open_bytes(self.path) as stream:
-                found = read_groups(stream, self.FORMAT, [])[""]
+                found = read_groups(stream, self.FORMAT, [], self.path)[""]
             self.table = pd.DataFrame(
                 {name: each.to_numpy() for name, each in found.variables.items() if each.ndim == 1}
             )

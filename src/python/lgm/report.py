@@ -122,7 +122,7 @@ def _telling_measures(runs: Sequence[Run]) -> list[str]:
 
 
 def _function_sections(run: Run) -> Iterator[str]:
-    stored = run.effects
+    stored = run.stored_effects
     rows = stored.get("test_rows", stored.get("training_rows"))
     assert rows is not None
     if "curve1" in stored and "input" in rows:
@@ -145,7 +145,7 @@ def _function_sections(run: Run) -> Iterator[str]:
 
 def _run_sections(run: Run) -> Iterator[str]:
     yield f"<h2>{escape(str(run.path))}</h2><p>{escape(run.description)}</p>"
-    if hasattr(run, "effects"):
+    if hasattr(run, "stored_effects"):
         yield from _function_sections(run)
     if hasattr(run, "selection"):
         yield "<h3>Candidates</h3>" + _table(run.selection)
@@ -175,7 +175,7 @@ def _glm_sections(run: Run) -> Iterator[str]:
 
 
 def _gp_sections(run: Run) -> Iterator[str]:
-    if not hasattr(run, "effects"):
+    if not hasattr(run, "stored_effects"):
         yield "<h3>Lengthscales</h3>" + _svg(plots.relevance(run), "Lengthscales")
 
 

@@ -1,6 +1,8 @@
 """A run file as xarray and pandas objects. docs/run-file.md specifies what is stored."""
 
+import io
 import json
+import mmap
 import os
 import re
 import warnings
@@ -9,7 +11,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -17,45 +19,96 @@ import xarray as xr
 
 from . import _sparse
 from ._files import FileError, open_bytes, read_groups
+from ._use import Usable
 
 _LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
 
 
-class Run:
+class Run(Usable):
     """One checkpoint, read whole but for a corpus's `documents`. What its model lacks raises an AttributeError."""
 
     FORMAT = "lgm-run"
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
-        names += ["variance_components", "smooths", "fit", "effects", "q/", "terms/", "effects/"]
-        self._stream = open_bytes(self.path)
-        self._close = weakref.finalize(self, self._stream.close)
-        self._groups = read_groups(self._stream, self.FORMAT, names)
-        if "q" in self._groups:  # Only a corpus has more to read, which must come from the same checkpoint.
-            self._close()
-        self.attrs: dict[str, Any] = dict(self._groups[""].attrs)
-        self.options: dict[str, Any] = json.loads(self._groups["provenance"].attrs["options"])
-        self.model: str = self.options["model"]
-        self.status: str = self.attrs["status"]
-        self.rows = int(self._groups["provenance"].attrs["rows"])
-        self.is_posterior = bool(self.attrs["is_posterior"])
-        """Whether q's spread gives credible intervals. `attrs["note"]` says why not."""
+        self._source: BinaryIO | bytes = open_bytes(self.path)
+        close = weakref.finalize(self, self._source.close)
+        if "q" in self._groups:  # A corpus's file may be large, so it stays open instead.
+            self._source.seek(0)
+            self._source = self._source.read()
+            close()
+
+    @classmethod
+    def from_bytes(cls, image: bytes, name: str | os.PathLike[str] = "(in memory)") -> "Run":
+        """From the content of a run file."""
+        run = cls.__new__(cls)
+        run.path, run._source = Path(name), image
+        return run
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy cannot share the open file, so it takes the documents with it."""
-        self._read_documents()
-        return vars(self) | {"_stream": None, "_close": None}
+        return {"path": self.path, "_source": bytes(self._image())}
 
-    def _read_documents(self) -> None:
-        if "q" in self._groups or "documents" in self._groups:
-            return
-        groups = read_groups(self._stream, self.FORMAT, ["model", "documents"])
+    def _read(self, names: list[str]) -> dict[str, xr.Dataset]:
+        stream = io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source
+        return read_groups(stream, self.FORMAT, names, self.path)
+
+    def _read_again(self, *names: str) -> dict[str, xr.Dataset]:
+        groups = self._read(["model", *names])
         if not groups.get("model", xr.Dataset()).equals(self._groups["model"]):
             raise FileError(f"{self.path} was overwritten in place after it was opened. Open it again.")
-        self._groups["documents"] = groups["documents"]
-        self._close()
+        return groups
+
+    def _image(self) -> Any:
+        if isinstance(self._source, bytes):
+            return self._source
+        self._read_again()
+        return mmap.mmap(self._source.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @cached_property
+    def _groups(self) -> dict[str, xr.Dataset]:
+        names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
+        return self._read([*names, "variance_components", "smooths", "fit", "effects", "q/", "terms/", "effects/"])
+
+    @cached_property
+    def attrs(self) -> dict[str, Any]:
+        return dict(self._groups[""].attrs)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return dict(json.loads(self._groups["provenance"].attrs["options"]))
+
+    @cached_property
+    def model(self) -> str:
+        return str(self.options["model"])
+
+    @cached_property
+    def status(self) -> str:
+        return str(self.attrs["status"])
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self._groups["provenance"].attrs["rows"])
+
+    @cached_property
+    def is_posterior(self) -> bool:
+        """Whether q's spread gives credible intervals. `attrs["note"]` says why not."""
+        return bool(self.attrs["is_posterior"])
+
+    def plot(self, kind: str = "effects", **options: Any) -> Any:
+        """The figure of the function of `lgm.plots` that has this name."""
+        from . import plots
+
+        if kind not in plots.__all__ or kind in ("calibration", "residuals"):
+            raise ValueError(f"kind is {kind!r}, which is no plot of a run in lgm.plots.")
+        return getattr(plots, kind)(self, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page of lgm-report."""
+        from .report import page
+
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"path is {path}, but needs a name that ends in .html.")
+        Path(path).write_text(page([self]), encoding="utf-8", errors="replace")
 
     def __repr__(self) -> str:
         return f"<lgm.Run {str(self.path)!r}: {self.description}; {self.status}>"
@@ -166,7 +219,7 @@ class Run:
         return pd.Series(self._group("fit").attrs, name="score")
 
     @property
-    def effects(self) -> dict[str, xr.Dataset]:
+    def stored_effects(self) -> dict[str, xr.Dataset]:
         """The stored curves, surface and sample of predictions, by the names of docs/run-file.md."""
         inner = {
             name.removeprefix("effects/"): each for name, each in self._groups.items() if name.startswith("effects/")
@@ -245,7 +298,8 @@ class Run:
     @cached_property
     def documents(self) -> xr.Dataset:
         """Each training document's q over the logits. It is read when it is first asked for."""
-        self._read_documents()
+        if "q" not in self._groups:
+            self._groups["documents"] = self._read_again("documents")["documents"]
         return self._group("documents")
 
     def draws(self, count: int = 1000, seed: int | None = None, documents: slice | Sequence[int] = ()) -> xr.DataArray:

@@ -1,4 +1,5 @@
-#include "cluster/mpi_session.hpp"
+#include "cluster/mpi/mpi_session.hpp"
+#include "cluster/mpi/mpi_transport.hpp"
 
 #include <fmt/format.h>
 #include <mpi.h>
@@ -60,5 +61,7 @@ MpiSession::MpiSession(bool for_watchdog) {
 }
 
 MpiSession::~MpiSession() { MPI_Finalize(); }
+
+std::unique_ptr<Transport> MpiSession::world() { return mpi_transport(MPI_COMM_WORLD); }
 
 }  // namespace lgm

@@ -1,11 +1,11 @@
-#include "cli/time_summary.hpp"
+#include "presentation/time_summary.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
-namespace lgm::cli {
+namespace lgm::presentation {
 namespace {
 
 Leg total_of(const std::vector<Leg>& legs) {
@@ -49,4 +49,4 @@ std::string describe_times(const Run& run) {
   return text;
 }
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include "cluster/transport.hpp"
 
 namespace lgm {
 
@@ -12,6 +13,9 @@ class MpiSession {
   ~MpiSession();
   MpiSession(const MpiSession&) = delete;
   MpiSession& operator=(const MpiSession&) = delete;
+
+  /// Collective. All the ranks of the job. A session must outlast the result.
+  static std::unique_ptr<Transport> world();
 
   /// Reports a launcher from another MPI implementation, whose processes would each run as a separate job of one rank.
   struct ForeignLauncher {

@@ -4,10 +4,7 @@
 
 #include "services/fitted_model.hpp"
 
-namespace lgm::cli {
-
-/// Collective. Reads a model that is about to be used, and warns if it is not one to rely on.
-std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments);
+namespace lgm::presentation {
 
 /// Shows a run, for people or as JSON.
 class Summary {
@@ -17,15 +14,16 @@ class Summary {
 
   /// What a user must know before trusting the run.
   [[nodiscard]] Strings warnings() const;
-  /// Prints to standard output. The table, but not the JSON, ends after `most_coefficients`.
-  void print(bool json, Index most_coefficients) const;
+  /// Its table ends after `most_coefficients`.
+  [[nodiscard]] std::string as_text(Index most_coefficients) const;
+  [[nodiscard]] nlohmann::ordered_json as_json() const;
+  /// The rows of the first coefficients' covariance. There are none if it is not known.
+  [[nodiscard]] nlohmann::ordered_json covariance() const;
 
  private:
-  [[nodiscard]] nlohmann::ordered_json as_json() const;
-
   const Run& run_;
   std::unique_ptr<services::FittedModel> fitted_;
   services::ModelSummary model_;
 };
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

@@ -1,4 +1,4 @@
-#include "cluster/watchdog.hpp"
+#include "cluster/mpi/watchdog.hpp"
 
 #include <mpi.h>
 #include <unistd.h>

@@ -1,12 +1,12 @@
-#include "cli/comparison_summary.hpp"
+#include "presentation/comparison_summary.hpp"
 
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
-#include "cli/console.hpp"
+#include "presentation/text.hpp"
 
-namespace lgm::cli {
+namespace lgm::presentation {
 namespace {
 
 std::string describe_criterion(const Comparison& comparison) {
@@ -48,25 +48,25 @@ nlohmann::ordered_json comparison_as_json(const Comparison& comparison) {
   return json;
 }
 
-void print_comparison(const Comparison& comparison) {
+void write_comparison(Text& out, const Comparison& comparison) {
   const std::vector<CandidateRisk> table = comparison.table();
   if (!table.empty()) {
-    fmt::print("{}\n  {:>10} {:>9} {:>11} {:>9} {:>8}  candidate\n", describe_criterion(comparison), "risk", "s.e.",
-               "difference", "s.e.", "passes");
+    out.add("{}\n  {:>10} {:>9} {:>11} {:>9} {:>8}  candidate\n", describe_criterion(comparison), "risk", "s.e.",
+            "difference", "s.e.", "passes");
   }
   const Index chosen = comparison.is_decided() ? comparison.chosen() : -1;
   for (Index c = 0; c < std::ssize(table); ++c) {
-    fmt::print("{} {:>10.6g} {:>9.2g} {:>11.3g} {:>9.2g} {:>8.0f}  {}{}\n", c == chosen ? '*' : ' ', table[c].risk,
-               table[c].standard_error, table[c].difference, table[c].difference_error, comparison.passes[c],
-               printable(comparison.candidates[c].label()), comparison.unconverged[c] > 0 ? " (did not converge)" : "");
+    out.add("{} {:>10.6g} {:>9.2g} {:>11.3g} {:>9.2g} {:>8.0f}  {}{}\n", c == chosen ? '*' : ' ', table[c].risk,
+            table[c].standard_error, table[c].difference, table[c].difference_error, comparison.passes[c],
+            printable(comparison.candidates[c].label()), comparison.unconverged[c] > 0 ? " (did not converge)" : "");
   }
   if (chosen < 0) {
-    fmt::print("Nothing is chosen yet. Below is trial {} of {}: {}\n\n", comparison.scored + 1, comparison.trials(),
-               printable(comparison.candidates[comparison.current()].label()));
+    out.add("Nothing is chosen yet. Below is trial {} of {}: {}\n\n", comparison.scored + 1, comparison.trials(),
+            printable(comparison.candidates[comparison.current()].label()));
     return;
   }
-  fmt::print("* is chosen{}. Below is its fit on all the rows.\n\n",
-             table[chosen].difference > 0 ? ": it is simpler than the lowest, and all but tied with it" : "");
+  out.add("* is chosen{}. Below is its fit on all the rows.\n\n",
+          table[chosen].difference > 0 ? ": it is simpler than the lowest, and all but tied with it" : "");
 }
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

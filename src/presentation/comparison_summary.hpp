@@ -3,11 +3,12 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "presentation/text.hpp"
 #include "services/context.hpp"
 
-namespace lgm::cli {
+namespace lgm::presentation {
 
 nlohmann::ordered_json comparison_as_json(const Comparison& comparison);
-void print_comparison(const Comparison& comparison);
+void write_comparison(Text& out, const Comparison& comparison);
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

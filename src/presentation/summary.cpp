@@ -1,15 +1,15 @@
-#include "cli/summary.hpp"
+#include "presentation/summary.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
-#include "cli/comparison_summary.hpp"
-#include "cli/console.hpp"
-#include "cli/time_summary.hpp"
+#include "presentation/comparison_summary.hpp"
+#include "presentation/text.hpp"
+#include "presentation/time_summary.hpp"
 
-namespace lgm::cli {
+namespace lgm::presentation {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -20,6 +20,7 @@ void add_parameters(const services::ModelSummary& model, Json& json) {
   for (const CoefficientSummary& each : model.coefficients) {
     Json entry{{"name", each.name}, {"mean", each.mean}, {"sd", each.sd}, {"term", each.term}, {"kind", each.kind}};
     if (std::isfinite(each.dof)) entry["dof"] = each.dof;
+    if (!each.level.empty()) entry.update({{"level", each.level}, {"effect", each.effect}});
     if (!std::isnan(each.lower_95)) entry.update({{"lower_95", each.lower_95}, {"upper_95", each.upper_95}});
     json["coefficients"].push_back(std::move(entry));
   }
@@ -54,51 +55,48 @@ std::size_t widest_name(std::span<const Item> items, std::string_view title) {
   return width;
 }
 
-void print_coefficients(std::span<const CoefficientSummary> all, Index most) {
+void write_coefficients(Text& out, std::span<const CoefficientSummary> all, Index most) {
   const auto shown = all.first(std::min(most, std::ssize(all)));
   const bool has_intervals = !std::isnan(all[0].lower_95);
   const bool has_dof =
       std::ranges::any_of(shown, [](const CoefficientSummary& each) { return std::isfinite(each.dof); });
   const std::size_t width = widest_name(shown, "coefficient");
-  fmt::print("\n{:<{}} {:>13}{}{}\n", "coefficient", width, "mean",
-             has_intervals ? fmt::format(" {:>13} {:>13} {:>13}", "sd", "2.5%", "97.5%") : "",
-             has_dof ? "       df" : "");
+  out.add("\n{:<{}} {:>13}{}{}\n", "coefficient", width, "mean",
+          has_intervals ? fmt::format(" {:>13} {:>13} {:>13}", "sd", "2.5%", "97.5%") : "", has_dof ? "       df" : "");
   for (const auto& each : shown) {
-    fmt::print("{:<{}} {:>13.6g}", printable(each.name), width, each.mean);
-    if (has_intervals) fmt::print(" {:>13.6g} {:>13.6g} {:>13.6g}", each.sd, each.lower_95, each.upper_95);
-    if (std::isfinite(each.dof)) fmt::print(" {:>8.3g}", each.dof);
-    fmt::print("\n");
+    out.add("{:<{}} {:>13.6g}", printable(each.name), width, each.mean);
+    if (has_intervals) out.add(" {:>13.6g} {:>13.6g} {:>13.6g}", each.sd, each.lower_95, each.upper_95);
+    if (std::isfinite(each.dof)) out.add(" {:>8.3g}", each.dof);
+    out.add("\n");
   }
-  if (shown.size() < all.size()) fmt::print("... and {} more: see lgm inspect\n", all.size() - shown.size());
+  if (shown.size() < all.size()) out.add("... and {} more: see lgm inspect\n", all.size() - shown.size());
 }
 
 /// The hyperparameters that are in neither of a formula's two tables come last.
-void print_terms(const services::ModelSummary& model) {
+void write_terms(Text& out, const services::ModelSummary& model) {
   const auto limit = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
   std::size_t width = widest_name(std::span(model.components), "variance component");
   if (!model.components.empty())
-    fmt::print("{:<{}} {:>13} {:>11} {:>11} {:>9}\n", "variance component", width, "estimate", "2.5%", "97.5%",
-               "groups");
+    out.add("{:<{}} {:>13} {:>11} {:>11} {:>9}\n", "variance component", width, "estimate", "2.5%", "97.5%", "groups");
   for (const VarianceComponent& each : model.components) {
-    fmt::print("{:<{}} {:>13.6g} {:>11} {:>11}{}\n", printable(each.name), width, each.estimate, limit(each.lower_95),
-               limit(each.upper_95), each.groups > 0 ? fmt::format(" {:>9}", each.groups) : "");
+    out.add("{:<{}} {:>13.6g} {:>11} {:>11}{}\n", printable(each.name), width, each.estimate, limit(each.lower_95),
+            limit(each.upper_95), each.groups > 0 ? fmt::format(" {:>9}", each.groups) : "");
   }
   width = widest_name(std::span(model.smooths), "smooth");
   if (!model.smooths.empty())
-    fmt::print("{}{:<{}} {:>13}\n", model.components.empty() ? "" : "\n", "smooth", width, "effective df");
-  for (const SmoothSummary& each : model.smooths)
-    fmt::print("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
+    out.add("{}{:<{}} {:>13}\n", model.components.empty() ? "" : "\n", "smooth", width, "effective df");
+  for (const SmoothSummary& each : model.smooths) out.add("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
   for (const auto& [name, value] : model.hyperparameters) {
-    if (name.ends_with("prior_sd") || name.starts_with("asinh_")) fmt::print("{}  {:.6g}\n", name, value);
+    if (name.ends_with("prior_sd") || name.starts_with("asinh_")) out.add("{}  {:.6g}\n", name, value);
   }
 }
 
-void print_hyperparameters(const services::ModelSummary& model) {
+void write_hyperparameters(Text& out, const services::ModelSummary& model) {
   const std::size_t width = widest_name(std::span(model.hyperparameters), "");
-  for (const auto& [name, value] : model.hyperparameters) fmt::print("{:<{}}  {:.6g}\n", printable(name), width, value);
+  for (const auto& [name, value] : model.hyperparameters) out.add("{:<{}}  {:.6g}\n", printable(name), width, value);
 }
 
-void print_fit(const Record& fit) {
+void write_fit(Text& out, const Record& fit) {
   if (!fit.has("scored_rows")) return;
   Strings parts;
   if (fit.has("risk_bayes")) parts.push_back(fmt::format("log loss {:.4g}", fit.number("risk_bayes")));
@@ -106,41 +104,34 @@ void print_fit(const Record& fit) {
   if (fit.has("error_rate")) parts.push_back(fmt::format("error rate {:.1f}%", 100 * fit.number("error_rate")));
   if (fit.has("coverage_90"))
     parts.push_back(fmt::format("{:.1f}% inside their 90% intervals", 100 * fit.number("coverage_90")));
-  fmt::print("predicts    {}, on {} rows\n", fmt::join(parts, ", "), printable(fit.text("scored_rows")));
+  out.add("predicts    {}, on {} rows\n", fmt::join(parts, ", "), printable(fit.text("scored_rows")));
 }
 
-void print_estimates(const services::ModelSummary& model, const Spec& spec, Index most_coefficients) {
-  (spec.has_formula() ? print_terms : print_hyperparameters)(model);
+void write_estimates(Text& out, const services::ModelSummary& model, const Spec& spec, Index most_coefficients) {
+  (spec.has_formula() ? write_terms : write_hyperparameters)(out, model);
   for (const auto& [name, value, meaning] : model.in_other_terms) {
     if (!spec.has_formula() || spec.likelihood.name != "gaussian")
-      fmt::print("({} is {:.6g}: {})\n", name, value, meaning);
+      out.add("({} is {:.6g}: {})\n", name, value, meaning);
   }
-  if (!model.coefficients.empty()) print_coefficients(model.coefficients, most_coefficients);
+  if (!model.coefficients.empty()) write_coefficients(out, model.coefficients, most_coefficients);
   if (model.posterior == "factorized")
-    fmt::print(
+    out.add(
         "\nq is factorized between the largest crossed groups. Its mean is exact, and its sds are a little small.\n");
-  if (const std::string note = note_on_spread(spec); !note.empty()) fmt::print("\n{}\n", note);
+  if (const std::string note = note_on_spread(spec); !note.empty()) out.add("\n{}\n", note);
 }
 
-void print_topics(const services::ModelSummary& model, const std::string& corpus) {
-  fmt::print("{}\n\ntopic  share  top words\n", corpus);
+void write_topics(Text& out, const services::ModelSummary& model, const std::string& corpus) {
+  out.add("{}\n\ntopic  share  top words\n", corpus);
   for (std::size_t k = 0; k < model.topics.size(); ++k) {
-    fmt::print("{:5} {:5.1f}%  {}\n", k + 1, 100 * model.topics[k].share,
-               printable(fmt::to_string(fmt::join(model.topics[k].top_words, " "))));
+    out.add("{:5} {:5.1f}%  {}\n", k + 1, 100 * model.topics[k].share,
+            printable(fmt::to_string(fmt::join(model.topics[k].top_words, " "))));
   }
-  if (!model.strongest_pairs.empty()) fmt::print("\ntopics     correlation of their centred logits\n");
+  if (!model.strongest_pairs.empty()) out.add("\ntopics     correlation of their centred logits\n");
   for (const services::TopicPair& pair : model.strongest_pairs)
-    fmt::print("{:3} {:3}  {:7.2f}\n", pair.first, pair.second, pair.correlation);
+    out.add("{:3} {:3}  {:7.2f}\n", pair.first, pair.second, pair.correlation);
 }
 
 }  // namespace
-
-std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments) {
-  auto model = services::FittedModel::load(context.cluster, arguments["run"].text());
-
-  if (context.cluster.is_root() && !model->provenance().warning.empty()) print_warning(model->provenance().warning);
-  return model;
-}
 
 Strings Summary::warnings() const {
   Strings all = run_.warnings();
@@ -198,39 +189,46 @@ Json Summary::as_json() const {
   return json;
 }
 
-void Summary::print(bool json, Index most_coefficients) const {
-  if (json) return print_json(as_json());
+Json Summary::covariance() const {
+  Json rows = Json::array();
+  for (Index j = 0; j < model_.covariance.cols(); ++j)
+    rows.push_back(std::vector<double>(model_.covariance.col(j).begin(), model_.covariance.col(j).end()));
+  return rows;
+}
+
+std::string Summary::as_text(Index most_coefficients) const {
+  Text out;
   const Run& run = run_;
   const Spec& spec = run.model.spec;
   const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();
-  if (run.comparison) print_comparison(*run.comparison);
-  fmt::print("{}\n", printable(fitted_->describe()));
-  if (spec.has_formula()) fmt::print("formula     {}\n", printable(spec.glm.formula));
-  if (!spec.likelihood.formula_scale.empty()) fmt::print("scale       {}\n", printable(spec.likelihood.formula_scale));
-  if (!spec.likelihood.formula_zero.empty()) fmt::print("zero        {}\n", printable(spec.likelihood.formula_zero));
-  fmt::print("status      {} after {} iterations, {:.4g} passes over {} rows\n", name_of(run.status), last.iteration,
-             last.passes, run.rows);
-  print_fit(run.fit);
+  if (run.comparison) write_comparison(out, *run.comparison);
+  out.add("{}\n", printable(fitted_->describe()));
+  if (spec.has_formula()) out.add("formula     {}\n", printable(spec.glm.formula));
+  if (!spec.likelihood.formula_scale.empty()) out.add("scale       {}\n", printable(spec.likelihood.formula_scale));
+  if (!spec.likelihood.formula_zero.empty()) out.add("zero        {}\n", printable(spec.likelihood.formula_zero));
+  out.add("status      {} after {} iterations, {:.4g} passes over {} rows\n", name_of(run.status), last.iteration,
+          last.passes, run.rows);
+  write_fit(out, run.fit);
   if (!std::isnan(run.evidence))
-    fmt::print("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);
+    out.add("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
-    fmt::print("REML        log likelihood {:.10g}\n", run.evidence + model_.to_restricted_likelihood);
+    out.add("REML        log likelihood {:.10g}\n", run.evidence + model_.to_restricted_likelihood);
   if (spec.solver.certifiable && model_.topics.empty())
-    fmt::print("rows        a tenth chose the standardisation and the hyperparameters, and the others q\n");
-  fmt::print("\n");
-  if (run.trajectory.empty()) return fmt::print("Nothing has been estimated yet.\n\n{}", describe_times(run));
+    out.add("rows        a tenth chose the standardisation and the hyperparameters, and the others q\n");
+  out.add("\n");
+  if (run.trajectory.empty()) return out.content + "Nothing has been estimated yet.\n\n" + describe_times(run);
   if (model_.topics.empty()) {
-    print_estimates(model_, spec, most_coefficients);
+    write_estimates(out, model_, spec, most_coefficients);
   } else {
-    print_topics(model_, fitted_->describe_data(false));
+    write_topics(out, model_, fitted_->describe_data(false));
   }
-  fmt::print("\nobjective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
-             run.regularizer);
+  out.add("\nobjective   {:.10g} = loss {:.10g} + regulariser {:.6g}\n", run.loss + run.regularizer, run.loss,
+          run.regularizer);
   if (!spec.data.test.empty()) {
-    fmt::print("test risks  bayes {:.6g}{}, 2a {:.6g} at the last iteration\n", last.test.bayes,
-               spec.has_blocks() ? "" : fmt::format(", gibbs {:.6g}", last.test.gibbs), last.test.two_a);
+    out.add("test risks  bayes {:.6g}{}, 2a {:.6g} at the last iteration\n", last.test.bayes,
+            spec.has_blocks() ? "" : fmt::format(", gibbs {:.6g}", last.test.gibbs), last.test.two_a);
   }
-  fmt::print("{}", describe_times(run));
+  return out.content + describe_times(run);
 }
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

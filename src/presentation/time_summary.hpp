@@ -5,9 +5,9 @@
 
 #include "services/context.hpp"
 
-namespace lgm::cli {
+namespace lgm::presentation {
 
 nlohmann::ordered_json times_as_json(const Run& run);
 std::string describe_times(const Run& run);
 
-}  // namespace lgm::cli
+}  // namespace lgm::presentation

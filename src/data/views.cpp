@@ -1,0 +1,23 @@
+#include "data/views.hpp"
+
+#include <numeric>
+
+namespace lgm {
+
+ColumnView ColumnView::of(std::string name, ConstSpan numbers) {
+  return {std::move(name), Kind::number, std::ssize(numbers), [numbers](Index first, Span values) {
+            std::ranges::copy(numbers.subspan(first, values.size()), values.begin());
+            return std::optional<Strings>();
+          }};
+}
+
+ColumnView ColumnView::of(std::string name, std::span<const std::string> texts) {
+  ColumnView column{std::move(name), Kind::category, std::ssize(texts), [texts](Index first, Span codes) {
+                      std::iota(codes.begin(), codes.end(), 0);
+                      return std::optional(Strings(texts.begin() + first, texts.begin() + first + std::ssize(codes)));
+                    }};
+  column.has_own_missing = false;
+  return column;
+}
+
+}  // namespace lgm

@@ -1,0 +1,136 @@
+#include "python/binding/model.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <nlohmann/json.hpp>
+#include "presentation/summary.hpp"
+#include "python/binding/views.hpp"
+#include "services/checks.hpp"
+#include "services/use_options.hpp"
+
+namespace lgm::python {
+namespace {
+
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig>;
+
+nb::object to_numpy(Matrix values) {
+  auto kept = std::make_unique<Matrix>(std::move(values));
+  const nb::capsule owner(kept.get(), [](void* matrix) noexcept { delete static_cast<Matrix*>(matrix); });
+  Matrix& owned = *kept.release();
+  return nb::cast(nb::ndarray<nb::numpy, double, nb::f_contig>(
+      owned.data(), {static_cast<std::size_t>(owned.rows()), static_cast<std::size_t>(owned.cols())}, owner));
+}
+
+/// Each method that takes data returns its result and then its warnings.
+class BoundModel {
+ public:
+  BoundModel(const Bytes& image, const nb::bytes& name) {
+    const std::string path = from_bytes(name);
+    Job().run({{}, {}}, [&](services::Context& /*context*/) {
+      run_ = read_run(path, ReadFor::use, {reinterpret_cast<const char*>(image.data()), image.size()});
+      fitted_ = services::FittedModel::of(run_, path);
+    });
+  }
+
+  [[nodiscard]] bool is_corpus() const { return run_.model.spec.model == ModelKind::ctm; }
+
+  /// The text, the JSON and the warnings.
+  [[nodiscard]] nb::tuple summarize(bool levels, Index most_coefficients) const {
+    std::string text;
+    std::string json;
+    Strings warnings;
+    Job().run({{}, {}}, [&](services::Context& /*context*/) {
+      const presentation::Summary summary(run_, levels);
+      text = summary.as_text(most_coefficients);
+      json = summary.as_json().dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+      warnings = summary.warnings();
+    });
+    return nb::make_tuple(to_python(text), to_python(json), to_python(warnings));
+  }
+
+  /// The result has the names of the first columns, the name, dimension and size of each matrix, and all the values.
+  [[nodiscard]] nb::tuple predict(nb::handle data, const nb::dict& options) const {
+    services::PredictionStream stream;
+    Matrix values;
+    use("predict", data, options,
+        [&](services::Context& context, const Arguments& arguments, const services::Data& rows) {
+          stream = fitted_->predict(context, rows, services::predict_options_of(arguments));
+          values = services::collect(stream, [] {
+            in_python([] {
+              if (PyErr_CheckSignals() != 0) throw nb::python_error();
+            });
+          });
+        });
+    nb::list matrices;
+    for (const auto& [name, dimension, size] : stream.matrices)
+      matrices.append(nb::make_tuple(to_python(name), dimension, size));
+    return with_warnings(nb::make_tuple(to_python(stream.names), matrices, to_numpy(std::move(values))),
+                         stream.warnings);
+  }
+
+  [[nodiscard]] nb::tuple evaluate(nb::handle data, const nb::dict& options) const {
+    services::Report report;
+    use("evaluate", data, options,
+        [&](services::Context& context, const Arguments& arguments, const services::Data& rows) {
+          report = arguments.has("loo") ? services::leave_one_out(context, *fitted_, rows, {})
+                                        : fitted_->evaluate(context, rows);
+        });
+    nb::dict scores;
+    for (const auto& [name, count] : report.counts) scores[to_python(name)] = count;
+    for (const auto& figure : report.figures) scores[to_python(figure.name)] = figure.value;
+    return with_warnings(scores, report.warnings);
+  }
+
+  /// The result has the names of the columns, and the rows.
+  [[nodiscard]] nb::tuple effects(nb::handle data, const nb::dict& options) const {
+    services::EffectTable table;
+    use("effects", data, options,
+        [&](services::Context& /*context*/, const Arguments& arguments, const services::Data& /*rows*/) {
+          table = services::effects(*fitted_, services::effect_options_of(arguments));
+        });
+    return with_warnings(nb::make_tuple(table.names, table.rows), table.warnings);
+  }
+
+ private:
+  template <class Work>
+  void use(const char* method, nb::handle data, const nb::dict& options, Work work) const {
+    const Arguments arguments = arguments_from(options, options_of_method(method));
+    services::Data rows = services::data_of(arguments);
+    rows.view = data_view_of(data);
+    Job().run(arguments, [&](services::Context& context) { work(context, arguments, rows); });
+  }
+
+  [[nodiscard]] nb::tuple with_warnings(nb::handle result, Strings warnings) const {
+    if (!fitted_->provenance().warning.empty()) warnings.push_back(fitted_->provenance().warning);
+    return nb::make_tuple(result, to_python(warnings));
+  }
+
+  Run run_;
+  std::unique_ptr<services::FittedModel> fitted_;
+};
+
+}  // namespace
+
+std::vector<OptionGroup> options_of_method(const std::string& name) {
+  if (name == "effects") return {services::effects_options()[0]};
+  std::vector<OptionGroup> groups = services::predict_options();
+  const auto is_of_files = [](const Option& option) { return contains({"out", "id", "raw-ids"}, option.name); };
+  std::erase_if(groups[0].options, is_of_files);
+  if (name == "predict") return groups;
+  groups[0].options = {groups[0].options[0], services::kMissingOption, services::kThreadsOption, {"loo"}};
+  return name == "evaluate" ? groups : std::vector<OptionGroup>();
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<BoundModel>(module, "Model")
+      .def(nb::init<const Bytes&, const nb::bytes&>())
+      .def_prop_ro("is_corpus", &BoundModel::is_corpus)
+      .def("summarize", &BoundModel::summarize)
+      .def("predict", &BoundModel::predict, nb::arg().none(), nb::arg())
+      .def("evaluate", &BoundModel::evaluate, nb::arg().none(), nb::arg())
+      .def("effects", &BoundModel::effects, nb::arg().none(), nb::arg());
+}
+
+}  // namespace lgm::python

@@ -1,0 +1,199 @@
+"""Tables and matrices as the compiled part reads them: only the columns in use, some rows at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._native import InputError, is_path
+
+_LARGEST_INDEX = 50_000_000
+
+
+class Kind(IntEnum):
+    """As ColumnView::Kind."""
+
+    NUMBER = 0
+    TIME = 1
+    CATEGORY = 2
+    LOGICAL = 3
+
+
+_KINDS_OF_DTYPES = {"b": Kind.LOGICAL, "M": Kind.TIME} | dict.fromkeys("iufm", Kind.NUMBER)
+_KINDS_OF_OBJECTS = (
+    {"boolean": Kind.LOGICAL}
+    | dict.fromkeys(["date", "datetime", "datetime64"], Kind.TIME)
+    | dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], Kind.NUMBER)
+)
+
+
+def _names(values: Any) -> list[bytes]:
+    return [each if isinstance(each, bytes) else str(each).encode(errors="surrogateescape") for each in values]
+
+
+class Column:
+    """`values` is a column of NumPy, pandas, Polars or Arrow, or a list."""
+
+    def __init__(self, name: object, values: Any) -> None:
+        self.name = str(name)
+        if isinstance(values, pd.Series | pd.Index):
+            values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
+        elif isinstance(values, list | tuple | range):
+            values = pd.Series(values).to_numpy()
+        if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+            raise InputError(f"column '{self.name}' needs one value for each row.")
+        self._values = values
+        self.rows = len(values)
+
+    @cached_property
+    def kind(self) -> Kind:
+        values = self._values
+        if isinstance(values, pd.Categorical) or hasattr(getattr(values, "type", None), "index_type"):
+            return Kind.CATEGORY
+        if isinstance(values, pd.api.extensions.ExtensionArray) and values.dtype.kind in _KINDS_OF_DTYPES:
+            return _KINDS_OF_DTYPES[values.dtype.kind]
+        for rows in (100, self.rows):
+            sample = np.asarray(values[:rows])
+            if sample.dtype != object:
+                return _KINDS_OF_DTYPES.get(sample.dtype.kind, Kind.CATEGORY)
+            if (inferred := pd.api.types.infer_dtype(sample[pd.notna(sample)])) != "empty":
+                break
+        return _KINDS_OF_OBJECTS.get(inferred, Kind.CATEGORY)
+
+    def level_order(self) -> list[bytes]:
+        """It is empty unless someone chose it. pandas sorts the categories that it finds for itself."""
+        values = self._values
+        if isinstance(values, pd.Categorical):
+            is_chosen = values.ordered or not values.categories.is_monotonic_increasing
+            return _names(values.categories) if is_chosen else []
+        if getattr(getattr(values, "type", None), "ordered", False):
+            return _names(values.to_pandas().cat.categories)
+        return _names(values.dtype.categories) if type(getattr(values, "dtype", None)).__name__ == "Enum" else []
+
+    def read(self, first: int, end: int) -> tuple[Any, list[bytes] | None]:
+        """Numbers with NaN for a missing one, and the names that they stand for, if those are new."""
+        try:
+            return self._read(self._values[first:end], first == 0)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"column '{self.name}' holds neither numbers, times nor text alone: {error}") from error
+
+    def _read(self, part: Any, is_first: bool) -> tuple[Any, list[bytes] | None]:
+        if isinstance(part, pd.Categorical):
+            return np.where(part.codes < 0, np.nan, part.codes), _names(part.categories) if is_first else None
+        if not isinstance(part, pd.api.extensions.ExtensionArray):
+            part = np.asarray(part)
+        if self.kind == Kind.CATEGORY:
+            if part.dtype.kind == "c":
+                raise TypeError("it is complex")
+            codes, names = pd.factorize(part)
+            return np.where(codes < 0, np.nan, codes), _names(names)
+        if self.kind == Kind.TIME:
+            times = pd.to_datetime(pd.Series(part), utc=True).dt.tz_localize(None).to_numpy()
+            return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s"), None
+        if part.dtype.kind == "m":
+            return pd.to_timedelta(part).to_numpy() / np.timedelta64(1, "D"), None
+        if not isinstance(part, np.ndarray) or part.dtype == object:
+            part = pd.Series(part).to_numpy(float, na_value=np.nan)
+        return np.ascontiguousarray(part, float), [b"False", b"True"] if self.kind == Kind.LOGICAL else None
+
+
+@dataclass
+class Table:
+    columns: list[Column]
+    sparse: Any = None
+    """The features x1, x2, ... as CSR. The first column is then the target."""
+
+    def pairs(self, first: int, end: int) -> tuple[Any, Any, Any]:
+        starts = self.sparse.indptr[first : end + 1].astype(np.int64)
+        part = slice(starts[0], starts[-1])
+        values = self.sparse.data[part].astype(float)
+        if not np.isfinite(values).all():
+            raise InputError("the sparse matrix holds NaN or infinity, but sparse features cannot be missing.")
+        return starts[1:] - starts[0], self.sparse.indices[part].astype(np.int32) + 1, values
+
+
+@dataclass
+class Documents:
+    ends: Any
+    words: Any
+    counts: Any
+    vocabulary: int
+
+
+def is_sparse(data: object) -> bool:
+    return hasattr(data, "tocsr")
+
+
+def is_frame(data: object) -> bool:
+    return isinstance(data, Mapping) or (hasattr(data, "columns") and not is_sparse(data))
+
+
+def is_files(data: object) -> bool:
+    return is_path(data) or (isinstance(data, list) and bool(data) and all(map(is_path, data)))
+
+
+def columns_of(data: Any) -> list[Column]:
+    """A matrix's are named x1, x2, ..., as are those of a DataFrame that only numbers them."""
+    if isinstance(data, Mapping):
+        return [Column(name, values) for name, values in data.items()]
+    if isinstance(data, pd.DataFrame):
+        is_numbered = pd.api.types.is_integer_dtype(data.columns)
+        return [Column(f"x{k + 1}" if is_numbered else name, each) for k, (name, each) in enumerate(data.items())]
+    if hasattr(data, "column_names"):
+        return [Column(name, each) for name, each in zip(data.column_names, data.columns, strict=True)]
+    if hasattr(data, "get_columns"):
+        return [Column(each.name, each) for each in data.get_columns()]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return [Column(name, data[name]) for name in data.dtype.names]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return [Column(f"x{k + 1}", each) for k, each in enumerate(np.asarray(data).T)]
+    raise TypeError(
+        "the data needs to be a table of pandas, Polars or Arrow, a dict of columns, a matrix or a path, "
+        f"and not {type(data).__name__}."
+    )
+
+
+def _canonical(matrix: Any) -> Any:
+    rows = matrix.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def table_of(data: Any, leading: list[Column] | None = None) -> Table:
+    """`leading` are the target and any weights."""
+    if not is_sparse(data):
+        return Table([*(leading or []), *columns_of(data)])
+    if data.shape[1] > _LARGEST_INDEX:
+        raise InputError(f"the sparse matrix has {data.shape[1]} columns, but can have {_LARGEST_INDEX}.")
+    return Table(leading or [Column("y", np.broadcast_to(np.nan, data.shape[:1]))], _canonical(data))
+
+
+def documents_of(counts: Any) -> Documents:
+    """From a matrix with a row for each document."""
+    from scipy import sparse  # It is slow to import.
+
+    rows = _canonical(counts if is_sparse(counts) else sparse.csr_array(np.asarray(counts, float)))
+    wrong = np.flatnonzero(~((rows.data >= 0) & (rows.data <= 2e9) & (np.floor(rows.data) == rows.data)))
+    if len(wrong):
+        row = np.searchsorted(rows.indptr, wrong[0], side="right")
+        raise InputError(
+            f"row {row}, column {rows.indices[wrong[0]] + 1} is {rows.data[wrong[0]]}. A topic model needs whole "
+            "counts, not weights such as tf-idf."
+        )
+    words, numbers = (np.ascontiguousarray(each, np.int32) for each in (rows.indices, rows.data))
+    return Documents(rows.indptr[1:].astype(np.int64), words, numbers, rows.shape[1])
+
+
+def view_of(data: Any, is_corpus: bool) -> tuple[Table | Documents | None, dict[str, Any]]:
+    """The data in memory, or else the keyword that names its files."""
+    if isinstance(data, Table | Documents):
+        return data, {}
+    if is_files(data):
+        return None, {"data": data}
+    return (documents_of(data) if is_corpus else table_of(data)), {}

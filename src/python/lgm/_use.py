@@ -1,0 +1,105 @@
+"""What a Run does through the compiled part, and how it is saved."""
+
+import json
+import os
+import secrets
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from . import _native, _tables
+
+
+class Summary(str):
+    """Text that a notebook shows as it is. `json` has the keys of `lgm inspect --json`."""
+
+    json: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Usable:
+    """Keywords are the options of the command of the same name, with underscores for dashes."""
+
+    path: Path
+
+    def _image(self) -> Any:
+        """The bytes of the run file."""
+        raise NotImplementedError
+
+    @cached_property
+    def _model(self) -> Any:
+        with _native.own_errors():
+            return _native.core().Model(np.frombuffer(self._image(), np.uint8), os.fsencode(self.path))
+
+    def _call(self, method: str, data: Any, keywords: Mapping[str, Any], names: Mapping[str, str] | None = None) -> Any:
+        model = self._model
+        view, files = (None, {}) if data is None else _tables.view_of(data, model.is_corpus)
+        with _native.own_errors(names):
+            result, warnings = getattr(model, method)(view, _native.encoded(method, {**keywords, **files}))
+        _native.warn(warnings, names)
+        return result
+
+    def _predicted(self, data: Any, keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, tuple[str, Any]]]:
+        """The columns, and each matrix with the name of its second dimension."""
+        if data is None:
+            raise TypeError("predict needs data.")
+        names, matrices, values = self._call("predict", data, keywords)
+        wide, first = {}, len(names)
+        for name, dimension, size in matrices:
+            wide[name], first = (dimension, values[:, first : first + size]), first + size
+        return dict(zip(names, values.T, strict=False)), wide
+
+    def summary(self, levels: bool = False, most_coefficients: int = 100) -> Summary:
+        """What `lgm inspect` shows. Under a formula, `levels` adds each group's effect."""
+        with _native.own_errors():
+            text, as_json, warnings = self._model.summarize(levels, most_coefficients)
+        summary = Summary(_native.reworded(text + "".join(f"\nwarning: {each}" for each in warnings)))
+        summary.json = json.loads(as_json)
+        return summary
+
+    def predict(self, data: Any, **options: Any) -> pd.DataFrame:
+        """The columns of `lgm predict`, for each row of a table, a matrix or a file."""
+        for keyword in ("draws", "latent_covariance"):
+            if options.get(keyword):
+                raise TypeError(f"{keyword} gives a matrix, so it is a keyword of predict_joint.")
+        index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+        return pd.DataFrame(self._predicted(data, options)[0], index=index)
+
+    def predict_joint(self, data: Any, draws: int | None = None, **options: Any) -> xr.Dataset:
+        """The same, with joint `draws` over (draw, row), or with `latent_covariance=True`."""
+        columns, wide = self._predicted(data, {"draws": draws, **options})
+        matrices = {name: ((dimension, "row"), values.T) for name, (dimension, values) in wide.items()}
+        return xr.Dataset({name: ("row", values) for name, values in columns.items()} | matrices)
+
+    def evaluate(self, data: Any, **options: Any) -> "pd.Series[float]":
+        """The scores of `lgm evaluate`. With `loo=True`, the data is the training data."""
+        if data is None and not options.get("loo"):
+            raise TypeError("evaluate needs data.")
+        return pd.Series(self._call("evaluate", data, options), name="score")
+
+    def effects(self, of: str, **options: Any) -> pd.DataFrame:
+        """The table of `lgm effects`: how the fit depends on the column `of`."""
+        names, rows = self._call("effects", None, {"of": of, **options})
+        return pd.DataFrame(rows, columns=names)
+
+    def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
+        """Writes an ordinary run file, whole or not at all. Only `force` lets it replace a file."""
+        target = Path(path).resolve()
+        if target.exists() and not force:
+            raise FileExistsError(f"{path} exists. Replace it with force=True, or choose another name.")
+        temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+        try:
+            with temporary.open("xb") as file:
+                file.write(self._image())
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)

@@ -1,0 +1,54 @@
+"""Fits models to tables in memory. Further keywords are the options of the command, with underscores for dashes."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ._training import run_fit
+from .run import Run
+
+_Path = str | os.PathLike[str]
+
+
+def _start(command: str, formula: Any, data: Any, options: dict[str, Any], *how: Any) -> Run:
+    if data is None:
+        raise TypeError("the data is missing.")
+    is_corpus = options.get("model") == "ctm" or (bool(options.get("init")) and Run(options["init"]).model == "ctm")
+    return run_fit(command, data, {"formula": formula, **options}, *how, is_corpus=is_corpus)
+
+
+def fit(
+    formula: str | None,
+    data: Any,
+    *,
+    out: _Path | None = None,
+    comm: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Run:
+    """As `lgm train`, as in fit("late ~ origin + s(sched_dep)", flights, likelihood="logistic").
+
+    `data` is a table of pandas, Polars or Arrow, a dict of columns, or the path of a file that `lgm train` reads.
+    Without a formula, give `target`. `out` is a run file for the checkpoints, and without it nothing is written.
+    With an mpi4py `comm`, each rank gives its own rows, and gets the same result.
+    """
+    return _start("train", formula, data, options, out, comm, progress)
+
+
+def select(
+    formula: str | Sequence[str] | None,
+    data: Any,
+    *,
+    out: _Path | None = None,
+    comm: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Run:
+    """As `lgm select`: it compares the values of any lists, and fits the best. `Run.selection` has the table."""
+    return _start("select", formula, data, options, out, comm, progress)
+
+
+def resume(path: _Path, data: Any = None, *, comm: Any = None, progress: bool | None = None, **options: Any) -> Run:
+    """As `lgm resume`. A run that was fitted to rows in memory needs the same rows again."""
+    is_corpus = data is not None and Run(path).model == "ctm"
+    return run_fit("resume", data, options, path, comm, progress, is_corpus=is_corpus)

@@ -1,0 +1,83 @@
+# Everything that starts the program goes through call_program, which quotes each word for the shell.
+
+program_path <- function() {
+  path <- Sys.which(getOption("lgm.program", Sys.getenv("LGM", "lgm")))
+  if (!nzchar(path)) {
+    stop("the program lgm is not on the PATH. Name it with options(lgm.program = ...).", call. = FALSE)
+  }
+  normalizePath(path)
+}
+
+# Each value is joined to its option by "=", so that none can be taken for another option.
+option_words <- function(options) {
+  options <- Filter(function(value) !is.null(value) && !isFALSE(value), options)
+  if (length(options) > 0 && (is.null(names(options)) || !all(nzchar(names(options))))) {
+    stop("every further argument needs the name of an option.", call. = FALSE)
+  }
+  words <- Map(function(name, value) {
+    flag <- paste0("--", chartr("_.", "--", name))
+    if (isTRUE(value)) {
+      return(flag)
+    }
+    text <- if (inherits(value, "formula")) formula_text(value) else as.character(value)
+    if (length(text) > 1) {
+      text <- paste(ifelse(grepl(",", text, fixed = TRUE), paste0("\"", text, "\""), text), collapse = ",")
+    }
+    if (nzchar(text)) paste0(flag, "=", enc2utf8(text)) else c(flag, "")
+  }, names(options), options)
+  unlist(words, use.names = FALSE)
+}
+
+formula_text <- function(formula) {
+  paste(trimws(deparse(formula, width.cutoff = 500, control = "digits17")), collapse = " ")
+}
+
+# The messages call the temporary table "the data", and its lines are one more than its rows.
+reworded <- function(messages, folder) {
+  messages <- gsub(file.path(folder, "data.csv"), "the data", messages, fixed = TRUE)
+  places <- gregexpr("(?<=the data:)[0-9]+", messages, perl = TRUE)
+  regmatches(messages, places) <- lapply(regmatches(messages, places), function(line) {
+    ifelse(line == "1", " header", sprintf(" row %.0f", as.numeric(line) - 1))
+  })
+  gsub("\n +", "\n", messages)
+}
+
+# It returns standard output, and turns the program's warnings and its error into R's.
+call_program <- function(words, folder, ranks = 1, warns = TRUE) {
+  if (!is.numeric(ranks) || length(ranks) != 1 || !isTRUE(ranks >= 1 && ranks == round(ranks))) {
+    stop("ranks needs to be a whole number >= 1.", call. = FALSE)
+  }
+  launcher <- if (ranks > 1) c(getOption("lgm.mpirun", "mpirun"), "-n", ranks)
+  command <- c(launcher, program_path(), words)
+  files <- file.path(folder, c("stdout", "stderr"))
+  status <- suppressWarnings(system2(command[1], shQuote(command[-1]), stdout = files[1], stderr = files[2]))
+  said <- lapply(files, function(file) paste(readLines(file, encoding = "UTF-8", warn = FALSE), collapse = "\n"))
+  messages <- reworded(strsplit(paste0("\n", said[[2]]), "\nlgm: ", fixed = TRUE)[[1]], folder)
+  is_warning <- startsWith(messages, "warning: ")
+  # The status 75 means that a time limit stopped a run, whose model is usable.
+  if (!status %in% c(0, 75) || !nzchar(said[[1]])) {
+    cause <- utils::tail(messages[!is_warning & nzchar(messages)], 1)
+    stop(sub("\n-{20,}.*", "", cause), call. = FALSE)
+  }
+  for (text in messages[is_warning & warns]) warning(substring(text, 10), call. = FALSE)
+  said[[1]]
+}
+
+in_scratch_folder <- function(work) {
+  folder <- tempfile("lgm")
+  dir.create(folder)
+  on.exit(unlink(folder, recursive = TRUE))
+  work(folder)
+}
+
+# A model holds the bytes of its run file, so that it outlasts the R process that fitted it.
+with_run_file <- function(object, work) {
+  in_scratch_folder(function(folder) {
+    writeBin(object$run, file.path(folder, "run.h5"))
+    work(file.path(folder, "run.h5"), folder)
+  })
+}
+
+inspect <- function(object, ...) {
+  with_run_file(object, function(run, folder) call_program(c("inspect", run, ...), folder, warns = FALSE))
+}

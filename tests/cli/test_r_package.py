@@ -1,0 +1,62 @@
+"""The R package in src/r, whose own tests compare it with lm and glm."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from manual import call, examples
+from program import ENVIRONMENT, PROGRAM, ROOT, launcher, result_bits
+
+
+def needs_r(*packages):
+    probe = f"quit(status = !all({json.dumps(packages).replace('[', 'c(').replace(']', ')')} %in% dir(.libPaths())))"
+    found = subprocess.run(["sh", "-c", 'Rscript -e "$0"', probe], capture_output=True).returncode == 0
+    return pytest.mark.skipif(not found, reason=f"needs R with {', '.join(packages)}")
+
+
+pytestmark = needs_r("jsonlite", "nlme")
+WITH_PROGRAM = ENVIRONMENT | {"LGM": PROGRAM, "LC_ALL": "C.UTF-8"}
+
+
+def run_r(code):
+    call("R", "CMD", "INSTALL", "--library=.", "--no-docs", "--no-byte-compile", ROOT / "src/r")
+    Path("script.R").write_text(code)
+    return call("Rscript", "script.R", env=WITH_PROGRAM | {"R_LIBS": str(Path.cwd())})
+
+
+def test_it_passes_r_cmd_check():
+    call("R", "CMD", "build", ROOT / "src/r")
+    [archive] = Path().glob("lgm_*.tar.gz")
+    offline = {"R_PROFILE_USER": str(Path("profile").absolute())}
+    Path("profile").write_text(f"options(repos = c(CRAN = 'file://{Path.cwd()}'))\n")
+    Path("src/contrib").mkdir(parents=True)
+    Path("src/contrib/PACKAGES").touch()
+    assert "Status: OK" in call("R", "CMD", "check", "--no-manual", archive, env=WITH_PROGRAM | offline)
+
+
+@needs_r("lme4")
+def test_sleepstudy_equals_lmer_on_any_ranks():
+    words = ", ".join(json.dumps(word) for word in launcher(2) if word not in ("-n", "2"))
+    run_r(f"""
+        library(lgm)
+        options(lgm.mpirun = c({words}))
+        formula <- Reaction ~ Days + (Days | Subject)
+        fit <- lgm(formula, lme4::sleepstudy, out = "one.h5")
+        lgm(formula, lme4::sleepstudy, ranks = 2, out = "two.h5")
+        peer <- lme4::lmer(formula, lme4::sleepstudy)
+        near <- function(a, b) stopifnot(isTRUE(all.equal(a, b, tolerance = 1e-3, check.attributes = FALSE)))
+        near(coef(fit), lme4::fixef(peer))
+        near(vcov(fit), as.matrix(vcov(peer)))
+        near(ranef(read_lgm("two.h5"))$Subject, lme4::ranef(peer)$Subject)
+        stopifnot(identical(dimnames(ranef(fit)$Subject), dimnames(lme4::ranef(peer)$Subject)))
+        near(predict(fit), predict(peer))
+        near(predict(fit, data.frame(Days = 0:9), groups = "zero"), predict(peer, re.form = NA)[1:10])
+        near(summary(fit)$reml, as.numeric(logLik(peer)))
+    """)
+    assert result_bits("one.h5") == result_bits("two.h5")
+
+
+def test_the_examples_of_the_docs():
+    output = run_r("".join(examples("../README.md", "r") + examples("r.md", "r")))
+    assert "variance component" in output
