@@ -23,7 +23,8 @@ install_missing() {
 }
 
 library_packages=(g++ cmake ninja-build libhdf5-dev libopenblas-dev libeigen3-dev libhwy-dev libboost-dev
-  libboost-math-dev libfmt-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev libarchive-dev libsuitesparse-dev)
+  libboost-math-dev libfmt-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev libarchive-dev libsuitesparse-dev
+  libstemmer-dev)
 
 # Installs what every build needs, and any further packages, unless the conda environment has them.
 install_libraries() {

@@ -20,5 +20,6 @@ dependencies:
   - libutf8proc
   - libiconv
   - libarchive
+  - libstemmer
   - suitesparse
   - zlib

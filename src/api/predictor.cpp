@@ -69,8 +69,8 @@ ModelParameters Predictor::parameters() const {
     for (const auto& [name, value] : summary.hyperparameters) result.hyperparameters[name] = value;
     for (const CoefficientSummary& each : summary.coefficients)
       result.coefficients.push_back({each.name, each.mean, each.sd, each.lower_95, each.upper_95});
-    for (const auto& [share, top_words, probabilities] : summary.topics)
-      result.topics.push_back({share, top_words, probabilities});
+    for (const services::TopicSummary& each : summary.topics)
+      result.topics.push_back({each.share, each.top_words, each.word_probabilities});
   });
   return result;
 }

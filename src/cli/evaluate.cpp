@@ -68,6 +68,7 @@ Command evaluate_command() {
                         {"pareto-k", "", "for a GLM: how near q is to the posterior, by importance sampling"},
                         {"draws", "N", "for --pareto-k (2000)"},
                         {"out", "FILE", "a .csv or .h5 file for each row's value, or each draw's log weight"}}},
+                      services::corpus_group(),
                       reading_group()},
           .run = run_evaluate};
 }

@@ -32,6 +32,7 @@ std::optional<std::string> Spec::needs_dense_posterior() const {
 std::vector<std::string*> Spec::model_file_members() {
   std::vector paths{&data.level_order, &glm.prior,      &ctm.vocab,
                     &ctm.topics_init,  &ctm.prior_mean, &ctm.prior_covariance};
+  if (ctm.text.has_stop_word_file()) paths.push_back(&ctm.text.stop_words);
   if (gp.starts_from_file()) paths.push_back(&gp.inducing_init);
   for (std::string& graph : glm.graphs) paths.push_back(&graph);
   std::erase_if(paths, [](const std::string* path) { return path->empty(); });
@@ -48,9 +49,17 @@ Strings Spec::model_files() const {
 void Spec::take_inputs(const Spec& other) {
   data.files = other.data.files;
   data.test = other.data.test;
+  ctm.metadata = other.ctm.metadata;
+  ctm.test_metadata = other.ctm.test_metadata;
   data.reading = other.data.reading;
   data.target = other.data.target;
   solver.max_iterations = other.solver.max_iterations;
+}
+
+bool Spec::has_compact_documents() const {
+  constexpr Index kMostFullTopics = 20;
+  if (ctm.covariance != DocumentCovariance::automatic) return ctm.covariance == DocumentCovariance::compact;
+  return ctm.topics > kMostFullTopics && (objective.kind == Objective::collapsed || objective.kind == Objective::joint);
 }
 
 }  // namespace lgm

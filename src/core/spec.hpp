@@ -119,12 +119,35 @@ struct GpSpec {
   bool operator==(const GpSpec&) const = default;
 };
 
+/// How a document's q holds its covariance. A compact one has a number for each topic; see model/ctm/compact_fit.hpp.
+enum class DocumentCovariance { automatic, full, compact };
+inline Strings names_of(DocumentCovariance) { return {"auto", "full", "compact"}; }
+
+/// How raw text becomes counts of words.
+struct TextSpec {
+  std::string column;
+  bool is_in_lines = false;
+  std::string stop_words = "english";  ///< It is english, none, or the path of a file.
+  std::string stemmer;
+  std::optional<Index> min_documents;
+  std::optional<double> max_share;
+
+  [[nodiscard]] bool is_given() const { return is_in_lines || !column.empty(); }
+  [[nodiscard]] bool has_stop_word_file() const { return stop_words != "english" && stop_words != "none"; }
+  bool operator==(const TextSpec&) const = default;
+};
+
 struct TopicSpec {
   std::optional<Index> topics;  ///< It is set once the starting topics are known.
   std::string vocab;
   std::string topics_init;
   std::string prior_mean;
   std::string prior_covariance;
+  DocumentCovariance covariance = DocumentCovariance::automatic;
+  TextSpec text;
+  std::string id;
+  Strings metadata;
+  Strings test_metadata;
 
   bool operator==(const TopicSpec&) const = default;
 };
@@ -187,6 +210,8 @@ struct Spec {
   /// The members that name the files, other than data and runs, from which a fit starts.
   [[nodiscard]] std::vector<std::string*> model_file_members();
   [[nodiscard]] Strings model_files() const;
+  /// Whether the documents' q are compact. By default they are where a full covariance would be slow and large.
+  [[nodiscard]] bool has_compact_documents() const;
   /// Whether the two need the same columns of the data, in the same form.
   [[nodiscard]] bool reads_like(const Spec& other) const {
     return model == other.model && glm.formula == other.glm.formula && data.features == other.data.features &&

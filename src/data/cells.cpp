@@ -30,7 +30,7 @@ Cells::Cells(Schema schema, Strings paths, Use use, const Strings& na_values, st
 }
 
 std::optional<Index> Cells::id_field(const Header& header) const {
-  return id_ ? std::optional(header.require(*id_, "--id")) : std::nullopt;
+  return id_ ? std::optional(header.require(*id_, id_option)) : std::nullopt;
 }
 
 std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) {

@@ -43,6 +43,8 @@ class Cells {
   [[nodiscard]] Use use() const { return use_; }
   [[nodiscard]] LevelFinder& levels(Index column) { return levels_[column]; }
 
+  std::string id_option = "--id";  ///< What asks for that column, for messages.
+
   /// Finds each schema column's field in this file. A column has none if it comes from index:value pairs, or if it is
   /// not needed for this Use.
   std::vector<std::optional<Index>> bind(const Header& header, Index file);

@@ -43,7 +43,8 @@ struct SparseView {
   std::span<const std::int64_t> ends;  ///< Where each document's entries end.
   std::span<const std::int32_t> words;
   std::span<const std::int32_t> counts;
-  Index vocabulary = 0;  ///< If it is 0, the vocabulary ends at the highest word.
+  Index vocabulary = 0;                    ///< If it is 0, the vocabulary ends at the highest word.
+  std::optional<TableView> metadata = {};  ///< It has a row for each document.
 };
 
 /// It is empty if the data is in files.

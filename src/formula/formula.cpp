@@ -40,7 +40,12 @@ class FormulaReader {
     const Expression whole = parse_expression(text_);
     if (!whole.calls("~")) fail(Expression(), "needs a target and a ~, as in y ~ x.");
     if (whole.arguments[0].calls("~")) fail(whole, "has a second ~.");
-    read_target(whole.arguments[0]);
+    // The target 0 stands for none, as in a topic model.
+    if (whole.arguments[0].kind == Expression::Kind::number && whole.arguments[0].value == 0) {
+      formula_.target = whole.arguments[0];
+    } else {
+      read_target(whole.arguments[0]);
+    }
     TermAlgebra algebra(text_, others_);
     TermAlgebra::Sum sum = algebra.expand(whole.arguments[1]);
     std::erase_if(sum.products, [&](const TermAlgebra::Product& product) {

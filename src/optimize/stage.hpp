@@ -22,6 +22,7 @@ enum class Method {
   sparse_newton,     ///< Fits a sparse q and theta together, as src/sparse does.
   eta_search,        ///< It is of the first group, and comes late because run files store these by number.
   exact_evidence,    ///< Learns a small GP's theta in closed form, as train/exact_theta does.
+  lda_with_spares,   ///< It is LDA with more topics than are wanted.
 };
 
 /// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume

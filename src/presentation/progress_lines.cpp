@@ -38,8 +38,14 @@ std::string ProgressLines::next(const Iteration& iteration, const std::string& s
 
   std::string line = fmt::format("{:4} {:6.1f}s  {}  objective {:.8g}", iteration.iteration, iteration.seconds, stage,
                                  iteration.objective);
+  const bool is_of_corpus = !std::isnan(iteration.loss_per_token);
+  if (is_of_corpus)
+    line = fmt::format("{:4} {:6.1f}s  {:<17}  loss per token {:.4f}", iteration.iteration, iteration.seconds, stage,
+                       iteration.loss_per_token);
   if (outlook.eta) line += fmt::format("  eta {:g}", *outlook.eta);
-  if (!std::isnan(iteration.validation_risk)) line += fmt::format("  validation {:.5f}", iteration.validation_risk);
+  if (!std::isnan(iteration.validation_risk))
+    line += is_of_corpus ? fmt::format("  validation perplexity {:.1f}", std::exp(iteration.validation_risk))
+                         : fmt::format("  validation {:.5f}", iteration.validation_risk);
   if (!std::isnan(iteration.test.bayes)) line += fmt::format("  test {:.5f}", iteration.test.bayes);
   if (std::isfinite(remaining)) line += fmt::format("  left {:.1e}", remaining);
   if (const double seconds = seconds_left(outlook); seconds >= 1)

@@ -40,9 +40,19 @@ void add_parameters(const services::ModelSummary& model, Json& json) {
   for (const SmoothSummary& each : model.smooths) json["smooths"].push_back({{"name", each.name}, {"dof", each.dof}});
   if (model.topics.empty()) return;
   for (const auto& [name, count] : model.corpus_counts) json[name] = count;
-  for (std::size_t k = 0; k < model.topics.size(); ++k)
-    json["topics"].push_back(
-        {{"topic", k + 1}, {"share", model.topics[k].share}, {"top_words", model.topics[k].top_words}});
+  for (const services::TopicSummary& topic : model.topics) {
+    Json exemplars = Json::array();
+    for (const Exemplar& each : topic.exemplars)
+      exemplars.push_back(
+          {{"document", each.document}, {"share", each.share}, {"id", each.id}, {"excerpt", each.excerpt}});
+    json["topics"].push_back({{"topic", &topic - model.topics.data() + 1},
+                              {"share", topic.share},
+                              {"top_words", topic.top_words},
+                              {"frex_words", topic.frex_words},
+                              {"coherence", topic.coherence},
+                              {"exclusivity", topic.exclusivity},
+                              {"exemplars", exemplars}});
+  }
   json["correlations"] = Json::array();
   for (const services::TopicPair& pair : model.strongest_pairs)
     json["correlations"].push_back({{"topics", {pair.first, pair.second}}, {"correlation", pair.correlation}});
@@ -121,10 +131,18 @@ void write_estimates(Text& out, const services::ModelSummary& model, const Spec&
 }
 
 void write_topics(Text& out, const services::ModelSummary& model, const std::string& corpus) {
-  out.add("{}\n\ntopic  share  top words\n", corpus);
-  for (std::size_t k = 0; k < model.topics.size(); ++k) {
-    out.add("{:5} {:5.1f}%  {}\n", k + 1, 100 * model.topics[k].share,
-            printable(fmt::to_string(fmt::join(model.topics[k].top_words, " "))));
+  out.add("{}\n\ntopic  share  coherence  exclusivity  top words, FREX words and a typical document\n", corpus);
+  const auto listed = [](const Strings& words) { return printable(fmt::to_string(fmt::join(words, " "))); };
+  for (const services::TopicSummary& topic : model.topics) {
+    out.add("{:5} {:5.1f}%  {:>9}  {:11.2f}  {}\n", &topic - model.topics.data() + 1, 100 * topic.share,
+            std::isnan(topic.coherence) ? "-" : fmt::format("{:.3f}", topic.coherence), topic.exclusivity,
+            listed(topic.top_words));
+    out.add("{:>36}  {}\n", "FREX", listed(topic.frex_words));
+    if (topic.exemplars.empty()) continue;
+    const Exemplar& best = topic.exemplars[0];
+    out.add("{:>36}  {:.0f}%{}{:.80}\n",
+            best.id.empty() ? fmt::format("document {}", best.document) : printable(best.id), 100 * best.share,
+            best.excerpt.empty() ? "" : ": ", printable(best.excerpt));
   }
   if (!model.strongest_pairs.empty()) out.add("\ntopics     correlation of their centred logits\n");
   for (const services::TopicPair& pair : model.strongest_pairs)

@@ -2,13 +2,27 @@
 #pragma once
 
 #include "model/ctm/documents.hpp"
+#include "model/ctm/inference.hpp"
 #include "risk/predictions.hpp"
 #include "risk/row_losses.hpp"
 
 namespace lgm {
 
-/// For each of this rank's documents: its tokens, and the mean and the sd of each topic's proportion.
-Predictions predict_topics(const TopicModel& model, const Spec& spec, const Corpus& corpus, int threads);
+/// Gives each document's tokens, and the mean and the sd of each topic's proportion.
+class TopicPredictor {
+ public:
+  /// `model` must outlast it.
+  TopicPredictor(const TopicModel& model, const Spec& spec);
+
+  [[nodiscard]] Strings names() const;
+  /// A row for each of so many local documents.
+  [[nodiscard]] Matrix predict(const Corpus& corpus, Index first, Index count, int threads) const;
+
+ private:
+  const TopicModel& model_;
+  Inference inference_;
+  Matrix many_points_;
+};
 
 /// Collective. Means over the hidden half of the tokens, with each document's q fitted to its other half under `loss`.
 /// It is interruptible.

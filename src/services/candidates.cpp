@@ -120,6 +120,8 @@ void require_comparable(const Comparison& comparison) {
           "the candidates have different targets, so their risks cannot be compared.\nFor a logarithm of the target, "
           "use --transform none,log.");
     if (comparison.criterion == Criterion::loo) require_sites(spec, "--by loo");
+    if (reads_corpus(spec) && spec.glm.formula != first.glm.formula)
+      refuse_option("formula", "takes only one value under --model ctm. Compare the runs with `lgm evaluate`.");
     if (!comparison.fold_column.empty() && reads_corpus(spec)) refuse("a topic model has no column to fold by.");
     if (comparison.criterion != Criterion::evidence) continue;
     if (reads_corpus(spec)) {

@@ -21,6 +21,10 @@ struct Data {
   std::optional<Missing> missing;
   std::optional<double> memory;  ///< In bytes, as --memory.
   DataView view;                 ///< If it is not empty, it takes the place of the files.
+  // These three are for a topic model.
+  Strings metadata = {};
+  std::optional<std::string> text = {};
+  bool is_in_lines = false;
 };
 
 inline const Option kThreadsOption{"threads", "N", "threads in each rank (1); give mpirun --bind-to none"};

@@ -6,6 +6,7 @@
 #include "data/text/fields.hpp"
 #include "effects/importance.hpp"
 #include "effects/stored_effects.hpp"
+#include "effects/topic_effects.hpp"
 #include "services/fitted_rows.hpp"
 
 namespace lgm::services {
@@ -38,14 +39,16 @@ double parse_setting(const Column& column, const std::string& word, const std::s
   return *value;
 }
 
-Axis axis_named(const Model& model, const std::string& name, bool is_first, const Strings& at, Index points) {
-  const Schema& schema = model.schema();
+/// `model` is null for a topic model.
+Axis axis_named(const Schema& schema, const Model* model, const std::string& name, bool is_first, const Strings& at,
+                Index points) {
   Strings names;
   for (const Index c : input_columns(schema)) {
     const Column& column = schema.columns[c];
     names.push_back(column.name);
     if (column.name != name) continue;
-    Axis axis{c, &column, at.empty() ? on_steps(model, c, grid_values(column, points)) : Vector(at.size())};
+    Axis axis{c, &column, at.empty() ? grid_values(column, points) : Vector(at.size())};
+    if (at.empty() && model != nullptr) axis.values = on_steps(*model, c, axis.values);
     std::ranges::transform(at, axis.values.data(), [&](const std::string& word) {
       return parse_setting(column, word, is_first ? "at" : "by-at");
     });
@@ -83,11 +86,11 @@ std::array<Matrix, 2> contrasted_cells(const Vector& values, const Vector& by) {
   return {crossed(as_vector(sides[0]), by), crossed(as_vector(sides[1]), by)};
 }
 
-std::vector<Axis> axes_for(const Model& model, const EffectOptions& options) {
+std::vector<Axis> axes_for(const Schema& schema, const Model* model, const EffectOptions& options) {
   const Index points = options.points.value_or(options.by ? 20 : 50);
-  std::vector<Axis> axes{axis_named(model, options.of, true, options.at, points)};
+  std::vector<Axis> axes{axis_named(schema, model, options.of, true, options.at, points)};
   if (options.by == options.of) refuse_option("by", "names the column of --of.");
-  if (options.by) axes.push_back(axis_named(model, *options.by, false, options.by_at, points));
+  if (options.by) axes.push_back(axis_named(schema, model, *options.by, false, options.by_at, points));
   if (!options.by && !options.by_at.empty()) refuse_option("by-at", "needs --by.");
   const bool is_gridded = (!axes[0].column->has_levels() && options.at.empty());
   if (options.points && !is_gridded && !(options.by && !axes[1].column->has_levels() && options.by_at.empty()))
@@ -104,10 +107,14 @@ std::vector<Axis> axes_for(const Model& model, const EffectOptions& options) {
 }  // namespace
 
 EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
-  require_latent_model(fitted, "effects");
   const StoredModel& stored = fitted.stored();
-  const Model model(stored.spec, stored.schema, stored.structure);
-  const std::vector<Axis> axes = axes_for(model, options);
+  const bool is_of_topics = reads_corpus(stored.spec);
+  if (is_of_topics && !stored.spec.has_formula()) refuse("effects does not apply to a topic model without --formula.");
+  if (is_of_topics && options.by_term) refuse_option("terms", "does not apply to a topic model.");
+  const EffectScale scale = options.scale.value_or(is_of_topics ? EffectScale::response : EffectScale::link);
+  const std::unique_ptr<Model> model =
+      is_of_topics ? nullptr : std::make_unique<Model>(stored.spec, stored.schema, stored.structure);
+  const std::vector<Axis> axes = axes_for(stored.schema, model.get(), options);
   const Vector by = options.by ? axes[1].values : Vector::Zero(1);
   const std::array cells =
       options.contrasts ? contrasted_cells(axes[0].values, by) : std::array{crossed(axes[0].values, by), Matrix()};
@@ -122,24 +129,30 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
 
   std::vector<std::optional<std::string>> terms{std::nullopt};
   if (options.by_term) {
-    const Strings labels = model.latent().term_labels();
-    if (labels.empty() || stored.spec.is_categorical() || options.scale != EffectScale::link)
+    const Strings labels = model->latent().term_labels();
+    if (labels.empty() || stored.spec.is_categorical() || scale != EffectScale::link)
       refuse_option("terms", "needs a formula or a kernel, a likelihood other than categorical, and --scale link.");
     terms.assign(labels.begin(), labels.end());
   }
   const std::string no_intervals = why_no_intervals(stored.spec);
-  if (!no_intervals.empty()) table.warnings.push_back(no_intervals);
-  if (likelihood_of(stored.spec).is_ordinal() && options.scale == EffectScale::response)
+  if (!no_intervals.empty() && !is_of_topics) table.warnings.push_back(no_intervals);
+  if (likelihood_of(stored.spec).is_ordinal() && scale == EffectScale::response)
     table.warnings.emplace_back(
         "the bands hold the thresholds fixed, so the middle classes, which depend most on those, have none.");
-  const Index most_rows = model.latent().has_conditional_variance() ? 256 : 4096;
+  const auto estimate = [&](const std::optional<std::string>& term) {
+    const double level = no_intervals.empty() ? options.level.value_or(0.95) : kNaN;
+    const auto by_means = [&](const auto& means) {
+      return options.contrasts ? means.differences(varied, cells[0], cells[1]) : means.at(varied, cells[0]);
+    };
+    if (is_of_topics)
+      return by_means(TopicEffects(stored.spec, stored.schema, TopicModel::load(stored.structure),
+                                   stored.structure.group("terms"), scale, options.level.value_or(0.95)));
+    return by_means(MarginalMeans(*model, stored.point,
+                                  {scale, level, model->latent().has_conditional_variance() ? 256 : 4096, term}));
+  };
   bool has_outputs = false;
   for (const std::optional<std::string>& term : terms) {
-    const MarginalMeans means(
-        model, stored.point,
-        {options.scale, no_intervals.empty() ? options.level.value_or(0.95) : kNaN, most_rows, term});
-    const Estimates found =
-        options.contrasts ? means.differences(varied, cells[0], cells[1]) : means.at(varied, cells[0]);
+    const Estimates found = estimate(term);
     // A term that does not depend on the columns is left out.
     const Eigen::ArrayXd first = found.estimate.col(0);
     if (term && first.size() > 1 &&

@@ -9,7 +9,7 @@ namespace lgm::services {
 struct EffectOptions {
   std::string of;
   std::optional<std::string> by;
-  EffectScale scale = EffectScale::link;
+  std::optional<EffectScale> scale;  ///< By default it is the link, but for a topic model the shares.
   bool contrasts = false;
   bool by_term = false;
   std::optional<double> level;

@@ -21,6 +21,10 @@ Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads)
 
 Loaded read_for(const StoredModel& stored, Context& context, const Data& data, const Schema& schema, Use use,
                 Reuse reuse, const std::optional<std::string>& id) {
+  for (const auto& [name, is_given] :
+       {std::pair("metadata", !data.metadata.empty()), {"text", data.text.has_value()}, {"lines", data.is_in_lines}}) {
+    if (is_given) refuse_option(name, "applies only to a topic model.");
+  }
   if (reuse == Reuse::once) require_effect(data.reading, data.files);
   const DataSpec& trained = stored.spec.data;
   const std::unique_ptr<Source> table = open_memory_table(data.view, context.cluster.rank());

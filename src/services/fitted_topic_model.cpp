@@ -1,9 +1,9 @@
 // A fitted correlated topic model.
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "core/error.hpp"
 #include "data/files.hpp"
+#include "model/ctm/corpus_input.hpp"
 #include "model/ctm/one_document.hpp"
 #include "model/ctm/set_up.hpp"
 #include "risk/certify.hpp"
@@ -16,14 +16,10 @@ namespace {
 
 constexpr Index kMostListed = 10;
 
-Strings top_words(const TopicModel& model, const Strings& names, Index topic) {
-  std::vector<Index> order(names.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto end = order.begin() + std::min(kMostListed, std::ssize(order));
-  std::ranges::partial_sort(order, end, {}, [&](Index word) { return std::pair(-model.topics(topic, word), word); });
-  Strings words;
-  std::transform(order.begin(), end, std::back_inserter(words), [&](Index word) { return names[word]; });
-  return words;
+Strings named_words(const Strings& names, const std::vector<Index>& words) {
+  Strings all;
+  for (const Index word : words) all.push_back(names[word]);
+  return all;
 }
 
 std::vector<TopicPair> strongest_pairs(const TopicModel& model) {
@@ -41,11 +37,12 @@ void refuse_for_topics(const std::string& option, bool is_given) {
   if (is_given) refuse_option(option, "does not apply to a topic model.");
 }
 
-Strings warn_of_data(const Data& data, const TokenCounts& counts) {
+/// Raw text always has words that were pruned, so there only a large share is worth a warning.
+Strings warn_of_data(const Data& data, const TokenCounts& counts, bool is_raw) {
   Strings warnings = warn_of_repeats(data.files);
-  if (counts.left_out > 0)
-    warnings.push_back(
-        fmt::format("{} tokens are of words that training never saw, and are left out.", counts.left_out));
+  if (counts.left_out > (is_raw ? (counts.hidden + counts.observed) / 3 : 0))
+    warnings.push_back(fmt::format("{} tokens are of words that {}, and are left out.", counts.left_out,
+                                   is_raw ? "are not in the vocabulary" : "training never saw"));
   return warnings;
 }
 
@@ -75,9 +72,21 @@ class FittedTopicModel final : public FittedModel {
     for (const char* count : {"documents", "empty_documents", "tokens"})
       summary.corpus_counts.emplace_back(count, stored_.structure.integer(count));
     summary.corpus_counts.emplace_back("words", std::ssize(names));
+    const Record& structure = stored_.structure;
+    const auto top = largest_in_rows(model_.topics, kTopWords);
+    const auto frex = largest_in_rows(frex_scores(model_.topics), kTopWords);
+    const Vector exclusivity = exclusivity_of(model_.topics);
+    const Exemplars exemplars =
+        structure.has("exemplars") ? exemplars_from(structure.text("exemplars")) : Exemplars(model_.size());
     for (Index k = 0; k < model_.size(); ++k) {
       const auto words = model_.topics.row(k);
-      summary.topics.push_back({model_.shares[k], top_words(model_, names, k), {words.begin(), words.end()}});
+      summary.topics.push_back({model_.shares[k],
+                                named_words(names, top[k]),
+                                {words.begin(), words.end()},
+                                named_words(names, frex[k]),
+                                exclusivity[k],
+                                structure.has("coherence") ? structure.vector("coherence")[k] : kNaN,
+                                exemplars[k]});
     }
     summary.strongest_pairs = strongest_pairs(model_);
     return summary;
@@ -86,31 +95,45 @@ class FittedTopicModel final : public FittedModel {
   PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const override {
     refuse_for_topics("quantiles", !options.quantiles.empty());
     refuse_for_topics("survival-at", !options.survival_times.empty());
-    refuse_for_topics("id", options.id.has_value());
+
     refuse_for_topics("precision", options.precision.has_value());
     refuse_for_topics("groups", options.groups.has_value());
     refuse_for_topics("terms", options.by_term);
     refuse_for_topics("interval", options.interval.has_value());
     refuse_for_topics("draws", options.draws > 0);
     refuse_for_topics("latent-covariance", options.covariance);
-    const Corpus corpus = read(context, data);
-    const auto found = std::make_shared<Predictions>(predict_topics(model_, stored_.spec, corpus, context.threads));
-    return {found->names, corpus.documents(), 1,
-            [found](Index /*round*/) { return PredictedRows{std::move(found->values)}; },
-            warn_of_data(data, count_tokens(context.cluster, model_, corpus))};
+    Strings warnings;
+    const auto corpus = std::make_shared<const Corpus>(read(context, data, warnings, options.id));
+    const auto predictor = std::make_shared<const TopicPredictor>(model_, stored_.spec);
+    std::ranges::move(
+        warn_of_data(data, count_tokens(context.cluster, model_, *corpus), stored_.spec.ctm.text.is_given()),
+        std::back_inserter(warnings));
+    // The ranks' documents are consecutive, so only a single rank can take several rounds, between which it can be
+    // stopped.
+    const Index local = corpus->shard.local_rows();
+    const Index each = context.cluster.size() == 1 ? Index{256} * context.threads : corpus->documents();
+    const auto next = [=, threads = context.threads](Index round) {
+      const Index count = std::min(each, local - round * each);
+      const auto first_id = corpus->ids.begin() + (corpus->ids.empty() ? 0 : round * each);
+      return PredictedRows{predictor->predict(*corpus, round * each, count, threads),
+                           {first_id, first_id + (corpus->ids.empty() ? 0 : count)}};
+    };
+    return {predictor->names(), corpus->documents(), (corpus->documents() + each - 1) / each, next, warnings};
   }
 
   Report evaluate(Context& context, const Data& data) const override {
-    const Corpus corpus = read(context, data);
+    Strings warnings;
+    const Corpus corpus = read(context, data, warnings);
     TokenCounts counts = count_tokens(context.cluster, model_, corpus);
     if (has_one_q()) counts.hidden += std::exchange(counts.observed, 0);
     if (counts.hidden == 0) refuse("{}: there is no word to score.", DataSpec{data.files}.name());
+    std::ranges::move(warn_of_data(data, counts, stored_.spec.ctm.text.is_given()), std::back_inserter(warnings));
     return {{{"rows", has_one_q() ? corpus.tokens : corpus.documents()},
              {"held_out_tokens", counts.hidden},
              {"observed_tokens", counts.observed},
              {"dropped_tokens", counts.left_out}},
             (has_one_q() ? score_words(context, corpus) : score_completion(context, corpus)).figures(),
-            warn_of_data(data, counts)};
+            warnings};
   }
 
  private:
@@ -147,7 +170,8 @@ class FittedTopicModel final : public FittedModel {
           "--init {} --fix all, and certify that run.",
           provenance_.path));
     }
-    const Corpus corpus = read(context, data);
+    Strings warnings;
+    const Corpus corpus = read(context, data, warnings);
     require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
                       {fingerprint(context.cluster, corpus), corpus.tokens}, DataSpec{data.files}.name(),
                       provenance_.path);
@@ -155,20 +179,36 @@ class FittedTopicModel final : public FittedModel {
   }
 
   void validate(const Data& data, bool has_smoothing) const override {
+    const TextSpec& text = stored_.spec.ctm.text;
+    if (!text.is_given() && (data.text || data.is_in_lines))
+      refuse_option(data.text ? "text" : "lines", "needs a model that was fitted to raw text.");
+    if (data.text && data.is_in_lines) refuse_option("lines", "and --text both say where the text is: give one.");
+    const bool reads_table = !data.metadata.empty() || !text_column(data).empty();
     const Spec given{.data = {.reading = data.reading}};
     for (const SpecField& field : spec_fields()) {
-      if (field.scope == Scope::tables)
+      if (field.scope == Scope::tables && !reads_table)
         refuse_for_topics(field.option.name, field.member.get(given) != field.member.get({}));
     }
-    refuse_for_topics("missing", data.missing.has_value());
+    refuse_for_topics("missing", data.missing && (!stored_.spec.has_formula() || data.missing == Missing::drop));
     refuse_for_topics("memory", data.memory.has_value());
     refuse_for_topics("smoothing", has_smoothing);
   }
 
-  Corpus read(Context& context, const Data& data) const {
+  [[nodiscard]] std::string text_column(const Data& data) const {
+    return data.is_in_lines ? "" : data.text.value_or(stored_.spec.ctm.text.column);
+  }
+
+  Corpus read(Context& context, const Data& data, Strings& warnings, const std::optional<std::string>& id = {}) const {
     validate(data, false);
-    require_effect(data.reading, data.files);
-    return load_corpus(context.cluster, data.files, data.reading.encoding, word_limit(stored_.structure), data.view);
+    if (!data.metadata.empty() && !stored_.spec.has_formula() && !id)
+      refuse_option("metadata", "applies only to a model with --formula, or with --id.");
+    if (data.metadata.empty()) require_effect(data.reading, data.files);
+    Schema schema = stored_.schema;
+    Record structure = stored_.structure;
+    return read_documents(context.cluster, stored_.spec,
+                          {data.files, data.metadata, data.reading, data.missing.value_or(stored_.spec.data.missing),
+                           data.view, text_column(data), id},
+                          schema, structure, warnings);
   }
 
   TopicModel model_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/additive/summary.hpp"
+#include "model/ctm/readability.hpp"
 #include "risk/scores.hpp"
 
 namespace lgm::services {
@@ -9,6 +10,10 @@ struct TopicSummary {
   double share;  ///< The topic's share of the training tokens.
   Strings top_words;
   std::vector<double> word_probabilities;
+  Strings frex_words;
+  double exclusivity;
+  double coherence = kNaN;
+  std::vector<Exemplar> exemplars = {};
 };
 
 /// Topics count from 1.

@@ -164,7 +164,9 @@ std::vector<OptionGroup> resume_options() {
   return {reading_group(), with_leg_options({"Options",
                                              {{"max-iterations", "N", "a new total, over all legs"},
                                               {"data", "FILE...", "the same training data, at a new path"},
-                                              {"test", "FILE...", "the test data, at a new path"}}})};
+                                              {"test", "FILE...", "the test data, at a new path"},
+                                              {"metadata", "FILE...", "a corpus's table, at a new path"},
+                                              {"test-metadata", "FILE...", "that of the test data"}}})};
 }
 
 }  // namespace lgm::services

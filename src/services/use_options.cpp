@@ -5,9 +5,23 @@
 namespace lgm::services {
 
 Data data_of(const Arguments& arguments) {
-  const DataSpec given = with_arguments({}, arguments).data;
-  return {given.files, given.reading, arguments.has("missing") ? std::optional(given.missing) : std::nullopt,
-          arguments.read("memory", &Value::bytes)};
+  const Spec spec = with_arguments({}, arguments);
+  const DataSpec& given = spec.data;
+  return {given.files,
+          given.reading,
+          arguments.has("missing") ? std::optional(given.missing) : std::nullopt,
+          arguments.read("memory", &Value::bytes),
+          {},
+          spec.ctm.metadata,
+          arguments.read("text", &Value::text),
+          arguments.has("lines")};
+}
+
+OptionGroup corpus_group() {
+  return {"For a topic model",
+          {{"text", "COL", "the column of raw text (as in training)"},
+           {"lines", "", "each line is the raw text of a document"},
+           {"metadata", "FILE...", "a table with a row for each document, if the text's own lacks the covariates"}}};
 }
 
 std::vector<OptionGroup> predict_options() {
@@ -30,6 +44,7 @@ std::vector<OptionGroup> predict_options() {
              names_of(Precision{})},
             kMissingOption,
             kThreadsOption}},
+          corpus_group(),
           reading_group()};
 }
 
@@ -59,7 +74,7 @@ std::vector<OptionGroup> effects_options() {
             {"by", "COL", "a second column, for a curve at each level or for a surface"},
             {"by-at", "VALUES", "the values of that column"},
             {"points", "N", "along a numeric column (50, or 20 with --by)"},
-            {"scale", "SCALE", "link (default) or response", names_of(EffectScale{})},
+            {"scale", "SCALE", "link or response (link, but for a topic model the shares)", names_of(EffectScale{})},
             {"interval", "P", "the probability of the band (0.95)"},
             {"contrasts", "", "the difference of each pair of levels"},
             {"terms", "", "each term of the formula or of the kernel by itself"}}},
@@ -75,7 +90,7 @@ EffectOptions effect_options_of(const Arguments& arguments) {
   if (!arguments.has("of")) refuse("name a column with --of, or ask for --importance.");
   return {.of = arguments["of"].text(),
           .by = arguments.read("by", &Value::text),
-          .scale = arguments.has("scale") ? arguments["scale"].choice<EffectScale>() : EffectScale::link,
+          .scale = arguments.has("scale") ? std::optional(arguments["scale"].choice<EffectScale>()) : std::nullopt,
           .contrasts = arguments.has("contrasts"),
           .by_term = arguments.has("terms"),
           .level = arguments.read("interval", &Value::within, 0.01, 0.999999),

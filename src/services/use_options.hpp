@@ -11,6 +11,7 @@ inline const Option kMissingOption{"missing", "RULE", "error, drop or impute (as
 /// Collects the options that describe the data.
 Data data_of(const Arguments& arguments);
 
+OptionGroup corpus_group();
 std::vector<OptionGroup> predict_options();
 PredictOptions predict_options_of(const Arguments& arguments);
 

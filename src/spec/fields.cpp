@@ -1,6 +1,7 @@
 #include "spec/fields.hpp"
 
 #include "core/unicode.hpp"
+#include "data/corpus/tokenizer.hpp"
 #include "data/files.hpp"
 #include "loss/likelihood.hpp"
 #include "model/ctm/topic_model.hpp"
@@ -155,7 +156,8 @@ const std::vector<FieldGroup>& field_groups() {
        "/fix", parsed(LGM_MEMBER(fix), parse_fixed_parts), Scope::all, reset},
     }},
     {"GLM", {
-      {{"formula", "TEXT", "in place of --target and --features, as in 'y ~ x + a*b + s(t) + (1 + x | g)'"},
+      {{"formula", "TEXT", "in place of --target and --features, as in 'y ~ x + a*b + s(t) + (1 + x | g)'. Under ctm: "
+        "what the topics' prevalence depends on, as in '~ party + s(year)'"},
        "/formula", text(LGM_MEMBER(glm.formula)), Scope::glm, kept, R"("")"},
       {{}, "/graphs", list(LGM_MEMBER(glm.graphs)), Scope::glm, inherited, "[]"},
       {{}, "/has_wide_prior", flag(LGM_MEMBER(glm.has_wide_prior), true), Scope::glm, inherited, "false"},
@@ -197,7 +199,28 @@ const std::vector<FieldGroup>& field_groups() {
        "/jitter", share(LGM_MEMBER(gp.jitter)), Scope::gp, kept},
       {{}, "/shares_features", flag(LGM_MEMBER(gp.shares_features), true), Scope::gp, inherited},
     }},
-    {"Topic model, whose --data is UCI bag-of-words, LDA-C or Matrix Market", {
+    {"Topic model, whose --data is raw text, UCI bag-of-words, LDA-C or Matrix Market", {
+      {{"text", "COL", "the column of a table that holds each document's raw text"},
+       "/text", text(LGM_MEMBER(ctm.text.column)), Scope::ctm, inherited, R"("")"},
+      {{"lines", "", "each line of --data is the raw text of a document"},
+       "/lines", flag(LGM_MEMBER(ctm.text.is_in_lines), true), Scope::ctm, inherited, "false"},
+      {{"stop-words", "WHICH|FILE", "words to leave out: english (default), none, or a file that lists them"},
+       "/stop_words", text(LGM_MEMBER(ctm.text.stop_words)), Scope::ctm, kept},
+      {{"stem", "LANGUAGE", "cut each word to its Snowball stem, as in english or french"},
+       "/stem", one_of(LGM_MEMBER(ctm.text.stemmer), stemmer_names()), Scope::ctm, kept},
+      {{"min-df", "N", "keep the words that are in at least N documents (one for each hundred, but at most 5)"},
+       "/min_df", whole(LGM_MEMBER(ctm.text.min_documents), 1), Scope::ctm, kept},
+      {{"max-df", "SHARE", "and in at most this share of them (1)"},
+       "/max_df", parsed(LGM_MEMBER(ctm.text.max_share), [](const Value& value) { return std::optional(value.within(1e-9, 1)); }),
+       Scope::ctm, kept},
+      {{"metadata", "FILE...", "a table with a row for each document, for --formula and --id (the table of --text)"},
+       "/metadata", files(LGM_MEMBER(ctm.metadata)), Scope::ctm, reset},
+      {{"test-metadata", "FILE...", "the same for --test"},
+       "/test_metadata", files(LGM_MEMBER(ctm.test_metadata)), Scope::ctm, reset},
+      {{"id", "COL", "the column that names the documents"},
+       "/id", text(LGM_MEMBER(ctm.id)), Scope::ctm, reset},
+      {{"document-covariance", "FORM", "full, or compact with one number for each topic (auto: compact above 20 topics)"},
+       "/document_covariance", choice(LGM_MEMBER(ctm.covariance)), Scope::ctm, reset, R"("full")"},
       {{"topics", "K", "how many (20)"},
        "/topics", whole(LGM_MEMBER(ctm.topics), 2, TopicModel::kMostTopics), Scope::ctm, kept},
       {{"vocab", "FILE", "one word on each line"},

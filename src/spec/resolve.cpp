@@ -20,7 +20,8 @@ bool is_changed(const SpecField& field, const Arguments& arguments, const Spec& 
 }
 
 bool may_change_on_resume(const SpecField& field) {
-  return field.key.starts_with("/reading/") || contains({"data", "test", "max-iterations"}, field.option.name);
+  return field.key.starts_with("/reading/") ||
+         contains({"data", "test", "metadata", "test-metadata", "max-iterations"}, field.option.name);
 }
 
 Spec inherit(Spec earlier, const Arguments& arguments) {
@@ -51,6 +52,8 @@ void apply_formula(Spec& spec, const Arguments& arguments) {
     return;
   }
   const Formula formula = Formula::parse(spec.glm.formula);
+  if (formula.target.kind == Expression::Kind::number)
+    refuse_formula(formula.text, formula.target.position, "needs a column here.");
   spec.data.target = formula.target.label();
   if (formula.trials) spec.data.trials = formula.trials->label();
   if (formula.event && arguments.has("event")) refuse_option("event", "cannot be given with Surv() in --formula.");
@@ -76,6 +79,11 @@ Spec resolve(const Arguments& arguments, const std::optional<Spec>& earlier) {
   Spec spec = with_arguments(earlier ? inherit(*earlier, arguments) : Spec(), arguments);
   if (reads_corpus(spec) && !arguments.has("objective")) spec.objective.kind = Objective::collapsed;
   if (spec.model == ModelKind::glm && (spec.has_formula() || arguments.has("formula"))) apply_formula(spec, arguments);
+  if (earlier && arguments.has("text") != arguments.has("lines")) {
+    if (!earlier->ctm.text.is_given()) refuse_option("init", "names a run that was not fitted to raw text.");
+    spec.ctm.text.is_in_lines = arguments.has("lines");
+    if (spec.ctm.text.is_in_lines) spec.ctm.text.column.clear();
+  }
   validate(spec, arguments);
   if (spec.model == ModelKind::gp) {
     GpSpec& gp = spec.gp;

@@ -2,6 +2,7 @@
 #include "data/files.hpp"
 #include "data/formula_columns.hpp"
 #include "formula/formula.hpp"
+#include "model/ctm/prevalence.hpp"
 #include "model/gp/kernel_expression.hpp"
 #include "model/kinds.hpp"
 #include "spec/resolve.hpp"
@@ -96,6 +97,38 @@ void validate_topic_model(const Spec& spec) {
             "surrogate bounds a gaussian loss, which a topic model does not have");
   refuse_if(spec.is_fixed(Fixed::topics) && spec.ctm.topics_init.empty() && spec.solver.init.empty(), "fix",
             "holds the topics, so give them with --topics-init or --init");
+}
+
+void validate_text(const Spec& spec, const Arguments& arguments) {
+  const TextSpec& text = spec.ctm.text;
+  refuse_if(text.is_in_lines && !text.column.empty(), "lines", "and --text both say where the text is: give one");
+  for (const char* name : {"stop-words", "stem", "min-df", "max-df"})
+    refuse_if(arguments.has(name) && !text.is_given(), name, "applies only to raw text, with --text or --lines");
+  for (const char* name : {"min-df", "max-df"})
+    refuse_if(arguments.has(name) && !spec.ctm.vocab.empty(), name, "chooses the vocabulary, and --vocab gives it");
+  refuse_if(text.is_given() && !spec.ctm.topics_init.empty() && spec.ctm.vocab.empty(), "topics-init",
+            "needs --vocab for raw text, to say which word each column is");
+}
+
+void validate_prevalence(const Spec& spec) {
+  const bool is_collapsed = spec.objective.kind == Objective::collapsed || spec.objective.kind == Objective::joint;
+  refuse_if(spec.ctm.covariance == DocumentCovariance::compact && !is_collapsed, "document-covariance",
+            "compact needs --objective collapsed");
+  refuse_if(!spec.ctm.metadata.empty() && !spec.has_formula() && spec.ctm.id.empty(), "metadata",
+            "applies only with --formula or --id");
+  refuse_if(!spec.ctm.test_metadata.empty() && (!spec.has_formula() || spec.data.test.empty()), "test-metadata",
+            "applies only with --formula and --test");
+  if (!spec.has_formula()) return;
+  refuse_if(spec.glm.formula.find('~') != spec.glm.formula.find_first_not_of(' '), "formula",
+            "of a topic model must start with ~, as in '~ party + s(year)'");
+  const Formula formula = Formula::parse(prevalence_spec(spec).glm.formula);
+  const auto is_smooth = [](const TermCall& call) { return call.kind == TermCall::Kind::smooth; };
+  refuse_if(
+      formula.has_dot || formula.offset || !formula.fixed.intercept || !std::ranges::all_of(formula.calls, is_smooth),
+      "formula", "of a topic model takes named fixed effects with an intercept, s() and te(), and nothing else");
+  refuse_if(spec.data.missing == Missing::drop, "missing", "drop would part the documents from their rows. Use impute");
+  refuse_if(spec.is_fixed(Fixed::prior) && spec.solver.init.empty(), "fix",
+            "holds the prior, so --formula would have no effect");
 }
 
 void validate_combinations(const Spec& spec, const Arguments& arguments) {
@@ -212,7 +245,13 @@ void validate_scope(const Spec& spec, const Arguments& arguments) {
     if (!arguments.has(name)) continue;
     if (field.key.starts_with("/reading/")) field.member.parse(given, arguments[name]);
     if (reads_corpus(spec)) {
-      refuse_if(field.scope != Scope::all && field.scope != Scope::ctm, name, "does not apply to a topic model");
+      const bool is_of_covariates = contains({"categorical", "level-order", "missing", "na-values"}, name);
+      const bool reads_table = !spec.ctm.text.column.empty() || spec.has_formula() || !spec.ctm.id.empty();
+      const bool applies = field.scope == Scope::all || field.scope == Scope::ctm || name == "formula" ||
+                           (is_of_covariates ? spec.has_formula() : reads_table && field.key.starts_with("/reading/"));
+      refuse_if(
+          !applies, name,
+          is_of_covariates ? "does not apply to a topic model without --formula" : "does not apply to a topic model");
       continue;
     }
     refuse_if(field.scope == Scope::ctm, name, "applies only to --model ctm");
@@ -224,7 +263,7 @@ void validate_scope(const Spec& spec, const Arguments& arguments) {
                                        : "applies only to --model glm: a GP's prior is its kernel"));
   }
   Strings paths = spec.data.files;
-  paths.insert(paths.end(), spec.data.test.begin(), spec.data.test.end());
+  for (const Strings& more : {spec.data.test, spec.ctm.metadata}) paths.insert(paths.end(), more.begin(), more.end());
   require_effect(given.data.reading, paths);
 }
 
@@ -242,6 +281,8 @@ void validate(const Spec& spec, const Arguments& arguments) {
   validate_scope(spec, arguments);
   if (reads_corpus(spec)) {
     validate_topic_model(spec);
+    validate_text(spec, arguments);
+    validate_prevalence(spec);
   } else {
     validate_conditions(spec, arguments);
     validate_start(spec, arguments);

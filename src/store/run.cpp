@@ -15,11 +15,13 @@
 namespace lgm {
 namespace {
 
-constexpr Index kFormatVersion = 3;
+constexpr Index kFormatVersion = 4;
 
 /// A run is written in the oldest version that can hold it, which more releases can read.
-Index format_version_of(const StoredModel& stored) {
+Index format_version_of(const StoredModel& stored, const Record& file) {
   const Spec& spec = stored.spec;
+  if (file.has("documents") && (file.group("documents").has("lda_tokens") || spec.has_compact_documents())) return 4;
+  if (reads_corpus(spec) && (spec.has_formula() || spec.ctm.text.is_given())) return 4;
   if (spec.has_several_functions() || (!reads_corpus(spec) && likelihood_of(spec).is_coupled) ||
       spec.data.indicates_missing)
     return 3;
@@ -28,7 +30,9 @@ Index format_version_of(const StoredModel& stored) {
 
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
-constexpr const char* kValidationColumn = "validation_risk_bayes";  // The first release did not write it.
+// The first release did not write these.
+constexpr const char* kValidationColumn = "validation_risk_bayes";
+constexpr const char* kTokenLossColumn = "loss_per_token";
 
 /// Calls visit(name, value, is_whole) for each column of a table's row.
 template <class Visit>
@@ -41,6 +45,7 @@ void each_column(Iteration& row, bool with_test, Visit visit) {
   visit("loss", row.loss, false);
   visit("regularizer", row.regularizer, false);
   visit(kValidationColumn, row.validation_risk, false);
+  visit(kTokenLossColumn, row.loss_per_token, false);
   if (!with_test) return;
   visit("test_risk_bayes", row.test.bayes, false);
   visit("test_risk_gibbs", row.test.gibbs, false);
@@ -82,7 +87,7 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   std::vector<Row> rows(record.vector(any_column).size());
   for (Index i = 0; i < std::ssize(rows); ++i) {
     each_column(rows[i], with_test, [&](const std::string& name, double& value, bool /*is_whole*/) {
-      if (name == kValidationColumn && !record.has(name)) return;
+      if ((name == kValidationColumn || name == kTokenLossColumn) && !record.has(name)) return;
       const auto column = record.vector(name);
       if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
       value = column[i];
@@ -120,7 +125,7 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   const Record& model = file.group("model");
   const bool is_ctm = reads_corpus(stored.spec);
   stored.structure = is_ctm ? model : model.group("structure");
-  if (!is_ctm) stored.schema = Schema::load(file.group("schema"));
+  if (!is_ctm || stored.spec.has_formula()) stored.schema = Schema::load(file.group("schema"));
   if (!is_ctm || file.has("q")) {
     const Record& q = file.group("q");
     if (q.has("precision")) stored.structure.set_group("precision", q.group("precision"));
@@ -193,8 +198,8 @@ Strings Run::inputs() const {
   const Spec& spec = model.spec;
   Strings all = model_files.paths();
   if (all.empty()) all = spec.model_files();  // The first release kept those paths only as they were typed.
-  all.insert(all.end(), spec.data.files.begin(), spec.data.files.end());
-  all.insert(all.end(), spec.data.test.begin(), spec.data.test.end());
+  for (const Strings& more : {spec.data.files, spec.data.test, spec.ctm.metadata, spec.ctm.test_metadata})
+    all.insert(all.end(), more.begin(), more.end());
   return all;
 }
 
@@ -265,7 +270,7 @@ Record describe_latent_model(const StoredModel& stored, const Model& model) {
 Record describe_run(const Run& run, Record file) {
   const StoredModel& stored = run.model;
   file.set_label("format", "lgm-run")
-      .set("format_version", format_version_of(stored))
+      .set("format_version", format_version_of(stored, file))
       .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
   file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});
@@ -276,6 +281,7 @@ Record describe_run(const Run& run, Record file) {
   if (run.comparison) file.set_group("selection", run.comparison->save());
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !stored.spec.data.test.empty()));
 
+  if (!reads_corpus(stored.spec)) file.open_group("trajectory").erase(kTokenLossColumn);
   Record provenance = save_table(run.legs, "leg", false);
   provenance.set("options", spec_to_json(stored.spec)).set_label("program_version", LGM_VERSION).set("rows", run.rows);
   provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);

@@ -28,6 +28,7 @@ struct Iteration {
   double regularizer = kNaN;
   Risks test;
   double validation_risk = kNaN;  ///< The Bayes risk on the validation rows, where the stage holds them out.
+  double loss_per_token = kNaN;   ///< The log loss of a corpus's training tokens, at each document's mean proportions.
 };
 
 /// One stretch of a run, from a start or a resume to a stop.

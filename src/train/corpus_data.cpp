@@ -1,6 +1,8 @@
 // The TrainingData of a topic model: a corpus of documents.
 #include "core/error.hpp"
+
 #include "data/files.hpp"
+#include "model/ctm/corpus_input.hpp"
 #include "model/ctm/merge.hpp"
 #include "model/ctm/one_document.hpp"
 #include "model/ctm/set_up.hpp"
@@ -37,6 +39,8 @@ class OneDocumentSchedule final : public OptimizerSchedule {
   }
   void publish(const State& state, StoredModel& model) override {
     model.point = state.point;
+    // Those of a run that --init names are not of this document.
+    for (const char* name : {"coherence", "exemplars"}) model.structure.erase(name);
     model.structure.set_vector("topic_shares", document_.mean_proportions(state.point), "topic");
   }
   Record describe(const Run& run) override { return describe_topic_model(run.model); }
@@ -48,11 +52,17 @@ class OneDocumentSchedule final : public OptimizerSchedule {
 
 class CorpusData final : public TrainingData {
  public:
-  CorpusData(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg)
-      : cluster_(cluster), leg_(leg), has_unused_model_(is_new) {
+  CorpusData(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg, Observer& observer)
+      : cluster_(cluster), leg_(leg), observer_(observer), has_unused_model_(is_new) {
     if (is_new) read_model(stored);
     const Spec& spec = stored.spec;
-    all_ = load_corpus(cluster, spec.data.files, spec.data.reading.encoding, word_limit(stored.structure), leg.view);
+    all_ = read(spec,
+                {.files = spec.data.files,
+                 .metadata = spec.ctm.metadata,
+                 .view = leg.view,
+                 .id = spec.ctm.id.empty() ? std::nullopt : std::optional(spec.ctm.id)},
+                stored.schema, stored.structure);
+    reading_ = stored.structure;
     has_one_q_ = shares_one_q(spec, all_.documents());
     fingerprint_ = lgm::fingerprint(cluster, all_);
     cluster.together([&] {
@@ -84,6 +94,7 @@ class CorpusData final : public TrainingData {
     spec.solver.follows_candidate = spec.solver.follows_candidate && spec.ctm.topics_init.empty();
     const TopicModel earlier = TopicModel::load(stored.structure);
     if (!std::exchange(has_unused_model_, false)) read_model(stored);
+    copy_reading(reading_, stored.structure);
     spec.ctm.topics = stored.structure.matrix("topics").rows();
     const std::optional<Corpus> some = some_of(part);
     adapt_to_corpus(cluster_, spec, some ? *some : all_, stored.structure);
@@ -105,7 +116,8 @@ class CorpusData final : public TrainingData {
     const std::optional<Corpus> some = some_of(what.part);
     const Corpus& corpus = some ? *some : all_;
     DistributedCorpus coordinator(cluster_, spec, corpus, test_, leg_.threads);
-    if (!what.is_new) coordinator.restore(leg_.run_name());
+    if (!what.is_new)
+      coordinator.restore(leg_.run_name(), cluster_.from_root([&] { return CorpusSchedule::lda_topics(run.state); }));
     CorpusSchedule schedule(run.model, corpus, coordinator);
     return run_training_loop(cluster_, run, coordinator, schedule, checkpoints, observer);
   }
@@ -123,15 +135,32 @@ class CorpusData final : public TrainingData {
 
   void read_model(StoredModel& stored) {
     stored = cluster_.from_root([&] {
+      if (!stored.spec.solver.init.empty()) {
+        StoredModel earlier = read_run(stored.spec.solver.init).model;
+        return StoredModel{stored.spec, std::move(earlier.schema), std::move(earlier.structure), {}};
+      }
       Spec spec = stored.spec;
-      Record structure = spec.solver.init.empty() ? read_topic_files(spec) : read_run(spec.solver.init).model.structure;
-      return StoredModel{spec, {}, std::move(structure), {}};
+      Record structure = read_topic_files(spec);
+      return StoredModel{spec, stored.schema, std::move(structure), {}};
     });
   }
 
-  void read_test(const StoredModel& stored) {
+  Corpus read(const Spec& spec, CorpusInput input, Schema& schema, Record& structure) {
+    std::tie(input.reading, input.missing, input.text_column) =
+        std::tie(spec.data.reading, spec.data.missing, spec.ctm.text.column);
+    Strings warnings;
+    Corpus corpus = read_documents(cluster_, spec, input, schema, structure, warnings);
+    for (const std::string& warning : warnings) {
+      if (cluster_.is_root()) observer_.on_warning(warning);
+    }
+    return corpus;
+  }
+
+  void read_test(StoredModel stored) {
     const Spec& spec = stored.spec;
-    test_ = load_corpus(cluster_, spec.data.test, spec.data.reading.encoding, word_limit(stored.structure));
+    test_ =
+        read(spec, {.files = spec.data.test, .metadata = spec.ctm.test_metadata, .metadata_option = "test-metadata"},
+             stored.schema, stored.structure);
     const TokenCounts counts = count_tokens(cluster_, TopicModel::load(stored.structure), *test_);
     cluster_.together([&] {
       if (counts.hidden + (has_one_q_ ? counts.observed : 0) == 0)
@@ -152,6 +181,8 @@ class CorpusData final : public TrainingData {
 
   Cluster& cluster_;
   const LegSettings& leg_;
+  Observer& observer_;
+  Record reading_;  ///< It has the vocabulary and the terms, which all candidates of `select` share.
   bool has_unused_model_;
   Corpus all_;
   std::optional<Corpus> test_;
@@ -166,7 +197,7 @@ std::unique_ptr<TrainingData> open_corpus(Cluster& cluster, StoredModel& stored,
   if (cluster.is_root()) {
     for (const std::string& warning : warn_of_repeats(stored.spec.data.files)) observer.on_warning(warning);
   }
-  return std::make_unique<CorpusData>(cluster, stored, is_new, leg);
+  return std::make_unique<CorpusData>(cluster, stored, is_new, leg, observer);
 }
 
 }  // namespace lgm

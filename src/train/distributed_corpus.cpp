@@ -1,6 +1,8 @@
 #include "train/distributed_corpus.hpp"
 
+#include "core/bytes.hpp"
 #include "hdf5/record_file.hpp"
+#include "model/ctm/readability.hpp"
 #include "risk/topic_predictions.hpp"
 
 namespace lgm {
@@ -26,21 +28,33 @@ DistributedCorpus::DistributedCorpus(Cluster& cluster, const Spec& spec, const C
       threads_(threads),
       documents_(training, spec) {}
 
-void DistributedCorpus::restore(const std::string& path) {
-  for (const bool of_covariance : {false, true}) {
-    const Index width = documents_.width(of_covariance);
+std::vector<DocumentArray> DistributedCorpus::arrays(bool is_in_lda) const {
+  std::vector all{DocumentArray::mean,
+                  spec_.has_compact_documents() ? DocumentArray::curvature : DocumentArray::covariance};
+  if (is_in_lda) all.push_back(DocumentArray::lda_tokens);
+  return all;
+}
+
+void DistributedCorpus::restore(const std::string& path, Index lda_topics) {
+  // Before format version 4, the means were the state of LDA.
+  const bool has_lda_tokens =
+      lda_topics > 0 && cluster_.from_root([&] { return hdf5::read_header({path}).integer("format_version") >= 4; });
+  for (const DocumentArray array : arrays(lda_topics > 0)) {
+    if (array == DocumentArray::lda_tokens) documents_.start_lda(lda_topics);
+    if (array == DocumentArray::lda_tokens && !has_lda_tokens) return;
+    const Index width = documents_.width(array);
     const Index step = Slabs::rows_at_a_time(width);
     for (Index first = 0; first < training_.documents(); first += step) {
       std::vector<double> values;
       append_bytes(values, cluster_.from_root([&] {
         try {
-          return as_bytes(hdf5::read_slab(path, of_covariance ? "documents/covariance" : "documents/mean", first,
+          return as_bytes(hdf5::read_slab(path, "documents/" + name_of(array), first,
                                           std::min(step, training_.documents() - first), width));
         } catch (const std::runtime_error&) {
           explain_read_failure(path);
         }
       }));
-      documents_.copy_in(of_covariance, first, values);
+      documents_.copy_in(array, first, values);
     }
   }
 }
@@ -63,6 +77,11 @@ void DistributedCorpus::serve(std::string_view request) {
     documents_.pass(cluster_, what.query, model, threads_, record.group("begun"));
   } else if (what.kind == Instruction::Kind::score) {
     completion_risks(cluster_, model, spec_, what.query.loss, test_.value(), threads_);
+  } else if (what.kind == Instruction::Kind::read_topics) {
+    coherence_of(cluster_, training_, model.topics);
+    find_exemplars(cluster_, training_, documents_.means());
+  } else if (what.kind == Instruction::Kind::ids) {
+    gather_ids();
   } else {
     gather(what);
   }
@@ -71,7 +90,7 @@ void DistributedCorpus::serve(std::string_view request) {
 CorpusSums DistributedCorpus::sweep(const CorpusQuery& query, const TopicModel& model, const Record& begun) {
   instruct({Instruction::Kind::sweep, query}, model, begun);
   CorpusSums sums = documents_.pass(cluster_, query, model, threads_, begun);
-  count(query.sweep == Sweep::hand_over || sums.unfinished ? 0 : 1, sums.stop_wanted);
+  count(query.sweep == Sweep::hand_over || query.sweep == Sweep::merge || sums.unfinished ? 0 : 1, sums.stop_wanted);
   return sums;
 }
 
@@ -82,26 +101,64 @@ Risks DistributedCorpus::test_risks(TopicLoss loss, const TopicModel& model) {
 
 std::vector<double> DistributedCorpus::gather(const Instruction& what) {
   std::vector<double> values;
-  cluster_.stream_to_root(
-      as_bytes(documents_.copy_out(what.kind == Instruction::Kind::covariances, what.first, what.count)),
-      [&](const std::string& bytes) { append_bytes(values, bytes); });
+  cluster_.stream_to_root(as_bytes(documents_.copy_out(what.array, what.first, what.count)),
+                          [&](const std::string& bytes) { append_bytes(values, bytes); });
   return values;
 }
 
-Record DistributedCorpus::documents() {
-  const auto fetcher = [this](Instruction::Kind kind) {
-    return [this, kind](Index first, Index count) {
-      const Instruction what{kind, {}, first, count};
-      instruct(what, {});
-      return gather(what);
-    };
-  };
-  const Index logits = documents_.width(false);
+Matrix DistributedCorpus::sample_of_lda_tokens() {
+  constexpr Index kStretches = 16;
+  constexpr Index kLongestStretch = 250;
+  std::vector<double> values;
+  for (Index k = 0; k < kStretches; ++k) {
+    const Index first = training_.documents() * k / kStretches;
+    const Instruction what{Instruction::Kind::gather,
+                           {},
+                           first,
+                           std::min(kLongestStretch, training_.documents() * (k + 1) / kStretches - first),
+                           DocumentArray::lda_tokens};
+    instruct(what, {});
+    std::ranges::copy(gather(what), std::back_inserter(values));
+  }
+  return as_vector(values).reshaped(documents_.width(DocumentArray::lda_tokens), Eigen::AutoSize);
+}
+
+Strings DistributedCorpus::gather_ids() {
+  std::string own;
+  for (const std::string& id : training_.ids) put_text(own, id);
+  Strings all;
+  cluster_.stream_to_root(own, [&](std::string_view bytes) {
+    while (!bytes.empty()) all.emplace_back(take_text(bytes));
+  });
+  return all;
+}
+
+Record DistributedCorpus::documents(bool is_in_lda) {
   Record record;
-  record.set("mean", Slabs{{training_.documents(), logits}, {"document", "logit"}, fetcher(Instruction::Kind::means)});
-  return record.set("covariance", Slabs{{training_.documents(), logits, logits},
-                                        {"document", "logit", "logit2"},
-                                        fetcher(Instruction::Kind::covariances)});
+  for (const DocumentArray array : arrays(is_in_lda)) {
+    constexpr std::array kDimensions{"logit", "logit", "topic", "lda_topic"};
+    Slabs slabs{{training_.documents(), documents_.width(array)},
+                {"document", kDimensions.at(static_cast<std::size_t>(array))},
+                [this, array](Index first, Index count) {
+                  const Instruction what{Instruction::Kind::gather, {}, first, count, array};
+                  instruct(what, {});
+                  return gather(what);
+                }};
+    if (array == DocumentArray::covariance) {
+      slabs.shape = {training_.documents(), documents_.means().rows(), documents_.means().rows()};
+      slabs.dimensions.emplace_back("logit2");
+    }
+    record.set(name_of(array), std::move(slabs));
+  }
+  if (spec_.ctm.id.empty()) return record;
+  instruct({Instruction::Kind::ids}, {});
+  return record.set("id", Labels{gather_ids(), "document"});
+}
+
+void DistributedCorpus::read_topics(const TopicModel& model, Record& structure) {
+  instruct({Instruction::Kind::read_topics}, model);
+  structure.set_vector("coherence", coherence_of(cluster_, training_, model.topics), "topic");
+  structure.set("exemplars", find_exemplars(cluster_, training_, documents_.means()));
 }
 
 }  // namespace lgm

@@ -31,6 +31,8 @@ class Schedule {
   [[nodiscard]] virtual double evidence(const State& state) const { return -state.objective(); }
   /// Iterate::validation_loss in the data's own units.
   [[nodiscard]] virtual double validation_risk(const State& state) const { return state.validation_loss; }
+  /// As Iteration::loss_per_token.
+  [[nodiscard]] virtual double loss_per_token(const State& /*state*/) const { return kNaN; }
   /// About how long `refit_q` takes.
   [[nodiscard]] virtual double seconds_to_refit() const { return 0; }
   /// Fits q on all the rows at the present theta, which gives a better model at a time limit. It asks `has_time` after

@@ -130,6 +130,7 @@ class Trainer {
     row.loss = state.at.loss;
     row.regularizer = state.regularizer;
     row.validation_risk = schedule_.validation_risk(state);
+    row.loss_per_token = schedule_.loss_per_token(state);
     row.seconds = earlier_seconds_ + clock_.seconds();
     run_.trajectory.push_back(row);
     observer_.on_iteration(row, stage, {state.remaining, state.passes_left, stop_.seconds_left(), state.eta});
@@ -233,7 +234,8 @@ Status run_training_loop(Cluster& cluster, Run& run, Coordinator& coordinator, S
                          Checkpoints& checkpoints, Observer& observer) {
   coordinator.drive([&] {
     // A resume may start in another folder.
-    for (Strings* paths : {&run.model.spec.data.files, &run.model.spec.data.test}) {
+    for (Strings* paths : {&run.model.spec.data.files, &run.model.spec.data.test, &run.model.spec.ctm.metadata,
+                           &run.model.spec.ctm.test_metadata}) {
       for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
     }
     Trainer(cluster, run, coordinator, schedule, checkpoints, observer).run();

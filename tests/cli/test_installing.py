@@ -3,7 +3,9 @@
 import json
 import math
 import re
+import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -146,12 +148,36 @@ def test_the_debian_package_names_its_libraries_and_runs():
     assert "converged" in call(*launcher(2), "root/usr/bin/lgm", "train", *options)
 
 
+def test_the_two_ways_to_install_the_package_agree():
+    whole, alone = (tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in ("", "src/python"))
+    assert whole["name"] == alone["name"] == "lgm-trainer" and set(alone["dependencies"]) < set(whole["dependencies"])
+    assert whole["version"] == alone["version"].split("+")[0] == lgm("--version").stdout.split()[1]
+
+
+FIT_AND_REPORT = """if True:
+    import lgm, numpy, sys
+    x = numpy.linspace(0, 6, 50)[:, None]
+    model = lgm.GPRegressor().fit(x, numpy.sin(x[:, 0]))
+    assert abs(model.predict([[1.0]])[0] - numpy.sin(1)) < 1e-3
+    model.save("clean.h5")
+    print(open("/proc/self/maps").read())
+"""
+
+
 @pytest.mark.slow
-def test_the_wheel_makes_a_report_in_a_clean_environment():
-    call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT / "src/python")
-    [wheel] = Path().glob("*.whl")
-    assert wheel.name == f"lgm-{lgm('--version').stdout.split()[1]}-py3-none-any.whl"
+@pytest.mark.parametrize("way", ["analysis", "wheel", "git"])
+def test_each_way_to_install_works_in_a_clean_environment(way):
+    if way == "wheel":
+        subprocess.run([ROOT / "launch/wheel"], check=True)
+    sources = {"analysis": [ROOT / "src/python"], "wheel": (ROOT / "dist").glob("*.whl"), "git": [f"git+file://{ROOT}"]}
     call(sys.executable, "-m", "venv", "clean")
-    call("clean/bin/pip", "install", "--quiet", "--no-compile", wheel)
-    call("clean/bin/lgm-report", ROOT / "tests/formats/v1-gp.h5", "-o", "report.html")
-    assert "Relevant columns" in Path("report.html").read_text()
+    subprocess.run(["clean/bin/pip", "install", "--quiet", "--no-compile", *sources[way]], check=True)
+    run = ROOT / "tests/formats/v1-gp.h5"
+    if way == "analysis":
+        done = subprocess.run(["clean/bin/python", "-c", FIT_AND_REPORT], capture_output=True, text=True)
+        assert "only reads run files" in done.stderr
+    else:
+        loaded, run = call("clean/bin/python", "-c", FIT_AND_REPORT), "clean.h5"
+        assert "libmpi" not in loaded and (way == "git" or not re.search(r" /usr/lib/.*(hdf5|blas|cholmod)", loaded))
+    call("clean/bin/lgm-report", run, "-o", "report.html")
+    assert "<svg" in Path("report.html").read_text()

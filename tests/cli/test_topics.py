@@ -37,7 +37,8 @@ def read_ldac(path, words):
 def bits(run):
     with h5py.File(run) as file:
         groups = [group for group in ("q", "documents", "model", "trajectory") if group in file]
-        names = [f"{group}/{name}" for group in groups for name in file[group] if name not in ("seconds", "word")]
+        names = [f"{group}/{name}" for group in groups for name in file[group] if name not in ("seconds", "word", "id")]
+        names = [name for name in names if isinstance(file[name], h5py.Dataset)]
         return {name: file[name][()].tobytes() for name in names}
 
 

@@ -1,6 +1,9 @@
 #include "data/corpus/corpus.hpp"
 
+#include <bit>
+#include <cstring>
 #include <numeric>
+#include <sstream>
 
 #include "core/bytes.hpp"
 #include "core/random.hpp"
@@ -167,12 +170,21 @@ void add_up(Cluster& cluster, Corpus& corpus) {
   for (Index& first : corpus.first_tokens) first += before;
   corpus.tokens = std::reduce(counts.begin(), counts.end() - 1, Index{0});
   corpus.empty_documents = counts.back();
+  Index digits = 0;
+  for (Index local = 0; local < corpus.shard.local_rows(); ++local)
+    digits +=
+        static_cast<Index>(std::bit_width<std::uint64_t>(corpus.first_tokens[local + 1] - corpus.first_tokens[local]));
+  cluster.sum(std::span(&digits, 1));
+  corpus.usual_length = std::exp2(static_cast<double>(digits) / static_cast<double>(std::max<Index>(
+                                                                    1, corpus.documents() - corpus.empty_documents)) -
+                                  0.5);
   auto words = static_cast<double>(corpus.vocabulary);
   cluster.maximum(std::span(&words, 1));
   corpus.vocabulary = static_cast<Index>(words);
 }
 
-/// Distributes the documents over the ranks. On entry, `corpus` holds only the facts about the vocabulary.
+}  // namespace
+
 Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples, Corpus corpus) {
   const Blocks blocks{documents,
                       std::max(std::clamp<Index>(documents / 256, 1, 64), documents / ExactSum::kMostTerms + 1)};
@@ -184,11 +196,51 @@ Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples,
   return corpus;
 }
 
-}  // namespace
+Strings send_to_documents(Cluster& cluster, const Corpus& corpus, const std::vector<Index>& documents,
+                          const Strings& values) {
+  std::vector<Index> ends(cluster.size());
+  ends[cluster.rank()] = corpus.shard.first_row() + corpus.shard.local_rows();
+  cluster.sum(ends);
+  std::vector<Index> sizes(cluster.size());
+  std::string bytes;
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    const Index before = std::ssize(bytes);
+    put(bytes, documents[k]);
+    put_text(bytes, values[k]);
+    sizes[std::ranges::upper_bound(ends, documents[k]) - ends.begin()] += std::ssize(bytes) - before;
+  }
+  const std::vector<char> received =
+      cluster.exchange(cluster.plan_exchange(sizes), std::vector(bytes.begin(), bytes.end()));
+  Strings own(corpus.shard.local_rows());
+  for (std::string_view rest(received.data(), received.size()); !rest.empty();) {
+    const auto document = take<Index>(rest);
+    own[document - corpus.shard.first_row()] = take_text(rest);
+  }
+  return own;
+}
+
+Matrix send_to_documents(Cluster& cluster, const Corpus& corpus, const std::vector<Index>& documents,
+                         const Matrix& values) {
+  Strings columns;
+  for (const auto& column : values.colwise())
+    columns.emplace_back(reinterpret_cast<const char*>(column.data()), column.size() * sizeof(double));
+  columns = send_to_documents(cluster, corpus, documents, columns);
+  Matrix own(values.rows(), columns.size());
+  for (Index j = 0; j < own.cols(); ++j) std::memcpy(own.col(j).data(), columns[j].data(), columns[j].size());
+  return own;
+}
+
+Strings lines_of(const std::string& text) {
+  Strings lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
 
 Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary,
                    const DataView& view) {
-  if (std::holds_alternative<TableView>(view)) refuse("a topic model needs documents, and not a table.");
+  if (std::holds_alternative<TableView>(view))
+    refuse("a topic model needs documents, and not a table. Name its column of text in --text.");
   CorpusScan found = is_in_memory(view) ? scan_view(cluster, std::get<SparseView>(view), vocabulary)
                                         : scan_corpus(cluster, paths, encoding, vocabulary);
   const Index declared = std::max(vocabulary, found.declared_vocabulary);
@@ -200,17 +252,23 @@ Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& en
 
 Corpus part_of(Cluster& cluster, const Corpus& corpus, const Split& split) {
   std::vector<Triple> triples;
+  std::vector<Index> kept;
+  std::vector<Index> numbers;
   auto document = static_cast<std::int32_t>(split.count_before(corpus.shard.first_row()));
   for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
     if (!split.has(corpus.shard.first_row() + local)) continue;
     for (const auto& [word, count] : corpus.words(local))
       triples.push_back({.document = document, .word = word, .count = count});
-    ++document;
+    kept.push_back(local);
+    numbers.push_back(document++);
   }
-  return dealt_out(cluster, split.count_before(corpus.documents()), std::move(triples),
-                   {.vocabulary = corpus.vocabulary,
-                    .first_word = corpus.first_word,
-                    .declares_vocabulary = corpus.declares_vocabulary});
+  Corpus part = dealt_out(cluster, split.count_before(corpus.documents()), std::move(triples),
+                          {.vocabulary = corpus.vocabulary,
+                           .first_word = corpus.first_word,
+                           .declares_vocabulary = corpus.declares_vocabulary});
+  if (corpus.covariates.rows() > 0)
+    part.covariates = send_to_documents(cluster, part, numbers, Matrix(corpus.covariates(Eigen::all, kept)));
+  return part;
 }
 
 std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus) {
@@ -219,6 +277,11 @@ std::uint64_t fingerprint(Cluster& cluster, const Corpus& corpus) {
     std::uint64_t hash = split_mix(corpus.shard.first_row() + local);
     for (const Entry& entry : corpus.words(local))
       hash = split_mix(hash + (std::uint64_t{1} << 32) * entry.word + entry.count);
+    for (Index j = 0; j < corpus.covariates.rows(); ++j) {
+      // The last digits of a spline can differ between CPUs.
+      hash = split_mix(
+          hash + static_cast<std::uint64_t>(std::llround(1e4 * std::clamp(corpus.covariates(j, local), -1e9, 1e9))));
+    }
     total += hash;
   }
   cluster.sum(std::span(&total, 1));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "data/files.hpp"
 #include "data/text/dialect.hpp"
 #include "data/text/line_words.hpp"
 #include "data/text/names.hpp"
@@ -65,8 +66,10 @@ CorpusFile::Layout CorpusFile::find_layout(const std::string& path, const std::s
   const auto is_pair = [](const auto& word) { return word.first.find(':') != std::string_view::npos; };
   if (!is_market && (first[0].first == "0" || std::ranges::any_of(first, is_pair))) return {top.start};
   if (first.size() != 3 || !parse_number(first[0].first)) {
-    refuse("{}:{}: this is not UCI bag-of-words, LDA-C or Matrix Market, which --model ctm reads.", path,
-           first[0].second);
+    refuse(
+        "{}:{}: this is not UCI bag-of-words, LDA-C or Matrix Market, which --model ctm reads.\nFor raw text, name its "
+        "column in --text, or give --lines.",
+        path, first[0].second);
   }
   body.offset += std::ssize(top.text) - std::ssize(text);
   const auto size = [&](int k, const char* what, Index least, Index most) {
@@ -138,6 +141,14 @@ Strings read_vocabulary(const std::string& path, const std::string& encoding) {
     refuse("{}:{}: the line is blank, but --vocab needs one word on each.", path, blank - words.begin() + 1);
   }
   return words;
+}
+
+std::string read_whole_text(const std::string& path, const std::string& encoding) {
+  require_file(path);
+  std::string all;
+  TextBody(path, encoding, false, read_top(path, {.encoding = encoding}).start)
+      .each_segment({}, [&](const Segment& segment, bool /*ends_file*/) { all += segment.text; });
+  return all;
 }
 
 }  // namespace lgm

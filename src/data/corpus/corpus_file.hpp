@@ -49,4 +49,7 @@ class CorpusFile : public TextBody {
 /// One word on each line.
 Strings read_vocabulary(const std::string& path, const std::string& encoding);
 
+/// A small file, as UTF-8.
+std::string read_whole_text(const std::string& path, const std::string& encoding);
+
 }  // namespace lgm

@@ -10,12 +10,15 @@ struct MeanAndCovariance {
   Matrix covariance;
 };
 
-/// Minimises loss + KL(q || prior) / eta. It is shared by all the threads.
+/// Minimises loss + KL(q || prior) / eta. Each thread has its own.
 class DocumentFit {
  public:
   DocumentFit(const TopicModel& model, TopicLoss loss, double eta);
 
   [[nodiscard]] TopicLoss loss() const { return loss_; }
+  void set_prior_mean(Vector mean) { prior_.mean = std::move(mean); }
+  [[nodiscard]] const Gaussian& prior() const { return prior_; }
+  [[nodiscard]] double eta() const { return eta_; }
   [[nodiscard]] const Matrix& precision() const { return precision_; }
   [[nodiscard]] double divergence(const Gaussian& q) const;
 

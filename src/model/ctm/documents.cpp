@@ -5,6 +5,8 @@
 
 #include "core/linalg.hpp"
 #include "core/random.hpp"
+#include "core/simd.hpp"
+#include "model/ctm/inference.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -12,35 +14,47 @@ namespace {
 
 constexpr Index kFewestForValidation = 200;
 constexpr Index kMostValidation = 2000;
+constexpr Index kCompactTrainingPoints = 16;
 
 /// What the threads of one pass share.
 struct Shared {
-  Shared(const CorpusQuery& asked, const TopicModel& of, const Spec& spec)
+  Shared(const CorpusQuery& asked, const TopicModel& of, const Spec& spec, Index covariates)
       : query(asked), model(of), fit(of, asked.loss, spec.eta()) {
     const bool steps = query.sweep == Sweep::step;
+    const Index logits = model.prior_mean.size();
     totals = layout.add(true, 5);
     by_topic = layout.add(true, model.size());
-    means = layout.add(steps, model.logits());
-    squares = layout.add(steps, triangle_size(model.logits()));
-    if (query.sweep != Sweep::lda) return;
-    padded.setZero(padded_size(model.size()), model.topics.cols());
-    padded.topRows(model.size()) = model.topics;
-    inverse_totals.setZero(padded.rows());
-    inverse_totals.head(model.size()) = (model.topics * Vector::Ones(padded.cols())).cwiseInverse();
+    means = layout.add(steps, logits);
+    squares = layout.add(steps, triangle_size(logits));
+    plain_loss = layout.add(true, 2);
+    gram = layout.add(steps, covariates * covariates);
+    cross = layout.add(steps, covariates * logits);
+    spread = layout.add(steps && covariates > 0, triangle_size(logits));
+    coincidence = layout.add(true, 1);
+    if (query.sweep == Sweep::lda) lda.emplace(model.topics, query.topic_pseudo_count);
+    if (spec.has_compact_documents() && (steps || query.sweep == Sweep::solve))
+      compact.emplace(model,
+                      steps ? spec.solver.points.value_or(kCompactTrainingPoints) : compact_inference_points(spec),
+                      spec.solver.seed);
   }
 
   enum Total { kDocuments, kLoss, kDivergence, kHiddenLoss, kHiddenTokens };
-
   CorpusQuery query;
   const TopicModel& model;
   DocumentFit fit;
+  // A stopped run stores the sums in this layout, so a new part goes at its end.
   Layout layout;
   Part totals;
   Part by_topic;
   Part means;
   Part squares;
-  Matrix padded;
-  Vector inverse_totals;
+  Part plain_loss;  ///< The sum of CorpusSums::loss_per_token, and its tokens.
+  Part gram;
+  Part cross;
+  Part spread;
+  Part coincidence;  ///< Each document counts by its tokens.
+  std::optional<LdaCounts> lda;
+  std::optional<CompactModel> compact;
 };
 
 // Exact sums as 32-bit words, which a Record's doubles hold without loss.
@@ -77,8 +91,11 @@ class Documents::Worker {
       : counts(shared.model.size(), words, all.corpus_.tokens),
         all_(all),
         shared_(shared),
-        loss_(shared.model),
-        lda_(shared.padded, shared.inverse_totals) {}
+        fit_(shared.fit),
+        loss_(shared.model) {
+    if (shared.lda) lda_.emplace(*shared.lda);
+    if (shared.compact) compact_.emplace(*shared.compact, fit_);
+  }
 
   void add_block(const Rows& rows, Sums sums) {
     block_.setZero(shared_.layout.size());
@@ -86,10 +103,13 @@ class Documents::Worker {
       const bool is_held_out = shared_.query.holds_out && all_.is_validation_[local];
       if (is_held_out) halves_.split(all_.corpus_, local);
       const Words words = is_held_out ? Words(halves_.observed) : all_.corpus_.words(local);
-      if (shared_.query.sweep == Sweep::step || shared_.query.sweep == Sweep::solve) {
-        update_q(local, words, is_held_out);
-      } else {
+      if (shared_.query.sweep == Sweep::hand_over) {
+        hand_over(local);
+      } else if (shared_.query.sweep == Sweep::scatter || shared_.query.sweep == Sweep::lda) {
         update_lda(local, words, is_held_out);
+      } else {
+        fit_.set_prior_mean(shared_.model.prior_mean_of(all_.corpus_.covariates, local));
+        compact_ ? update_compact(local, words, is_held_out) : update_q(local, words, is_held_out);
       }
     }
     add_each(sums, entries(block_));
@@ -101,36 +121,57 @@ class Documents::Worker {
   auto part(Part which) { return block_.segment(which.first, which.size); }
   double& total(Shared::Total which) { return block_[shared_.totals.first + which]; }
 
+  /// One very long document tells no more than a few others of which words go together, but would outweigh them all. So
+  /// in LDA it counts as if it had only some times the usual length.
+  [[nodiscard]] double lda_weight(Index local) const {
+    constexpr double kMostLengths = 8;
+    const Corpus& corpus = all_.corpus_;
+    return std::min(
+        1.0, kMostLengths * corpus.usual_length /
+                 static_cast<double>(std::max<Index>(1, corpus.first_tokens[local + 1] - corpus.first_tokens[local])));
+  }
+
+  void hand_over(Index local) {
+    const Vector by_topic = shared_.model.topics * all_.lda_tokens_.col(local) / lda_weight(local);
+    all_.means_.col(local) = mean_logits_of(by_topic, shared_.query.topic_pseudo_count);
+    if (all_.spec_.has_compact_documents()) {
+      all_.spreads_.col(local) = by_topic;
+    } else {
+      all_.set_covariance(local, covariance_of(by_topic, fit_.precision()));
+    }
+  }
+
   void update_lda(Index local, Words words, bool is_held_out) {
     const CorpusQuery& query = shared_.query;
-    Vector by_topic = tokens_by_topic(all_.means_.col(local), tokens_in(words));
-    if (query.sweep == Sweep::hand_over)
-      return all_.set_covariance(local, covariance_of(by_topic, shared_.fit.precision()));
+    auto by_topic = all_.lda_tokens_.col(local);
+    const double weight = lda_weight(local);
     if (query.sweep == Sweep::scatter) {
       by_topic.setZero();
       const std::uint64_t key =
           Random(all_.spec_.solver.seed, Purpose::topics).bits(all_.corpus_.shard.first_row() + local);
       for (const auto& [word, count] : words) {
         const auto topic = static_cast<Index>(split_mix(key + word) % by_topic.size());
-        by_topic[topic] += count;
-        if (!is_held_out) counts.add(topic, word, count);
+        by_topic[topic] += weight * count;
+        if (!is_held_out) counts.add(topic, word, weight * count);
       }
     } else {
-      total(Shared::kLoss) +=
-          lda_.update(words, by_topic, is_held_out ? nullptr : &counts, query.wants_loss && !is_held_out);
+      const double loss = lda_.value().update(words, weight, by_topic, is_held_out ? nullptr : &counts,
+                                              query.wants_loss && !is_held_out);
+      total(Shared::kLoss) += weight * loss;
+      if (query.wants_loss && !is_held_out) part(shared_.plain_loss) += Eigen::Vector2d(loss, tokens_in(words));
     }
-    all_.means_.col(local) = logits_of(by_topic);
     if (!is_held_out) part(shared_.by_topic) += by_topic;
+    if (!is_held_out) part(shared_.coincidence)[0] += by_topic.squaredNorm() / std::max(1.0, by_topic.sum());
     if (!is_held_out || !query.wants_loss || query.sweep != Sweep::lda) return;
-    total(Shared::kHiddenLoss) += lda_.loss(halves_.hidden, by_topic);
+    total(Shared::kHiddenLoss) += lda_.value().loss(halves_.hidden, by_topic);
     total(Shared::kHiddenTokens) += tokens_in(halves_.hidden);
   }
 
   void update_q(Index local, Words words, bool is_held_out) {
-    const DocumentFit& fit = shared_.fit;
+    const DocumentFit& fit = fit_;
     const bool steps = shared_.query.sweep == Sweep::step;
     const Matrix& points =
-        (steps ? all_.training_points_ : all_.inference_points_.value()).of(all_.corpus_.shard.first_row() + local);
+        (steps ? all_.training_points_ : all_.inference_points_).value().of(all_.corpus_.shard.first_row() + local);
     loss_.set_words(words);
     const bool keeps_q = steps && !loss_.words().empty();
     std::optional<Gaussian> kept;
@@ -144,50 +185,85 @@ class Documents::Worker {
         keeps_q ? fit.stepped(q, slopes_, 1) : MeanAndCovariance{q.mean, outer_square(q.cov_factor)};
     all_.means_.col(local) = next.mean;
     all_.set_covariance(local, next.covariance);
-    if (is_held_out) {
-      loss_.set_words(halves_.hidden);
-      total(Shared::kHiddenLoss) += loss_.evaluate(TopicLoss::direct, q, points);
-      total(Shared::kHiddenTokens) += loss_.tokens();
-      return;
-    }
+    if (is_held_out) return add_plain_loss(halves_.hidden, loss_.mean_proportions(), true);
+    add_plain_loss(words, loss_.mean_proportions(), false);
     total(Shared::kLoss) += value;
     total(Shared::kDivergence) += fit.divergence(q);
     part(shared_.by_topic) += loss_.tokens() * loss_.mean_proportions();
-    if (keeps_q) add_statistics(local);
-  }
-
-  void add_statistics(Index local) {
-    const auto mean = all_.means_.col(local);
-    total(Shared::kDocuments) += 1;
-    part(shared_.means) += mean;
-    part(shared_.squares) += all_.triangles_.col(local);
-    for (Index j = 0; j < mean.size(); ++j) {
-      part(shared_.squares).segment(triangle_index(mean.size(), j, j), mean.size() - j) +=
-          mean[j] * mean.tail(mean.size() - j);
-    }
+    if (!keeps_q) return;
+    add_statistics(local, next.covariance);
     const Matrix& assignments = loss_.assignments();
     for (Index j = 0; j < assignments.cols(); ++j) {
       for (Index k = 0; k < assignments.rows(); ++k) counts.add(k, loss_.words()[j], assignments(k, j));
     }
   }
 
+  void update_compact(Index local, Words words, bool is_held_out) {
+    CompactFit& fit = compact_.value();
+    fit.set_words(words, all_.corpus_.shard.first_row() + local);
+    const bool keeps_q = shared_.query.sweep == Sweep::step && !fit.words().empty();
+    const CompactQ q = keeps_q ? CompactQ{all_.means_.col(local), all_.spreads_.col(local)}
+                               : fit.solve(inference_tolerance(all_.spec_));
+    const double value = fit.evaluate(q);
+    const CompactQ next = keeps_q ? fit.stepped(q, 1) : q;
+    all_.means_.col(local) = next.mean;
+    all_.spreads_.col(local) = next.curvature;
+    add_plain_loss(is_held_out ? Words(halves_.hidden) : words, fit.mean_proportions(), is_held_out);
+    if (is_held_out) return;
+    total(Shared::kLoss) += value;
+    total(Shared::kDivergence) += fit.divergence(q);
+    part(shared_.by_topic) += fit.tokens() * fit.mean_proportions();
+    if (!keeps_q) return;
+    add_statistics(local, fit.covariance());
+    const MatrixOf<float>& assignments = fit.assignments();
+    for (Index j = 0; j < assignments.cols(); ++j)
+      counts.add(fit.words()[j], {assignments.col(j).data(), static_cast<std::size_t>(assignments.rows())});
+  }
+
+  void add_plain_loss(Words words, const Vector& proportions, bool is_hidden) {
+    const Matrix& topics = shared_.model.topics;
+    Vector logs = Vector::Ones(std::ssize(words));
+    Vector tokens = Vector::Zero(logs.size());
+    simd::dispatch([words, size = topics.rows(), known = topics.cols(), beta = topics.data(),
+                    theta = proportions.data(), p = logs.data(), c = tokens.data()] {
+      for (Index j = 0; j < std::ssize(words) && words[j].word < known; ++j) {
+        double probability = 0;
+#pragma omp simd reduction(+ : probability)
+        for (Index k = 0; k < size; ++k) probability += beta[words[j].word * size + k] * theta[k];
+        if (probability > 0) std::tie(p[j], c[j]) = std::pair(probability, words[j].count);
+      }
+    });
+    simd::log(entries(logs));
+    part(is_hidden ? Part{shared_.totals.first + Shared::kHiddenLoss, 2} : shared_.plain_loss) +=
+        Eigen::Vector2d(-logs.dot(tokens), tokens.sum());
+  }
+
+  /// Only the lower triangle of `covariance` is read.
+  void add_statistics(Index local, const Matrix& covariance) {
+    const auto mean = all_.means_.col(local);
+    total(Shared::kDocuments) += 1;
+    part(shared_.means) += mean;
+    for (Index j = 0, rest = mean.size(); rest > 0; ++j, --rest) {
+      const Index first = triangle_index(mean.size(), j, j);
+      part(shared_.squares).segment(first, rest) += covariance.col(j).tail(rest) + mean[j] * mean.tail(rest);
+      if (shared_.spread.size > 0) part(shared_.spread).segment(first, rest) += covariance.col(j).tail(rest);
+    }
+    if (shared_.gram.size == 0) return;
+    const auto x = all_.corpus_.covariates.col(local);
+    for (Index j = 0; j < x.size(); ++j) part(shared_.gram).segment(j * x.size(), x.size()) += x[j] * x;
+    for (Index j = 0; j < mean.size(); ++j) part(shared_.cross).segment(j * x.size(), x.size()) += mean[j] * x;
+  }
+
   Documents& all_;
   const Shared& shared_;
+  DocumentFit fit_;
   DocumentLoss loss_;
-  LdaPass lda_;
+  std::optional<LdaPass> lda_;
+  std::optional<CompactFit> compact_;
   Halves halves_;
   TopicSlopes slopes_;
   Vector block_;
 };
-
-PointBank training_points(const Spec& spec) {
-  return {spec.solver.points.value_or(40), spec.ctm.topics.value() - 1, spec.solver.seed};
-}
-
-PointBank inference_points(const Spec& spec) {
-  return {spec.solver.points.value_or(std::max<Index>(128, 4 * spec.ctm.topics.value())), spec.ctm.topics.value() - 1,
-          spec.solver.seed};
-}
 
 bool has_validation(const Corpus& corpus) {
   return corpus.documents() - corpus.empty_documents >= kFewestForValidation;
@@ -196,9 +272,10 @@ bool has_validation(const Corpus& corpus) {
 Documents::Documents(const Corpus& corpus, const Spec& spec)
     : corpus_(corpus),
       spec_(spec),
-      training_points_(training_points(spec)),
+
       means_(Matrix::Zero(spec.ctm.topics.value() - 1, corpus.shard.local_rows())),
-      triangles_(Matrix::Zero(triangle_size(spec.ctm.topics.value() - 1), corpus.shard.local_rows())) {
+      spreads_(Matrix::Zero(spec.has_compact_documents() ? means_.rows() + 1 : triangle_size(means_.rows()),
+                            corpus.shard.local_rows())) {
   const Random random(spec.solver.seed, Purpose::sample);
   for (Index local = 0; local < corpus.shard.local_rows(); ++local) {
     const Index place = random.permuted(corpus.shard.first_row() + local, corpus.documents());
@@ -211,8 +288,20 @@ CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const Top
   const Ledger::Entry computing(cluster.ledger(), Activity::compute);
   const bool counts_words = query.sweep != Sweep::solve && query.sweep != Sweep::hand_over;
   const Index words = counts_words ? model.topics.cols() : 0;
-  if (!inference_points_ && query.sweep == Sweep::solve) inference_points_.emplace(inference_points(spec_));
-  const Shared shared(query, model, spec_);
+  if (query.sweep == Sweep::merge) {
+    Matrix merged(model.size(), lda_tokens_.cols());
+    for (Index local = 0; local < merged.cols(); ++local) merged.col(local) = model.topics * lda_tokens_.col(local);
+    lda_tokens_ = std::move(merged);
+    return {};
+  }
+  if ((query.sweep == Sweep::scatter || query.sweep == Sweep::lda) && lda_tokens_.rows() != model.size())
+    start_lda(model.size());
+  if (!spec_.has_compact_documents()) {
+    if (!inference_points_ && query.sweep == Sweep::solve) inference_points_.emplace(inference_points(spec_));
+    if (!training_points_ && query.sweep == Sweep::step)
+      training_points_.emplace(spec_.solver.points.value_or(40), means_.rows(), spec_.solver.seed);
+  }
+  const Shared shared(query, model, spec_, corpus_.covariates.rows());
   std::list<Worker> workers;
   std::mutex mutex;
   const Blocks& blocks = corpus_.shard.blocks;
@@ -246,29 +335,37 @@ CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const Top
     if (&worker != &workers.front()) counts += worker.counts.values;
   }
   cluster.sum_exact_terms(entries(counts));
-  if (begun.has("is_done")) counts += begun.matrix("counts");
+  if (begun.has("is_done")) counts.topRows(model.size()) += begun.matrix("counts").topRows(model.size());
   if (unfinished) return {.unfinished = unfinished->set_matrix("counts", std::move(counts))};
   const ConstSpan all = totals.values;
   const ConstSpan total = shared.totals.of(all);
-  return {counts.topRows(model.size()),
-          as_vector(shared.by_topic.of(all)),
-          as_vector(shared.means.of(all)),
-          unpack_triangle(shared.squares.of(all), shared.means.size),
-          total[Shared::kDocuments],
-          total[Shared::kLoss],
-          total[Shared::kDivergence],
-          total[Shared::kHiddenLoss] / total[Shared::kHiddenTokens],
-          totals.stop_wanted};
+  CorpusSums sums{counts.topRows(model.size()),
+                  as_vector(shared.by_topic.of(all)),
+                  as_vector(shared.means.of(all)),
+                  unpack_triangle(shared.squares.of(all), shared.means.size),
+                  total[Shared::kDocuments],
+                  total[Shared::kLoss],
+                  total[Shared::kDivergence],
+                  total[Shared::kHiddenLoss] / total[Shared::kHiddenTokens],
+                  totals.stop_wanted,
+                  shared.plain_loss.of(all)[0] / shared.plain_loss.of(all)[1]};
+  sums.coincidence = shared.coincidence.of(all)[0] / sums.tokens_by_topic.sum();
+  if (shared.gram.size == 0) return sums;
+  const Index size = corpus_.covariates.rows();
+  sums.prevalence = {as_vector(shared.gram.of(all)).reshaped(size, size),
+                     as_vector(shared.cross.of(all)).reshaped(size, means_.rows()), sums.squares,
+                     unpack_triangle(shared.spread.of(all), means_.rows()), sums.documents};
+  return sums;
 }
 
 Matrix Documents::covariance(Index local) const {
-  return unpack_triangle({triangles_.col(local).data(), static_cast<std::size_t>(triangles_.rows())}, means_.rows());
+  return unpack_triangle({spreads_.col(local).data(), static_cast<std::size_t>(spreads_.rows())}, means_.rows());
 }
 
 void Documents::set_covariance(Index local, const ConstMatrixRef& covariance) {
   const Index order = means_.rows();
   for (Index j = 0; j < order; ++j)
-    triangles_.col(local).segment(triangle_index(order, j, j), order - j) = covariance.col(j).tail(order - j);
+    spreads_.col(local).segment(triangle_index(order, j, j), order - j) = covariance.col(j).tail(order - j);
 }
 
 std::pair<Index, Index> Documents::local_range(Index first, Index count) const {
@@ -278,22 +375,45 @@ std::pair<Index, Index> Documents::local_range(Index first, Index count) const {
   return {local(first), local(first + count)};
 }
 
-std::vector<double> Documents::copy_out(bool of_covariance, Index first, Index count) const {
+Index Documents::width(DocumentArray array) const {
+  if (array == DocumentArray::lda_tokens) return lda_tokens_.rows();
+  if (array == DocumentArray::covariance) return means_.rows() * means_.rows();
+  return array == DocumentArray::mean ? means_.rows() : spreads_.rows();
+}
+
+std::vector<double> Documents::copy_out(DocumentArray array, Index first, Index count) const {
+  const Matrix& stored =
+      array == DocumentArray::mean ? means_ : (array == DocumentArray::lda_tokens ? lda_tokens_ : spreads_);
   std::vector<double> values;
   for (auto [local, end] = local_range(first, count); local < end; ++local) {
-    const Matrix one = of_covariance ? covariance(local) : Matrix(means_.col(local));
+    const Matrix one = array == DocumentArray::covariance ? covariance(local) : Matrix(stored.col(local));
     values.insert(values.end(), one.data(), one.data() + one.size());
   }
   return values;
 }
 
-void Documents::copy_in(bool of_covariance, Index first, ConstSpan values) {
-  const Index each = width(of_covariance);
+void Documents::copy_in(DocumentArray array, Index first, ConstSpan values) {
+  Matrix& stored =
+      array == DocumentArray::mean ? means_ : (array == DocumentArray::lda_tokens ? lda_tokens_ : spreads_);
+  const Index each = width(array);
   for (auto [local, end] = local_range(first, std::ssize(values) / each); local < end; ++local) {
-    const Eigen::Map<const Matrix> one(&values[(corpus_.shard.first_row() + local - first) * each], means_.rows(),
-                                       each / means_.rows());
-    if (of_covariance) set_covariance(local, one);
-    if (!of_covariance) means_.col(local) = one;
+    const auto one = as_vector(values.subspan((corpus_.shard.first_row() + local - first) * each, each));
+    if (array == DocumentArray::covariance) {
+      set_covariance(local, Matrix(one.reshaped(means_.rows(), means_.rows())));
+    } else {
+      stored.col(local) = one;
+    }
+  }
+}
+
+void Documents::start_lda(Index topics) {
+  lda_tokens_.setZero(topics, means_.cols());
+  Halves halves;
+  for (Index local = 0; topics == means_.rows() + 1 && local < means_.cols(); ++local) {
+    const bool is_held_out = has_validation(corpus_) && is_validation_[local];
+    if (is_held_out) halves.split(corpus_, local);
+    lda_tokens_.col(local) =
+        tokens_by_topic(means_.col(local), tokens_in(is_held_out ? Words(halves.observed) : corpus_.words(local)));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "model/ctm/lda.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "core/linalg.hpp"
 #include "core/simd.hpp"
@@ -8,68 +9,97 @@
 namespace lgm {
 namespace {
 
-constexpr double kTopicPseudoCount = 0.3;  // Added to each topic's count in a document.
-constexpr Index kPackWidth = 4;
+constexpr Index kPackWidth = 16;
 constexpr Index kWordGroup = 16;  // Words that take each step together, so that their divisions overlap.
-// Eigen aligns every buffer, and the padding keeps each column aligned.
-using Pack = double __attribute__((vector_size(kPackWidth * sizeof(double))));
 
-const Pack* packs(const double* values) { return reinterpret_cast<const Pack*>(values); }
-Pack* packs(double* values) { return reinterpret_cast<Pack*>(values); }
-/// max(x, 0), by the sign bit: a comparison of packs would be compiled for the oldest instruction set.
-void clamp_at_zero(Pack& pack) {
-  using Bits = std::int64_t __attribute__((vector_size(sizeof(Pack))));
-  const auto bits = reinterpret_cast<Bits>(pack);
-  pack = reinterpret_cast<Pack>(bits & ~(bits >> 63));
-}
-double sum_of(const Pack& pack) { return (pack[0] + pack[2]) + (pack[1] + pack[3]); }
+// NOLINTBEGIN(modernize-use-using): GCC ignores the attribute in an alias that depends on a template's parameter.
+template <int kBytes>
+struct LdaPacks {
+  typedef float Floats __attribute__((vector_size(kBytes)));
 
-/// One document's pass. Each array has `size` packs, for each word where there are several.
+  typedef std::int32_t Integers __attribute__((vector_size(kBytes)));
+};
+// NOLINTEND(modernize-use-using)
+
+/// One document's pass. Each array has `size` numbers, for each word where there are several. Eigen aligns every
+/// buffer, and the padding keeps each column aligned.
+template <int kBytes>
 struct LdaKernel {
+  static constexpr Index kLanes = kBytes / sizeof(float);
+  using Pack = typename LdaPacks<kBytes>::Floats;
+
+  using Bits = typename LdaPacks<kBytes>::Integers;
+
   Index size;
-  const Pack* counts;
-  const Pack* inverse_totals;
-  const Pack* in_document;
-  const Pack* weights;  ///< in_document * inverse_totals
-  Pack* fresh;
-  Pack* shares;
-  Pack* sums;  ///< Null if the counts do not hold this document.
-  double rounder;
+  const float* counts;
+  const float* inverse_totals;
+  float* work;   ///< It has the document's counts, those times `inverse_totals`, its new counts, and the words' shares.
+  double* sums;  ///< Null if the counts do not hold this document.
+  float rounder;
+  float weight;
+  float of_topic;
+
+  [[gnu::always_inline]] static const Pack& at(const float* values, Index k) {
+    return *reinterpret_cast<const Pack*>(values + k);
+  }
+  [[gnu::always_inline]] static Pack& at(float* values, Index k) { return *reinterpret_cast<Pack*>(values + k); }
+
+  /// max(x, 0), by the sign bit: a comparison of packs would be compiled for the oldest instruction set.
+  [[gnu::always_inline]] static void clamp_at_zero(Pack& pack) {
+    const auto bits = reinterpret_cast<Bits>(pack);
+    pack = reinterpret_cast<Pack>(bits & ~(bits >> 31));
+  }
+
+  [[gnu::always_inline]] static float sum_of(const Pack& pack) {
+    using Quad = float __attribute__((vector_size(16)));
+    std::array<float, kLanes> lanes{};
+    std::memcpy(lanes.data(), &pack, sizeof pack);
+    Quad total{lanes[0], lanes[1], lanes[2], lanes[3]};
+    for (Index k = 4; k < kLanes; k += 4) total += Quad{lanes[k], lanes[k + 1], lanes[k + 2], lanes[k + 3]};
+    return (total[0] + total[2]) + (total[1] + total[3]);
+  }
 
   /// At most kWordGroup words. `totals` gets their unnormalised probabilities.
-  void update(Words words, double* totals) const {
+  [[gnu::always_inline]] void update(Words words, double* totals) const {
+    constexpr auto kOfWord = static_cast<float>(kWordPseudoCount);
+
     const Index count = std::ssize(words);
-    std::array<double, kWordGroup> scales{};
+    const float* weights = work + size;
+    float* shares = work + 3 * size;
+    std::array<float, kWordGroup> scales{};
     for (Index j = 0; j < count; ++j) {
       Pack total{};
-      for (Index k = 0; k < size; ++k) total += counts[words[j].word * size + k] * weights[k];
-      for (Index k = 0; sums != nullptr && k < size; k += 2) __builtin_prefetch(sums + words[j].word * size + k);
+      for (Index k = 0; k < size; k += kLanes) total += at(counts, words[j].word * size + k) * at(weights, k);
+      for (Index k = 0; sums != nullptr && k < size; k += 8) __builtin_prefetch(sums + words[j].word * size + k);
       totals[j] = sum_of(total);
-      scales[j] = 1 / totals[j];
+      scales[j] = 1 / sum_of(total);
     }
-    const double is_counted = sums != nullptr ? 1 : 0;
+    const float is_counted = sums != nullptr ? 1 : 0;
     for (Index j = 0; j < count; ++j) {
       Pack total{};
-      for (Index k = 0; k < size; ++k) {
-        const Pack of_all = counts[words[j].word * size + k];
-        const Pack own = of_all * weights[k] * scales[j];
-        Pack of_word = of_all - kWordPseudoCount - is_counted * own;
-        Pack of_document = in_document[k] - kTopicPseudoCount - own;
+      for (Index k = 0; k < size; k += kLanes) {
+        const Pack of_all = at(counts, words[j].word * size + k);
+        const Pack own = of_all * at(weights, k) * scales[j];
+        Pack of_word = of_all - kOfWord - is_counted * own;
+        Pack of_document = at(work, k) - own;
         clamp_at_zero(of_word);
         clamp_at_zero(of_document);
-        total += shares[j * size + k] =
-            (of_word + kWordPseudoCount) * inverse_totals[k] * (of_document + kTopicPseudoCount);
+        total += at(shares, j * size + k) = (of_word + kOfWord) * at(inverse_totals, k) * (of_document + of_topic);
       }
-      scales[j] = words[j].count / sum_of(total);
+      scales[j] = weight * static_cast<float>(words[j].count) / sum_of(total);
     }
-    for (Index k = 0; k < size; ++k) {
+    for (Index k = 0; k < size; k += kLanes) {
       Pack total{};
       for (Index j = 0; j < count; ++j) {
-        const Pack tokens = shares[j * size + k] * scales[j];
+        const Pack tokens = at(shares, j * size + k) * scales[j];
         total += tokens;
-        if (sums != nullptr) sums[words[j].word * size + k] += (tokens + rounder) - rounder;
+        if (sums == nullptr) continue;
+        const Pack rounded = (tokens + rounder) - rounder;
+        double* to = sums + words[j].word * size + k;
+#pragma omp simd
+        for (Index lane = 0; lane < kLanes; ++lane) to[lane] += rounded[lane];
       }
-      fresh[k] += total;
+      at(work, 2 * size + k) += total;
     }
   }
 };
@@ -78,37 +108,61 @@ struct LdaKernel {
 
 Index padded_size(Index topics) { return (topics + kPackWidth - 1) / kPackWidth * kPackWidth; }
 
+/// Under a symmetric Dirichlet(a) the probability is (a + 1) / (K a + 1). This gives twice that a, which is nearer to
+/// the logistic normal in the small shares.
+double topic_pseudo_count_for(double coincidence, Index topics) {
+  constexpr double kLargest = 1.5;
+  return std::clamp(2 * (1 - coincidence) / std::max(1e-9, static_cast<double>(topics) * coincidence - 1),
+                    kTopicPseudoCount, kLargest);
+}
+
 TopicCounts::TopicCounts(Index topics, Index words, Index corpus_tokens)
     : values(Matrix::Zero(padded_size(topics), words)),
       rounder(3 * static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(corpus_tokens + 1)))) {}
 
-LdaPass::LdaPass(const Matrix& padded, const Vector& inverse_totals)
-    : counts_(padded), inverse_totals_(inverse_totals), work_(Matrix::Zero(padded.rows(), 3 + kWordGroup)) {}
+void TopicCounts::add(Index word, std::span<const float> tokens) {
+  simd::each(std::ssize(tokens), [to = values.col(word).data(), from = tokens.data(), grid = rounder](Index k) {
+    to[k] += (from[k] + grid) - grid;
+  });
+}
 
-double LdaPass::update(Words words, Vector& by_topic, TopicCounts* out, bool wants_loss) {
+LdaCounts::LdaCounts(const Matrix& counts, double of_topic)
+    : padded(MatrixOf<float>::Zero(padded_size(counts.rows()), counts.cols())),
+      inverse_totals(VectorOf<float>::Zero(padded.rows())),
+      topic_pseudo_count(static_cast<float>(of_topic)) {
+  padded.topRows(counts.rows()) = counts.cast<float>();
+  inverse_totals.head(counts.rows()) = (counts * Vector::Ones(counts.cols())).cwiseInverse().cast<float>();
+}
+
+LdaPass::LdaPass(const LdaCounts& counts)
+    : counts_(counts), work_(MatrixOf<float>::Zero(counts.padded.rows(), 3 + kWordGroup)) {}
+
+double LdaPass::update(Words words, double weight, Eigen::Ref<Vector> by_topic, TopicCounts* out, bool wants_loss) {
   const Index topics = by_topic.size();
-  work_.col(0).head(topics) = by_topic.array() + kTopicPseudoCount;
-  work_.col(1) = work_.col(0).cwiseProduct(inverse_totals_);
+
+  work_.col(0).head(topics) = by_topic.cast<float>();
+  work_.col(1) = (work_.col(0).array() + counts_.topic_pseudo_count) * counts_.inverse_totals.array();
   work_.col(2).setZero();
   totals_.resize(std::ssize(words));
-  const auto work = [&](Index column) { return packs(work_.col(column).data()); };
-  const LdaKernel kernel{counts_.rows() / kPackWidth,
-                         packs(counts_.data()),
-                         packs(inverse_totals_.data()),
-                         work(0),
-                         work(1),
-                         work(2),
-                         work(3),
-                         out != nullptr ? packs(out->values.data()) : nullptr,
-                         out != nullptr ? out->rounder : 0};
-  simd::dispatch([kernel, words, totals = totals_.data()] {
-    for (Index first = 0; first < std::ssize(words); first += kWordGroup) {
-      kernel.update(words.subspan(first, std::min(kWordGroup, std::ssize(words) - first)), totals + first);
-    }
-  });
-  by_topic = work_.col(2).head(topics);
+  // A float has 29 bits fewer than a double, so this rounds to the same grid as the double does.
+  const auto rounder = static_cast<float>(out != nullptr ? out->rounder * 0x1p-29 : 0);
+  simd::dispatch_by_bytes(
+      simd::kWidest, [&](auto bytes) __attribute__((always_inline)) {
+        const LdaKernel<bytes()> kernel{work_.rows(),
+                                        counts_.padded.data(),
+                                        counts_.inverse_totals.data(),
+                                        work_.data(),
+                                        out != nullptr ? out->values.data() : nullptr,
+                                        rounder,
+                                        static_cast<float>(weight),
+                                        counts_.topic_pseudo_count};
+        for (Index first = 0; first < std::ssize(words); first += kWordGroup)
+          kernel.update(words.subspan(first, std::min(kWordGroup, std::ssize(words) - first)), totals_.data() + first);
+      });
+  const double total = by_topic.sum() + counts_.topic_pseudo_count * static_cast<double>(topics);
+  by_topic = work_.col(2).head(topics).cast<double>();
   if (!wants_loss) return 0;
-  totals_ /= work_.col(0).sum();
+  totals_ /= total;
   simd::log(entries(totals_));
   double value = 0;
   for (Index j = 0; j < totals_.size(); ++j) value -= words[j].count * totals_[j];
@@ -117,18 +171,20 @@ double LdaPass::update(Words words, Vector& by_topic, TopicCounts* out, bool wan
 
 double LdaPass::loss(Words words, const Vector& by_topic) const {
   const Index topics = by_topic.size();
-  Vector weights = by_topic.array() + kTopicPseudoCount;
-  weights = weights.cwiseProduct(inverse_totals_.head(topics)) / weights.sum();
+  Vector weights = by_topic.array() + counts_.topic_pseudo_count;
+  weights = weights.cwiseProduct(counts_.inverse_totals.head(topics).cast<double>()) / weights.sum();
   double value = 0;
-  for (const auto& [word, count] : words) value -= count * std::log(counts_.col(word).head(topics).dot(weights));
+  for (const auto& [word, count] : words)
+    value -= count * std::log(counts_.padded.col(word).head(topics).cast<double>().dot(weights));
   return value;
 }
 
-Vector logits_of(const Vector& by_topic) {
-  const Index logits = by_topic.size() - 1;
-  Vector ratios = (by_topic.head(logits).array() + kTopicPseudoCount) / (by_topic[logits] + kTopicPseudoCount);
-  simd::log(entries(ratios));
-  return ratios;
+/// A logit's variance is about 1 / (n + 1 / 4) at first, and it raises the topic's expected share by half of that.
+Vector mean_logits_of(const Vector& by_topic, double pseudo_count) {
+  Vector logs = by_topic.array() + pseudo_count;
+  simd::log(entries(logs));
+  logs.array() -= 0.5 / (by_topic.array() + 0.25);
+  return logs.head(logs.size() - 1).array() - logs[logs.size() - 1];
 }
 
 Vector tokens_by_topic(const Vector& logits, double tokens) {

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <sstream>
-
 #include "core/error.hpp"
 #include "data/corpus/corpus_file.hpp"
 #include "data/formats/number_grid.hpp"
+#include "model/ctm/spare_topics.hpp"
 
 namespace lgm {
 namespace {
@@ -67,9 +66,7 @@ Record read_topic_files(Spec& spec) {
 Index word_limit(const Record& structure) { return structure.integer("word_limit"); }
 
 Strings word_names(const Record& structure) {
-  Strings names;
-  std::istringstream lines(structure.text("vocabulary"));
-  for (std::string word; std::getline(lines, word);) names.push_back(word);
+  Strings names = lines_of(structure.text("vocabulary"));
   for (Index word = std::ssize(names); word < structure.matrix("topics").cols(); ++word)
     names.push_back(std::to_string(word + structure.integer("first_word")));
   return names;
@@ -85,7 +82,9 @@ void adapt_to_corpus(Cluster& cluster, const Spec& spec, const Corpus& corpus, R
   Index left_out = 0;
   cluster.together([&] {
     // The topics, their counts on the root and in each thread, and the documents' q.
-    const Index doubles = 10 * model.size() * words + model.size() * (model.size() + 1) / 2 * corpus.shard.local_rows();
+    const Index doubles =
+        10 * with_spare_topics(model.size()) * words +
+        (spec.has_compact_documents() ? 4 * model.size() : triangle_size(model.size() + 2)) * corpus.shard.local_rows();
     memory_budget().require(sizeof(double) * static_cast<double>(doubles),
                             fmt::format("a model of {} topics and {} words, with {} documents on the rank,",
                                         model.size(), words, corpus.shard.local_rows()),
@@ -115,7 +114,7 @@ void adapt_to_corpus(Cluster& cluster, const Spec& spec, const Corpus& corpus, R
 }
 
 bool shares_one_q(const Spec& spec, Index documents) {
-  return documents == 1 && spec.is_fixed(Fixed::topics) && spec.is_fixed(Fixed::prior) &&
+  return documents == 1 && !spec.has_formula() && spec.is_fixed(Fixed::topics) && spec.is_fixed(Fixed::prior) &&
          spec.objective.kind != Objective::mean_field;
 }
 

@@ -1,6 +1,7 @@
 #include "model/ctm/topic_model.hpp"
 
 #include "core/linalg.hpp"
+#include "core/serialize.hpp"
 #include "core/simd.hpp"
 
 namespace lgm {
@@ -34,11 +35,13 @@ void TopicModel::save(Record& record) const {
   record.set_matrix("topics", topics, "topic", "word").set_vector("topic_shares", shares, "topic");
   record.set_vector("prior_mean", prior_mean, "logit")
       .set_matrix("prior_covariance", prior_covariance, "logit", "logit2");
+  if (prevalence.coefficients.size() > 0) record.set_group("prevalence", to_record(prevalence));
 }
 
 TopicModel TopicModel::load(const Record& record) {
   return {record.matrix("topics"), record.vector("prior_mean"), record.matrix("prior_covariance"),
-          record.vector("topic_shares")};
+          record.vector("topic_shares"),
+          record.has("prevalence") ? from_record<Prevalence>(record.group("prevalence")) : Prevalence()};
 }
 
 Matrix normalised(Matrix weights) {
@@ -61,6 +64,11 @@ void proportions_at(const Gaussian& q, const Matrix& points, Matrix& out) {
   for (Index k = 0; k <= logits; ++k) per_point += out.col(k);
   per_point = per_point.cwiseInverse();
   out = per_point.asDiagonal() * out;
+}
+
+Vector TopicModel::prior_mean_of(const Matrix& covariates, Index document) const {
+  return prevalence.coefficients.size() > 0 ? prevalence.coefficients.transpose() * covariates.col(document)
+                                            : prior_mean;
 }
 
 }  // namespace lgm

@@ -10,10 +10,26 @@ namespace lgm {
 
 struct Gaussian {
   Vector mean;
-  Matrix cov_factor;  ///< The lower Cholesky factor of the covariance.
+  Matrix cov_factor;  ///< A root of the covariance. DocumentFit needs the lower Cholesky factor.
 
   /// Nothing unless the covariance is positive definite.
   static std::optional<Gaussian> from(Vector mean, Matrix covariance);
+};
+
+/// What has been learned of the covariates. Without any, or before the first update, it is empty.
+struct Prevalence {
+  Matrix coefficients;  ///< Gamma has a row for each column of the model matrix.
+  Vector theta;         ///< That of the formula's terms.
+  // These two give the coefficients' uncertainty.
+  Matrix gram;
+  Matrix mean_covariance;  ///< The mean of the documents' V.
+
+  static void fields(auto& self, auto visit) {
+    visit("coefficients", self.coefficients);
+    visit("theta", self.theta);
+    visit("gram", self.gram);
+    visit("mean_covariance", self.mean_covariance);
+  }
 };
 
 struct TopicModel {
@@ -24,6 +40,8 @@ struct TopicModel {
   Matrix prior_covariance;
   Vector shares;  ///< Each topic's share of the training tokens.
 
+  Prevalence prevalence = {};  ///< With it, `prior_mean` is the mean over the training documents.
+
   /// With mu = 0 and the Sigma of K independent logits of variance 4.
   static TopicModel with_topics(Matrix topics);
 
@@ -31,6 +49,8 @@ struct TopicModel {
   [[nodiscard]] Index logits() const { return size() - 1; }
   [[nodiscard]] bool knows(Index word) const { return word < topics.cols() && topics.col(word).sum() > 0; }
   [[nodiscard]] Gaussian prior() const;
+  /// That of one document, given the covariates of all.
+  [[nodiscard]] Vector prior_mean_of(const Matrix& covariates, Index document) const;
   /// The correlations of the K logits after their mean is subtracted, which treats all topics alike.
   [[nodiscard]] Matrix correlations() const;
 

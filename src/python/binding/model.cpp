@@ -34,7 +34,11 @@ class BoundModel {
     });
   }
 
-  [[nodiscard]] bool is_corpus() const { return run_.model.spec.model == ModelKind::ctm; }
+  /// The form of its data.
+  [[nodiscard]] std::string takes() const {
+    const Spec& spec = run_.model.spec;
+    return spec.model != ModelKind::ctm ? "table" : (spec.ctm.text.is_given() ? "text" : "counts");
+  }
 
   /// The text, the JSON and the warnings.
   [[nodiscard]] nb::tuple summarize(bool levels, Index most_coefficients) const {
@@ -126,7 +130,7 @@ std::vector<OptionGroup> options_of_method(const std::string& name) {
 void bind_model(nb::module_& module) {
   nb::class_<BoundModel>(module, "Model")
       .def(nb::init<const Bytes&, const nb::bytes&>())
-      .def_prop_ro("is_corpus", &BoundModel::is_corpus)
+      .def_prop_ro("takes", &BoundModel::takes)
       .def("summarize", &BoundModel::summarize)
       .def("predict", &BoundModel::predict, nb::arg().none(), nb::arg())
       .def("evaluate", &BoundModel::evaluate, nb::arg().none(), nb::arg())

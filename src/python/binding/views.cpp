@@ -53,7 +53,10 @@ DataView data_view_of(nb::handle data) {
   if (data.is_none()) return {};
   if (!nb::hasattr(data, "columns")) {
     return SparseView{span_of<std::int64_t>(data.attr("ends")), span_of<std::int32_t>(data.attr("words")),
-                      span_of<std::int32_t>(data.attr("counts")), nb::cast<Index>(data.attr("vocabulary"))};
+                      span_of<std::int32_t>(data.attr("counts")), nb::cast<Index>(data.attr("vocabulary")),
+                      data.attr("metadata").is_none()
+                          ? std::nullopt
+                          : std::optional(std::get<TableView>(data_view_of(data.attr("metadata"))))};
   }
   TableView table;
   for (const nb::handle column : data.attr("columns")) table.columns.push_back(column_view_of(column));

@@ -84,6 +84,8 @@ class Column:
     def _read(self, part: Any, is_first: bool) -> tuple[Any, list[bytes] | None]:
         if isinstance(part, pd.Categorical):
             return np.where(part.codes < 0, np.nan, part.codes), _names(part.categories) if is_first else None
+        if hasattr(getattr(part, "type", None), "index_type"):
+            part = part.cast(part.type.value_type).cast("string")  # NumPy would lose the nulls of Arrow's dictionary.
         if not isinstance(part, pd.api.extensions.ExtensionArray):
             part = np.asarray(part)
         if self.kind == Kind.CATEGORY:
@@ -122,6 +124,7 @@ class Documents:
     words: Any
     counts: Any
     vocabulary: int
+    metadata: Table | None = None
 
 
 def is_sparse(data: object) -> bool:
@@ -190,10 +193,32 @@ def documents_of(counts: Any) -> Documents:
     return Documents(rows.indptr[1:].astype(np.int64), words, numbers, rows.shape[1])
 
 
-def view_of(data: Any, is_corpus: bool) -> tuple[Table | Documents | None, dict[str, Any]]:
-    """The data in memory, or else the keyword that names its files."""
-    if isinstance(data, Table | Documents):
-        return data, {}
-    if is_files(data):
-        return None, {"data": data}
-    return (documents_of(data) if is_corpus else table_of(data)), {}
+def is_texts(data: Any) -> bool:
+    """Whether it is one column of text, as scikit-learn's vectorizers take it."""
+    if is_path(data) or is_frame(data) or is_sparse(data) or getattr(data, "ndim", 1) != 1:
+        return False
+    return hasattr(data, "__len__") and any(isinstance(each, str) for each in np.asarray(data[:100], object).flat)
+
+
+def view_of(data: Any, keywords: Mapping[str, Any], takes: str) -> tuple[Table | Documents | None, dict[str, Any]]:
+    """The data in memory, and the keywords, which name it instead if it is in files.
+
+    The model `takes` a table, counts or text. Under text, a list of str holds documents and not paths.
+    """
+    keywords = dict(keywords)
+    view = data
+    if takes == "text" and is_texts(data):
+        view, keywords["text"] = Table([Column("text", data)]), "text"
+    elif is_files(data):
+        view, keywords["data"] = None, data
+    elif data is not None and not isinstance(data, Table | Documents):
+        view = documents_of(data) if takes == "counts" else table_of(data)
+    if is_frame(keywords.get("metadata")):
+        metadata = table_of(keywords.pop("metadata"))
+        if isinstance(view, Documents):
+            view.metadata = metadata
+        elif isinstance(view, Table) and takes == "text":
+            view = Table(view.columns + metadata.columns)
+        else:
+            raise InputError("metadata in memory needs a topic model, whose documents are in memory too.")
+    return view, keywords

@@ -89,13 +89,13 @@ def run_fit(
     comm: Any = None,
     progress: bool | None = None,
     names: Mapping[str, str] | None = None,
-    is_corpus: bool = False,
+    takes: str = "table",
 ) -> Run:
     """`names` are those that the caller has for some of the keywords."""
     job, is_root, is_alone = _native.core().Job(_ranks_of(comm)), not comm or comm.rank == 0, not comm
     with on_every_rank(comm):
-        view, files = (None, {}) if data is None else _tables.view_of(data, is_corpus)
-        options = _native.encoded(command, {**keywords, **files})
+        view, keywords = _tables.view_of(data, keywords, takes)
+        options = _native.encoded(command, keywords)
 
     def work() -> bytes:
         return bytes(job.fit(command, view, options, out and os.fsencode(out)))

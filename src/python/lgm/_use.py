@@ -40,9 +40,9 @@ class Usable:
 
     def _call(self, method: str, data: Any, keywords: Mapping[str, Any], names: Mapping[str, str] | None = None) -> Any:
         model = self._model
-        view, files = (None, {}) if data is None else _tables.view_of(data, model.is_corpus)
+        view, keywords = _tables.view_of(data, keywords, model.takes)
         with _native.own_errors(names):
-            result, warnings = getattr(model, method)(view, _native.encoded(method, {**keywords, **files}))
+            result, warnings = getattr(model, method)(view, _native.encoded(method, keywords))
         _native.warn(warnings, names)
         return result
 

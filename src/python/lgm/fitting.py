@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from . import _tables
 from ._training import run_fit
 from .run import Run
 
@@ -13,8 +14,10 @@ _Path = str | os.PathLike[str]
 def _start(command: str, formula: Any, data: Any, options: dict[str, Any], *how: Any) -> Run:
     if data is None:
         raise TypeError("the data is missing.")
-    is_corpus = options.get("model") == "ctm" or (bool(options.get("init")) and Run(options["init"]).model == "ctm")
-    return run_fit(command, data, {"formula": formula, **options}, *how, is_corpus=is_corpus)
+    takes = Run(options["init"])._model.takes if options.get("init") else "table"
+    if takes == "table" and options.get("model") == "ctm":
+        takes = "text" if options.get("text") or (_tables.is_texts(data) and not options.get("lines")) else "counts"
+    return run_fit(command, data, {"formula": formula, **options}, *how, takes=takes)
 
 
 def fit(
@@ -50,5 +53,7 @@ def select(
 
 def resume(path: _Path, data: Any = None, *, comm: Any = None, progress: bool | None = None, **options: Any) -> Run:
     """As `lgm resume`. A run that was fitted to rows in memory needs the same rows again."""
-    is_corpus = data is not None and Run(path).model == "ctm"
-    return run_fit("resume", data, options, path, comm, progress, is_corpus=is_corpus)
+    run = Run(path)
+    if run._model.takes == "text" and _tables.is_texts(data):
+        data = {run.options["text"]: data}
+    return run_fit("resume", data, options, path, comm, progress, takes=run._model.takes)

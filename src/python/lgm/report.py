@@ -181,7 +181,13 @@ def _gp_sections(run: Run) -> Iterator[str]:
 
 def _topic_sections(run: Run) -> Iterator[str]:
     yield "<h3>The largest topics</h3>" + _svg(plots.topics(run), "Topics")
-    yield _folded("Top words of every topic", _table(run.top_words(), "words"))
+    table = run.topic_quality.assign(**{"top words": run.top_words().agg(" ".join, axis=1)})
+    if "frex_words" in run.topics:
+        table["FREX words"] = run.frex_words().agg(" ".join, axis=1)
+    yield "<h3>Top words of every topic</h3>" + _table(table, "words")
+    if len(run.exemplars):
+        filled = [name for name, values in run.exemplars.items() if (values != "").any()]
+        yield _folded("Typical documents of each topic", _table(run.exemplars[filled], "words"))
     yield "<h3>Correlations of the topics</h3>" + _svg(plots.correlations(run), "Correlations")
 
 

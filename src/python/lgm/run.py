@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from . import _sparse
+from . import _compact, _sparse
 from ._files import FileError, open_bytes, read_groups
 from ._use import Usable
 
@@ -295,12 +295,36 @@ class Run(Usable):
         words = topics["word"].to_numpy()[np.argsort(-topics.to_numpy(), axis=1, kind="stable")[:, :count]]
         return pd.DataFrame(words, index=topics.indexes["topic"], columns=range(1, words.shape[1] + 1))
 
+    def frex_words(self, count: int = 10) -> pd.DataFrame:
+        """Up to 30 words for each topic that are both frequent in it and exclusive to it."""
+        topics = self.topics
+        if "frex_words" not in topics:
+            raise AttributeError(f"{self.path} is of an earlier release, and stores none. `summary` computes them.")
+        words = topics["word"].to_numpy()[topics["frex_words"].to_numpy()[:, :count]]
+        return pd.DataFrame(words, index=topics.indexes["topic"], columns=range(1, words.shape[1] + 1))
+
+    @property
+    def topic_quality(self) -> pd.DataFrame:
+        """Each topic's share of the tokens, its NPMI coherence and its exclusivity."""
+        topics = self.topics.rename(topic_shares="share")
+        return topics[[name for name in ("share", "coherence", "exclusivity") if name in topics]].to_dataframe()
+
+    @property
+    def exemplars(self) -> pd.DataFrame:
+        """The three training documents with the largest share of each topic. Documents count from 1."""
+        stored = self._group("model", ("ctm",)).attrs.get("exemplars", "[]")
+        rows = [{"topic": k + 1, **each} for k, best in enumerate(json.loads(stored)) for each in best]
+        return pd.DataFrame(rows, columns=["topic", "document", "share", "id", "excerpt"]).set_index("topic")
+
     @cached_property
     def documents(self) -> xr.Dataset:
         """Each training document's q over the logits. It is read when it is first asked for."""
         if "q" not in self._groups:
             self._groups["documents"] = self._read_again("documents")["documents"]
-        return self._group("documents")
+        stored = self._group("documents")
+        if "curvature" not in stored:
+            return stored
+        return stored.assign(covariance=_compact.covariances(stored["curvature"], self.topics["prior_covariance"]))
 
     def draws(self, count: int = 1000, seed: int | None = None, documents: slice | Sequence[int] = ()) -> xr.DataArray:
         """From q: a GLM's coefficients, a GP's whitened inducing values, or the logits of a corpus's `documents`."""

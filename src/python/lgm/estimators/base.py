@@ -51,10 +51,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         del options["progress"]
         return {"model": self._model, "seed": seed_of(options.pop("random_state")), **options}
 
-    def _train(self, data: Any, options: dict[str, Any], out: Path | None, comm: Any) -> None:
+    def _train(self, data: Any, options: dict[str, Any], out: Path | None, comm: Any, takes: str = "table") -> None:
         """A fit that Ctrl-C stops leaves its model here too."""
         try:
-            self.run_ = run_fit("train", data, options, out, comm, self.progress, _NAMES)
+            self.run_ = run_fit("train", data, options, out, comm, self.progress, _NAMES, takes)
         except Interrupted as stopped:
             self.run_ = stopped.run
             raise

@@ -9,14 +9,27 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from .. import _tables
 from .._training import on_every_rank
-from .base import Estimator, Path
+from .base import Estimator, Names, Path
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
-    """X has a row of whole counts for each document, as CountVectorizer makes them."""
+    """X is a list of texts, a table whose column `text` holds them, or a matrix of whole counts.
+
+    `formula` is one-sided. Its columns are in X, or in the table `metadata` of each method.
+    """
 
     topics: int | None = None
+    text: str | None = None
+    formula: str | None = None
+    id: str | None = None
+    categorical: Names = None
+    missing: str | None = None
+    stop_words: Path | None = None
+    stem: str | None = None
+    min_df: int | None = None
+    max_df: float | None = None
+    document_covariance: str | None = None
     vocab: Path | None = None
     topics_init: Path | None = None
     prior_mean: Path | None = None
@@ -34,18 +47,24 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator): 
     def _documents(self, X: Any, reset: bool, comm: Any = None) -> Any:
         if not reset:
             check_is_fitted(self)
+        if self.text is not None or _tables.is_texts(X):
+            return X
         X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_min_samples=0 if comm else 1)
         if X.shape[0] > 0:
             check_non_negative(X, type(self).__name__)
         return _tables.documents_of(X)
 
-    def fit(self, X: Any, y: Any = None, *, out: Path | None = None, comm: Any = None) -> Any:
+    def fit(self, X: Any, y: Any = None, *, metadata: Any = None, out: Path | None = None, comm: Any = None) -> Any:
         """`out` and `comm` are as in `lgm.fit`."""
         vars(self).pop("run_", None)
         with on_every_rank(comm):
             documents = self._documents(X, True, comm)
-        self._train(documents, self._options(), out, comm)
+        takes = "counts" if isinstance(documents, _tables.Documents) else "text"
+        self._train(documents, self._options() | {"metadata": metadata}, out, comm, takes)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, metadata: Any = None, **how: Any) -> Any:
+        return self.fit(X, metadata=metadata, **how).transform(X, metadata=metadata)
 
     @property
     def components_(self) -> Any:
@@ -56,17 +75,17 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator): 
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, *, metadata: Any = None) -> Any:
         """Each document's expected shares of the topics."""
         documents = self._documents(X, False)
-        columns = self.run_._predicted(documents, {"threads": self.threads})[0]
+        columns = self.run_._predicted(documents, {"threads": self.threads, "metadata": metadata})[0]
         return np.column_stack([values for name, values in columns.items() if name.endswith("_mean")])
 
-    def perplexity(self, X: Any) -> float:
+    def perplexity(self, X: Any, *, metadata: Any = None) -> float:
         """That of half of each document's tokens, given the other half."""
         documents = self._documents(X, False)
-        return float(self.run_.evaluate(documents, threads=self.threads)["perplexity"])
+        return float(self.run_.evaluate(documents, threads=self.threads, metadata=metadata)["perplexity"])
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, metadata: Any = None) -> float:
         """The mean log probability of those tokens."""
-        return -float(np.log(self.perplexity(X)))
+        return -float(np.log(self.perplexity(X, metadata=metadata)))

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include <unordered_set>
+#include "data/corpus/corpus_file.hpp"
+#include "data/name_index.hpp"
+
+namespace lgm {
+
+/// The languages that libstemmer knows.
+Strings stemmer_names();
+
+/// The stop words that --stop-words stands for.
+Strings read_stop_words(const std::string& which, const std::string& encoding);
+
+/// Cuts text into words. A word is a run of letters, marks and digits, with any apostrophes inside it. It is case
+/// folded, in Unicode's form NFKC, and loses a final 's. It is left out if it has one character or no letter, or is a
+/// stop word. Then it may be stemmed.
+class Tokenizer {
+ public:
+  /// `stemmer` may be empty.
+  Tokenizer(const Strings& stop_words, const std::string& stemmer);
+
+  /// Appends the counts of a document's words. Returns false if the text is not UTF-8.
+  bool add(std::string_view text, std::int32_t document, std::vector<Triple>& triples);
+  /// The words so far, by their numbers in the triples.
+  [[nodiscard]] const Strings& words() const { return words_; }
+
+ private:
+  /// The rules are applied once to each spelling, and an open hash table remembers the result.
+  struct Slot {
+    std::uint64_t hash = 0;
+    std::size_t start = 0;  ///< In `spellings_`.
+    std::int32_t length = 0;
+    std::int32_t word = 0;
+  };
+
+  /// These two give -1 for a spelling that is left out.
+  std::int32_t word_of(std::string_view spelling, std::uint64_t hash);
+  std::int32_t apply_rules(std::string_view spelling);
+  Slot& slot_for(std::string_view spelling, std::uint64_t hash);
+
+  std::unordered_set<std::string> stop_words_;
+  std::shared_ptr<void> stemmer_;
+  std::vector<Slot> slots_;
+  std::size_t filled_ = 0;
+  std::string spellings_;
+  NameIndex numbers_;
+  Strings words_;
+  std::vector<std::size_t> latest_;  ///< For each word, one more than the place of its latest triple.
+};
+
+}  // namespace lgm

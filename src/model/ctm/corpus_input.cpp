@@ -1,0 +1,103 @@
+#include "model/ctm/corpus_input.hpp"
+
+#include <fmt/ranges.h>
+#include <numeric>
+#include "data/choose_columns.hpp"
+#include "data/corpus/raw_text.hpp"
+#include "data/corpus/tokenizer.hpp"
+#include "data/formats/memory_table.hpp"
+#include "data/load.hpp"
+#include "loss/parameters.hpp"
+#include "model/ctm/prevalence.hpp"
+#include "model/ctm/set_up.hpp"
+
+namespace lgm {
+namespace {
+
+Corpus read_raw_text(Cluster& cluster, const Spec& spec, const CorpusInput& input, Record& structure) {
+  if (!structure.has("stop_words")) {
+    structure.set("stop_words", cluster.from_root([&] {
+      return fmt::to_string(fmt::join(read_stop_words(spec.ctm.text.stop_words, input.reading.encoding), "\n"));
+    }));
+  }
+  TextRules rules{lines_of(structure.text("stop_words")), spec.ctm.text.stemmer,
+                  lines_of(structure.text("vocabulary"))};
+  Corpus corpus = load_raw_text(cluster,
+                                {input.files, input.reading, input.view,
+                                 input.text_column.empty() ? std::nullopt : std::optional(input.text_column), "--text"},
+                                spec.ctm.text, rules);
+  structure.set("vocabulary", fmt::to_string(fmt::join(rules.vocabulary, "\n")))
+      .set("word_limit", std::ssize(rules.vocabulary));
+  return corpus;
+}
+
+TextSource table_of(const CorpusInput& input, const char* wanted_by) {
+  const auto* counts = std::get_if<SparseView>(&input.view);
+  if (counts != nullptr && counts->metadata) return {{}, input.reading, *counts->metadata};
+  if (!input.metadata.empty()) return {input.metadata, input.reading};
+  if (input.text_column.empty())
+    refuse_option(input.metadata_option, "is required, since {} needs a table with a row for each document.",
+                  wanted_by);
+  return {input.files, input.reading, input.view};
+}
+
+Matrix read_covariates(Cluster& cluster, const Spec& spec, const CorpusInput& input, const Corpus& corpus,
+                       Schema& schema, Record& structure, Strings& warnings) {
+  const TextSource source = table_of(input, "--formula");
+  const std::unique_ptr<Source> table = open_memory_table(source.view, cluster.rank());
+  Spec glm = prevalence_spec(spec);
+  glm.data.files = source.paths;
+  Input rows{.paths = table ? names_of_tables(cluster) : source.paths,
+             .reading = input.reading,
+             .missing = input.missing,
+             .reuse = Reuse::seldom,
+             .table = table.get()};
+  if (rows.reading.na_values.empty()) rows.reading.na_values = spec.data.reading.na_values;
+  const bool is_new = !structure.has("terms");
+  if (is_new) schema = choose_columns(cluster, glm, table.get(), target_column(glm), warnings);
+  const Loaded loaded =
+      is_new ? load_and_measure(cluster, glm, rows, true, schema) : load(cluster, rows, schema, Use::scoring);
+  warnings.insert(warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
+  require_row_for_each(cluster, corpus, loaded.shard.blocks.rows, rows.paths[0]);
+  if (is_new) {
+    const Record terms = PrevalenceTerms::survey(spec, Survey(cluster, schema, loaded.shard, loaded.shard, 1));
+    structure.set_group("terms", cluster.from_root([&] { return terms; }));
+  }
+  const PrevalenceTerms terms(spec, schema, structure.group("terms"));
+  Matrix design(terms.size(), loaded.shard.local_rows());
+  loaded.shard.each_block([&](const Rows& block, Index first) {
+    design.middleCols(first - loaded.shard.first_row(), block.count()) = terms.design(block);
+  });
+  std::vector<Index> numbers(design.cols());
+  std::iota(numbers.begin(), numbers.end(), loaded.shard.first_row());
+  return send_to_documents(cluster, corpus, numbers, design);
+}
+
+}  // namespace
+
+Corpus read_documents(Cluster& cluster, const Spec& spec, const CorpusInput& input, Schema& schema, Record& structure,
+                      Strings& warnings) {
+  if (spec.ctm.text.is_given() && std::holds_alternative<SparseView>(input.view))
+    refuse("this model takes raw text, and not counts.");
+  Corpus corpus = spec.ctm.text.is_given()
+                      ? read_raw_text(cluster, spec, input, structure)
+                      : load_corpus(cluster, input.files, input.reading.encoding, word_limit(structure), input.view);
+  if (spec.has_formula())
+    corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
+  if (input.id) {
+    TextSource source = table_of(input, "--id");
+    std::tie(source.column, source.option) = std::pair(*input.id, "--id");
+    corpus.ids = load_ids(cluster, source, corpus);
+  }
+  return corpus;
+}
+
+void copy_reading(const Record& from, Record& to) {
+  if (from.has("terms")) to.set_group("terms", from.group("terms"));
+  if (!from.has("stop_words")) return;
+  to.set("stop_words", from.text("stop_words"))
+      .set("vocabulary", from.text("vocabulary"))
+      .set("word_limit", word_limit(from));
+}
+
+}  // namespace lgm
