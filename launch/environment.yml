@@ -20,6 +20,5 @@ dependencies:
   - libutf8proc
   - libiconv
   - libarchive
-  - libstemmer
   - suitesparse
   - zlib

@@ -16,8 +16,6 @@ find_package(LibArchive 3.3.3 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
-find_path(STEMMER_INCLUDE_DIR libstemmer.h REQUIRED)
-find_library(STEMMER_LIBRARY stemmer REQUIRED)
 find_package(Iconv REQUIRED)
 find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse REQUIRED)
 find_library(CHOLMOD_LIBRARY cholmod REQUIRED)
@@ -49,14 +47,22 @@ foreach(folder formula spec services presentation)
                               PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 endforeach()
 target_include_directories(lgm_core PUBLIC .)
-target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR} ${STEMMER_INCLUDE_DIR}
-                           ${CHOLMOD_INCLUDE_DIR})
+target_include_directories(lgm_core SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${UTF8PROC_INCLUDE_DIR} ${CHOLMOD_INCLUDE_DIR})
 # One alignment for every buffer: a vectorised sum then adds in the same order wherever it was allocated.
 target_compile_definitions(lgm_core PUBLIC EIGEN_MAX_ALIGN_BYTES=64 LGM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lgm_core
   PUBLIC Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} LAPACK::LAPACK Boost::headers hwy::hwy ZLIB::ZLIB
-          LibArchive::LibArchive ${UTF8PROC_LIBRARY} ${STEMMER_LIBRARY} ${CHOLMOD_LIBRARY} Iconv::Iconv Threads::Threads)
+          LibArchive::LibArchive ${UTF8PROC_LIBRARY} ${CHOLMOD_LIBRARY} Iconv::Iconv Threads::Threads)
+
+# conda-forge has no libstemmer, and only --stem needs it.
+find_path(STEMMER_INCLUDE_DIR libstemmer.h)
+find_library(STEMMER_LIBRARY stemmer)
+if(STEMMER_INCLUDE_DIR AND STEMMER_LIBRARY)
+  target_compile_definitions(lgm_core PRIVATE LGM_HAS_STEMMER)
+  target_include_directories(lgm_core SYSTEM PRIVATE ${STEMMER_INCLUDE_DIR})
+  target_link_libraries(lgm_core PRIVATE ${STEMMER_LIBRARY})
+endif()
 
 if(LGM_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

@@ -44,6 +44,7 @@ Totals sum_over(Cluster& cluster, const Shard& shard, const std::vector<Index>& 
   std::vector<Index> mine;
   std::ranges::copy_if(blocks, std::back_inserter(mine), [&](Index block) { return shard.owns(block); });
   std::vector<ExactSum> sums(summation.size);
+  if (summation.so_far.size() > sums.size()) throw std::runtime_error("the stored sums are not those of this pass.");
   if (cluster.is_root()) merge_each(sums, summation.so_far);
   const bool is_whole = sum_own(cluster, shard, mine, threads, summation, sums);
   std::array<Index, 2> counts{is_whole ? 0 : 1, cluster.stop().is_asked() ? 1 : 0};

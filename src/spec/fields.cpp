@@ -1,7 +1,7 @@
 #include "spec/fields.hpp"
 
 #include "core/unicode.hpp"
-#include "data/corpus/tokenizer.hpp"
+#include "data/corpus/stemmer.hpp"
 #include "data/files.hpp"
 #include "loss/likelihood.hpp"
 #include "model/ctm/topic_model.hpp"
@@ -35,6 +35,11 @@ std::string parse_delimiter(const Value& value) {
   std::string text = contains({"tab", "\\t"}, value.text()) ? "\t" : (value.text() == "space" ? " " : value.text());
   if (text.size() != 1 || text.find_first_not_of(",;|:~^ \t") == 0) value.reject("tab, space, or one of , ; | : ~ ^");
   return text;
+}
+
+std::string parse_stemmer(const Value& value) {
+  if (stemmer_names().empty()) refuse_option("stem", "needs Snowball's libstemmer, and this lgm was built without it.");
+  return value.choice(stemmer_names());
 }
 
 Strings parse_na_values(const Value& value) {
@@ -207,7 +212,7 @@ const std::vector<FieldGroup>& field_groups() {
       {{"stop-words", "WHICH|FILE", "words to leave out: english (default), none, or a file that lists them"},
        "/stop_words", text(LGM_MEMBER(ctm.text.stop_words)), Scope::ctm, kept},
       {{"stem", "LANGUAGE", "cut each word to its Snowball stem, as in english or french"},
-       "/stem", one_of(LGM_MEMBER(ctm.text.stemmer), stemmer_names()), Scope::ctm, kept},
+       "/stem", parsed(LGM_MEMBER(ctm.text.stemmer), parse_stemmer, stemmer_names()), Scope::ctm, kept},
       {{"min-df", "N", "keep the words that are in at least N documents (one for each hundred, but at most 5)"},
        "/min_df", whole(LGM_MEMBER(ctm.text.min_documents), 1), Scope::ctm, kept},
       {{"max-df", "SHARE", "and in at most this share of them (1)"},

@@ -1,28 +1,21 @@
-"""Times topic models beside scikit-learn, tomotopy and R's topicmodels, one thread each, and scores all of them alike.
+"""Times topic models beside scikit-learn and tomotopy, one thread each, and scores all of them alike.
 
-It needs those three, SciPy and GNU time. Our time includes reading and writing, and the peers' does not.
+It needs the peers that `speed` installs, and GNU time. Our time includes reading and writing, and the peers' does not.
 """
 
 import argparse
 import gzip
 import json
-import os
-import subprocess
-import sys
+import re
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-import scipy.sparse
-import tomotopy
-from harness import lgm, measured_training
-from sklearn.decomposition import LatentDirichletAllocation
-from threadpoolctl import threadpool_limits
-
-PEERS = Path(__file__).parent / "peers"
+import pandas as pd
+from harness import PROGRAM, json_lines, lgm, measured, measured_training, mpirun, peer, report
+from scipy import sparse
 
 
 def as_docword(source: Path, path: Path) -> Any:
@@ -31,60 +24,83 @@ def as_docword(source: Path, path: Path) -> Any:
     path.write_text("\n".join(line for line in text.splitlines() if not line.startswith("%")))
     numbers = np.array(path.read_text().split(), dtype=int)
     document, word, count = numbers[3:].reshape(-1, 3).T
-    return scipy.sparse.csr_array((count, (document - 1, word - 1)), shape=numbers[:2])
+    return sparse.csr_array((count, (document - 1, word - 1)), shape=numbers[:2])
 
 
-def report(scratch: Path, name: str, seconds: float, *model: Any) -> None:
-    """`model` is the topics, and perhaps mu and Sigma."""
-    files = [scratch / f"{k}.txt" for k in range(len(model))]
-    for path, values in zip(files, model, strict=True):
-        np.savetxt(path, values)
-    scorer = [sys.executable, str(PEERS / "score_topics.py"), *map(str, [scratch / "train", scratch / "test", *files])]
-    scores = json.loads(subprocess.check_output(scorer, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}))
-    print(f"{name}: perplexity {scores['perplexity']:.0f} in {seconds:.1f} s", flush=True)
-
-
-def fit_tomotopy(counts: Any, topics: int, budget: float) -> Any:
-    model = tomotopy.CTModel(k=topics, seed=1)
-    for first, end in zip(counts.indptr, counts.indptr[1:], strict=False):
-        model.add_doc([str(word) for word in np.repeat(counts.indices[first:end], counts.data[first:end])])
-    began = time.perf_counter()
-    while time.perf_counter() - began < budget:
-        model.train(5, workers=1)
-    weights = np.zeros((topics, counts.shape[1]))
-    weights[:, list(map(int, model.used_vocabs))] = [model.get_topic_word_dist(k) for k in range(topics)]
-    return weights
-
-
-def compare(scratch: Path, train: Path, test: Path, topics: int, seeds: int) -> None:
-    counts = as_docword(train, scratch / "train")
-    as_docword(test, scratch / "test")
-    times = []
-    for seed in range(seeds):
-        times.append(
-            measured_training(
-                scratch, "--model", "ctm", "--topics", topics, "--seed", seed, "--data", scratch / "train"
-            )[0]
-        )
-        with h5py.File(scratch / "run.h5") as file:
-            model = [file["model"][name][()] for name in ("topics", "prior_mean", "prior_covariance")]
-        own = lgm("evaluate", scratch / "run.h5", "--data", scratch / "test")["perplexity"]
-        report(scratch, f"lgm, seed {seed} (by evaluate {own:.0f})", times[-1], *model)
-    with threadpool_limits(1):
-        began = time.perf_counter()
-        fitted = LatentDirichletAllocation(topics, max_iter=50, random_state=0).fit(counts)
-        report(scratch, "scikit-learn LDA, 50 iterations", time.perf_counter() - began, fitted.components_)
-    budget = 10 * float(np.mean(times))
-    report(scratch, "tomotopy CTModel", budget, fit_tomotopy(counts, topics, budget))
-    words = subprocess.check_output(
-        ["Rscript", PEERS / "ctm_topicmodels.R", scratch / "train", scratch, str(topics), "5", "1e-4"]
-    ).split()
-    report(
-        scratch,
-        "topicmodels CTM, 5 iterations",
-        float(words[3]),
-        *(np.loadtxt(scratch / f"{name}.txt") for name in ("topics", "mu", "sigma")),
+def fit_peer(scratch: Path, name: str, topics: int, limit: float) -> float:
+    """It leaves the topics in topics.txt."""
+    return float(
+        peer("topic_peers.py", name, scratch / "counts.npz", topics, limit, scratch / "topics.txt")[0]["seconds"]
     )
+
+
+def report_perplexity(scratch: Path, name: str, seconds: float, *files: str) -> None:
+    scores = peer("score_topics.py", *(scratch / each for each in ("train", "test", *files)))[0]
+    report(name, f"perplexity {scores['perplexity']:.0f} in {seconds:.1f} s")
+
+
+def compare(scratch: Path, train: Path, test: Path, topics: int) -> None:
+    sparse.save_npz(scratch / "counts.npz", as_docword(train, scratch / "train"))
+    as_docword(test, scratch / "test")
+    options = ["--model", "ctm", "--topics", topics, "--data", scratch / "train"]
+    seconds = measured_training(scratch, *options)[0]
+    names = ("topics", "prior_mean", "prior_covariance")
+    with h5py.File(scratch / "run.h5") as file:
+        for name in names:
+            np.savetxt(scratch / name, file["model"][name][()])
+    report_perplexity(scratch, "lgm", seconds, *names)
+    json_lines(*mpirun(2), PROGRAM, "train", "--force", "--out", scratch / "two.h5", *options)
+    alone, shared = (lgm("inspect", scratch / run)["time"]["total"] for run in ("run.h5", "two.h5"))
+    report("two ranks", f"{alone / shared:.2f} times as fast")
+    report_perplexity(
+        scratch, "scikit-learn LDA, 50 iterations", fit_peer(scratch, "scikit-learn", topics, 50), "topics.txt"
+    )
+    report_perplexity(
+        scratch, "tomotopy CTModel", fit_peer(scratch, "tomotopy-ctm", topics, 10 * seconds), "topics.txt"
+    )
+
+
+def measure_text(scratch: Path, table: Path, topics: int) -> None:
+    """The coherence of topics with one vocabulary, and the time to tokenise twenty copies of the texts."""
+    summary = lgm(
+        "train", "--model", "ctm", "--topics", topics, "--data", table, "--text", "text", "--out", scratch / "a.h5"
+    )
+    with h5py.File(scratch / "a.h5") as file:
+        words = {word.decode(): k for k, word in enumerate(file["model/word"][()])}
+    texts = pd.read_csv(table)[["text"]]
+    counts = sparse.dok_array((len(texts), len(words)), dtype=int)
+    for row, text in enumerate(texts.text):
+        for word in re.findall(r"[^\W_]+(?:'[^\W_]+)*", text.casefold().replace("’", "'")):
+            if word.removesuffix("'s") in words:
+                counts[row, words[word.removesuffix("'s")]] += 1
+    sparse.save_npz(scratch / "counts.npz", counts.tocsr())
+    (scratch / "vocab.txt").write_text("\n".join(words))
+    fit_peer(scratch, "tomotopy-lda", topics, 1000)
+    given = ["--topics-init", scratch / "topics.txt", "--vocab", scratch / "vocab.txt", "--fix", "all"]
+    theirs = lgm("train", "--model", "ctm", "--data", table, "--text", "text", *given, "--out", scratch / "b.h5")
+    for name, each in (("lgm", summary), ("tomotopy's LDA", theirs)):
+        report(f"NPMI of {name}", f"{np.mean([topic['coherence'] for topic in each['topics']]):.3f}")
+    pd.concat([texts] * 20).to_csv(scratch / "long.csv", index=False)
+    options = ["--model", "ctm", "--topics", 2, "--text", "text", "--max-iterations", 1]
+    ours = lgm("train", *options, "--data", scratch / "long.csv", "--out", scratch / "c.h5")["time"]["input"]
+    other = peer("topic_peers.py", "tokenise", scratch / "long.csv")[0]["seconds"]
+    report("tokenising", f"{ours:.2f} s with the reading, against CountVectorizer's {other:.2f} s")
+
+
+def measure_many_topics(scratch: Path, train: Path, topics: int) -> None:
+    """The first 1,500 documents train, and the next 20 and 120 are predicted."""
+    counts = as_docword(train, scratch / "train")
+    for name, part in (("first", counts[:1500]), ("few", counts[1500:1520]), ("more", counts[1500:1620])):
+        rows = (" ".join(f"{w}:{c}" for w, c in zip(row.indices, row.data, strict=True)) for row in part)
+        (scratch / name).write_text("".join(f"{row.count(':')} {row}\n" for row in rows))
+    seconds = measured_training(scratch, "--model", "ctm", "--topics", topics, "--data", scratch / "first")[0]
+    few, more = (
+        measured("predict", scratch / "run.h5", "--data", scratch / name, "--out", scratch / "p.csv")[0]
+        for name in ("few", "more")
+    )
+    report("training", f"{seconds:.1f} s, and a file of {(scratch / 'run.h5').stat().st_size / 1e6:.1f} MB")
+    report("predicting", f"{10 * (more - few):.1f} ms a document")
+    report("perplexity", json.dumps(lgm("evaluate", scratch / "run.h5", "--data", scratch / "more")["perplexity"]))
 
 
 def measure_scaling(scratch: Path) -> None:
@@ -94,21 +110,20 @@ def measure_scaling(scratch: Path) -> None:
             scratch, "--model", "ctm", "--topics", 10, "--data", scratch / "corpus.ldac"
         )
         run = lgm("inspect", scratch / "run.h5")
-        print(
-            f"{documents} documents: {seconds:.1f} s for {run['passes']:.0f} passes, {megabytes:.0f} MB,"
-            f" {megabytes * 1e6 / run['tokens']:.1f} bytes a token",
-            flush=True,
-        )
+        report(f"{documents} documents", f"{seconds:.1f} s for {run['passes']:.0f} passes, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", type=Path, nargs="*", help="TRAIN and TEST; with none, it times simulated corpora")
+    parser.add_argument("what", choices=["peers", "text", "many", "scaling"])
+    parser.add_argument("files", type=Path, nargs="*", help="peers: TRAIN TEST; text: a CSV file; many: TRAIN")
     parser.add_argument("--topics", type=int, default=20)
-    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.files:
-            compare(Path(folder), arguments.files[0], arguments.files[1], arguments.topics, arguments.seeds)
-        else:
+        if arguments.what == "peers":
+            compare(Path(folder), arguments.files[0], arguments.files[1], arguments.topics)
+        elif arguments.what == "scaling":
             measure_scaling(Path(folder))
+        else:
+            measure = measure_text if arguments.what == "text" else measure_many_topics
+            measure(Path(folder), arguments.files[0], arguments.topics)

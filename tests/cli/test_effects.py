@@ -99,7 +99,10 @@ def test_classes_have_a_probability_each(likelihood):
 def test_the_steps_of_an_autoregression_are_whole_and_count_only_if_varied():
     table = simulated()
     slope = train("rows.csv", "--formula 'y ~ x + ar1(t)'")["coefficients"]
-    assert effects("--of t")["t"].tolist() == sorted(table.t.unique()) and "curve2" in package.open("run.h5").stored_effects
+    assert (
+        effects("--of t")["t"].tolist() == sorted(table.t.unique())
+        and "curve2" in package.open("run.h5").stored_effects
+    )
     assert effects("--of x --at 0")["estimate"][0] == pytest.approx(slope[0]["mean"])
 
 
@@ -125,7 +128,9 @@ def test_importance_is_the_rise_in_the_loss_on_any_ranks():
     alone = package.open("run.h5")
     assert alone.importance["rise"].tolist() == pytest.approx([4, 1, 0], abs=0.5)
     train("rows.csv", "--formula 'y ~ a + I(b + 0 * a) + c' --test rows.csv", ranks=3)
-    assert all(each.identical(alone.stored_effects[name]) for name, each in package.open("run.h5").stored_effects.items())
+    assert all(
+        each.identical(alone.stored_effects[name]) for name, each in package.open("run.h5").stored_effects.items()
+    )
 
 
 def test_names_stay_text_and_mistakes_are_refused():

@@ -48,7 +48,10 @@ def test_the_checks_of_scikit_learn(estimator):
 
 def test_a_gp_classifiers_weights_count_copies(rows):
     x, y, weights = rows[0][:40], rows[1][:40] > 0, np.arange(40) % 4
-    weighted, copied = lgm.GPClassifier().fit(x, y, weights), lgm.GPClassifier().fit(x.repeat(weights, 0), y.repeat(weights))
+    weighted, copied = (
+        lgm.GPClassifier().fit(x, y, weights),
+        lgm.GPClassifier().fit(x.repeat(weights, 0), y.repeat(weights)),
+    )
     assert weighted.predict_proba(x) == pytest.approx(copied.predict_proba(x), abs=0.01)
 
 

@@ -5,11 +5,11 @@ import math
 import re
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomllib
 from manual import call, examples, needs
 from program import ENVIRONMENT, RANDHIE, ROOT, evaluate, launcher, lgm, predict, refusal, result_bits, stored, train
 
@@ -149,7 +149,9 @@ def test_the_debian_package_names_its_libraries_and_runs():
 
 
 def test_the_two_ways_to_install_the_package_agree():
-    whole, alone = (tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in ("", "src/python"))
+    whole, alone = (
+        tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in ("", "src/python")
+    )
     assert whole["name"] == alone["name"] == "lgm-trainer" and set(alone["dependencies"]) < set(whole["dependencies"])
     assert whole["version"] == alone["version"].split("+")[0] == lgm("--version").stdout.split()[1]
 

@@ -45,7 +45,11 @@ def table():
 
 
 def test_the_rules_of_a_word():
-    lines = ["Straße STRASSE e\u0301te\u0301 été, ﬁne ΣΟΦΟΣ σοφος", "", "nation’s o'clock don’t co\u00adop B52 1984 x a_b"]
+    lines = [
+        "Straße STRASSE e\u0301te\u0301 été, ﬁne ΣΟΦΟΣ σοφος",
+        "",
+        "nation’s o'clock don’t co\u00adop B52 1984 x a_b",
+    ]
     Path("lines.txt").write_text("\r\n".join(lines))
     summary = train("lines.txt", "--model ctm --topics 2 --lines", ranks=2)
     assert vocabulary() == ["b52", "coop", "fine", "nation", "o'clock", "strasse", "été", "σοφοσ"]
@@ -103,10 +107,14 @@ def test_covariates_set_the_prior_and_have_effects(table):
     # An empty document has its prior, so its prediction is the effect at its covariates.
     shares = run.effects("year", at=[1960, 2010], by="party", by_at="a").set_index("output").loc[topic["c"]]
     empty = run.predict({"text": ["", ""], "year": [1960, 2010], "party": ["a", "a"]})[f"{topic['c']}_mean"]
-    assert shares.estimate.tolist() == pytest.approx(empty.tolist(), abs=0.005) and shares.upper.min() < shares.lower.max()
+    assert (
+        shares.estimate.tolist() == pytest.approx(empty.tolist(), abs=0.005) and shares.upper.min() < shares.lower.max()
+    )
     train("rows.csv", "--init run.h5 --fix all", out="held.h5")
     assert predict("rows.csv", run="held.h5")["topic1_mean"].tolist() == predict("rows.csv")["topic1_mean"].tolist()
-    chosen = json.loads(lgm("select --data rows.csv --out s.h5 --json", WITH_COVARIATES.replace("3", "2,3"), ranks=2).stdout)
+    chosen = json.loads(
+        lgm("select --data rows.csv --out s.h5 --json", WITH_COVARIATES.replace("3", "2,3"), ranks=2).stdout
+    )
     assert len(chosen["topics"]) == 3 and len(package.open("s.h5").effects("party")) == 6
 
 
@@ -202,7 +210,11 @@ def test_another_encoding_is_named_and_then_gives_the_same(table):
 @needs_shared
 def test_a_table_beside_a_bag_of_words():
     folder = SHARED / "poliblog"
-    train(folder / "train.mtx.gz", "--model ctm --topics 4 --tolerance 1e-2 --formula ~rating --metadata", folder / "train.meta.csv")
+    train(
+        folder / "train.mtx.gz",
+        "--model ctm --topics 4 --tolerance 1e-2 --formula ~rating --metadata",
+        folder / "train.meta.csv",
+    )
     assert "--metadata is required" in refusal("evaluate run.h5 --data", folder / "test.mtx.gz")
     words = "evaluate run.h5 --json --data", folder / "test.mtx.gz", "--metadata", folder / "test.meta.csv"
     assert json.loads(lgm(*words).stdout)["perplexity"] < 1400

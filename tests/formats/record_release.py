@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -46,6 +47,13 @@ BY_ITERATION = {
     "blocks": ("rows.csv", f"{GP} --formula-scale '~ .' --features x --fix all", "elbo", 1),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
+    "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),
+    "text": (
+        "texts.csv",
+        f"{TOPICS} --text text --formula '~ g + s(x, k = 5)' --document-covariance compact",
+        "collapsed",
+        2,
+    ),
 }
 
 
@@ -66,7 +74,7 @@ BY_SIGNAL: dict[str, tuple[str, str, Callable[[h5py.File], bool]]] = {
 
 
 def stop_by_iteration(words: str, stage: str, count: int) -> None:
-    lines = [line for line in lgm(words).stderr.splitlines() if f"s  {stage}  objective" in line]
+    lines = [line for line in lgm(words).stderr.splitlines() if re.search(f"s  {stage}  +(objective|loss)", line)]
     assert len(lines) > count, f"the stage '{stage}' ends too soon"
     lgm(words, "--max-iterations", lines[count - 1].split()[0])
 

@@ -1,10 +1,10 @@
 #include "data/corpus/tokenizer.hpp"
 
-#include <libstemmer.h>
 #include <utf8proc.h>
 #include <sstream>
 #include "core/error.hpp"
 #include "core/random.hpp"
+#include "data/corpus/stemmer.hpp"
 #include "data/text/names.hpp"
 
 namespace lgm {
@@ -80,12 +80,6 @@ std::string folded_word(std::string_view spelling) {
 
 }  // namespace
 
-Strings stemmer_names() {
-  Strings names;
-  for (const char** name = sb_stemmer_list(); *name != nullptr; ++name) names.emplace_back(*name);
-  return names;
-}
-
 Strings read_stop_words(const std::string& which, const std::string& encoding) {
   if (which == "none") return {};
   std::istringstream listed(which == "english" ? kEnglishStopWords : read_whole_text(which, encoding));
@@ -100,9 +94,7 @@ Strings read_stop_words(const std::string& which, const std::string& encoding) {
 
 Tokenizer::Tokenizer(const Strings& stop_words, const std::string& stemmer) : slots_(1 << 12) {
   for (const std::string& word : stop_words) stop_words_.insert(folded_word(word));
-  if (stemmer.empty()) return;
-  stemmer_ = std::shared_ptr<sb_stemmer>(sb_stemmer_new(stemmer.c_str(), "UTF_8"), sb_stemmer_delete);
-  if (!stemmer_) refuse_option("stem", "is {}, which this machine's libstemmer does not know.", stemmer);
+  if (!stemmer.empty()) stem_ = make_stemmer(stemmer);
 }
 
 std::int32_t Tokenizer::apply_rules(std::string_view spelling) {
@@ -112,12 +104,7 @@ std::int32_t Tokenizer::apply_rules(std::string_view spelling) {
   for (std::size_t at = 0; at < word.size(); at += character_at(word, at).bytes, ++characters)
     has_letter = has_letter || character_at(word, at).kind == CharacterKind::letter;
   if (characters < 2 || !has_letter || stop_words_.contains(word)) return kLeftOut;
-  if (auto* stemmer = static_cast<sb_stemmer*>(stemmer_.get())) {
-    const sb_symbol* stem =
-        sb_stemmer_stem(stemmer, reinterpret_cast<const sb_symbol*>(word.data()), static_cast<int>(word.size()));
-    if (stem == nullptr) throw std::bad_alloc();
-    if (sb_stemmer_length(stemmer) > 0) word.assign(stem, stem + sb_stemmer_length(stemmer));
-  }
+  if (stem_) stem_(word);
   if (numbers_.insert(word, std::ssize(words_))) {
     words_.push_back(word);
     latest_.push_back(0);

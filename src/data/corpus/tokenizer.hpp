@@ -1,15 +1,12 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 
 #include <unordered_set>
 #include "data/corpus/corpus_file.hpp"
 #include "data/name_index.hpp"
 
 namespace lgm {
-
-/// The languages that libstemmer knows.
-Strings stemmer_names();
 
 /// The stop words that --stop-words stands for.
 Strings read_stop_words(const std::string& which, const std::string& encoding);
@@ -42,7 +39,7 @@ class Tokenizer {
   Slot& slot_for(std::string_view spelling, std::uint64_t hash);
 
   std::unordered_set<std::string> stop_words_;
-  std::shared_ptr<void> stemmer_;
+  std::function<void(std::string&)> stem_;
   std::vector<Slot> slots_;
   std::size_t filled_ = 0;
   std::string spellings_;

@@ -52,7 +52,9 @@ def _draw_curve(axes: Axes, run: Run, curve: xr.Dataset) -> None:
 
 
 def _numbered(run: Run, kind: str) -> list[xr.Dataset]:
-    return [run.stored_effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.stored_effects))]
+    return [
+        run.stored_effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.stored_effects))
+    ]
 
 
 def _add_legend(figure: Figure, axes: Axes) -> None:

@@ -11,13 +11,13 @@ from .run import Run
 _Path = str | os.PathLike[str]
 
 
-def _start(command: str, formula: Any, data: Any, options: dict[str, Any], *how: Any) -> Run:
+def _start(command: str, formula: Any, data: Any, options: dict[str, Any], out: Any, comm: Any, progress: Any) -> Run:
     if data is None:
         raise TypeError("the data is missing.")
     takes = Run(options["init"])._model.takes if options.get("init") else "table"
     if takes == "table" and options.get("model") == "ctm":
         takes = "text" if options.get("text") or (_tables.is_texts(data) and not options.get("lines")) else "counts"
-    return run_fit(command, data, {"formula": formula, **options}, *how, takes=takes)
+    return run_fit(command, data, {"formula": formula, **options}, out, comm, progress, takes=takes)
 
 
 def fit(

@@ -111,7 +111,7 @@ class TableEstimator(Estimator):
         encode: Callable[[Any, Any], tuple[Any, dict[str, Any]]],
     ) -> None:
         """`encode` takes y and the weights, and gives the target's values and any options that follow from them."""
-        vars(self).pop("run_", None)
+        self.__dict__.pop("run_", None)
         with on_every_rank(comm):
             if y is None:
                 raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")

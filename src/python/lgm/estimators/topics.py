@@ -56,7 +56,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator): 
 
     def fit(self, X: Any, y: Any = None, *, metadata: Any = None, out: Path | None = None, comm: Any = None) -> Any:
         """`out` and `comm` are as in `lgm.fit`."""
-        vars(self).pop("run_", None)
+        self.__dict__.pop("run_", None)
         with on_every_rank(comm):
             documents = self._documents(X, True, comm)
         takes = "counts" if isinstance(documents, _tables.Documents) else "text"
