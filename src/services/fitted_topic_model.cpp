@@ -189,7 +189,8 @@ class FittedTopicModel final : public FittedModel {
       if (field.scope == Scope::tables && !reads_table)
         refuse_for_topics(field.option.name, field.member.get(given) != field.member.get({}));
     }
-    refuse_for_topics("missing", data.missing && (!stored_.spec.has_formula() || data.missing == Missing::drop));
+    refuse_for_topics("missing", data.missing && !stored_.spec.has_formula());
+ if (data.missing == Missing::drop) refuse_option("missing", "drop would part the documents from their rows. Use impute.");
     refuse_for_topics("memory", data.memory.has_value());
     refuse_for_topics("smoothing", has_smoothing);
   }

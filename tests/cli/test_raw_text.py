@@ -218,3 +218,10 @@ def test_a_table_beside_a_bag_of_words():
     assert "--metadata is required" in refusal("evaluate run.h5 --data", folder / "test.mtx.gz")
     words = "evaluate run.h5 --json --data", folder / "test.mtx.gz", "--metadata", folder / "test.meta.csv"
     assert json.loads(lgm(*words).stdout)["perplexity"] < 1400
+
+
+def test_a_table_where_lines_or_counts_are_expected(table):
+    assert "For a table, give --text" in lgm("train --model ctm --topics 2 --lines --data rows.csv --out run.h5").stderr
+    assert len(predict("rows.csv", "--text text")["tokens"]) == 300
+    with pytest.raises(package.InputError, match="column 'text' is no count"):
+        package.TopicModel().fit(table[["text"]])

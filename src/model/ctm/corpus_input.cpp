@@ -82,8 +82,10 @@ Corpus read_documents(Cluster& cluster, const Spec& spec, const CorpusInput& inp
   Corpus corpus = spec.ctm.text.is_given()
                       ? read_raw_text(cluster, spec, input, structure)
                       : load_corpus(cluster, input.files, input.reading.encoding, word_limit(structure), input.view);
-  if (spec.has_formula())
-    corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
+  const auto names_table = [](const std::string& path) { return path.find(".csv") != std::string::npos || path.find(".tsv") != std::string::npos; };
+ if (spec.ctm.text.is_given() && input.text_column.empty() && std::ranges::any_of(input.files, names_table))
+   warnings.emplace_back("each line is read as a document, the first too, although a file is named like a table. For a table, give --text.");
+ if (spec.has_formula()) corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
   if (input.id) {
     TextSource source = table_of(input, "--id");
     std::tie(source.column, source.option) = std::pair(*input.id, "--id");

@@ -32,6 +32,7 @@ class Option(NamedTuple):
 
 
 _USUAL_NAMES = {"family": "likelihood", "sample_weight": "weights", "random_state": "seed", "n_jobs": "threads"}
+_UNQUOTED = re.compile(r"[\d.]+(e[+-]?\d+)?|''")
 # Quoted text is the user's own. An option may be followed by its value.
 _MENTION = re.compile(r"(?<![^\s(])(?:'[^'\n]*'|--([a-z][a-z-]*)(?: ([\w.+-]*\w|''))?)")
 
@@ -105,13 +106,10 @@ def reworded(message: str, names: Mapping[str, str] | None = None) -> str:
             return found[0]
         name = (names or {}).get(keyword, keyword if option.value_name else f"{keyword}=True")
         if value and option.value_name and (value in [*option.choices, "auto", "''"] or value[0].isdigit()):
-            return f"{name}={value if re.fullmatch(_NUMBER, value) or value == _EMPTY else repr(value)}"
+            return f"{name}={value if _UNQUOTED.fullmatch(value) else repr(value)}"
         return f"{name} {value}" if value else name
 
     return _MENTION.sub(spell, message)
-
-
-_NUMBER, _EMPTY = r"[\d.]+(e[+-]?\d+)?", "''"
 
 
 def warn(messages: Iterable[str], names: Mapping[str, str] | None = None, is_alone: bool = True) -> None:

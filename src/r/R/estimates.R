@@ -17,6 +17,15 @@ fixef.lgm <- function(object, ...) coef(object)
 
 nobs.lgm <- function(object, ...) object$summary$rows
 
+sigma.lgm <- function(object, ...) {
+  if (is.null(object$summary$noise_sd)) stop("only a gaussian model has a residual sd.", call. = FALSE)
+  object$summary$noise_sd
+}
+
+deviance.lgm <- function(object, ...) {
+  stop("a Bayesian fit has no deviance. Its summary has the evidence.", call. = FALSE)
+}
+
 vcov.lgm <- function(object, ...) {
   all <- jsonlite::fromJSON(inspect(object, "--json", "--covariance"))
   fixed <- which(all$coefficients$kind == "fixed")

@@ -21,6 +21,7 @@ model_from <- function(path, json) {
 
 lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weights = NULL, out = NULL) {
   formula <- stats::as.formula(formula, parent.frame())
+  require_options(...names(), "train")
   options <- list(...)
   weights <- eval(substitute(weights), as.data.frame(data, optional = TRUE), parent.frame())
   formulas <- c(list(formula), Filter(function(value) inherits(value, "formula"), options))

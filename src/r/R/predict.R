@@ -1,8 +1,18 @@
-predicted_columns <- function(object, newdata, options, ranks) {
+# Without the columns of its response, a row has one trial, so that a binomial's mean is a probability.
+response_columns <- function(object) {
+  if (!isTRUE(startsWith(as.character(object$summary$formula), "cbind("))) {
+    return(NULL)
+  }
+  formula <- str2lang(object$summary$formula)
+  setdiff(all.vars(formula[[2]]), all.vars(formula[[3]]))
+}
+
+predicted_columns <- function(object, newdata, options, ranks, left_out = NULL) {
   if (is.null(newdata)) newdata <- object$data
   if (is.null(newdata)) stop("a run file does not hold its rows. Give newdata.", call. = FALSE)
   newdata <- as.data.frame(newdata, optional = TRUE)
   plain <- newdata[vapply(newdata, function(values) is.atomic(values) && NCOL(values) == 1, TRUE)]
+  plain <- plain[!names(plain) %in% left_out]
   with_run_file(object, function(run, folder) {
     given <- c(write_data(plain, folder), list(out = file.path(folder, "predictions.csv")))
     call_program(c("predict", run, option_words(c(given, options))), folder, ranks)
@@ -13,11 +23,12 @@ predicted_columns <- function(object, newdata, options, ranks) {
 
 predict.lgm <- function(object, newdata = NULL, type = c("response", "link", "all"), ranks = 1, ...) {
   type <- match.arg(type)
+  require_options(...names(), "predict")
   options <- list(...)
   if (type != "all" && length(setdiff(names(options), c("groups", "missing", "precision", "threads"))) > 0) {
     stop("these options add columns, so they need type = \"all\". See ?predict.lgm.", call. = FALSE)
   }
-  table <- predicted_columns(object, newdata, options, ranks)
+  table <- predicted_columns(object, newdata, options, ranks, if (type == "response") response_columns(object))
   classes <- object$summary$classes
   if (type == "all") {
     return(table)
@@ -30,6 +41,7 @@ predict.lgm <- function(object, newdata = NULL, type = c("response", "link", "al
 }
 
 simulate.lgm <- function(object, nsim = 1, seed = NULL, newdata = NULL, ranks = 1, ...) {
+  require_options(...names(), "predict")
   if (is.null(seed)) seed <- sample.int(.Machine$integer.max, 1)
   table <- predicted_columns(object, newdata, list(draws = nsim, seed = seed, ...), ranks)
   draws <- table[startsWith(names(table), "target_draws_")]
@@ -38,4 +50,12 @@ simulate.lgm <- function(object, nsim = 1, seed = NULL, newdata = NULL, ranks = 
     draws[] <- lapply(draws, function(codes) factor(classes[codes + 1], classes))
   }
   structure(stats::setNames(draws, paste0("sim_", seq_along(draws))), seed = seed)
+}
+
+fitted.lgm <- function(object, ...) predict(object, ...)
+
+residuals.lgm <- function(object, ...) {
+  table <- predict(object, type = "all", ...)
+  if (is.null(table[["mean"]])) stop("classes without an order have no residuals.", call. = FALSE)
+  stats::setNames(table$observed - table$mean, rownames(table))
 }

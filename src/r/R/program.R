@@ -28,6 +28,24 @@ option_words <- function(options) {
   unlist(words, use.names = FALSE)
 }
 
+# It looks at the names alone, so that an argument of lme4 gets advice before it is evaluated.
+require_options <- function(names, command) {
+  advice <- c(
+    REML = "Gaussian fits are by REML", subset = "Subset the data instead", na.action = "Use missing",
+    offset = "Write offset() in the formula", re.form = "Use groups = \"zero\"", se.fit = "Use type = \"all\"",
+    allow.new.levels = "New groups are always allowed"
+  )
+  if (length(names) == 0) {
+    return(invisible())
+  }
+  help <- in_scratch_folder(function(folder) call_program(c(command, "--help"), folder))
+  known <- regmatches(help, gregexpr("(?<=\n  --)[a-z-]+", help, perl = TRUE))[[1]]
+  for (name in names[nzchar(names) & (!chartr("_.", "--", names) %in% known | names == "offset")]) {
+    hint <- if (name %in% names(advice)) advice[[name]] else paste("See lgm", command, "--help")
+    stop("there is no argument ", name, ". ", hint, ".", call. = FALSE)
+  }
+}
+
 formula_text <- function(formula) {
   paste(trimws(deparse(formula, width.cutoff = 500, control = "digits17")), collapse = " ")
 }

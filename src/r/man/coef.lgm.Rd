@@ -4,6 +4,8 @@
 \alias{fixef}
 \alias{fixef.lgm}
 \alias{nobs.lgm}
+\alias{sigma.lgm}
+\alias{deviance.lgm}
 \alias{print.lgm}
 \alias{print.summary.lgm}
 \alias{ranef}
@@ -22,6 +24,7 @@
 \method{confint}{lgm}(object, parm, level = 0.95, ...)
 \method{ranef}{lgm}(object, ...)
 \method{nobs}{lgm}(object, ...)
+\method{sigma}{lgm}(object, ...)
 \method{summary}{lgm}(object, ...)
 \method{print}{lgm}(x, ...)
 \method{print}{summary.lgm}(x, ...)

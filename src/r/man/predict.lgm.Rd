@@ -1,6 +1,8 @@
 \name{predict.lgm}
 \alias{predict.lgm}
 \alias{simulate.lgm}
+\alias{fitted.lgm}
+\alias{residuals.lgm}
 \title{Predictions and Draws}
 \description{
   \code{predict} gives the posterior predictive distribution of each row. \code{simulate} draws new observations from it,
@@ -10,6 +12,8 @@
 \method{predict}{lgm}(object, newdata = NULL, type = c("response", "link", "all"),
         ranks = 1, ...)
 \method{simulate}{lgm}(object, nsim = 1, seed = NULL, newdata = NULL, ranks = 1, ...)
+\method{fitted}{lgm}(object, ...)
+\method{residuals}{lgm}(object, ...)
 }
 \arguments{
   \item{object}{a model.}
@@ -21,4 +25,6 @@
   \item{seed}{a whole number. By default R's generator gives one.}
   \item{\dots}{options of \command{lgm predict}, as in \code{groups = "zero"} or \code{quantiles = c(0.05, 0.95)}.}
 }
-\value{\code{simulate} gives a data frame with a column for each draw.}
+\value{\code{simulate} gives a data frame with a column for each draw. \code{residuals} are the observed values less
+  their predictive means. For \code{cbind(successes, failures)}, the response is a probability, but the residuals, the
+  draws and \code{type = "all"} count successes.}

@@ -14,6 +14,11 @@ check_against_lm <- function() {
   near(vcov(fit), vcov(exact), 1e-3)
   near(confint(fit, level = 0.9), confint(exact, level = 0.9), 1e-3)
   near(predict(fit, breaks[5:1, ]), predict(exact, breaks[5:1, ]), 1e-6)
+  near(c(residuals(fit), sigma(fit)), c(residuals(exact), sigma(exact)), 1e-3)
+  stopifnot(grepl("by REML", message_of(lgm(breaks ~ wool, breaks, REML = FALSE))))
+  stopifnot(grepl("groups", message_of(predict(fit, re.form = NA))))
+  shares <- cbind(breaks, 80 - breaks) ~ wool
+  near(fitted(lgm(shares, breaks, stats::binomial)), fitted(stats::glm(shares, stats::binomial, breaks)), 1e-3)
   draws <- simulate(fit, 2000, seed = 1)
   near(rowMeans(draws), stats::fitted(exact), 0.02)
   near(apply(draws, 1, stats::sd), predict(fit, type = "all")$sd, 0.03)

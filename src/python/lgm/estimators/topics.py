@@ -8,13 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from .. import _tables
+from .._native import InputError
 from .._training import on_every_rank
 from .base import Estimator, Names, Path
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]
-    """X is a list of texts, a table whose column `text` holds them, or a matrix of whole counts.
+    """X is a list of texts, a table with the column that the parameter `text` names, or a matrix of whole counts.
 
     `formula` is one-sided. Its columns are in X, or in the table `metadata` of each method.
     """
@@ -49,6 +50,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator): 
             check_is_fitted(self)
         if self.text is not None or _tables.is_texts(X):
             return X
+        if isinstance(X, str):
+            raise InputError("X is one string, but needs to be a list of texts.")
+        for column in _tables.columns_of(X) if _tables.is_frame(X) else []:
+            if column.kind == _tables.Kind.CATEGORY:
+                raise InputError(f"column '{column.name}' is no count. Name the column of the documents in text.")
         X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_min_samples=0 if comm else 1)
         if X.shape[0] > 0:
             check_non_negative(X, type(self).__name__)
