@@ -1,5 +1,6 @@
 #include "effects/topic_effects.hpp"
 
+#include <map>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "core/random.hpp"
@@ -91,8 +92,13 @@ Matrix TopicEffects::outputs(const Matrix& design, Index cells, const Matrix& co
     // exp(m + e) is a product, so the mean of the softmax over the points is two matrix products.
     const Matrix of_means = exponentials_of(means);
     const Matrix of_points = exponentials_of(deviations);
-    by_row = of_means.cwiseProduct(product(outer_product(of_means, of_points).cwiseInverse(), of_points)) /
-             static_cast<double>(deviations.rows());
+    constexpr Index kRowsAtATime = 256;
+    for (Index first = 0; first < means.rows(); first += kRowsAtATime) {
+      const auto some = of_means.middleRows(first, std::min(kRowsAtATime, means.rows() - first));
+      by_row.middleRows(first, some.rows()) =
+          some.cwiseProduct(product(outer_product(some, of_points).cwiseInverse(), of_points)) /
+          static_cast<double>(deviations.rows());
+    }
   }
   return by_row.reshaped(means.rows() / cells, cells * model_.size()).colwise().mean().reshaped(cells, model_.size());
 }
@@ -135,10 +141,18 @@ Estimates TopicEffects::at(const std::vector<Index>& varied, const Matrix& cells
 }
 
 Estimates TopicEffects::differences(const std::vector<Index>& varied, const Matrix& first, const Matrix& second) const {
-  Matrix both(2 * first.rows(), first.cols());
-  both << first, second;
-  return estimates(varied, both, [&](const Matrix& found) -> Matrix {
-    return found.topRows(first.rows()) - found.bottomRows(first.rows());
+  // Each cell is in many pairs, and is computed once.
+  std::map<std::vector<double>, Index> numbers;
+  std::array<std::vector<Index>, 2> sides;
+  Matrix distinct(2 * first.rows(), first.cols());
+  for (Index i = 0; i < distinct.rows(); ++i) {
+    const Vector cell = (i % 2 == 0 ? first : second).row(i / 2);
+    const Index number = numbers.try_emplace({cell.begin(), cell.end()}, std::ssize(numbers)).first->second;
+    distinct.row(number) = cell;
+    sides.at(i % 2).push_back(number);
+  }
+  return estimates(varied, distinct.topRows(std::ssize(numbers)), [&](const Matrix& found) -> Matrix {
+    return found(sides[0], Eigen::all) - found(sides[1], Eigen::all);
   });
 }
 

@@ -190,7 +190,8 @@ class FittedTopicModel final : public FittedModel {
         refuse_for_topics(field.option.name, field.member.get(given) != field.member.get({}));
     }
     refuse_for_topics("missing", data.missing && !stored_.spec.has_formula());
- if (data.missing == Missing::drop) refuse_option("missing", "drop would part the documents from their rows. Use impute.");
+    if (data.missing == Missing::drop)
+      refuse_option("missing", "drop would part the documents from their rows. Use impute.");
     refuse_for_topics("memory", data.memory.has_value());
     refuse_for_topics("smoothing", has_smoothing);
   }

@@ -152,7 +152,10 @@ Record DistributedCorpus::documents(bool is_in_lda) {
   }
   if (spec_.ctm.id.empty()) return record;
   instruct({Instruction::Kind::ids}, {});
-  return record.set("id", Labels{gather_ids(), "document"});
+  Strings ids = gather_ids();
+  // A trial of select has only some of the documents, and none of their ids.
+  if (!ids.empty()) record.set("id", Labels{std::move(ids), "document"});
+  return record;
 }
 
 void DistributedCorpus::read_topics(const TopicModel& model, Record& structure) {

@@ -27,7 +27,7 @@ SWITCH = "passes are in double"
         (12000, f"{GP}late --target arr_delay"),
         (12000, f"{GP}late --target arr_delay --objective direct"),
         (12000, f"{GP}arr_delay --target late --likelihood logistic --objective direct --fix all"),
-        (3000, f"{GP}late --target arr_delay --objective collapsed --fix inducing"),
+        pytest.param(3000, f"{GP}late --target arr_delay --objective collapsed --fix inducing", marks=pytest.mark.slow),
         (3000, f"{GP}late --target arr_delay --objective surrogate --fix all"),
         (3000, f"{GP}arr_delay --target late --likelihood probit --fix inducing --kernel rbf+linear"),
         (12000, "--target late --ignore arr_delay --likelihood logistic --random carrier"),

@@ -225,3 +225,13 @@ def test_a_table_where_lines_or_counts_are_expected(table):
     assert len(predict("rows.csv", "--text text")["tokens"]) == 300
     with pytest.raises(package.InputError, match="column 'text' is no count"):
         package.TopicModel().fit(table[["text"]])
+
+
+def test_inputs_that_could_be_misread(table):
+    Path("vocab.txt").write_text("axx\nBxx\ncxx\n")
+    assert "1 of its words, such as 'Bxx'" in lgm("train --data rows.csv --vocab vocab.txt --out run.h5", TEXT).stderr
+    from_files = package.fit(None, ["rows.csv"], model="ctm", topics=2, text="text")
+    assert from_files.rows == len(from_files.predict(["rows.csv"])) == 300
+    assert package.TopicModel(topics=2, formula="~ party").fit(table.text, metadata=table).run_.rows == 300
+    with pytest.raises(package.InputError, match="row 1: column 'name' .* too large"):
+        package.fit(None, table.assign(name=2**60), model="ctm", text="text", id="name")

@@ -18,7 +18,10 @@ CORPUS = ROOT / "data/simulated-corpus/test.ldac.gz"
         f"{LATE} --model gp --inducing 8 --objective collapsed",
         f"{LATE} --model gp --inducing 140 --tolerance 10",
         f"{LATE} --memory 60K",
-        "--target arr_delay --ignore late --model gp --inducing 8 --objective joint --block-rows 100",
+        pytest.param(
+            "--target arr_delay --ignore late --model gp --inducing 8 --objective joint --block-rows 100",
+            marks=pytest.mark.slow,
+        ),
         "--model ctm --topics 4",
     ],
 )

@@ -16,6 +16,12 @@ struct Entry {
 /// A document's entries, sorted by word.
 using Words = std::span<const Entry>;
 
+inline double tokens_in(Words words) {
+  double total = 0;
+  for (const Entry& entry : words) total += entry.count;
+  return total;
+}
+
 /// One rank's documents. They are the rows of `shard`, which has no columns; local ones count from 0.
 struct Corpus {
   Shard shard;

@@ -88,6 +88,9 @@ class MemoryTable final : public Source {
     for (const double value : fetch(column, first, count, dictionary)) {
       if (std::isnan(value)) {
         all.emplace_back();
+      } else if (std::abs(value) >= 0x1p53) {
+        refuse("row {}: column '{}' is {}, which is too large a number for an id. Make the column text.",
+               first + std::ssize(all) + 1, column.name, value);
       } else if (column.kind == Kind::number || column.kind == Kind::time) {
         all.push_back(column.kind == Kind::time ? format_time(value) : fmt::to_string(value));
       } else {

@@ -14,8 +14,23 @@
 namespace lgm {
 namespace {
 
-Corpus read_raw_text(Cluster& cluster, const Spec& spec, const CorpusInput& input, Record& structure) {
-  if (!structure.has("stop_words")) {
+/// The words of --vocab are taken as they are written, and no text can have one that the rules would change.
+void warn_of_absent_words(Cluster& cluster, const Spec& spec, const Corpus& corpus, const Strings& words,
+                          Strings& warnings) {
+  std::vector<Index> counts(words.size());
+  for (const Entry& entry : corpus.entries) ++counts[entry.word];
+  cluster.sum(counts);
+  const auto first = std::ranges::find(counts, 0);
+  if (first == counts.end()) return;
+  warnings.push_back(fmt::format(
+      "{}: no document has {} of its words, such as {}. Write them in lower case, and as stems under --stem.",
+      spec.ctm.vocab, std::ranges::count(counts, 0), quoted_field(words[first - counts.begin()])));
+}
+
+Corpus read_raw_text(Cluster& cluster, const Spec& spec, const CorpusInput& input, Record& structure,
+                     Strings& warnings) {
+  const bool is_new = !structure.has("stop_words");
+  if (is_new) {
     structure.set("stop_words", cluster.from_root([&] {
       return fmt::to_string(fmt::join(read_stop_words(spec.ctm.text.stop_words, input.reading.encoding), "\n"));
     }));
@@ -26,6 +41,7 @@ Corpus read_raw_text(Cluster& cluster, const Spec& spec, const CorpusInput& inpu
                                 {input.files, input.reading, input.view,
                                  input.text_column.empty() ? std::nullopt : std::optional(input.text_column), "--text"},
                                 spec.ctm.text, rules);
+  if (is_new && !spec.ctm.vocab.empty()) warn_of_absent_words(cluster, spec, corpus, rules.vocabulary, warnings);
   structure.set("vocabulary", fmt::to_string(fmt::join(rules.vocabulary, "\n")))
       .set("word_limit", std::ssize(rules.vocabulary));
   return corpus;
@@ -80,12 +96,17 @@ Corpus read_documents(Cluster& cluster, const Spec& spec, const CorpusInput& inp
   if (spec.ctm.text.is_given() && std::holds_alternative<SparseView>(input.view))
     refuse("this model takes raw text, and not counts.");
   Corpus corpus = spec.ctm.text.is_given()
-                      ? read_raw_text(cluster, spec, input, structure)
+                      ? read_raw_text(cluster, spec, input, structure, warnings)
                       : load_corpus(cluster, input.files, input.reading.encoding, word_limit(structure), input.view);
-  const auto names_table = [](const std::string& path) { return path.find(".csv") != std::string::npos || path.find(".tsv") != std::string::npos; };
- if (spec.ctm.text.is_given() && input.text_column.empty() && std::ranges::any_of(input.files, names_table))
-   warnings.emplace_back("each line is read as a document, the first too, although a file is named like a table. For a table, give --text.");
- if (spec.has_formula()) corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
+  const auto names_table = [](const std::string& path) {
+    return path.find(".csv") != std::string::npos || path.find(".tsv") != std::string::npos;
+  };
+  if (spec.ctm.text.is_given() && input.text_column.empty() && std::ranges::any_of(input.files, names_table))
+    warnings.emplace_back(
+        "each line is read as a document, the first too, although a file is named like a table. For a table, give "
+        "--text.");
+  if (spec.has_formula())
+    corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
   if (input.id) {
     TextSource source = table_of(input, "--id");
     std::tie(source.column, source.option) = std::pair(*input.id, "--id");

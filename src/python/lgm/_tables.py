@@ -1,5 +1,6 @@
 """Tables and matrices as the compiled part reads them: only the columns in use, some rows at a time."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -194,16 +195,18 @@ def documents_of(counts: Any) -> Documents:
 
 
 def is_texts(data: Any) -> bool:
-    """Whether it is one column of text, as scikit-learn's vectorizers take it."""
+    """Whether it is one column of text, as scikit-learn's vectorizers take it. A list that names files is not."""
     if is_path(data) or is_frame(data) or is_sparse(data) or getattr(data, "ndim", 1) != 1:
         return False
-    return hasattr(data, "__len__") and any(isinstance(each, str) for each in np.asarray(data[:100], object).flat)
+    if not hasattr(data, "__len__") or (is_files(data) and any(map(os.path.isfile, data[:100]))):
+        return False
+    return len(data) == 0 or any(isinstance(each, str) for each in np.asarray(data[:100], object).flat)
 
 
 def view_of(data: Any, keywords: Mapping[str, Any], takes: str) -> tuple[Table | Documents | None, dict[str, Any]]:
     """The data in memory, and the keywords, which name it instead if it is in files.
 
-    The model `takes` a table, counts or text. Under text, a list of str holds documents and not paths.
+    The model `takes` a table, counts or text. Under text, a list of str may hold the documents.
     """
     keywords = dict(keywords)
     view = data
@@ -218,7 +221,8 @@ def view_of(data: Any, keywords: Mapping[str, Any], takes: str) -> tuple[Table |
         if isinstance(view, Documents):
             view.metadata = metadata
         elif isinstance(view, Table) and takes == "text":
-            view = Table(view.columns + metadata.columns)
+            taken = {each.name for each in view.columns}
+            view = Table(view.columns + [each for each in metadata.columns if each.name not in taken])
         else:
             raise InputError("metadata in memory needs a topic model, whose documents are in memory too.")
     return view, keywords

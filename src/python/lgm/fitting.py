@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _tables
-from ._training import run_fit
+from ._training import on_every_rank, run_fit
 from .run import Run
 
 _Path = str | os.PathLike[str]
@@ -14,7 +14,8 @@ _Path = str | os.PathLike[str]
 def _start(command: str, formula: Any, data: Any, options: dict[str, Any], out: Any, comm: Any, progress: Any) -> Run:
     if data is None:
         raise TypeError("the data is missing.")
-    takes = Run(options["init"])._model.takes if options.get("init") else "table"
+    with on_every_rank(comm):
+        takes = Run(options["init"])._model.takes if options.get("init") else "table"
     if takes == "table" and options.get("model") == "ctm":
         takes = "text" if options.get("text") or (_tables.is_texts(data) and not options.get("lines")) else "counts"
     return run_fit(command, data, {"formula": formula, **options}, out, comm, progress, takes=takes)
@@ -53,7 +54,8 @@ def select(
 
 def resume(path: _Path, data: Any = None, *, comm: Any = None, progress: bool | None = None, **options: Any) -> Run:
     """As `lgm resume`. A run that was fitted to rows in memory needs the same rows again."""
-    run = Run(path)
+    with on_every_rank(comm):
+        run = Run(path)
     if run._model.takes == "text" and _tables.is_texts(data):
         data = {run.options["text"]: data}
     return run_fit("resume", data, options, path, comm, progress, takes=run._model.takes)
