@@ -76,7 +76,7 @@ Matrix read_covariates(Cluster& cluster, const Spec& spec, const CorpusInput& in
   warnings.insert(warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
   require_row_for_each(cluster, corpus, loaded.shard.blocks.rows, rows.paths[0]);
   if (is_new) {
-    const Record terms = PrevalenceTerms::survey(spec, Survey(cluster, schema, loaded.shard, loaded.shard, 1));
+    Record terms = PrevalenceTerms::survey(spec, Survey(cluster, schema, loaded.shard, loaded.shard, 1));
     structure.set_group("terms", cluster.from_root([&] { return terms; }));
   }
   const PrevalenceTerms terms(spec, schema, structure.group("terms"));

@@ -6,7 +6,7 @@ namespace lgm {
 namespace {
 
 constexpr double kLongestMove = 2;  // The largest change of any logit in one step.
-constexpr Index kMostSteps = 200;
+constexpr Index kMostDocumentSteps = 200;
 constexpr double kShortestStep = 1e-4;
 
 }  // namespace
@@ -55,7 +55,8 @@ Gaussian DocumentFit::descend(Gaussian q, TopicLoss loss, DocumentLoss& document
   TopicSlopes next_slopes;
   double objective = document.evaluate(loss, q, points, &slopes) + divergence(q) / eta_;
   double length = 1;
-  for (Index step = 0, small_gains = 0; step < kMostSteps && small_gains < 2 && length > kShortestStep; ++step) {
+  for (Index step = 0, small_gains = 0; step < kMostDocumentSteps && small_gains < 2 && length > kShortestStep;
+       ++step) {
     auto [mean, covariance] = stepped(q, slopes, length);
     auto next = Gaussian::from(std::move(mean), std::move(covariance));
     const double found =
