@@ -11,8 +11,7 @@ namespace lgm {
 void compute_columns(Cells& cells, Chunk& chunk) {
   const std::vector<Column>& columns = cells.schema().columns;
   const auto index_of = [&](const std::string& name) {
-    return std::ranges::find_if(columns, [&](const Column& each) { return each.name == name && !each.is_computed(); }) -
-           columns.begin();
+    return cells.schema().find(name).value_or(std::ssize(columns));
   };
   auto& dense = chunk.columns.dense;
   std::vector<double> pi;

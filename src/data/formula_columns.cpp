@@ -11,12 +11,6 @@ namespace {
 /// A column of numbers that the formula also reads as a factor is held twice.
 std::string factor_column_name(const Expression& value) { return "factor(" + value.source() + ")"; }
 
-std::optional<Index> find_column(const Schema& schema, const std::string& name, bool is_computed) {
-  const auto found = std::ranges::find_if(
-      schema.columns, [&](const Column& each) { return each.name == name && each.is_computed() == is_computed; });
-  return found == schema.columns.end() ? std::nullopt : std::optional(found - schema.columns.begin());
-}
-
 /// The terms of all the formulas in one, which serves to find their columns.
 Formula with_further_terms(Formula formula, const Spec& spec) {
   each_further_formula(spec, [&](const std::string& /*name*/, const Formula& further) {
@@ -152,12 +146,12 @@ class FormulaColumns {
 
   void add_computed(Column column, const Expression& value) {
     column.expression = value.source();
-    if (!find_column(schema_, column.name, true)) schema_.columns.push_back(std::move(column));
+    if (!schema_.find(column.name, true)) schema_.columns.push_back(std::move(column));
   }
 
   void add_variable(const Variable& variable) {
     const Expression& value = variable.value;
-    if (value.is_name() && schema_.columns[find_column(schema_, value.text, false).value()].has_levels()) return;
+    if (value.is_name() && schema_.columns[schema_.find(value.text, false).value()].has_levels()) return;
     if (variable.as == Variable::As::factor) {
       add_computed({factor_column_name(value), Role::feature, Domain::category, "--formula"}, value);
     } else if (value.label() == schema_.target().name) {
@@ -251,9 +245,9 @@ void each_further_formula(const Spec& spec, const std::function<void(const std::
 
 Index column_of(const Schema& schema, const Variable& variable) {
   const Expression& value = variable.value;
-  const std::optional<Index> same = find_column(schema, value.label(), !value.is_name());
+  const std::optional<Index> same = schema.find(value.label(), !value.is_name());
   if (same && (variable.as != Variable::As::factor || schema.columns[*same].has_levels())) return *same;
-  return find_column(schema, factor_column_name(value), true).value();
+  return schema.find(factor_column_name(value), true).value();
 }
 
 Schema without_groups(Schema schema, const Spec& spec) {
@@ -264,7 +258,7 @@ Schema without_groups(Schema schema, const Spec& spec) {
   std::set<Index> needed;
   const auto need_names = [&](const Expression& value) {
     value.each_name([&](const Expression& name) {
-      if (const std::optional<Index> column = find_column(schema, name.text, false)) needed.insert(*column);
+      if (const std::optional<Index> column = schema.find(name.text, false)) needed.insert(*column);
     });
   };
   others.each_variable([&](const Variable& variable) {

@@ -52,6 +52,12 @@ std::optional<Index> Schema::find(Role role) const {
   return found - columns.begin();
 }
 
+std::optional<Index> Schema::find(const std::string& name, bool is_computed) const {
+  const auto found = std::ranges::find_if(
+      columns, [&](const Column& each) { return each.name == name && each.is_computed() == is_computed; });
+  return found == columns.end() ? std::nullopt : std::optional(found - columns.begin());
+}
+
 const Column& Schema::target() const { return *std::ranges::find(columns, Role::target, &Column::role); }
 
 std::vector<Index> Schema::features() const {

@@ -91,6 +91,8 @@ struct Schema {
 
   [[nodiscard]] Index width() const { return std::ssize(columns); }
   [[nodiscard]] std::optional<Index> find(Role role) const;
+  /// A column of the files may share its name with one that a formula computes.
+  [[nodiscard]] std::optional<Index> find(const std::string& name, bool is_computed = false) const;
   [[nodiscard]] const Column& target() const;
   /// Indices into `columns`.
   [[nodiscard]] std::vector<Index> features() const;

@@ -13,11 +13,7 @@
 namespace lgm {
 namespace {
 
-Index file_column(const Schema& schema, const std::string& name) {
-  return std::ranges::find_if(schema.columns,
-                              [&](const Column& each) { return each.name == name && !each.is_computed(); }) -
-         schema.columns.begin();
-}
+Index file_column(const Schema& schema, const std::string& name) { return schema.find(name).value_or(schema.width()); }
 
 /// The columns from which a feature is computed.
 std::set<Index> sources_of(const Schema& schema, const Column& column) {

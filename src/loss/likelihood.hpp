@@ -69,6 +69,13 @@ struct LikelihoodParameter {
   [[nodiscard]] double bounded(double theta) const;
 };
 
+/// A likelihood's first parameter as other programs give it: the parameter to the power `exponent`.
+struct OtherTerm {
+  const char* name = nullptr;
+  double exponent = 1;
+  const char* meaning = nullptr;
+};
+
 struct LikelihoodKind {
   std::string name;
   Support support;
@@ -78,15 +85,18 @@ struct LikelihoodKind {
   /// Whether the estimate of f moves with the parameters, so that standard errors must allow for theirs.
   bool is_coupled = false;
   bool takes_censoring = false;
+  bool has_closed_forms = false;  ///< Under every objective, which only the plain gaussian has.
+  bool knows_density_peak = false;
+  bool is_of_first_format = false;  ///< Whether a run file of version 1 can name it.
+  OtherTerm other_term = {};
 
   [[nodiscard]] bool is_discrete() const {
     return support == Support::count || support == Support::binary || support == Support::classes;
   }
-  /// Only the plain gaussian has closed forms under every objective.
-  [[nodiscard]] bool is_gaussian() const { return name == "gaussian" && !is_coupled; }
+  [[nodiscard]] bool is_gaussian() const { return has_closed_forms; }
   [[nodiscard]] bool is_ordinal() const { return support == Support::classes && make != nullptr; }
   /// Whether the largest p(y | f) is known, as the smoothed loss needs.
-  [[nodiscard]] bool has_known_peak() const { return is_discrete() || !is_coupled; }
+  [[nodiscard]] bool has_known_peak() const { return is_discrete() || knows_density_peak; }
   [[nodiscard]] bool has_scale() const { return !parameters.empty() && parameters[0].part == Fixed::noise; }
   [[nodiscard]] bool has(const std::string& parameter) const;
 };

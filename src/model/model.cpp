@@ -5,9 +5,8 @@
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "core/tiles.hpp"
-#include "model/additive/additive.hpp"
+#include "model/additive/summary.hpp"
 #include "model/gp/inducing.hpp"
-#include "model/gp/set_up.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -175,9 +174,17 @@ Setup Model::adapt(const Spec& spec, const Schema& schema, const Rows& sample, S
   Vector& theta = earlier.start.theta;
   const Vector parameters = theta.head(Observation::starting_parameters(spec, schema).size());
   theta = theta.tail(theta.size() - parameters.size()).eval();
-  Setup setup = adapt_gp(spec, schema, sample, earlier);
+  Setup setup = definition_of(spec.model).adapt(spec, schema, sample, earlier);
   setup.start.theta = joined(parameters, setup.start.theta);
   return setup;
+}
+
+Point Model::dense_point(const Point& point) const {
+  const Additive* additive = as_additive(*this);
+  if (additive == nullptr) return point;
+  Point dense = additive->densified(latent_point(point));
+  dense.theta = point.theta;
+  return dense;
 }
 
 Observation Model::observation(const Point& point) const {

@@ -18,7 +18,7 @@ class Model {
   static std::vector<Index> rows_to_sample(const Spec& spec, Index rows);
   static Setup set_up(const Spec& spec, const Schema& schema, const Rows& sample);
 
-  /// For --init of a GP: `earlier` as it suits the new rows and options.
+  /// For --init: `earlier` as it suits the new rows and options.
   static Setup adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
@@ -29,6 +29,8 @@ class Model {
   [[nodiscard]] Index observation_size() const { return observation_part_.size; }
   /// The point as the latent function sees it.
   [[nodiscard]] Point latent_point(Point point) const;
+  /// The same posterior as a dense q of whitened weights, if it is sparse.
+  [[nodiscard]] Point dense_point(const Point& point) const;
 
   [[nodiscard]] ParameterBounds bounds(const Vector& theta, Objective objective) const;
   /// These two are as in Latent. No revival moves a fixed entry, or leaves the bounds.

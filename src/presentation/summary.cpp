@@ -8,6 +8,7 @@
 #include "presentation/comparison_summary.hpp"
 #include "presentation/text.hpp"
 #include "presentation/time_summary.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm::presentation {
 namespace {
@@ -162,7 +163,7 @@ Json Summary::as_json() const {
   const Spec& spec = run.model.spec;
   const Point& point = run.model.point;
   const Iteration last = run.trajectory.empty() ? Iteration() : run.trajectory.back();
-  const bool has_intervals = why_no_intervals(spec).empty();
+  const bool has_intervals = has_posterior(spec);
   const bool has_kl = spec.objective.kind != Objective::surrogate && point.form != CovarianceForm::point;
   Json json{{"status", name_of(run.overall_status())},
             {"reason", run.reason.empty() ? Json() : Json(run.reason)},

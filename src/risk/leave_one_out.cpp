@@ -94,16 +94,13 @@ void LeaveOneOut::remove_several_sites(const Vector& copies) {
 
 MeanLoss leave_one_out_risk(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {
   const std::vector<double> totals =
-      sum_left_out(cluster, model, point, shard, threads, 5,
+      sum_left_out(cluster, model, point, shard, threads, 3,
                    [](const Rows& /*rows*/, const Vector& losses, const Vector& weights, Sums sums) {
-                     const Vector weighted = weights.cwiseProduct(losses);
-                     add_each(sums, std::array{weights.sum(), weighted.sum(), weights.squaredNorm(),
-                                               weights.dot(weighted), weighted.squaredNorm()});
+                     add_each(sums, std::array{weights.sum(), weights.dot(losses), weights.dot(losses.cwiseAbs2())});
                    });
-  const double mean = totals[1] / totals[0];
-  const double squares = totals[4] - 2 * mean * totals[3] + square(mean) * totals[2];
-  const auto rows = static_cast<double>(shard.blocks.rows);
-  return {mean, std::sqrt(std::max(squares, 0.0) * rows / (rows - 1)) / totals[0]};
+  const double copies = totals[0];
+  const double mean = totals[1] / copies;
+  return {mean, copies > 1 ? std::sqrt(std::max(totals[2] / copies - square(mean), 0.0) / (copies - 1)) : kNaN};
 }
 
 BinnedLosses leave_one_out_bins(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,

@@ -29,7 +29,8 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
       survival_times_(std::move(wanted.survival_times)),
       has_cdf_(wanted.has_target && schema_.target().levels.empty()),
       has_cdf_below_(has_cdf_ && (observation_.kind().is_discrete() || observation_.kind().support == Support::amount ||
-                                  model.spec().data.is_censored())) {
+                                  model.spec().data.is_censored())),
+      has_trials_(model.spec().has_formula() && !model.spec().data.trials.empty()) {
   if (model.spec().is_categorical() && !quantiles_.empty())
     refuse_option("quantiles", "needs a target with an order, and these classes have none.");
   if (schema_.target().has_classes() && !survival_times_.empty())
@@ -53,6 +54,7 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
   }
   if (observation_.kind().support == Support::classes) names_.emplace_back("likeliest");
   for (const std::string& label : schema_.target().levels) names_.push_back("p_" + label);
+  if (has_trials_) names_.emplace_back("trials");
   if (wanted.has_target) names_.insert(names_.end(), {"log_density", "observed"});
   if (has_cdf_) names_.emplace_back("cdf");
   if (has_cdf_below_) names_.emplace_back("cdf_below");
@@ -108,6 +110,7 @@ void RowPredictor::write_row(const Forecast& forecast, bool has_target, Index ro
   }
   if (kind.support == Support::classes) put(forecast.likeliest());
   std::for_each(forecast.probabilities.begin(), forecast.probabilities.end(), put);
+  if (has_trials_) put(distribution().trials);
   if (!has_target) return;
   put(forecast.log_density);
   put(forecast.observed);

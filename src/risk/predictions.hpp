@@ -6,12 +6,6 @@
 
 namespace lgm {
 
-/// One row for each of a shard's rows, in the target's own units. A row that lacks an input is NaN throughout.
-struct Predictions {
-  Strings names;
-  Matrix values;
-};
-
 /// Gives the columns that docs/usage.md lists under Predictions.
 class RowPredictor {
  public:
@@ -34,7 +28,8 @@ class RowPredictor {
   [[nodiscard]] const Strings& names() const { return names_; }
   /// The matrices of a JointPredictor follow the named columns.
   [[nodiscard]] Index width() const { return std::ssize(names_) + (joint_ ? joint_->width() : 0); }
-  /// The values of Predictions, for a shard that is held. It does not communicate.
+  /// One row for each row of a shard that is held, in the target's own units. A row that lacks an input is NaN
+  /// throughout. It does not communicate.
   [[nodiscard]] Matrix predict(Shard shard, int threads) const;
 
  private:
@@ -56,6 +51,7 @@ class RowPredictor {
   std::vector<double> survival_times_;
   bool has_cdf_;
   bool has_cdf_below_;
+  bool has_trials_;  ///< A formula computes them, so the input does not show them.
   Strings names_;
 };
 

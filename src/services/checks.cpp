@@ -6,6 +6,7 @@
 #include "risk/leave_one_out.hpp"
 #include "risk/pareto.hpp"
 #include "services/fitted_rows.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm::services {
 namespace {
@@ -50,8 +51,6 @@ std::optional<OutputPath> prepare_any(Context& context, const FittedModel& fitte
   return output ? std::optional(prepare_rows_output(context, fitted, *output)) : std::nullopt;
 }
 
-}  // namespace
-
 Report leave_one_out(Context& context, const FittedModel& fitted, const Data& data,
                      const std::optional<PredictionOutput>& output) {
   const StoredModel& stored = fitted.stored();
@@ -80,7 +79,7 @@ Report check_posterior(Context& context, const FittedModel& fitted, const Data& 
   const Model model(spec, stored.schema, stored.structure);
   if (model.latent().has_conditional_variance())
     refuse_option("pareto-k", "needs a GLM without gp(), whose weights determine f.");
-  if (!why_no_intervals(spec).empty() || spec.objective.smoothing > 0 || spec.solver.certifiable)
+  if (!has_posterior(spec) || spec.objective.smoothing > 0 || spec.solver.certifiable)
     refuse_option("pareto-k", "needs a q that stands for the posterior of all the rows, under the plain log loss.");
   const Index size = model.latent().size();
   const Additive* additive = as_additive(model);
@@ -90,8 +89,7 @@ Report check_posterior(Context& context, const FittedModel& fitted, const Data& 
                   kMostWeights);
   Strings warnings = warn_unless_converged(fitted);
   const std::optional<OutputPath> path = prepare_any(context, fitted, output);
-  Point point = additive != nullptr ? additive->densified(model.latent_point(stored.point)) : stored.point;
-  point.theta = stored.point.theta;
+  const Point point = model.dense_point(stored.point);
   const Shard shard = read_training_rows(fitted, context, fitted.training_data(data));
   const Vector log_weights = log_importance_weights(context.cluster, model, point, shard, draws, context.threads);
   if (path) {
@@ -118,6 +116,14 @@ Report check_posterior(Context& context, const FittedModel& fitted, const Data& 
            {"effective_share", share,
             "their effective sample size, as a share of the draws; above 0.95, q is good at any k"}},
           warnings};
+}
+
+}  // namespace
+
+Report evaluate(Context& context, const FittedModel& fitted, const Data& data, const EvaluateOptions& options) {
+  if (options.kind == EvaluateOptions::Kind::leave_one_out) return leave_one_out(context, fitted, data, options.output);
+  if (options.kind == EvaluateOptions::Kind::scores) return fitted.evaluate(context, data);
+  return check_posterior(context, fitted, data, options.draws, options.output);
 }
 
 }  // namespace lgm::services

@@ -1,17 +1,18 @@
-// Checks of a run on its own training rows. If `data` names none, the run's files are read.
-
+// Scores of a run, and checks of it on its own training rows.
 #pragma once
 
 #include "services/fitted_model.hpp"
 
 namespace lgm::services {
 
-/// The risk with each row left out. `output` gets each row's values.
-Report leave_one_out(Context& context, const FittedModel& fitted, const Data& data,
-                     const std::optional<PredictionOutput>& output);
+struct EvaluateOptions {
+  /// The last two read the run's own files if the data names none.
+  enum class Kind { scores, leave_one_out, pareto_k };
+  Kind kind = Kind::scores;
+  Index draws = 2000;
+  std::optional<PredictionOutput> output;  ///< It gets each row's values, or the log weight of each draw.
+};
 
-/// Pareto k for a GLM's q. `output` gets the log weight of each draw.
-Report check_posterior(Context& context, const FittedModel& fitted, const Data& data, Index draws,
-                       const std::optional<PredictionOutput>& output);
+Report evaluate(Context& context, const FittedModel& fitted, const Data& data, const EvaluateOptions& options);
 
 }  // namespace lgm::services

@@ -8,6 +8,7 @@
 #include "effects/stored_effects.hpp"
 #include "effects/topic_effects.hpp"
 #include "services/fitted_rows.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm::services {
 namespace {

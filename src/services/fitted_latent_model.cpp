@@ -11,23 +11,15 @@
 #include "risk/certify.hpp"
 #include "services/fitted_model.hpp"
 #include "services/fitted_rows.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm::services {
 namespace {
 
-/// The likelihood's first parameter as other programs give it.
 std::vector<Figure> in_other_terms(const LikelihoodKind& kind, const std::vector<Hyperparameter>& all) {
-  if (!kind.has_scale() || all.empty() || all[0].name != kind.parameters[0].name) return {};
-  const double value = all[0].value;
-  if (kind.name == "gaussian") return {{"noise_sd", std::sqrt(value), "the root of noise_variance"}};
-  if (kind.name == "student-t")
-    return {{"noise_scale", std::sqrt(value), "noise_variance is its square, and not the variance"}};
-  if (kind.name == "gamma" || kind.name == "tweedie")
-    return {{"phi", 1 / value, "1 / dispersion: what R and statsmodels call the dispersion"}};
-  if (kind.name == "weibull") return {{"shape", 1 / value, "1 / scale; scale is that of R's survreg"}};
-  if (kind.support == Support::count)
-    return {{"alpha", 1 / value, "1 / dispersion, as in statsmodels; dispersion is R's theta"}};
-  return {};
+  const auto& [name, exponent, meaning] = kind.other_term;
+  if (name == nullptr || all.empty() || all[0].name != kind.parameters[0].name) return {};
+  return {{name, std::pow(all[0].value, exponent), meaning}};
 }
 
 std::string describe_classes(const Column& target) {
@@ -64,7 +56,7 @@ class FittedLatentModel final : public FittedModel {
     }
     summary.in_other_terms = in_other_terms(likelihood_of(spec), summary.hyperparameters);
     if (const Additive* additive = as_additive(model_)) {
-      const AdditiveSummary terms(model_, stored_.point, why_no_intervals(spec).empty());
+      const AdditiveSummary terms(model_, stored_.point, has_posterior(spec));
       summary.warnings = terms.warnings();
       summary.coefficients = terms.coefficients(levels);
       summary.covariance = terms.fixed_covariance();
@@ -102,7 +94,7 @@ class FittedLatentModel final : public FittedModel {
                                                   options.by_term, options.survival_times, options.interval, joint});
     PredictionStream stream{.names = predictor->names(), .warnings = std::move(loaded.warnings)};
     if (joint) stream.matrices = joint->matrices();
-    if ((joint || options.interval) && !why_no_intervals(stored_.spec).empty())
+    if ((joint || options.interval) && !has_posterior(stored_.spec))
       stream.warnings.emplace_back("this run's q is not a posterior, so only the spread of the target has a meaning.");
     stream_rows(
         context, std::move(loaded.shard), predictor->width(),
@@ -121,7 +113,7 @@ class FittedLatentModel final : public FittedModel {
 
  private:
   void add_plain_coefficients(ModelSummary& summary) const {
-    const double reach = why_no_intervals(stored_.spec).empty() ? kNormal975 : kNaN;
+    const double reach = has_posterior(stored_.spec) ? kNormal975 : kNaN;
     const Coefficients found = model_.coefficients(stored_.point).value();
     summary.covariance = found.covariance;
     for (Index j = 0; j < found.mean.size(); ++j) {
@@ -148,9 +140,7 @@ class FittedLatentModel final : public FittedModel {
     const Additive& additive = *as_additive(model_);
     if (additive.size() > kMostWeights || additive.is_factorized())
       return uncertifiable(fmt::format("it needs an exact posterior of at most {} weights.", kMostWeights));
-    Point point = additive.densified(model_.latent_point(stored_.point));
-    point.theta = stored_.point.theta;
-    return certify_rows(context.cluster, model_, point, shard, options);
+    return certify_rows(context.cluster, model_, model_.dense_point(stored_.point), shard, options);
   }
 
   Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const override {

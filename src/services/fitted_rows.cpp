@@ -5,7 +5,7 @@
 #include "data/files.hpp"
 #include "data/formats/memory_table.hpp"
 #include "model/kinds.hpp"
-#include "train/trainer.hpp"
+#include "train/data_identity.hpp"
 
 namespace lgm::services {
 namespace {

@@ -9,7 +9,7 @@
 #include "risk/certify.hpp"
 #include "risk/topic_predictions.hpp"
 #include "services/fitted_model.hpp"
-#include "train/trainer.hpp"
+#include "train/data_identity.hpp"
 
 namespace lgm::services {
 namespace {

@@ -67,6 +67,36 @@ PredictOptions predict_options_of(const Arguments& arguments) {
   return options;
 }
 
+std::vector<OptionGroup> evaluate_options() {
+  return {{"Options",
+           {{"data", "FILE...", "columns are matched by name"},
+            kMissingOption,
+            {"memory", "SIZE", "for a rank's rows, as 512M or 2G; beyond it they are streamed (64M)"},
+            kThreadsOption}},
+          {"Checks on the training rows, for which --data is optional",
+           {{"loo", "", "the risk with each row left out, in one pass"},
+            {"pareto-k", "", "for a GLM: how near q is to the posterior, by importance sampling"},
+            {"draws", "N", "for --pareto-k (2000)"},
+            {"out", "FILE", "a .csv or .h5 file for each row's value, or each draw's log weight"}}},
+          corpus_group(),
+          reading_group()};
+}
+
+EvaluateOptions evaluate_options_of(const Arguments& arguments) {
+  const bool wants_loo = arguments.has("loo");
+  const bool wants_shape = arguments.has("pareto-k");
+  if (wants_loo && wants_shape) refuse_option("loo", "and --pareto-k are separate checks: choose one.");
+  if (!wants_shape && arguments.has("draws")) refuse_option("draws", "applies only to --pareto-k.");
+  if (!wants_loo && !wants_shape && arguments.has("out"))
+    refuse_option("out", "applies only to --loo and --pareto-k. See `lgm predict`.");
+  EvaluateOptions options;
+  if (wants_loo) options.kind = EvaluateOptions::Kind::leave_one_out;
+  if (wants_shape) options.kind = EvaluateOptions::Kind::pareto_k;
+  options.draws = arguments.read("draws", &Value::whole, 100, 20'000).value_or(options.draws);
+  if (arguments.has("out")) options.output = {arguments["out"].text(), arguments.paths_to_read()};
+  return options;
+}
+
 std::vector<OptionGroup> effects_options() {
   return {{"The effect of a column",
            {{"of", "COL", "the column to vary: over a factor's levels, or over a number's training range"},

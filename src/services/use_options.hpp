@@ -1,6 +1,7 @@
 // The options with which a fitted model is used, for any front end.
 #pragma once
 
+#include "services/checks.hpp"
 #include "services/effects.hpp"
 #include "services/fitted_model.hpp"
 
@@ -14,6 +15,9 @@ Data data_of(const Arguments& arguments);
 OptionGroup corpus_group();
 std::vector<OptionGroup> predict_options();
 PredictOptions predict_options_of(const Arguments& arguments);
+
+std::vector<OptionGroup> evaluate_options();
+EvaluateOptions evaluate_options_of(const Arguments& arguments);
 
 /// The first group is for `effects`, and the others are for `importance`.
 std::vector<OptionGroup> effects_options();

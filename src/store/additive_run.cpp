@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "model/additive/summary.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm {
 namespace {
@@ -93,9 +94,11 @@ Record describe_additive_model(const StoredModel& stored, const Model& model, bo
   } else {
     file.set_group("q", describe_q(stored.point, "whitened weights"));
   }
-  const AdditiveSummary summary(model, stored.point, why_no_intervals(stored.spec).empty(), std::move(moments));
-  file.set_group("coefficients", coefficients_group(summary))
-      .set_group("variance_components", components_group(summary));
+  const AdditiveSummary summary(model, stored.point, has_posterior(stored.spec), std::move(moments));
+  Record coefficients = coefficients_group(summary);
+  const bool follows_from_q = !likelihood_of(stored.spec).is_coupled && !stored.spec.has_several_functions();
+  coefficients.set("follows_from_q", Index{follows_from_q ? 1 : 0});
+  file.set_group("coefficients", std::move(coefficients)).set_group("variance_components", components_group(summary));
   file.set_group("smooths", smooths_group(summary)).set_group("terms", terms_group(summary));
 
   Record own = describe_hyperparameters(stored.point, model);

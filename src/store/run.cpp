@@ -11,6 +11,7 @@
 #include "hdf5/record_file.hpp"
 #include "model/additive/additive.hpp"
 #include "spec/fields.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm {
 namespace {
@@ -22,7 +23,7 @@ Index format_version_of(const StoredModel& stored, const Record& file) {
   const Spec& spec = stored.spec;
   if (file.has("documents") && (file.group("documents").has("lda_tokens") || spec.has_compact_documents())) return 4;
   if (reads_corpus(spec) && (spec.has_formula() || spec.ctm.text.is_given())) return 4;
-  if (spec.has_several_functions() || (!reads_corpus(spec) && likelihood_of(spec).is_coupled) ||
+  if (spec.has_several_functions() || (!reads_corpus(spec) && !likelihood_of(spec).is_of_first_format) ||
       spec.data.indicates_missing)
     return 3;
   return Additive::is_structure(stored.structure) ? 2 : 1;
@@ -163,29 +164,6 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
 
 }  // namespace
 
-std::string why_no_intervals(const Spec& spec) {
-  if (spec.objective.covariance == CovarianceForm::point)
-    return "This is a point estimate, the posterior's mode, so it has no credible intervals.";
-  if (is_predictive(spec.objective.kind)) {
-    return fmt::format(
-        "Under --objective {}, V is tuned for prediction and is not a posterior, so no credible intervals "
-        "are shown.\nTrain with --objective elbo for those.",
-        name_of(spec.objective.kind));
-  }
-  if (spec.objective.loss == LossKind::brier)
-    return "The Brier loss is no log likelihood, so q is not a posterior and no credible intervals are shown.";
-  return "";
-}
-
-std::string note_on_spread(const Spec& spec) {
-  if (std::string reason = why_no_intervals(spec); !reason.empty()) return reason;
-  if (spec.eta() != 1 || spec.objective.smoothing > 0)
-    return "With this --eta or --smoothing, q is a generalised posterior and not Bayes's own.";
-  if (spec.objective.covariance == CovarianceForm::diagonal || spec.objective.kind == Objective::mean_field)
-    return "A diagonal covariance understates the sds of correlated weights.";
-  return "";
-}
-
 Strings Run::warnings() const {
   Strings all;
   if (!reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", reason));
@@ -257,8 +235,7 @@ Record describe_hyperparameters(const Point& point, const Model& model) {
 
 Record describe_latent_model(const StoredModel& stored, const Model& model) {
   Record file;
-  file.set_group("q", describe_q(stored.point, stored.spec.model == ModelKind::gp ? "whitened inducing values"
-                                                                                  : "whitened standardised weights"));
+  file.set_group("q", describe_q(stored.point, definition_of(stored.spec.model).q_space));
   if (const auto coefficients = model.coefficients(stored.point))
     file.set_group("coefficients", save_coefficients(*coefficients));
   Record own = describe_hyperparameters(stored.point, model);
@@ -273,7 +250,7 @@ Record describe_run(const Run& run, Record file) {
       .set("format_version", format_version_of(stored, file))
       .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
-  file.set("is_posterior", Index{why_no_intervals(stored.spec).empty() ? 1 : 0});
+  file.set("is_posterior", Index{has_posterior(stored.spec) ? 1 : 0});
   file.set("note", note_on_spread(stored.spec)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
   if (!run.fit.values().empty()) file.set_group("fit", run.fit);

@@ -12,11 +12,6 @@ namespace lgm {
 enum class Status { running, stopped, converged, max_iterations, stalled };
 inline Strings names_of(Status) { return {"running", "stopped", "converged", "max-iterations", "stalled"}; }
 
-/// Explains why q gives no credible intervals. It is empty if q is a posterior.
-std::string why_no_intervals(const Spec& spec);
-/// The reason from `why_no_intervals`, or else a milder caveat about q's covariance, or empty.
-std::string note_on_spread(const Spec& spec);
-
 /// One line of the trajectory.
 struct Iteration {
   double iteration = 0;

@@ -10,6 +10,7 @@
 #include "spec/resolve.hpp"
 #include "store/topic_run.hpp"
 #include "train/corpus_schedule.hpp"
+#include "train/data_identity.hpp"
 #include "train/optimizer_schedule.hpp"
 #include "train/plan.hpp"
 #include "train/trainer.hpp"

@@ -1,8 +1,8 @@
 #include "train/leg.hpp"
 
 #include "core/error.hpp"
+#include "train/data_identity.hpp"
 #include "train/select.hpp"
-#include "train/trainer.hpp"
 
 namespace lgm {
 namespace {

@@ -39,7 +39,7 @@ Risks OptimizerSchedule::test_risks(const State& state) {
 
 std::vector<Stage> LatentSchedule::make_plan() const {
   const Shards& shards = objective_.shards();
-  return shards.for_prior ? certifiable_plan(model_, theta_, shards.for_prior->blocks)
+  return shards.for_prior ? certifiable_plan(model_, theta_, shards.for_prior->blocks, shards.training.blocks.rows)
                           : latent_plan(model_, theta_, shards.training.blocks, structure_.has("is_exact"));
 }
 

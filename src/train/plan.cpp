@@ -86,9 +86,12 @@ Problem final_problem(const Spec& spec) {
           .is_centred = spec.is_categorical() && spec.has_blocks()};
 }
 
-Stage final_fit(const Model& model) {
+Stage final_fit(const Model& model, Index rows) {
   const Spec& spec = model.spec();
-  return fit_q(model, name_of(spec.objective.kind), spec.objective.covariance, final_problem(spec));
+  Problem problem = final_problem(spec);
+  // Without the curvature between its blocks, q converges slowly, so the tolerance is for each row.
+  if (spec.has_blocks()) problem.tolerance *= static_cast<double>(rows);
+  return fit_q(model, name_of(spec.objective.kind), spec.objective.covariance, problem);
 }
 
 std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks, bool is_exact) {
@@ -123,13 +126,11 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   on_fitting_rows.tolerance = kWarmStartTolerance / last.eta;
   if (spec.objective.learns_eta) plan.push_back({"eta", Method::eta_search, form, on_fitting_rows, false, false, true});
   if (tunes_theta) plan.push_back({"validation", Method::early_stopping, form, on_fitting_rows, true});
-  plan.push_back(final_fit(model));
-  // Without the curvature between its blocks, q converges slowly, so the tolerance is for each row.
-  if (spec.has_blocks()) plan.back().problem.tolerance *= static_cast<double>(blocks.rows);
+  plan.push_back(final_fit(model, blocks.rows));
   return plan;
 }
 
-std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows) {
+std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows, Index rows) {
   std::vector<Stage> plan = latent_plan(model, theta, prior_rows);
   std::erase_if(plan, [](const Stage& stage) { return !stage.learns_theta; });
   for (Stage& stage : plan) {
@@ -137,7 +138,7 @@ std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, con
     stage.on_prior_rows = true;
   }
   if (needs_warm_start(final_problem(model.spec()))) plan.push_back(warm_start_of_q(model));
-  plan.push_back(final_fit(model));
+  plan.push_back(final_fit(model, rows));
   return plan;
 }
 

@@ -11,10 +11,10 @@ namespace lgm {
 std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Blocks& blocks, bool is_exact = false);
 
 /// For --certifiable: theta is learned on the rows that were split off, and then q alone on the others.
-std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows);
+std::vector<Stage> certifiable_plan(const Model& model, const Vector& theta, const Blocks& prior_rows, Index rows);
 
 /// Fits q on all the training rows under the options as given.
-Stage final_fit(const Model& model);
+Stage final_fit(const Model& model, Index rows);
 
 /// The loss, regulariser and constraints of `final_fit`.
 Problem final_problem(const Spec& spec);

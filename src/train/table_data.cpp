@@ -1,8 +1,6 @@
 // The TrainingData of a GLM or a GP: a table of rows.
-#include <bit>
 #include <numeric>
 
-#include "core/bytes.hpp"
 #include "core/threads.hpp"
 #include "data/choose_columns.hpp"
 #include "data/exchange.hpp"
@@ -14,6 +12,9 @@
 #include "model/gp/inducing.hpp"
 #include "risk/leave_one_out.hpp"
 #include "spec/resolve.hpp"
+#include "train/convert_posterior.hpp"
+#include "train/data_identity.hpp"
+#include "train/fold_column.hpp"
 #include "train/latent_objective.hpp"
 #include "train/optimizer_schedule.hpp"
 #include "train/plan.hpp"
@@ -27,31 +28,6 @@ namespace {
 bool has_real_target(const Spec& spec) { return likelihood_of(spec).support == Support::real; }
 
 bool is_sparse(const Model& model) { return as_additive(model) != nullptr && as_additive(model)->is_sparse(); }
-
-/// Gives the point of an earlier run the form, dense or sparse, that this run's options call for.
-void convert_posterior(StoredModel& stored) {
-  const Spec& spec = stored.spec;
-  if (!Additive::is_structure(stored.structure)) {
-    if (spec.glm.posterior == Posterior::sparse || spec.glm.posterior == Posterior::factorized)
-      refuse_option("posterior", "cannot make the dense model of --init sparse, unless that has a --formula.");
-    return;
-  }
-  const Model model(spec, stored.schema, stored.structure);
-  const Additive& additive = *as_additive(model);
-  Point point = model.latent_point(stored.point);
-  if (Additive::wants_sparse(spec)) {
-    point = {CovarianceForm::full, additive.weights(point), Matrix(point.size(), 0)};
-    point.mean.head(additive.predictor().fixed().size()) -= additive.predictor().fixed().prior_mean();
-  } else {
-    require_memory(spec, point.size(), true, 1);
-    point = additive.densified(point);
-  }
-  point.theta = stored.point.theta;
-  stored.point = std::move(point);
-  stored.structure = Record()
-                         .set_group("terms", stored.structure.group("terms"))
-                         .set("is_sparse", Index{Additive::wants_sparse(spec) ? 1 : 0});
-}
 
 class TableData final : public TrainingData {
  public:
@@ -83,7 +59,7 @@ class TableData final : public TrainingData {
     if (spec.solver.follows_candidate)
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
     if (!spec.solver.init.empty()) convert_posterior(stored);
-    if (spec.solver.follows_candidate || (spec.starts_warm() && spec.model != ModelKind::gp)) return;
+    if (spec.solver.follows_candidate || (spec.starts_warm() && definition_of(spec.model).adapt == nullptr)) return;
     if (!spec.starts_warm()) rescale_target(spec, stored.schema);
     if (Additive::suits(spec, stored.schema, leg_.memory > 0 || all_.is_streamed())) return set_up_terms(stored, part);
     // The root chooses the starting point from a sample of the rows. Under --certifiable, the sample comes only from
@@ -155,35 +131,8 @@ class TableData final : public TrainingData {
     });
   }
 
-  /// The model's own columns are read with it, so that the same rows are dropped.
   std::vector<double> fold_values(const Spec& spec, const std::string& name, bool is_ordered) override {
-    const char* option = is_ordered ? "fold-in-order" : "fold-by";
-    Strings unused;
-    Schema schema = choose_columns(cluster_, spec, table_.get(), target_column(spec), unused);
-    const Index c = std::ranges::find_if(schema.columns,
-                                         [&](const Column& each) { return each.name == name && !each.is_computed(); }) -
-                    schema.columns.begin();
-    if (c == schema.width())
-      schema.columns.push_back(choose_lone_column(cluster_, spec, table_.get(), name, option, !is_ordered));
-    if (is_ordered && schema.columns[c].has_levels())
-      refuse_option(option, "needs numbers or ISO dates, and '{}' holds categories.", name);
-    Spec plain = spec;
-    plain.data.indicates_missing = plain.solver.certifiable = false;
-    const Shard shard =
-        load_and_measure(cluster_, plain, input_for(RowSet::training, spec), has_real_target(spec), schema).shard;
-    std::string own;
-    cluster_.together([&] {
-      shard.each_block([&](const Rows& rows, Index /*first_row*/) {
-        for (const double value : ConstSpan(rows.column(c), rows.count())) put(own, value);
-      });
-    });
-    std::vector<double> all;
-    for (const std::string& message : cluster_.gather_all(own)) {
-      for (std::string_view bytes = message; !bytes.empty();) all.push_back(take<double>(bytes));
-    }
-    if (std::ssize(all) != rows_ || as_vector(all).hasNaN())
-      refuse_option(option, "needs a value of '{}' in every row.", name);
-    return all;
+    return read_fold_column(cluster_, spec, input_for(RowSet::training, spec), {name, is_ordered}, rows_);
   }
 
  private:
@@ -197,29 +146,15 @@ class TableData final : public TrainingData {
 
   /// For a candidate of `select` that needs other columns than the one before it.
   void read_again(StoredModel& stored) {
-    const std::uint64_t targets = fingerprint_of_target(stored.schema);
+    const std::uint64_t targets = fingerprint_of_target(cluster_, all_, stored.schema);
     all_ = read_new(stored);
-    if (all_.blocks.rows != rows_ || fingerprint_of_target(stored.schema) != targets) {
+    if (all_.blocks.rows != rows_ || fingerprint_of_target(cluster_, all_, stored.schema) != targets) {
       refuse(
           "{}: the candidates have missing values in different rows, so their risks cannot be compared.\n"
           "Use --missing impute, or remove those rows.",
           stored.spec.data.name());
     }
     finish_reading(stored);
-  }
-
-  /// It tells whether two readings have kept the same rows.
-  std::uint64_t fingerprint_of_target(const Schema& schema) {
-    const Index target = schema.find(Role::target).value();
-    std::uint64_t sum = 0;
-    cluster_.together([&] {
-      all_.each_block([&](const Rows& rows, Index /*first_row*/) {
-        for (Index i = 0; i < rows.count(); ++i)
-          sum += split_mix(split_mix(rows.global_number(i)) ^ std::bit_cast<std::uint64_t>(rows.column(target)[i]));
-      });
-    });
-    cluster_.sum(std::span(&sum, 1));
-    return sum;
   }
 
   template <class Use>

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/error.hpp"
+#include "spec/posterior_notes.hpp"
 
 namespace lgm {
 namespace {
@@ -190,7 +191,7 @@ class Trainer {
     const StoredModel& stored = run_.model;
     try {
       run_.effects = stored_effects(Model(stored.spec, stored.schema, stored.structure), stored.point, run_.shown,
-                                    why_no_intervals(stored.spec).empty());
+                                    has_posterior(stored.spec));
     } catch (const std::exception& error) {
       observer_.on_warning(fmt::format("the run file has no effects for the report: {}", error.what()));
     }
@@ -246,25 +247,6 @@ Status run_training_loop(Cluster& cluster, Run& run, Coordinator& coordinator, S
     Trainer(cluster, run, coordinator, schedule, checkpoints, observer).run();
   });
   return cluster.from_root([&] { return run.status; });
-}
-
-void require_same_data(Cluster& cluster, DataIdentity trained, DataIdentity found, const std::string& data_name,
-                       const std::string& run_name) {
-  cluster.together([&] {
-    if (!cluster.is_root() || found.fingerprint == trained.fingerprint) return;
-    refuse(
-        "{} is not the data that {} was trained on ({} rows then, {} now).\n"
-        "Point --data at the original. For other data, start a new run from this one with --init.",
-        data_name, run_name, trained.rows, found.rows);
-  });
-}
-
-void keep_test_data(Cluster& cluster, Run& run, std::optional<std::uint64_t> fingerprint) {
-  cluster.together([&] {
-    if (!fingerprint || std::exchange(run.test_fingerprint, fingerprint).value_or(*fingerprint) == fingerprint) return;
-    refuse("{} is not the test data that the run has recorded its risks on.\nPoint --test at the original.",
-           run.model.spec.data.test[0]);
-  });
 }
 
 }  // namespace lgm

@@ -79,7 +79,7 @@ def test_one_copy_of_a_weighted_row_is_left_out_and_a_lone_level_does_no_harm():
         rows.to_csv("rows.csv", index=False)
         train("rows.csv", "--formula 'amount ~ x + a' --likelihood lognormal", options)
         summary, left_out = check("--loo")
-        found.append(summary["risk_loo"])
+        found.append((summary["risk_loo"], summary["risk_loo_se"]))
         assert left_out["leverage"][0] > 0.99 and -10 < left_out["log_density"][0] < -2
     assert found[0] == pytest.approx(found[1], rel=1e-3)
 

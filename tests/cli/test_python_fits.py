@@ -78,6 +78,8 @@ def test_an_opened_run_does_what_the_commands_do(table):
     run, text = lgm.open("run.h5"), program("inspect run.h5").stdout
     assert run.evaluate(table).to_dict() == evaluate("rows.csv")
     assert run.evaluate(table, loo=True).to_dict() == json.loads(program("evaluate run.h5 --loo --json").stdout)
+    checked = json.loads(program("evaluate run.h5 --pareto-k --draws 200 --json").stdout)
+    assert run.evaluate(table, pareto_k=True, draws=200).to_dict() == checked
     effects = json.loads(program("effects run.h5 --of x --by kind --at 0,1 --json").stdout)["effects"]
     assert run.effects("x", by="kind", at=[0, 1]).to_dict("records") == effects
     program("predict run.h5 --data rows.csv --draws 2 --out draws.csv")

@@ -280,3 +280,21 @@ def test_the_examples_of_the_manual():
     Path("data").symlink_to(ROOT / "data")
     for command in "".join(examples("targets.md", "sh")).replace("\\\n", "").splitlines():
         assert "converged" in lgm(command.removeprefix("lgm ")).stdout
+
+
+def test_a_certifiable_gp_of_several_functions_ends_as_soon_as_another():
+    table()
+    options = options_of("categorical", "gp") + " --fix all"
+    plain, certifiable = (train("rows.csv", options, more) for more in ("", "--certifiable"))
+    assert certifiable["status"] == "converged" and certifiable["iterations"] <= plain["iterations"] + 1
+
+
+def test_python_has_the_covariance_of_groups_beside_an_indicator_of_gaps():
+    rows = table()
+    rows.assign(x=rows.x.where(rows.index % 7 > 0)).to_csv("rows.csv", index=False)
+    options = "--target y --features x --random g --missing impute --indicate-missing --posterior"
+    found = []
+    for form in ("sparse", "dense"):
+        train("rows.csv", options, form)
+        found.append(package.open("run.h5").covariance)
+    assert found[0].loc[found[1].index, found[1].columns].to_numpy() == pytest.approx(found[1].to_numpy(), abs=1e-3)

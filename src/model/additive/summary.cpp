@@ -38,11 +38,16 @@ std::vector<std::pair<Component, Index>> components_at(const Model& model, const
     }
   }
   for (const auto& [name, value] : observation.hyperparameters()) {
-    if (name == "noise_variance") all.push_back({{"residual_sd", std::sqrt(value)}, 0});
-    if (name == "dispersion" || name == "dof" || name == "scale")
-      all.push_back({{name, value, Component::Kind::length}, 0});
-    if (name == "zero_probability") all.push_back({{name, value, Component::Kind::share}, 0});
-    if (name == "power") all.push_back({{name, value, Component::Kind::power}, 0});
+    using Range = LikelihoodParameter::Range;
+    const std::vector<LikelihoodParameter>& declared = observation.kind().parameters;
+    const auto parameter = std::ranges::find(declared, name, &LikelihoodParameter::name);
+    if (name == "noise_variance") {
+      all.push_back({{"residual_sd", std::sqrt(value)}, 0});
+    } else if (parameter != declared.end()) {
+      const Component::Kind bounded_kind =
+          parameter->range == Range::power ? Component::Kind::power : Component::Kind::share;
+      all.push_back({{name, value, parameter->range == Range::positive ? Component::Kind::length : bounded_kind}, 0});
+    }
   }
   return all;
 }

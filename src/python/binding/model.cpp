@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 #include "presentation/summary.hpp"
 #include "python/binding/views.hpp"
-#include "services/checks.hpp"
 #include "services/use_options.hpp"
 
 namespace lgm::python {
@@ -78,8 +77,7 @@ class BoundModel {
     services::Report report;
     use("evaluate", data, options,
         [&](services::Context& context, const Arguments& arguments, const services::Data& rows) {
-          report = arguments.has("loo") ? services::leave_one_out(context, *fitted_, rows, {})
-                                        : fitted_->evaluate(context, rows);
+          report = services::evaluate(context, *fitted_, rows, services::evaluate_options_of(arguments));
         });
     nb::dict scores;
     for (const auto& [name, count] : report.counts) scores[to_python(name)] = count;
@@ -119,12 +117,11 @@ class BoundModel {
 
 std::vector<OptionGroup> options_of_method(const std::string& name) {
   if (name == "effects") return {services::effects_options()[0]};
-  std::vector<OptionGroup> groups = services::predict_options();
+  if (name != "predict" && name != "evaluate") return {};
+  std::vector<OptionGroup> groups = name == "predict" ? services::predict_options() : services::evaluate_options();
   const auto is_of_files = [](const Option& option) { return contains({"out", "id", "raw-ids"}, option.name); };
-  std::erase_if(groups[0].options, is_of_files);
-  if (name == "predict") return groups;
-  groups[0].options = {groups[0].options[0], services::kMissingOption, services::kThreadsOption, {"loo"}};
-  return name == "evaluate" ? groups : std::vector<OptionGroup>();
+  for (OptionGroup& group : groups) std::erase_if(group.options, is_of_files);
+  return groups;
 }
 
 void bind_model(nb::module_& module) {

@@ -133,7 +133,7 @@ def is_sparse(data: object) -> bool:
 
 
 def is_frame(data: object) -> bool:
-    return isinstance(data, Mapping) or (hasattr(data, "columns") and not is_sparse(data))
+    return (isinstance(data, Mapping) or hasattr(data, "columns")) and not is_sparse(data)
 
 
 def is_files(data: object) -> bool:

@@ -79,8 +79,8 @@ class Usable:
         return xr.Dataset({name: ("row", values) for name, values in columns.items()} | matrices)
 
     def evaluate(self, data: Any, **options: Any) -> "pd.Series[float]":
-        """The scores of `lgm evaluate`. With `loo=True`, the data is the training data."""
-        if data is None and not options.get("loo"):
+        """The scores of `lgm evaluate`. With `loo=True` or `pareto_k=True`, the data is the training data."""
+        if data is None and not (options.get("loo") or options.get("pareto_k")):
             raise TypeError("evaluate needs data.")
         return pd.Series(self._call("evaluate", data, options), name="score")
 

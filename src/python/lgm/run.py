@@ -176,7 +176,8 @@ class Run(Usable):
     def covariance(self) -> pd.DataFrame:
         """Of a GLM's coefficients."""
         group = self._group("coefficients")
-        if "covariance" not in group and self.attrs["format_version"] > 2 and "variance_components" in self._groups:
+        follows_from_q = group.attrs.get("follows_from_q", self.attrs["format_version"] <= 2)
+        if "covariance" not in group and not follows_from_q and "variance_components" in self._groups:
             raise AttributeError(f"{self.path} has no covariance of its groups' effects. Train with --formula.")
         if "covariance" not in group and "q/precision" in self._groups:
             if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or "factor_starts" in self._groups["q/precision"]:

@@ -1,4 +1,4 @@
-# Without the columns of its response, a row has one trial, so that a binomial's mean is a probability.
+# A binomial's probability does not need the columns of its response, so they may have gaps.
 response_columns <- function(object) {
   if (!isTRUE(startsWith(as.character(object$summary$formula), "cbind("))) {
     return(NULL)
@@ -36,6 +36,7 @@ predict.lgm <- function(object, newdata = NULL, type = c("response", "link", "al
   if (type == "response" && "likeliest" %in% names(table)) {
     return(structure(as.matrix(table[paste0("p_", classes)]), dimnames = list(rownames(table), classes)))
   }
+  if (!is.null(table[["trials"]])) table$mean <- table$mean / table$trials
   columns <- if (type == "response") "mean" else grep("latent_mean$", names(table), value = TRUE)
   if (length(columns) > 1) as.matrix(table[columns]) else stats::setNames(table[[columns]], rownames(table))
 }
@@ -57,5 +58,6 @@ fitted.lgm <- function(object, ...) predict(object, ...)
 residuals.lgm <- function(object, ...) {
   table <- predict(object, type = "all", ...)
   if (is.null(table[["mean"]])) stop("classes without an order have no residuals.", call. = FALSE)
-  stats::setNames(table$observed - table$mean, rownames(table))
+  trials <- if (is.null(table[["trials"]])) 1 else table$trials
+  stats::setNames((table$observed - table$mean) / trials, rownames(table))
 }

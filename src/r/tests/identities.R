@@ -18,7 +18,10 @@ check_against_lm <- function() {
   stopifnot(grepl("by REML", message_of(lgm(breaks ~ wool, breaks, REML = FALSE))))
   stopifnot(grepl("groups", message_of(predict(fit, re.form = NA))))
   shares <- cbind(breaks, 80 - breaks) ~ wool
-  near(fitted(lgm(shares, breaks, stats::binomial)), fitted(stats::glm(shares, stats::binomial, breaks)), 1e-3)
+  of_shares <- lgm(shares, breaks, stats::binomial)
+  by_glm <- stats::glm(shares, stats::binomial, breaks)
+  near(fitted(of_shares), fitted(by_glm), 1e-3)
+  near(residuals(of_shares), residuals(by_glm, "response"), 1e-3)
   draws <- simulate(fit, 2000, seed = 1)
   near(rowMeans(draws), stats::fitted(exact), 0.02)
   near(apply(draws, 1, stats::sd), predict(fit, type = "all")$sd, 0.03)
