@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::array kLengthscaleMultiples{4.0, 1.0, 0.3, 0.1, 0.03, 0.01};
 constexpr std::array kNoiseShares{0.5, 0.05, 1e-3};
+constexpr std::array kWeakLengthscales{30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5};  // In multiples of a column's spread.
 
 constexpr struct {
   Index screened_inputs = 512;
@@ -17,9 +18,11 @@ constexpr struct {
   Index random_starts = 4;
   Index few_inputs = 150;  ///< Below it, optima abound and steps are cheap.
   Index random_starts_if_few = 12;
-  Index fewest_columns_to_hop = 8;  ///< With so many lengthscales, optima differ in which columns they switch on.
-  Index hops = 6;
-  Index hops_if_few = 24;
+  double hop_work = 2.5e7;  ///< Within the limits below, the hops are this many over the cube of the inputs.
+  Index most_hops = 72;
+  Index most_hops_by_column = 6;
+  Index many_columns = 8;  ///< With so many lengthscales, optima often differ in which columns they switch on.
+  Index fewest_hops_if_many = 6;
   Index heat_steps = 12;  ///< Every start takes these, and the finalists go on.
   Index finalists = 3;
   Index final_steps = 100;
@@ -139,9 +142,35 @@ void GpSearch::descend(const ExactGp& gp, Descent& descent, Index steps, double 
   }
 }
 
+std::vector<Index> GpSearch::lengthscale_places() const {
+  std::vector<Index> places;
+  for (Index j = 0; j < shape_.kernel.size; ++j) {
+    if (shape_.kernel.layout[j].kind == Kernel::Parameter::Kind::lengthscale) places.push_back(j);
+  }
+  return places;
+}
+
+/// In a long lengthscale l the loss is nearly linear in 1 / l^2. So its slope in log l vanishes, and a descent stalls,
+/// but the slope's sign still says whether the column would help.
+std::vector<Vector> GpSearch::weak_revivals(const Descent& descent) const {
+  std::vector<Vector> all;
+  if (descent.fit.gradient.size() == 0) return all;
+  for (const double longest : kWeakLengthscales) {
+    Vector at = descent.at;
+    for (const Index j : lengthscale_places()) {
+      if (descent.fit.gradient[1 + j] > 0)
+        at[1 + j] = std::min(at[1 + j], std::log(longest * shape_.kernel.layout[j].spread));
+    }
+    if (at != descent.at) all.emplace_back(at.tail(shape_.kernel.size));
+  }
+  return all;
+}
+
 bool GpSearch::revive(const ExactGp& gp, Descent& descent) const {
   Descent best{.fit = {descent.fit.loss - kSearch.least_revival_gain - descent.fit.rounding}};
-  for (const Vector& kernel : shape_.kernel.revivals(entries(descent.at).subspan(1), unit_)) {
+  std::vector<Vector> kernels = shape_.kernel.revivals(entries(descent.at).subspan(1), unit_);
+  std::ranges::move(weak_revivals(descent), std::back_inserter(kernels));
+  for (const Vector& kernel : kernels) {
     const Vector at = (bounds_.scale.array() > 0).select(bounds_.clip(joined(descent.at.head(1), kernel)), descent.at);
     ExactGp::Fit fit = evaluate(gp, at, false);
     if (fit.loss < best.fit.loss) best = {at, std::move(fit)};
@@ -187,26 +216,28 @@ std::vector<Vector> GpSearch::starts(const ExactGp& gp) const {
   return all;
 }
 
-/// Even hops switch on a few random columns alone. Odd ones switch some of the best's columns off, and a few others on.
+/// The hops take turns. One switches on a few random columns alone. The next switches some of the best's columns off,
+/// and a few others on. The third gives one column a short lengthscale, with which it can explain outliers.
 void GpSearch::hop(const ExactGp& gp, Descent& best) const {
   constexpr double kOff = 30;
-  std::vector<Index> columns;
-  for (Index j = 0; j < shape_.kernel.size; ++j) {
-    if (shape_.kernel.layout[j].kind == Kernel::Parameter::Kind::lengthscale) columns.push_back(j);
-  }
+  const std::vector<Index> columns = lengthscale_places();
   const Index count = std::ssize(columns);
-  const bool is_few = gp.size() < kSearch.few_inputs;
-  if (count < (is_few ? 3 : kSearch.fewest_columns_to_hop)) return;
+  if (count < 2) return;
+  const Index hops = std::clamp(static_cast<Index>(kSearch.hop_work / std::pow(gp.size(), 3)),
+                                count < kSearch.many_columns ? 0 : kSearch.fewest_hops_if_many,
+                                std::min(kSearch.most_hops, kSearch.most_hops_by_column * count));
   const Random random(model_.spec().solver.seed, Purpose::hops);
-  for (Index k = 0; k < (is_few ? std::min(2 * count, kSearch.hops_if_few) : kSearch.hops); ++k) {
-    Vector at = k % 2 == 0 ? usual_ : best.at;
-    at[0] = std::log(0.1 * unit_);
+  for (Index k = 0, end = hops; k < end; ++k) {
+    const Index turn = k % 3;
+    Vector at = turn == 0 ? usual_ : best.at;
+    at[0] = std::log((turn == 2 ? 0.01 : 0.1) * unit_);
     for (Index place = 0; place < count; ++place) {
       const Index j = columns[random.permuted(place, count, k)];
       const double spread = std::log(shape_.kernel.layout[j].spread);
-      const bool goes_off = k % 2 == 0 || random.uniform(k, j) < 0.3;
+      const bool goes_off = turn == 0 || (turn == 1 && random.uniform(k, j) < 0.3);
       at[1 + j] = goes_off ? spread + std::log(kOff) : std::min(at[1 + j], spread + std::log(kOff));
-      if (place < std::max<Index>(3, count / 6)) at[1 + j] = spread + random.normal(k, j) + 0.3;
+      if (turn == 2 ? place == 0 : place < std::max<Index>(3, count / 6))
+        at[1 + j] = spread + (turn == 2 ? 1.5 * random.normal(k, j) - 2 : random.normal(k, j) + 0.3);
     }
     Descent trial{allowed(at)};
     descend(gp, trial, 2 * kSearch.heat_steps, kSearch.tolerance);
@@ -214,6 +245,8 @@ void GpSearch::hop(const ExactGp& gp, Descent& best) const {
     do {
       descend(gp, trial, kSearch.final_steps, kSearch.tolerance);
     } while (revive(gp, trial));
+    // A gain shows that there are many optima, so the search goes on for longer.
+    if (trial.fit.loss < best.fit.loss - 1) end = std::min(k + 1 + hops, 3 * hops);
     if (trial.fit.loss < best.fit.loss) best = std::move(trial);
   }
 }

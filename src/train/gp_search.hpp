@@ -38,6 +38,9 @@ class GpSearch {
 
   [[nodiscard]] ExactGp::Fit evaluate(const ExactGp& gp, const Vector& at, bool with_gradient) const;
   void descend(const ExactGp& gp, Descent& descent, Index steps, double tolerance) const;
+  [[nodiscard]] std::vector<Index> lengthscale_places() const;
+  /// The kernel's parameters with the columns that would help switched on weakly, at several strengths.
+  [[nodiscard]] std::vector<Vector> weak_revivals(const Descent& descent) const;
   /// Switches on again the part that gains most from that, and returns whether any gains.
   bool revive(const ExactGp& gp, Descent& descent) const;
   /// Descends from starts that use other columns, and keeps any better end in `best`.

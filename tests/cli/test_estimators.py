@@ -18,12 +18,13 @@ import lgm
 
 pytestmark = pytest.mark.filterwarnings("ignore::lgm.FitWarning")
 ESTIMATORS = [lgm.GLMRegressor(), lgm.GLMClassifier(), lgm.GPRegressor(), lgm.GPClassifier(), lgm.TopicModel(topics=2)]
-# These two want seven digits. The next test shows what holds instead.
+# These checks want seven digits. The next test shows what holds instead.
 EXPECTED_FAILURES = {
-    "GPClassifier": {
-        f"check_sample_weight_equivalence_on_{kind}_data": "the hyperparameters agree only to the fit's tolerance"
-        for kind in ("dense", "sparse")
-    }
+    name: {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    for name, reason in {
+        "GPClassifier": "the hyperparameters agree only to the fit's tolerance",
+        "GLMRegressor": "31 coefficients fit its 9 distinct rows without noise, so rounding sets the sixth digit",
+    }.items()
 }
 
 
@@ -46,13 +47,16 @@ def test_the_checks_of_scikit_learn(estimator):
     assert sum(each["status"] == "passed" for each in results) > 40
 
 
-def test_a_gp_classifiers_weights_count_copies(rows):
+def test_weights_count_copies(rows):
     x, y, weights = rows[0][:40], rows[1][:40] > 0, np.arange(40) % 4
     weighted, copied = (
         lgm.GPClassifier().fit(x, y, weights),
         lgm.GPClassifier().fit(x.repeat(weights, 0), y.repeat(weights)),
     )
     assert weighted.predict_proba(x) == pytest.approx(copied.predict_proba(x), abs=0.01)
+    y = rows[1][:40]
+    copied = lgm.GLMRegressor().fit(x.repeat(weights, 0), y.repeat(weights))
+    assert lgm.GLMRegressor().fit(x, y, weights).predict(x) == pytest.approx(copied.predict(x), rel=1e-7)
 
 
 def test_every_parameter_is_an_option():

@@ -6,7 +6,19 @@ A GP's right values are those of an exact GP with the same kernel, in NumPy, sci
 import numpy as np
 import pandas as pd
 import pytest
-from program import FAULTS, SHARED, coefficients, evaluate, lgm, needs_shared, predict, result_bits, train, write_table
+from program import (
+    FAULTS,
+    ROOT,
+    SHARED,
+    coefficients,
+    evaluate,
+    lgm,
+    needs_shared,
+    predict,
+    result_bits,
+    train,
+    write_table,
+)
 
 R = SHARED.parent / "reference/r"
 GP = "--target y --model gp"
@@ -60,6 +72,19 @@ def test_a_sparse_gp_finds_many_cycles(rows, likelihood):
     train(write_table("rows.csv", x=x, y=y), GP, "--inducing 60 --likelihood", likelihood)
     grid = np.linspace(1, 59, 200)
     assert np.abs(predict(write_table("grid.csv", x=grid))["latent_mean"] - 1 - np.sin(grid)).mean() < 0.12
+
+
+@pytest.mark.parametrize(
+    ("seed", "most_rows", "evidence"),
+    [([1, 37], 300, -182.93), pytest.param([0, 134], 2000, 1488.05, marks=pytest.mark.slow)],
+)
+def test_columns_that_help_a_little_are_switched_on(monkeypatch, seed, most_rows, evidence):
+    """The evidence is the best of scikit-learn's eleven starts."""
+    monkeypatch.syspath_prepend(ROOT / "tests/benchmarks")
+    from small_problems import problem
+
+    problem(np.random.default_rng(seed), most_rows).to_csv("rows.csv", index=False)
+    assert healthy("rows.csv", GP)["evidence_lower_bound"] > evidence - 1
 
 
 @pytest.mark.slow

@@ -286,7 +286,7 @@ def test_a_certifiable_gp_of_several_functions_ends_as_soon_as_another():
     table()
     options = options_of("categorical", "gp") + " --fix all"
     plain, certifiable = (train("rows.csv", options, more) for more in ("", "--certifiable"))
-    assert certifiable["status"] == "converged" and certifiable["iterations"] <= plain["iterations"] + 1
+    assert certifiable["status"] == "converged" and certifiable["iteration"] <= plain["iteration"] + 1
 
 
 def test_python_has_the_covariance_of_groups_beside_an_indicator_of_gaps():
