@@ -29,6 +29,7 @@ constexpr struct {
   double tolerance = 0.01;  ///< In nats, like the next two.
   double least_revival_gain = 0.1;
   double clear_gain = 10;
+  double flat_round = 2000;         ///< In multiples of the run's tolerance.
   Index most_resolved_columns = 3;  ///< In more dimensions, a sample is too sparse to show short lengthscales.
 } kSearch;
 
@@ -322,8 +323,14 @@ GpSearch::Refined GpSearch::refine(CurvaturePairs& pairs, double tolerance) cons
   // An iteration ends with a fit of q, which costs about as much as ten steps.
   constexpr Index kSteps = 40;
   Descent descent{present_, {}, std::move(pairs)};
-  descend(gp_, descent, kSteps, tolerance);
-  if (descent.has_ended && std::isfinite(descent.fit.loss)) revive(gp_, descent);
+  descend(gp_, descent, kSteps, std::max(tolerance, kSearch.tolerance));
+  if (descent.has_ended && std::isfinite(descent.fit.loss) && !revive(gp_, descent)) {
+    // Among many lengthscales, small steps can go on for long, so they end when a whole round of them gains little.
+    const double before = descent.fit.loss;
+    descent.has_ended = false;
+    descend(gp_, descent, kSteps, tolerance);
+    if (before - descent.fit.loss < kSearch.flat_round * tolerance) descent.has_ended = true;
+  }
   pairs = std::move(descent.pairs);
   return {theta_of(descent), descent.has_ended};
 }
