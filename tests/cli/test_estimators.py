@@ -23,6 +23,7 @@ EXPECTED_FAILURES = {
     name: {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     for name, reason in {
         "GPClassifier": "the hyperparameters agree only to the fit's tolerance",
+        "GPRegressor": "30 lengthscales fit its 9 distinct rows without noise, so many optima are equally good",
         "GLMRegressor": "31 coefficients fit its 9 distinct rows without noise, so rounding sets the sixth digit",
     }.items()
 }
@@ -57,6 +58,8 @@ def test_weights_count_copies(rows):
     y = rows[1][:40]
     copied = lgm.GLMRegressor().fit(x.repeat(weights, 0), y.repeat(weights))
     assert lgm.GLMRegressor().fit(x, y, weights).predict(x) == pytest.approx(copied.predict(x), rel=1e-7)
+    copied = lgm.GPRegressor().fit(x.repeat(weights, 0), y.repeat(weights))
+    assert lgm.GPRegressor().fit(x, y, weights).predict(x) == pytest.approx(copied.predict(x), abs=0.01)
 
 
 def test_every_parameter_is_an_option():

@@ -32,7 +32,8 @@ def test_state_of_another_version_restarts_its_stage_from_the_model(model):
     done = lgm("resume run.h5 --json --max-iterations 5000", ranks=2)
     assert done.stderr.count("starts again from the saved model") == 1
     assert json.loads(done.stdout)["status"] == "converged"
-    assert json.loads(done.stdout)["objective"] == pytest.approx(expected["objective"], rel=1e-2)
+    # A GP searches for its start again, and may find a better optimum.
+    assert json.loads(done.stdout)["objective"] < expected["objective"] + 1e-2 * abs(expected["objective"])
     assert stored("trajectory/objective")[: len(before)].tolist() == before
 
 

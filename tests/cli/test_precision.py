@@ -73,11 +73,11 @@ def test_a_sharp_likelihood_switches_a_gp_to_double(likelihood):
     assert evaluate(data, "mixed.h5")["risk_bayes"] == pytest.approx(evaluate(data)["risk_bayes"], abs=1e-3)
 
 
-@pytest.mark.parametrize(("options", "is_single"), [("--fix kernel", True), ("", False)])
+@pytest.mark.parametrize(("options", "is_single"), [("", True), ("--kernel-variance 2000 --lengthscale 50", False)])
 def test_mixed_predictions(options, is_single):
-    """The learned kernel has a variance 800 times the noise's, which single precision cannot resolve."""
+    """Single precision cannot resolve a smooth kernel whose variance is thousands of times the noise's."""
     data = head(FLIGHTS / "train.csv.gz", 1000)
-    train(data, f"{GP}late --target arr_delay --max-iterations 5", options)
+    train(data, f"{GP}late --target arr_delay --fix kernel --max-iterations 5", options)
     exact, found = predict(data), predict(data, "--precision mixed")
     error = np.abs(found["log_density"] - exact["log_density"]).max()
     assert error < 1e-3 and (error > 0) == is_single

@@ -30,8 +30,10 @@ def test_a_run_that_a_release_stopped_inside_a_stage_predicts_and_goes_on(name):
     data = STOPPED / ENDS[name]["data"]
     assert package.open("run.h5").status == json.loads(lgm("inspect run.h5 --json").stdout)["status"] != "converged"
     found = predict(data)
+    # Compact documents are fitted in single precision, so another CPU's rounding shows in the sixth digit.
+    tolerance = 1e-5 if name == "v4-text" else 1e-8
     for column, values in read_table(STOPPED / f"{name}.csv").items():
-        assert found[column][: len(values)] == pytest.approx(values, rel=1e-8)
+        assert found[column][: len(values)] == pytest.approx(values, rel=tolerance)
     before = stored("trajectory/objective").tolist()
     summary = json.loads(lgm("resume run.h5 --json --max-iterations 5000 --data", data, ranks=2).stdout)
     assert summary["status"] == "converged"
