@@ -52,3 +52,10 @@ build_for_tests() {
   install_python tests/requirements.txt
   launch/build -DLGM_TESTS=ON -DLGM_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python" "$@"
 }
+
+# Runs the unit tests of a build folder, dealt among the cores.
+run_unit_tests() {
+  local jobs
+  jobs=$(parallel_jobs)
+  seq 0 $((jobs - 1)) | GTEST_TOTAL_SHARDS=$jobs xargs -P "$jobs" -I {} env GTEST_SHARD_INDEX={} "$1/bin/unit_tests" --gtest_brief=1
+}
