@@ -28,6 +28,8 @@ RANDHIE = ROOT / "data/randhie"
 SHARED = ROOT.parent / "shared/data"
 # A sanitizer reserves terabytes of address space, and has its own allocator.
 unsanitized = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="cannot run under a sanitizer")
+# Under a sanitizer the program is compiled with other flags than the Python package, so their last bits differ.
+one_build = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="compares the bits of two different builds")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data sets in ../shared/data")
 
 ENVIRONMENT = os.environ | {

@@ -19,7 +19,19 @@ import threadpoolctl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from manual import call, examples
-from program import ENVIRONMENT, FLIGHTS, ROOT, evaluate, launcher, predict, refusal, result_bits, running, train
+from program import (
+    ENVIRONMENT,
+    FLIGHTS,
+    ROOT,
+    evaluate,
+    launcher,
+    one_build,
+    predict,
+    refusal,
+    result_bits,
+    running,
+    train,
+)
 from program import lgm as program
 from pyarrow import feather, parquet
 
@@ -59,6 +71,7 @@ def as_objects(table):
     return dict(table.assign(when=zoned).astype(object).items()) | {"unused": [[1]] * len(table)}
 
 
+@one_build
 def test_every_kind_of_table_gives_the_bits_of_the_program(table, monkeypatch):
     train("rows.csv", f"--formula '{FORMULA}' --missing drop", ranks=2)
     expected = pd.DataFrame(predict("rows.csv"))
@@ -73,6 +86,7 @@ def test_every_kind_of_table_gives_the_bits_of_the_program(table, monkeypatch):
         assert fitted.predict(data).equals(expected)
 
 
+@one_build
 def test_an_opened_run_does_what_the_commands_do(table):
     train("rows.csv", f"--formula '{FORMULA}' --missing drop")
     run, text = lgm.open("run.h5"), program("inspect run.h5").stdout
@@ -171,6 +185,7 @@ def test_other_threads_run_and_the_blas_keeps_its_threads(table, capsys):
     assert len(ticks) > 20 and "objective" in capsys.readouterr().err
 
 
+@one_build
 def test_a_fit_that_ctrl_c_stops_resumes_under_mpirun():
     flights = pd.read_csv(FLIGHTS / "train.csv.gz")[["arr_delay", "sched_dep", "distance"]]
     flights.to_csv("rows.csv", index=False)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from program import ROOT, SHARED, evaluate, lgm, needs_shared, predict, refusal, stored, train
+from program import ROOT, SHARED, evaluate, lgm, needs_shared, one_build, predict, refusal, stored, train
 from scipy import optimize, stats
 from test_topics import CORPUS, bits
 
@@ -87,13 +87,19 @@ def test_the_bits_are_the_same_from_the_raw_text_on(table, form):
     for ranks, stop in ((2, 4), (1, summary["iteration"] - 4), (4, 999)):
         resumed = json.loads(lgm(f"resume run.h5 --json --max-iterations {stop}", ranks=ranks).stdout)
     assert bits("run.h5") == bits("whole.h5") and resumed["topics"] == summary["topics"]
+    found = predict("rows.csv", "--id name", ranks=3)
+    assert found["name"].tolist() == ["'" + name for name in table.name] and found["tokens"][7] == 0
+    assert package.open("run.h5").documents.id.values.tolist() == table.name.tolist()
+
+
+@one_build
+@pytest.mark.parametrize("form", ["full", "compact"])
+def test_the_estimator_gives_the_bits_of_the_program(table, form):
+    train("rows.csv", f"{WITH_COVARIATES} --document-covariance {form}")
     estimator = package.TopicModel(topics=3, formula="~ party + s(year, k = 5)", document_covariance=form)
     shares = estimator.fit_transform(table.text, metadata=table[["party", "year"]])
     assert np.array_equal(estimator.components_, stored("model/topics"))
-    found = predict("rows.csv", "--id name", ranks=3)
-    assert shares[:, 0].tolist() == found["topic1_mean"].tolist() and found["tokens"][7] == 0
-    assert found["name"].tolist() == ["'" + name for name in table.name]
-    assert package.open("run.h5").documents.id.values.tolist() == table.name.tolist()
+    assert shares[:, 0].tolist() == predict("rows.csv", ranks=3)["topic1_mean"].tolist()
 
 
 def test_covariates_set_the_prior_and_have_effects(table):
