@@ -200,13 +200,13 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
 
 void Observation::add_warp_terms(const Rows& rows, bool want_parameters, RowSlopes& out) const {
   if (!is_transformed_ && !event_ && !left_censored_ && !upper_) return;
-  const Span gradient = entries(out.d_parameters).subspan(declared_.size(), warp_parameters_);
+  const Span gradient =
+      want_parameters ? entries(out.d_parameters).subspan(declared_.size(), warp_parameters_) : Span();
   for (Index i = 0; i < rows.count(); ++i) {
     const double w = weight(rows, i);
     out.loss += w * penalty(rows, i);
     // The loss depends on z - f, so its slope in z is minus that in f.
-    if (want_parameters && !gradient.empty() && w > 0)
-      warp_.add_gradient(target(rows, i), -out.slope[i] / w, w, gradient);
+    if (!gradient.empty() && w > 0) warp_.add_gradient(target(rows, i), -out.slope[i] / w, w, gradient);
   }
 }
 
