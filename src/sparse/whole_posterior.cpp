@@ -48,15 +48,19 @@ Matrix covariance_of_theta(const Matrix& information, const ParameterBounds& bou
 }
 
 /// Where the objective is flat, a long step means nothing. An entry tends to a boundary only if it has moved that way.
-Vector drift_of_theta(const SparseObjective& objective, const SparseNewton& optimizer) {
+/// Very near the boundary its step is mere rounding, so one that has come far and has no information left counts too.
+Vector drift_of_theta(const SparseObjective& objective, const SparseNewton& optimizer, const Matrix& information) {
   constexpr double kLeastTravel = 0.5;
-  const Vector& theta = optimizer.point().theta;
+  constexpr double kLongTravel = 2;
+  constexpr double kNoInformation = 1e-5;
   const Vector start = objective.predictor.start();
   Vector drift = optimizer.theta_step().drift;
-  drift.tail(start.size()).array() *=
-      ((theta.tail(start.size()) - start).cwiseProduct(drift.tail(start.size())).array() > kLeastTravel)
-          .cast<double>()
-          .eval();
+  for (Index j = 0, k = drift.size() - start.size(); j < start.size(); ++j, ++k) {
+    const double travel = optimizer.point().theta[k] - start[j];
+    if (travel * drift[k] <= kLeastTravel) drift[k] = 0;
+    if (optimizer.bounds().scale[k] > 0 && std::abs(travel) > kLongTravel && information(k, k) < kNoInformation)
+      drift[k] = std::copysign(1.0, travel);
+  }
   return drift;
 }
 
@@ -210,7 +214,7 @@ FitMoments gather_moments(SparseObjective& objective, SparseNewton& optimizer) {
     }
     moments = FitMoments::of(predictor, band, shrinkage);
     if (const std::optional<SparseIterate>& present = optimizer.present()) {
-      moments.theta_drift = drift_of_theta(objective, optimizer) * (is_near ? 1 : 0);
+      moments.theta_drift = drift_of_theta(objective, optimizer, present->information) * (is_near ? 1 : 0);
       moments.theta_covariance =
           covariance_of_theta(observed.value_or(present->information), optimizer.bounds(), moments.theta_drift);
     }

@@ -26,10 +26,13 @@ FAULTS = ROOT / "tests/data/faults"
 FLIGHTS = ROOT / "data/flights"
 RANDHIE = ROOT / "data/randhie"
 SHARED = ROOT.parent / "shared/data"
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
+# A sanitizer's build has no vector code, which makes quadrature some thirty times slower.
+COMMAND_SECONDS = 3000 if IS_SANITIZED else 300
 # A sanitizer reserves terabytes of address space, and has its own allocator.
-unsanitized = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="cannot run under a sanitizer")
+unsanitized = pytest.mark.skipif(IS_SANITIZED, reason="cannot run under a sanitizer")
 # Under a sanitizer the program is compiled with other flags than the Python package, so their last bits differ.
-one_build = pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="compares the bits of two different builds")
+one_build = pytest.mark.skipif(IS_SANITIZED, reason="compares the bits of two different builds")
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the data sets in ../shared/data")
 
 ENVIRONMENT = os.environ | {
@@ -60,7 +63,7 @@ def command(*parts, ranks=0):
 
 
 def lgm(*parts, ranks=0, status=0, **how):
-    how = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 300} | how
+    how = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": COMMAND_SECONDS} | how
     done = subprocess.run(command(*parts, ranks=ranks), **how)
     assert done.returncode == status, done.stderr
     return done

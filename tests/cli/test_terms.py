@@ -214,7 +214,11 @@ def test_singular_and_unidentified_variances_are_named():
     assert "do not identify random_sd[row], residual_sd" in warning
     (warning,) = train("rows.csv", formula("y ~ a + (1 | a) + (1 | g)"))["warnings"]
     assert "do not identify random_sd[a]." in warning
-    simulated(300, 50)
+
+
+@pytest.mark.parametrize("order", range(8))
+def test_a_covariance_of_low_rank_is_named_whatever_the_rounding(order):
+    simulated(300, 50).sample(frac=1, random_state=order).to_csv("rows.csv", index=False)
     summary = train("rows.csv", formula("y ~ x + (x + b | g)"))
     r01, r02, r12 = list(components(summary).values())[3:6]
     assert np.linalg.det([[1, r01, r02], [r01, 1, r12], [r02, r12, 1]]) < 1e-3 < 1 - max(map(abs, (r01, r02, r12)))
