@@ -34,9 +34,11 @@ def test_optimum_and_risks(fit):
     assert summary["objective"] == pytest.approx(fit["objective_value"], rel=1e-7)
     assert summary["kl"] == pytest.approx(fit["kl"], rel=1e-4)
     scores = evaluate(Path(test))
+    # Training scores with a triangular factor of V. The one that `direct` stores is not triangular, so it rounds apart.
+    rounding = 1e-14 if fit["objective"] == "direct" else 0
     for risk in ("risk_bayes", "risk_gibbs", "risk_2a"):
         assert scores[risk] == pytest.approx(fit[risk], abs=1e-5)
-        assert stored(f"trajectory/test_{risk}")[-1] == scores[risk]
+        assert stored(f"trajectory/test_{risk}")[-1] == pytest.approx(scores[risk], rel=rounding, abs=0)
     if "m" in fit:
         assert stored("q/mean") == pytest.approx(fit["m"], abs=1e-4)
 
