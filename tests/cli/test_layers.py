@@ -12,7 +12,7 @@ FOR_FRONT_ENDS = r"(core|cluster|spec|services|presentation|data/text)/|hdf5/lib
 OWNERS = {
     r"<cholmod\.h>": "core",
     r"<nanobind/": "python",
-    r"<mpi\.h>": "cluster",
+    r"<mpi\.h>|\bMPI_\w+\(": "cluster",
     r"<hdf5\w*\.h>|hdf5/(handle|objects)": "hdf5",
     r"fmt::print|printf|<iostream>|program_options": "cli",
 }

@@ -150,4 +150,14 @@ class MpiTransport final : public Transport {
 
 std::unique_ptr<Transport> mpi_transport(MPI_Comm ranks) { return std::make_unique<MpiTransport>(ranks); }
 
+std::unique_ptr<Transport> mpi_transport_of_handle(int handle) { return mpi_transport(MPI_Comm_f2c(handle)); }
+
+bool is_mpi_running() {
+  int has_started = 0;
+  int has_ended = 0;
+  MPI_Initialized(&has_started);
+  MPI_Finalized(&has_ended);
+  return has_started != 0 && has_ended == 0;
+}
+
 }  // namespace lgm

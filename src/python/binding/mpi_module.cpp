@@ -6,15 +6,9 @@
 namespace lgm::python {
 
 NB_MODULE(_mpi, module) {
-  static TransportFactory factory = [](int communicator) { return mpi_transport(MPI_Comm_f2c(communicator)); };
+  static TransportFactory factory = mpi_transport_of_handle;
   module.attr("transport") = nanobind::capsule(&factory);
-  module.def("is_running", [] {
-    int has_started = 0;
-    int has_ended = 0;
-    MPI_Initialized(&has_started);
-    MPI_Finalized(&has_ended);
-    return has_started != 0 && has_ended == 0;
-  });
+  module.def("is_running", &is_mpi_running);
 }
 
 }  // namespace lgm::python
