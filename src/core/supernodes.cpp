@@ -88,7 +88,37 @@ Vector Supernodes::selected_inverse() const {
   return inverse;
 }
 
-double Supernodes::inverse_quadratic(Indices indices, ConstSpan entries, Vector& work) const {
+/// The tail is the longest run of final supernodes that fills an eighth of its square, so its inverse costs a bounded
+/// multiple of the factorisation. It also fills an eighth of its first column, since a shorter one is quick to solve.
+Matrix Supernodes::tail_inverse() const {
+  constexpr Index kLongestTail = 2048;  // Its inverse takes 34 MB.
+  const Index order = std::ssize(column_of_);
+  const Index count = std::ssize(first_columns_) - 1;
+  Index first = count;
+  Index length = 0;
+  for (Index number = count - 1; number >= 0 && order - first_columns_[number] <= kLongestTail; --number) {
+    const Index columns = order - first_columns_[number];
+    if (8 * (value_count() - value_starts_[number]) < columns * columns) continue;
+    if (8 * node(number).height() < columns) continue;
+    first = number;
+    length = columns;
+  }
+  if (length == 0) return {};
+  Matrix tail = Matrix::Zero(length, length);
+  for (Index number = first, before = order - length; number < count; ++number) {
+    const Node at = node(number);
+    for (Index j = 0; j < at.width; ++j) {
+      for (Index i = j; i < at.height(); ++i)
+        tail(at.rows[i] - before, at.first + j - before) = values[at.start + j * at.height() + i];
+    }
+  }
+  tail = invert_lower(std::move(tail));
+  square_lower(tail);
+  return tail;
+}
+
+/// The solve stops at the tail T. For what is left there, x, |L_TT^-1 x|^2 = x' V_TT x, and x has few nonzeros.
+double Supernodes::inverse_quadratic(const Matrix& tail, Indices indices, ConstSpan entries, Vector& work) const {
   if (work.size() != std::ssize(column_of_)) work.setZero(std::ssize(column_of_));
   std::set<Index> pending;
   for (std::size_t k = 0; k < indices.size(); ++k) {
@@ -98,7 +128,7 @@ double Supernodes::inverse_quadratic(Indices indices, ConstSpan entries, Vector&
   double sum = 0;
   Vector front;
   // Only the ancestors of those supernodes get values. Each is cleared once it is used, so `work` ends as zeros.
-  while (!pending.empty()) {
+  while (!pending.empty() && first_columns_[*pending.begin()] < work.size() - tail.rows()) {
     const Node at = node(pending.extract(pending.begin()).value());
     front.setZero(at.height());
     front.head(at.width).swap(work.segment(at.first, at.width));
@@ -112,6 +142,16 @@ double Supernodes::inverse_quadratic(Indices indices, ConstSpan entries, Vector&
     for (Index i = at.width; i < at.height(); ++i) work[at.rows[i]] += front[i];
     if (at.height() > at.width) pending.insert(node_of_[at.rows[at.width]]);
   }
+  auto left = work.tail(tail.rows());
+  std::vector<Index> filled;
+  for (Index j = tail.rows() - 1; j >= 0; --j) {
+    if (left[j] == 0) continue;
+    double below = 0;
+    for (const Index i : filled) below += tail(i, j) * left[i];
+    sum += left[j] * (tail(j, j) * left[j] + 2 * below);
+    filled.push_back(j);
+  }
+  for (const Index j : filled) left[j] = 0;
   return sum;
 }
 

@@ -22,8 +22,11 @@ class Supernodes {
   [[nodiscard]] Vector selected_inverse() const;
   /// It is -1 for an entry outside the pattern.
   [[nodiscard]] Index place(Index i, Index j) const;
-  /// a'(LL')^-1 a for any sparse a, by a forward solve. `work` is a thread's own, and may start empty.
-  [[nodiscard]] double inverse_quadratic(Indices indices, ConstSpan entries, Vector& work) const;
+  /// The lower triangle of (LL')^-1 on the last columns of L, where L is nearly dense. It may be empty.
+  [[nodiscard]] Matrix tail_inverse() const;
+  /// a'(LL')^-1 a for any sparse a, by a forward solve. `tail` is from `tail_inverse`. `work` is a thread's own, and
+  /// may start empty.
+  [[nodiscard]] double inverse_quadratic(const Matrix& tail, Indices indices, ConstSpan entries, Vector& work) const;
 
   /// Turns each row z of standard normals into L^-T z, which has the covariance (LL')^-1.
   [[nodiscard]] Matrix colored(Matrix normals) const;

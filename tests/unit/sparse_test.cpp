@@ -31,6 +31,7 @@ TEST(SparseCholesky, GivesTheDeterminantTheSolutionAndTheEntriesOfTheInverse) {
     RC_ASSERT(std::abs(factor.log_determinant() - log_abs_determinant(dense)) < 1e-10);
     RC_ASSERT((cholesky.solve(Matrix::Identity(order, order)) - inverse).norm() < 1e-10);
     const Vector selected = factor.selected_inverse();
+    const Matrix tail = factor.tail_inverse();
     Vector work;
     for (Index k = 0; k < order * order; ++k) {
       const std::array<Index, 2> pair{k / order, k % order};
@@ -38,7 +39,37 @@ TEST(SparseCholesky, GivesTheDeterminantTheSolutionAndTheEntriesOfTheInverse) {
       RC_ASSERT((place >= 0 ? std::abs(selected[place] - inverse(k)) < 1e-12 : dense(k) == 0));
       if (k % 37 != 0) continue;
       const double expected = inverse(pair[0], pair[0]) - 4 * inverse(k) + 4 * inverse(pair[1], pair[1]);
-      RC_ASSERT(std::abs(factor.inverse_quadratic(pair, std::array{1.0, -2.0}, work) - expected) < 1e-11);
+      for (const Matrix& each : {tail, Matrix()})
+        RC_ASSERT(std::abs(factor.inverse_quadratic(each, pair, std::array{1.0, -2.0}, work) - expected) < 1e-11);
+    }
+  });
+}
+
+TEST(SparseCholesky, TheSolveOfCrossedFactorsStopsAtTheirDenseTail) {
+  for_all([] {
+    // Each of 200 levels meets three of 20 others, which fill in among themselves.
+    constexpr Index kOrder = 220;
+    Matrix dense = Matrix::Identity(kOrder, kOrder);
+    std::vector<std::uint64_t> keys;
+    for (Index k = 0; k < kOrder; ++k) keys.push_back(SparsePattern::key(k, k));
+    for (Index k = 0; k < 600; ++k) {
+      const std::array<Index, 2> pair{200 + between(0, 19), k / 3};
+      dense(pair, pair).array() += uniform(0.5, 2);
+      keys.push_back(SparsePattern::key(pair[0], pair[1]));
+    }
+    SparseCholesky cholesky(SparsePattern::from_keys(kOrder, keys));
+    Vector values(cholesky.pattern().size());
+    cholesky.pattern().each([&](Index row, Index column, Index at) { values[at] = dense(row, column); });
+    RC_ASSERT(cholesky.factorize(values));
+
+    const Matrix inverse = invert(dense);
+    const Matrix tail = cholesky.factor().tail_inverse();
+    RC_ASSERT(tail.rows() >= 20 && tail.rows() < kOrder);
+    Vector work;
+    for (Index k = 0; k < 200; ++k) {
+      const std::array<Index, 2> pair{k, 200 + k % 20};
+      const double found = cholesky.factor().inverse_quadratic(tail, pair, std::array{1.0, 1.0}, work);
+      RC_ASSERT(std::abs(found - inverse(pair, pair).sum()) < 1e-11);
     }
   });
 }

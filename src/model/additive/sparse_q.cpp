@@ -66,6 +66,7 @@ SparseCovariance::SparseCovariance(const SparseQ& q) : order_(q.pattern.order())
                             "the factor of the posterior", "Use fewer ranks on each machine, with more --threads.");
     if (!block.factorize(q.precision)) throw std::runtime_error("the run's precision matrix is not positive definite.");
     inverses_.push_back(block.cholesky().factor().selected_inverse());
+    tails_.push_back(block.cholesky().factor().tail_inverse());
   }
 }
 
@@ -83,7 +84,7 @@ double SparseCovariance::variance(std::span<const Index> weights, ConstSpan valu
     const Supernodes& factor = blocks_[k].cholesky().factor();
     const std::optional<double> found = quadratic_on_pattern(factor, inverses_[k], work.indices, work.values);
     sum += blocks_[k].multiple() *
-           (found ? *found : factor.inverse_quadratic(work.indices, work.values, work.of_solves[k]));
+           (found ? *found : factor.inverse_quadratic(tails_[k], work.indices, work.values, work.of_solves[k]));
   }
   return std::max(sum, 0.0);
 }

@@ -43,6 +43,7 @@ class SparseCovariance final : public WeightSpread {
   std::vector<PenaltyEntry> coupling_;  ///< The entries of P between the common weights and the others.
   std::vector<PrincipalBlock> blocks_;
   std::vector<Vector> inverses_;
+  std::vector<Matrix> tails_;
   mutable std::mutex solving_;
 };
 
