@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "core/plural.hpp"
 #include "services/convert.hpp"
 #include "services/model_summary.hpp"
 
@@ -21,7 +22,7 @@ ExitStatus run_convert(services::Context& context, const Arguments& arguments) {
     for (const Column& column : result.schema.columns) json["columns"].push_back(column.name);
     print_json(json);
   } else {
-    fmt::print("wrote {} rows to {}\n{}{}\n", result.rows, printable(out),
+    fmt::print("wrote {} to {}\n{}{}\n", count_of(result.rows, "row"), printable(out),
                printable(services::describe_features(result.schema, "column")),
                has_pairs ? "; and the index:value pairs" : "");
   }

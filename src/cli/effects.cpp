@@ -4,6 +4,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "core/error.hpp"
+#include "core/plural.hpp"
 #include "core/unicode.hpp"
 
 namespace lgm::cli {
@@ -65,7 +66,7 @@ ExitStatus run_effects(services::Context& context, const Arguments& arguments) {
   if (arguments.has("json")) {
     print_effects_json(table);
   } else if (path) {
-    fmt::print("wrote {} rows to {}\n", table.rows.size(), printable(arguments["out"].text()));
+    fmt::print("wrote {} to {}\n", count_of(table.rows.size(), "row"), printable(arguments["out"].text()));
   } else {
     print_effects(table);
   }

@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "core/error.hpp"
+#include "core/plural.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -21,7 +22,7 @@ ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
   if (arguments.has("json")) {
     print_json({{"rows", written.rows}, {"out", out}, {"columns", written.names}});
   } else {
-    fmt::print("wrote {} rows to {}\n", written.rows, printable(out));
+    fmt::print("wrote {} to {}\n", count_of(written.rows, "row"), printable(out));
   }
   return kFinished;
 }

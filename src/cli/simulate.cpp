@@ -4,6 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "core/plural.hpp"
 #include "services/simulate.hpp"
 
 namespace lgm::cli {
@@ -15,7 +16,8 @@ ExitStatus run_simulate(services::Context& context, const Arguments& arguments) 
   if (arguments.has("json")) {
     print_json({{"rows", rows}, {"out", out}, {"truth", truth}});
   } else {
-    fmt::print("wrote {} rows to {}, and the true parameters to {}\n", rows, printable(out), printable(truth));
+    fmt::print("wrote {} to {}, and the true parameters to {}\n", count_of(rows, "row"), printable(out),
+               printable(truth));
   }
   return kFinished;
 }

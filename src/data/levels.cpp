@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
+#include "core/plural.hpp"
 #include "core/spec.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
@@ -275,8 +276,8 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
         "groups.",
         what);
   }
-  return {fmt::format("{}, which training never saw. The effect of such a category is left at its prior ({} row{}).",
-                      what, rows, rows == 1 ? "" : "s")};
+  return {fmt::format("{}, which training never saw. The effect of such a category is left at its prior ({}).", what,
+                      count_of(rows, "row"))};
 }
 
 }  // namespace lgm

@@ -5,6 +5,7 @@
 
 #include <numeric>
 
+#include "core/plural.hpp"
 #include "data/exchange.hpp"
 #include "data/files.hpp"
 #include "data/row_map.hpp"
@@ -112,11 +113,10 @@ Strings describe_far_values(Cluster& cluster, const Input& input, const Schema& 
   const Column& column = schema.columns[worst - counts.begin()];
   const auto others = std::ssize(counts) - std::ranges::count(counts, 0U) - 1;
   return {fmt::format(
-      "{}: in {} row{}, column '{}'{} lies far outside its training values, which span {:.6g} to {:.6g}{}.\n"
+      "{}: in {}, column '{}'{} lies far outside its training values, which span {:.6g} to {:.6g}{}.\n"
       "Those predictions are extrapolations. Check the units, or train on rows that cover them.",
-      input.paths[0], *worst, *worst == 1 ? "" : "s", column.name,
-      others > 0 ? fmt::format(", like {} more,", others) : "", column.least, column.most,
-      column.domain == Domain::time ? " days since 1970" : "")};
+      input.paths[0], count_of(*worst, "row"), column.name, others > 0 ? fmt::format(", like {} more,", others) : "",
+      column.least, column.most, column.domain == Domain::time ? " days since 1970" : "")};
 }
 
 Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, Cells& cells, Scan found) {

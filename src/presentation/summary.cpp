@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/plural.hpp"
 #include "presentation/comparison_summary.hpp"
 #include "presentation/text.hpp"
 #include "presentation/time_summary.hpp"
@@ -225,8 +226,8 @@ std::string Summary::as_text(Index most_coefficients) const {
   if (spec.has_formula()) out.add("formula     {}\n", printable(spec.glm.formula));
   if (!spec.likelihood.formula_scale.empty()) out.add("scale       {}\n", printable(spec.likelihood.formula_scale));
   if (!spec.likelihood.formula_zero.empty()) out.add("zero        {}\n", printable(spec.likelihood.formula_zero));
-  out.add("status      {} after {} iterations, {:.4g} passes over {} rows\n", name_of(run.status), last.iteration,
-          last.passes, run.rows);
+  out.add("status      {} after {}, {:.4g} passes over {}\n", name_of(run.status),
+          count_of(static_cast<Index>(last.iteration), "iteration"), last.passes, count_of(run.rows, "row"));
   write_fit(out, run.fit);
   if (!std::isnan(run.evidence))
     out.add("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "core/error.hpp"
+#include "core/plural.hpp"
 #include "core/threads.hpp"
 #include "data/files.hpp"
 #include "data/formula_columns.hpp"
@@ -41,8 +42,9 @@ class FittedLatentModel final : public FittedModel {
 
   [[nodiscard]] std::string describe_data(bool is_streamed) const override {
     const Column& target = stored_.schema.target();
-    return fmt::format("{} rows{}; target {}{}\n{}", provenance_.rows, is_streamed ? ", streamed from disk" : "",
-                       target.name, describe_classes(target), describe_features(stored_.schema, "feature"));
+    return fmt::format("{}{}; target {}{}\n{}", count_of(provenance_.rows, "row"),
+                       is_streamed ? ", streamed from disk" : "", target.name, describe_classes(target),
+                       describe_features(stored_.schema, "feature"));
   }
 
   [[nodiscard]] ModelSummary summarize(bool levels) const override {
@@ -209,7 +211,7 @@ std::string describe_features(const Schema& schema, const std::string& noun) {
   if (numbered.is_sparse)
     parts.push_back(fmt::format("x{} to x{} (sparse, and not standardised)", numbered.first, numbered.end - 1));
   if (count == 0) return fmt::format("no {}s", noun);
-  return fmt::format("{} {}{}: {}", count, noun, count == 1 ? "" : "s", fmt::join(parts, ", "));
+  return fmt::format("{}: {}", count_of(count, noun), fmt::join(parts, ", "));
 }
 
 std::unique_ptr<FittedModel> make_fitted_latent_model(StoredModel stored, Provenance provenance) {

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/plural.hpp"
 #include "data/files.hpp"
 #include "model/ctm/corpus_input.hpp"
 #include "model/ctm/one_document.hpp"
@@ -61,7 +62,7 @@ class FittedTopicModel final : public FittedModel {
     const Index documents = structure.integer("documents");
     const Index left_out = structure.integer("tokens_left_out");
     return fmt::format(
-        "{} document{} ({} empty), {} tokens, a vocabulary of {} words{}", documents, documents == 1 ? "" : "s",
+        "{} ({} empty), {} tokens, a vocabulary of {} words{}", count_of(documents, "document"),
         structure.integer("empty_documents"), structure.integer("tokens"), model_.topics.cols(),
         left_out > 0 ? fmt::format("; {} tokens of words that no topic has are left out", left_out) : "");
   }

@@ -1,6 +1,7 @@
 #include "train/leg.hpp"
 
 #include "core/error.hpp"
+#include "core/plural.hpp"
 #include "train/data_identity.hpp"
 #include "train/select.hpp"
 
@@ -80,10 +81,9 @@ LegResult resume_run(Cluster& cluster, const std::function<void(Run&)>& amend, c
   if (leg.names_data || is_in_memory(leg.view))
     keep_test_data(cluster, run, open_data(cluster, run, false, leg, observer)->test_fingerprint(run.model));
   if (cluster.is_root()) {
-    observer.on_warning(run.has_ended()
-                            ? "the run has ended already, so nothing was done."
-                            : fmt::format("the run has had {} iterations. Give a larger --max-iterations to go on.",
-                                          run.trajectory.size()));
+    observer.on_warning(run.has_ended() ? "the run has ended already, so nothing was done."
+                                        : fmt::format("the run has had {}. Give a larger --max-iterations to go on.",
+                                                      count_of(run.trajectory.size(), "iteration")));
   }
   return {std::move(run)};
 }

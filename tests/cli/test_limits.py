@@ -167,3 +167,10 @@ def test_no_rows_to_predict_give_a_header():
     for out in ("p.csv", "p.h5"):
         assert "wrote 0 rows" in lgm("predict run.h5 --data none.csv --out", out, ranks=2).stdout
     assert Path("p.csv").read_text() == "mean,sd,latent_mean,latent_sd\n"
+
+
+def test_a_count_of_one_has_a_singular_noun():
+    trained = lgm("train --target y --max-iterations 1 --out run.h5 --data", FAULTS / "clean.csv")
+    assert "after 1 iteration," in trained.stdout
+    Path("one.csv").write_text("".join((FAULTS / "clean.csv").read_text().splitlines(keepends=True)[:2]))
+    assert "wrote 1 row to" in lgm("predict run.h5 --data one.csv --out p.csv").stdout

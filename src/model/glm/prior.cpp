@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "core/plural.hpp"
 #include "data/formats/csv_file.hpp"
 #include "data/text/fields.hpp"
 
@@ -153,9 +154,9 @@ std::string shrinkage_warning(const Strings& names, const Vector& mean, const Ve
   for (const Index j : std::span(moved).first(std::min(std::ssize(moved), kMostNamed)))
     parts.push_back(fmt::format("{} by {:.2g}", names[j], shifts[j]));
   return fmt::format(
-      "the default prior moves {} coefficient{} by over a quarter of an sd: {}{}. For the estimates of other GLM "
+      "the default prior moves {} by over a quarter of an sd: {}{}. For the estimates of other GLM "
       "programs, give --prior-sd 100 or a --formula.",
-      moved.size(), moved.size() == 1 ? "" : "s", fmt::join(parts, ", "), parts.size() < moved.size() ? ", ..." : "");
+      count_of(moved.size(), "coefficient"), fmt::join(parts, ", "), parts.size() < moved.size() ? ", ..." : "");
 }
 
 }  // namespace lgm
