@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(lgm VERSION 0.1.0 LANGUAGES C CXX)  # FindHDF5 needs C.
+# The version stands only in the R package's description, since R alone cannot read it from another file.
+file(STRINGS src/r/DESCRIPTION version_line REGEX "^Version: ")
+string(REPLACE "Version: " "" version ${version_line})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/r/DESCRIPTION)
+project(lgm VERSION ${version} LANGUAGES C CXX)  # FindHDF5 needs C.
 
 option(LGM_TESTS "Build the tests and benchmarks" OFF)
 option(LGM_FUZZ "Link the fuzz targets; needs Clang" OFF)

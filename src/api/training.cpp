@@ -12,7 +12,7 @@ Arguments arguments_of(const Settings& settings, const std::vector<OptionGroup>&
     for (const Option& option : group.options) known[option.name] = option.arity();
   }
   for (const Option& option : reading_group().options) {
-    if (option.name != "na-values") known.erase(option.name);
+    if (option.name != "na-values" && option.name != "keep-all-rows") known.erase(option.name);
   }
   known.erase("data");
   known.erase("memory");
@@ -64,7 +64,9 @@ FitResult run_service(MPI_Comm ranks, const DataSet& data, const Settings& setti
     contents->model = services::FittedModel::share(context.cluster, run, control.run_file.value_or("the fit"));
     report = context.cluster.from_root([&] {
       Strings& warnings = collector.warnings;
-      std::ranges::move(run.warnings(), std::back_inserter(warnings));
+      for (std::string& warning : warnings) std::ranges::replace(warning, '\n', ' ');
+      std::ranges::copy_if(run.warnings(), std::back_inserter(warnings),
+                           [&](const std::string& each) { return !contains(warnings, each); });
       std::ranges::move(contents->model->summarize(false).warnings, std::back_inserter(warnings));
       return LegReport{
           {name_of(run.status), std::ssize(run.trajectory), run.loss + run.regularizer, api::in_own_words(warnings)},

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -79,6 +80,12 @@ void print_message(const std::string& message) {
   write_or_drop(text);
 }
 
-void print_warning(const std::string& message) { print_message("warning: " + message); }
+/// A summary repeats the warnings of reading, on one line each, and those have been printed already.
+void print_warning(const std::string& message) {
+  static std::set<std::string> printed;
+  std::string line = message;
+  std::ranges::replace(line, '\n', ' ');
+  if (printed.insert(line).second) print_message("warning: " + message);
+}
 
 }  // namespace lgm::cli

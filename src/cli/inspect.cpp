@@ -2,13 +2,20 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "presentation/summary.hpp"
+#include "services/use_options.hpp"
 
 namespace lgm::cli {
 namespace {
 
 ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
+  Run run;
+  if (context.cluster.is_root()) run = read_run(arguments["run"].text());
+  if (arguments.has("metadata") && !arguments.has("data")) refuse_option("metadata", "needs --data.");
+  if (arguments.has("data")) {
+    const auto model = services::FittedModel::share(context.cluster, run, arguments["run"].text());
+    run.model.structure.set("exemplars", model->exemplars(context, services::data_of(arguments)));
+  }
   if (!context.cluster.is_root()) return kFinished;
-  const Run run = read_run(arguments["run"].text());
   if (arguments.has("levels") && !run.model.spec.has_formula())
     refuse_option("levels", "applies only to a run with --formula. Any other run shows all its coefficients.");
   const presentation::Summary summary(run, arguments.has("levels"));
@@ -40,6 +47,9 @@ Command inspect_command() {
                    {{"levels", "", "under --formula, also show the effect of each group and the weights of smooths"},
                     {"covariance", "",
                      "with --json: add the covariance of a GLM's coefficients, or of a formula's fixed effects"},
+                    {"data", "FILE...",
+                     "a topic model's training documents, to show the ids and the starts of its typical ones"},
+                    {"metadata", "FILE...", "their table, if it has moved"},
                     kJsonOption}}},
       .run = run_inspect};
 }

@@ -40,7 +40,7 @@ LocalFailure describe_failure(const std::exception_ptr& failure, int rank) {
 
 /// Gives every rank the message of the first rank whose failure has this precedence. Nothing could report a failure
 /// of this exchange itself, so one ends the process.
-AgreedFailure agree_on(Index precedence, LocalFailure own, Transport& transport) noexcept {
+AgreedFailure agreed_failure(Index precedence, LocalFailure own, Transport& transport) noexcept {
   Index first = own.precedence == precedence ? transport.rank() : transport.size();
   transport.reduce(Reduction::least_index, &first, 1, false);
   const auto from = static_cast<int>(first);
@@ -67,8 +67,10 @@ Index Cluster::call_roll(Call call, Index number, const std::exception_ptr& own_
   const Ledger::Entry waiting(ledger_, Activity::waiting);
   std::array<Index, 4> least{own.precedence, -number, static_cast<Index>(call), -static_cast<Index>(call)};
   transport_->reduce(Reduction::least_index, least.data(), least.size(), false);
+  if (least[0] == kNoFailure && least[2] == static_cast<Index>(Call::abandonment))
+    throw Interrupted(std::vector<ExactSum>());
   if (least[0] != kNoFailure) {
-    failure_ = agree_on(least[0], std::move(own), *transport_);
+    failure_ = agreed_failure(least[0], std::move(own), *transport_);
   } else if (least[2] != -least[3]) {
     // A rank has caught an exception in the middle of an exchange, and gone on to another.
     failure_.emplace("the ranks fell out of step after an error on one of them.", AgreedFailure::Kind::failure);
@@ -88,6 +90,17 @@ void Cluster::run(const std::function<void()>& command) {
 void Cluster::together(const std::function<void()>& local_work) {
   local_work();
   call_roll(Call::agreement);
+}
+
+void Cluster::agree_on(const Interrupted& interruption) {
+  try {
+    if (!interruption.is_agreed) call_roll(Call::abandonment);
+  } catch (const Interrupted&) {
+    // Every rank has now abandoned its work, and the next lines tell the root why.
+  }
+  std::array<Index, 1> asked{stop_.is_asked() ? 1 : 0};
+  sum(asked);
+  if (asked[0] > 0) stop_.ask(Stop::kSoon);
 }
 
 void Cluster::wait_for_all() { transport_->barrier(); }

@@ -9,9 +9,9 @@
 
 #include "cluster/ledger.hpp"
 #include "cluster/memory.hpp"
-#include "cluster/stop.hpp"
 #include "cluster/transport.hpp"
 #include "core/serialize.hpp"
+#include "core/stop.hpp"
 
 namespace lgm {
 
@@ -48,6 +48,9 @@ class Cluster {
   void run(const std::function<void()>& command);
   /// Runs work that does not communicate, and returns only if it has succeeded on every rank.
   void together(const std::function<void()>& local_work);
+  /// For the handler of an interruption. If only this rank has thrown it, the others throw one too, from whichever
+  /// collective they have reached.
+  void agree_on(const Interrupted& interruption);
   /// A barrier for after a failure, so that no rank exits while another still reports it.
   void wait_for_all();
 
@@ -87,7 +90,7 @@ class Cluster {
   }
 
  private:
-  enum class Call { agreement, size, broadcast, reduction, gather, counts, exchange, hosts };
+  enum class Call { abandonment, agreement, size, broadcast, reduction, gather, counts, exchange, hosts };
   /// Returns the largest `number` of any rank, unless a rank has failed or is making another call.
   Index call_roll(Call call, Index number = 0, const std::exception_ptr& own_failure = nullptr);
   template <class Element>

@@ -34,12 +34,17 @@ std::string temporary_beside(const std::string& target) {
 }  // namespace
 
 Replacement::Replacement(const OutputPath& path)
-    : path_(path.name()), target_(link_target(path_)), temporary_(temporary_beside(target_)) {
+    : output_(path), path_(path.name()), target_(link_target(path_)), temporary_(temporary_beside(target_)) {
   // A file that replaces another is private until `commit` gives it the other's permissions.
-  const mode_t mode = ::access(target_.c_str(), F_OK) == 0 ? 0600 : 0666;
+  const gid_t group = path.only_group().value_or(-1);
+  const mode_t mode = ::access(target_.c_str(), F_OK) == 0 ? 0600 : 0666 & path.permissions(group);
   swap_live_temporary(nullptr, temporary_.c_str());
   const int descriptor = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (descriptor >= 0 && ::close(descriptor) == 0) return;
+  if (descriptor >= 0 && ::close(descriptor) == 0) {
+    std::ignore = ::chown(temporary_.c_str(), -1, group);  // Only a member may do so, and `narrow` covers the others.
+    narrow(temporary_);
+    return;
+  }
   const int error = errno;
   swap_live_temporary(temporary_.c_str(), nullptr);
   throw std::runtime_error(fmt::format("cannot write {}: {}.", path_, std::generic_category().message(error)));
@@ -56,6 +61,11 @@ void Replacement::fail(const std::string& cause) const {
   throw std::runtime_error(fmt::format("cannot write {}: {}.", path_, cause));
 }
 
+void Replacement::narrow(const std::string& path) const {
+  if (struct stat status{}; ::stat(path.c_str(), &status) == 0)
+    ::chmod(path.c_str(), status.st_mode & output_.permissions(status.st_gid));
+}
+
 void Replacement::sync(const std::string& path) const {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   const int error = descriptor < 0 || ::fsync(descriptor) != 0 ? errno : 0;
@@ -70,6 +80,7 @@ void Replacement::keep_previous() const {
   std::error_code error;
   fs::create_hard_link(target_, backup, error);
   if (error) fs::copy_file(target_, backup, error);
+  narrow(backup);
   if (!error) fs::rename(backup, previous_of(path_), error);
   fs::remove(backup, error);
 }
@@ -79,13 +90,15 @@ void Replacement::commit(Previous previous) {
   if (struct stat old{}; ::stat(target_.c_str(), &old) == 0) {
     // Only root may keep the owner, and only a member may keep the group. Some file systems have neither.
     std::ignore = ::chown(temporary_.c_str(), ::geteuid() == 0 ? old.st_uid : ::geteuid(), old.st_gid);
-    ::chmod(temporary_.c_str(), old.st_mode & ACCESSPERMS);
+    struct stat own {};
+    ::stat(temporary_.c_str(), &own);
+    ::chmod(temporary_.c_str(), old.st_mode & output_.permissions(own.st_gid));
   }
   std::error_code error;
   if (previous == Previous::kept) keep_previous();
-  if (previous == Previous::removed) fs::remove(previous_of(path_), error);
   fs::rename(temporary_, target_, error);
   if (error) fail(error.message());
+  if (previous == Previous::removed) fs::remove(previous_of(path_), error);
   sync(fs::path(target_).parent_path());
 }
 

@@ -10,7 +10,7 @@ namespace lgm {
 enum class Previous {
   ignored,
   kept,     ///< The replaced file takes that name.
-  removed,  ///< It is deleted, since it belongs to the run that is being replaced.
+  removed,  ///< It is deleted, since its run has ended or is being replaced.
 };
 
 struct Destination {
@@ -19,7 +19,8 @@ struct Destination {
 };
 
 /// A new file beside `path` that takes its place on `commit`, and is removed otherwise. A reader, or a crash at any
-/// moment, sees the old file or the new one and never a part. The new file has the old one's permissions.
+/// moment, sees the old file or the new one and never a part. The new file has the old one's permissions, as far
+/// as the OutputPath allows them.
 class Replacement {
  public:
   explicit Replacement(const OutputPath& path);
@@ -46,6 +47,10 @@ class Replacement {
   void sync(const std::string& path) const;
   void keep_previous() const;
 
+  /// Takes from a file the permissions that `output_` does not allow.
+  void narrow(const std::string& path) const;
+
+  OutputPath output_;
   std::string path_;
   std::string target_;
   std::string temporary_;

@@ -23,7 +23,7 @@ void sgemm_(Flag, Flag, Int, Int, Int, Single, Single, Int, Single, Int, Single,
 void sgemv_(Flag, Int, Int, Single, Single, Int, Single, Int, Single, float*, Int, Length);
 void dlauum_(Flag, Int, double*, Int, int*, Length);
 void dpotrf_(Flag, Int, double*, Int, int*, Length);
-void dpotri_(Flag, Int, double*, Int, int*, Length);
+
 void dpotrs_(Flag, Int, Int, Real, Int, double*, Int, int*, Length);
 void dtrtri_(Flag, Flag, Int, double*, Int, int*, Length, Length);
 void dgerqf_(Int, Int, double*, Int, double*, double*, Int, int*);
@@ -118,29 +118,6 @@ void add_square_tile(const ConstMatrixRef& a, double sign, Index first, Index co
          a.data() + first, stride(a), &keep, &c(end, first), stride(c), 1, 1);
 }
 
-/// Factorises the lower triangle in place, a block of columns at a time.
-bool factor_in_tiles(Matrix& a) {
-  const Index order = a.rows();
-  const Index width = order <= kBlasTile ? order : tile_width(order);
-  for (Index j = 0; j < order; j += width) {
-    const Index count = std::min(width, order - j);
-    const Index rest = order - j - count;
-    int info = 0;
-    dpotrf_("L", integer(count), &a(j, j), stride(a), &info, 1);
-    if (info != 0) return false;
-    if (rest == 0) break;
-    auto below = a.block(j + count, j, rest, count);
-    each_tile(rest, width, [&](Index first, Index rows) {
-      dtrsm_("R", "L", "T", "N", integer(rows), integer(count), real(1), &a(j, j), stride(a), &below(first, 0),
-             stride(a), 1, 1, 1, 1);
-    });
-    each_tile(rest, width, [&](Index first, Index columns) {
-      add_square_tile(below, -1, first, columns, 1, a.bottomRightCorner(rest, rest));
-    });
-  }
-  return true;
-}
-
 std::vector<int> factor_lu(Matrix& a) {
   std::vector<int> pivots(a.rows());
   int info = 0;
@@ -171,13 +148,31 @@ void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, 
 }
 
 void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c) {
-  dsymm_("L", "L", integer(c.rows()), integer(c.cols()), real(1), s.data(), stride(s), b.data(), stride(b), real(0),
-         c.data(), stride(c), 1, 1);
+  each_tile(c.cols(), kBlasTile, [&](Index first, Index count) {
+    dsymm_("L", "L", integer(c.rows()), integer(count), real(1), s.data(), stride(s),
+           b.data() + first * b.outerStride(), stride(b), real(0), c.data() + first * c.outerStride(), stride(c), 1, 1);
+  });
 }
 
+/// A block of rows at a time, from the top: those rows of L'L need only the rows of L from there down.
 void square_lower(MatrixRef lower) {
-  int info = 0;
-  dlauum_("L", integer(lower.rows()), lower.data(), stride(lower), &info, 1);
+  for (Index top = 0; top < lower.rows(); top += kBlasTile) {
+    const Index count = std::min(kBlasTile, lower.rows() - top);
+    const Index rest = lower.rows() - top - count;
+    auto corner = lower.block(top, top, count, count);
+    const auto below = lower.block(top + count, top, rest, count);
+    each_tile(top, kBlasTile, [&](Index first, Index columns) {
+      if (columns == 0) return;
+      auto part = lower.block(top, first, count, columns);
+      multiply_triangular(Side::left, ConstMatrixRef(corner), Triangle::lower, Op::transposed, MatrixRef(part));
+      if (rest > 0) multiply(below, Op::transposed, lower.block(top + count, first, rest, columns), Op::plain, part, 1);
+    });
+    int info = 0;
+    dlauum_("L", integer(count), corner.data(), stride(lower), &info, 1);
+    if (rest > 0)
+      dsyrk_("L", "T", integer(count), integer(rest), real(1), below.data(), stride(lower), real(1), corner.data(),
+             stride(lower), 1, 1);
+  }
 }
 
 void multiply(const ConstRefOf<float>& a, Op op_a, const ConstRefOf<float>& b, Op op_b, RefOf<float> c) {
@@ -239,8 +234,31 @@ Matrix transposed(const Matrix& a, double factor) {
   return c;
 }
 
+bool factor_panel(MatrixRef a) {
+  const Index width = a.cols() <= kBlasTile ? kBlasTile : tile_width(a.cols());
+  for (Index j = 0; j < a.cols(); j += width) {
+    const Index count = std::min(width, a.cols() - j);
+    const Index rows_left = a.rows() - j - count;
+    const Index columns_left = a.cols() - j - count;
+    int info = 0;
+    dpotrf_("L", integer(count), &a(j, j), stride(a), &info, 1);
+    if (info != 0) return false;
+    if (rows_left == 0) break;
+    auto below = a.block(j + count, j, rows_left, count);
+    each_tile(rows_left, width, [&](Index first, Index rows) {
+      dtrsm_("R", "L", "T", "N", integer(rows), integer(count), real(1), &a(j, j), stride(a), &below(first, 0),
+             stride(a), 1, 1, 1, 1);
+    });
+    if (columns_left == 0) break;
+    each_tile(columns_left, width, [&](Index first, Index columns) {
+      add_square_tile(below, -1, first, columns, 1, a.bottomRightCorner(rows_left, columns_left));
+    });
+  }
+  return a.diagonal().allFinite();
+}
+
 std::optional<Matrix> cholesky(Matrix a) {
-  if (!factor_in_tiles(a) || !a.diagonal().allFinite()) return std::nullopt;
+  if (!factor_panel(a)) return std::nullopt;
   each_tile(a.cols(), kBlasTile, [&](Index first, Index count) {
     for (Index j = first; j < first + count; ++j) a.col(j).head(j).setZero();
   });
@@ -253,8 +271,8 @@ Matrix invert_lower(Matrix lower) {
 }
 
 Matrix invert_from_cholesky(Matrix lower) {
-  int info = 0;
-  dpotri_("L", integer(lower.rows()), lower.data(), stride(lower), &info, 1);
+  invert_lower_in_place(lower);
+  square_lower(lower);
   mirror_lower(lower);
   return lower;
 }

@@ -47,6 +47,9 @@ Matrix transposed(const Matrix& a, double factor = 1);
 
 /// The lower factor L of a = LL', or nothing unless a is finite and positive definite.
 std::optional<Matrix> cholesky(Matrix a);
+/// Replaces the first columns of a symmetric matrix, on and below the diagonal, by those of its factor L. Returns false
+/// at a pivot that is not positive and finite.
+bool factor_panel(MatrixRef a);
 Matrix invert_lower(Matrix lower);
 /// (LL')^-1 from L.
 Matrix invert_from_cholesky(Matrix lower);

@@ -31,13 +31,9 @@ void PrincipalBlock::add_solution(const Matrix& vectors, Matrix& out) const {
   out.middleCols(own_.first, own_.size) += part.rightCols(own_.size);
 }
 
-void PrincipalBlock::add_inverse(Vector& out) {
-  const Supernodes& factor = cholesky_.factor();
-  if (places_in_factor_.empty())
-    cholesky_.pattern().each(
-        [&](Index row, Index column, Index /*at*/) { places_in_factor_.push_back(factor.place(row, column)); });
-  const Vector inverse = factor.selected_inverse();
-  for (std::size_t k = 0; k < sources_.size(); ++k) out[sources_[k]] += multiple_ * inverse[places_in_factor_[k]];
+void PrincipalBlock::add_inverse(Vector& out) const {
+  const Vector inverse = cholesky_.factor().selected_inverse();
+  for (std::size_t k = 0; k < sources_.size(); ++k) out[sources_[k]] += multiple_ * inverse[cholesky_.places()[k]];
 }
 
 }  // namespace lgm

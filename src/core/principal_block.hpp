@@ -26,7 +26,7 @@ class PrincipalBlock {
   bool factorize(const Vector& values);
   [[nodiscard]] double log_determinant() const { return multiple_ * cholesky_.factor().log_determinant(); }
   void add_solution(const Matrix& vectors, Matrix& out) const;
-  void add_inverse(Vector& out);
+  void add_inverse(Vector& out) const;
 
  private:
   SparsePattern take_pattern(const SparsePattern& whole);
@@ -36,7 +36,6 @@ class PrincipalBlock {
   double multiple_;
   std::vector<Index> sources_;  ///< The place of each entry in the whole.
   SparseCholesky cholesky_;
-  std::vector<Index> places_in_factor_;
 };
 
 }  // namespace lgm

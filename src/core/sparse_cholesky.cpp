@@ -1,14 +1,11 @@
 #include "core/sparse_cholesky.hpp"
 
+#include "core/child_process.hpp"
+#include "core/stop.hpp"
+
 #include <cholmod.h>
 
 #include <stdexcept>
-
-// Each is null unless OpenMP is loaded.
-extern "C" {
-[[gnu::weak]] int omp_get_max_active_levels();
-[[gnu::weak]] void omp_set_max_active_levels(int);
-}
 
 namespace lgm {
 
@@ -17,7 +14,6 @@ struct SparseCholesky::Cholmod {
     cholmod_l_start(&common);
     common.print = 0;
     common.supernodal = CHOLMOD_SUPERNODAL;
-    common.quick_return_if_not_posdef = 1;
   }
   Cholmod(const Cholmod&) = delete;
   Cholmod& operator=(const Cholmod&) = delete;
@@ -32,19 +28,31 @@ struct SparseCholesky::Cholmod {
   }
 
   /// The rows of a lower triangle are the columns of an upper one, which is what CHOLMOD reads.
-  static cholmod_sparse view(SparsePattern& pattern, const double* values) {
+  static cholmod_sparse view(SparsePattern& pattern) {
     cholmod_sparse matrix{};
     matrix.nrow = matrix.ncol = pattern.order();
     matrix.nzmax = pattern.size();
     matrix.p = pattern.starts.data();
     matrix.i = pattern.columns.data();
-    matrix.x = const_cast<double*>(values);
+
     matrix.stype = matrix.sorted = matrix.packed = 1;
     matrix.itype = CHOLMOD_LONG;
-    matrix.xtype = values != nullptr ? CHOLMOD_REAL : CHOLMOD_PATTERN;
+    matrix.xtype = CHOLMOD_PATTERN;
     matrix.dtype = CHOLMOD_DOUBLE;
     return matrix;
   }
+
+  /// `order` is for the method CHOLMOD_GIVEN.
+  void analyze(cholmod_sparse& matrix, int method, Index* order = nullptr) {
+    cholmod_l_free_factor(&factor, &common);
+    common.nmethods = 1;
+    common.method[0].ordering = method;
+    factor = cholmod_l_analyze_p(&matrix, order, nullptr, 0, &common);
+    check();
+  }
+
+  /// CHOLMOD's own rule for when nested dissection is worth trying after minimum degree.
+  [[nodiscard]] bool fills_heavily() const { return common.fl >= 500 * common.lnz && common.lnz >= 5 * common.anz; }
 
   cholmod_common common{};
   cholmod_factor* factor = nullptr;
@@ -53,9 +61,21 @@ struct SparseCholesky::Cholmod {
 SparseCholesky::SparseCholesky(SparsePattern pattern)
     : pattern_(std::move(pattern)), cholmod_(std::make_unique<Cholmod>()) {
   if (pattern_.order() == 0) return;
-  cholmod_sparse matrix = Cholmod::view(pattern_, nullptr);
-  cholmod_->factor = cholmod_l_analyze(&matrix, &cholmod_->common);
-  cholmod_->check();
+  constexpr Index kMostEntriesOrderedAtOnce = 1'000'000;
+  cholmod_sparse matrix = Cholmod::view(pattern_);
+  if (pattern_.size() <= kMostEntriesOrderedAtOnce) cholmod_->analyze(matrix, CHOLMOD_AMD);
+  if (cholmod_->factor == nullptr || cholmod_->fills_heavily()) {
+    // CHOLMOD's search may call METIS, which takes SIGTERM for itself and cannot be stopped.
+    std::vector<Index> order = indices_from_child(pattern_.order(), [&](std::span<Index> out) {
+      Cholmod search;
+      search.common.supernodal = CHOLMOD_SIMPLICIAL;
+      search.factor = cholmod_l_analyze(&matrix, &search.common);
+      search.check();
+      std::copy_n(static_cast<const Index*>(search.factor->Perm), out.size(), out.begin());
+    });
+    cholmod_->analyze(matrix, CHOLMOD_GIVEN, order.data());
+  }
+  heed_stop();
   flops_ = cholmod_->common.fl;
   const cholmod_factor& found = *cholmod_->factor;
   const auto indices = [](const void* data, std::size_t size) {
@@ -73,15 +93,15 @@ SparseCholesky::~SparseCholesky() = default;
 bool SparseCholesky::factorize(const Vector& values) {
   if (pattern_.order() == 0) return true;
   if (!values.allFinite()) return false;
-  // CHOLMOD starts four threads whatever OpenMP's count is, and they would compete with the other ranks for the cores.
-  const int levels = omp_get_max_active_levels != nullptr ? omp_get_max_active_levels() : 0;
-  if (levels > 0) omp_set_max_active_levels(0);
-  cholmod_sparse matrix = Cholmod::view(pattern_, values.data());
-  cholmod_l_factorize(&matrix, cholmod_->factor, &cholmod_->common);
-  if (levels > 0) omp_set_max_active_levels(levels);
-  cholmod_->check();
-  factor_.values = static_cast<const double*>(cholmod_->factor->x);
-  return cholmod_->common.status != CHOLMOD_NOT_POSDEF;
+  if (factor_.values == nullptr) {
+    pattern_.each([&](Index row, Index column, Index /*at*/) { places_.push_back(factor_.place(row, column)); });
+    cholmod_l_change_factor(CHOLMOD_REAL, 1, 1, 1, 1, cholmod_->factor, &cholmod_->common);
+    cholmod_->check();
+    factor_.values = static_cast<double*>(cholmod_->factor->x);
+  }
+  std::fill_n(factor_.values, factor_.value_count(), 0.0);
+  for (Index at = 0; at < values.size(); ++at) factor_.values[places_[at]] = values[at];
+  return factor_.factorize();
 }
 
 Matrix SparseCholesky::solve(const Matrix& vectors) const {

@@ -7,7 +7,8 @@
 
 namespace lgm {
 
-/// P = LL' in a fill-reducing order, by CHOLMOD, for any number of matrices P on one pattern.
+/// P = LL' in a fill-reducing order, for any number of matrices P on one pattern. CHOLMOD finds the order and the
+/// supernodes, and solves. Its own factorisation cannot be interrupted, so Supernodes does that.
 class SparseCholesky {
  public:
   /// It does the symbolic analysis, which needs little memory. The pattern must include the diagonal.
@@ -21,6 +22,9 @@ class SparseCholesky {
   /// It is valid after the analysis, but its values only after `factorize`.
   [[nodiscard]] const Supernodes& factor() const { return factor_; }
 
+  /// Where each entry of the pattern lies among the factor's values. It is valid after `factorize`.
+  [[nodiscard]] const std::vector<Index>& places() const { return places_; }
+
   /// Returns whether the matrix is positive definite.
   bool factorize(const Vector& values);
   /// Multiplies each row of `vectors` by the inverse of P.
@@ -31,6 +35,7 @@ class SparseCholesky {
   SparsePattern pattern_;
   std::unique_ptr<Cholmod> cholmod_;
   Supernodes factor_;
+  std::vector<Index> places_;
   double flops_ = 0;
 };
 

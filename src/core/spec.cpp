@@ -1,5 +1,7 @@
 #include "core/spec.hpp"
 
+#include <filesystem>
+
 namespace lgm {
 
 bool Spec::is_fixed(Fixed part) const { return contains(fix, part) || contains(fix, Fixed::all); }
@@ -44,6 +46,12 @@ Strings Spec::model_files() const {
   Strings paths;
   for (const std::string* path : copy.model_file_members()) paths.push_back(*path);
   return paths;
+}
+
+void Spec::make_inputs_absolute() {
+  for (Strings* paths : {&data.files, &data.test, &ctm.metadata, &ctm.test_metadata}) {
+    for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
+  }
 }
 
 void Spec::take_inputs(const Spec& other) {

@@ -40,6 +40,8 @@ struct Reading {
   Strings datasets;
   std::string quotes;
   Strings na_values;  ///< If --na-values is given, this also includes the empty string.
+  bool keeps_all_rows = false;
+
   bool operator==(const Reading&) const = default;
 };
 
@@ -217,6 +219,8 @@ struct Spec {
     return model == other.model && glm.formula == other.glm.formula && data.features == other.data.features &&
            likelihood.transform == other.likelihood.transform;
   }
+  /// For the run file, since a resume may start in another folder.
+  void make_inputs_absolute();
   /// Copies what a resume may change, and the target's name.
   void take_inputs(const Spec& other);
   bool operator==(const Spec&) const = default;

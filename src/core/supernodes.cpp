@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/linalg.hpp"
+#include "core/tiles.hpp"
 
 namespace lgm {
 
@@ -23,6 +24,52 @@ Supernodes::Supernodes(Indices order, Indices first_columns, Indices row_starts,
 Supernodes::Node Supernodes::node(Index number) const {
   return {first_columns_[number], first_columns_[number + 1] - first_columns_[number],
           Indices(rows_ + row_starts_[number], rows_ + row_starts_[number + 1]), value_starts_[number]};
+}
+
+void Supernodes::update_ancestors(const Node& from, std::vector<Index>& places) {
+  constexpr Index kMostForLoops = 8;  // Up to this width times columns, a call of the BLAS costs more than it saves.
+  constexpr Index kColumnsInTile = 128;
+  const Eigen::Map<const Matrix> panel(values + from.start, from.height(), from.width);
+  places.resize(from.height());
+  for (Index top = from.width, end = top; top < from.height(); top = end) {
+    // The rows from `top` to `end` are columns of the supernode `to`, and it has all the later rows too.
+    const Node to = node(node_of_[from.rows[top]]);
+    for (; end < from.height() && from.rows[end] < to.first + to.width; ++end) places[end] = from.rows[end] - to.first;
+    for (Index i = end, place = to.width; i < from.height(); places[i++] = place++) {
+      if (to.rows[place] != from.rows[i])
+        place = std::lower_bound(to.rows.begin() + place, to.rows.end(), from.rows[i]) - to.rows.begin();
+    }
+    const auto column_at = [&](Index j) { return values + to.start + places[j] * to.height(); };
+    if (from.width * (end - top) <= kMostForLoops) {
+      for (Index j = top; j < end; ++j) {
+        for (Index k = 0; k < from.width; ++k) {
+          for (Index i = j; i < from.height(); ++i) column_at(j)[places[i]] -= panel(i, k) * panel(j, k);
+        }
+      }
+      continue;
+    }
+    each_tile(end - top, kColumnsInTile, [&](Index offset, Index count) {
+      const Index first = top + offset;
+      Matrix update(from.height() - first, count);
+      multiply(panel.bottomRows(update.rows()), Op::plain, panel.middleRows(first, count), Op::transposed, update);
+      for (Index j = 0; j < count; ++j) {
+        double* column = column_at(first + j);
+        for (Index i = j; i < update.rows(); ++i) column[places[first + i]] -= update(i, j);
+      }
+    });
+  }
+}
+
+/// Right-looking Cholesky: each supernode is complete once all those before it have updated it.
+bool Supernodes::factorize() {
+  std::vector<Index> places;
+  for (Index number = 0; number + 1 < std::ssize(first_columns_); ++number) {
+    heed_stop();
+    const Node at = node(number);
+    if (!factor_panel(Eigen::Map<Matrix>(values + at.start, at.height(), at.width))) return false;
+    update_ancestors(at, places);
+  }
+  return true;
 }
 
 double Supernodes::log_determinant() const {
@@ -70,6 +117,7 @@ Vector Supernodes::selected_inverse() const {
     most_below = std::max(most_below, node(number).height() - node(number).width);
   Vector workspace(most_below * most_below);
   for (Index number = std::ssize(first_columns_) - 2; number >= 0; --number) {
+    heed_stop();
     const Node at = node(number);
     const Index below = at.height() - at.width;
     const Eigen::Map<const Matrix> factor(values + at.start, at.height(), at.width);
@@ -83,7 +131,10 @@ Vector Supernodes::selected_inverse() const {
     Eigen::Map<Matrix> later(workspace.data(), below, below);
     gather(inverse, at.rows.subspan(at.width), later);
     multiply_symmetric(later, minus_ratio, out.bottomRows(below));
-    multiply(minus_ratio, Op::transposed, out.bottomRows(below), Op::plain, out.topRows(at.width), 1);
+    each_tile(at.width, [&](Index first, Index count) {
+      multiply(minus_ratio.rightCols(at.width - first), Op::transposed, out.block(at.width, first, below, count),
+               Op::plain, out.block(first, first, at.width - first, count), 1);
+    });
   }
   return inverse;
 }
@@ -165,7 +216,7 @@ Matrix Supernodes::colored(Matrix normals) const {
       solved /= column[j];
     }
   }
-  return normals(Eigen::all, column_of_);
+  return normals(Eigen::indexing::all, column_of_);
 }
 
 }  // namespace lgm

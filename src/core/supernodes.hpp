@@ -17,6 +17,8 @@ class Supernodes {
   Supernodes(Indices order, Indices first_columns, Indices row_starts, Indices value_starts, const Index* rows);
 
   [[nodiscard]] Index value_count() const { return value_starts_.empty() ? 0 : value_starts_.back(); }
+  /// Replaces a matrix, whose lower triangle is in `values`, by its factor. Returns whether it is positive definite.
+  bool factorize();
   [[nodiscard]] double log_determinant() const;
   /// The entries of (LL')^-1 on the pattern of L, by Takahashi's recursion. `place` finds them.
   [[nodiscard]] Vector selected_inverse() const;
@@ -31,7 +33,7 @@ class Supernodes {
   /// Turns each row z of standard normals into L^-T z, which has the covariance (LL')^-1.
   [[nodiscard]] Matrix colored(Matrix normals) const;
 
-  const double* values = nullptr;
+  double* values = nullptr;
 
  private:
   struct Node {
@@ -43,6 +45,8 @@ class Supernodes {
     [[nodiscard]] Index height() const { return std::ssize(rows); }
   };
   [[nodiscard]] Node node(Index number) const;
+  /// Takes a finished supernode's part of LL' off the later supernodes. `places` is a workspace.
+  void update_ancestors(const Node& from, std::vector<Index>& places);
   /// Fills the lower triangle of `out` with the entries of `inverse` on these rows.
   void gather(const Vector& inverse, Indices wanted, MatrixRef out) const;
 

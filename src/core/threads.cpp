@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/blas_session.hpp"
+#include "core/stop.hpp"
 
 namespace lgm {
 namespace {
@@ -26,6 +27,7 @@ int SharedThreads::count() { return shared_threads; }
 
 void parallel_for(int threads, Index count, const std::function<ItemTask(int)>& make_task) {
   const SharedThreads alone(1);
+  const InterruptibleScope whole_items;
   std::atomic<Index> next = 0;
   const auto work = [&](int thread) {
     if (thread > 0) use_one_blas_thread_here();

@@ -9,7 +9,8 @@ namespace lgm {
 using ItemTask = std::function<void(Index item)>;
 
 /// Does items 0 ... count - 1 on up to `threads` threads, in no fixed order. Each thread first calls `make_task` with
-/// its number, to set up its own workspace. An exception on any thread is rethrown here.
+/// its number, to set up its own workspace. An exception on any thread is rethrown here. An item is outside any
+/// InterruptibleScope.
 void parallel_for(int threads, Index count, const std::function<ItemTask(int thread)>& make_task);
 
 /// While it lives, this thread shares the tiles of its matrix algebra among so many threads; see tiles.hpp. The items

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/matrix.hpp"
+#include "core/stop.hpp"
 #include "core/threads.hpp"
 
 namespace lgm {
@@ -10,12 +11,17 @@ namespace lgm {
 /// A wider tile suits the BLAS better, and a narrower one gives a small matrix to several threads.
 inline Index tile_width(Index order) { return order <= 1024 ? 128 : 256; }
 
-/// Calls work(first, count) for consecutive stretches of 0 ... size - 1, on the threads of a SharedThreads.
+/// Calls work(first, count) for consecutive stretches of 0 ... size - 1, on the threads of a SharedThreads. It
+/// heeds a stop between them.
 template <class Work>
 void each_tile(Index size, Index width, Work work) {
   if (size <= width) return work(Index{0}, size);
+  const InterruptibleScope* scope = InterruptibleScope::current();
   parallel_for(SharedThreads::count(), (size + width - 1) / width, [&](int /*thread*/) -> ItemTask {
-    return [&](Index tile) { work(tile * width, std::min(width, size - tile * width)); };
+    return [&](Index tile) {
+      heed_stop(scope);
+      work(tile * width, std::min(width, size - tile * width));
+    };
   });
 }
 

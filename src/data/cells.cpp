@@ -85,7 +85,7 @@ double Cells::from_name(Index column, std::string_view name, const Place& place)
 double Cells::add_level(Index column, std::string_view field, const Place& place) {
   LevelFinder& levels = levels_[column];
   const std::string& column_name = schema_.columns[column].name;
-  const auto name = level_name(field);
+  const auto name = normal_name(field);
   if (!name)
     place.refuse(paths_, "column '{}' is not UTF-8. Name the file's --encoding, such as windows-1252.", column_name);
   const double code = levels.add(field, name.value());
@@ -117,8 +117,23 @@ void Cells::refuse_field(const Column& column, std::string_view field, const Pla
 
 double Cells::number_from_text(const Column& of, std::string_view field, Decimal decimal, const Place& place) const {
   if (const auto value = of.domain == Domain::time ? parse_time(field) : parse_number(field, decimal)) return *value;
+  // An interval of --upper may be open at either end.
+  const bool may_be_open =
+      is_converting || of.role == Role::upper || (of.role == Role::target && schema_.find(Role::upper));
+  if (const auto end = may_be_open ? parse_infinity(field) : std::nullopt) return *end;
   if (!is_missing(field)) refuse_field(of, field, place);
   return kNaN;
+}
+
+bool Cells::needs_digits(Index column, const std::vector<double>& values) const {
+  return (is_converting || schema_.columns[column].has_levels()) && std::ranges::any_of(values, may_be_rounded);
+}
+
+void Cells::from_digits(Index column, const Strings& digits, Chunk& chunk) {
+  std::vector<double>& values = chunk.columns.dense[column];
+  convert_rows(chunk, [&](Index i) {
+    if (!std::isnan(values[i])) values[i] = from_text(column, digits[i], {}, chunk.place(i));
+  });
 }
 
 void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
@@ -139,6 +154,13 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
       return;
     }
     const auto [entry, is_new] = converted.try_emplace(values[i]);
+    // A model that has such a category already was fitted to the same rounded numbers.
+    if (is_new && of.has_levels() && may_be_rounded(values[i]) && !is_converting &&
+        !contains(of.levels, fmt::to_string(values[i])))
+      chunk.place(i).refuse(paths_,
+                            "column '{}' is {}, which is too large a number to name a category, since it may have been "
+                            "rounded.\nSave the column as text or as integers.",
+                            of.name, values[i]);
     if (is_new)
       entry->second =
           from_text(column, is_time ? format_time(values[i]) : fmt::to_string(values[i] + 0.0), {}, chunk.place(i));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "data/columns.hpp"
 #include "data/header.hpp"
@@ -43,6 +44,11 @@ class Cells {
   [[nodiscard]] Use use() const { return use_; }
   [[nodiscard]] LevelFinder& levels(Index column) { return levels_[column]; }
 
+  /// Whether a row without any value is a row of missing values, as it must be where outputs are matched by place.
+  /// Otherwise it is skipped, and so it always is at the end of a file.
+  bool keeps_blank_rows = false;
+  /// Whether the columns have no roles yet, so that whatever any role takes must pass.
+  bool is_converting = false;
   std::string id_option = "--id";  ///< What asks for that column, for messages.
 
   /// Finds each schema column's field in this file. A column has none if it comes from index:value pairs, or if it is
@@ -57,9 +63,18 @@ class Cells {
     const Column& of = schema_.columns[column];
     if (of.has_levels()) return level_from_text(column, field, place);
     if (missing_.is_given() && missing_.lists(field, decimal)) return kNaN;
+    if (is_converting && is_code(field)) codes_met_.insert(column);
     const double whole = of.domain == Domain::time ? kNaN : parse_short_integer(field);
     return std::isnan(whole) ? number_from_text(of, field, decimal, place) : whole;
   }
+  /// While converting: whether a numeric column has had a field that `is_code`.
+  [[nodiscard]] bool has_met_code(Index column) const { return codes_met_.contains(column); }
+
+  /// Whether these integers may name categories, and so must not be rounded as they may have been.
+  [[nodiscard]] bool needs_digits(Index column, const std::vector<double>& values) const;
+  /// As `from_numbers`, from all the digits of each value that is not NaN.
+  void from_digits(Index column, const Strings& digits, Chunk& chunk);
+
   /// Converts a numeric column of the chunk in place. `is_time` says that the values are days since 1970. At a bad
   /// value it truncates the chunk and sets `fault`.
   void from_numbers(Index column, bool is_time, Chunk& chunk);
@@ -86,6 +101,7 @@ class Cells {
   MissingValues missing_;
   std::optional<std::string> id_;
   std::vector<LevelFinder> levels_;
+  std::set<Index> codes_met_;
   std::unordered_map<Index, Index> column_of_number_;
   std::map<std::string, std::pair<Place, std::string>> warnings_;
 };

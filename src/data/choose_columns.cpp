@@ -99,7 +99,7 @@ class RoleAssignment {
     }
     if (!categorical.empty())
       refuse_option("categorical", "names '{}', which is not a feature.", header_.names()[*categorical.begin()]);
-    return orders_.applied_to(std::move(schema_));
+    return finished();
   }
 
   Schema with_formula(Column target, Strings& warnings) && {
@@ -108,10 +108,19 @@ class RoleAssignment {
     if (Formula::parse(spec_.glm.formula).has_dot)
       others = other_columns(fields_of(spec_.data.categorical, "--categorical"), {}, warnings);
     add_formula_columns(spec_, header_, kinds_, std::move(target), others, schema_);
-    return orders_.applied_to(std::move(schema_));
+    return finished();
   }
 
  private:
+  Schema finished() {
+    for (Column& column : schema_.columns) {
+      const std::optional<Index> field =
+          column.has_levels() && !column.is_computed() ? header_.find(column.name) : std::nullopt;
+      column.is_text = field && kinds_[*field].is_text;
+    }
+    return orders_.applied_to(std::move(schema_));
+  }
+
   void name_pairs() {
     const Numbered& numbered = schema_.numbered;
     Strings names = header_.names();

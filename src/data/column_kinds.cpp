@@ -43,10 +43,9 @@ ColumnKind vote(const Preview& preview, std::size_t field, const MissingValues& 
       ++numbers;
       logicals += parse_boolean(text) ? 1 : 0;
       kind.has_fractions = kind.has_fractions || *number != std::floor(*number);
-      const bool is_code = is_digits(text) && ((text.size() > 1 && text[0] == '0') || text.size() > 15);
-      kind.has_spellings = kind.has_spellings || is_code || parse_boolean(text);
+      kind.has_spellings = kind.has_spellings || is_code(text) || parse_boolean(text);
     } else {
-      ++(looks_like_date(text) ? times : (looks_numeric(text) ? numbers : others));
+      ++(looks_like_date(text) ? times : (looks_numeric(text) || parse_infinity(text) ? numbers : others));
     }
   }
   kind.has_values = numbers + times + others > 0;
@@ -68,7 +67,7 @@ std::vector<ColumnKind> column_kinds(const Header& header, const Preview& previe
   for (const std::string& name : header.names()) {
     ColumnKind kind = vote(preview, kinds.size(), missing);
     kind.is_index = is_index(name, preview, kinds.size());
-    kind.is_declared = declared.contains(name);
+    kind.is_text = kind.is_declared = declared.contains(name);
     kinds.push_back(kind);
   }
   return kinds;

@@ -9,6 +9,7 @@ namespace lgm {
 struct ColumnKind {
   Domain domain = Domain::real;  ///< It is real, time or category.
   bool is_declared = false;      ///< Whether the file itself declares the column categorical.
+  bool is_text = false;          ///< Whether the type of its values is text, even if they spell numbers.
   bool has_values = false;
   bool is_index = false;  ///< It numbers the rows, under a name that programs give to such a column.
   bool has_fractions = false;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/bytes.hpp"
+#include "core/random.hpp"
 #include "core/simd.hpp"
 
 namespace lgm {
@@ -102,6 +103,12 @@ Columns collect_rows(Cluster& cluster, const Shard& shard, Index width, const st
     }
   });
   return columns;
+}
+
+Columns sample_rows(Cluster& cluster, const Shard& shard, Index width, Index count) {
+  std::vector<Index> wanted(std::min(count, shard.blocks.rows));
+  for (Index k = 0; k < std::ssize(wanted); ++k) wanted[k] = Random(0, Purpose::sample).permuted(k, shard.blocks.rows);
+  return collect_rows(cluster, shard, width, wanted);
 }
 
 std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width) {

@@ -21,6 +21,9 @@ Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows);
 /// The dense columns of the given global rows, in that order. Only the root gets them.
 Columns collect_rows(Cluster& cluster, const Shard& shard, Index width, const std::vector<Index>& wanted);
 
+/// At most `count` rows, the same on any number of ranks. Only the root gets them, in a random order.
+Columns sample_rows(Cluster& cluster, const Shard& shard, Index width, Index count);
+
 /// A hash of every value and its place, whatever the sharding.
 std::uint64_t fingerprint(Cluster& cluster, const Shard& shard, Index width);
 

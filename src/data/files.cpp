@@ -36,24 +36,26 @@ Strings checked_parts_of(const std::string& folder) {
   std::ranges::sort(parts, naturally_precedes);
   for (const std::string& part : parts) {
     if (fs::is_directory(part, error))
-      refuse("{} is a folder inside a folder of parts. Name the files themselves.", part);
+      refuse(
+          "{} is a folder inside a folder of parts. Name the files themselves.\nFor partitions of Parquet, such as "
+          "year=2024, use lgm-convert.",
+          part);
   }
   return parts;
 }
 
-Strings warn_of_conversions(const Strings& files) {
+void refuse_conversion_among_parts(const Strings& files) {
   std::map<fs::path, std::string> converted;
   std::map<fs::path, std::string> other;
   for (const std::string& file : files)
     (hdf5::is_converted(file) ? converted : other).emplace(fs::path(file).parent_path(), file);
   for (const auto& [folder, file] : converted) {
     if (!other.contains(folder)) continue;
-    return {
-        fmt::format("{} was written by lgm convert, and is read as well as {}. If it was made from the files beside "
-                    "it, their rows count twice: name it alone.",
-                    file, other[folder])};
+    refuse(
+        "{} was written by lgm convert, and is read as well as {}. If it was made from the files beside it, their rows "
+        "count twice.\nName it alone, or give --keep-all-rows.",
+        file, other[folder]);
   }
-  return {};
 }
 
 }  // namespace
@@ -84,16 +86,18 @@ Strings list_files(const Strings& paths) {
   return files;
 }
 
-Strings warn_of_repeats(const Strings& files) {
-  if (files.size() < 2) return {};
+void require_distinct_rows(const Strings& files, const Reading& reading) {
+  if (files.size() < 2 || reading.keeps_all_rows) return;
   std::map<std::pair<dev_t, ino_t>, std::string> seen;
   for (const std::string& file : files) {
     struct stat status {};
     if (::stat(file.c_str(), &status) != 0) continue;
     const auto [first, is_new] = seen.try_emplace({status.st_dev, status.st_ino}, file);
-    if (!is_new) return {fmt::format("{} and {} are one file, so its rows count twice.", first->second, file)};
+    if (!is_new)
+      refuse("{} and {} are one file, so its rows would count twice.\nName it once, or give --keep-all-rows.",
+             first->second, file);
   }
-  return warn_of_conversions(files);
+  refuse_conversion_among_parts(files);
 }
 
 void require_effect(const Reading& reading, const Strings& paths) {
@@ -101,7 +105,8 @@ void require_effect(const Reading& reading, const Strings& paths) {
   if (!reading.datasets.empty() && std::ranges::none_of(paths, hdf5::is_hdf5)) {
     refuse_option("datasets", "applies only to HDF5, and {} is not.", paths[0]);
   }
-  const Reading of_any_format{.datasets = reading.datasets, .na_values = reading.na_values};
+  const Reading of_any_format{
+      .datasets = reading.datasets, .na_values = reading.na_values, .keeps_all_rows = reading.keeps_all_rows};
   if (reading != of_any_format && std::ranges::all_of(paths, hdf5::is_hdf5)) {
     refuse("--delimiter, --decimal, --quotes, --encoding and --skip-rows apply only to text, and {} is HDF5.",
            paths[0]);

@@ -12,8 +12,8 @@ Strings parts_of(const std::string& folder);
 /// Refuses what is not an ordinary file.
 void require_file(const std::string& path);
 
-/// Warnings of files whose rows are likely to count twice.
-Strings warn_of_repeats(const Strings& files);
+/// Refuses files whose rows are likely to count twice, unless --keep-all-rows is given.
+void require_distinct_rows(const Strings& files, const Reading& reading);
 
 /// Refuses a reading option that applies to none of the files.
 void require_effect(const Reading& reading, const Strings& paths);

@@ -30,6 +30,7 @@ class FormulaColumns {
 
   void add(Formula formula, Column target) {
     text_ = formula.text;
+    check_subtractions(formula);
     target.name = formula.target.label();
     target.role = Role::target;
     if (formula.target.is_name()) {
@@ -44,6 +45,7 @@ class FormulaColumns {
     formula.each_variable([&](const Variable& variable) { note(variable); });
     each_further_formula(spec_, [&](const std::string& /*name*/, const Formula& further) {
       text_ = further.text;
+      check_subtractions(further);
       further.each_variable([&](const Variable& variable) { note(variable); });
     });
     text_ = formula.text;
@@ -59,7 +61,7 @@ class FormulaColumns {
     if (formula.event)
       add_computed({.name = "(event)",
                     .role = Role::event,
-                    .domain = Domain::indicator,
+                    .domain = Domain::status,
                     .required_by = "Surv()",
                     .is_optional = true},
                    *formula.event);
@@ -76,6 +78,7 @@ class FormulaColumns {
     bool as_itself = false;  ///< Whether a term reads it directly, and not only as a factor.
     bool as_factor = false;
     std::optional<Expression> as_number;
+    bool as_value = false;      ///< Whether anything but is.na() computes from it.
     bool by_predictor = false;  ///< Whether rows to predict need it.
     std::string formula = {};   ///< The text that has `first`.
   };
@@ -96,13 +99,30 @@ class FormulaColumns {
     return need;
   }
 
-  void note_sources(const Expression& expression, bool is_optional) {
-    expression.each_name([&](const Expression& name) {
-      if (name.text == kPi && !contains(header_.names(), kPi)) return;
-      Need& need = need_of(name);
-      need.as_number = need.formula == text_ ? name : need.first;
-      need.by_predictor = need.by_predictor || !is_optional;
-    });
+  /// A misspelt subtraction would leave in the very column that it is meant to take out.
+  void check_subtractions(const Formula& formula) const {
+    for (const std::vector<Expression>& atoms : formula.subtracted_in_vain) {
+      if (formula.has_dot && atoms.size() == 1 && !atoms[0].is_name())
+        fail(atoms[0],
+             fmt::format("takes away {}, which is no term. To leave a column out of the dot, subtract its name.",
+                         atoms[0].source()));
+      for (const Expression& atom : atoms) {
+        if (!atom.is_name()) continue;
+        const std::string& name = header_.names()[header_.require(atom.text, "--formula")];
+        if (name != atom.text)
+          fail(atom, fmt::format("takes away '{}', but the column is spelled '{}'.", atom.text, name));
+      }
+    }
+  }
+
+  void note_sources(const Expression& expression, bool is_optional, bool is_tested_for_gaps = false) {
+    for (const Expression& argument : expression.arguments)
+      note_sources(argument, is_optional, expression.calls("is.na"));
+    if (!expression.is_name() || (expression.text == kPi && !contains(header_.names(), kPi))) return;
+    Need& need = need_of(expression);
+    need.as_number = need.formula == text_ ? expression : need.first;
+    need.as_value = need.as_value || !is_tested_for_gaps;
+    need.by_predictor = need.by_predictor || !is_optional;
   }
 
   void note(const Variable& variable) {
@@ -141,7 +161,8 @@ class FormulaColumns {
     schema_.columns.push_back({.name = name,
                                .role = need.as_itself ? Role::feature : Role::source,
                                .domain = kinds_[field].domain,
-                               .is_optional = !need.by_predictor});
+                               .is_optional = !need.by_predictor,
+                               .allows_gaps = !need.as_value && !need.as_itself && !need.as_factor});
   }
 
   void add_computed(Column column, const Expression& value) {
@@ -158,7 +179,11 @@ class FormulaColumns {
       refuse_formula(text_, std::min(value.position, text_.size()),
                      fmt::format("uses {}, which is also the target.", value.label()));
     } else if (!value.is_name()) {
-      add_computed({value.label()}, value);
+      // Only is.na() is computed and still `either`. Its values are logical, and so a factor.
+      add_computed(variable.as == Variable::As::either
+                       ? Column{value.label(), Role::feature, Domain::category, "--formula"}
+                       : Column{value.label()},
+                   value);
     }
   }
 

@@ -15,7 +15,7 @@ LevelOrders::LevelOrders(const std::string& path, const Source& source) : source
   file.each_record([&](const CsvRecord& record) {
     const Index field =
         source.header().require(std::string(record.fields[of_column]), fmt::format("{}:{}", path, record.line));
-    const std::string level = level_name(record.fields[of_level]).value_or("");
+    const std::string level = normal_name(record.fields[of_level]).value_or("");
     if (level.empty()) refuse("{}:{}: column 'level' is empty or not UTF-8.", path, record.line);
     if (!seen.emplace(field, level).second)
       refuse("{}:{}: column 'level' has {} a second time.", path, record.line, quoted_field(level));
@@ -36,7 +36,7 @@ Schema LevelOrders::applied_to(Schema schema) const {
                                            : std::nullopt;
     if (!field) continue;
     column.levels = listed_.contains(*field) ? listed_.at(*field) : source_.level_order(*field);
-    for (std::string& level : column.levels) level = level_name(level).value_or("");
+    for (std::string& level : column.levels) level = normal_name(level).value_or("");
     std::erase(column.levels, "");
   }
   return schema;

@@ -1,7 +1,10 @@
 #include "data/levels.hpp"
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "core/bytes.hpp"
@@ -35,7 +38,7 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
     refuse("{}: column '{}' is {} in every row, but {} needs two labels.", found[0].first.describe(paths), column.name,
            quoted_field(labels[0]), column.required_by);
   }
-  const std::string wanted = level_name(positive).value_or(positive);
+  const std::string wanted = spelling_in(column, positive);
   if (!wanted.empty() && !contains(labels, wanted)) {
     refuse_option("positive", "is {}, but column '{}' holds {} and {}.", quoted_field(positive), column.name,
                   quoted_field(labels[0]), quoted_field(labels[1]));
@@ -72,7 +75,7 @@ Strings choose_classes(const Column& column, const std::vector<Level>& found, co
   }
   Strings classes;
   for (const std::string& given : order) {
-    const std::string name = level_name(given).value_or(given);
+    const std::string name = spelling_in(column, given);
     if (contains(classes, name)) refuse_option("classes", "has {} twice.", quoted_field(given));
     if (!contains(names, name))
       refuse_option("classes", "has {}, but no row does. Column '{}' holds {}.", quoted_field(given), column.name,
@@ -97,29 +100,28 @@ void refuse_identifier(const Column& column, const std::vector<Level>& found, co
       std::ssize(found) == rows ? "every" : "nearly every");
 }
 
-/// Numbers with one or two other values are probably a numeric column with its own marks for a missing value. The
-/// column is refused if it has many numbers and the other values are only punctuation. Less clear cases get a warning.
-Strings check_for_missing_marks(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+/// Numbers with one or two other values are probably a numeric column with its own marks for a missing value.
+void refuse_missing_marks(const Column& column, const std::vector<Level>& found, const Strings& paths) {
   constexpr Index kFewestThatTell = 10;
   std::vector<const Level*> others;
   for (const Level& level : found) {
     if (!looks_numeric(level.name) && level.name != kImputedLevel) others.push_back(&level);
   }
-  if (others.empty() || others.size() > 2) return {};
+  if (others.empty() || others.size() > 2) return;
   const Index numbers = std::ssize(found) - std::ssize(others);
   const bool is_punctuation = std::ranges::all_of(others, [](const Level* level) {
     return std::ranges::all_of(level->name, [](unsigned char c) { return std::ispunct(c) != 0; });
   });
-  if (numbers < (is_punctuation ? 2 : kFewestThatTell)) return {};
-  const std::string message = fmt::format(
+  if (numbers < (is_punctuation ? 2 : kFewestThatTell)) return;
+  refuse(
       "{0}: column '{1}' is {2}, and in other rows one of {3} numbers, each of which would be a category.\n"
       "If {2} stands for a missing value, name it in --na-values. If they are categories, give --categorical {1}.",
       others[0]->first.describe(paths), column.name, quoted_field(others[0]->name), numbers);
-  if (is_punctuation && numbers >= kFewestThatTell) throw InputError(message);
-  return {message};
 }
 
-Strings warn_of_twins(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+/// Two spellings of one name are a slip unless the user has declared the categories. `remedy` is empty if so.
+Strings check_twins(const Column& column, const std::vector<Level>& found, const Strings& paths,
+                    const std::string& remedy) {
   if (std::ranges::all_of(found, [](const Level& level) { return NameIndex::whole_number(level.name) >= 0; }))
     return {};
   std::unordered_map<std::string, const Level*> seen;
@@ -129,21 +131,63 @@ Strings warn_of_twins(const Column& column, const std::vector<Level>& found, con
     const Level* rare = &level;
     const Level* common = twin->second;
     if (common->rows < rare->rows) std::swap(rare, common);
-    return {fmt::format("{}: column '{}' is {}, which looks like {} but counts as another category.",
-                        rare->first.describe(paths), column.name, quoted_field(rare->name),
-                        quoted_field(common->name))};
+    const std::string message =
+        fmt::format("{}: column '{}' is {}, which looks like {} but counts as another category.",
+                    rare->first.describe(paths), column.name, quoted_field(rare->name), quoted_field(common->name));
+    if (!remedy.empty()) refuse("{}\nSpell them alike, or keep them apart with {}.", message, remedy);
+    return {message};
   }
   return {};
 }
 
-/// Files from different programs spell the same two labels as TRUE, True or 1, and as Yes or yes.
-std::string known_spelling(const Column& column, const std::string& name) {
-  if (!column.has_classes() || contains(column.levels, name)) return name;
+/// The place of a name among the column's levels, which `known` indexes. Different programs spell one truth value as
+/// TRUE, True or 1, and one class as Yes or yes.
+std::int32_t place_of(const Column& column, const NameIndex& known, const std::string& name) {
+  if (const std::int32_t place = known.find(name); place != NameIndex::kAbsent) return place;
+  if (const std::int32_t place = known.find(spelling_in(column, name)); place != NameIndex::kAbsent) return place;
+  if (!column.has_classes() && column.levels.size() > 3) return NameIndex::kAbsent;
   const auto number = parse_number(name);
   for (const std::string& label : column.levels) {
-    if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return label;
+    if (!column.has_classes() && !parse_boolean(name) && !parse_boolean(label)) continue;
+    if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return known.find(label);
   }
-  return name;
+  return NameIndex::kAbsent;
+}
+
+/// Whether two of the names spell one whole number.
+bool repeats_a_number(const Strings& names) {
+  std::set<std::string> seen;
+  return !std::ranges::all_of(
+      names, [&](const std::string& name) { return seen.insert(level_name(name).value_or(name)).second; });
+}
+
+/// Decides whether the column is text. If it is not, the spellings of each whole number become one level.
+void settle_spellings(Column& column, std::vector<Level>& found) {
+  const auto is_plain = [](const std::string& name) { return level_name(name) == name; };
+  const auto has_other_spelling = [&](const std::string& name) {
+    return name.find_first_of(".+") != std::string::npos && !is_plain(name);
+  };
+  const bool has_text = !std::ranges::all_of(found, is_numeric_level, &Level::name);
+  if (std::ranges::none_of(found, has_other_spelling, &Level::name) &&
+      std::ranges::none_of(column.levels, has_other_spelling)) {
+    column.is_text = has_text && column.graph.empty();
+    return;
+  }
+  Strings names;
+  for (const Level& level : found) names.push_back(level.name);
+  column.is_text = column.graph.empty() &&
+                   (has_text || (column.is_text && repeats_a_number(names)) || repeats_a_number(column.levels));
+  if (column.is_text) return;
+  for (std::string& level : column.levels) level = spelling_in(column, level);
+  std::map<std::string, Level, decltype(&level_precedes)> merged(level_precedes);
+  for (const Level& level : found) {
+    const std::string name = spelling_in(column, level.name);
+    Level& kept = merged.try_emplace(name, Level{name, 0, level.first}).first->second;
+    kept.rows += level.rows;
+    kept.first = std::min(kept.first, level.first);
+  }
+  found.clear();
+  for (auto& [name, level] : merged) found.push_back(std::move(level));
 }
 
 NameIndex index_of_levels(const Column& column) {
@@ -153,6 +197,12 @@ NameIndex index_of_levels(const Column& column) {
 }
 
 }  // namespace
+
+bool is_numeric_level(const std::string& name) { return parse_number(name) || name == kImputedLevel; }
+
+std::string spelling_in(const Column& column, std::string_view text) {
+  return (column.is_text ? normal_name(text) : level_name(text)).value_or(std::string(text));
+}
 
 double LevelFinder::add(std::string_view spelling, const std::string& name) {
   const bool is_new = codes_.insert(name, std::ssize(levels_));
@@ -208,7 +258,7 @@ std::vector<Level> LevelFinder::on_all_ranks(Cluster& cluster) const {
 void LevelFinder::recode(const Column& column, Span codes) {
   if (final_by_code_.empty()) final_by_name_ = index_of_levels(column);
   for (std::size_t k = final_by_code_.size(); k < levels_.size(); ++k) {
-    const std::int32_t found = final_by_name_.find(known_spelling(column, levels_[k].name));
+    const std::int32_t found = place_of(column, final_by_name_, levels_[k].name);
     final_by_code_.push_back(found == NameIndex::kAbsent ? static_cast<double>(column.levels.size()) : found);
   }
   for (double& code : codes) {
@@ -217,6 +267,7 @@ void LevelFinder::recode(const Column& column, Span codes) {
 }
 
 Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths) {
+  settle_spellings(column, found);
   if (!column.levels.empty() && column.graph.empty()) {
     const NameIndex places = index_of_levels(column);
     // As an unsigned number, the place of a level that is not listed comes last.
@@ -228,8 +279,9 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     return {};
   }
   if (column.has_classes()) {
+    const bool is_listed = !spec.classes.empty() || !column.levels.empty();
     column.levels = choose_classes(column, found, spec.classes, paths);
-    return warn_of_twins(column, found, paths);
+    return check_twins(column, found, paths, is_listed ? "" : "--classes");
   }
   if (!column.graph.empty()) {
     const NameIndex areas = index_of_levels(column);
@@ -240,15 +292,13 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     }
     return {};
   }
-  Strings warnings;
   if (column.required_by.empty()) {
-    warnings = check_for_missing_marks(column, found, paths);
+    refuse_missing_marks(column, found, paths);
     refuse_identifier(column, found, paths);
   }
   column.levels.clear();
   for (const Level& level : found) column.levels.push_back(level.name);
-  std::ranges::move(warn_of_twins(column, found, paths), std::back_inserter(warnings));
-  return warnings;
+  return check_twins(column, found, paths, column.required_by.empty() ? "--categorical " + column.name : "");
 }
 
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen) {
@@ -256,7 +306,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   const Level* first = nullptr;
   Index rows = 0;
   for (const Level& level : found) {
-    if (known.find(known_spelling(column, level.name)) != NameIndex::kAbsent) continue;
+    if (place_of(column, known, level.name) != NameIndex::kAbsent) continue;
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }

@@ -53,6 +53,12 @@ class LevelFinder {
   std::vector<double> final_by_code_;
 };
 
+/// Whether a level could be that of a column of numbers.
+bool is_numeric_level(const std::string& name);
+
+/// The name that a category of this column has, if a user writes it so.
+std::string spelling_in(const Column& column, std::string_view text);
+
 /// Sets a column's levels from the training rows, and returns any warning. Levels that it has already give the order.
 Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths);
 

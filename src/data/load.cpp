@@ -71,6 +71,7 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
     for (std::vector<double>& column : found.held.dense) column.reserve(input.table->row_count().value_or(0));
   }
   const ChunkSink sink = [&](Chunk& chunk) {
+    heed_stop();
     const Index rows_read = chunk.columns.rows;
     checker.check(chunk);
     found.extents.push_back(
@@ -145,9 +146,14 @@ using SettleLevels = std::function<Strings(Index column, const std::vector<Level
 /// Reads the rows, without standardising them. `settle` sees each column's levels, before they are looked up in
 /// `schema`.
 Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use use, const SettleLevels& settle) {
+  if (cluster.is_root() && input.table == nullptr) require_distinct_rows(input.paths, input.reading);
   const auto known_rows = input.table == nullptr ? count_hdf5_rows(cluster, input, schema) : std::nullopt;
   const Allowance allowance = allowance_for(cluster, input, known_rows.has_value());
-  const auto new_cells = [&] { return Cells(schema, input.paths, use, input.reading.na_values, input.id); };
+  const auto new_cells = [&] {
+    Cells made(schema, input.paths, use, input.reading.na_values, input.id);
+    made.keeps_blank_rows = use == Use::predicting;
+    return made;
+  };
   Cells cells = new_cells();
   RowChecker checker(cells, input.missing);
   Scan found = scan(cluster, input, allowance, known_rows.value_or(0), cells, checker);
@@ -171,7 +177,7 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   cells.merge_warnings(cluster);
   Loaded loaded{.warnings = cells.warnings()};
   const auto warn = [&](Strings more) { std::ranges::move(more, std::back_inserter(loaded.warnings)); };
-  if (cluster.is_root() && input.table == nullptr) warn(warn_of_repeats(input.paths));
+
   loaded.missing_counts = checker.missing_counts();
   cluster.sum(loaded.missing_counts);
   warn(describe_missing(input, schema, loaded.missing_counts, rows_read - rows));
@@ -222,6 +228,19 @@ Schema with_indicators(Schema schema, const std::vector<std::uint64_t>& missing_
   return schema;
 }
 
+/// R's survival package takes a status for 1 and 2 if its largest value is 2, and otherwise for 0 and 1. Returns the
+/// domain, and whether the rows as they were read fit it already.
+std::pair<Domain, bool> domain_of_status(Cluster& cluster, const Shard& shard, Index c) {
+  double largest = 0;
+  cluster.together([&] {
+    shard.each_block([&](const Rows& rows, Index /*first_row*/) {
+      largest = std::max(largest, *std::max_element(rows.column(c), rows.column(c) + rows.count()));
+    });
+  });
+  cluster.maximum(std::span(&largest, 1));
+  return {largest == 2 ? Domain::status : Domain::indicator, largest <= 1};
+}
+
 void measure_on_prior_rows(Cluster& cluster, const Spec& spec, bool real_target, Schema& schema, Shard& shard) {
   constexpr Index kFewestRows = 30;
   cluster.together([&] {
@@ -254,10 +273,19 @@ Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, 
       return choose_levels(schema.columns[c], found, spec.data, input.paths);
     });
   };
-  const Schema unread = schema;
+  Schema unread = schema;
+  const std::optional<Index> event = schema.find(Role::event);
+  const bool has_status = event && schema.columns[*event].domain == Domain::status;
+  if (has_status) schema.columns[*event].domain = Domain::count;
   Loaded loaded = read();
-  if (spec.data.indicates_missing) {
-    schema = with_indicators(unread, loaded.missing_counts);
+  bool is_final = !spec.data.indicates_missing;
+  if (has_status) {
+    const auto [domain, fits] = domain_of_status(cluster, loaded.shard, *event);
+    schema.columns[*event].domain = unread.columns[*event].domain = domain;
+    is_final = is_final && fits;
+  }
+  if (!is_final) {
+    schema = spec.data.indicates_missing ? with_indicators(unread, loaded.missing_counts) : unread;
     loaded = {};
     loaded = read();
   }

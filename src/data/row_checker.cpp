@@ -15,6 +15,7 @@ const char* unmet_need(Domain domain, double value) {
     case Domain::positive: return value > 0 ? nullptr : "a number > 0";
     case Domain::above_minus_one: return value > -1 ? nullptr : "a number > -1";
     case Domain::share: return value > 0 && value < 1 ? nullptr : "a number > 0 and < 1";
+    case Domain::status:
     case Domain::indicator: return value == 0 || value == 1 ? nullptr : "0 or 1";
     case Domain::count: return value >= 0 && value == std::floor(value) ? nullptr : "a whole number >= 0";
     default: return nullptr;
@@ -69,12 +70,37 @@ void RowChecker::count_far_values(const Columns& columns) {
 const char* RowChecker::censoring_fault(const Columns& columns, Index row) const {
   if (!upper_ && !left_censored_) return nullptr;
   const double width = upper_ ? columns.dense[*upper_][row] - columns.dense[target_.value()][row] : 0;
-  if (width < 0) return "is above that of --upper, but must be the lower end of the interval";
-  const bool is_right = event_ && columns.dense[*event_][row] == 0;
-  const bool is_left = left_censored_ && columns.dense[*left_censored_][row] == 1;
-  if (is_right + is_left + (width > 0) > 1)
+  if (width < 0 && width != -kInfinity) return "is above that of --upper, but must be the lower end of the interval";
+  const bool is_right = width == kInfinity || (event_ && columns.dense[*event_][row] == 0);
+  const bool is_left = width == -kInfinity || (left_censored_ && columns.dense[*left_censored_][row] == 1);
+  if (is_right + is_left + (width > 0 && width < kInfinity) > 1)
     return "is censored in two ways. Give such a row 1 in the column of --event, and either --upper or --left-censored";
   return nullptr;
+}
+
+void RowChecker::recode_censoring(Chunk& chunk) {
+  auto& dense = chunk.columns.dense;
+  const bool has_status = event_ && schema_.columns[*event_].domain == Domain::status;
+  if (!has_status && !upper_) return;
+  convert_rows(chunk, [&](Index i) {
+    if (has_status) {
+      double& status = dense[*event_][i];
+      if (status != 1 && status != 2 && !std::isnan(status))
+        chunk.place(i).refuse(cells_.paths(),
+                              "column '{}' is {}, but Surv() needs 0 and 1 or else 1 and 2, and some training rows "
+                              "have 2.\nThe larger means that the event was observed.",
+                              schema_.columns[*event_].expression, status);
+      status -= 1;
+    }
+    if (!upper_) return;
+    double& lower = dense[target_.value()][i];
+    double& upper = dense[*upper_][i];
+    if (upper == -kInfinity)
+      chunk.place(i).refuse(cells_.paths(), "column '{}' is -Inf, which ends no interval.",
+                            schema_.columns[*upper_].name);
+    const double least = schema_.target().domain == Domain::positive ? 0 : -kInfinity;
+    if (lower == least && upper > lower && upper < kInfinity) lower = std::exchange(upper, -kInfinity);
+  });
 }
 
 std::vector<Index> RowChecker::suspects(const Columns& columns) const {
@@ -111,12 +137,14 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
     double& value = dense[c][row];
     if (!std::isnan(value)) {
       const char* need = unmet_need(column.domain, value);
-      if (need == nullptr) continue;
+      if (need == nullptr || (std::isinf(value) && allows_infinity(column))) continue;
       place.refuse(cells_.paths(), "column '{}' is {}, but {} needs {}.{}", column.name, value,
                    column.required_by.empty() ? "the model" : column.required_by, need, remedy_for(column, value));
     }
     if (column.role == Role::upper) value = dense[target_.value()][row];
-    if (column.role == Role::upper || (is_predicting && (column.role == Role::target || column.is_optional))) continue;
+    if (column.role == Role::upper || column.allows_gaps ||
+        (is_predicting && (column.role == Role::target || column.is_optional)))
+      continue;
     if (missing_ == Missing::error) {
       place.refuse(cells_.paths(),
                    "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
@@ -140,6 +168,7 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
 
 void RowChecker::check(Chunk& chunk) {
   Columns& columns = chunk.columns;
+  recode_censoring(chunk);
   std::vector<Index> kept;
   kept.reserve(columns.rows);
   Index next = 0;

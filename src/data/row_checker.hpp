@@ -23,6 +23,12 @@ class RowChecker {
   [[nodiscard]] bool has_target() const { return has_target_; }
 
  private:
+  /// Gives the columns of censoring the form that Observation reads. An event is 1, and an interval that is open below
+  /// has its upper end in the target and minus infinity in the column of --upper.
+  void recode_censoring(Chunk& chunk);
+  [[nodiscard]] bool allows_infinity(const Column& column) const {
+    return column.role == Role::upper || cells_.is_converting;
+  }
   /// The rows that have a missing or a wrong value, ascending.
   [[nodiscard]] std::vector<Index> suspects(const Columns& columns) const;
   /// Refuses an invalid value in the row, applies --missing, and returns whether the row is kept.

@@ -30,11 +30,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::classes, "classes"},
                                       {Domain::ranks, "ranks"},
                                       {Domain::share, "share"},
-                                      {Domain::indicator, "indicator"}})
+                                      {Domain::indicator, "indicator"},
+                                      {Domain::status, "status"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale, expression, is_optional, is_closed, graph, edges, least,
-                                                most, skips_zeros)
+                                                most, skips_zeros, is_text, has_raw_durations, allows_gaps)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 

@@ -13,7 +13,8 @@ enum class Role { feature, target, weight, offset, trials, source, event, left_c
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
 /// training never saw is stored as levels.size(). A time is in days since 1970. A label has two levels, classes
-/// have any number, and ranks are classes in order. A share is strictly between 0 and 1.
+/// have any number, and ranks are classes in order. A share is strictly between 0 and 1. A status is 1 for a censored
+/// row and 2 for an event, and is stored as an indicator.
 enum class Domain {
   real,
   non_negative,
@@ -26,7 +27,8 @@ enum class Domain {
   classes,
   ranks,
   share,
-  indicator
+  indicator,
+  status
 };
 
 struct Column {
@@ -36,6 +38,11 @@ struct Column {
   std::string required_by;  ///< The option that restricts the domain, for messages.
   bool random = false;      ///< A category with random intercepts.
   Strings levels;           ///< The reference first. For a label: the negative class, then the positive one.
+
+  /// Whether 2 and 2.0 are two categories, as they are among other text. Among numbers alone they are one.
+  bool is_text = false;
+  /// Whether HDF5's durations stay in their stored unit, and do not become days, as in runs before format version 5.
+  bool has_raw_durations = false;
 
   // The weighted mean and sd of the training rows. For a target they are taken after a logarithmic transform, and less
   // any offset.
@@ -54,6 +61,7 @@ struct Column {
   // Only a formula sets these, but for the expression of --indicate-missing.
   std::string expression;    ///< How it is computed from other columns. It is empty for a column of the files.
   bool is_optional = false;  ///< Whether rows to predict may lack it.
+  bool allows_gaps = false;  ///< Whether only is.na() reads it, so that a missing value is no fault.
   bool is_closed = false;    ///< Whether a category that training never saw is refused.
   std::string graph;         ///< The file that gave the levels and the edges of car().
   std::vector<std::array<Index, 2>> edges;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/exact_sum.hpp"
+#include "core/stop.hpp"
 
 namespace lgm {
 
@@ -46,7 +47,10 @@ void Shard::each_window(std::span<const Index> wanted, const WindowVisitor& visi
 
 void Shard::each_block(const std::function<void(const Rows&, Index)>& visit) const {
   each_window(own_blocks(), [&](const Shard& window, std::span<const Index> its_blocks) {
-    for (const Index number : its_blocks) visit(window.block(number), blocks.first_row(number));
+    for (const Index number : its_blocks) {
+      heed_stop();
+      visit(window.block(number), blocks.first_row(number));
+    }
   });
 }
 

@@ -73,11 +73,6 @@ void each_share(Cluster& cluster, const Strings& paths, const std::function<Stre
   });
 }
 
-void heed_stop(const Cluster& cluster) {
-  constexpr double kPatience = 5;  // In seconds. A leg that stops while reading makes no progress at all.
-  if (cluster.stop().is_overdue(kPatience)) throw Interrupted();
-}
-
 void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink) {
   const auto open = [&](const Share& share) {
     return open_source(cells.paths()[share.file], reading, cells.schema().numbered);
@@ -86,7 +81,7 @@ void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const C
       cluster, cells.paths(), [&](const Share& share) { return open(share)->survey(share); },
       [&](const Share& share) {
         open(share)->read(share, cells, [&](Chunk& chunk) {
-          heed_stop(cluster);
+          heed_stop();
           sink(chunk);
         });
       });

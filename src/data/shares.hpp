@@ -12,7 +12,4 @@ void each_share(Cluster& cluster, const Strings& paths, const std::function<Stre
 /// The same for the files of `cells`, whose rows go to `sink`.
 void read_shares(Cluster& cluster, const Reading& reading, Cells& cells, const ChunkSink& sink);
 
-/// For `read` to call now and then: ends the reading on all ranks if the job must stop.
-void heed_stop(const Cluster& cluster);
-
 }  // namespace lgm

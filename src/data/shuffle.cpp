@@ -81,6 +81,7 @@ class Buckets {
   void put_in_order() {
     for (Index first = 0; first < rows_; first += region_rows_) {
       const Index count = std::min(region_rows_, rows_ - first);
+      heed_stop();
       const std::vector<double> places = scratch_.read(width_, first, count);
       std::vector<double> ordered(count);
       for (Index c = 0; c < width_; ++c) {
@@ -108,6 +109,7 @@ void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& 
   Buckets buckets(*scratch, own_rows, width, step * width);
   const Index most_rows = (shard.blocks.count() / cluster.size() + 1) * shard.blocks.block_rows;
   for (Index done = 0; done < most_rows; done += step) {
+    heed_stop();
     const Index count = std::clamp<Index>(own_rows - done, 0, step);
     Columns columns;
     cluster.together([&] { columns = shard.stream.fetch(own_first + std::min(done, own_rows), count); });

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/simd.hpp"
+#include "data/exchange.hpp"
 
 namespace lgm {
 namespace {
@@ -166,16 +167,36 @@ std::vector<ColumnMoments> without_wild_values(Cluster& cluster, const Shard& sh
   return robust;
 }
 
+/// A total is the column's extreme value v, the column sums to 2v, and v is far larger than any of its parts.
+void refuse_total_row(Cluster& cluster, const Shard& shard, const Spec& spec, const Schema& schema, Index c,
+                      const ColumnMoments& moments) {
+  constexpr double kRounding = 1e-4;
+  constexpr double kFewestParts = 8;
+  const auto rows = static_cast<double>(shard.blocks.rows);
+  const double extreme = moments.mean > 0 ? moments.range.most : moments.range.least;
+  const double squares_of_parts = rows * (square(moments.mean) + square(moments.sd)) - square(extreme);
+  if (!(std::abs(rows * moments.mean - 2 * extreme) < kRounding * std::abs(extreme)) ||
+      kFewestParts * squares_of_parts > square(extreme))
+    return;
+  const Columns last = collect_rows(cluster, shard, schema.width(), {shard.blocks.rows - 1});
+  cluster.together([&] {
+    if (!cluster.is_root() || last.dense[c][0] != extreme) return;
+    refuse(
+        "{}: in the last row, column '{}' is {}, which is the sum of all the others, so that row seems to hold "
+        "totals.\nRemove it, or give --keep-all-rows if it is data.",
+        spec.data.files.empty() ? spec.data.name() : spec.data.files.back(), schema.columns[c].name, extreme);
+  });
+}
+
 }  // namespace
 
 Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema) {
   const MeasuredColumns measured(spec, schema, real_target);
   const std::size_t count = measured.columns.size();
-  // A gaussian likelihood must explain a wild target, and a formula's terms scale their own inputs.
   std::vector<bool> may_peel;
   for (const Index c : measured.columns)
-    may_peel.push_back(schema.columns[c].role == Role::target ? spec.likelihood.name == "student-t"
-                                                              : !spec.has_formula());
+    may_peel.push_back(schema.columns[c].role == Role::feature ||
+                       (schema.columns[c].role == Role::target && real_target));
   const std::vector<ColumnMoments> whole = moments_within(cluster, shard, measured, std::vector<ValueWindow>(count));
   const std::vector<ColumnMoments> robust = without_wild_values(cluster, shard, measured, whole, may_peel);
   // Centring would give a GLM the intercept that --no-intercept takes away.
@@ -183,18 +204,23 @@ Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, 
   Strings warnings;
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[measured.columns[k]];
-    column.mean = robust[k].mean;
+    if (!spec.data.reading.keeps_all_rows && !schema.find(Role::weight))
+      refuse_total_row(cluster, shard, spec, schema, measured.columns[k], whole[k]);
+    // A gaussian likelihood must explain a wild target, and a formula's terms scale their own inputs.
+    const bool expects_wild = column.role == Role::target && spec.likelihood.name == "student-t";
+    const ColumnMoments& own =
+        expects_wild || (column.role == Role::feature && !spec.has_formula()) ? robust[k] : whole[k];
+    column.mean = own.mean;
     if (column.role == Role::target && !real_target) continue;
-    column.sd = robust[k].sd;
+    column.sd = own.sd;
     column.least = whole[k].range.least;
     column.most = whole[k].range.most;
-    if (robust[k].sd != whole[k].sd && column.role == Role::feature) {
+    if (robust[k].sd != whole[k].sd && !expects_wild) {
       warnings.push_back(
-          fmt::format("{}: column '{}' has the value {:g}, and nearly all others lie from {:.4g} to {:.4g}. Only those "
-                      "set its scale.\n"
+          fmt::format("{}: column '{}' has the value {:g}, and nearly all others lie from {:.4g} to {:.4g}.\n"
                       "If it stands for a missing value, name it in --na-values.",
                       spec.data.name(), column.name,
-                      column.most - column.mean > column.mean - column.least ? column.most : column.least,
+                      column.most - robust[k].mean > robust[k].mean - column.least ? column.most : column.least,
                       robust[k].range.least, robust[k].range.most));
     }
     if (!spec.data.standardize || (spec.has_formula() && column.role != Role::target)) continue;

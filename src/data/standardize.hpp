@@ -9,7 +9,7 @@ namespace lgm {
 
 /// Sets each numeric column's range, mean, sd, centre and scale from a shard that is still in the data's own units.
 /// `real_target`: whether the latent function is on the target's scale, so that the target is standardised too.
-/// A few wild values are left out of the mean and the sd, and the result has a warning for each such column.
+/// The result has a warning for each column with a few wild values. Refuses a last row that holds the others' totals.
 Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema);
 
 /// Extends the features' ranges to the rows of a standardised shard.

@@ -25,6 +25,8 @@ struct ColumnView {
   std::function<std::optional<Strings>(Index first, Span values)> read;
   /// The categories in an order of the owner's choice. Without any, they are sorted.
   std::function<Strings()> level_order = [] { return Strings(); };
+  /// All the digits of some rows of integers, which `read` rounds beyond 2^53. It gives nothing for any other type.
+  std::function<Strings(Index first, Index count)> digits = [](Index /*first*/, Index /*count*/) { return Strings(); };
   bool has_own_missing = true;  ///< Whether a name such as NA is a category like any other.
 
   static ColumnView of(std::string name, ConstSpan numbers);

@@ -152,7 +152,7 @@ Estimates TopicEffects::differences(const std::vector<Index>& varied, const Matr
     sides.at(i % 2).push_back(number);
   }
   return estimates(varied, distinct.topRows(std::ssize(numbers)), [&](const Matrix& found) -> Matrix {
-    return found(sides[0], Eigen::all) - found(sides[1], Eigen::all);
+    return found(sides[0], Eigen::indexing::all) - found(sides[1], Eigen::indexing::all);
   });
 }
 

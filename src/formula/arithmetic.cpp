@@ -30,6 +30,13 @@ const std::map<std::string, double (*)(double)>& unary_functions() {
   return kFunctions;
 }
 
+/// As in R, the remainder of the exact quotient, with the sign of y. So 1 %/% 0.1 is 9, since the double 0.1 is a
+/// little over a tenth.
+double modulo(double x, double y) {
+  const double remainder = std::fmod(x, y);
+  return remainder != 0 && (remainder < 0) != (y < 0) ? remainder + y : remainder + 0.0;
+}
+
 const std::map<std::string, double (*)(double, double)>& binary_functions() {
   static const std::map<std::string, double (*)(double, double)> kFunctions{
       {"+", [](double x, double y) { return x + y; }},
@@ -37,8 +44,8 @@ const std::map<std::string, double (*)(double, double)>& binary_functions() {
       {"*", [](double x, double y) { return x * y; }},
       {"/", [](double x, double y) { return x / y; }},
       {"^", [](double x, double y) { return std::pow(x, y); }},
-      {"%/%", [](double x, double y) { return std::floor(x / y); }},
-      {"%%", [](double x, double y) { return x - y * std::floor(x / y); }},
+      {"%/%", [](double x, double y) { return std::round((x - modulo(x, y)) / y); }},
+      {"%%", modulo},
       {"<", [](double x, double y) { return x < y ? 1.0 : 0.0; }},
       {">", [](double x, double y) { return x > y ? 1.0 : 0.0; }},
       {"<=", [](double x, double y) { return x <= y ? 1.0 : 0.0; }},

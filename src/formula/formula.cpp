@@ -26,10 +26,15 @@ bool is_term_call(const Expression& atom) {
          contains({"(", "offset", "s", "te", "ar1", "field", "car", "gp"}, atom.text);
 }
 
+/// The value inside any I() or parentheses.
+const Expression& unwrapped(const Expression& value) {
+  return (value.calls("I") || value.calls("(")) && value.arguments.size() == 1 ? unwrapped(value.arguments[0]) : value;
+}
+
 /// R gives a comparison a logical value, which a model matrix codes as a factor.
 bool is_comparison(const Expression& value) {
-  if ((value.calls("I") || value.calls("(")) && value.arguments.size() == 1) return is_comparison(value.arguments[0]);
-  return value.kind == Expression::Kind::call && contains({"<", ">", "<=", ">=", "==", "!="}, value.text);
+  const Expression& inside = unwrapped(value);
+  return inside.kind == Expression::Kind::call && contains({"<", ">", "<=", ">=", "==", "!="}, inside.text);
 }
 
 class FormulaReader {
@@ -55,6 +60,10 @@ class FormulaReader {
     });
     formula_.fixed = effects_of(algebra, sum);
     formula_.has_dot = algebra.has_met_dot();
+    for (const TermAlgebra::Product& product : algebra.subtracted_in_vain()) {
+      std::vector<Expression>& atoms = formula_.subtracted_in_vain.emplace_back();
+      for (const Index atom : product) atoms.push_back(algebra.atom(atom));
+    }
     formula_.text = text_;
     return std::move(formula_);
   }
@@ -106,7 +115,11 @@ class FormulaReader {
       const CallArguments arguments(text_, atom, 1, atom.calls("relevel") ? 2 : 1, {"ref"});
       Variable factor = variable(*arguments.unnamed()[0], As::factor);
       const Expression* reference = arguments.unnamed().size() == 2 ? arguments.unnamed()[1] : arguments.named("ref");
-      if (reference != nullptr) factor.reference = arguments.text(*reference);
+      if (reference != nullptr && atom.calls("relevel") && reference->kind == Expression::Kind::number) {
+        factor.reference_place = arguments.whole(*reference, 1, std::numeric_limits<std::int32_t>::max());
+      } else if (reference != nullptr) {
+        factor.reference = arguments.text(*reference);
+      }
       return factor;
     }
     if (as == As::either && atom.calls("poly")) {
@@ -121,7 +134,8 @@ class FormulaReader {
               degree != nullptr ? arguments.whole(*degree, 1, kHighestDegree) : 1,
               raw != nullptr && arguments.flag(*raw)};
     }
-    if (as == As::either && !atom.is_name()) as = is_comparison(atom) ? As::factor : As::number;
+    if (as == As::either && !atom.is_name() && !unwrapped(atom).calls("is.na"))
+      as = is_comparison(atom) ? As::factor : As::number;
     return {column(atom), as, atom.label()};
   }
 

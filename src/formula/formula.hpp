@@ -17,6 +17,7 @@ struct Variable {
   std::optional<std::string> reference;
   Index degree = 0;  ///< It is positive for poly().
   bool is_raw = false;
+  Index reference_place = 1;  ///< The reference level, counted from 1, unless `reference` names it.
 };
 
 /// A product of variables, as in a:b.
@@ -63,6 +64,8 @@ struct Formula {
   std::optional<Expression> offset;
   Effects fixed;
   std::vector<TermCall> calls;
+  std::vector<std::vector<Expression>>
+      subtracted_in_vain;  ///< The atoms of each product after a minus that was no term.
   bool has_dot = false;
   std::string text;
 

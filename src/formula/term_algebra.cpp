@@ -102,8 +102,9 @@ TermAlgebra::Sum TermAlgebra::sum_of(const Expression& expression) {
   const Sum right = sum_of(operands.back());
   std::vector<Product> added;
   if (symbol == "-") {
-    const std::set<Product> removed(right.products.begin(), right.products.end());
-    std::erase_if(left.products, [&](const Product& each) { return removed.contains(each); });
+    std::set<Product> removed(right.products.begin(), right.products.end());
+    std::erase_if(left.products, [&](const Product& each) { return removed.erase(each) > 0; });
+    subtracted_in_vain_.insert(subtracted_in_vain_.end(), removed.begin(), removed.end());
   } else if (symbol == "/") {
     added = interactions(all_atoms(left), right, expression.position);
   } else if (symbol != "+") {

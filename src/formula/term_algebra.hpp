@@ -26,6 +26,9 @@ class TermAlgebra {
   [[nodiscard]] const Expression& atom(Index number) const { return atoms_[number]; }
   [[nodiscard]] bool has_met_dot() const { return has_met_dot_; }
 
+  /// The products after a minus that took nothing away.
+  [[nodiscard]] const std::vector<Product>& subtracted_in_vain() const { return subtracted_in_vain_; }
+
  private:
   Sum sum_of(const Expression& expression);
   Sum leaf(const Expression& expression);
@@ -38,6 +41,7 @@ class TermAlgebra {
   std::vector<Expression> atoms_;
   std::map<std::string, Index> numbers_;
   bool has_met_dot_ = false;
+  std::vector<Product> subtracted_in_vain_;
 };
 
 }  // namespace lgm

@@ -22,23 +22,62 @@ void set_categories(Dataset& codes, Index column, Dataset names, Index names_col
     refuse("{} is no list of categories", names.describe());
   Field& field = codes.field(column);
   field = {field.name, Field::Kind::coded, names.texts(names_column, 0, names.rows()), true, true};
+  // pandas sorts the categories that it finds for itself, so any other order was chosen.
+  if (names.field(names_column).kind == Field::Kind::text) {
+    field.is_ordered = !std::ranges::is_sorted(field.levels);
+    return;
+  }
+  const std::vector<double> values = names.numbers(names_column, 0, names.rows());
+  field.is_ordered = !std::ranges::is_sorted(values);
   if (!field.levels.empty()) return;
-  for (const double value : names.numbers(names_column, 0, names.rows())) field.levels.push_back(fmt::to_string(value));
+  for (const double value : values) field.levels.push_back(fmt::to_string(value));
+}
+
+/// What netCDF leaves in the entries that were never written, unless _FillValue says otherwise. Bytes have none.
+std::vector<double> default_fill_value(hid_t type) {
+  constexpr double kOfFloats = 9.9692099683868690e+36;
+  const int bits = 8 * static_cast<int>(H5Tget_size(type));
+  if (H5Tget_class(type) == H5T_FLOAT) return {kOfFloats};
+  if (bits == 8) return {};
+  return {H5Tget_sign(type) == H5T_SGN_2 ? 1 - std::ldexp(1, bits - 1) : std::ldexp(1, bits) - 1};
 }
 
 /// The CF conventions, sections 2.5.1, 4.4 and 8.1.
 void apply_netcdf_attributes(Dataset& dataset) {
-  Dataset::Decoding& decoding = dataset.decoding(0);
-  for (const char* name : {"_FillValue", "missing_value"})
-    std::ranges::copy(number_attribute(dataset.id(), name), std::back_inserter(decoding.missing));
-  for (const double scale : number_attribute(dataset.id(), "scale_factor")) decoding.scale = scale;
-  for (const double offset : number_attribute(dataset.id(), "add_offset")) decoding.offset = offset;
-
+  const Handle type(H5Dget_type(dataset.id()));
   const Record& attributes = dataset.attributes();
+  const auto numbers = [&](const char* name) { return number_attribute(dataset.id(), name); };
+  // An attribute may be a double where the values are single, and must then be rounded as they were.
+  const auto as_stored = [&](const char* name) {
+    std::vector<double> values = numbers(name);
+    if (H5Tget_class(type) == H5T_FLOAT && H5Tget_size(type) == sizeof(float)) {
+      for (double& value : values) value = static_cast<float>(value);
+    }
+    return values;
+  };
+  Dataset::Decoding& decoding = dataset.decoding(0);
+  const bool is_netcdf = H5Aexists(dataset.id(), "DIMENSION_LIST") > 0 || attributes.has("_Netcdf4Dimid");
+  for (const char* name : {"_FillValue", "missing_value"})
+    std::ranges::copy(as_stored(name), std::back_inserter(decoding.missing));
+  if (is_netcdf && numbers("_FillValue").empty())
+    std::ranges::copy(default_fill_value(type), std::back_inserter(decoding.missing));
   if (text_attribute(attributes, "_Unsigned") == "true")
-    decoding.wrap = std::ldexp(1, 8 * static_cast<int>(H5Tget_size(Handle(H5Dget_type(dataset.id())))));
-  if (contains({"", "standard", "gregorian", "proleptic_gregorian"}, text_attribute(attributes, "calendar")))
-    dataset.field(0).time_units = text_attribute(attributes, "units");
+    decoding.wrap = std::ldexp(1, 8 * static_cast<int>(H5Tget_size(type)));
+  for (const double scale : numbers("scale_factor")) decoding.scale = scale;
+  for (const double offset : numbers("add_offset")) decoding.offset = offset;
+
+  const auto unwrapped = [&](double limit) { return limit < 0 ? limit + decoding.wrap : limit; };
+  for (const double least : as_stored("valid_min")) decoding.least = unwrapped(least);
+  for (const double most : as_stored("valid_max")) decoding.most = unwrapped(most);
+  if (const std::vector<double> range = as_stored("valid_range"); range.size() == 2) {
+    decoding.least = unwrapped(range[0]);
+    decoding.most = unwrapped(range[1]);
+  }
+
+  Field& field = dataset.field(0);
+  field.units = text_attribute(attributes, "units");
+  field.calendar = text_attribute(attributes, "calendar");
+  field.is_duration = text_attribute(attributes, "dtype").starts_with("timedelta64");  // xarray marks them so.
 }
 
 /// The format `table` describes member NAME in the attributes NAME_meta and NAME_dtype.
@@ -49,10 +88,13 @@ void apply_pandas_attributes(hid_t group, const std::string& folder, Dataset& ta
     if (name.starts_with("values_block_") && !type.empty()) refuse_pandas_blocks();
     if (text_attribute(table.attributes(), name + "_meta") == "category")
       set_categories(table, c, Dataset(group, fmt::format("{}meta/{}/meta/table", folder, name)), 1);
-    constexpr std::string_view kTime = "datetime64";
-    if (!type.starts_with(kTime)) continue;
-    const std::string unit = type == kTime ? "ns" : type.substr(kTime.size() + 1);
-    table.field(c).time_units = unit.substr(0, unit.find_first_of(",]")) + " since 1970-01-01";
+    Field& field = table.field(c);
+    field.is_duration = type.starts_with("timedelta64");
+    if (!field.is_duration && !type.starts_with("datetime64")) continue;
+    const std::size_t bracket = type.find('[');
+    field.units =
+        bracket == std::string::npos ? "ns" : type.substr(bracket + 1, type.find_first_of(",]") - bracket - 1);
+    if (!field.is_duration) field.units += " since 1970-01-01";
   }
 }
 
@@ -63,6 +105,7 @@ std::optional<Dataset> open_anndata_column(hid_t parent, const std::string& path
   std::optional<Dataset> column;
   if (encoding == "categorical") {
     set_categories(column.emplace(group, "codes"), 0, open_column(group, "categories").value(), 0);
+    if (number_attribute(group, "ordered") == std::vector{1.0}) column->field(0).is_ordered = true;
   } else if (encoding.starts_with("nullable-")) {
     Dataset mask(group, "mask");
     if (mask.shape() != column.emplace(group, "values").shape()) refuse("the mask of '{}' has another shape", path);
@@ -76,6 +119,8 @@ std::optional<Dataset> open_anndata_column(hid_t parent, const std::string& path
 
 std::optional<Dataset> open_column(hid_t group, const std::string& name) {
   if (is_group(group, name)) return open_anndata_column(group, name);
+  // netCDF keeps the type of an enumeration beside its variables.
+  if (H5Iget_type(Handle(H5Oopen(group, name.c_str(), H5P_DEFAULT))) == H5I_DATATYPE) return std::nullopt;
   Dataset dataset(group, name);
   if (text_attribute(dataset.attributes(), "NAME").starts_with(kBareDimensionMark)) return std::nullopt;
   require_virtual_sources(dataset.id(), dataset.name());
@@ -88,6 +133,8 @@ std::optional<Dataset> open_column(hid_t group, const std::string& name) {
     set_categories(dataset, 0, Dataset(group, old_categories), 0);
   } else if (dataset.field(0).kind == Field::Kind::number) {
     apply_netcdf_attributes(dataset);
+  } else if (dataset.field(0).kind == Field::Kind::coded) {
+    dataset.decoding(0).missing = number_attribute(dataset.id(), "_FillValue");
   }
   return dataset;
 }

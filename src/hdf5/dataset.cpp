@@ -61,14 +61,19 @@ void Dataset::add_member(Handle type, std::string name) {
   } else if (kind == H5T_ENUM) {
     added.field.kind = Field::Kind::coded;
     const Handle base(H5Tget_super(added.type));
+    std::map<double, std::string> names;
     for (int k = 0; k < checked(H5Tget_nmembers(added.type)); ++k) {
       std::vector<double> value(H5Tget_size(base));
       checked(H5Tget_member_value(added.type, k, value.data()));
       checked(H5Tconvert(base, H5T_NATIVE_DOUBLE, 1, value.data(), nullptr, H5P_DEFAULT));
-      added.code_of[value[0]] = k;
-      added.field.levels.push_back(member_name(added.type, k));
+      names[value[0]] = member_name(added.type, k);
+    }
+    for (const auto& [value, level] : names) {
+      added.code_of[value] = static_cast<double>(added.field.levels.size());
+      added.field.levels.push_back(level);
     }
     added.field.is_categorical = std::ranges::count(added.field.levels, "TRUE") == 0;  // h5py's booleans are numbers.
+    added.field.is_ordered = added.field.is_categorical && !std::ranges::is_sorted(added.field.levels);
   } else if (kind == H5T_INTEGER && H5Tget_sign(added.type) == H5T_SGN_2) {
     // R's NA and NumPy's NaT are the least integer of their type.
     const int bits = 8 * static_cast<int>(H5Tget_size(added.type));
@@ -151,8 +156,11 @@ std::vector<double> Dataset::numbers(Index column, Index first, Index count) {
   const Member& of = member(column);
   const Decoding& decoding = of.decoding;
   for (const double missing : decoding.missing) std::ranges::replace(values, missing, kNaN);
-  if (decoding.rescales()) {
-    for (double& value : values) value = (value < 0 ? value + decoding.wrap : value) * decoding.scale + decoding.offset;
+  if (decoding.rescales() || decoding.least > -kInfinity || decoding.most < kInfinity) {
+    for (double& value : values) {
+      if (value < 0) value += decoding.wrap;
+      value = value < decoding.least || value > decoding.most ? kNaN : value * decoding.scale + decoding.offset;
+    }
   }
   const std::vector<double> mask = mask_ ? mask_->numbers(0, first, count) : std::vector<double>();
   for (std::size_t i = 0; i < mask.size(); ++i) values[i] = mask[i] == 0 ? values[i] : kNaN;

@@ -33,6 +33,9 @@ class Dataset {
   struct Decoding {
     std::vector<double> missing;  ///< The stored values that stand for a missing one.
     double wrap = 0;              ///< It is added to a negative value, where a signed type holds unsigned ones.
+                                  // Then a value outside this range is missing.
+    double least = -kInfinity;
+    double most = kInfinity;
     // Then value = stored * scale + offset.
     double scale = 1;
     double offset = 0;

@@ -152,7 +152,7 @@ std::vector<double> number_attribute(hid_t object, const std::string& name) {
   if (checked(H5Aexists(object, name.c_str())) == 0) return {};
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const H5T_class_t kind = H5Tget_class(Handle(H5Aget_type(attribute)));
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT) return {};
+  if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) return {};
   std::vector<double> values(checked(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute)))));
   if (!values.empty()) checked(H5Aread(attribute, H5T_NATIVE_DOUBLE, values.data()));
   return values;

@@ -136,10 +136,11 @@ struct Table::Contents {
       if (!(start <= ends[c] && ends[c] <= static_cast<double>(levels.size()))) refuse("its levels are damaged");
       const auto is = [&](StoredKind kind) { return kinds[c] == static_cast<double>(kind); };
       const Field::Kind of_number = is(StoredKind::time) ? Field::Kind::time : Field::Kind::number;
+      const bool is_category = is(StoredKind::category) || is(StoredKind::ordered_category);
       fields.push_back(
-          {names[c], is(StoredKind::text) || is(StoredKind::category) ? Field::Kind::coded : of_number,
+          {names[c], is(StoredKind::text) || is_category ? Field::Kind::coded : of_number,
            Strings(levels.begin() + static_cast<Index>(start), levels.begin() + static_cast<Index>(ends[c])),
-           is(StoredKind::category), true});
+           is_category, true, is(StoredKind::ordered_category)});
       sources.emplace_back(0, c);
     }
   }
@@ -153,13 +154,17 @@ struct Table::Contents {
       const Record& attributes = dataset.attributes();
       Field field = dataset.field(0);
       field.name = attributes.text("name");
-      field.time_units.clear();
+      field.units.clear();
       if (attributes.has("units")) field.kind = Field::Kind::time;
       if (attributes.has("categorical")) {
         const Dataset levels(file, "levels/" + dataset.name());
         require_vectors(std::span(&levels, 1));
-        field = {field.name, Field::Kind::coded, levels.texts(0, 0, levels.rows()),
-                 attributes.integer("categorical") != 0, true};
+        field = {field.name,
+                 Field::Kind::coded,
+                 levels.texts(0, 0, levels.rows()),
+                 attributes.integer("categorical") != 0,
+                 true,
+                 attributes.has("ordered")};
       }
       sources.emplace_back(fields.size(), 0);
       fields.push_back(std::move(field));

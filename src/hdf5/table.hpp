@@ -9,12 +9,12 @@
 
 namespace lgm::hdf5 {
 
-inline constexpr Index kDataFormatVersion = 2;
-/// A converted table with more columns is one matrix, in version 2: opening and reading a dataset for each column would
-/// take longer than parsing the text. Any other is still written as version 1.
+inline constexpr Index kDataFormatVersion = 3;
+/// A converted table with more columns is one matrix: opening and reading a dataset for each column would take longer
+/// than parsing the text.
 inline constexpr Index kMostSeparateColumns = 256;
 /// The entries of that matrix's dataset `kinds`.
-enum class StoredKind { number, time, text, category };
+enum class StoredKind { number, time, text, category, ordered_category };
 
 struct Field {
   enum class Kind { number, time, coded, text, unreadable };
@@ -24,7 +24,10 @@ struct Field {
   Strings levels;                ///< What the codes stand for.
   bool is_categorical = false;   ///< It is a category even if its levels are numbers.
   bool has_own_missing = false;  ///< A missing value has a code of its own, so a level such as NA is only a name.
-  std::string time_units;        ///< If the numbers are times, as in "hours since 2020-01-01".
+  bool is_ordered = false;       ///< Someone chose the order of its levels.
+  std::string units;             ///< As in netCDF, such as "hours since 2020-01-01".
+  std::string calendar;
+  bool is_duration = false;  ///< Its numbers are differences of times, in `units`.
 };
 
 /// The only matrix of a table, whose columns are named x1, x2, ...

@@ -95,6 +95,7 @@ struct TableWriter::Contents {
                                              is_coded ? H5T_STD_I32LE : H5T_IEEE_F64LE, rows);
       column.set("name", field.name);
       if (is_coded) column.set("categorical", Index{field.is_categorical ? 1 : 0});
+      if (field.is_ordered) column.set("ordered", Index{1});
       if (field.kind == Field::Kind::time) column.set("units", "days since 1970-01-01");
     }
     group.close();
@@ -127,6 +128,7 @@ struct TableWriter::Contents {
     for (const Field& field : fields) {
       StoredKind kind = field.kind == Field::Kind::time ? StoredKind::time : StoredKind::number;
       if (field.kind == Field::Kind::coded) kind = field.is_categorical ? StoredKind::category : StoredKind::text;
+      if (field.is_ordered) kind = StoredKind::ordered_category;
       std::ranges::copy(levels[names.size()], std::back_inserter(all_levels));
       names.push_back(field.name);
       kinds.push_back(static_cast<Index>(kind));
@@ -172,8 +174,8 @@ TableWriter::TableWriter(const OutputPath& path, std::vector<Field> fields)
     : contents_(std::make_unique<Contents>(path, std::move(fields))) {
   contents_->replacement.write([&] {
     const Handle& file = contents_->file.emplace(create_file(contents_->replacement.temporary()));
-    const Index version = contents_->is_wide() ? 2 : 1;
-    write_attribute(file, "lgm_data_version", H5T_NATIVE_INT64, &version);
+
+    write_attribute(file, "lgm_data_version", H5T_NATIVE_INT64, &kDataFormatVersion);
   });
 }
 

@@ -116,7 +116,7 @@ Vector Observation::targets(const Rows& rows) const {
 
 bool Observation::is_censored(const Rows& rows, Index i) const {
   return (event_ && rows.column(*event_)[i] == 0) || (left_censored_ && rows.column(*left_censored_)[i] == 1) ||
-         (upper_ && rows.column(*upper_)[i] > target(rows, i));
+         (upper_ && (rows.column(*upper_)[i] > target(rows, i) || rows.column(*upper_)[i] == -kInfinity));
 }
 
 double Observation::penalty(const Rows& rows, Index i) const {
@@ -142,7 +142,10 @@ Index Observation::load(const Rows& rows, Index first, Responses& responses) con
     responses.lower[i] = responses.upper[i] = responses.y[i];
     if (!is_censored(rows, row)) continue;
     responses.is_censored = true;
-    if (upper_) responses.upper[i] = warp_.forward(rows.column(*upper_)[row]).z;
+    // RowChecker marks an interval that is open below by an upper end of minus infinity.
+    const double upper = upper_ ? rows.column(*upper_)[row] : kNaN;
+    if (upper > target(rows, row)) responses.upper[i] = upper == kInfinity ? upper : warp_.forward(upper).z;
+    if (upper == -kInfinity) responses.lower[i] = upper;
     if (event_ && rows.column(*event_)[row] == 0) responses.upper[i] = kInfinity;
     if (left_censored_ && rows.column(*left_censored_)[row] == 1) responses.lower[i] = -kInfinity;
   }

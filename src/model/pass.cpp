@@ -14,13 +14,16 @@ bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blo
   std::vector<std::vector<ExactSum>> helpers(threads);
   std::vector<BlockTask> tasks(threads);
   std::atomic<bool> is_given_up = false;
+  std::optional<InterruptibleScope> own_scope;
+  if (summation.is_interruptible) own_scope.emplace(cluster.stop(), kPatienceInStep);
+  const InterruptibleScope* scope = InterruptibleScope::current();
   const auto sum_window = [&](const Shard& window, std::span<const Index> its_blocks) {
     const Ledger::Entry computing(cluster.ledger(), Activity::compute);
     parallel_for(threads, std::ssize(its_blocks), [&](int thread) -> ItemTask {
       if (!tasks[thread]) tasks[thread] = summation.make_task();
       if (thread > 0) helpers[thread].resize(summation.size);
       return [&, own = thread > 0 ? Sums(helpers[thread]) : sums, thread](Index item) {
-        if (summation.is_interruptible && cluster.stop().is_overdue(kPatienceInPass)) is_given_up = true;
+        if (InterruptibleScope::is_overdue(scope)) is_given_up = true;
         if (!is_given_up) tasks[thread](window.block(its_blocks[item]), own);
       };
     });
@@ -30,7 +33,7 @@ bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blo
     const Ledger::Entry reading(cluster.ledger(), Activity::input);
     shard.each_window(blocks, sum_window);
   } catch (const Interrupted&) {
-    // The exception only ends the loop over windows. The blocks that were finished still count.
+    is_given_up = true;  // The blocks that were finished still count.
   }
   for (const auto& helper : helpers) merge_each(sums, helper);
   return !is_given_up;

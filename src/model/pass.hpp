@@ -6,9 +6,6 @@
 
 namespace lgm {
 
-/// How many seconds a pass may go on after a request to stop or the time limit.
-inline constexpr double kPatienceInPass = 2;
-
 /// Adds one block's terms to the sums.
 using BlockTask = std::function<void(const Rows&, Sums)>;
 
@@ -17,7 +14,8 @@ struct Summation {
   Index size = 0;
   /// Called once by each thread; the task holds that thread's workspace.
   std::function<BlockTask()> make_task;
-  /// Whether to give the pass up when the job must stop. All ranks then throw Interrupted.
+  /// Whether to give the pass up when the job must stop, even outside an InterruptibleScope. All ranks then throw
+  /// Interrupted.
   bool is_interruptible = false;
   bool is_for_root = false;      ///< Whether the other ranks can do without the totals.
   std::vector<ExactSum> so_far;  ///< The partial sums of an interrupted pass, which this one continues.

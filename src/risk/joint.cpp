@@ -18,8 +18,8 @@ JointPredictor::JointPredictor(const Model& model, const Point& point, const Sch
   if (wanted.covariance && model.spec().is_categorical())
     refuse_option("latent-covariance", "is that of one latent function, and a softmax has several. Use --draws.");
   if (wanted.draws > 0) {
-    constexpr Index kRowsAtWork = 4096;
-    const Index each_draw = 3 * model.latent().size() + (form_.functions + 1) * (anchors.rows + kRowsAtWork);
+    const Index each_draw =
+        3 * model.latent().size() + (form_.functions + 1) * (anchors.rows + 4 * wanted.rows_at_once);
     memory_budget().require(8.0 * static_cast<double>(wanted.draws * each_draw), "drawing from q",
                             "Ask for fewer --draws.");
     for (const std::string& prefix : function_prefixes(observation_, schema_, form_.functions))

@@ -30,6 +30,7 @@ class JointPredictor {
     std::uint64_t seed = 0;
     bool covariance = false;
     Groups groups = Groups::fitted;
+    Index rows_at_once = 0;  ///< How many rows have their draws in memory together.
   };
 
   /// `model` must outlast it. `anchors` are some of the rows, and `all` are all of them if the covariance is wanted.

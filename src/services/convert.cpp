@@ -14,10 +14,14 @@ Converted convert(Context& context, const Arguments& arguments, const std::strin
   const OutputPath output = prepare_output(context, path, arguments.paths_to_read());
   Index current = 0;
   std::optional<TableView> batch;
-  const NextPart next_batch = [&](Index& file, const Numbered& /*numbered*/) -> std::unique_ptr<Source> {
+  const NextPart next_batch = [&](Index& file, const Numbered& /*numbered*/, bool is_first) -> std::unique_ptr<Source> {
+    if (is_first) {
+      current = 0;
+      batch.reset();
+    }
     Index first_row = batch ? batch->first_row + batch->columns[0].rows : 0;
     for (; current < std::ssize(spec.data.files); ++current, first_row = 0) {
-      batch = read_batch(spec.data.files[current]);
+      batch = read_batch(spec.data.files[current], !batch);
       if (!batch) continue;
       batch->first_row = first_row;
       file = current;

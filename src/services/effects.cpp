@@ -1,11 +1,14 @@
 #include "services/effects.hpp"
 
+#include <fmt/ranges.h>
 #include "core/error.hpp"
+#include "core/threads.hpp"
 #include "data/csv_writer.hpp"
+#include "data/exchange.hpp"
 #include "data/text/dates.hpp"
 #include "data/text/fields.hpp"
 #include "effects/importance.hpp"
-#include "effects/stored_effects.hpp"
+#include "effects/picture.hpp"
 #include "effects/topic_effects.hpp"
 #include "services/fitted_rows.hpp"
 #include "spec/posterior_notes.hpp"
@@ -109,6 +112,7 @@ std::vector<Axis> axes_for(const Schema& schema, const Model* model, const Effec
 
 EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   const StoredModel& stored = fitted.stored();
+  fitted.require_fitted();
   const bool is_of_topics = reads_corpus(stored.spec);
   if (is_of_topics && !stored.spec.has_formula()) refuse("effects does not apply to a topic model without --formula.");
   if (is_of_topics && options.by_term) refuse_option("terms", "does not apply to a topic model.");
@@ -189,7 +193,7 @@ EffectTable importance(Context& context, const FittedModel& fitted, const Data& 
   const StoredModel& stored = fitted.stored();
   if (stored.schema.numbered.is_sparse) refuse_option("importance", "does not apply to sparse LIBSVM features.");
   const Model model(stored.spec, stored.schema, stored.structure);
-  const Loaded loaded = read_for(stored, context, data, stored.schema, Use::scoring, Reuse::once);
+  const Loaded loaded = read_for(fitted, context, data, stored.schema, Use::scoring, Reuse::once);
   const Columns rows = sample_rows(context.cluster, loaded.shard, stored.schema.width(), kMostRows);
   EffectTable table{{"column", "rise", "standard_error"}, {}, loaded.warnings};
   context.cluster.together([&] {
@@ -198,6 +202,24 @@ EffectTable importance(Context& context, const FittedModel& fitted, const Data& 
       table.rows.push_back({stored.schema.columns[each.column].name, each.rise, each.standard_error});
   });
   return table;
+}
+
+Record picture(Context& context, const FittedModel& fitted, const std::optional<Data>& data) {
+  require_latent_model(fitted, "a picture of effects");
+  fitted.require_fitted();
+  const StoredModel& stored = fitted.stored();
+  const Model model(stored.spec, stored.schema, stored.structure);
+  const Index count = rows_in_picture(model);
+  if (count == 0) refuse("the model has too many columns for a picture of its effects. Name one in `effects`.");
+  Columns rows;
+  if (data) {
+    Schema schema = stored.schema;
+    schema.skips_weightless_rows();
+    rows = sample_rows(context.cluster, read_for(fitted, context, *data, schema, Use::scoring, Reuse::once).shard,
+                       schema.width(), count);
+  }
+  const SharedThreads threads(context.threads);
+  return context.cluster.is_root() ? picture_of(model, stored.point, rows, has_posterior(stored.spec)) : Record();
 }
 
 void write_effects(Context& context, const EffectTable& table, const OutputPath& path) {

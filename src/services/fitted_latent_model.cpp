@@ -4,10 +4,10 @@
 #include "core/error.hpp"
 #include "core/plural.hpp"
 #include "core/threads.hpp"
+#include "data/exchange.hpp"
 #include "data/files.hpp"
 #include "data/formula_columns.hpp"
 #include "data/load.hpp"
-#include "effects/stored_effects.hpp"
 #include "model/glm/design.hpp"
 #include "risk/certify.hpp"
 #include "services/fitted_model.hpp"
@@ -86,12 +86,13 @@ class FittedLatentModel final : public FittedModel {
     const std::optional<Schema> relaxed =
         groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
     const Schema& schema = relaxed ? *relaxed : stored_.schema;
-    Loaded loaded = read_for(stored_, context, data, schema, Use::predicting, Reuse::once, options.id);
+    Loaded loaded = read_for(*this, context, data, schema, Use::predicting, Reuse::once, options.id);
     // Short rounds let a caller stop between them.
     if (context.cluster.size() == 1) loaded.shard = std::move(loaded.shard).as_stream(Index{4096} * context.threads);
     const auto joint =
         joint_predictor(context, schema, loaded.shard,
-                        {options.draws, options.seed.value_or(stored_.spec.solver.seed), options.covariance, groups});
+                        {options.draws, options.seed.value_or(stored_.spec.solver.seed), options.covariance, groups,
+                         std::min(loaded.shard.blocks.rows, loaded.shard.blocks.block_rows * context.threads)});
     const auto predictor = predictor_for(schema, {options.quantiles, loaded.has_target, is_mixed, groups,
                                                   options.by_term, options.survival_times, options.interval, joint});
     PredictionStream stream{.names = predictor->names(), .warnings = std::move(loaded.warnings)};
@@ -108,7 +109,7 @@ class FittedLatentModel final : public FittedModel {
   Report evaluate(Context& context, const Data& data) const override {
     Schema schema = stored_.schema;
     schema.skips_weightless_rows();
-    const Loaded loaded = read_for(stored_, context, data, schema, Use::scoring, Reuse::once);
+    const Loaded loaded = read_for(*this, context, data, schema, Use::scoring, Reuse::once);
     const Scores scores = score(context.cluster, model_, stored_.point, loaded.shard, context.threads);
     return {{{"rows", loaded.shard.blocks.rows}}, scores.figures(), loaded.warnings};
   }

@@ -17,7 +17,7 @@ struct SharedModel {
     inputs.push_back(path);
     return {run.model,
             {path, run.status, run.rows, run.fingerprint, run.comparison ? run.comparison->size() : 1, run.is_trial(),
-             warning_about(run, path), std::move(inputs)}};
+             !run.trajectory.empty(), warning_about(run, path), std::move(inputs)}};
   }
   std::unique_ptr<FittedModel> open() && {
     const auto make = reads_corpus(stored.spec) ? make_fitted_topic_model : make_fitted_latent_model;
@@ -33,6 +33,7 @@ struct SharedModel {
     visit("fingerprint", self.provenance.fingerprint);
     visit("candidates", self.provenance.candidates);
     visit("is_trial", self.provenance.is_trial);
+    visit("has_iterations", self.provenance.has_iterations);
     visit("warning", self.provenance.warning);
   }
 };
@@ -43,7 +44,7 @@ Reading overridden(Reading stored, const Reading& given) {
     ((stored.*members = given.*members == Reading().*members ? stored.*members : given.*members), ...);
   };
   take_given(&Reading::delimiter, &Reading::decimal, &Reading::encoding, &Reading::skip_rows, &Reading::datasets,
-             &Reading::quotes, &Reading::na_values);
+             &Reading::quotes, &Reading::na_values, &Reading::keeps_all_rows);
   return stored;
 }
 
@@ -59,6 +60,15 @@ std::unique_ptr<FittedModel> FittedModel::share(Cluster& cluster, const Run& run
 
 std::unique_ptr<FittedModel> FittedModel::of(const Run& run, const std::string& path) {
   return SharedModel::of(run, path).open();
+}
+
+void FittedModel::require_fitted() const {
+  if (!provenance_.has_iterations)
+    refuse("{} was stopped before its first iteration, so it has learned nothing yet. Resume it.", provenance_.path);
+}
+
+std::string FittedModel::exemplars(Context& /*context*/, const Data& /*data*/) const {
+  refuse_option("data", "applies only to a topic model.");
 }
 
 Data FittedModel::training_data(Data data) const {

@@ -15,6 +15,7 @@ struct Provenance {
   std::uint64_t fingerprint = 0;
   Index candidates = 1;
   bool is_trial = false;
+  bool has_iterations = false;
   std::string warning;  ///< Why the model is unreliable, or empty.
   Strings inputs;       ///< The files that no output may replace.
 };
@@ -68,6 +69,8 @@ class FittedModel {
   virtual ~FittedModel() = default;
   [[nodiscard]] const Provenance& provenance() const { return provenance_; }
   [[nodiscard]] const StoredModel& stored() const { return stored_; }
+  /// Refuses a run that holds only its starting point.
+  void require_fitted() const;
   /// Completes a description of the training data from the run's own. If it names no data, those files are read.
   [[nodiscard]] Data training_data(Data data) const;
 
@@ -81,6 +84,9 @@ class FittedModel {
   /// The stream refers to this model, which must outlive it.
   virtual PredictionStream predict(Context& context, const Data& data, const PredictOptions& options) const = 0;
   virtual Report evaluate(Context& context, const Data& data) const = 0;
+  /// A topic model's typical documents with their ids and excerpts, which only the training data has. The root gets
+  /// them, as JSON.
+  virtual std::string exemplars(Context& context, const Data& data) const;
   /// `data` is the training data. If it names none, the run's own files are read.
   Certification certify(Context& context, Data data, double confidence, std::optional<double> smoothing) const;
 

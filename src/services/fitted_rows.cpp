@@ -19,14 +19,15 @@ Index blocks_in_round(const Shard& shard, Index columns, int ranks, int threads)
 
 }  // namespace
 
-Loaded read_for(const StoredModel& stored, Context& context, const Data& data, const Schema& schema, Use use,
+Loaded read_for(const FittedModel& model, Context& context, const Data& data, const Schema& schema, Use use,
                 Reuse reuse, const std::optional<std::string>& id) {
   for (const auto& [name, is_given] :
        {std::pair("metadata", !data.metadata.empty()), {"text", data.text.has_value()}, {"lines", data.is_in_lines}}) {
     if (is_given) refuse_option(name, "applies only to a topic model.");
   }
   if (reuse == Reuse::once) require_effect(data.reading, data.files);
-  const DataSpec& trained = stored.spec.data;
+  model.require_fitted();
+  const DataSpec& trained = model.stored().spec.data;
   const std::unique_ptr<Source> table = open_memory_table(data.view, context.cluster.rank());
   Input input{.paths = table ? names_of_tables(context.cluster) : data.files,
               .reading = data.reading,
@@ -42,7 +43,7 @@ Loaded read_for(const StoredModel& stored, Context& context, const Data& data, c
 Shard read_training_rows(const FittedModel& model, Context& context, const Data& data) {
   const Schema& schema = model.stored().schema;
   const Provenance& run = model.provenance();
-  Shard shard = read_for(model.stored(), context, data, schema, Use::scoring, Reuse::seldom).shard;
+  Shard shard = read_for(model, context, data, schema, Use::scoring, Reuse::seldom).shard;
   require_same_data(context.cluster, {run.fingerprint, run.rows},
                     {fingerprint(context.cluster, shard, schema.width()), shard.blocks.rows},
                     DataSpec{data.files}.name(), run.path);

@@ -6,7 +6,7 @@
 namespace lgm::services {
 
 /// Reads rows for a fitted GLM or GP.
-Loaded read_for(const StoredModel& stored, Context& context, const Data& data, const Schema& schema, Use use,
+Loaded read_for(const FittedModel& model, Context& context, const Data& data, const Schema& schema, Use use,
                 Reuse reuse, const std::optional<std::string>& id = {});
 
 /// Reads what FittedModel::training_data gives, and refuses rows other than the run's.

@@ -39,8 +39,8 @@ void refuse_for_topics(const std::string& option, bool is_given) {
 }
 
 /// Raw text always has words that were pruned, so there only a large share is worth a warning.
-Strings warn_of_data(const Data& data, const TokenCounts& counts, bool is_raw) {
-  Strings warnings = warn_of_repeats(data.files);
+Strings warn_of_data(const TokenCounts& counts, bool is_raw) {
+  Strings warnings;
   if (counts.left_out > (is_raw ? (counts.hidden + counts.observed) / 3 : 0))
     warnings.push_back(fmt::format("{} tokens are of words that {}, and are left out.", counts.left_out,
                                    is_raw ? "are not in the vocabulary" : "training never saw"));
@@ -104,11 +104,10 @@ class FittedTopicModel final : public FittedModel {
     refuse_for_topics("draws", options.draws > 0);
     refuse_for_topics("latent-covariance", options.covariance);
     Strings warnings;
-    const auto corpus = std::make_shared<const Corpus>(read(context, data, warnings, options.id));
+    const auto corpus = std::make_shared<const Corpus>(read(context, data, warnings, options.id, true));
     const auto predictor = std::make_shared<const TopicPredictor>(model_, stored_.spec);
-    std::ranges::move(
-        warn_of_data(data, count_tokens(context.cluster, model_, *corpus), stored_.spec.ctm.text.is_given()),
-        std::back_inserter(warnings));
+    std::ranges::move(warn_of_data(count_tokens(context.cluster, model_, *corpus), stored_.spec.ctm.text.is_given()),
+                      std::back_inserter(warnings));
     // The ranks' documents are consecutive, so only a single rank can take several rounds, between which it can be
     // stopped.
     const Index local = corpus->shard.local_rows();
@@ -128,13 +127,27 @@ class FittedTopicModel final : public FittedModel {
     TokenCounts counts = count_tokens(context.cluster, model_, corpus);
     if (has_one_q()) counts.hidden += std::exchange(counts.observed, 0);
     if (counts.hidden == 0) refuse("{}: there is no word to score.", DataSpec{data.files}.name());
-    std::ranges::move(warn_of_data(data, counts, stored_.spec.ctm.text.is_given()), std::back_inserter(warnings));
+    std::ranges::move(warn_of_data(counts, stored_.spec.ctm.text.is_given()), std::back_inserter(warnings));
     return {{{"rows", has_one_q() ? corpus.tokens : corpus.documents()},
              {"held_out_tokens", counts.hidden},
              {"observed_tokens", counts.observed},
              {"dropped_tokens", counts.left_out}},
             (has_one_q() ? score_words(context, corpus) : score_completion(context, corpus)).figures(),
             warnings};
+  }
+
+  std::string exemplars(Context& context, const Data& given) const override {
+    const Spec& spec = stored_.spec;
+    Data data = training_data(given);
+    if (data.metadata.empty()) data.metadata = spec.ctm.metadata;
+    Strings warnings;
+    const Corpus corpus =
+        read(context, data, warnings, spec.ctm.id.empty() ? std::nullopt : std::optional(spec.ctm.id));
+    require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
+                      {fingerprint(context.cluster, corpus), corpus.documents()}, DataSpec{data.files}.name(),
+                      provenance_.path);
+    if (!stored_.structure.has("exemplars")) refuse("{} has no typical documents.", provenance_.path);
+    return with_texts(context.cluster, corpus, exemplars_from(stored_.structure.text("exemplars")));
   }
 
  private:
@@ -201,7 +214,9 @@ class FittedTopicModel final : public FittedModel {
     return data.is_in_lines ? "" : data.text.value_or(stored_.spec.ctm.text.column);
   }
 
-  Corpus read(Context& context, const Data& data, Strings& warnings, const std::optional<std::string>& id = {}) const {
+  Corpus read(Context& context, const Data& data, Strings& warnings, const std::optional<std::string>& id = {},
+              bool keeps_blank_rows = false) const {
+    require_fitted();
     validate(data, false);
     if (!data.metadata.empty() && !stored_.spec.has_formula() && !id)
       refuse_option("metadata", "applies only to a model with --formula, or with --id.");
@@ -210,7 +225,7 @@ class FittedTopicModel final : public FittedModel {
     Record structure = stored_.structure;
     return read_documents(context.cluster, stored_.spec,
                           {data.files, data.metadata, data.reading, data.missing.value_or(stored_.spec.data.missing),
-                           data.view, text_column(data), id},
+                           data.view, text_column(data), id, keeps_blank_rows},
                           schema, structure, warnings);
   }
 

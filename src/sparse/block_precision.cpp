@@ -246,7 +246,7 @@ SharedCovariance BlockPrecision::shared_covariance() {
   const Matrix both = rows_.cluster.from_root([&] {
     Vector values = Vector::Zero(slots_->pattern().size());
     Matrix stacked(values.size(), factor_starts_.empty() ? 1 : 2);
-    for (PrincipalBlock& block : blocks_) {
+    for (const PrincipalBlock& block : blocks_) {
       block.add_inverse(values);
       if (&block == blocks_.data() && stacked.cols() == 2) stacked.col(1) = values;
     }

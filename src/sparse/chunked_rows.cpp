@@ -153,6 +153,7 @@ void ChunkedRows::read_entries(const AdditivePredictor& predictor, ConstSpan the
   values.reserve(observed.rows * slots);
   level_values.reserve(observed.rows * effects);
   for (Index first = 0; first < observed.rows; first += kRowsAtATime) {
+    heed_stop();
     const RowEntries found =
         predictor.entries(Rows(observed, first, std::min(kRowsAtATime, observed.rows - first)), theta);
     require_weights_for(found);
@@ -178,6 +179,7 @@ void ChunkedRows::find_neighbours() {
   std::vector<Index> last_level(shared, -1);
   std::vector<std::int32_t> place_of(shared);
   for (Index level = 0; level < own_levels(); ++level) {
+    heed_stop();
     const Index first = first_entries[first_rows[level]];
     const Index end = first_entries[first_rows[level + 1]];
     for (Index k = first; k < end; ++k) {
@@ -199,7 +201,7 @@ Vector ChunkedRows::over_chunks(Index size, const ChunkTask& task) const {
       add_each(sums, own);
     };
   };
-  const Totals totals = sum_over(cluster, chunks_, chunks_.own_blocks(), threads_, {size, make_task, is_interruptible});
+  const Totals totals = sum_over(cluster, chunks_, chunks_.own_blocks(), threads_, {size, make_task});
   stop_wanted = stop_wanted || totals.stop_wanted;
   return as_vector(totals.values);
 }

@@ -44,7 +44,7 @@ class ChunkedRows {
   Index shared = 0;       ///< The number of shared weights.
   Index effects = 0;      ///< The number of weights of one level.
   Index first_level = 0;  ///< The global number of this rank's first.
-  bool is_interruptible = true;
+
   mutable bool stop_wanted = false;
 
   Columns observed;  ///< It has no features, and only what the likelihood reads.

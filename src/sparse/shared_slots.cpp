@@ -51,6 +51,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, const AdditivePredictor& predi
       std::inplace_merge(keys.begin(), keys.begin() + before, keys.end());
       keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
     }
+    heed_stop();
     const auto of_data = std::ssize(keys);
     for (const PlacedTerm& term : predictor.terms()) {
       const Index block = term.weights.size / term->copies();
@@ -65,6 +66,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, const AdditivePredictor& predi
     std::inplace_merge(keys.begin(), keys.begin() + of_data, keys.end());
   }
   pattern_ = SparsePattern::from_keys(order_, std::move(keys));
+  heed_stop();
   slot_of_.reserve(pattern_.size());
   pattern_.each([&](Index row, Index column, Index /*at*/) {
     slot_of_.push_back(column < direct_ ? row_start(row) + column : count());
@@ -102,6 +104,7 @@ std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, Index 
       for (; b < a; ++b) keys.push_back(SparsePattern::key(weights[a], weights[b]));  // The prior has the diagonal.
     }
     if (keys.size() < limit) return;
+    heed_stop();
     drop_repeats(keys);
     limit = std::max(limit, 2 * keys.size());
   };

@@ -89,6 +89,7 @@ void add_fixed_effects(const SparseObjective& objective, const Vector& theta, co
   const Index solved = count <= kMostForCovariance ? count : 1;
   if (kind.is_coupled && solved == count) moments.fixed_response = Matrix::Zero(count, objective.parameters);
   for (Index first = 0; first < solved; first += kAtATime) {
+    heed_stop();
     BlockVectors contrasts = BlockVectors::zeros(rows, std::min(kAtATime, solved - first));
     for (Index k = 0; k < contrasts.count(); ++k)
       contrasts.shared.row(k).head(fixed.size()) = fixed.contrast(first + k);

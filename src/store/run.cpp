@@ -6,28 +6,17 @@
 #include <sstream>
 
 #include "core/error.hpp"
+#include "data/corpus/corpus.hpp"
 #include "data/files.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
 #include "model/additive/additive.hpp"
 #include "spec/fields.hpp"
 #include "spec/posterior_notes.hpp"
+#include "store/migrate.hpp"
 
 namespace lgm {
 namespace {
-
-constexpr Index kFormatVersion = 4;
-
-/// A run is written in the oldest version that can hold it, which more releases can read.
-Index format_version_of(const StoredModel& stored, const Record& file) {
-  const Spec& spec = stored.spec;
-  if (file.has("documents") && (file.group("documents").has("lda_tokens") || spec.has_compact_documents())) return 4;
-  if (reads_corpus(spec) && (spec.has_formula() || spec.ctm.text.is_given())) return 4;
-  if (spec.has_several_functions() || (!reads_corpus(spec) && !likelihood_of(spec).is_of_first_format) ||
-      spec.data.indicates_missing)
-    return 3;
-  return Additive::is_structure(stored.structure) ? 2 : 1;
-}
 
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
@@ -115,14 +104,19 @@ void each_progress_field(auto& run, auto visit) {
 }
 
 Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
-  const Record file =
+  Record file =
       hdf5::read_record(source, purpose == ReadFor::resume ? Strings{"documents", "effects"}
                                                            : Strings{"documents", "effects", "state", "plan"});
+  migrate(file, hdf5::read_header(source).integer("format_version"));
   const Record& provenance = file.group("provenance");
-  const Record& optimizer = file.group("optimizer");
   Run run;
   StoredModel& stored = run.model;
   stored.spec = spec_from_json(provenance.text("options"));
+  run.checkpoint_every = provenance.text("checkpoint_every");
+  if (file.has("selection")) run.comparison = Comparison::load(file.group("selection"));
+  if (file.has("is_request")) return run;
+
+  const Record& optimizer = file.group("optimizer");
   const Record& model = file.group("model");
   const bool is_ctm = reads_corpus(stored.spec);
   stored.structure = is_ctm ? model : model.group("structure");
@@ -138,18 +132,17 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   run.regularizer = file.number("regularizer");
   if (file.has("evidence_lower_bound")) run.evidence = file.number("evidence_lower_bound");
   if (file.has("fit")) run.fit = file.group("fit");
-  if (file.has("selection")) run.comparison = Comparison::load(file.group("selection"));
   run.rows = provenance.integer("rows");
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
   if (provenance.has("test_fingerprint"))
     run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
   if (provenance.has("model_files")) run.model_files = ModelFiles::from_json(provenance.text("model_files"));
-  run.checkpoint_every = provenance.text("checkpoint_every");
   run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !stored.spec.data.test.empty());
   run.legs = load_table<Leg>(provenance, "leg_ranks", false);
   run.status = static_cast<Status>(optimizer.integer("status"));
   run.reason = optimizer.text("reason");
   run.warning = optimizer.text("warning");
+  run.input_warnings = lines_of(optimizer.text("input_warnings"));
   if (run.has_ended() || purpose != ReadFor::resume) return run;
   run.stage = optimizer.integer("stage");
   run.lacks_state = optimizer.integer("version") != kOptimizerVersion;
@@ -164,11 +157,15 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
 
 }  // namespace
 
+void Run::add_input_warning(std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  if (!contains(input_warnings, message)) input_warnings.push_back(std::move(message));
+}
+
 Strings Run::warnings() const {
-  Strings all;
+  Strings all = input_warnings;
   if (!reason.empty()) all.push_back(fmt::format("the run did not converge: {}.", reason));
-  std::istringstream lines(warning);
-  for (std::string line; std::getline(lines, line);) all.push_back(line);
+  std::ranges::move(lines_of(warning), std::back_inserter(all));
   return all;
 }
 
@@ -244,31 +241,48 @@ Record describe_latent_model(const StoredModel& stored, const Model& model) {
   return file.set_group("schema", stored.schema.save());
 }
 
+namespace {
+
+/// Adds what every run file has: its format and status, and what the user asked for.
+void add_request(const Run& run, Status status, Record& file) {
+  file.set_label("format", "lgm-run").set("format_version", kRunFormatVersion).set_label("status", name_of(status));
+  if (run.comparison) file.set_group("selection", run.comparison->save());
+  file.open_group("provenance")
+      .set("options", spec_to_json(run.model.spec))
+      .set_label("program_version", LGM_VERSION)
+      .set("checkpoint_every", run.checkpoint_every);
+}
+
+}  // namespace
+
+Record describe_request(const Run& run) {
+  Record file;
+  add_request(run, Status::stopped, file);
+  file.open_group("optimizer");
+  return file.set("is_request", Index{1}).set("warnings", std::string("the run was stopped before it had a model."));
+}
+
 Record describe_run(const Run& run, Record file) {
   const StoredModel& stored = run.model;
-  file.set_label("format", "lgm-run")
-      .set("format_version", format_version_of(stored, file))
-      .set_label("status", name_of(run.overall_status()));
   file.set("objective", run.loss + run.regularizer).set("loss", run.loss).set("regularizer", run.regularizer);
   file.set("is_posterior", Index{has_posterior(stored.spec) ? 1 : 0});
   file.set("note", note_on_spread(stored.spec)).set("warnings", fmt::to_string(fmt::join(run.warnings(), "\n")));
   if (!std::isnan(run.evidence)) file.set("evidence_lower_bound", run.evidence);
   if (!run.fit.values().empty()) file.set_group("fit", run.fit);
-  if (!run.effects.groups().empty()) file.set_group("effects", run.effects);
-  if (run.comparison) file.set_group("selection", run.comparison->save());
+
   file.set_group("trajectory", save_table(run.trajectory, "iteration", !stored.spec.data.test.empty()));
 
   if (!reads_corpus(stored.spec)) file.open_group("trajectory").erase(kTokenLossColumn);
   Record provenance = save_table(run.legs, "leg", false);
-  provenance.set("options", spec_to_json(stored.spec)).set_label("program_version", LGM_VERSION).set("rows", run.rows);
-  provenance.set("fingerprint", fmt::format("{:016x}", run.fingerprint)).set("checkpoint_every", run.checkpoint_every);
+  provenance.set("rows", run.rows).set("fingerprint", fmt::format("{:016x}", run.fingerprint));
   provenance.set("model_files", run.model_files.to_json());
   if (run.test_fingerprint) provenance.set("test_fingerprint", fmt::format("{:016x}", *run.test_fingerprint));
   file.set_group("provenance", std::move(provenance));
+  add_request(run, run.overall_status(), file);
 
   Record& optimizer = file.open_group("optimizer");
   optimizer.set("version", kOptimizerVersion).set("status", static_cast<Index>(run.status)).set("reason", run.reason);
-  optimizer.set("warning", run.warning);
+  optimizer.set("warning", run.warning).set("input_warnings", fmt::to_string(fmt::join(run.input_warnings, "\n")));
   if (!run.has_ended()) {
     optimizer.set("stage", run.stage).set_group("plan", to_record(run.plan));
     each_progress_field(run, [&](const char* name, const auto& member) { save_field(optimizer, name, member); });
@@ -278,13 +292,17 @@ Record describe_run(const Run& run, Record file) {
 
 Run read_run(const std::string& path, ReadFor purpose, std::string_view image) {
   if (image.empty()) require_file(path);
+  std::optional<Run> run;
   try {
-    if (hdf5::read_header({path, image}).integer("format_version") <= kFormatVersion)
-      return load_run({path, image}, purpose);
+    if (hdf5::read_header({path, image}).integer("format_version") <= kRunFormatVersion)
+      run = load_run({path, image}, purpose);
   } catch (const std::exception&) {
     explain_read_failure(path);
   }
-  refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kFormatVersion);
+  if (!run) refuse("{} was written by a newer lgm. This one reads format versions up to {}.", path, kRunFormatVersion);
+  if (run->is_request() && purpose != ReadFor::resume)
+    refuse("{0} was stopped before it had a model. To go on: lgm resume {0}", path);
+  return std::move(*run);
 }
 
 void explain_read_failure(const std::string& path) {
@@ -320,8 +338,7 @@ void require_not_a_run(const std::string& path) {
 }
 
 std::string warning_about(const Run& run, const std::string& path) {
-  if (run.is_trial()) return path + " holds a trial of select, which has chosen nothing yet. Resume it.";
-  return run.trajectory.empty() ? path + " was stopped before its first iteration. Resume it." : "";
+  return run.is_trial() ? path + " holds a trial of select, which has chosen nothing yet. Resume it." : "";
 }
 
 }  // namespace lgm

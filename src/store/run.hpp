@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/atomic_file.hpp"
-#include "effects/stored_effects.hpp"
 #include "model/model.hpp"
 #include "optimize/stage.hpp"
 #include "store/comparison.hpp"
@@ -60,11 +59,10 @@ struct Run {
   double evidence = kNaN;  ///< The lower bound on the log evidence, where the objective gives one.
 
   Status status = Status::running;
-  std::string reason;   ///< Why it did not converge.
-  std::string warning;  ///< What limits the result, with one warning on each line.
-  Record fit;           ///< How well a run that has ended predicts. It is the group /fit.
-  Record effects;       ///< The group /effects, which only a report reads.
-  ShownRows shown;      ///< The rows for that group. They are not stored.
+  std::string reason;      ///< Why it did not converge.
+  std::string warning;     ///< What limits the result, with one warning on each line.
+  Strings input_warnings;  ///< Those of reading the data and of setting up the model.
+  Record fit;              ///< How well a run that has ended predicts. It is the group /fit.
   Index rows = 0;
   std::uint64_t fingerprint = 0;
   std::optional<std::uint64_t> test_fingerprint;
@@ -88,7 +86,10 @@ struct Run {
   void book_times(const std::vector<Times>& of_ranks);
 
   void add_warning(const std::string& line) { warning += (warning.empty() ? "" : "\n") + line; }
+  void add_input_warning(std::string message);
   [[nodiscard]] Strings warnings() const;
+  /// Whether it was stopped before it had a model, and so holds only its options.
+  [[nodiscard]] bool is_request() const { return legs.empty(); }
   /// The files that it was made from, other than an earlier run.
   [[nodiscard]] Strings inputs() const;
   [[nodiscard]] bool has_ended() const { return status == Status::converged || status == Status::stalled; }
@@ -109,6 +110,9 @@ Record describe_hyperparameters(const Point& point, const Model& model);
 Record describe_latent_model(const StoredModel& stored, const Model& model);
 /// The whole run file: it adds the run's progress to the model's own groups. docs/run-file.md has the layout.
 Record describe_run(const Run& run, Record file);
+
+/// The file of a run that was stopped before it had a model.
+Record describe_request(const Run& run);
 
 /// Only a resume reads the plan and the optimiser's state.
 enum class ReadFor { use, resume };

@@ -29,12 +29,16 @@ bool Checkpoints::is_due(const std::string& every, Index iterations) const {
   return iterations % std::stoll(every) == 0;
 }
 
-void Checkpoints::attempt(const Write& write) {
+bool Checkpoints::is_cheap() const {
+  return path_ && since_attempt_.seconds() >= std::max(1.0, seconds_ / kLargestShare);
+}
+
+void Checkpoints::attempt(const Write& write, bool keeps_previous) {
   const Stopwatch stopwatch;
   std::optional<std::string> failure;
   try {
     write([&](const Record& file) {
-      hdf5::write_record({*path_, has_file_ ? Previous::kept : Previous::removed}, file);
+      hdf5::write_record({*path_, has_file_ && keeps_previous ? Previous::kept : Previous::removed}, file);
     });
     has_file_ = true;
   } catch (const std::runtime_error& error) {
@@ -48,7 +52,7 @@ void Checkpoints::attempt(const Write& write) {
 
 void Checkpoints::try_write(const Write& write) {
   const bool failed_before = failure_.has_value();
-  attempt(write);
+  attempt(write, true);
   if (failure_ && !failed_before) {
     observer_.on_warning(*failure_ +
                          "\nTraining goes on, the last good file is untouched, and it will be tried again.");
@@ -63,7 +67,7 @@ std::string Checkpoints::rescue(const Write& write) const {
     try {
       if (folder.empty()) continue;
       // The name is new, so it cannot be that of an input.
-      write([&](const Record& file) { hdf5::write_record({OutputPath(path, {}), Previous::removed}, file); });
+      write([&](const Record& file) { hdf5::write_record({path_->renamed(path), Previous::removed}, file); });
       return path;
     } catch (const std::runtime_error&) {
       continue;
@@ -72,10 +76,10 @@ std::string Checkpoints::rescue(const Write& write) const {
   return "";
 }
 
-void Checkpoints::write_final(const Write& write) {
+void Checkpoints::write_final(const Write& write, bool is_stopped) {
   if (!path_ && image_ != nullptr) write([&](const Record& file) { *image_ = hdf5::image_of(file); });
   if (!path_) return;
-  attempt(write);
+  attempt(write, is_stopped);
   if (!failure_) return;
   const std::string rescued = rescue(write);
   observer_.on_warning(
@@ -87,7 +91,7 @@ void Checkpoints::write_final(const Write& write) {
   while (failure_ && !stop_.is_asked() && stop_.seconds_left() > 0 &&
          (rescued.empty() || waited.seconds() < kSecondsToRetryFinal)) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    attempt(write);
+    attempt(write, is_stopped);
   }
   std::error_code ignored;
   if (!failure_) return static_cast<void>(std::filesystem::remove(rescued, ignored));

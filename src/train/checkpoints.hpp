@@ -18,6 +18,8 @@ class Checkpoints {
 
   /// `every` is the value of --checkpoint-every: a duration, a number of iterations, or "auto".
   [[nodiscard]] bool is_due(const std::string& every, Index iterations) const;
+  /// Whether so much time has passed since the latest checkpoint that another costs little beside it.
+  [[nodiscard]] bool is_cheap() const;
   /// How long the latest checkpoint took.
   [[nodiscard]] double seconds() const { return seconds_; }
 
@@ -25,10 +27,11 @@ class Checkpoints {
   void try_write(const Write& write);
   /// Writes the leg's last checkpoint. If that fails, it saves a copy elsewhere and retries for a while. If no copy can
   /// be saved either, it retries until it is told to stop. Throws unless the run file was written in the end.
-  void write_final(const Write& write);
+  /// Only a run that `is_stopped` keeps the checkpoint before it.
+  void write_final(const Write& write, bool is_stopped);
 
  private:
-  void attempt(const Write& write);
+  void attempt(const Write& write, bool keeps_previous);
   /// Saves the run under another name, and returns that. It is empty if no folder could be written.
   [[nodiscard]] std::string rescue(const Write& write) const;
 

@@ -12,16 +12,20 @@ constexpr char kTimes = 't';
 void Coordinator::drive(const std::function<void()>& work) {
   std::string bytes;  // An empty request ends the loop.
   const Ledger::Entry entry(cluster_.ledger(), Activity::step);
+  const InterruptibleScope
+      unless_chosen;  // Checkpoints must be finished, so each kind of work opens a scope of its own.
   if (cluster_.is_root()) {
     work();
     return cluster_.broadcast(bytes);
   }
-  for (cluster_.broadcast(bytes); !bytes.empty(); cluster_.broadcast(bytes)) {
+  while (true) {
     try {
+      cluster_.broadcast(bytes);
+      if (bytes.empty()) return;
       if (bytes.back() == kTimes) share_times();
       if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
-    } catch (const Interrupted&) {
-      continue;  // The root has caught the same interruption, and will write a checkpoint.
+    } catch (const Interrupted& interruption) {
+      cluster_.agree_on(interruption);  // The root does the same, and then writes a checkpoint.
     }
   }
 }

@@ -195,9 +195,6 @@ class CorpusData final : public TrainingData {
 
 std::unique_ptr<TrainingData> open_corpus(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg,
                                           Observer& observer) {
-  if (cluster.is_root()) {
-    for (const std::string& warning : warn_of_repeats(stored.spec.data.files)) observer.on_warning(warning);
-  }
   return std::make_unique<CorpusData>(cluster, stored, is_new, leg, observer);
 }
 

@@ -80,8 +80,7 @@ void DistributedCorpus::serve(std::string_view request) {
   } else if (what.kind == Instruction::Kind::read_topics) {
     coherence_of(cluster_, training_, model.topics);
     find_exemplars(cluster_, training_, documents_.means());
-  } else if (what.kind == Instruction::Kind::ids) {
-    gather_ids();
+
   } else {
     gather(what);
   }
@@ -123,16 +122,6 @@ Matrix DistributedCorpus::sample_of_lda_tokens() {
   return as_vector(values).reshaped(documents_.width(DocumentArray::lda_tokens), Eigen::AutoSize);
 }
 
-Strings DistributedCorpus::gather_ids() {
-  std::string own;
-  for (const std::string& id : training_.ids) put_text(own, id);
-  Strings all;
-  cluster_.stream_to_root(own, [&](std::string_view bytes) {
-    while (!bytes.empty()) all.emplace_back(take_text(bytes));
-  });
-  return all;
-}
-
 Record DistributedCorpus::documents(bool is_in_lda) {
   Record record;
   for (const DocumentArray array : arrays(is_in_lda)) {
@@ -150,11 +139,7 @@ Record DistributedCorpus::documents(bool is_in_lda) {
     }
     record.set(name_of(array), std::move(slabs));
   }
-  if (spec_.ctm.id.empty()) return record;
-  instruct({Instruction::Kind::ids}, {});
-  Strings ids = gather_ids();
-  // A trial of select has only some of the documents, and none of their ids.
-  if (!ids.empty()) record.set("id", Labels{std::move(ids), "document"});
+
   return record;
 }
 

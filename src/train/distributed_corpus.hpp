@@ -28,7 +28,7 @@ class DistributedCorpus final : public Coordinator {
 
  private:
   struct Instruction {
-    enum class Kind { sweep, score, gather, read_topics, ids } kind;
+    enum class Kind { sweep, score, gather, read_topics } kind;
     CorpusQuery query;
     Index first = 0;
     Index count = 0;
@@ -37,7 +37,7 @@ class DistributedCorpus final : public Coordinator {
   void instruct(const Instruction& what, const TopicModel& model, const Record& begun = {});
   void serve(std::string_view request) override;
   std::vector<double> gather(const Instruction& what);
-  Strings gather_ids();
+
   [[nodiscard]] std::vector<DocumentArray> arrays(bool is_in_lda) const;
 
   const Spec& spec_;

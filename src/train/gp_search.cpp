@@ -90,7 +90,7 @@ GpSearch::GpSearch(const Model& model, const Record& structure, const Rows& samp
 }
 
 ExactGp::Fit GpSearch::evaluate(const ExactGp& gp, const Vector& at, bool with_gradient) const {
-  if (stop_.is_overdue(kPatienceInPass)) throw Interrupted();
+  if (stop_.is_overdue(kPatienceInStep)) throw Interrupted();
   return gp.at(at, with_gradient);
 }
 

@@ -2,7 +2,7 @@
 // the exact gaussian evidence of a sample of the rows. It runs on the root alone.
 #pragma once
 
-#include "cluster/stop.hpp"
+#include "core/stop.hpp"
 #include "model/gp/exact_gp.hpp"
 #include "model/gp/gp_evaluator.hpp"
 #include "model/model.hpp"

@@ -1,7 +1,9 @@
 #include "train/leg.hpp"
 
+#include <filesystem>
 #include "core/error.hpp"
 #include "core/plural.hpp"
+#include "hdf5/record_file.hpp"
 #include "train/data_identity.hpp"
 #include "train/select.hpp"
 
@@ -26,15 +28,32 @@ std::unique_ptr<TrainingData> open_data(Cluster& cluster, Run& run, bool is_new,
   return data;
 }
 
-LegResult run_leg(Cluster& cluster, Run run, bool is_new, const LegSettings& leg, Observer& observer) {
-  if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
+/// Passes on the warnings about a run's data and set-up, and keeps them in the run. A resume only repeats them.
+class InputObserver final : public Observer {
+ public:
+  InputObserver(Observer& outer, Run& run, bool is_new) : outer_(outer), run_(run), is_new_(is_new) {}
+
+  void on_warning(const std::string& message) override {
+    if (is_new_) run_.add_input_warning(message);
+    outer_.on_warning(message);
+  }
+
+ private:
+  Observer& outer_;
+  Run& run_;
+  bool is_new_;
+};
+
+LegResult read_and_fit(Cluster& cluster, Run run, bool is_new, const LegSettings& leg, Observer& observer) {
+  const InterruptibleScope scope(cluster.stop(), kPatienceInPreparation);
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
                       static_cast<double>(leg.threads), now.count()});
   if (is_new && cluster.is_root()) run.model_files = ModelFiles(run.model.spec);
 
   Checkpoints checkpoints(leg, is_new, cluster.stop(), observer);
-  const std::unique_ptr<TrainingData> data = open_data(cluster, run, is_new, leg, observer);
+  InputObserver of_inputs(observer, run, is_new);
+  const std::unique_ptr<TrainingData> data = open_data(cluster, run, is_new, leg, of_inputs);
   run.rows = data->rows();
   run.fingerprint = data->fingerprint();
   if (is_new && !run.comparison) data->set_up(run.model, Split());
@@ -43,16 +62,44 @@ LegResult run_leg(Cluster& cluster, Run run, bool is_new, const LegSettings& leg
   return {std::move(run), status == Status::stopped};
 }
 
+/// For a stop outside the training loop: it leaves a run file if there is none yet, and returns what to tell the user.
+std::string save_request(Run request, const LegSettings& leg) {
+  if (!leg.file || is_in_memory(leg.view)) return "stopped before the fit began.";
+  if (std::filesystem::exists(leg.run_name()))
+    return fmt::format("stopped outside a fit, so {} is as its last checkpoint left it.", leg.run_name());
+  request.model.spec.make_inputs_absolute();
+  hdf5::write_record({*leg.file}, describe_request(request));
+  return fmt::format("stopped before the fit began, so {0} holds only the options. To go on: lgm resume {0}",
+                     leg.run_name());
+}
+
+LegResult run_leg(Cluster& cluster, Run run, bool is_new, LegSettings leg, Observer& observer) {
+  if (!leg.checkpoint_every.empty()) run.checkpoint_every = leg.checkpoint_every;
+  if (leg.file) leg.file->restrict_to_readers_of(run.inputs());
+  Run request;
+  std::tie(request.model.spec, request.checkpoint_every, request.comparison) =
+      std::tie(run.model.spec, run.checkpoint_every, run.comparison);
+  try {
+    return read_and_fit(cluster, std::move(run), is_new, leg, observer);
+  } catch (Interrupted& interruption) {
+    cluster.agree_on(interruption);
+    interruption.message = cluster.from_root([&] { return save_request(request, leg); });
+    throw;
+  }
+}
+
 /// What the other ranks need of a run in order to resume it.
 struct SharedRun {
   StoredModel model;
   std::optional<Comparison> comparison;
   bool goes_on = false;
+  bool is_request = false;
 
   static void fields(auto& self, auto visit) {
     visit("model", self.model);
     visit("comparison", self.comparison);
     visit("goes_on", self.goes_on);
+    visit("is_request", self.is_request);
   }
 };
 
@@ -71,11 +118,11 @@ LegResult resume_run(Cluster& cluster, const std::function<void(Run&)>& amend, c
     const bool had_test = !test.empty();
     amend(run);
     if (!had_test && !test.empty()) refuse("{} was started without --test, and cannot gain one.", leg.run_name());
-    return SharedRun{run.model, run.comparison, run.can_go_on() || run.is_trial()};
+    return SharedRun{run.model, run.comparison, run.can_go_on() || run.is_trial(), run.is_request()};
   });
   run.model = std::move(shared.model);
   run.comparison = std::move(shared.comparison);
-  if (shared.goes_on) return run_leg(cluster, std::move(run), false, leg, observer);
+  if (shared.goes_on) return run_leg(cluster, std::move(run), shared.is_request, leg, observer);
 
   // Reporting an ended run as the result for other data would pass off the old model as a new one.
   if (leg.names_data || is_in_memory(leg.view))

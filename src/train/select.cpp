@@ -59,6 +59,7 @@ void start_next(TrainingData& data, const Folds& folds, Run& run) {
   spec.take_inputs(run.model.spec);
   run.model.spec = std::move(spec);
   run = {.model = std::move(run.model),
+         .input_warnings = run.input_warnings,
          .rows = run.rows,
          .fingerprint = run.fingerprint,
          .test_fingerprint = run.test_fingerprint,

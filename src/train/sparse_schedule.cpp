@@ -12,7 +12,7 @@ namespace lgm {
 namespace {
 
 struct SparseRequest {
-  enum class Task { start, step, test_risks, publish, test_scores };
+  enum class Task { start, step, test_risks, test_scores, gather, moments };
   Task task = Task::start;
   SparseNewtonMemory memory;
   double tolerance = 0;
@@ -27,21 +27,19 @@ struct SparseRequest {
 class SparseSchedule final : public Schedule, public Coordinator {
  public:
   SparseSchedule(Cluster& cluster, const StoredModel& stored, const Model& model, Shard training, const Shard* test,
-                 const std::optional<SparseQ>& stopped, int threads)
+                 bool is_new, int threads, Observer& observer)
       : Coordinator(cluster, training.blocks.rows),
         model_(model),
+        stored_(stored),
         structure_(stored.structure),
+        training_(std::move(training)),
         test_(test),
         threads_(threads),
-        is_resumed_(stopped.has_value()),
-        objective_(cluster, model, stored.point.theta, std::move(training), threads,
-                   stopped ? std::optional(stopped->factor_starts) : std::nullopt),
-        optimizer_(objective_, own_part(objective_, stored.point, stopped ? &*stopped : nullptr)) {
+        has_stored_q_(!is_new && structure_.group("precision").has("curvature")),
+        observer_(observer) {
     structure_.erase("precision");
     structure_.erase("moments");
   }
-
-  [[nodiscard]] bool is_factorized() const { return !objective_.precision.factor_starts().empty(); }
 
   [[nodiscard]] std::vector<Stage> make_plan() const override {
     return {{.name = name_of(model_.spec().objective.kind),
@@ -51,13 +49,13 @@ class SparseSchedule final : public Schedule, public Coordinator {
 
   State start(const Stage& /*stage*/, const State& /*before*/) override {
     ask({SparseRequest::Task::start});
-    return {optimizer_.figures(), to_record(SparseNewtonMemory())};
+    return {fit_->optimizer.figures(), to_record(SparseNewtonMemory())};
   }
 
   Progress step(const Stage& stage, State& state) override {
     const Answer answer =
         ask({SparseRequest::Task::step, from_record<SparseNewtonMemory>(state.memory), stage.problem.tolerance});
-    state = {optimizer_.figures(), to_record(answer.memory)};
+    state = {fit_->optimizer.figures(), to_record(answer.memory)};
     return answer.progress;
   }
 
@@ -65,27 +63,31 @@ class SparseSchedule final : public Schedule, public Coordinator {
 
   /// Scoring needs a Shard, and the training rows are held as ChunkedRows, so it scores only test rows.
   Record assess(const State& /*state*/) override {
+    moments_ = ask({SparseRequest::Task::moments}).moments;  // A run does not end without them.
     if (test_ == nullptr) return {};
     return fit_record(scores_of(model_, ask({SparseRequest::Task::test_scores}).on_test), true);
   }
 
   void publish(const State& /*state*/, StoredModel& stored) override {
-    if (is_resumed_ && !optimizer_.present()) {
+    if (fit_ && fit_->optimizer.present()) {
+      stored.structure = {};
+      Answer answer = ask({SparseRequest::Task::gather});
+      stored.structure = std::move(answer.structure);
+      stored.structure.set_group("moments", to_record(moments_ ? *moments_ : moments_in_time()));
+      stored.point = std::move(answer.point);
+    } else if (has_stored_q_) {
       // The stored q is still the latest, but it has lost the names of its dimensions in being read.
       stored.structure.set_group("precision", SparseQ::load(stored.structure.group("precision")).save());
-      return;
+    } else {
+      stored.structure.set_group("precision", SparseQ::spherical(stored.point.size(), Additive::kStartingSd).save());
+      stored.structure.set_group("moments", to_record(FitMoments::unknown(as_additive(model_)->predictor())));
     }
-    stored.structure = {};
-    Answer answer = ask({SparseRequest::Task::publish});
-    stored.structure = std::move(answer.structure);
-    stored.point = std::move(answer.point);
   }
 
   Record describe(const Run& run) override { return describe_additive_model(run.model, model_, !run.has_ended()); }
 
   [[nodiscard]] double evidence(const State& state) const override {
-    return -state.objective() -
-           state.at.rows * model_.observation({.theta = optimizer_.point().theta}).warp().log_scale();
+    return -state.objective() - state.at.rows * model_.observation({.theta = state.point.theta}).warp().log_scale();
   }
 
  private:
@@ -95,13 +97,45 @@ class SparseSchedule final : public Schedule, public Coordinator {
     Evaluation on_test;
     Record structure;
     Point point;
+    FitMoments moments;
   };
+
+  /// This rank's part of the fit. Arranging the rows and ordering the factor take long, so the first task does that.
+  struct Fit {
+    Fit(Cluster& cluster, const Model& model, const Point& point, Shard training, const std::optional<SparseQ>& stopped,
+        int threads)
+        : objective(cluster, model, point.theta, std::move(training), threads,
+                    stopped ? std::optional(stopped->factor_starts) : std::nullopt),
+          optimizer(objective, own_part(objective, point, stopped ? &*stopped : nullptr)) {}
+
+    SparseObjective objective;
+    SparseNewton optimizer;
+  };
+
+  void prepare() {
+    std::optional<SparseQ> stopped;
+    if (has_stored_q_) stopped = SparseQ::load(stored_.structure.group("precision"));
+    fit_ = std::make_unique<Fit>(cluster_, model_, stored_.point, std::move(training_), stopped, threads_);
+    if (cluster_.is_root() && !fit_->objective.precision.factor_starts().empty())
+      observer_.on_note(
+          "q is factorized between the largest crossed groups: its mean is exact, and its sds are close.");
+  }
+
+  /// The moments need the factor of the present point, and a stop may leave no time to restore that.
+  FitMoments moments_in_time() {
+    try {
+      return ask({SparseRequest::Task::moments}).moments;
+    } catch (const Interrupted& interruption) {
+      cluster_.agree_on(interruption);
+      return FitMoments::unknown(as_additive(model_)->predictor());
+    }
+  }
 
   Answer ask(const SparseRequest& request) {
     announce([&] { return pack(request); });
-    objective_.passes = 0;
+    if (fit_) fit_->objective.passes = 0;
     Answer answer = perform(request);
-    count(objective_.passes * objective_.rows.total_rows, objective_.rows.stop_wanted);
+    count(fit_->objective.passes * fit_->objective.rows.total_rows, fit_->objective.rows.stop_wanted);
     return answer;
   }
 
@@ -109,22 +143,28 @@ class SparseSchedule final : public Schedule, public Coordinator {
 
   Answer perform(const SparseRequest& request) {
     using Task = SparseRequest::Task;
-    objective_.rows.is_interruptible = request.task != Task::publish;
+    std::optional<InterruptibleScope> scope;
+    if (request.task != Task::gather)
+      scope.emplace(cluster_.stop(), request.task == Task::moments ? kPatienceInSummary : kPatienceInStep);
+    if (!fit_) prepare();
+    auto& [objective, optimizer] = *fit_;
+    if (request.task != Task::start && !optimizer.present()) optimizer.resume();
     Answer answer{request.memory};
-    if (request.task == Task::start) optimizer_.start();
-    if (request.task == Task::start) return answer;
-    if (request.task != Task::publish && !optimizer_.present()) optimizer_.resume();
-    if (request.task == Task::step) answer.progress = optimizer_.step(answer.memory, request.tolerance);
-    if (request.task == Task::step) return answer;
-
-    const SparsePoint& point = optimizer_.point();
-    answer.point = {CovarianceForm::full, gather_mean(objective_, point), Matrix(model_.latent().size(), 0),
-                    point.theta};
-    answer.structure = structure_;
-    answer.structure.set_group("precision", gather_precision(objective_, point).save());
-    if (request.task == Task::publish)
-      answer.structure.set_group("moments", to_record(gather_moments(objective_, optimizer_)));
-    if (request.task != Task::publish) answer.on_test = on_test_rows(answer, request.task == Task::test_scores);
+    if (request.task == Task::start) {
+      optimizer.start();
+    } else if (request.task == Task::step) {
+      answer.progress = optimizer.step(answer.memory, request.tolerance);
+    } else if (request.task == Task::moments) {
+      answer.moments = gather_moments(objective, optimizer);
+    } else {
+      const SparsePoint& point = optimizer.point();
+      answer.point = {CovarianceForm::full, gather_mean(objective, point), Matrix(model_.latent().size(), 0),
+                      point.theta};
+      answer.structure = structure_;
+      answer.structure.set_group("precision", gather_precision(objective, point).save());
+      if (request.task != Task::gather) answer.on_test = on_test_rows(answer, request.task == Task::test_scores);
+    }
+    cluster_.together([] {});  // The root learns here of an interruption after the task's last exchange.
     return answer;
   }
 
@@ -132,18 +172,21 @@ class SparseSchedule final : public Schedule, public Coordinator {
   Evaluation on_test_rows(const Answer& gathered, bool with_scores) {
     const Model whole(model_.spec(), model_.schema(), cluster_.from_root([&] { return gathered.structure; }));
     const Point point = cluster_.from_root([&] { return gathered.point; });
-    Pass pass = with_scores ? begin_scoring(whole, point) : whole.begin({{.output = Output::risks}, point});
-    pass.summation.is_interruptible = true;
+    const Pass pass = with_scores ? begin_scoring(whole, point) : whole.begin({{.output = Output::risks}, point});
+
     return pass.finish(sum_over(cluster_, *test_, test_->own_blocks(), threads_, pass.summation).values);
   }
 
   const Model& model_;
+  const StoredModel& stored_;
   Record structure_;
+  Shard training_;  ///< The rows, until `fit_` takes them.
   const Shard* test_;
   int threads_;
-  bool is_resumed_;
-  SparseObjective objective_;
-  SparseNewton optimizer_;
+  bool has_stored_q_;  ///< Whether `stored_` has the q of a run that had begun.
+  Observer& observer_;
+  std::unique_ptr<Fit> fit_;
+  std::optional<FitMoments> moments_;  ///< Those of the final point.
 };
 
 }  // namespace
@@ -156,13 +199,8 @@ Status fit_sparse(Cluster& cluster, Run& run, const Model& model, Shard training
         "Use more ranks or more memory. A dense posterior, --posterior dense, can stream them.",
         model.spec().data.name());
   }
-  std::optional<SparseQ> stopped;
-  if (!is_new) stopped = SparseQ::load(run.model.structure.group("precision"));
-  SparseSchedule schedule(cluster, run.model, model, std::move(training), test, stopped, threads);
-  stopped.reset();
+  SparseSchedule schedule(cluster, run.model, model, std::move(training), test, is_new, threads, observer);
   if (cluster.is_root()) observer.on_start(run, false);
-  if (cluster.is_root() && schedule.is_factorized())
-    observer.on_note("q is factorized between the largest crossed groups: its mean is exact, and its sds are close.");
   return run_training_loop(cluster, run, schedule, schedule, checkpoints, observer);
 }
 

@@ -19,6 +19,7 @@
 #include "train/optimizer_schedule.hpp"
 #include "train/plan.hpp"
 #include "train/sparse_schedule.hpp"
+#include "train/target_check.hpp"
 #include "train/trainer.hpp"
 #include "train/training_data.hpp"
 
@@ -55,6 +56,7 @@ class TableData final : public TrainingData {
   void set_up(StoredModel& stored, const Split& part) override {
     Spec& spec = stored.spec;
     if (!spec.reads_like(read_for_)) read_again(stored);
+    require_bounded_likelihood(cluster_, spec, stored.schema, all_);
     resolve_for_rows(spec, part.count_before(rows_));
     if (spec.solver.follows_candidate)
       stored.point = Model(spec, stored.schema, stored.structure).with_given_prior(stored.point);
@@ -97,7 +99,7 @@ class TableData final : public TrainingData {
         require_memory(spec, model->latent().size(), model->latent().has_full_curvature(spec.objective.covariance),
                        leg_.threads, run.model.point.blocks());
     });
-    if (what.is_last) run.shown = rows_to_show(cluster_, *model, all_, shards_.test ? &*shards_.test : nullptr);
+
     Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
     if (is_sparse(*model)) {
       return fit_sparse(cluster_, run, *model, std::move(shard), shards_.test ? &*shards_.test : nullptr, what.is_new,

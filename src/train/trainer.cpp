@@ -35,18 +35,21 @@ class Trainer {
         if (run_.status == Status::running && checkpoint_is_due())
           checkpoints_.try_write(publish_and_prepare_write(run_.state, false));
       }
-    } catch (const Interrupted&) {
+    } catch (const Interrupted& interruption) {
+      cluster_.agree_on(interruption);
       stop_for(stop_is_asked() ? "a signal stopped it" : "it reached --time-limit");
       if (run_.trajectory.size() == first && !stop_is_asked())
         observer_.on_warning("no iteration ended within --time-limit. Give a longer one, or more ranks.");
-      return checkpoints_.write_final(publish_and_prepare_write(run_.state, false));
+      return checkpoints_.write_final(publish_and_prepare_write(run_.state, false), true);
     }
     const std::optional<State> better = refit_q();
     const bool is_in_last_stage = run_.stage_has_started && run_.stage + 1 == std::ssize(run_.plan);
     const auto write =
         publish_and_prepare_write(better ? *better : run_.state, better || run_.has_ended() || is_in_last_stage);
-    if (!run_.is_trial() || run_.status == Status::stopped) return checkpoints_.write_final(write);
-    if (checkpoint_is_due()) checkpoints_.try_write(write);
+    if (!run_.is_trial() || run_.status == Status::stopped)
+      return checkpoints_.write_final(write, run_.status == Status::stopped);
+    // A stop while the trial is scored cannot write a checkpoint, so any long trial is saved first.
+    if (checkpoint_is_due() || checkpoints_.is_cheap()) checkpoints_.try_write(write);
   }
 
  private:
@@ -83,6 +86,8 @@ class Trainer {
   /// stage once this one has converged or stalled.
   void iterate() {
     const Stage& stage = run_.plan.at(run_.stage);
+    std::optional<InterruptibleScope> scope;  // A step that cannot be undone pauses only in its passes.
+    if (!schedule_.can_pause()) scope.emplace(stop_, kPatienceInStep);
     if (!run_.stage_has_started) undo_if_interrupted([&] { run_.state = schedule_.start(stage, run_.state); });
     run_.stage_has_started = true;
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });
@@ -176,25 +181,12 @@ class Trainer {
     run_.loss = published.at.loss;
     run_.regularizer = published.regularizer;
     schedule_.publish(published, run_.model);
-    const bool is_last = run_.has_ended() || run_.status == Status::max_iterations;
-    if (is_last && run_.shown.training.rows > 0) add_effects();
+
     return [this](const std::function<void(const Record&)>& store) {
       run_.book_times(coordinator_.times_of_ranks());
       const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
       store(describe_run(run_, schedule_.describe(run_)));
     };
-  }
-
-  /// A failure here must not lose the run.
-  void add_effects() {
-    const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
-    const StoredModel& stored = run_.model;
-    try {
-      run_.effects = stored_effects(Model(stored.spec, stored.schema, stored.structure), stored.point, run_.shown,
-                                    has_posterior(stored.spec));
-    } catch (const std::exception& error) {
-      observer_.on_warning(fmt::format("the run file has no effects for the report: {}", error.what()));
-    }
   }
 
   /// The time to keep back for `refit_q`. That helps only while theta is learned and q's own stage is still to come.
@@ -214,10 +206,12 @@ class Trainer {
     }
     Stopwatch step;
     try {
+      const InterruptibleScope scope(stop_, kPatienceInStep);
       return schedule_.refit_q(run_.plan.back(), run_.state, [&] {
         return !stop_is_asked() && std::exchange(step, {}).seconds() < stop_.seconds_left();
       });
-    } catch (const Interrupted&) {
+    } catch (const Interrupted& interruption) {
+      cluster_.agree_on(interruption);
       return std::nullopt;
     }
   }
@@ -239,11 +233,7 @@ class Trainer {
 Status run_training_loop(Cluster& cluster, Run& run, Coordinator& coordinator, Schedule& schedule,
                          Checkpoints& checkpoints, Observer& observer) {
   coordinator.drive([&] {
-    // A resume may start in another folder.
-    for (Strings* paths : {&run.model.spec.data.files, &run.model.spec.data.test, &run.model.spec.ctm.metadata,
-                           &run.model.spec.ctm.test_metadata}) {
-      for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
-    }
+    run.model.spec.make_inputs_absolute();
     Trainer(cluster, run, coordinator, schedule, checkpoints, observer).run();
   });
   return cluster.from_root([&] { return run.status; });

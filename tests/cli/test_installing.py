@@ -2,9 +2,12 @@
 
 import json
 import math
+import os
 import re
+import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -153,7 +156,10 @@ def test_the_two_ways_to_install_the_package_agree():
         tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in ("", "src/python")
     )
     assert whole["name"] == alone["name"] == "lgm-trainer" and set(alone["dependencies"]) < set(whole["dependencies"])
-    assert whole["version"] == alone["version"].split("+")[0] == lgm("--version").stdout.split()[1]
+    version = lgm("--version").stdout.split()[1]
+    assert f"Version: {version}\n" in (ROOT / "src/r/DESCRIPTION").read_text()
+    assert metadata.version("lgm-trainer") == f"{version}+analysis"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
 
 
 FIT_AND_REPORT = """if True:
@@ -183,3 +189,27 @@ def test_each_way_to_install_works_in_a_clean_environment(way):
         assert "libmpi" not in loaded and (way == "git" or not re.search(r" /usr/lib/.*(hdf5|blas|cholmod)", loaded))
     call("clean/bin/lgm-report", run, "-o", "report.html")
     assert "<svg" in Path("report.html").read_text()
+    [installed] = Path("clean").glob("lib/*/site-packages/lgm_trainer-*")
+    assert installed.name.startswith("lgm_trainer-" + lgm("--version").stdout.split()[1])
+    if way == "wheel":
+        covered = " ".join(each.parent.name for each in installed.glob("licenses/*/*") if each.stat().st_size > 0)
+        assert all(name in covered for name in ("cholmod", "hdf5", "openblas", "eigen", "nanobind", "archive"))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("micromamba") and not shutil.which("conda"), reason="needs micromamba or conda")
+def test_the_readme_runs_on_a_build_from_a_fresh_conda_environment():
+    """It takes conda-forge's newest versions, so it fails when one of them drops something that lgm uses."""
+    tool, environment = shutil.which("micromamba") or shutil.which("conda"), Path("environment/lgm").absolute()
+    shutil.copytree(ROOT, "clone", ignore=shutil.ignore_patterns("build", "dist", ".git", "tests", "*.so"))
+    create = ["env", "create", "--yes", "--quiet", "--prefix", environment, "--file", "clone/launch/environment.yml"]
+    subprocess.run([tool, *create], check=True)
+    script = "export CONDA_DEFAULT_ENV=lgm PATH=$PWD/build/bin:$PATH; launch/build; ldd build/bin/lgm\n"
+    script += examples("../README.md", "sh")[0]
+    settings = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    settings |= {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
+    words = [tool, "run", "--prefix", environment, "bash", "-euc", script]
+    done = subprocess.run(words, cwd="clone", env=os.environ | settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr
+    assert f"{environment}/lib/libmpi" in done.stdout and "status      converged" in done.stdout
+    assert evaluate("clone/data/flights/test.csv.gz", "clone/late.h5")["risk_bayes"] < 0.52

@@ -1,12 +1,15 @@
 """The R package in src/r, whose own tests compare it with lm and glm."""
 
 import json
+import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from manual import call, examples
-from program import ENVIRONMENT, PROGRAM, ROOT, launcher, result_bits
+from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, launcher, result_bits, running
 
 
 def needs_r(*packages):
@@ -19,12 +22,17 @@ pytestmark = needs_r("jsonlite", "nlme")
 WITH_PROGRAM = ENVIRONMENT | {"LGM": PROGRAM, "LC_ALL": "C.UTF-8"}
 
 
+def with_package():
+    return WITH_PROGRAM | {"R_LIBS": str(Path.cwd())}
+
+
 def run_r(code):
     call("R", "CMD", "INSTALL", "--library=.", "--no-docs", "--no-byte-compile", ROOT / "src/r")
     Path("script.R").write_text(code)
-    return call("Rscript", "script.R", env=WITH_PROGRAM | {"R_LIBS": str(Path.cwd())})
+    return call("Rscript", "script.R", env=with_package())
 
 
+@needs_r("bit64")
 def test_it_passes_r_cmd_check():
     call("R", "CMD", "build", ROOT / "src/r")
     [archive] = Path().glob("lgm_*.tar.gz")
@@ -55,6 +63,38 @@ def test_sleepstudy_equals_lmer_on_any_ranks():
         near(summary(fit)$reml, as.numeric(logLik(peer)))
     """)
     assert result_bits("one.h5") == result_bits("two.h5")
+
+
+def test_a_failed_write_leaves_the_old_model():
+    run_r('lgm::write_lgm(lgm::lgm(breaks ~ wool, warpbreaks), "good.h5"); saveRDS(lgm::read_lgm("good.h5"), "fit")')
+    before = Path("good.h5").read_bytes()
+    limited = "trap '' XFSZ; ulimit -f 16; exec Rscript -e \"$0\""
+    for code in ('lgm::write_lgm(readRDS("fit"), "good.h5", force = TRUE)', "lgm::lgm(weight ~ ., ChickWeight)"):
+        done = subprocess.run(["sh", "-c", limited, code], env=with_package(), capture_output=True, text=True)
+        assert done.returncode == 1 and "cannot write" in done.stderr
+    assert Path("good.h5").read_bytes() == before and not list(Path().glob(".lgm*"))
+
+
+@pytest.mark.parametrize("whom", ["R", "its process group"])
+def test_ctrl_c_is_an_interrupt_that_keeps_the_fit(whom):
+    Path("endless.R").write_text(f"""
+        flights <- read.csv("{FLIGHTS / "test.csv.gz"}")
+        fit <- function(...) lgm::lgm(late ~ origin + gp(sched_dep, distance), flights, binomial, tolerance = 1e-12, ...)
+        stopped <- tryCatch(fit(), interrupt = identity)
+        so_far <- lgm::read_lgm(stopped$path)
+        stopifnot(so_far$summary$status == "stopped", identical(coef(so_far), coef(stopped$fit)))
+        more <- so_far$summary$iteration + 1
+        cat(fit(out = stopped$path, resume = TRUE, max_iterations = more)$summary$iteration == more)
+    """)
+    run_r("")
+    how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    with running(["Rscript", "endless.R"], env=with_package() | {"TMPDIR": os.getcwd()}, **how) as job:
+        while job.poll() is None and not list(Path().glob("Rtmp*/lgm*/run.h5")):
+            time.sleep(0.02)
+        (os.kill if whom == "R" else os.killpg)(job.pid, signal.SIGINT)
+        output, messages = job.communicate()
+    assert output == "TRUE" and "The fit so far is in" in messages, messages
+    assert len(list(Path().glob("lgm-stopped-*.h5"))) == 1
 
 
 def test_the_examples_of_the_docs():

@@ -23,7 +23,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data,
   if (size % 5 == 1) return static_cast<int>(lgm::read_number_grid(path).size() == 0);
   const lgm::CorpusFile file(path, "", size % 5 == 2 ? 24 : 0);
   std::vector<lgm::Triple> triples;
-  file.each_segment({}, [&](const lgm::Segment& segment, bool /*ends_file*/) { file.parse(segment, triples); });
+  file.each_segment({}, [&](const lgm::Segment& segment) { file.parse(segment, triples); });
   for (const auto& [document, word, count] : triples) {
     if (std::min({document, word, count}) < 0 || word >= lgm::kMostWords) throw std::logic_error("out of range");
   }

@@ -8,6 +8,7 @@
 #include "data/text/dialect.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
+#include "data/text/time_axis.hpp"
 #include "property.hpp"
 
 namespace lgm {
@@ -64,8 +65,7 @@ TEST(Dates, AnAxisGivesTheBitsOfItsTimesText) {
   EXPECT_EQ(days("hours since 2024-02-28", 31), parse_time("2024-02-29 07:00"));
   EXPECT_EQ(days("ns since 1970-01-01", -1e9), parse_time("1969-12-31 23:59:59"));
   EXPECT_EQ(days("day since 2000-1-1 12:00:00", 1), parse_time("2000-01-02 12:00"));
-  for (const char* units : {"", "m", "months since 2000-01-01", "days since then"})
-    EXPECT_FALSE(TimeAxis::parse(units));
+  for (const char* units : {"", "m", "days since 2000-13-01", "days since then"}) EXPECT_FALSE(TimeAxis::parse(units));
 }
 
 TEST(Dialect, EachWayToWriteAQuoteIsFound) {

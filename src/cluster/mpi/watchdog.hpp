@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "cluster/stop.hpp"
+#include "core/stop.hpp"
 
 namespace lgm {
 

@@ -37,8 +37,8 @@ CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string
       tallies[2 * share.file + 1] = file.sizes()->entries + 1;
       declared = std::max(declared, static_cast<double>(file.sizes()->words));
     }
-    file.each_segment(share, [&](const Segment& segment, bool /*ends_file*/) {
-      heed_stop(cluster);
+    file.each_segment(share, [&](const Segment& segment) {
+      heed_stop();
       const Extent extent{share.file, file.sizes() ? 0 : segment.start.offset, 0, file.parse(segment, found.triples)};
       if (!file.sizes()) extents.push_back(extent);
       runs.emplace_back(extent, found.triples.size());
@@ -267,7 +267,7 @@ Corpus part_of(Cluster& cluster, const Corpus& corpus, const Split& split) {
                            .first_word = corpus.first_word,
                            .declares_vocabulary = corpus.declares_vocabulary});
   if (corpus.covariates.rows() > 0)
-    part.covariates = send_to_documents(cluster, part, numbers, Matrix(corpus.covariates(Eigen::all, kept)));
+    part.covariates = send_to_documents(cluster, part, numbers, Matrix(corpus.covariates(Eigen::indexing::all, kept)));
   return part;
 }
 

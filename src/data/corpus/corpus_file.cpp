@@ -127,7 +127,7 @@ Index CorpusFile::parse(const Segment& segment, std::vector<Triple>& triples) co
 Strings read_vocabulary(const std::string& path, const std::string& encoding) {
   Strings words;
   TextBody(path, encoding, false, read_top(path, {.encoding = encoding}).start)
-      .each_segment({}, [&](const Segment& segment, bool /*ends_file*/) {
+      .each_segment({}, [&](const Segment& segment) {
         for (std::string_view text = segment.text; !text.empty(); text.remove_prefix(record_length(text, false))) {
           const auto word = normal_name(text.substr(0, text.find_first_of("\r\n")));
           if (!word) refuse("{}:{}: the word is not UTF-8. Name the file's --encoding.", path, words.size() + 1);
@@ -147,7 +147,7 @@ std::string read_whole_text(const std::string& path, const std::string& encoding
   require_file(path);
   std::string all;
   TextBody(path, encoding, false, read_top(path, {.encoding = encoding}).start)
-      .each_segment({}, [&](const Segment& segment, bool /*ends_file*/) { all += segment.text; });
+      .each_segment({}, [&](const Segment& segment) { all += segment.text; });
   return all;
 }
 

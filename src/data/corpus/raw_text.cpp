@@ -9,6 +9,7 @@
 #include "data/row_map.hpp"
 #include "data/shares.hpp"
 #include "data/text/dialect.hpp"
+#include "data/text/names.hpp"
 
 namespace lgm {
 namespace {
@@ -32,8 +33,8 @@ TextRows each_text(Cluster& cluster, const TextSource& source,
     each_share(
         cluster, source.paths, [&](const Share& share) { return open(share).survey(share); },
         [&](const Share& share) {
-          open(share).each_segment(share, [&](const Segment& segment, bool /*ends_file*/) {
-            heed_stop(cluster);
+          open(share).each_segment(share, [&](const Segment& segment) {
+            heed_stop();
             Extent& extent = extents.emplace_back(Extent{share.file, segment.start.offset});
             for (std::string_view rest = segment.text; !rest.empty(); ++extent.rows_kept) {
               const std::size_t length = record_length(rest, false);
@@ -46,6 +47,7 @@ TextRows each_text(Cluster& cluster, const TextSource& source,
     const std::unique_ptr<Source> table = open_memory_table(source.view, cluster.rank());
     Cells cells({}, table ? names_of_tables(cluster) : source.paths, Use::predicting, {}, source.column);
     cells.id_option = source.option;
+    cells.keeps_blank_rows = source.keeps_blank_rows;
     const ChunkSink sink = [&](Chunk& chunk) {
       for (Index i = 0; i < chunk.columns.rows; ++i) visit(chunk.columns.ids[i], chunk.place(i));
       if (chunk.fault) std::rethrow_exception(chunk.fault);
@@ -103,7 +105,7 @@ Strings agree_on_vocabulary(Cluster& cluster, const Strings& words, const std::v
 }  // namespace
 
 Corpus load_raw_text(Cluster& cluster, const TextSource& source, const TextSpec& pruning, TextRules& rules) {
-  Tokenizer tokenizer(rules.stop_words, rules.stemmer);
+  Tokenizer tokenizer(rules.stop_words, rules.stemmer, rules.version);
   std::vector<Triple> triples;
   Strings excerpts;
   const Strings names = is_in_memory(source.view) ? names_of_tables(cluster) : source.paths;
@@ -130,6 +132,9 @@ Corpus load_raw_text(Cluster& cluster, const TextSource& source, const TextSpec&
   }
   NameIndex numbers;
   for (Index k = 0; const std::string& word : rules.vocabulary) numbers.insert(word, k++);
+  // A word of --vocab counts in any letter case, as those of the text do.
+  for (Index k = 0; rules.version > 1 && k < std::ssize(rules.vocabulary); ++k)
+    numbers.insert(loose_name(rules.vocabulary[k]), k);
   std::vector<std::int32_t> final_numbers;
   for (const std::string& word : tokenizer.words()) final_numbers.push_back(numbers.find(word));
   Index left_out = 0;

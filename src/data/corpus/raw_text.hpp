@@ -12,6 +12,7 @@ struct TextSource {
   DataView view;
   std::optional<std::string> column;  ///< Without it, each line of the files is a text.
   std::string option;                 ///< The option that names the column, for messages.
+  bool keeps_blank_rows = false;      ///< As in Cells.
 };
 
 /// All that turns a text into counts, which a run keeps.
@@ -19,6 +20,7 @@ struct TextRules {
   Strings stop_words;
   std::string stemmer;
   Strings vocabulary;
+  Index version;  ///< Of the Tokenizer's rules.
 };
 
 /// Collective. Without a vocabulary, `rules` gains the words that `pruning` keeps, in the order of their bytes. The

@@ -69,6 +69,25 @@ inline bool is_in_word(Character character) {
   return character.kind == CharacterKind::letter || character.kind == CharacterKind::digit;
 }
 
+/// In Chinese, Japanese and Korean, whose letters have no case, one character is often a whole word.
+bool starts_with_caseless_letter(std::string_view word) {
+  utf8proc_int32_t code = 0;
+  utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(word.data()), std::ssize(word), &code);
+  return utf8proc_category(code) == UTF8PROC_CATEGORY_LO;
+}
+
+/// An article, a preposition or a pronoun is elided before a vowel or an h. Any accented letter counts as a vowel.
+void drop_elisions(std::string& word) {
+  static const Strings kElided{"c",    "d",     "j",      "l",      "m",      "n",    "s",    "t",
+                               "qu",   "jusqu", "lorsqu", "puisqu", "quoiqu", "all",  "coll", "dall",
+                               "dell", "nell",  "sull",   "un",     "quell",  "quest"};
+  const std::size_t apostrophe = word.find('\'');
+  if (apostrophe == std::string::npos || !contains(kElided, word.substr(0, apostrophe))) return;
+  const char next = word[apostrophe + 1];
+  if (std::string_view("aeiouyh").find(next) != std::string_view::npos || (next & 0x80) != 0)
+    word.erase(0, apostrophe + 1);
+}
+
 std::string folded_word(std::string_view spelling) {
   constexpr std::string_view kCurlyApostrophe = "\u2019";
   std::string word = loose_name(spelling);
@@ -92,18 +111,22 @@ Strings read_stop_words(const std::string& which, const std::string& encoding) {
   return words;
 }
 
-Tokenizer::Tokenizer(const Strings& stop_words, const std::string& stemmer) : slots_(1 << 12) {
+Tokenizer::Tokenizer(const Strings& stop_words, const std::string& stemmer, Index version)
+    : version_(version), slots_(1 << 12) {
   for (const std::string& word : stop_words) stop_words_.insert(folded_word(word));
   if (!stemmer.empty()) stem_ = make_stemmer(stemmer);
 }
 
 std::int32_t Tokenizer::apply_rules(std::string_view spelling) {
   std::string word = folded_word(spelling);
+  if (stop_words_.contains(word)) return kLeftOut;
+  if (version_ > 1) drop_elisions(word);
   Index characters = 0;
   bool has_letter = false;
   for (std::size_t at = 0; at < word.size(); at += character_at(word, at).bytes, ++characters)
     has_letter = has_letter || character_at(word, at).kind == CharacterKind::letter;
-  if (characters < 2 || !has_letter || stop_words_.contains(word)) return kLeftOut;
+  const bool is_too_short = characters < 2 && !(version_ > 1 && starts_with_caseless_letter(word));
+  if (is_too_short || !has_letter || stop_words_.contains(word)) return kLeftOut;
   if (stem_) stem_(word);
   if (numbers_.insert(word, std::ssize(words_))) {
     words_.push_back(word);

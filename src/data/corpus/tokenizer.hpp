@@ -12,12 +12,16 @@ namespace lgm {
 Strings read_stop_words(const std::string& which, const std::string& encoding);
 
 /// Cuts text into words. A word is a run of letters, marks and digits, with any apostrophes inside it. It is case
-/// folded, in Unicode's form NFKC, and loses a final 's. It is left out if it has one character or no letter, or is a
-/// stop word. Then it may be stemmed.
+/// folded, in Unicode's form NFKC, and loses a final 's and an elided French or Italian word before it, as in l'état.
+/// It is left out if it has no letter, is one letter of an alphabet with case, or is a stop word. Then it may be
+/// stemmed.
 class Tokenizer {
  public:
+  /// A model keeps the rules of its vocabulary. Those of version 1 keep elisions, and drop every word of one character.
+  static constexpr Index kNewestRules = 2;
+
   /// `stemmer` may be empty.
-  Tokenizer(const Strings& stop_words, const std::string& stemmer);
+  Tokenizer(const Strings& stop_words, const std::string& stemmer, Index version = kNewestRules);
 
   /// Appends the counts of a document's words. Returns false if the text is not UTF-8.
   bool add(std::string_view text, std::int32_t document, std::vector<Triple>& triples);
@@ -38,6 +42,7 @@ class Tokenizer {
   std::int32_t apply_rules(std::string_view spelling);
   Slot& slot_for(std::string_view spelling, std::uint64_t hash);
 
+  Index version_;
   std::unordered_set<std::string> stop_words_;
   std::function<void(std::string&)> stem_;
   std::vector<Slot> slots_;

@@ -21,11 +21,16 @@ class CsvFile final : public TextFile {
   void each_record(const std::function<void(const CsvRecord&)>& visit) const;
 
  private:
-  CsvFile(const std::string& path, const std::string& encoding, Dialect dialect);
+  CsvFile(const std::string& path, const Reading& reading, Dialect dialect);
+  /// The characters of a row without any value.
+  [[nodiscard]] std::string blanks() const { return std::string(" \t\r\n") + dialect_.syntax.delimiter; }
+  /// Refuses a segment that ends the file with a row that is labelled as totals.
+  void refuse_totals(const Segment& segment, Index line) const;
   void require_width(const CsvRecord& record) const;
 
   Dialect dialect_;
   Header header_;
+  bool keeps_all_rows_;
 };
 
 }  // namespace lgm

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "data/text/dates.hpp"
+#include "data/text/time_axis.hpp"
 #include "hdf5/table.hpp"
 
 namespace lgm {
@@ -33,6 +34,8 @@ Header header_of(const std::string& path, const hdf5::Table& table) {
   return header;
 }
 
+std::optional<TimeAxis> axis_of(const hdf5::Field& field) { return TimeAxis::parse(field.units, field.calendar); }
+
 class Hdf5File final : public Source {
   using Kind = hdf5::Field::Kind;
 
@@ -43,12 +46,19 @@ class Hdf5File final : public Source {
   [[nodiscard]] const Header& header() const override { return header_; }
   [[nodiscard]] std::optional<Index> row_count() const override { return table_->rows(); }
 
+  [[nodiscard]] Strings level_order(Index field) const override {
+    const hdf5::Field& of = table_->fields()[field];
+    return of.is_ordered ? of.levels : Strings();
+  }
+
   [[nodiscard]] Preview preview() override {
     const Index count = std::min({table_->rows(), Index{1000}, chunk_rows()});
     Preview preview{std::vector<Strings>(count)};
     for (Index f = 0; f < std::ssize(table_->fields()); ++f) {
       const hdf5::Field& field = table_->fields()[f];
       Strings column = field.kind == Kind::unreadable ? Strings(count) : texts(f, 0, count);
+      // Times of unknown units are still times, so that they are refused if they are used.
+      if (TimeAxis::counts_from_date(field.units) && !axis_of(field)) column.assign(count, format_time(0));
       for (Index i = 0; i < count; ++i) preview.rows[i].push_back(std::move(column[i]));
       if (field.is_categorical) preview.categorical.push_back(header_.names()[f]);
     }
@@ -92,7 +102,7 @@ class Hdf5File final : public Source {
 
   Strings texts(Index field, Index first, Index count) {
     const hdf5::Field& of = table_->fields()[field];
-    const std::optional<TimeAxis> axis = TimeAxis::parse(of.time_units);
+    const std::optional<TimeAxis> axis = axis_of(of);
     Strings all =
         of.kind == Kind::coded || axis ? Strings() : naming(path_, [&] { return table_->texts(field, first, count); });
     if (!all.empty() || count == 0) return all;
@@ -115,8 +125,22 @@ class Hdf5File final : public Source {
     std::vector<double>& values = chunk.columns.dense[c];
     values = of.kind == Kind::text ? std::vector<double>(count) : numbers(field, chunk.offset, count);
     // A model that has the column as plain numbers keeps it so.
-    const auto axis = cells.schema().columns[c].domain == Domain::real ? std::nullopt : TimeAxis::parse(of.time_units);
-    const auto may_lose_digits = [](double value) { return std::abs(value) >= 0x1p53; };
+    const Column& column = cells.schema().columns[c];
+    const bool is_time = column.domain != Domain::real && TimeAxis::counts_from_date(of.units);
+    const std::optional<TimeAxis> axis = is_time ? axis_of(of) : std::nullopt;
+    if (is_time && !axis)
+      refuse(
+          "{}: column '{}' has the units {}{}, which lgm cannot turn into dates.\nSave it in units such as 'days since "
+          "2000-01-01', or without any.",
+          path_, column.name, quoted_field(of.units),
+          of.calendar.empty() ? "" : " and the calendar " + quoted_field(of.calendar));
+    if (const auto unit =
+            of.is_duration && !column.has_raw_durations ? TimeAxis::units_in_day_of(of.units) : std::nullopt) {
+      for (double& value : values) value /= *unit;
+    }
+    const Strings digits = of.kind == Kind::number && !axis && cells.needs_digits(c, values)
+                               ? naming(path_, [&] { return table_->texts(field, chunk.offset, count); })
+                               : Strings();
     if (of.kind == Kind::coded) {
       std::vector<std::optional<double>>& known = value_of_code_[c];
       known.resize(of.levels.size());
@@ -132,8 +156,9 @@ class Hdf5File final : public Source {
     } else if (axis) {
       for (double& value : values) value = axis->days(value);
       cells.from_numbers(c, true, chunk);
-    } else if (of.kind == Kind::text ||
-               (cells.schema().columns[c].has_levels() && std::ranges::any_of(values, may_lose_digits))) {
+    } else if (!digits.empty()) {
+      cells.from_digits(c, digits, chunk);
+    } else if (of.kind == Kind::text) {
       const Strings all = texts(field, chunk.offset, count);
       convert_rows(chunk, [&](Index i) { values[i] = cells.from_text(c, all[i], {}, chunk.place(i)); });
     } else {

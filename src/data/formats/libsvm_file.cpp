@@ -41,7 +41,7 @@ class LibsvmFile final : public TextFile {
 
   void read(const Share& share, Cells& cells, const ChunkSink& sink) override {
     const bool copies_label = cells.id_field(header_).has_value();
-    read_chunks(share, cells, sink, [&](const Segment& segment, bool /*ends_file*/, const auto& fields, Chunk& chunk) {
+    read_chunks(share, cells, sink, [&](const Segment& segment, const auto& fields, Chunk& chunk) {
       const auto labelled = std::ranges::find(fields, std::optional<Index>(0));
       each_row(segment, [&](Index line, std::string_view label, std::string_view word, LineWords& words) {
         const Place place{share.file, line};

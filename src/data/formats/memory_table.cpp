@@ -2,6 +2,7 @@
 
 #include "data/load.hpp"
 #include "data/text/dates.hpp"
+#include "data/text/time_axis.hpp"
 
 namespace lgm {
 namespace {
@@ -34,7 +35,7 @@ class MemoryTable final : public Source {
 
   /// The one row is typical of each column's type. So a column's kind cannot depend on which rows the first rank has.
   [[nodiscard]] Preview preview() override {
-    constexpr std::array kTypical{"0.5", "1970-01-01", "", "True"};
+    constexpr std::array kTypical{"1e0", "1970-01-01", "", "True"};
     Preview preview{{Strings()}};
     for (std::size_t c = 0; c < table_.columns.size(); ++c) {
       const Kind kind = table_.columns[c].kind;
@@ -84,11 +85,13 @@ class MemoryTable final : public Source {
   }
 
   static Strings texts(const ColumnView& column, Index first, Index count, Dictionary& dictionary) {
-    Strings all;
-    for (const double value : fetch(column, first, count, dictionary)) {
+    const std::vector<double> values = fetch(column, first, count, dictionary);
+    Strings all = std::ranges::any_of(values, may_be_rounded) ? column.digits(first, count) : Strings();
+    if (!all.empty()) return all;
+    for (const double value : values) {
       if (std::isnan(value)) {
         all.emplace_back();
-      } else if (std::abs(value) >= 0x1p53) {
+      } else if (may_be_rounded(value)) {
         refuse("row {}: column '{}' is {}, which is too large a number for an id. Make the column text.",
                first + std::ssize(all) + 1, column.name, value);
       } else if (column.kind == Kind::number || column.kind == Kind::time) {
@@ -104,13 +107,9 @@ class MemoryTable final : public Source {
                    Chunk& chunk) const {
     std::vector<double>& values = chunk.columns.dense[c] =
         fetch(column, chunk.offset - table_.first_row, count, dictionary);
-    if (column.kind == Kind::number && cells.schema().columns[c].has_levels()) {
-      convert_rows(chunk, [&](Index i) {
-        if (std::abs(values[i]) >= 0x1p53)
-          chunk.place(i).refuse(
-              cells.paths(), "column '{}' is {}, which is too large a number to name a category. Make the column text.",
-              column.name, values[i]);
-      });
+    if (column.kind == Kind::number && cells.needs_digits(c, values)) {
+      const Strings digits = column.digits(chunk.offset - table_.first_row, count);
+      if (!digits.empty()) return cells.from_digits(c, digits, chunk);
     }
     if (column.kind == Kind::number || column.kind == Kind::time)
       return cells.from_numbers(c, column.kind == Kind::time, chunk);

@@ -10,7 +10,7 @@ namespace lgm {
 Matrix read_number_grid(const std::string& path, double least) {
   std::vector<double> values;
   Index width = 0;
-  TextBody(path, "", false, read_top(path, {}).start).each_segment({}, [&](const Segment& segment, bool /*ends_file*/) {
+  TextBody(path, "", false, read_top(path, {}).start).each_segment({}, [&](const Segment& segment) {
     std::string spaced(segment.text);
     std::ranges::replace(spaced, ',', ' ');
     std::string_view text = spaced;

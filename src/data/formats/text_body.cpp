@@ -20,8 +20,18 @@ std::string TextBody::read_again(const Share& share) const {
   return text;
 }
 
-void TextBody::each_segment(const Share& share, const std::function<void(const Segment&, bool)>& visit) const {
-  if (share.first_line > 0) return visit({read_again(share), {share.from, share.first_line}}, false);
+bool TextBody::is_followed_only_by(const Segment& segment, std::string_view characters) const {
+  constexpr Index kBytesAtATime = 256;
+  TextStream& stream = looking_ahead_ ? *looking_ahead_ : looking_ahead_.emplace(path_, encoding_);
+  stream.seek(segment.start.offset + std::ssize(segment.text));
+  for (std::string text; stream.read(kBytesAtATime, text) > 0; text.clear()) {
+    if (text.find_first_not_of(characters) != std::string::npos) return false;
+  }
+  return true;
+}
+
+void TextBody::each_segment(const Share& share, const std::function<void(const Segment&)>& visit) const {
+  if (share.first_line > 0) return visit({read_again(share), {share.from, share.first_line}});
   TextStream stream(path_, encoding_);
   const bool is_plain = stream.is_plain();
   auto [start, end] = std::pair(body_, kEndOfFile);
@@ -29,7 +39,7 @@ void TextBody::each_segment(const Share& share, const std::function<void(const S
   if (end <= start.offset) return;
   Segments segments(std::move(stream), has_quotes_, start, end);
   for (Index number = 0; const auto segment = segments.next(); ++number) {
-    if (is_plain || number % share.sharers == share.turn) visit(*segment, segments.has_ended() && end >= share.size);
+    if (is_plain || number % share.sharers == share.turn) visit(*segment);
   }
 }
 

@@ -12,7 +12,10 @@ class TextBody {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] Stretch survey(const Share& share) const;
-  void each_segment(const Share& share, const std::function<void(const Segment&, bool ends_file)>& visit) const;
+  void each_segment(const Share& share, const std::function<void(const Segment&)>& visit) const;
+
+  /// Whether the file has nothing after this segment but these characters.
+  [[nodiscard]] bool is_followed_only_by(const Segment& segment, std::string_view characters) const;
 
  private:
   /// The segment that a Share with a `first_line` names.
@@ -24,6 +27,7 @@ class TextBody {
   Cut body_;
   /// It stays open, so that segments that are read again in order are unpacked once.
   mutable std::optional<TextStream> rereading_;
+  mutable std::optional<TextStream> looking_ahead_;  ///< The same for `is_followed_only_by`.
 };
 
 }  // namespace lgm

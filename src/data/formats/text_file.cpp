@@ -5,7 +5,7 @@ namespace lgm {
 void TextFile::read_chunks(const Share& share, Cells& cells, const ChunkSink& sink, const Parse& parse) const {
   const auto fields = cells.bind(header(), share.file);
   Index expected_rows = 0;
-  each_segment(share, [&](const Segment& segment, bool ends_file) {
+  each_segment(share, [&](const Segment& segment) {
     Chunk chunk{.file = share.file,
                 .offset = segment.start.offset,
                 .bytes = std::ssize(segment.text),
@@ -13,7 +13,7 @@ void TextFile::read_chunks(const Share& share, Cells& cells, const ChunkSink& si
     chunk.columns.dense.resize(fields.size());
     for (std::vector<double>& column : chunk.columns.dense) column.reserve(expected_rows + expected_rows / 8);
     try {
-      parse(segment, ends_file, fields, chunk);
+      parse(segment, fields, chunk);
     } catch (const InputError&) {
       chunk.fault = std::current_exception();
     }

@@ -12,8 +12,7 @@ class TextFile : public Source, protected TextBody {
 
  protected:
   /// `parse` appends the segment's rows to the chunk, and may refuse one.
-  using Parse =
-      std::function<void(const Segment&, bool ends_file, const std::vector<std::optional<Index>>& fields, Chunk&)>;
+  using Parse = std::function<void(const Segment&, const std::vector<std::optional<Index>>& fields, Chunk&)>;
   void read_chunks(const Share& share, Cells& cells, const ChunkSink& sink, const Parse& parse) const;
 };
 

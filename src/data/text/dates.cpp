@@ -93,36 +93,6 @@ bool looks_like_date(std::string_view field) {
   return parse_time(field) || (field.size() <= kLongest && std::regex_match(field.begin(), field.end(), kDate));
 }
 
-std::optional<TimeAxis> TimeAxis::parse(std::string_view units) {
-  struct Unit {
-    std::string_view name;
-    std::string_view symbol;
-    double in_day;
-  };
-  constexpr std::array kUnits{Unit{"days", "d", 1},
-                              Unit{"hours", "h", 24},
-                              Unit{"minutes", "min", 1440},
-                              Unit{"seconds", "s", kSecondsInDay},
-                              Unit{"milliseconds", "ms", kSecondsInDay * 1e3},
-                              Unit{"microseconds", "us", kSecondsInDay * 1e6},
-                              Unit{"nanoseconds", "ns", kSecondsInDay * 1e9}};
-  constexpr std::string_view kSince = " since ";
-  const std::size_t since = units.find(kSince);
-  const auto origin = since == std::string_view::npos ? std::nullopt : parse_time(units.substr(since + kSince.size()));
-  const std::string_view given = units.substr(0, since);
-  for (const auto& [name, symbol, in_day] : kUnits) {
-    if (origin && (given == name || given == symbol || given == name.substr(0, name.size() - 1)))
-      return TimeAxis{*origin, in_day};
-  }
-  return std::nullopt;
-}
-
-/// The whole days are added first, as in `parse_time`, so the result is bit-identical to parsing the time as text.
-double TimeAxis::days(double count) const {
-  const double whole = std::floor(count / units_in_day);
-  return origin + whole + (count - whole * units_in_day) / units_in_day;
-}
-
 std::string format_time(double days) {
   const std::chrono::sys_seconds moment(
       std::chrono::seconds(std::llround(std::clamp(days, -1e7, 1e7) * kSecondsInDay)));

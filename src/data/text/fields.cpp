@@ -96,6 +96,20 @@ std::optional<double> parse_number(std::string_view field, Decimal decimal) {
   return parse_plain(in_plain_form(field, decimal));
 }
 
+std::optional<double> parse_infinity(std::string_view field) {
+  field = trimmed(field);
+  const bool is_negative = field.starts_with('-');
+  if (is_negative || field.starts_with('+')) field.remove_prefix(1);
+  if (!equals_in_any_case(field, "inf") && !equals_in_any_case(field, "infinity")) return std::nullopt;
+  return is_negative ? -kInfinity : kInfinity;
+}
+
+bool is_code(std::string_view field) {
+  if (field.starts_with('-')) field.remove_prefix(1);
+  return (field.size() > 15 || (field.size() > 1 && field[0] == '0')) &&
+         field.find_first_not_of(kDigits) == std::string_view::npos;
+}
+
 bool looks_numeric(std::string_view field) {
   constexpr std::array<std::string_view, 11> kAround{"+", "-",      "\u2212", "(", ")",     "%",
                                                      "$", "\u20AC", "\u00A3", " ", "\u00A0"};

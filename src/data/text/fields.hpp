@@ -1,6 +1,7 @@
 // What the text of one field means.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,15 @@ inline double parse_short_integer(std::string_view field) {
 
 /// A finite number. TRUE and FALSE are 1 and 0.
 std::optional<double> parse_number(std::string_view field, Decimal decimal = {});
+
+/// Inf or Infinity, in any letter case and perhaps with a sign.
+std::optional<double> parse_infinity(std::string_view field);
+
+/// Whether it is digits that a double would not give back: they start with a zero, or are over 15.
+bool is_code(std::string_view field);
+
+/// Whether neighbouring integers could have been rounded to this double.
+inline bool may_be_rounded(double value) { return std::abs(value) >= 0x1p53; }
 
 /// Whether a person would take it for a number, as "1 234,5", "(12)" or "5%", though `parse_number` may not.
 bool looks_numeric(std::string_view field);

@@ -33,8 +33,6 @@ class Segments {
 
   /// The next segment, whose text is valid until the next call.
   std::optional<Segment> next();
-  /// Whether the latest segment was the last.
-  [[nodiscard]] bool has_ended() const { return has_ended_; }
 
  private:
   TextStream stream_;

@@ -1,5 +1,6 @@
 #include "model/additive/additive.hpp"
 
+#include "cluster/memory.hpp"
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "model/glm/design.hpp"
@@ -13,6 +14,15 @@ Index count_numbers(const Record& record) {
     count += std::holds_alternative<Array>(*value) ? record.matrix(name).size() : 1;
   for (const auto& [name, group] : record.groups()) count += count_numbers(group);
   return count;
+}
+
+/// What any sparse fit needs for each weight: its prior's entries, its part of the factor, and its row of the run file.
+void require_memory_for(const AdditivePredictor& predictor) {
+  constexpr double kBytesForEachWeight = 400;
+  const PlacedTerm& largest = predictor.terms().back();
+  memory_budget().require(kBytesForEachWeight * static_cast<double>(predictor.size()),
+                          fmt::format("{}, with its {} weights,", largest.label(), largest.weights.size),
+                          "Use fewer levels, steps or cells.");
 }
 
 DensePrior required_prior(const AdditivePredictor& predictor, const Vector& theta) {
@@ -49,11 +59,12 @@ bool Additive::suits(const Spec& spec, const Schema& schema, bool may_stream) {
 
 Setup Additive::set_up(const Spec& spec, const Survey& survey, const Observation& observation) {
   constexpr Index kRowsForBaseline = 4096;
-  constexpr double kStartingSd = 1e-3;
+
   Setup setup;
   setup.structure.set_group("terms", AdditivePredictor::survey(spec, survey, observation));
   setup.structure.set("is_sparse", Index{wants_sparse(spec) ? 1 : 0});
   const AdditivePredictor predictor(spec, survey.schema(), setup.structure.group("terms"));
+  if (wants_sparse(spec)) require_memory_for(predictor);
   const Columns sample = survey.sample(kRowsForBaseline);
   Point& start = setup.start;
   start = {CovarianceForm::full, Vector::Zero(predictor.size()), Matrix(predictor.size(), 0), predictor.start()};
@@ -64,7 +75,6 @@ Setup Additive::set_up(const Spec& spec, const Survey& survey, const Observation
   }
   if (wants_sparse(spec)) return setup;
 
-  // A dense q starts narrow, since under the prior a rate exp(f) can overflow.
   start.form = CovarianceForm::diagonal;
   start.cov_factor = Vector::Constant(predictor.size(), kStartingSd);
   for (const PlacedTerm* each : predictor.fixed_terms()) {

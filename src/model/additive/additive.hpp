@@ -9,6 +9,9 @@ namespace lgm {
 /// `precision` and `moments`. A sparse point has the weights' own mean and no factor. A dense one is whitened.
 class Additive final : public Latent {
  public:
+  /// Of each weight under the starting q. It is narrow, since under the prior a rate exp(f) can overflow.
+  static constexpr double kStartingSd = 1e-3;
+
   Additive(const Spec& spec, const Schema& schema, Record structure);
 
   /// Whether a new run is of this kind, and not a plain GLM.

@@ -1,6 +1,8 @@
 #include "model/additive/model_matrix.hpp"
 
+#include "core/plural.hpp"
 #include "data/formula_columns.hpp"
+#include "data/levels.hpp"
 #include "data/text/names.hpp"
 
 namespace lgm {
@@ -54,9 +56,14 @@ ModelMatrix::ModelMatrix(const Effects& effects, const Schema& schema, const Rec
 }
 
 Index ModelMatrix::reference_of(const Input& input) const {
-  if (!input.variable.reference) return 0;
-  const Strings& levels = schema_.columns[input.column].levels;
-  const auto found = std::ranges::find(levels, level_name(*input.variable.reference).value_or(""));
+  const Column& column = schema_.columns[input.column];
+  const Strings& levels = column.levels;
+  if (const Index place = input.variable.reference_place; place > std::ssize(levels))
+    refuse_option("formula",
+                  "makes level number {} the reference of {}, which has {}. For a level's name, write \"{}\".", place,
+                  input.variable.label, count_of(levels.size(), "level"), place);
+  if (!input.variable.reference) return input.variable.reference_place - 1;
+  const auto found = std::ranges::find(levels, spelling_in(column, *input.variable.reference));
   if (found != levels.end()) return found - levels.begin();
   refuse_option("formula", "makes {} the reference of {}, but no row has that level. The first is {}.",
                 quoted_field(*input.variable.reference), input.variable.label, quoted_field(levels[0]));

@@ -8,6 +8,16 @@ Index FitMoments::band_width(const AdditivePredictor& predictor) {
   return width;
 }
 
+FitMoments FitMoments::unknown(const AdditivePredictor& predictor) {
+  FitMoments moments = of(predictor, Matrix::Constant(band_width(predictor), predictor.size(), kNaN),
+                          Vector::Constant(predictor.size(), kNaN));
+  const Index count = predictor.fixed().reported();
+  moments.fixed_covariance.resize(count, 0);
+  moments.fixed_sds.setConstant(count, kNaN);
+  moments.fixed_dof.setConstant(count, kInfinity);
+  return moments;
+}
+
 FitMoments FitMoments::of(const AdditivePredictor& predictor, const Matrix& band, const Vector& shrinkage) {
   FitMoments moments{.variances = band.row(0), .sds = Vector(predictor.size())};
   std::vector<double> dof;

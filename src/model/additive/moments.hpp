@@ -9,11 +9,15 @@ struct FitMoments {
   /// Column j of `band` has V(j, j), V(j, j - 1) and so on, as far as j's level reaches. `shrinkage` is the diagonal of
   /// QV.
   static FitMoments of(const AdditivePredictor& predictor, const Matrix& band, const Vector& shrinkage);
+  /// All NaN, for a run that was stopped before they could be computed.
+  static FitMoments unknown(const AdditivePredictor& predictor);
   /// The number of rows that `band` needs.
   static Index band_width(const AdditivePredictor& predictor);
 
-  Vector variances;  ///< They are of the weights.
-  Vector sds;        ///< They are of the effects, after Term::to_units.
+  [[nodiscard]] bool is_known() const { return !variances.hasNaN(); }
+
+  Vector variances;  ///< Of the weights.
+  Vector sds;        ///< Of the effects, after Term::to_units.
   Vector curve_dof;  ///< The effective degrees of freedom of each curve of each term, in the order of the weights.
   /// It is of the fixed coefficients, before the target's scale. It has no columns if there are too many for that.
   Matrix fixed_covariance;

@@ -1,6 +1,7 @@
 #include "model/additive/sparse_q.hpp"
 
 #include <map>
+#include <numeric>
 #include <stdexcept>
 
 #include "cluster/memory.hpp"
@@ -34,6 +35,13 @@ std::optional<double> quadratic_on_pattern(const Supernodes& factor, const Vecto
 }
 
 }  // namespace
+
+SparseQ SparseQ::spherical(Index size, double sd) {
+  SparseQ q{{std::vector<Index>(size + 1), std::vector<Index>(size)}, Vector::Constant(size, 1 / square(sd))};
+  std::iota(q.pattern.starts.begin(), q.pattern.starts.end(), 0);
+  std::iota(q.pattern.columns.begin(), q.pattern.columns.end(), 0);
+  return q;
+}
 
 Record SparseQ::save() const {
   Record record;
@@ -82,7 +90,12 @@ double SparseCovariance::variance(std::span<const Index> weights, ConstSpan valu
       work.values.push_back(values[a]);
     }
     const Supernodes& factor = blocks_[k].cholesky().factor();
-    const std::optional<double> found = quadratic_on_pattern(factor, inverses_[k], work.indices, work.values);
+    // A row with many weights finds them sooner in a dense inverse than by searching the pattern for each pair.
+    constexpr std::size_t kMostSearched = 32;
+    const bool is_dense =
+        work.indices.size() > kMostSearched && tails_[k].rows() == blocks_[k].cholesky().pattern().order();
+    const std::optional<double> found =
+        is_dense ? std::nullopt : quadratic_on_pattern(factor, inverses_[k], work.indices, work.values);
     sum += blocks_[k].multiple() *
            (found ? *found : factor.inverse_quadratic(tails_[k], work.indices, work.values, work.of_solves[k]));
   }

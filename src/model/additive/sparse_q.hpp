@@ -16,6 +16,9 @@ struct SparseQ {
   /// weights before the first follow from them as under P. If it is empty, the covariance is the inverse of P.
   std::vector<Index> factor_starts;
 
+  /// A q whose weights are independent, with one sd.
+  static SparseQ spherical(Index size, double sd);
+
   [[nodiscard]] Record save() const;
   static SparseQ load(const Record& record);
 };

@@ -236,6 +236,7 @@ Strings AdditiveSummary::warnings() const {
   }
   std::ranges::move(rank_deficient(), std::back_inserter(singular));
   Strings all;
+  if (!moments_.is_known()) all.emplace_back("the run was stopped before its sds were computed. A resume gives them.");
   if (const std::string shrunk = prior_warning(); !shrunk.empty()) all.push_back(shrunk);
   if (const Strings left_out = aliased(); !left_out.empty())
     all.push_back(fmt::format(

@@ -5,6 +5,7 @@
 #include "data/choose_columns.hpp"
 #include "data/corpus/raw_text.hpp"
 #include "data/corpus/tokenizer.hpp"
+#include "data/files.hpp"
 #include "data/formats/memory_table.hpp"
 #include "data/load.hpp"
 #include "loss/parameters.hpp"
@@ -22,25 +23,27 @@ void warn_of_absent_words(Cluster& cluster, const Spec& spec, const Corpus& corp
   cluster.sum(counts);
   const auto first = std::ranges::find(counts, 0);
   if (first == counts.end()) return;
-  warnings.push_back(fmt::format(
-      "{}: no document has {} of its words, such as {}. Write them in lower case, and as stems under --stem.",
-      spec.ctm.vocab, std::ranges::count(counts, 0), quoted_field(words[first - counts.begin()])));
+  warnings.push_back(fmt::format("{}: no document has {} of its words, such as {}. Under --stem, write them as stems.",
+                                 spec.ctm.vocab, std::ranges::count(counts, 0),
+                                 quoted_field(words[first - counts.begin()])));
 }
 
 Corpus read_raw_text(Cluster& cluster, const Spec& spec, const CorpusInput& input, Record& structure,
                      Strings& warnings) {
   const bool is_new = !structure.has("stop_words");
   if (is_new) {
+    structure.set("word_rules", Tokenizer::kNewestRules);
     structure.set("stop_words", cluster.from_root([&] {
       return fmt::to_string(fmt::join(read_stop_words(spec.ctm.text.stop_words, input.reading.encoding), "\n"));
     }));
   }
-  TextRules rules{lines_of(structure.text("stop_words")), spec.ctm.text.stemmer,
-                  lines_of(structure.text("vocabulary"))};
-  Corpus corpus = load_raw_text(cluster,
-                                {input.files, input.reading, input.view,
-                                 input.text_column.empty() ? std::nullopt : std::optional(input.text_column), "--text"},
-                                spec.ctm.text, rules);
+  TextRules rules{lines_of(structure.text("stop_words")), spec.ctm.text.stemmer, lines_of(structure.text("vocabulary")),
+                  structure.integer("word_rules")};
+  Corpus corpus = load_raw_text(
+      cluster,
+      {input.files, input.reading, input.view,
+       input.text_column.empty() ? std::nullopt : std::optional(input.text_column), "--text", input.keeps_blank_rows},
+      spec.ctm.text, rules);
   if (is_new && !spec.ctm.vocab.empty()) warn_of_absent_words(cluster, spec, corpus, rules.vocabulary, warnings);
   structure.set("vocabulary", fmt::to_string(fmt::join(rules.vocabulary, "\n")))
       .set("word_limit", std::ssize(rules.vocabulary));
@@ -95,21 +98,25 @@ Corpus read_documents(Cluster& cluster, const Spec& spec, const CorpusInput& inp
                       Strings& warnings) {
   if (spec.ctm.text.is_given() && std::holds_alternative<SparseView>(input.view))
     refuse("this model takes raw text, and not counts.");
+  if (cluster.is_root()) require_distinct_rows(input.files, input.reading);
+  for (const std::string& path : input.files) {
+    const bool is_named_like_table = path.find(".csv", path.rfind('/') + 1) != std::string::npos ||
+                                     path.find(".tsv", path.rfind('/') + 1) != std::string::npos;
+    if (is_named_like_table && spec.ctm.text.is_given() && input.text_column.empty() && !input.reading.keeps_all_rows)
+      refuse(
+          "{} is named like a table, but each of its lines would be a document, the header too.\nFor a table, give "
+          "--text. For lines, give --keep-all-rows.",
+          path);
+  }
   Corpus corpus = spec.ctm.text.is_given()
                       ? read_raw_text(cluster, spec, input, structure, warnings)
                       : load_corpus(cluster, input.files, input.reading.encoding, word_limit(structure), input.view);
-  const auto names_table = [](const std::string& path) {
-    return path.find(".csv") != std::string::npos || path.find(".tsv") != std::string::npos;
-  };
-  if (spec.ctm.text.is_given() && input.text_column.empty() && std::ranges::any_of(input.files, names_table))
-    warnings.emplace_back(
-        "each line is read as a document, the first too, although a file is named like a table. For a table, give "
-        "--text.");
   if (spec.has_formula())
     corpus.covariates = read_covariates(cluster, spec, input, corpus, schema, structure, warnings);
   if (input.id) {
     TextSource source = table_of(input, "--id");
     std::tie(source.column, source.option) = std::pair(*input.id, "--id");
+    source.keeps_blank_rows = input.keeps_blank_rows;
     corpus.ids = load_ids(cluster, source, corpus);
   }
   return corpus;
@@ -119,6 +126,7 @@ void copy_reading(const Record& from, Record& to) {
   if (from.has("terms")) to.set_group("terms", from.group("terms"));
   if (!from.has("stop_words")) return;
   to.set("stop_words", from.text("stop_words"))
+      .set("word_rules", from.integer("word_rules"))
       .set("vocabulary", from.text("vocabulary"))
       .set("word_limit", word_limit(from));
 }

@@ -15,6 +15,7 @@ struct CorpusInput {
   DataView view = {};
   std::string text_column = {};  ///< For raw text; if it is empty, each line is a document.
   std::optional<std::string> id = {};
+  bool keeps_blank_rows = false;  ///< As in Cells.
   std::string metadata_option = "metadata";
 };
 

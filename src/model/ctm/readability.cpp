@@ -1,5 +1,7 @@
 #include "model/ctm/readability.hpp"
 
+#include "core/bytes.hpp"
+
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -117,10 +119,7 @@ std::string find_exemplars(Cluster& cluster, const Corpus& corpus, const Matrix&
   Exemplars own(shares.rows());
   for (Index k = 0; const std::vector<Index>& best : largest_in_rows(shares, kExemplars)) {
     for (const Index local : best) {
-      if (shares(k, local) > 0)
-        own[k].push_back({corpus.shard.first_row() + local + 1, shares(k, local),
-                          corpus.ids.empty() ? "" : corpus.ids[local],
-                          corpus.excerpts.empty() ? "" : corpus.excerpts[local]});
+      if (shares(k, local) > 0) own[k].push_back({corpus.shard.first_row() + local + 1, shares(k, local)});
     }
     ++k;
   }
@@ -133,6 +132,31 @@ std::string find_exemplars(Cluster& cluster, const Corpus& corpus, const Matrix&
       kept.resize(std::min(kExemplars, std::ssize(kept)));
     }
   });
+  return as_json_text(all);
+}
+
+std::string with_texts(Cluster& cluster, const Corpus& corpus, Exemplars all) {
+  std::map<Index, std::pair<std::string, std::string>> texts;
+  std::string own;
+  for (const std::vector<Exemplar>& of_topic : all) {
+    for (const Exemplar& each : of_topic) {
+      const Index local = each.document - 1 - corpus.shard.first_row();
+      if (local < 0 || local >= corpus.shard.local_rows()) continue;
+      put(own, each.document);
+      for (const Strings* column : {&corpus.ids, &corpus.excerpts})
+        put_text(own, column->empty() ? "" : (*column)[local]);
+    }
+  }
+  cluster.stream_to_root(own, [&](std::string_view bytes) {
+    while (!bytes.empty()) {
+      auto& [id, excerpt] = texts[take<Index>(bytes)];
+      id = take_text(bytes);
+      excerpt = take_text(bytes);
+    }
+  });
+  for (std::vector<Exemplar>& of_topic : all) {
+    for (Exemplar& each : of_topic) std::tie(each.id, each.excerpt) = texts[each.document];
+  }
   return as_json_text(all);
 }
 

@@ -26,6 +26,7 @@ Vector coherence_of(Cluster& cluster, const Corpus& corpus, const Matrix& topics
 struct Exemplar {
   Index document;  ///< It counts from 1.
   double share;
+  // A run file has neither of these two.
   std::string id;
   std::string excerpt;
 };
@@ -33,6 +34,8 @@ using Exemplars = std::vector<std::vector<Exemplar>>;
 
 /// Collective. For each topic, the three documents whose mean logits give it the largest share, as JSON.
 std::string find_exemplars(Cluster& cluster, const Corpus& corpus, const Matrix& means);
+/// Collective. The same JSON on the root, with the ids and the excerpts that the training corpus has.
+std::string with_texts(Cluster& cluster, const Corpus& corpus, Exemplars all);
 Exemplars exemplars_from(const std::string& json);
 
 }  // namespace lgm

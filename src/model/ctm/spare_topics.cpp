@@ -42,7 +42,7 @@ Matrix merging_of(const Matrix& counts, Matrix in_documents, Index wanted) {
     gram = outer_product(product(step, gram), step);
     left.erase(left.begin() + gone);
   }
-  return merging(left, Eigen::all);
+  return merging(left, Eigen::indexing::all);
 }
 
 }  // namespace lgm

@@ -1,5 +1,6 @@
 #include "model/glm/prior.hpp"
 
+#include <fmt/ranges.h>
 #include <map>
 
 #include "core/error.hpp"

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "data/formats/csv_file.hpp"
+#include "data/levels.hpp"
 #include "data/text/dates.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
@@ -17,7 +18,7 @@ constexpr Index kMostGpLevels = 1000;
 /// A field as a shard would hold it.
 std::optional<double> value_of(const Column& column, std::string_view field, Decimal decimal) {
   if (column.has_levels()) {
-    const auto found = std::ranges::find(column.levels, level_name(field).value_or(""));
+    const auto found = std::ranges::find(column.levels, spelling_in(column, field));
     if (found != column.levels.end()) return static_cast<double>(found - column.levels.begin());
   } else if (const auto number = column.domain == Domain::time ? parse_time(field) : parse_number(field, decimal)) {
     return (*number - column.centre) / column.scale;

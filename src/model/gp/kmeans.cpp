@@ -2,6 +2,7 @@
 
 #include "core/linalg.hpp"
 #include "core/simd.hpp"
+#include "core/stop.hpp"
 
 namespace lgm {
 namespace {
@@ -15,6 +16,7 @@ std::vector<Index> seed_centres(const Matrix& points, Index count, const Random&
   Vector nearest = Vector::Ones(rows);
   Vector distance(rows);
   for (Index k = 0; k < count && nearest.sum() > 0; ++k) {
+    heed_stop();
     double left = random.uniform(k) * nearest.sum();
     Index pick = 0;
     for (Index i = 0; i < rows && left > 0; ++i) {
@@ -39,6 +41,7 @@ void lloyd_step(const Matrix& points, Matrix& centres) {
   Matrix sums = Matrix::Zero(centres.rows(), centres.cols());
   Vector members = Vector::Zero(centres.rows());
   for (Index first = 0; first < points.rows(); first += kPanel) {
+    heed_stop();
     const auto panel = points.middleRows(first, std::min(kPanel, points.rows() - first));
     const Matrix closeness = outer_product(centres, panel);
     for (Index i = 0; i < panel.rows(); ++i) {

@@ -46,14 +46,15 @@ nb::bytes fit_in_job(Job& job, const std::string& command, nb::handle data, cons
   return nb::bytes(image.data(), image.size());
 }
 
-/// `next_batch` takes a path, and gives its next Table or None. The result has the rows, the columns and the warnings.
+/// `next_batch` is a services::ReadBatch that gives a Table or None. The result has the rows, the columns and the
+/// warnings.
 nb::tuple convert_batches(const nb::dict& options, nb::handle next_batch) {
   const Arguments arguments = arguments_from(options, services::convert_options());
   nb::object table;
-  const services::ReadBatch read = [&](const std::string& path) {
+  const services::ReadBatch read = [&](const std::string& path, bool is_first) {
     std::optional<TableView> batch;
     in_python([&] {
-      table = next_batch(nb::bytes(path.data(), path.size()));
+      table = next_batch(nb::bytes(path.data(), path.size()), is_first);
       if (!table.is_none()) batch = std::get<TableView>(data_view_of(table));
     });
     return batch;

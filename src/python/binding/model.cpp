@@ -5,9 +5,11 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <nlohmann/json.hpp>
+#include "hdf5/record_file.hpp"
 #include "presentation/summary.hpp"
 #include "python/binding/views.hpp"
 #include "services/use_options.hpp"
+#include "store/migrate.hpp"
 
 namespace lgm::python {
 namespace {
@@ -95,6 +97,37 @@ class BoundModel {
     return with_warnings(nb::make_tuple(table.names, table.rows), table.warnings);
   }
 
+  /// The bytes of an HDF5 file of services::picture. `rows` is none, given, test or training, of which the last two
+  /// are read as the run read them.
+  [[nodiscard]] nb::bytes picture(nb::handle data, const nb::dict& options, const std::string& rows) const {
+    std::string image;
+    use("evaluate", data, options,
+        [&](services::Context& context, const Arguments& /*arguments*/, services::Data given) {
+          const DataSpec& trained = run_.model.spec.data;
+          if (rows == "test") {
+            given.files = trained.test;
+            given.reading = trained.reading;
+            if (!trained.test_datasets.empty()) given.reading.datasets = trained.test_datasets;
+          }
+          if (rows == "training") given = fitted_->training_data(std::move(given));
+          Record file = services::picture(context, *fitted_, rows == "none" ? std::nullopt : std::optional(given));
+          image = hdf5::image_of(Record()
+                                     .set_label("format", "lgm-run")
+                                     .set("format_version", kRunFormatVersion)
+                                     .set_group("effects", std::move(file)));
+        });
+    return nb::bytes(image.data(), image.size());
+  }
+
+  [[nodiscard]] nb::str exemplars(nb::handle data, const nb::dict& options) const {
+    std::string json;
+    use("evaluate", data, options,
+        [&](services::Context& context, const Arguments& /*arguments*/, const services::Data& given) {
+          json = fitted_->exemplars(context, given);
+        });
+    return to_python(json);
+  }
+
  private:
   template <class Work>
   void use(const char* method, nb::handle data, const nb::dict& options, Work work) const {
@@ -129,6 +162,8 @@ void bind_model(nb::module_& module) {
       .def(nb::init<const Bytes&, const nb::bytes&>())
       .def_prop_ro("takes", &BoundModel::takes)
       .def("summarize", &BoundModel::summarize)
+      .def("picture", &BoundModel::picture, nb::arg().none(), nb::arg(), nb::arg())
+      .def("exemplars", &BoundModel::exemplars, nb::arg().none(), nb::arg())
       .def("predict", &BoundModel::predict, nb::arg().none(), nb::arg())
       .def("evaluate", &BoundModel::evaluate, nb::arg().none(), nb::arg())
       .def("effects", &BoundModel::effects, nb::arg().none(), nb::arg());

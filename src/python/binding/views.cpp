@@ -43,8 +43,17 @@ ColumnView column_view_of(nb::handle column) {
     in_python([&] { names = names_from(column.attr("level_order")()); });
     return names;
   };
-  return {nb::cast<std::string>(column.attr("name")), static_cast<ColumnView::Kind>(nb::cast<int>(column.attr("kind"))),
-          nb::cast<Index>(column.attr("rows")), read, level_order};
+  const auto digits = [column](Index first, Index count) {
+    Strings texts;
+    in_python([&] { texts = names_from(column.attr("digits")(first, first + count)); });
+    return texts;
+  };
+  return {nb::cast<std::string>(column.attr("name")),
+          static_cast<ColumnView::Kind>(nb::cast<int>(column.attr("kind"))),
+          nb::cast<Index>(column.attr("rows")),
+          read,
+          level_order,
+          digits};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Plots of the fitted function, from the group /effects of a run file."""
+"""Plots of the fitted function, from a run's `stored_effects`."""
 
 from statistics import NormalDist
 from typing import Any
@@ -23,7 +23,7 @@ def _values(run: Run, column: str, values: xr.DataArray) -> Any:
 
 def _response_name(run: Run) -> str:
     target = run.columns[run.columns["role"] == "target"].iloc[0]
-    if run.stored_effects[""].attrs.get("scale") == "link":
+    if run._curves[""].attrs.get("scale") == "link":
         return plain_label(f"{target.name}, on the scale of the link")
     if len(target["levels"]) == 0:
         return plain_label(f"mean of {target.name}")
@@ -51,10 +51,8 @@ def _draw_curve(axes: Axes, run: Run, curve: xr.Dataset) -> None:
     axes.set_xlabel(plain_label(curve.attrs["column"]))
 
 
-def _numbered(run: Run, kind: str) -> list[xr.Dataset]:
-    return [
-        run.stored_effects[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in run.stored_effects))
-    ]
+def _numbered(groups: dict[str, xr.Dataset], kind: str) -> list[xr.Dataset]:
+    return [groups[f"{kind}{k + 1}"] for k in range(sum(name.startswith(kind) for name in groups))]
 
 
 def _add_legend(figure: Figure, axes: Axes) -> None:
@@ -64,8 +62,8 @@ def _add_legend(figure: Figure, axes: Axes) -> None:
 
 
 def effects(run: Run) -> Figure:
-    """The mean response along each of the most important columns, with 95% bands where q is a posterior."""
-    curves = _numbered(run, "curve")
+    """The mean response along the columns that move it most, with 95% bands where q is a posterior."""
+    curves = _numbered(run._curves, "curve")
     columns = min(len(curves), 4)
     rows = -(-len(curves) // columns)
     figure, panels = new_figure(max(3 * columns, 5), 2.7 * rows + 0.3, rows, columns)
@@ -83,7 +81,7 @@ def effects(run: Run) -> Figure:
 
 def forecast(run: Run) -> Figure:
     """A function of one column over a sample of the data, and below it each term of a GP's kernel."""
-    curve, terms = run.stored_effects["curve1"], _numbered(run, "term")
+    curve, terms = run.stored_effects["curve1"], _numbered(run.stored_effects, "term")
     figure, _ = new_figure(11, 4.2 + 2.2 * bool(terms))
     figure.clear()
     grid = figure.add_gridspec(1 + bool(terms), max(len(terms), 1), height_ratios=[2, 1][: 1 + bool(terms)])
@@ -108,7 +106,7 @@ def forecast(run: Run) -> Figure:
 
 def surface(run: Run) -> Figure:
     """A map of the function over two columns, and of its sd."""
-    found = run.stored_effects["surface"]
+    found = run._curves["surface"]
     x, y = (_values(run, found.attrs[f"{name}_column"], found[f"{name}_value"]) for name in "xy")
     figure, panels = new_figure(11, 4.4, 1, 2)
     titles = (_response_name(run), "its sd")
@@ -162,8 +160,7 @@ def _confusion(rows: xr.Dataset, classes: list[str]) -> Figure:
 
 def fit(run: Run) -> Figure:
     """For a sample of rows: a confusion matrix, or observed against predicted and the quantile residuals."""
-    rows = run.stored_effects.get("test_rows", run.stored_effects.get("training_rows"))
-    assert rows is not None
+    rows = run._from_rows("test_rows", "training_rows")
     if classes := run.columns["levels"][run.columns["role"] == "target"].iloc[0]:
         return _confusion(rows, classes)
     upper, lower = rows["cdf"].to_numpy(), rows.get("cdf_below", rows["cdf"]).to_numpy()

@@ -1,5 +1,6 @@
 """Tables and matrices as the compiled part reads them: only the columns in use, some rows at a time."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,13 +28,43 @@ class Kind(IntEnum):
 _KINDS_OF_DTYPES = {"b": Kind.LOGICAL, "M": Kind.TIME} | dict.fromkeys("iufm", Kind.NUMBER)
 _KINDS_OF_OBJECTS = (
     {"boolean": Kind.LOGICAL}
-    | dict.fromkeys(["date", "datetime", "datetime64"], Kind.TIME)
+    | dict.fromkeys(["date", "datetime", "datetime64", "time"], Kind.TIME)
     | dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "empty"], Kind.NUMBER)
 )
 
 
-def _names(values: Any) -> list[bytes]:
-    return [each if isinstance(each, bytes) else str(each).encode(errors="surrogateescape") for each in values]
+def _name(value: Any) -> bytes:
+    """A whole number has one name, whatever its type."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    return value if isinstance(value, bytes) else str(value).encode(errors="surrogateescape")
+
+
+def names_of(values: Any) -> list[bytes]:
+    return [_name(each) for each in values]
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array, as netCDF4 gives, with a missing value for each entry that is masked. Others are unchanged."""
+    if not isinstance(values, np.ma.MaskedArray) or values.dtype.names:
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    if values.dtype.kind in "mM":
+        return values.filled(values.dtype.type("NaT"))
+    if values.dtype.kind in "iub" and values.ndim == 1:  # Nullable integers keep all their digits.
+        return pd.Series(pd.array(values.data)).mask(values.mask).array
+    return values.astype(float).filled(np.nan) if values.dtype.kind in "iubf" else np.where(values.mask, None, values)
+
+
+def _arrow_column(table: Any, number: int) -> Any:
+    """Arrow's dictionaries are in order of appearance, unless they came from a Categorical of pandas or an Enum."""
+    column, field = table.column(number), table.schema.field(number)
+    if not hasattr(field.type, "index_type"):
+        return column
+    from_pandas = (table.schema.pandas_metadata or {}).get("columns", [])
+    is_categorical = any(each["name"] == field.name and each["pandas_type"] == "categorical" for each in from_pandas)
+    return column.to_pandas() if field.type.ordered or is_categorical else column
 
 
 class Column:
@@ -41,10 +72,12 @@ class Column:
 
     def __init__(self, name: object, values: Any) -> None:
         self.name = str(name)
+        values = unmasked(values)
         if isinstance(values, pd.Series | pd.Index):
             values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
         elif isinstance(values, list | tuple | range):
-            values = pd.Series(values).to_numpy()
+            # Beside None, pandas would turn integers into floats.
+            values = pd.Series(values, dtype=object if any(each is None for each in values) else None).to_numpy()
         if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
             raise InputError(f"column '{self.name}' needs one value for each row.")
         self._values = values
@@ -70,10 +103,18 @@ class Column:
         values = self._values
         if isinstance(values, pd.Categorical):
             is_chosen = values.ordered or not values.categories.is_monotonic_increasing
-            return _names(values.categories) if is_chosen else []
+            return names_of(values.categories) if is_chosen else []
         if getattr(getattr(values, "type", None), "ordered", False):
-            return _names(values.to_pandas().cat.categories)
-        return _names(values.dtype.categories) if type(getattr(values, "dtype", None)).__name__ == "Enum" else []
+            return names_of(values.to_pandas().cat.categories)
+        return names_of(values.dtype.categories) if type(getattr(values, "dtype", None)).__name__ == "Enum" else []
+
+    def digits(self, first: int, end: int) -> list[bytes]:
+        """As ColumnView::digits."""
+        part = self._values[first:end]
+        listed = next(getattr(part, name) for name in ("to_pylist", "to_list", "tolist") if hasattr(part, name))()
+        if any(isinstance(each, float) and not np.isnan(each) for each in listed):
+            return []
+        return [b"" if pd.isna(each) else _name(int(each) if each == int(each) else each) for each in listed]
 
     def read(self, first: int, end: int) -> tuple[Any, list[bytes] | None]:
         """Numbers with NaN for a missing one, and the names that they stand for, if those are new."""
@@ -84,7 +125,7 @@ class Column:
 
     def _read(self, part: Any, is_first: bool) -> tuple[Any, list[bytes] | None]:
         if isinstance(part, pd.Categorical):
-            return np.where(part.codes < 0, np.nan, part.codes), _names(part.categories) if is_first else None
+            return np.where(part.codes < 0, np.nan, part.codes), names_of(part.categories) if is_first else None
         if hasattr(getattr(part, "type", None), "index_type"):
             part = part.cast(part.type.value_type).cast("string")  # NumPy would lose the nulls of Arrow's dictionary.
         if not isinstance(part, pd.api.extensions.ExtensionArray):
@@ -93,8 +134,11 @@ class Column:
             if part.dtype.kind == "c":
                 raise TypeError("it is complex")
             codes, names = pd.factorize(part)
-            return np.where(codes < 0, np.nan, codes), _names(names)
+            return np.where(codes < 0, np.nan, codes), names_of(names)
         if self.kind == Kind.TIME:
+            if part.dtype == object:  # A time of day is one of the first day, as in a CSV file.
+                epoch = datetime.date(1970, 1, 1)
+                part = [datetime.datetime.combine(epoch, at) if isinstance(at, datetime.time) else at for at in part]
             times = pd.to_datetime(pd.Series(part), utc=True).dt.tz_localize(None).to_numpy()
             return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s"), None
         if part.dtype.kind == "m":
@@ -136,6 +180,13 @@ def is_frame(data: object) -> bool:
     return (isinstance(data, Mapping) or hasattr(data, "columns")) and not is_sparse(data)
 
 
+def has_names(data: object) -> bool:
+    """Whether a table's columns have names of their own, and not only places."""
+    if isinstance(data, pd.DataFrame):
+        return not pd.api.types.is_integer_dtype(data.columns)
+    return is_frame(data)
+
+
 def is_files(data: object) -> bool:
     return is_path(data) or (isinstance(data, list) and bool(data) and all(map(is_path, data)))
 
@@ -148,13 +199,13 @@ def columns_of(data: Any) -> list[Column]:
         is_numbered = pd.api.types.is_integer_dtype(data.columns)
         return [Column(f"x{k + 1}" if is_numbered else name, each) for k, (name, each) in enumerate(data.items())]
     if hasattr(data, "column_names"):
-        return [Column(name, each) for name, each in zip(data.column_names, data.columns, strict=True)]
+        return [Column(name, _arrow_column(data, k)) for k, name in enumerate(data.column_names)]
     if hasattr(data, "get_columns"):
         return [Column(each.name, each) for each in data.get_columns()]
     if isinstance(data, np.ndarray) and data.dtype.names:
         return [Column(name, data[name]) for name in data.dtype.names]
     if isinstance(data, np.ndarray) and data.ndim == 2:
-        return [Column(f"x{k + 1}", each) for k, each in enumerate(np.asarray(data).T)]
+        return [Column(f"x{k + 1}", each) for k, each in enumerate(np.asarray(unmasked(data)).T)]
     raise TypeError(
         "the data needs to be a table of pandas, Polars or Arrow, a dict of columns, a matrix or a path, "
         f"and not {type(data).__name__}."

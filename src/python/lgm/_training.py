@@ -15,6 +15,7 @@ from . import _native, _tables
 from .run import Run
 
 _SECONDS_BEFORE_PROGRESS = 1
+_BYTES_IN_MESSAGE = 1 << 30
 
 
 class Interrupted(KeyboardInterrupt):
@@ -81,6 +82,15 @@ def _watched(job: Any, work: Callable[[], bytes], shows: bool | None) -> tuple[b
     return future.result(), raised is not None
 
 
+def _broadcast(comm: Any, image: bytes) -> bytes:
+    """In pieces, since MPI counts the bytes of a message in 32 bits."""
+    size = comm.bcast(len(image))
+    whole = memoryview(image if comm.rank == 0 else bytearray(size))
+    for start in range(0, size, _BYTES_IN_MESSAGE):
+        comm.Bcast(whole[start : start + _BYTES_IN_MESSAGE])
+    return image if comm.rank == 0 else bytes(whole)
+
+
 def run_fit(
     command: str,
     data: Any,
@@ -110,10 +120,15 @@ def run_fit(
             if out and is_root:
                 image = Path(out).read_bytes()
         if comm:
-            image, is_interrupted = comm.bcast(image), any(comm.allgather(is_interrupted))
+            image, is_interrupted = _broadcast(comm, image), any(comm.allgather(is_interrupted))
         run = Run.from_bytes(image, out or "(the fit)")
+        run._own_data = view
         if is_interrupted:
             raise Interrupted(run)
         if is_root:
-            _native.warn([*job.warnings(), *run._model.summarize(False, 0)[2]], names, is_alone)
+            _native.warn(
+                [*(each.replace("\n", " ") for each in job.warnings()), *run._model.summarize(False, 0)[2]],
+                names,
+                is_alone,
+            )
     return run

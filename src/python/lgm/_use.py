@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from . import _native, _tables
+from ._output import write_whole
 
 
 class Summary(str):
@@ -31,6 +31,10 @@ class Usable:
 
     def _image(self) -> Any:
         """The bytes of the run file."""
+        raise NotImplementedError
+
+    def _sources(self) -> list[Any]:
+        """The files that it was made from."""
         raise NotImplementedError
 
     @cached_property
@@ -91,15 +95,6 @@ class Usable:
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Writes an ordinary run file, whole or not at all. Only `force` lets it replace a file."""
-        target = Path(path).resolve()
-        if target.exists() and not force:
+        if Path(path).exists() and not force:
             raise FileExistsError(f"{path} exists. Replace it with force=True, or choose another name.")
-        temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-        try:
-            with temporary.open("xb") as file:
-                file.write(self._image())
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        write_whole(path, self._image(), self._sources())

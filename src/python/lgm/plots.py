@@ -105,7 +105,7 @@ def correlations(run: Run, most: int = 50) -> Figure:
 
 
 def relevance(run: Run, most: int = 50) -> Figure:
-    """The columns on which a GP depends most or, if its run has not ended, along which it changes fastest."""
+    """The columns on which a GP depends most or, if its rows are not at hand, along which it changes fastest."""
     table, measure, label = run.relevance, "relevance", "sd of the column / lengthscale"
     if "importance" in table:
         table, measure = table[~table.index.duplicated()].assign(factor=""), "importance"

@@ -1,15 +1,19 @@
 """Runs and predictions as one page that needs no other file."""
 
 import io
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from html import escape
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from . import plots
+from . import _tables, plots
+from ._files import FileError
+from ._output import write_whole
 from .predictions import Predictions
 from .run import Run
 
@@ -44,8 +48,21 @@ summary { cursor: pointer; margin: 0.4em 0 }
 """
 
 
-def page(runs: Sequence[Run], predictions: Predictions | None = None) -> str:
+def write_page(
+    path: str | os.PathLike[str], runs: Sequence[Run], predictions: Predictions | None = None, data: Any = None
+) -> None:
+    sources = [source for run in runs for source in run._sources()] + ([predictions.path] if predictions else [])
+    if _tables.is_files(data):
+        sources += data if isinstance(data, list) else [data]
+    write_whole(path, page(runs, predictions, data).encode(errors="replace"), sources)
+
+
+def page(runs: Sequence[Run], predictions: Predictions | None = None, data: Any = None) -> str:
     """The HTML. Every name from the data goes through `escape`, or into a plot as plain text."""
+    for run in runs:
+        if "is_request" in run.attrs:
+            raise FileError(f"{run.path} was stopped before it had a model. Resume it.")
+    runs = [run._showing(data) for run in runs]
     parts = [_HEAD, f"<title>lgm: {escape(', '.join(run.path.name for run in runs))}</title><h1>lgm report</h1>"]
     with warnings.catch_warnings(), plt.style.context("default"):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")  # The browser draws text.
@@ -123,30 +140,28 @@ def _telling_measures(runs: Sequence[Run]) -> list[str]:
 
 def _function_sections(run: Run) -> Iterator[str]:
     stored = run.stored_effects
-    rows = stored.get("test_rows", stored.get("training_rows"))
-    assert rows is not None
-    if "curve1" in stored and "input" in rows:
+    is_forecast = stored[""].attrs["is_forecast"]
+    if "curve1" in stored and is_forecast:
         yield "<h3>The fitted function</h3>" + _svg(plots.forecast(run), "The fitted function")
     if "surface" in stored:
         yield "<h3>Map</h3>" + _svg(plots.surface(run), "Map")
-    if "curve1" in stored and "input" not in rows:
+    if "curve1" in stored and not is_forecast:
         yield f"<h3>Effects</h3>{_ON_EFFECTS}" + _svg(plots.effects(run), "Effects")
-    if hasattr(run, "group_effects") and len(run.group_effects):
-        yield "<h3>Group effects</h3>" + _svg(plots.group_effects(run), "Group effects")
-    sample = f"<p>On up to {rows.sizes['row']:,} " + (
-        "test rows.</p>"
-        if "test_rows" in stored
-        else "training rows, which flatter the model. Train with <code>--test</code>.</p>"
-    )
+    if "test_rows" not in stored:
+        yield "<p>For importance and residuals, give the report some held-out rows with <code>--data</code>.</p>"
+    sample = f"<p>On {stored['test_rows'].sizes['row']:,} of the given rows.</p>" if "test_rows" in stored else ""
     if hasattr(run, "importance") and len(run.importance) > 1:
         yield f"<h3>Importance</h3>{sample}" + _svg(plots.importance(run), "Importance")
-    yield f"<h3>Observed against predicted</h3>{sample}" + _svg(plots.fit(run), "Observed against predicted")
+    if sample:
+        yield f"<h3>Observed against predicted</h3>{sample}" + _svg(plots.fit(run), "Observed against predicted")
 
 
 def _run_sections(run: Run) -> Iterator[str]:
     yield f"<h2>{escape(str(run.path))}</h2><p>{escape(run.description)}</p>"
-    if hasattr(run, "stored_effects"):
+    if run.model != "ctm" and hasattr(run, "stored_effects"):
         yield from _function_sections(run)
+    if hasattr(run, "group_effects") and len(run.group_effects):
+        yield "<h3>Group effects</h3>" + _svg(plots.group_effects(run), "Group effects")
     if hasattr(run, "selection"):
         yield "<h3>Candidates</h3>" + _table(run.selection)
     yield from {"glm": _glm_sections, "gp": _gp_sections, "ctm": _topic_sections}[run.model](run)
@@ -175,7 +190,7 @@ def _glm_sections(run: Run) -> Iterator[str]:
 
 
 def _gp_sections(run: Run) -> Iterator[str]:
-    if not hasattr(run, "stored_effects"):
+    if not hasattr(run, "importance"):
         yield "<h3>Lengthscales</h3>" + _svg(plots.relevance(run), "Lengthscales")
 
 

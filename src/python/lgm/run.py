@@ -19,12 +19,12 @@ import xarray as xr
 
 from . import _compact, _sparse
 from ._files import FileError, open_bytes, read_groups
-from ._use import Usable
+from ._picture import Pictured
 
 _LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
 
 
-class Run(Usable):
+class Run(Pictured):
     """One checkpoint, read whole but for a corpus's `documents`. What its model lacks raises an AttributeError."""
 
     FORMAT = "lgm-run"
@@ -64,6 +64,9 @@ class Run(Usable):
         self._read_again()
         return mmap.mmap(self._source.fileno(), 0, access=mmap.ACCESS_READ)
 
+    def _sources(self) -> list[Any]:
+        return [self.path, *(path for name in ("data", "test", "metadata") for path in self.options.get(name, []))]
+
     @cached_property
     def _groups(self) -> dict[str, xr.Dataset]:
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
@@ -94,21 +97,21 @@ class Run(Usable):
         """Whether q's spread gives credible intervals. `attrs["note"]` says why not."""
         return bool(self.attrs["is_posterior"])
 
-    def plot(self, kind: str = "effects", **options: Any) -> Any:
-        """The figure of the function of `lgm.plots` that has this name."""
+    def plot(self, kind: str = "effects", data: Any = None, **options: Any) -> Any:
+        """The figure of the function of `lgm.plots` that has this name. It shows `data`, or else the run's own."""
         from . import plots
 
         if kind not in plots.__all__ or kind in ("calibration", "residuals"):
             raise ValueError(f"kind is {kind!r}, which is no plot of a run in lgm.plots.")
-        return getattr(plots, kind)(self, **options)
+        return getattr(plots, kind)(self if data is None else self._showing(data), **options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page of lgm-report."""
-        from .report import page
+    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+        """Writes the page of lgm-report. It shows rows only of `data`."""
+        from .report import write_page
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"path is {path}, but needs a name that ends in .html.")
-        Path(path).write_text(page([self]), encoding="utf-8", errors="replace")
+        write_page(path, [self], data=data)
 
     def __repr__(self) -> str:
         return f"<lgm.Run {str(self.path)!r}: {self.description}; {self.status}>"
@@ -220,19 +223,6 @@ class Run(Usable):
         return pd.Series(self._group("fit").attrs, name="score")
 
     @property
-    def stored_effects(self) -> dict[str, xr.Dataset]:
-        """The stored curves, surface and sample of predictions, by the names of docs/run-file.md."""
-        inner = {
-            name.removeprefix("effects/"): each for name, each in self._groups.items() if name.startswith("effects/")
-        }
-        return {"": self._group("effects"), **inner}
-
-    @property
-    def importance(self) -> pd.DataFrame:
-        """The rise in the log loss when each column is shuffled among the test rows, or else the training rows."""
-        return self._group("effects/importance").to_dataframe()
-
-    @property
     def precision(self) -> Any:
         """The precision matrix of a sparse q, over the weights of `q`, as a SciPy array."""
         group = self._group("q/precision")
@@ -278,7 +268,7 @@ class Run(Usable):
                 rows.append((column, factor, lengthscale, (sds[column] if has_units else 1) / lengthscale))
         table = pd.DataFrame(rows, columns=["column", "factor", "lengthscale", "relevance"])
         table = table.sort_values("relevance", ascending=False)
-        if "effects/importance" in self._groups:
+        if hasattr(self, "importance"):
             table["importance"] = table["column"].map(self.importance["rise"])
             table = table.sort_values("importance", ascending=False, kind="stable")
         return table.set_index("column")
@@ -312,8 +302,11 @@ class Run(Usable):
 
     @property
     def exemplars(self) -> pd.DataFrame:
-        """The three training documents with the largest share of each topic. Documents count from 1."""
-        stored = self._group("model", ("ctm",)).attrs.get("exemplars", "[]")
+        """The three training documents with the largest share of each topic. Documents count from 1.
+
+        Their ids and excerpts come from the training data, and are empty if that is not at hand.
+        """
+        stored = self._exemplars(self._group("model", ("ctm",)).attrs.get("exemplars", "[]"))
         rows = [{"topic": k + 1, **each} for k, best in enumerate(json.loads(stored)) for each in best]
         return pd.DataFrame(rows, columns=["topic", "document", "share", "id", "excerpt"]).set_index("topic")
 

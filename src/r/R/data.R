@@ -10,9 +10,12 @@ fields_of <- function(values, name) {
   text <- if (inherits(values, "Date")) {
     format(values, "%Y-%m-%d")
   } else if (inherits(values, "POSIXct")) {
-    format(values, "%Y-%m-%d %H:%M:%OS6", tz = "UTC")
+    # R cuts the seconds off, so half a microsecond more rounds them.
+    format(values + 5e-7, "%Y-%m-%d %H:%M:%OS6", tz = "UTC")
   } else if (is.factor(values) || is.character(values)) {
     quoted(as.character(values))
+  } else if (inherits(values, "integer64")) {
+    bit64::as.character.integer64(values)
   } else if (is.logical(values)) {
     as.character(values)
   } else {
@@ -23,8 +26,7 @@ fields_of <- function(values, name) {
 
 write_columns <- function(columns, path) {
   lines <- do.call(paste, c(unname(Map(fields_of, columns, names(columns))), sep = ","))
-  writeLines(c(paste(quoted(names(columns)), collapse = ","), lines), path, useBytes = TRUE)
-  path
+  write_whole(c(paste(quoted(names(columns)), collapse = ","), lines), path)
 }
 
 # It returns the options that read the table. The column of row numbers keeps a row without any value from being blank.

@@ -15,11 +15,12 @@ likelihood_of <- function(family) {
 }
 
 model_from <- function(path, json) {
-  run <- readBin(path, "raw", file.size(path))
-  structure(list(run = run, summary = jsonlite::fromJSON(json)), class = "lgm")
+  summary <- jsonlite::fromJSON(json)
+  structure(list(run = readBin(path, "raw", file.size(path)), summary = summary), class = "lgm")
 }
 
 lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weights = NULL, out = NULL) {
+  call <- match.call()
   formula <- stats::as.formula(formula, parent.frame())
   require_options(...names(), "train")
   options <- list(...)
@@ -37,29 +38,39 @@ lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weigh
       weights = weights, missing = "drop", out = run, quiet = TRUE, json = TRUE
     ))
     options$ignore <- c(options$ignore, ".lgm_row")
-    json <- call_program(c("train", option_words(utils::modifyList(given, options))), folder, ranks)
-    model_from(run, json)
+    # The run has its own order of the levels, and knows the table of that only by a path that is gone.
+    if (isTRUE(options$resume) && file.exists(run)) given$level_order <- NULL
+    words <- c("train", option_words(utils::modifyList(given, options)))
+    tryCatch(model_from(run, call_program(words, folder, ranks)), interrupt = function(condition) {
+      structure(list(fit = fit_so_far(run)), class = "stopped")
+    })
   })
-  model$call <- match.call()
-  model$data <- table
-  model
+  completed <- function(fit) structure(c(fit, list(call = call, data = table)), class = "lgm")
+  if (inherits(model, "stopped")) interrupt_with(if (!is.null(model$fit)) completed(model$fit), out)
+  completed(model)
 }
 
-read_lgm <- function(path) {
-  path <- normalizePath(path, mustWork = TRUE)
-  in_scratch_folder(function(folder) {
-    # A running job may replace the file, so the summary is made from a copy.
-    copy <- file.path(folder, basename(path))
-    file.copy(path, copy)
-    model_from(copy, call_program(c("inspect", copy, "--json"), folder))
-  })
+fit_so_far <- function(run) {
+  fit <- tryCatch(suppressWarnings(read_lgm(run)), error = function(condition) NULL)
+  if (!is.null(fit)) fit$is_private <- NULL
+  fit
 }
 
-write_lgm <- function(object, path, force = FALSE) {
-  if (file.exists(path) && !force) stop(path, " exists. Replace it with force = TRUE.", call. = FALSE)
-  temporary <- tempfile(".lgm", dirname(path))
-  on.exit(unlink(temporary))
-  writeBin(object$run, temporary)
-  if (!file.rename(temporary, path)) stop("cannot write ", path, ".", call. = FALSE)
-  invisible(path)
+# Raises the user's interrupt again, once the fit so far is safe in a file. A handler finds both in the condition.
+interrupt_with <- function(fit, path) {
+  if (!is.null(fit) && is.null(path)) {
+    for (folder in c(getwd(), tempdir())) {
+      path <- tryCatch(write_lgm(fit, tempfile("lgm-stopped-", folder, ".h5")), error = function(condition) NULL)
+      if (!is.null(path)) break
+    }
+  }
+  text <- if (is.null(fit) || is.null(path)) {
+    "lgm was interrupted before it could save a fit."
+  } else {
+    paste0("The fit so far is in ", path, ", which read_lgm() opens. To go on, repeat the call with out = ",
+           deparse(path), ", resume = TRUE.")
+  }
+  message(text)
+  signalCondition(structure(list(message = text, fit = fit, path = path), class = c("interrupt", "condition")))
+  invokeRestart("abort")
 }

@@ -60,6 +60,29 @@ reworded <- function(messages, folder) {
   gsub("\n +", "\n", messages)
 }
 
+# Returns the exit status. R is deaf to interrupts inside system(), so the command runs beside it. However R leaves this
+# function, the command is first asked to stop, and has written its checkpoint.
+run_command <- function(words, stdout, stderr, folder) {
+  files <- c(pid = tempfile("pid", folder), status = tempfile("status", folder))
+  written <- function(name) if (isTRUE(file.size(files[[name]]) > 0)) as.integer(readLines(files[[name]]))
+  wait_for_status <- function() {
+    started <- Sys.time()
+    while (is.null(written("status")) && tools::pskill(shell, 0)) {
+      Sys.sleep(min(0.1, 0.001 + as.numeric(Sys.time() - started, units = "secs") / 50))
+    }
+    c(written("status"), 1)[1]
+  }
+  script <- sprintf("(%s > %s 2> %s & echo $! > %s; wait $!; echo $? > %s) > /dev/null 2>&1 & echo $!",
+                    paste(shQuote(words), collapse = " "), shQuote(stdout), shQuote(stderr),
+                    shQuote(files[["pid"]]), shQuote(files[["status"]]))
+  shell <- as.integer(system(script, intern = TRUE))
+  on.exit(suspendInterrupts(if (is.null(written("status"))) {
+    tools::pskill(written("pid"), tools::SIGUSR1)
+    wait_for_status()
+  }))
+  wait_for_status()
+}
+
 # It returns standard output, and turns the program's warnings and its error into R's.
 call_program <- function(words, folder, ranks = 1, warns = TRUE) {
   if (!is.numeric(ranks) || length(ranks) != 1 || !isTRUE(ranks >= 1 && ranks == round(ranks))) {
@@ -68,32 +91,17 @@ call_program <- function(words, folder, ranks = 1, warns = TRUE) {
   launcher <- if (ranks > 1) c(getOption("lgm.mpirun", "mpirun"), "-n", ranks)
   command <- c(launcher, program_path(), words)
   files <- file.path(folder, c("stdout", "stderr"))
-  status <- suppressWarnings(system2(command[1], shQuote(command[-1]), stdout = files[1], stderr = files[2]))
+  status <- run_command(command, files[1], files[2], folder)
   said <- lapply(files, function(file) paste(readLines(file, encoding = "UTF-8", warn = FALSE), collapse = "\n"))
   messages <- reworded(strsplit(paste0("\n", said[[2]]), "\nlgm: ", fixed = TRUE)[[1]], folder)
   is_warning <- startsWith(messages, "warning: ")
   # The status 75 means that a time limit stopped a run, whose model is usable.
   if (!status %in% c(0, 75) || !nzchar(said[[1]])) {
-    cause <- utils::tail(messages[!is_warning & nzchar(messages)], 1)
+    cause <- utils::tail(c("the program ended without a message.", messages[!is_warning & nzchar(messages)]), 1)
     stop(sub("\n-{20,}.*", "", cause), call. = FALSE)
   }
   for (text in messages[is_warning & warns]) warning(substring(text, 10), call. = FALSE)
   said[[1]]
-}
-
-in_scratch_folder <- function(work) {
-  folder <- tempfile("lgm")
-  dir.create(folder)
-  on.exit(unlink(folder, recursive = TRUE))
-  work(folder)
-}
-
-# A model holds the bytes of its run file, so that it outlasts the R process that fitted it.
-with_run_file <- function(object, work) {
-  in_scratch_folder(function(folder) {
-    writeBin(object$run, file.path(folder, "run.h5"))
-    work(file.path(folder, "run.h5"), folder)
-  })
 }
 
 inspect <- function(object, ...) {

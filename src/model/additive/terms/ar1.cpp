@@ -117,7 +117,8 @@ class Ar1Term final : public Term {
 };
 
 Record survey_chains(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {
-  constexpr double kMostSteps = 2e7;
+  // A step without a row costs as much as any other, so a long chain must have rows at a fair share of its steps.
+  const double most_steps = std::clamp(20 * static_cast<double>(survey.rows()), 1e6, 2e7);
   const TermCall& call = source.call;
   Record structure = Grouping::survey(call.grouping, survey);
   const Grouping grouping(call.grouping, source.schema, structure);
@@ -135,9 +136,11 @@ Record survey_chains(const TermSource& source, const Survey& survey, const Obser
   });
   if (most[2 * groups] > -kInfinity) require_whole_step(call.label, most[2 * groups]);
   const Vector lengths = (most.segment(groups, groups) + most.head(groups)).array().max(-1) + 1;
-  if (lengths.sum() > kMostSteps)
-    refuse_option("formula", "has {}, which spans {:.0f} steps, but at most {:.0f} fit. Use a coarser time.",
-                  call.label, lengths.sum(), kMostSteps);
+  if (lengths.sum() > most_steps)
+    refuse_option("formula",
+                  "has {}, which spans {:.0f} steps, but {} rows can have at most {:.0f}: each step is a weight, with "
+                  "a row or without.\nCount the time in coarser steps, as in ar1(t %/% 900).",
+                  call.label, lengths.sum(), survey.rows(), most_steps);
   if (lengths.maxCoeff() < 2) refuse_option("formula", "has {}, but no group has two different steps.", call.label);
   return structure.set_vector("first_times", (lengths.array() > 0).select(-most.head(groups), 0))
       .set_vector("lengths", lengths);

@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -84,6 +84,7 @@ class TableEstimator(Estimator):
     smoothing: float | None = None
     precision: str | None = None
     certifiable: bool = False
+    keep_all_rows: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,8 +94,12 @@ class TableEstimator(Estimator):
 
     def _checked(self, X: Any, reset: bool, comm: Any = None) -> Any:
         """A table keeps its types, and anything else becomes a matrix of numbers."""
+        if isinstance(X, Mapping):  # scikit-learn cannot count the columns of a dict.
+            self.n_features_in_: int = len(X) if reset else self.n_features_in_
+            return X
         if _tables.is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        X = _tables.unmasked(X)
         finite = "allow-nan" if self.missing in ("drop", "impute") else True
         least = 0 if comm else 1
         return validate_data(
@@ -116,9 +121,9 @@ class TableEstimator(Estimator):
             if y is None:
                 raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
             X = self._checked(X, True, comm)
-            weights = _weights_of(sample_weight, comm)
+            weights = _weights_of(_tables.unmasked(sample_weight), comm)
             target_name = getattr(y, "name", None)
-            y = self._checked_target(y, comm)
+            y = self._checked_target(_tables.unmasked(y), comm)
             columns = [] if _tables.is_sparse(X) else _tables.columns_of(X)
             rows = columns[0].rows if columns else X.shape[0]
             for name, values in (("y", y), ("sample_weight", weights)):
@@ -144,7 +149,7 @@ class TableEstimator(Estimator):
         raise NotImplementedError
 
     def _predicted(self, X: Any, **options: Any) -> tuple[dict[str, Any], dict[str, tuple[str, Any]]]:
-        """Columns are matched by their place, as in all of scikit-learn."""
+        """Columns are matched by name if both tables have names, and otherwise by their place."""
         check_is_fitted(self)
         X = self._checked(X, False)
         if not self._columns:
@@ -153,8 +158,11 @@ class TableEstimator(Estimator):
             table = _tables.table_of(X if _tables.is_sparse(X) else sparse.csr_array(np.asarray(X, float)))
         else:
             table = _tables.table_of(X.toarray() if _tables.is_sparse(X) else X)
-            for column, name in zip(table.columns, self._columns, strict=True):
-                column.name = name
+            is_numbered = self._columns == [f"x{k + 1}" for k in range(len(self._columns))]
+            has_these_names = {each.name for each in table.columns} == set(self._columns)
+            if not _tables.has_names(X) or (is_numbered and not has_these_names):
+                for column, name in zip(table.columns, self._columns, strict=True):
+                    column.name = name
         return self.run_._predicted(table, {"threads": self.threads, **options})
 
 

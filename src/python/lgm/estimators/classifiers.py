@@ -9,7 +9,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from .. import _tables
 from .._native import InputError
+from .._tables import Column
 from .base import GLM, GP, Path, TableEstimator
 
 _LIKELIHOODS = ("logistic", "probit", "categorical", "ordinal", "ordinal-probit")
@@ -19,13 +21,17 @@ _LIKELIHOODS = ("logistic", "probit", "categorical", "ordinal", "ordinal-probit"
 class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """The likelihood is by default logistic for two classes, and categorical for more.
 
-    `classes_` is sorted. An ordinal likelihood takes its order from a y that is an ordered pandas Categorical.
+    `classes_` is sorted. An ordinal likelihood takes its order from a y whose type has one, as a Categorical does.
     """
 
     loss: str | None = None
 
     def _checked_target(self, y: Any, comm: Any) -> Any:
-        self._ranking = list(y.dtype.categories) if getattr(getattr(y, "dtype", None), "ordered", False) else None
+        if _tables.is_frame(y) and len(columns := _tables.columns_of(y)) == 1:
+            self._ranking = columns[0].level_order()
+        else:
+            is_column = hasattr(y, "dtype") or hasattr(y, "type")
+            self._ranking = Column("y", y).level_order() if is_column and getattr(y, "ndim", 1) == 1 else []
         y = column_or_1d(check_array(y, dtype=None, ensure_2d=False, ensure_min_samples=0, input_name="y"), warn=True)
         check_classification_targets(y)
         return y
@@ -44,7 +50,7 @@ class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             likelihood = self.likelihood or ("logistic" if len(classes) == 2 else "categorical")
             order = pd.Index(classes)
             if likelihood.startswith("ordinal") and self._ranking:
-                order = pd.Index([each for each in self._ranking if each in order])
+                order = order[np.argsort([self._ranking.index(name) for name in _tables.names_of(classes)])]
             elif likelihood.startswith("ordinal") and classes.dtype.kind in "OSU":
                 raise InputError("text has no order of its own. Make y an ordered pandas Categorical.")
             self.classes_, self._places = classes, order.get_indexer(classes)

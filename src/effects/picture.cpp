@@ -1,9 +1,9 @@
-#include "effects/stored_effects.hpp"
+#include "effects/picture.hpp"
 
 #include <numeric>
 #include "core/random.hpp"
 #include "core/threads.hpp"
-#include "data/exchange.hpp"
+
 #include "data/formula_columns.hpp"
 #include "effects/importance.hpp"
 #include "effects/marginal_means.hpp"
@@ -12,7 +12,7 @@
 namespace lgm {
 namespace {
 
-constexpr Index kStoredReferenceRows = 48;
+constexpr Index kReferenceRows = 48;
 
 Vector in_data_units(const Schema& schema, const Columns& rows, Index c) {
   if (rows.rows == 0) return {};
@@ -56,18 +56,16 @@ Record surface_record(const Model& model, const MarginalMeans& means, const std:
   return record.set_matrix("sd", found.sd.reshaped(x.size(), y.size()), "x", "y");
 }
 
-/// It covers the test rows too. Without any, a time or a GP's input goes on for a sixth of its range.
-Vector forecast_values(const Model& model, Index c, const Columns& test) {
+/// The training range, extended to `rows`. Unless those go beyond it, a time or a GP's input goes on for a sixth.
+Vector forecast_values(const Model& model, Index c, const Columns& rows) {
   constexpr Index kPoints = 600;
   const Column& column = model.schema().columns[c];
   auto [least, most] = range_of(column);
-  if (test.rows > 0) {
-    least = std::min(least, in_data_units(model.schema(), test, c).minCoeff());
-    most = std::max(most, in_data_units(model.schema(), test, c).maxCoeff());
-  } else if (column.domain == Domain::time || model.spec().model == ModelKind::gp) {
-    most += (most - least) / 6;
-  }
-  return Vector::LinSpaced(kPoints, least, most);
+  const double sixth = (most - least) / 6;
+  const Vector shown = joined(in_data_units(model.schema(), rows, c), Eigen::Vector2d(least, most));
+  const bool goes_on =
+      (column.domain == Domain::time || model.spec().model == ModelKind::gp) && shown.maxCoeff() < most + 1e-6 * sixth;
+  return Vector::LinSpaced(kPoints, shown.minCoeff(), goes_on ? most + sixth : shown.maxCoeff());
 }
 
 /// `inputs` is the column of a forecast, or nothing.
@@ -86,17 +84,6 @@ Record predictions_record(const Model& model, const Point& point, const Columns&
   return record;
 }
 
-std::vector<Importance> affordable_importance(const Model& model, const Point& point, const ShownRows& shown) {
-  // Shuffling every column then costs a quarter of a pass, where a pass is slow.
-  const Index fewest = point.block_size() > 500 && model.spec().model == ModelKind::gp ? 32 : 100;
-  const Columns& scored = shown.test.rows > 0 ? shown.test : shown.training;
-  const bool is_slow = model.latent().has_conditional_variance() || model.spec().has_several_functions();
-  const Index affordable = std::max(shown.all_training / (4 * model.schema().width()), fewest);
-  std::vector<Index> firsts(is_slow ? std::min(affordable, scored.rows) : scored.rows);
-  std::iota(firsts.begin(), firsts.end(), 0);
-  return importance_by_loss(model, point, scored.picked(firsts), SharedThreads::count());
-}
-
 Record importance_record(const Schema& schema, const std::vector<Importance>& all) {
   Strings names;
   Matrix values(all.size(), 2);
@@ -111,24 +98,14 @@ Record importance_record(const Schema& schema, const std::vector<Importance>& al
 
 }  // namespace
 
-Columns sample_rows(Cluster& cluster, const Shard& shard, Index width, Index count) {
-  std::vector<Index> wanted(std::min(count, shard.blocks.rows));
-  for (Index k = 0; k < std::ssize(wanted); ++k) wanted[k] = Random(0, Purpose::sample).permuted(k, shard.blocks.rows);
-  return collect_rows(cluster, shard, width, wanted);
-}
-
-ShownRows rows_to_show(Cluster& cluster, const Model& model, const Shard& training, const Shard* test) {
+Index rows_in_picture(const Model& model) {
   constexpr Index kMostShownColumns = 200;
-  const Schema& schema = model.schema();
-  if (schema.numbered.is_sparse || schema.width() > kMostShownColumns) return {};
+  if (model.schema().numbered.is_sparse || model.schema().width() > kMostShownColumns) return 0;
   // The cdf under a further function is a mixture over many nodes.
-  const Index count = model.spec().has_several_functions() && !model.spec().is_categorical() ? 200 : 1000;
-  Columns first = sample_rows(cluster, training, schema.width(), count);
-  return {std::move(first), test != nullptr ? sample_rows(cluster, *test, schema.width(), count) : Columns(),
-          training.blocks.rows};
+  return model.spec().has_several_functions() && !model.spec().is_categorical() ? 200 : 1000;
 }
 
-Record stored_effects(const Model& model, const Point& point, const ShownRows& rows, bool has_intervals) {
+Record picture_of(const Model& model, const Point& point, const Columns& rows, bool has_intervals) {
   constexpr Index kMostCurves = 12;
   constexpr Index kMostShownLevels = 50;
   constexpr Index kCurvePoints = 50;
@@ -138,15 +115,15 @@ Record stored_effects(const Model& model, const Point& point, const ShownRows& r
   const bool is_forecast = numeric.size() == 1 && input_columns(schema).size() == 1;
 
   Record all;
-  const std::vector<Index> shown_input = is_forecast ? numeric : std::vector<Index>();
-  if (is_forecast || rows.test.rows == 0)
-    all.set_group("training_rows", predictions_record(model, point, rows.training, shown_input));
-  if (rows.test.rows > 0) all.set_group("test_rows", predictions_record(model, point, rows.test, shown_input));
-  const std::vector<Importance> importance = affordable_importance(model, point, rows);
-  if (importance.empty()) return all;
-  all.set_group("importance", importance_record(schema, importance));
+  all.set("is_forecast", Index{is_forecast ? 1 : 0});
+  if (rows.rows > 0)
+    all.set_group("rows", predictions_record(model, point, rows, is_forecast ? numeric : std::vector<Index>()));
+  if (input_columns(schema).empty()) return all;
+  if (rows.rows > 0)
+    all.set_group("importance",
+                  importance_record(schema, importance_by_loss(model, point, rows, SharedThreads::count())));
 
-  MarginalMeans::Settings settings{EffectScale::response, has_intervals ? 0.95 : kNaN, kStoredReferenceRows};
+  MarginalMeans::Settings settings{EffectScale::response, has_intervals ? 0.95 : kNaN, kReferenceRows};
   const MarginalMeans on_response(model, point, settings);
   std::optional<MarginalMeans> on_link;
   if (!on_response.at({}, Matrix(1, 0)).estimate.allFinite()) {
@@ -157,13 +134,19 @@ Record stored_effects(const Model& model, const Point& point, const ShownRows& r
   const MarginalMeans& means = on_link ? *on_link : on_response;
   const auto values_of = [&](Index c) {
     return on_steps(model, c,
-                    is_forecast ? forecast_values(model, c, rows.test) : grid_values(schema.columns[c], kCurvePoints));
+                    is_forecast ? forecast_values(model, c, rows) : grid_values(schema.columns[c], kCurvePoints));
   };
-  for (Index count = 0; const Importance& each : importance) {
-    const Column& column = schema.columns[each.column];
-    if (is_grouping(column) || std::ssize(column.levels) > kMostShownLevels || count == kMostCurves) continue;
-    const Vector values = values_of(each.column);
-    all.set_group(fmt::format("curve{}", ++count), curve_record(column, values, means.at({each.column}, values)));
+  std::multimap<double, Record, std::greater<>> curves;  // By how far the estimate moves along them.
+  for (const Index c : input_columns(schema)) {
+    const Column& column = schema.columns[c];
+    if (is_grouping(column) || std::ssize(column.levels) > kMostShownLevels) continue;
+    const Vector values = values_of(c);
+    const Estimates found = means.at({c}, values);
+    const double reach = (found.estimate.colwise().maxCoeff() - found.estimate.colwise().minCoeff()).sum();
+    curves.emplace(std::isnan(reach) ? 0 : reach, curve_record(column, values, found));
+  }
+  for (Index count = 0; const auto& [reach, curve] : curves) {
+    if (++count <= kMostCurves) all.set_group(fmt::format("curve{}", count), curve);
   }
   if (likelihood_of(model.spec()).support == Support::classes) return all;
   if (const std::vector<Index> columns = surface_columns(model, numeric); !columns.empty())
