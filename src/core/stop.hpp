@@ -16,10 +16,10 @@ struct Patience {
   double at_once;  ///< After a signal on which mpirun kills the ranks a second later.
 };
 
-// Each leaves time to write the run file within five seconds.
+// Each leaves time to write the run file, and for mpirun to end, within five seconds.
 inline constexpr Patience kPatienceInStep{2, 0.1};
-inline constexpr Patience kPatienceInSummary{3, 0.6};
-inline constexpr Patience kPatienceInPreparation{3.5, 0.1};
+inline constexpr Patience kPatienceInSummary{2.5, 0.6};
+inline constexpr Patience kPatienceInPreparation{2.5, 0.1};
 
 /// A request to stop this rank, and its deadline. It is safe from any thread, and `ask` also from a signal handler.
 class Stop {

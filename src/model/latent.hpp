@@ -104,6 +104,8 @@ class Latent {
   [[nodiscard]] virtual Strings term_labels() const { return {}; }
   /// Bounds and numerical trouble that the user should know of.
   [[nodiscard]] virtual Strings warnings(const Point& /*point*/) const { return {}; }
+  /// What must be added to the diagonal of a kernel matrix to factorise it at this point's theta.
+  [[nodiscard]] virtual double find_jitter(const Point& /*point*/) const { return 0; }
   /// Arrays for the readers of a run file.
   [[nodiscard]] virtual Record describe(const Point& point) const = 0;
 };

@@ -70,7 +70,7 @@ Record fit_record(const Scores& scores, bool is_of_test_rows) {
   return record;
 }
 
-Pass begin_scoring(const Model& model, const Point& point) {
+Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
   const Pass risks = model.begin({{.output = Output::risks}, point});
   const std::shared_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
   const auto observation = std::make_shared<const Observation>(model.observation(point));
@@ -92,12 +92,13 @@ Pass begin_scoring(const Model& model, const Point& point) {
       std::map<Index, double> in_bins;  // An ExactSum has room for one term a block.
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
         const double weight = observation->weight(rows, i);
+        block[0] += has_classes ? 0 : weight * square(forecast.observed - forecast.target.mean);
+        if (!has_classes && !with_coverage) return;
         const auto [is_right, calibrated] =
             domain == Domain::count ? coverage_of_count(forecast.distribution(), forecast.lower)
                                     : std::pair(has_classes ? forecast.likeliest() == forecast.observed
                                                             : forecast.distribution().covers(forecast.lower, 0.05),
                                                 0.0);
-        block[0] += has_classes ? 0 : weight * square(forecast.observed - forecast.target.mean);
         block[1] += is_right ? weight : 0;
         block[2] += weight * calibrated;
         if (bins) in_bins[2 * logit_bin(forecast.probabilities[1]) + static_cast<Index>(forecast.observed)] += weight;
@@ -109,8 +110,8 @@ Pass begin_scoring(const Model& model, const Point& point) {
   const auto finish = [=](ConstSpan totals) {
     Evaluation evaluation = risks.finish(of_risks.of(totals));
     evaluation.squared_error = errors.of(totals)[0] / evaluation.rows;
-    evaluation.hits = errors.of(totals)[1] / evaluation.rows;
-    if (domain == Domain::count) evaluation.calibrated_hits = errors.of(totals)[2] / evaluation.rows;
+    evaluation.hits = has_classes || with_coverage ? errors.of(totals)[1] / evaluation.rows : kNaN;
+    if (domain == Domain::count && with_coverage) evaluation.calibrated_hits = errors.of(totals)[2] / evaluation.rows;
     if (bins) evaluation.auc = area_under_roc(bins.of(totals));
     return evaluation;
   };

@@ -31,7 +31,7 @@ struct Scores {
 Record fit_record(const Scores& scores, bool is_of_test_rows);
 
 /// The pass of Output::scores, and its result as Scores.
-Pass begin_scoring(const Model& model, const Point& point);
+Pass begin_scoring(const Model& model, const Point& point, bool with_coverage = true);
 Scores scores_of(const Model& model, const Evaluation& evaluation);
 /// Collective.
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads);

@@ -33,7 +33,10 @@ bool LatentObjective::bears_single(const Query& query, const Point& point) {
 }
 
 Pass LatentObjective::begin_pass(const Request& request) {
-  if (request.query.output == Output::scores) return begin_scoring(model_, request.point);
+  // Other intervals than the gaussian's need quadrature, which would take longer than a small fit. Only --test asks.
+  if (request.query.output == Output::scores)
+    return begin_scoring(model_, request.point,
+                         request.query.rows == RowSet::test || likelihood_of(model_.spec()).is_gaussian());
   Pass pass = model_.begin(request);
   if (cluster_.is_root() && model_.spec().solver.precision == Precision::mixed && request.allows_single &&
       !pass.is_single && !std::exchange(has_noted_double_, true))

@@ -82,13 +82,26 @@ State LatentSchedule::start(const Stage& stage, const State& before) {
   return OptimizerSchedule::start(stage, {{better_start(stage, before.point)}});
 }
 
+/// A GP's jitter is known only from a factor, for which a stop may leave no time. Summaries read it from the structure.
+void LatentSchedule::publish(const State& state, StoredModel& model) {
+  model.point = state.point.in_form(model_.spec().objective.covariance);
+  if (model_.spec().model != ModelKind::gp) return;
+  model.structure.set("last_jitter", kNaN);
+  try {
+    const InterruptibleScope scope(stop_, kPatienceInSummary);
+    model.structure.set("last_jitter", model_.latent().find_jitter(model_.latent_point({.theta = model.point.theta})));
+  } catch (const Interrupted&) {
+    return;  // No other rank had a part in it.
+  }
+}
+
 Strings LatentSchedule::warnings(const State& state) {
   return diagnose(model_, structure_.has("covers_inputs"), state, objective_);
 }
 
 Record LatentSchedule::assess(const State& state) {
   const Spec& spec = model_.spec();
-  // The intervals of the other likelihoods need quadrature, and are slow.
+  // The risks of the other likelihoods need more quadrature.
   const bool is_quick = likelihood_of(spec).is_gaussian() || model_.schema().target().has_classes();
   Query query{.output = Output::scores, .is_rough = false};
   if (spec.data.test.empty()) query.batch = {(is_quick ? 20'000 : 5'000) / (spec.has_several_functions() ? 10 : 1)};
@@ -97,8 +110,9 @@ Record LatentSchedule::assess(const State& state) {
 }
 
 Record LatentSchedule::describe(const Run& run) {
-  return as_additive(model_) != nullptr ? describe_additive_model(run.model, model_, false)
-                                        : describe_latent_model(run.model, model_);
+  return as_additive(model_) != nullptr
+             ? describe_additive_model(run.model, model_, false)
+             : describe_latent_model(run.model, Model(run.model.spec, run.model.schema, run.model.structure));
 }
 
 double LatentSchedule::evidence(const State& state) const {

@@ -36,9 +36,7 @@ class LatentSchedule final : public OptimizerSchedule {
 
   State start(const Stage& stage, const State& before) override;
   [[nodiscard]] std::vector<Stage> make_plan() const override;
-  void publish(const State& state, StoredModel& model) override {
-    model.point = state.point.in_form(model_.spec().objective.covariance);
-  }
+  void publish(const State& state, StoredModel& model) override;
   Record describe(const Run& run) override;
   Strings warnings(const State& state) override;
   Record assess(const State& state) override;

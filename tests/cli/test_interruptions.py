@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 from program import (
     ENVIRONMENT,
@@ -14,10 +17,14 @@ from program import (
     evaluate,
     head,
     lgm,
+    preloading,
     ranks_of,
+    refusal,
     result_bits,
     start,
     train,
+    unsanitized,
+    write_table,
 )
 
 LATE = "--target late --ignore arr_delay --likelihood logistic --out run.h5 --data"
@@ -52,7 +59,80 @@ def test_a_stop_does_not_wait_for_the_pass_and_a_slow_pass_is_no_silence(whom):
         assert job.wait() == 75, messages
     assert ("reached --time-limit" if limit else "a signal stopped it") in messages
     assert (inspect()["status"], inspect()["iteration"]) == ("stopped", 0)
-    assert evaluate(head(DATA, 100))["risk_bayes"] < 1
+    assert "has learned nothing yet" in refusal("evaluate run.h5 --data", head(DATA, 100))
+
+
+def crossed(rows, levels):
+    random = np.random.default_rng(0)
+    g, h = random.integers(0, levels, rows), random.integers(0, 2 * levels // 3, rows)
+    y = random.normal(size=levels)[g] + random.normal(size=levels)[h] + random.normal(size=rows)
+    return write_table("rows.csv", g=g, h=h, y=y), "--formula 'y ~ (1 | g) + (1 | h)' --posterior sparse"
+
+
+def stopped_at_call(function, count):
+    """An environment in which lgm is sent SIGTERM at that call of a function. That takes a second, or in a child for ever."""
+    return preloading(f"""
+        #include <dlfcn.h>
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        static const pid_t lgm = getpid();
+        using Word = void*;
+        extern "C" int {function}(Word a, Word b, Word c, Word d, Word e, Word f, Word g) {{
+          static int calls = 0;
+          if (++calls == {count}) kill(lgm, SIGTERM), sleep(getpid() == lgm ? 1 : 1000);
+          return reinterpret_cast<decltype(&{function})>(dlsym(RTLD_NEXT, "{function}"))(a, b, c, d, e, f, g);
+        }}""")
+
+
+@unsanitized
+@pytest.mark.parametrize("ranks", [0, 2])
+@pytest.mark.parametrize(
+    ("function", "has_iterations"),
+    [("METIS_NodeND", False), ("dpotrf_", False), ("dlauum_", False), ("dpotrf_", True)],
+    ids=["ordering", "factor", "inverse", "factor of a resume"],
+)
+def test_one_signal_stops_a_sparse_fit_inside_its_linear_algebra(function, has_iterations, ranks):
+    words = crossed(12000, 2400)
+    whole = train(*words, out="whole.h5")
+    if has_iterations:
+        train(*words, "--max-iterations", whole["iteration"] - 1)
+    command = ["resume run.h5 --max-iterations 5000"] if has_iterations else ["train --out run.h5 --data", *words]
+    messages = lgm(*command, env=stopped_at_call(function, 1), ranks=ranks, status=75).stderr
+    assert "a signal stopped it" in messages and (inspect()["iteration"] > 0) == has_iterations
+    assert json.loads(lgm("resume run.h5 --json").stdout)["coefficients"] == whole["coefficients"]
+    assert result_bits("run.h5") == result_bits("whole.h5")
+
+
+@unsanitized
+def test_a_stop_that_leaves_no_time_for_the_sds_still_leaves_a_model():
+    words = crossed(12000, 2400)
+    whole = train(*words, out="whole.h5")
+    count = 1
+    while not Path("run.h5").exists() or inspect()["iteration"] == 0:
+        count = 3 * count // 2 + 100
+        lgm("train --force --out run.h5 --data", *words, env=stopped_at_call("dpotrf_", count), status=75)
+    assert "before its sds were computed" in inspect()["warnings"][-1] and inspect()["coefficients"][0]["sd"] is None
+    assert evaluate("rows.csv")["rmse"] < 1
+    assert json.loads(lgm("resume run.h5 --json").stdout)["coefficients"] == whole["coefficients"]
+
+
+@pytest.mark.parametrize("command", ["train", "select --prior-sd 1,2"])
+def test_a_stop_while_reading_leaves_a_run_file_that_resumes(command):
+    Path("parts").mkdir()
+    for k in range(12):
+        shutil.copy(DATA, f"parts/{k}.csv.gz")
+    words = command, "--target late --features distance --max-iterations 1 --data parts"
+    with start(*words, "--out run.h5", ranks=2) as job:
+        while not Path("run.h5.lock").exists():
+            time.sleep(0.001)
+        os.kill(ranks_of(job)[1], signal.SIGTERM)
+        assert "holds only the options" in job.stderr.read()
+        assert job.wait() == 75
+    assert "before it had a model" in refusal("inspect run.h5")
+    lgm("resume", Path("run.h5").absolute(), cwd="parts")
+    lgm(*words, "--out whole.h5")
+    assert result_bits("run.h5") == result_bits("whole.h5")
 
 
 def test_a_run_stopped_before_its_first_iteration_resumes_to_the_same_bits():

@@ -26,15 +26,29 @@ def shops():
     return pd.DataFrame({"shop": ["a", "b"] * 100, "x": x, "y": (25 - 0.5 * x + random.normal(size=200)).round(2)})
 
 
-@pytest.mark.parametrize(("name", "slope"), [("interval-to-inf", 0.462), ("interval-from-zero", -0.713)])
-def test_an_interval_may_be_open_at_either_end(name, slope):
+def exact_mean_of_slope(table, scale):
+    """Of a Weibull regression on intervals under a flat prior, by a grid over the intercept and the slope."""
+    a, b = np.meshgrid(np.linspace(0, 3, 301), np.linspace(-2, 2, 401))
+    log_likelihood = 0
+    with np.errstate(all="ignore"):
+        for (x, lower, upper), count in table[["x", "lower", "upper"]].value_counts().items():
+            above_lower, above_upper = (np.exp(-((end / np.exp(a + b * x)) ** (1 / scale))) for end in (lower, upper))
+            log_likelihood += count * np.log(above_lower - above_upper)
+    weights = np.exp(log_likelihood - log_likelihood.max())
+    return (b * weights).sum() / weights.sum(), b.flat[weights.argmax()]
+
+
+@pytest.mark.parametrize(("name", "by_survreg"), [("interval-to-inf", 0.462), ("interval-from-zero", -0.713)])
+def test_an_interval_may_be_open_at_either_end(name, by_survreg):
     options = "--formula 'lower ~ x' --likelihood weibull --upper upper"
     summary = train(FAULTS / f"{name}.csv", options)
-    assert coefficients(summary)[1] == pytest.approx(slope, abs=0.01)
+    table = pd.read_csv(FAULTS / f"{name}.csv")
+    # survreg gives the mode, and lgm the mean.
+    mean, mode = exact_mean_of_slope(table, summary["hyperparameters"]["scale"])
+    assert (coefficients(summary)[1], mode) == pytest.approx((mean, by_survreg), abs=0.01)
     lgm("convert --out converted.h5 --data", FAULTS / f"{name}.csv")
     assert train("converted.h5", options, ranks=2)["objective"] == summary["objective"]
 
-    table = pd.read_csv(FAULTS / f"{name}.csv")
     is_left, is_right = table.lower == 0, np.isinf(table.upper)
     flagged = table.assign(lower=table.lower.mask(is_left, table.upper), upper=table.upper.mask(is_left | is_right))
     flagged.assign(event=1 - is_right, left=1 * is_left).to_csv("flagged.csv", index=False)

@@ -20,7 +20,8 @@ class Gp final : public Latent {
       : spec_(spec),
         shape_(spec, schema, structure),
         unit_(variance_of_z(spec, schema)),
-        ties_lengthscales_(structure.has("ties_lengthscales")) {}
+        ties_lengthscales_(structure.has("ties_lengthscales")),
+        last_jitter_(structure.has("last_jitter") ? std::optional(structure.number("last_jitter")) : std::nullopt) {}
 
   [[nodiscard]] std::string name() const override {
     return fmt::format("GP {}with {} inducing inputs{}, kernel {}",
@@ -168,6 +169,8 @@ class Gp final : public Latent {
 
   [[nodiscard]] Strings term_labels() const override { return shape_.kernel.term_labels(); }
 
+  [[nodiscard]] double find_jitter(const Point& point) const override { return factor_at(point.theta)->jitter; }
+
   [[nodiscard]] Record describe(const Point& point) const override {
     Record record;
     record.set("jitter", jitter_at(point)).set("input", Labels{shape_.inputs.names(), "input"});
@@ -218,12 +221,13 @@ class Gp final : public Latent {
     if (!latest_ || latest_->theta != theta) latest_ = std::make_shared<InducingFactor>(factor_inducing(shape_, theta));
     return latest_;
   }
-  [[nodiscard]] double jitter_at(const Point& point) const { return factor_at(point.theta)->jitter; }
+  [[nodiscard]] double jitter_at(const Point& point) const { return last_jitter_ ? *last_jitter_ : find_jitter(point); }
 
   const Spec& spec_;
   GpShape shape_;
   double unit_;
   bool ties_lengthscales_;
+  std::optional<double> last_jitter_;  ///< At the stored model's theta. NaN if a stop left no time to find it.
   mutable std::shared_ptr<const InducingFactor> latest_;  ///< A cache, since consecutive passes often share theta.
 };
 

@@ -33,6 +33,9 @@ write_lgm(object, path, force = FALSE)
   \env{PATH}. The option \code{lgm.mpirun} holds the words of the launcher, as in
   \code{c("mpirun", "--oversubscribe")}.
 
+  An interrupt stops the fit, saves it in \code{out} or else in a new file \file{lgm-stopped-*.h5} of the working
+  folder, and is then raised again. Its condition has the members \code{fit} and \code{path}.
+
   A factor keeps its order of levels. The first is the reference, in an ordered factor too.
 }
 \value{A model of class \code{"lgm"}. Its \code{summary} has the keys of \command{lgm inspect --json}.}
