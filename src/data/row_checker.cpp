@@ -146,6 +146,12 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
         (is_predicting && (column.role == Role::target || column.is_optional)))
       continue;
     if (missing_ == Missing::error) {
+      const auto lacks_value = [&](const std::vector<double>& values) { return std::isnan(values[row]); };
+      if (is_predicting && dense.size() > 2 && std::ranges::all_of(dense, lacks_value))
+        place.refuse(cells_.paths(),
+                     "column '{}' is missing, as the whole row is blank.\nRemove the row, or give --missing drop to "
+                     "predict NA for it.",
+                     column.name);
       place.refuse(cells_.paths(),
                    "column '{}' is missing.\nFill it in, or choose --missing drop or --missing impute.{}", column.name,
                    column.has_levels() ? " If a name such as NA is a category, give --na-values ''." : "");

@@ -166,7 +166,7 @@ std::vector<double> Dataset::numbers(Index column, Index first, Index count) {
   for (std::size_t i = 0; i < mask.size(); ++i) values[i] = mask[i] == 0 ? values[i] : kNaN;
   if (of.code_of.empty()) return values;
   for (double& value : values) {
-    const auto found = of.code_of.find(value);
+    const auto found = std::isnan(value) ? of.code_of.end() : of.code_of.find(value);
     value = found == of.code_of.end() ? kNaN : found->second;
   }
   return values;

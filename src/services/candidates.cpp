@@ -211,6 +211,7 @@ void require_same_comparison(const Arguments& arguments, const Run& run, const s
     const Spec& stored = run.comparison->candidates[0].spec;
     if (!arguments.has("precision")) each.spec.solver.precision = stored.solver.precision;
     if (!arguments.has("document-covariance")) each.spec.ctm.covariance = stored.ctm.covariance;
+    each.spec.data.reading.keeps_all_rows = stored.data.reading.keeps_all_rows;
     each.spec.gp.picks_inducing = each.spec.gp.picks_inducing && stored.gp.picks_inducing;
     each.spec.gp.picks_jitter = each.spec.gp.picks_jitter && stored.gp.picks_jitter;
   }

@@ -10,8 +10,10 @@
 #include "effects/importance.hpp"
 #include "effects/picture.hpp"
 #include "effects/topic_effects.hpp"
+#include "hdf5/record_file.hpp"
 #include "services/fitted_rows.hpp"
 #include "spec/posterior_notes.hpp"
+#include "store/migrate.hpp"
 
 namespace lgm::services {
 namespace {
@@ -204,7 +206,7 @@ EffectTable importance(Context& context, const FittedModel& fitted, const Data& 
   return table;
 }
 
-Record picture(Context& context, const FittedModel& fitted, const std::optional<Data>& data) {
+std::string picture(Context& context, const FittedModel& fitted, const std::optional<Data>& data) {
   require_latent_model(fitted, "a picture of effects");
   fitted.require_fitted();
   const StoredModel& stored = fitted.stored();
@@ -219,7 +221,10 @@ Record picture(Context& context, const FittedModel& fitted, const std::optional<
                        schema.width(), count);
   }
   const SharedThreads threads(context.threads);
-  return context.cluster.is_root() ? picture_of(model, stored.point, rows, has_posterior(stored.spec)) : Record();
+  if (!context.cluster.is_root()) return "";
+  Record file;
+  file.set_label("format", "lgm-run").set("format_version", kRunFormatVersion);
+  return hdf5::image_of(file.set_group("effects", picture_of(model, stored.point, rows, has_posterior(stored.spec))));
 }
 
 void write_effects(Context& context, const EffectTable& table, const OutputPath& path) {

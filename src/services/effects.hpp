@@ -32,8 +32,9 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options);
 /// How much the loss on `data` rises without each column. Only the root gets the rows.
 EffectTable importance(Context& context, const FittedModel& fitted, const Data& data);
 
-/// What the report plots, on the root. Without `data` it shows no rows.
-Record picture(Context& context, const FittedModel& fitted, const std::optional<Data>& data);
+/// What the report plots, as the bytes of an HDF5 file with the group /effects. Only the root gets them. Without `data`
+/// it shows no rows.
+std::string picture(Context& context, const FittedModel& fitted, const std::optional<Data>& data);
 
 /// Writes the root's table as CSV. `prepare_rows_output` gives the path.
 void write_effects(Context& context, const EffectTable& table, const OutputPath& path);

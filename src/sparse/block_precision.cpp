@@ -46,12 +46,7 @@ BlockPrecision::BlockPrecision(const ChunkedRows& rows, const AdditivePredictor&
   constexpr double kMostJoinedPairs = 2e7;
   constexpr double kMostFlops = 1e11;
   const std::vector<Index> large = starts_of_large_factors(rows, predictor, posterior == Posterior::factorized);
-  if (!factor_starts && posterior == Posterior::factorized) {
-    if (large.empty())
-      refuse_option("posterior",
-                    "factorized needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
-    factor_starts = large;
-  }
+  if (!factor_starts && posterior == Posterior::factorized) factor_starts = large;
   const bool may_choose = !factor_starts && posterior == Posterior::automatic && !large.empty();
   if (may_choose && std::min(count_joined_pairs(rows, large[0], rows.shared),
                              square(static_cast<double>(rows.shared - large[0])) / 2) > kMostJoinedPairs)

@@ -199,6 +199,12 @@ Status fit_sparse(Cluster& cluster, Run& run, const Model& model, Shard training
         "Use more ranks or more memory. A dense posterior, --posterior dense, can stream them.",
         model.spec().data.name());
   }
+  const std::vector<PlacedTerm>& terms = as_additive(model)->predictor().terms();
+  const bool has_two_groupings =
+      terms.size() > 2 && terms.back()->copies() > 1 && terms[terms.size() - 2]->copies() > 1;
+  if (model.spec().glm.posterior == Posterior::factorized && !has_two_groupings)
+    refuse_option("posterior",
+                  "factorized needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
   SparseSchedule schedule(cluster, run.model, model, std::move(training), test, is_new, threads, observer);
   if (cluster.is_root()) observer.on_start(run, false);
   return run_training_loop(cluster, run, schedule, schedule, checkpoints, observer);

@@ -50,7 +50,7 @@ SAME = {
     "sep line": ("sep=;\n" + SEMICOLONS, ""),
     "title with a quote": ('The 5" trial\n' + CLEAN, "--skip-rows 1"),
     "title with a quote, unasked": ('The 5" trial\n' + CLEAN, ""),
-    "blank rows": (CLEAN.replace("\n", "\n \n,,,,,\n"), ""),
+    "blank rows": (CLEAN.replace("\n", "\n \n") + ",,,,,\n\n,,,,,\n", ""),
     "trailing delimiter": (CLEAN.replace("\n", ",\n"), ""),
     "trailing delimiter below the header": (CLEAN.replace("\n", ",\n").replace("y,\n", "y\n"), ""),
     "pandas index": (with_index("", 0), ""),
@@ -99,6 +99,8 @@ REFUSED = {
     "no such day": (CLEAN.replace("02-03", "02-30"), ":3: column 'when'", "ISO"),
     "typo": (CLEAN.replace("2.25", "2.2S"), ":3: column 'dose'", "--categorical"),
     "currency": (re.sub(r",(\d{4,})", r",$\1", CLEAN), ":2: column 'income'", "plain number"),
+    "two spellings": (CLEAN.replace("north", "North", 1), ":5: column 'site'", "which looks like 'North'"),
+    "totals": (with_index("", 0) + "Total,2024-06-07,9,9,north,TRUE,9\n", ":8: ", "the last row starts with 'Total'"),
     "open quote": (CLEAN.replace("south", '"south', 1), ":3: column 4", "quote"),
     "identifier": ("who,y\n" + "".join(f"p{k},{k}\n" for k in range(30)), ":2: column 'who'", "identifier"),
     "too many columns": ("," * 200_000 + "y\n", ":1: ", "100000 columns"),
@@ -116,11 +118,9 @@ def test_a_message_names_the_cause(name):
 @pytest.mark.parametrize(
     "content, words",
     [
-        (CLEAN.replace("north", "North", 1), "which looks like 'North'"),
         (CLEAN + "2024-06-07,1,1,north,TRUE,NA\n", "1 in 'y'. Rows dropped: 1"),
         (CLEAN.replace("FALSE", "TRUE"), "'smoker' is constant"),
         (with_index("id", 100), "'id' looks like a row index"),
-        (with_index("", 0) + "Total,2024-06-07,9,9,north,TRUE,9\n", "saved.csv:8: the last row starts with 'Total'"),
         (CLEAN, "6 rows; target y\n     5 features: when (a time, in days), dose, income, site (3 categories), smoker"),
     ],
 )
@@ -172,13 +172,20 @@ def test_csv_spectrum(path):
             assert [row[name] for row in csv.DictReader(file)] == [row[name] for row in expected]
 
 
-def test_predict_copies_an_index_and_says_that_it_skips_a_blank_row():
+def test_rows_of_bare_delimiters_are_skipped_in_training_and_named_in_predicting(clean):
+    train(save(CLEAN.replace("\n", "\n,,,,,\n")), "--target y", ranks=4)
+    assert result_bits("run.h5") == result_bits(clean[0])
+    assert "saved.csv:2: column 'when' is missing, as the whole row is blank" in refusal(
+        "predict run.h5 --out p.csv --data saved.csv"
+    )
+    assert "saved.csv:2: a blank row is skipped" in lgm("convert --data saved.csv --out converted.h5").stderr
+
+
+def test_predict_copies_an_index():
     summary = lgm("train --out run.h5 --target y --likelihood probit --data", save("x,y\n1,no\n2,Yes\n3,no\n"))
     assert "positive class is 'Yes'" in summary.stderr
-    assert (
-        "saved.csv:3: a blank row" in lgm("predict run.h5 --id '' --out p.csv --data", save(",x\na,1\n,\nb,2\n")).stderr
-    )
-    assert read_table("p.csv")["index"].tolist() == ["a", "b"]
+    lgm("predict run.h5 --id '' --missing drop --out p.csv --data", save(",x\na,1\n,\nb,2\n"))
+    assert read_table("p.csv")["index"].tolist() == ["a", "", "b"]
 
 
 def test_init_refuses_a_category_that_has_no_coefficient():

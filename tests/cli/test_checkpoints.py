@@ -56,7 +56,7 @@ def test_a_full_disk_keeps_the_last_file_and_the_work(small_disk):
         assert "could be written again" in job.stderr.read()
         assert job.wait() == 0
     assert_as_undisturbed("disk/run.h5")
-    assert sorted(os.listdir("disk")) == ["run.h5", "run.h5.previous"] and not list(Path().glob("*rescued*"))
+    assert sorted(os.listdir("disk")) == ["run.h5"] and not list(Path().glob("*rescued*"))
 
 
 def test_a_full_disk_is_found_before_training(small_disk):
@@ -126,15 +126,16 @@ def test_only_this_runs_stale_files_are_cleared():
     for name in ["run.h5.0123abcd.tmp", "run.h5.lock", *others]:
         Path(name).write_text("left behind")
     lgm(*TRAIN, "run.h5")
-    assert sorted(os.listdir()) == sorted([*others, "run.h5", "run.h5.previous"])
+    assert sorted(os.listdir()) == sorted([*others, "run.h5"])
 
 
 def test_a_damaged_run_goes_on_from_the_previous_checkpoint():
-    lgm(*TRAIN, "run.h5")
+    lgm(*TRAIN, "run.h5 --time-limit 0s", status=75)
+    lgm("resume run.h5 --time-limit 0s", status=75)
     Path("run.h5").write_bytes(Path("run.h5").read_bytes()[:-100])
     for words in (["inspect run.h5"], ["resume run.h5"], [*TRAIN, "run.h5 --resume"]):
         message = refusal(*words)
-        assert "run.h5 is damaged" in message and "after iteration 11" in message and "run.h5.previous" in message
+        assert "run.h5 is damaged" in message and "after iteration 1," in message and "run.h5.previous" in message
     shutil.copy("run.h5.previous", "run.h5")
     lgm("resume run.h5", ranks=2)
     assert_as_undisturbed("run.h5")

@@ -174,7 +174,7 @@ def test_aliased_columns_are_left_out_and_named():
     table.assign(year=2000 + table.t, one=7.1)[(table.a != "r") | (table.b != "n")].to_csv("rows.csv", index=False)
     summary = train("rows.csv", formula("y ~ t + year + one + a*b + x + s(x)"))
     assert summary["aliased"] == ["year", "one", "a=r:b=n"]
-    assert "aliased" in summary["warnings"][0]
+    assert "aliased" in summary["warnings"][-1]
     found = predict("rows.csv")
     train("rows.csv", formula("y ~ t + a*b + s(x)"))
     for name, expected in predict("rows.csv").items():

@@ -145,9 +145,9 @@ def test_na_can_be_a_category():
     assert evaluate(FAULTS / "quoted-na.csv") == expected
 
 
-def test_a_few_numbers_beside_a_dash_get_a_warning():
+def test_a_few_numbers_beside_a_dash_are_refused():
     data = write_table("rows.csv", dose=["-"] * 6 + ["1", "2", "3"], y=range(9))
-    assert "--na-values" in lgm(TRAIN, data).stderr
+    assert "--na-values" in refusal(TRAIN, data)
 
 
 def test_a_path_that_is_not_utf8():
@@ -185,6 +185,6 @@ def test_a_wide_table_is_converted_to_one_matrix():
     train("rows.csv", options, "--categorical k", out="text.h5")
     lgm("convert --data rows.csv --categorical k --out rows.h5")
     with h5py.File("rows.h5") as file:
-        assert (file.attrs["lgm_data_version"], file["table"].shape) == (2, table.shape)
+        assert (file.attrs["lgm_data_version"], file["table"].shape) == (3, table.shape)
     train("rows.h5", options, "--memory 1M", ranks=2)
     assert result_bits("run.h5") == result_bits("text.h5")

@@ -33,7 +33,8 @@ def test_no_input_is_replaced():
     Path("link.csv").symlink_to("train.csv")
     Path("parts").mkdir()
     lgm("convert --data new.csv --out parts/1.h5")
-    lgm(TRAIN, "--test test.csv --prior prior.csv --checkpoint-every 1 --out run.h5")
+    lgm(TRAIN, "--test test.csv --prior prior.csv --out run.h5")
+    shutil.copy("run.h5", "run.h5.previous")
     before = contents()
     for words in (
         *(f"predict run.h5 --data new.csv --out {name}.csv" for name in ("new", "train", "test", "prior", "link")),
@@ -59,10 +60,10 @@ def test_a_run_may_lie_in_its_folder_of_parts_and_a_conversion_there_gets_a_warn
     assert "300 rows" in lgm(words, "--max-iterations 3").stdout
     assert "300 rows" in lgm(words, "--max-iterations 50", ranks=2).stdout
     assert "one more part" in lgm("convert --data parts --out parts/all.h5").stderr
-    assert "count twice" in lgm("evaluate parts/run.h5 --data parts").stderr
-    assert "count twice" in lgm("train --target y --out run.h5 --data train.csv ./train.csv", ranks=2).stderr
+    assert "count twice" in refusal("evaluate parts/run.h5 --data parts")
+    assert "count twice" in refusal("train --target y --out run.h5 --data train.csv ./train.csv", ranks=2)
     corpus = ROOT / "tests/formats/documents.ldac"
-    assert "count twice" in lgm("train --model ctm --topics 2 --out topics.h5 --data", corpus, corpus).stderr
+    assert "count twice" in refusal("train --model ctm --topics 2 --out topics.h5 --data", corpus, corpus)
 
 
 def test_an_ended_run_is_not_passed_off_as_that_of_other_data():
@@ -80,7 +81,7 @@ def test_an_ended_run_is_not_passed_off_as_that_of_other_data():
     [
         ("simulate --rows 1000000000 --out big.csv", signal.SIGINT, 0),
         ("simulate --rows 1000000000 --out big.h5", signal.SIGUSR1, 2),
-        (f"convert --out big.h5 --data {' '.join([str(FLIGHTS / 'train.csv.gz')] * 500)}", signal.SIGTERM, 0),
+        ("convert --keep-all-rows --out big.h5 --data" + f" {FLIGHTS / 'train.csv.gz'}" * 500, signal.SIGTERM, 0),
     ],
     ids=["csv", "hdf5", "convert"],
 )

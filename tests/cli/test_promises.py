@@ -31,7 +31,7 @@ def test_a_run_that_a_release_stopped_inside_a_stage_predicts_and_goes_on(name):
     assert package.open("run.h5").status == json.loads(lgm("inspect run.h5 --json").stdout)["status"] != "converged"
     found = predict(data)
     # Compact documents are fitted in single precision, so another CPU's rounding shows in the sixth digit.
-    tolerance = 1e-5 if name == "v4-text" else 1e-8
+    tolerance = 1e-5 if name.endswith("-text") else 1e-8
     for column, values in read_table(STOPPED / f"{name}.csv").items():
         assert found[column][: len(values)] == pytest.approx(values, rel=tolerance)
     before = stored("trajectory/objective").tolist()
@@ -40,6 +40,12 @@ def test_a_run_that_a_release_stopped_inside_a_stage_predicts_and_goes_on(name):
     assert "selection" in summary or stored("trajectory/objective")[: len(before)].tolist() == before
     # Another CPU takes other steps, and a later release may fit better.
     assert evaluate(data)["risk_bayes"] < ENDS[name]["final_risk"] + 5e-3
+
+
+def test_a_run_that_holds_only_its_options_resumes():
+    shutil.copy(FORMATS / "readings/v5-request.h5", "run.h5")
+    assert package.open("run.h5").status == "stopped"
+    assert package.resume("run.h5", STOPPED / "rows.csv").status == "converged"
 
 
 def test_every_name_of_every_release_is_still_offered():

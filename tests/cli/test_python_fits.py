@@ -102,7 +102,7 @@ def test_an_opened_run_does_what_the_commands_do(table):
     )
     expected = predict("rows.csv", "--quantiles 0.1 --groups zero")["q0.1"][[8, 2]]
     train("rows.csv", "--formula y~1")
-    assert repr(run.summary()) == text
+    assert repr(run.summary()).partition("\nwarning: ")[0] == text
     found = run.predict(table.iloc[[8, 2]].drop(columns="g"), quantiles=[0.1], groups="zero")["q0.1"]
     assert found.to_dict() == {8: expected[0], 2: expected[1]} and run.predict(table[:0]).empty
     run.report("report.html")
@@ -157,7 +157,7 @@ def test_faults_are_exceptions_that_name_keywords(table, options, error, words):
 
 
 def test_columns_that_cannot_be_read():
-    for column, words in (([[1], [2], [3]], "holds neither"), ([2**60, 2**60 + 1, 5], "Make the column text")):
+    for column, words in (([[1], [2], [3]], "holds neither"), ([2.0**60, 2.0**61, 5], "may have been rounded")):
         with pytest.raises(lgm.InputError, match=words):
             lgm.fit("y ~ (1 | g)", {"g": column, "y": [1, 2, 3]})
 
@@ -239,11 +239,11 @@ def test_parquet_and_feather_become_the_converted_file(table, capsys):
     for data, out in (("rows.csv", "run.h5"), ("all.h5", "converted.h5")):
         train(data, f"--formula '{FORMULA}' --missing drop", out=out)
     assert result_bits("converted.h5") == result_bits("run.h5")
-    parquet.write_table(pa.table({"x": [1.0] * 70_000 + [np.inf]}), "wild.parquet")
+    parquet.write_table(pa.table({"x": [1.0] * 70_000 + [1e200]}), "wild.parquet")
     for words, message in (
         ("--data parts --out all.h5", "column 'nested' is list<element: int64>. Leave it out with --ignore"),
         ("--data rows.csv --out all.h5", "cannot read rows.csv as Parquet or Feather"),
-        ("--data wild.parquet --out all.h5", "wild.parquet: row 70001: column 'x' is inf"),
+        ("--data wild.parquet --out all.h5", "wild.parquet: row 70001: column 'x' is 1e+200"),
         ("--data parts --ignore nested --out run.h5", "is a run file"),
     ):
         with pytest.raises(SystemExit, match="2"):

@@ -89,7 +89,8 @@ def test_the_bits_are_the_same_from_the_raw_text_on(table, form):
     assert bits("run.h5") == bits("whole.h5") and resumed["topics"] == summary["topics"]
     found = predict("rows.csv", "--id name", ranks=3)
     assert found["name"].tolist() == ["'" + name for name in table.name] and found["tokens"][7] == 0
-    assert package.open("run.h5").documents.id.values.tolist() == table.name.tolist()
+    exemplars = package.open("run.h5").exemplars
+    assert exemplars.id.tolist() == table.name[exemplars.document - 1].tolist()
 
 
 @one_build
@@ -146,10 +147,10 @@ def test_the_measures_of_a_topic_are_their_definitions(table):
         assert topic["coherence"] == pytest.approx(npmi.mean()) == run.topic_quality.coherence[k + 1]
         weights = np.exp(np.c_[stored("documents/mean"), np.zeros(300)])
         best = int(np.argmax(weights[:, k] / weights.sum(1)))
-        exemplar = topic["exemplars"][0]
+        exemplar = json.loads(lgm("inspect run.h5 --json --data rows.csv").stdout)["topics"][k]["exemplars"][0]
         assert (exemplar["document"], exemplar["id"]) == (best + 1, f"=doc{best}")
         assert table.text[best].startswith(exemplar["excerpt"][:-3])
-    run.report("report.html")
+    run.report("report.html", "rows.csv")
     assert "FREX words" in Path("report.html").read_text() and "&quot;The&quot;" in Path("report.html").read_text()
 
 
@@ -196,7 +197,7 @@ def test_one_long_document_does_not_hide_the_topics(seed):
         (f"{TEXT} --formula '~ (1 | party)'", "and nothing else"),
         (f"{TEXT} --formula ~party --missing drop", "Use impute"),
         (f"{TEXT} --formula ~party --metadata short.csv", "short.csv has 5 rows, but needs one for each of the 300"),
-        ("--model ctm --lines --formula ~party", "--metadata is required"),
+        ("--model ctm --lines --keep-all-rows --formula ~party", "--metadata is required"),
         ("--model ctm --stem english", "only to raw text"),
         (f"{TEXT} --objective direct --document-covariance compact", "needs --objective collapsed"),
         ("--formula 0~year", "needs a column"),
@@ -227,15 +228,18 @@ def test_a_table_beside_a_bag_of_words():
 
 
 def test_a_table_where_lines_or_counts_are_expected(table):
-    assert "For a table, give --text" in lgm("train --model ctm --topics 2 --lines --data rows.csv --out run.h5").stderr
+    assert "For a table, give --text" in refusal("train --model ctm --topics 2 --lines --data rows.csv --out run.h5")
+    train("rows.csv", "--model ctm --topics 2 --lines --keep-all-rows")
     assert len(predict("rows.csv", "--text text")["tokens"]) == 300
     with pytest.raises(package.InputError, match="column 'text' is no count"):
         package.TopicModel().fit(table[["text"]])
 
 
 def test_inputs_that_could_be_misread(table):
-    Path("vocab.txt").write_text("axx\nBxx\ncxx\n")
-    assert "1 of its words, such as 'Bxx'" in lgm("train --data rows.csv --vocab vocab.txt --out run.h5", TEXT).stderr
+    Path("vocab.txt").write_text("axx\nabsent\ncxx\n")
+    assert (
+        "1 of its words, such as 'absent'" in lgm("train --data rows.csv --vocab vocab.txt --out run.h5", TEXT).stderr
+    )
     from_files = package.fit(None, ["rows.csv"], model="ctm", topics=2, text="text")
     assert from_files.rows == len(from_files.predict(["rows.csv"])) == 300
     assert package.TopicModel(topics=2, formula="~ party").fit(table.text, metadata=table).run_.rows == 300

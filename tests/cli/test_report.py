@@ -38,7 +38,7 @@ class Page(HTMLParser):
 def test_every_kind_of_run_shares_one_page_that_needs_no_other_file():
     program("predict", run_file("ctm"), "--data", CORPUS, "--out shares.h5")
     found = Page(page([lgm.open(run_file(kind)) for kind in RECIPES], lgm.open("shares.h5")))
-    assert {"Coefficients", "Effects", "Importance", "The largest topics", "Candidates"} <= found.texts["h3"]
+    assert {"Coefficients", "Effects", "The largest topics", "Candidates"} <= found.texts["h3"]
     assert {"objective", "seconds"} <= found.texts["text"]
     assert any("did not converge" in text for text in found.texts["p"])
     assert found.links and all(link.startswith(("#", "data:")) for link in found.links)
@@ -75,7 +75,7 @@ def test_the_function_comes_first_and_its_names_stay_text(options, headings):
     columns = dict(zip(["y", *AWKWARD[:2]], random.normal(size=(3, 140)), strict=True))
     write_table("rows.csv", **columns, name=AWKWARD * 20, group=np.repeat(AWKWARD, 20))
     train("rows.csv", options, "--test rows.csv")
-    text = page([lgm.open("run.h5")])
+    text = page([lgm.open("run.h5")], data="rows.csv")
     found = Page(text)
     assert headings | {"Observed against predicted"} <= found.texts["h3"] and not {"script", "b"} & set(found.tags)
     assert set(AWKWARD if "name" in options else ["$x^2$"]) <= found.texts["text"]

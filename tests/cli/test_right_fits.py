@@ -34,7 +34,9 @@ def healthy(data, *options, **how):
 @pytest.mark.parametrize(("name", "evidence"), [("wiggle", -47.29), ("co2", -234.06), ("gp-far-input", 89.77)])
 def test_the_default_gp_has_the_exact_evidence(name, evidence):
     """The references hold the mean at that of the rows, so a learned one can gain a little."""
-    assert evidence - 0.01 < healthy(FAULTS / f"{name}.csv", GP)["evidence_lower_bound"] < evidence + 0.3
+    summary = train(FAULTS / f"{name}.csv", GP)
+    assert evidence - 0.01 < summary["evidence_lower_bound"] < evidence + 0.3 and summary["status"] == "converged"
+    assert ["has the value 999" in each for each in summary["warnings"]] == [True] * (name == "gp-far-input")
 
 
 def test_an_exact_gp_with_weights_and_repeated_inputs_is_at_the_optimum_of_its_evidence():

@@ -79,8 +79,13 @@ void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
     };
     std::vector<Index> blank_lines;  // Each is a row only if some text follows it.
     const auto add_blank_rows = [&] {
-      for (const Index line : std::exchange(blank_lines, {}))
-        add_row(line, [](Index /*field*/) { return std::string_view(); });
+      for (const Index line : std::exchange(blank_lines, {})) {
+        const Place place{share.file, line};
+        if (cells.keeps_blank_rows) add_row(line, [](Index /*field*/) { return std::string_view(); });
+        if (!cells.keeps_blank_rows)
+          cells.warn("blank", place,
+                     place.describe(cells.paths()) + ": a blank row is skipped. Write NA in it to keep it.");
+      }
     };
     split_records(
         path(), segment, dialect_.syntax,
@@ -90,7 +95,8 @@ void CsvFile::read(const Share& share, Cells& cells, const ChunkSink& sink) {
           add_row(record.line, [&](Index field) { return record.fields[field]; });
         },
         [&](const CsvRecord& blank) {
-          if (cells.keeps_blank_rows && blank.fields.size() == dialect_.names.size()) blank_lines.push_back(blank.line);
+          if (cells.use() == Use::predicting && blank.fields.size() == dialect_.names.size())
+            blank_lines.push_back(blank.line);
         });
     if (!blank_lines.empty() && !is_followed_only_by(segment, blanks())) add_blank_rows();
     const bool counts_rows = cells.use() == Use::scoring || cells.is_converting;

@@ -5,11 +5,9 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <nlohmann/json.hpp>
-#include "hdf5/record_file.hpp"
 #include "presentation/summary.hpp"
 #include "python/binding/views.hpp"
 #include "services/use_options.hpp"
-#include "store/migrate.hpp"
 
 namespace lgm::python {
 namespace {
@@ -97,7 +95,7 @@ class BoundModel {
     return with_warnings(nb::make_tuple(table.names, table.rows), table.warnings);
   }
 
-  /// The bytes of an HDF5 file of services::picture. `rows` is none, given, test or training, of which the last two
+  /// As services::picture. `rows` is none, given, test or training, of which the last two
   /// are read as the run read them.
   [[nodiscard]] nb::bytes picture(nb::handle data, const nb::dict& options, const std::string& rows) const {
     std::string image;
@@ -110,11 +108,7 @@ class BoundModel {
             if (!trained.test_datasets.empty()) given.reading.datasets = trained.test_datasets;
           }
           if (rows == "training") given = fitted_->training_data(std::move(given));
-          Record file = services::picture(context, *fitted_, rows == "none" ? std::nullopt : std::optional(given));
-          image = hdf5::image_of(Record()
-                                     .set_label("format", "lgm-run")
-                                     .set("format_version", kRunFormatVersion)
-                                     .set_group("effects", std::move(file)));
+          image = services::picture(context, *fitted_, rows == "none" ? std::nullopt : std::optional(given));
         });
     return nb::bytes(image.data(), image.size());
   }

@@ -56,7 +56,7 @@ def resume(path: _Path, data: Any = None, *, comm: Any = None, progress: bool | 
     """As `lgm resume`. A run that was fitted to rows in memory needs the same rows again."""
     with on_every_rank(comm):
         run = Run(path)
-    takes = "table" if data is None else run._model.takes
-    if takes == "text" and _tables.is_texts(data):
+    takes = "table" if "is_request" in run.attrs else run._model.takes
+    if takes == "text" and data is not None and _tables.is_texts(data):
         data = {run.options["text"]: data}
     return run_fit("resume", data, options, path, comm, progress, takes=takes)
