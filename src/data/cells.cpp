@@ -157,10 +157,7 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
     // A model that has such a category already was fitted to the same rounded numbers.
     if (is_new && of.has_levels() && may_be_rounded(values[i]) && !is_converting &&
         !contains(of.levels, fmt::to_string(values[i])))
-      chunk.place(i).refuse(paths_,
-                            "column '{}' is {}, which is too large a number to name a category, since it may have been "
-                            "rounded.\nSave the column as text or as integers.",
-                            of.name, values[i]);
+      chunk.place(i).refuse(paths_, "{}", describe_rounded_id(of, fmt::to_string(values[i])));
     if (is_new)
       entry->second =
           from_text(column, is_time ? format_time(values[i]) : fmt::to_string(values[i] + 0.0), {}, chunk.place(i));

@@ -190,6 +190,14 @@ void settle_spellings(Column& column, std::vector<Level>& found) {
   for (auto& [name, level] : merged) found.push_back(std::move(level));
 }
 
+/// An id that is written as 4.611686018427388e+18 has been a double, and has lost its last digits.
+void refuse_rounded_ids(const Column& column, const std::vector<Level>& found, const Strings& paths) {
+  for (const Level& level : found) {
+    if (level.name.find('.') == std::string::npos || !may_be_rounded(parse_number(level.name).value_or(0))) continue;
+    refuse("{}: {}", level.first.describe(paths), describe_rounded_id(column, level.name));
+  }
+}
+
 NameIndex index_of_levels(const Column& column) {
   NameIndex index;
   for (Index k = 0; const std::string& level : column.levels) index.insert(level, k++);
@@ -197,6 +205,13 @@ NameIndex index_of_levels(const Column& column) {
 }
 
 }  // namespace
+
+std::string describe_rounded_id(const Column& column, const std::string& number) {
+  return fmt::format(
+      "column '{}' is {}, which is too large a number to name a category, since it may have been rounded.\nKeep such "
+      "ids as text or as integers from the start.",
+      column.name, number);
+}
 
 bool is_numeric_level(const std::string& name) { return parse_number(name) || name == kImputedLevel; }
 
@@ -268,6 +283,7 @@ void LevelFinder::recode(const Column& column, Span codes) {
 
 Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths) {
   settle_spellings(column, found);
+  if (!column.is_text) refuse_rounded_ids(column, found, paths);
   if (!column.levels.empty() && column.graph.empty()) {
     const NameIndex places = index_of_levels(column);
     // As an unsigned number, the place of a level that is not listed comes last.

@@ -53,6 +53,9 @@ class LevelFinder {
   std::vector<double> final_by_code_;
 };
 
+/// The error for a double beyond 2^53 in a column of categories.
+std::string describe_rounded_id(const Column& column, const std::string& number);
+
 /// Whether a level could be that of a column of numbers.
 bool is_numeric_level(const std::string& name);
 

@@ -99,6 +99,14 @@ void RowChecker::recode_censoring(Chunk& chunk) {
       chunk.place(i).refuse(cells_.paths(), "column '{}' is -Inf, which ends no interval.",
                             schema_.columns[*upper_].name);
     const double least = schema_.target().domain == Domain::positive ? 0 : -kInfinity;
+    if (lower == least && upper == kInfinity) {
+      if (missing_ == Missing::error && cells_.use() == Use::scoring)
+        chunk.place(i).refuse(cells_.paths(),
+                              "the interval of column '{}' is open at both ends, so its value is missing.\nRemove the "
+                              "row, or give --missing drop.",
+                              schema_.target().name);
+      lower = upper = kNaN;
+    }
     if (lower == least && upper > lower && upper < kInfinity) lower = std::exchange(upper, -kInfinity);
   });
 }

@@ -13,7 +13,7 @@ void require_same_data(Cluster& cluster, DataIdentity trained, DataIdentity foun
     if (!cluster.is_root() || found.fingerprint == trained.fingerprint) return;
     refuse(
         "{} is not the data that {} was trained on ({} rows then, {} now).\n"
-        "Point --data at the original. For other data, start a new run from this one with --init.",
+        "Point --data at the same rows in the same order. For other data, start a new run from this one with --init.",
         data_name, run_name, trained.rows, found.rows);
   });
 }

@@ -70,7 +70,7 @@ def crossed(rows, levels):
 
 
 def stopped_at_call(function, count):
-    """An environment in which lgm is sent SIGTERM at that call of a function. That takes a second, or in a child for ever."""
+    """An environment that sends SIGTERM at that call of a function, which takes a second, or in a child for ever."""
     return preloading(f"""
         #include <dlfcn.h>
         #include <signal.h>

@@ -106,6 +106,18 @@ def test_a_row_of_totals_is_refused_until_the_user_chooses(label, model):
         package.fit("y ~ x", table)
 
 
+def test_a_category_named_total_is_data():
+    write_table("rows.csv", damage=["None", "Partial", "Total"] * 4, y=np.arange(12) % 5)
+    assert train("rows.csv", "--target y")["rows"] == 12
+
+
+def test_an_interval_without_ends_is_a_missing_value():
+    write_table("rows.csv", lower=[1, 0, 2, 0], upper=[2, 3, "Inf", "Inf"])
+    options = "--formula 'lower ~ 1' --likelihood weibull --upper upper"
+    assert "rows.csv:5: the interval of column 'lower' is open at both ends" in refusal(TRAIN, "rows.csv", options)
+    assert train("rows.csv", options, "--missing drop")["rows"] == 3
+
+
 def test_rows_that_would_count_twice_are_refused_until_the_user_chooses():
     Path("parts").mkdir()
     shops().to_csv("parts/1.csv", index=False)

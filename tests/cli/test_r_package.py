@@ -79,7 +79,8 @@ def test_a_failed_write_leaves_the_old_model():
 def test_ctrl_c_is_an_interrupt_that_keeps_the_fit(whom):
     Path("endless.R").write_text(f"""
         flights <- read.csv("{FLIGHTS / "test.csv.gz"}")
-        fit <- function(...) lgm::lgm(late ~ origin + gp(sched_dep, distance), flights, binomial, tolerance = 1e-12, ...)
+        formula <- late ~ origin + gp(sched_dep, distance)
+        fit <- function(...) lgm::lgm(formula, flights, binomial, tolerance = 1e-12, ...)
         stopped <- tryCatch(fit(), interrupt = identity)
         so_far <- lgm::read_lgm(stopped$path)
         stopifnot(so_far$summary$status == "stopped", identical(coef(so_far), coef(stopped$fit)))
@@ -94,7 +95,7 @@ def test_ctrl_c_is_an_interrupt_that_keeps_the_fit(whom):
         (os.kill if whom == "R" else os.killpg)(job.pid, signal.SIGINT)
         output, messages = job.communicate()
     assert output == "TRUE" and "The fit so far is in" in messages, messages
-    assert len(list(Path().glob("lgm-stopped-*.h5"))) == 1
+    assert [each.stat().st_mode & 0o777 for each in Path().glob("lgm-stopped-*.h5")] == [0o600]
 
 
 def test_the_examples_of_the_docs():

@@ -244,4 +244,4 @@ def test_inputs_that_could_be_misread(table):
     assert from_files.rows == len(from_files.predict(["rows.csv"])) == 300
     assert package.TopicModel(topics=2, formula="~ party").fit(table.text, metadata=table).run_.rows == 300
     with pytest.raises(package.InputError, match="row 1: column 'name' .* too large"):
-        package.fit(None, table.assign(name=2**60), model="ctm", text="text", id="name")
+        package.fit(None, table.assign(name=2.0**60), model="ctm", text="text", id="name")

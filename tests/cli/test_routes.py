@@ -136,6 +136,7 @@ def test_every_route_gives_the_same_fit(seed, first_id, grades):
         "Polars": lambda: by_python(polars),
         "Arrow": lambda: by_python(arrow),
         "Arrow without pandas's notes": lambda: by_python(arrow.replace_schema_metadata().to_batches()[0]),
+        "pandas on Arrow": lambda: by_python(pd.read_parquet("pandas.parquet", dtype_backend="pyarrow")),
         "NumPy": lambda: by_python(arrays),
     }
     for route, fit in routes.items():
@@ -161,6 +162,7 @@ def test_large_ids_stay_apart():
     for summary in (
         train(converted(str(FAULTS / "big-ids.parquet"), lgm_convert), "--formula 'y ~ (1 | g)'"),
         package.fit("y ~ (1 | g)", pd.read_parquet(FAULTS / "big-ids.parquet")).summary().json,
+        package.fit("y ~ (1 | g)", pd.read_parquet(FAULTS / "big-ids.parquet").to_xarray()).summary().json,
     ):
         group = summary["variance_components"][0]
         assert (group["groups"], group["estimate"]) == (40, pytest.approx(1.78, abs=0.005))
@@ -176,7 +178,8 @@ def test_convert_keeps_ids_that_first_appear_in_a_late_row(late):
 def test_ids_that_were_rounded_already_are_refused():
     with h5py.File("rows.h5", "w") as file:
         file["g"], file["y"] = np.repeat([2.0**60, 2.0**61], 5), np.arange(10.0)
-    assert "may have been rounded" in refusal("train --data rows.h5 --formula 'y ~ (1 | g)' --out run.h5")
+    for data in ("rows.h5", write_table("rows.csv", g=np.repeat([2.0**60, 2.0**61], 5), y=range(10))):
+        assert "may have been rounded" in refusal("train --formula 'y ~ (1 | g)' --out run.h5 --data", data)
 
 
 def test_an_order_of_classes_survives():
@@ -205,7 +208,7 @@ def test_the_names_of_partitions_are_columns(pattern):
 
 
 def test_partitions_have_the_types_of_their_names():
-    table = pd.DataFrame({"day": ["2024-01-01", "2024-01-03"] * 4, "shop": ["a b", "007", "007", None] * 2})
+    table = pd.DataFrame({"day": ["2024-01-01", "2024-01-03"] * 4, "shop": [None, "007", "a b", "007"] * 2})
     table.assign(y=[0.0, 4, 1, 5, 0, 4, 1, 5.1]).to_parquet("parts", partition_cols=["day", "shop"])
     train(converted("parts", lgm_convert), "--target y --missing impute")
     columns = package.open("run.h5").columns

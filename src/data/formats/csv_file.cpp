@@ -55,6 +55,9 @@ void CsvFile::refuse_totals(const Segment& segment, Index line) const {
   row.remove_prefix(std::min(row.size(), row.find_first_not_of(blanks() + '"')));
   const std::string_view label = row.substr(0, row.find_first_of(std::string{'"', dialect_.syntax.delimiter}));
   if (!names_a_total(label) || !is_followed_only_by(segment, blanks())) return;
+  // A label that other rows have too is a category, as in None, Partial and Total.
+  const auto has_label = [&](const Strings& fields) { return contains(fields, std::string(trimmed(label))); };
+  if (std::ranges::count_if(dialect_.first_rows, has_label) > 1) return;
   refuse_at(line,
             "{}:{}: the last row starts with {}, so it seems to hold totals.\nRemove it, or give --keep-all-rows if it "
             "is data.",

@@ -37,7 +37,9 @@ std::string loose_name(std::string_view name) {
   return std::string(trimmed(mapped(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE).value_or("")));
 }
 
-LevelKey::LevelKey(const std::string& level) : number(parse_number(level).value_or(HUGE_VAL)), name(&level) {}
+LevelKey::LevelKey(const std::string& level) : number(parse_number(level).value_or(HUGE_VAL)), name(&level) {
+  if (is_code(level)) number = std::strtold(level.c_str(), nullptr);
+}
 
 bool LevelKey::operator<(const LevelKey& other) const {
   if (number != other.number) return number < other.number;

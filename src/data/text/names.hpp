@@ -24,7 +24,7 @@ struct LevelKey {
   explicit LevelKey(const std::string& level);
   bool operator<(const LevelKey& other) const;
 
-  double number;
+  long double number;  ///< It holds an integer of 64 bits exactly.
   const std::string* name;
 };
 

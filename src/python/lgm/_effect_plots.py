@@ -88,7 +88,8 @@ def forecast(run: Run) -> Figure:
     axes = figure.add_subplot(grid[0, :])
     for name, color in (("training", "0.3"), ("test", "C3")):
         rows = run.stored_effects.get(f"{name}_rows")
-        if rows is not None and "likeliest" not in rows and run.stored_effects[""].attrs["scale"] == "response":
+        is_on_scale = run.stored_effects[""].attrs["scale"] == "response"
+        if rows is not None and "input" in rows and "likeliest" not in rows and is_on_scale:
             x = _values(run, curve.attrs["column"], rows["input"])
             axes.plot(x, rows["observed"], ".", markersize=3, color=color, label=f"{name} rows", zorder=3)
     _draw_curve(axes, run, curve)
@@ -106,6 +107,8 @@ def forecast(run: Run) -> Figure:
 
 def surface(run: Run) -> Figure:
     """A map of the function over two columns, and of its sd."""
+    if "surface" not in run._curves:
+        raise AttributeError(f"{run.path} has no term or GP of two numeric columns, and so no surface.")
     found = run._curves["surface"]
     x, y = (_values(run, found.attrs[f"{name}_column"], found[f"{name}_value"]) for name in "xy")
     figure, panels = new_figure(11, 4.4, 1, 2)

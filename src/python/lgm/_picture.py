@@ -18,13 +18,18 @@ _ROW_GROUPS = ("training_rows", "test_rows")
 
 
 class Pictured(Usable):
-    _groups: dict[str, xr.Dataset]
-    options: dict[str, Any]
-
     _own_data: Any = None
     """The training data of a fit in memory. It is neither saved nor pickled."""
     _given_data: Any = None
     _reads_own_data = True
+
+    @cached_property
+    def _groups(self) -> dict[str, xr.Dataset]:
+        raise NotImplementedError
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return dict(json.loads(self._groups["provenance"].attrs["options"]))
 
     def _showing(self: _Self, data: Any) -> _Self:
         """The same run, whose plots show the rows of `data`. If that is None, they show no rows at all."""

@@ -26,6 +26,8 @@ class Kind(IntEnum):
 
 
 _KINDS_OF_DTYPES = {"b": Kind.LOGICAL, "M": Kind.TIME} | dict.fromkeys("iufm", Kind.NUMBER)
+_KINDS_OF_TYPES = dict.fromkeys(["string", "large_string", "string_view", "String"], Kind.CATEGORY)
+_KINDS_OF_TYPES |= dict.fromkeys(["bool", "Boolean"], Kind.LOGICAL)
 _KINDS_OF_OBJECTS = (
     {"boolean": Kind.LOGICAL}
     | dict.fromkeys(["date", "datetime", "datetime64", "time"], Kind.TIME)
@@ -35,7 +37,7 @@ _KINDS_OF_OBJECTS = (
 
 def _name(value: Any) -> bytes:
     """A whole number has one name, whatever its type."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e15:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e15:
         value = int(value)
     return value if isinstance(value, bytes) else str(value).encode(errors="surrogateescape")
 
@@ -54,7 +56,9 @@ def unmasked(values: Any) -> Any:
         return values.filled(values.dtype.type("NaT"))
     if values.dtype.kind in "iub" and values.ndim == 1:  # Nullable integers keep all their digits.
         return pd.Series(pd.array(values.data)).mask(values.mask).array
-    return values.astype(float).filled(np.nan) if values.dtype.kind in "iubf" else np.where(values.mask, None, values)
+    filled = values.data.astype(float if values.dtype.kind in "iubf" else object)
+    filled[values.mask] = np.nan
+    return filled
 
 
 def _arrow_column(table: Any, number: int) -> Any:
@@ -78,6 +82,8 @@ class Column:
         elif isinstance(values, list | tuple | range):
             # Beside None, pandas would turn integers into floats.
             values = pd.Series(values, dtype=object if any(each is None for each in values) else None).to_numpy()
+        if hasattr(getattr(getattr(values, "dtype", None), "pyarrow_dtype", None), "index_type"):
+            values = values.__arrow_array__()
         if not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
             raise InputError(f"column '{self.name}' needs one value for each row.")
         self._values = values
@@ -90,6 +96,9 @@ class Column:
             return Kind.CATEGORY
         if isinstance(values, pd.api.extensions.ExtensionArray) and values.dtype.kind in _KINDS_OF_DTYPES:
             return _KINDS_OF_DTYPES[values.dtype.kind]
+        # Arrow and Polars know the type of a column even where all its values are missing.
+        if (kind := _KINDS_OF_TYPES.get(str(getattr(values, "type", getattr(values, "dtype", ""))))) is not None:
+            return kind
         for rows in (100, self.rows):
             sample = np.asarray(values[:rows])
             if sample.dtype != object:
@@ -111,7 +120,8 @@ class Column:
     def digits(self, first: int, end: int) -> list[bytes]:
         """As ColumnView::digits."""
         part = self._values[first:end]
-        listed = next(getattr(part, name) for name in ("to_pylist", "to_list", "tolist") if hasattr(part, name))()
+        listers = (getattr(part, name) for name in ("to_pylist", "to_list", "tolist") if hasattr(part, name))
+        listed = next(listers, lambda: np.asarray(part).tolist())()
         if any(isinstance(each, float) and not np.isnan(each) for each in listed):
             return []
         return [b"" if pd.isna(each) else _name(int(each) if each == int(each) else each) for each in listed]

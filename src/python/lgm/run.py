@@ -77,10 +77,6 @@ class Run(Pictured):
         return dict(self._groups[""].attrs)
 
     @cached_property
-    def options(self) -> dict[str, Any]:
-        return dict(json.loads(self._groups["provenance"].attrs["options"]))
-
-    @cached_property
     def model(self) -> str:
         return str(self.options["model"])
 

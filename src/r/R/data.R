@@ -19,7 +19,8 @@ fields_of <- function(values, name) {
   } else if (is.logical(values)) {
     as.character(values)
   } else {
-    sprintf("%.17g", as.numeric(values))
+    # Beyond 2^53, the exponent tells the program that an id may have been rounded.
+    sprintf(ifelse(abs(as.numeric(values)) >= 2^53 & is.finite(values), "%.16e", "%.17g"), as.numeric(values))
   }
   ifelse(is.na(values), "", text)
 }

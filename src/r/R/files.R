@@ -36,13 +36,16 @@ read_lgm <- function(path) {
   while (length(piece <- readBin(connection, "raw", 2^24)) > 0) pieces <- c(pieces, list(piece))
   in_scratch_folder(function(folder) {
     copy <- write_whole(c(raw(), unlist(pieces)), file.path(folder, basename(path)))
-    model <- model_from(copy, call_program(c("inspect", copy, "--json"), folder))
+    model <- tryCatch(model_from(copy, call_program(c("inspect", copy, "--json"), folder)), error = function(failure) {
+      stop(gsub(copy, path, conditionMessage(failure), fixed = TRUE), call. = FALSE)
+    })
     model$is_private <- bitwAnd(as.integer(file.mode(path)), 4L) == 0
     model
   })
 }
 
 write_lgm <- function(object, path, force = FALSE) {
+  if (dir.exists(path)) stop(path, " is a folder. Name a file.", call. = FALSE)
   if (file.exists(path) && !force) stop(path, " exists. Replace it with force = TRUE.", call. = FALSE)
   target <- normalizePath(path, mustWork = FALSE)
   temporary <- tempfile(".lgm", dirname(target))

@@ -42,7 +42,8 @@ lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weigh
     if (isTRUE(options$resume) && file.exists(run)) given$level_order <- NULL
     words <- c("train", option_words(utils::modifyList(given, options)))
     tryCatch(model_from(run, call_program(words, folder, ranks)), interrupt = function(condition) {
-      structure(list(fit = fit_so_far(run)), class = "stopped")
+      fit <- tryCatch(suppressWarnings(read_lgm(run)), error = function(failure) NULL)
+      structure(list(fit = fit), class = "stopped")
     })
   })
   completed <- function(fit) structure(c(fit, list(call = call, data = table)), class = "lgm")
@@ -50,11 +51,6 @@ lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weigh
   completed(model)
 }
 
-fit_so_far <- function(run) {
-  fit <- tryCatch(suppressWarnings(read_lgm(run)), error = function(condition) NULL)
-  if (!is.null(fit)) fit$is_private <- NULL
-  fit
-}
 
 # Raises the user's interrupt again, once the fit so far is safe in a file. A handler finds both in the condition.
 interrupt_with <- function(fit, path) {

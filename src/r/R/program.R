@@ -47,7 +47,9 @@ require_options <- function(names, command) {
 }
 
 formula_text <- function(formula) {
-  paste(trimws(deparse(formula, width.cutoff = 500, control = "digits17")), collapse = " ")
+  written <- function(...) paste(trimws(deparse(formula, width.cutoff = 500, ...)), collapse = " ")
+  exact <- written(control = "digits17")
+  if (identical(str2lang(written()), str2lang(exact))) written() else exact
 }
 
 # The messages call the temporary table "the data", and its lines are one more than its rows.

@@ -48,6 +48,8 @@ check_awkward_data <- function() {
   stopifnot(is.na(found[3]), identical(levels(suppressWarnings(simulate(fit))$sim_1), c("yes", "no")))
   near(found[-3], stats::fitted(exact), 0.02)
   stopifnot(grepl("the data: row 3: column 'g'", message_of(lgm(formula, table, "logistic", missing = "error"))))
+  stopifnot(grepl("rounded", message_of(lgm(y ~ (1 | id), data.frame(y = 1:6, id = 2^54 + 1:6)))))
+  stopifnot(names(coef(lgm(mpg ~ I(wt * 0.1), datasets::mtcars)))[2] == "I(wt * 0.1)")
   stopifnot(grepl("inverse link", message_of(lgm(formula, table, stats::Gamma))))
 }
 
