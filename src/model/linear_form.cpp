@@ -59,7 +59,8 @@ Matrix apply_entries(const RowEntries& found, const Matrix& weights) {
     for (Index i = 0; i < out.cols(); ++i) out.col(i) += found.values(i, slot) * weights.col(found.weights(i, slot));
   }
   if (!slots.empty())
-    out += outer_product(Matrix(weights(Eigen::indexing::all, shared)), Matrix(found.values(Eigen::indexing::all, slots)));
+    out +=
+        outer_product(Matrix(weights(Eigen::indexing::all, shared)), Matrix(found.values(Eigen::indexing::all, slots)));
   return out.transpose();
 }
 
