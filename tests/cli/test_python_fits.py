@@ -156,6 +156,18 @@ def test_faults_are_exceptions_that_name_keywords(table, options, error, words):
         lgm.fit("y ~ x", table, **options)
 
 
+@pytest.mark.parametrize("size", [1000, pytest.param(2**31 + 5, marks=pytest.mark.slow)])
+def test_a_run_of_any_size_reaches_every_rank(size):
+    script = f"""if True:
+        from lgm import _training
+        from mpi4py import MPI
+        _training._BYTES_IN_MESSAGE = min(_training._BYTES_IN_MESSAGE, {size} // 2 - 3)
+        image = _training._broadcast(MPI.COMM_WORLD, b"end".rjust({size}, b"x") if MPI.COMM_WORLD.rank == 0 else b"")
+        assert (len(image), image.count(b"x"), image[-3:]) == ({size}, {size} - 3, b"end")
+    """
+    call(*launcher(2), sys.executable, "-c", script)
+
+
 def test_columns_that_cannot_be_read():
     for column, words in (([[1], [2], [3]], "holds neither"), ([2.0**60, 2.0**61, 5], "may have been rounded")):
         with pytest.raises(lgm.InputError, match=words):
