@@ -10,7 +10,7 @@ namespace lgm {
 enum class Previous {
   ignored,
   kept,     ///< The replaced file takes that name.
-  removed,  ///< It is deleted, since its run has ended or is being replaced.
+  removed,  ///< The previous checkpoint is deleted, since its run has ended or is being replaced.
 };
 
 struct Destination {

@@ -201,7 +201,8 @@ def test_each_way_to_install_works_in_a_clean_environment(way):
 def test_the_readme_runs_on_a_build_from_a_fresh_conda_environment():
     """It takes conda-forge's newest versions, so it fails when one of them drops something that lgm uses."""
     tool, environment = shutil.which("micromamba") or shutil.which("conda"), Path("environment/lgm").absolute()
-    shutil.copytree(ROOT, "clone", ignore=shutil.ignore_patterns("build", "dist", ".git", "tests", "*.so"))
+    unwanted = {"build", "dist", ".git", "tests"}
+    shutil.copytree(ROOT, "clone", ignore=lambda folder, _: unwanted if Path(folder) == ROOT else ())
     create = ["env", "create", "--yes", "--quiet", "--prefix", environment, "--file", "clone/launch/environment.yml"]
     subprocess.run([tool, *create], check=True)
     script = "export CONDA_DEFAULT_ENV=lgm PATH=$PWD/build/bin:$PATH; launch/build; ldd build/bin/lgm\n"

@@ -13,7 +13,7 @@ Strings read_stop_words(const std::string& which, const std::string& encoding);
 
 /// Cuts text into words. A word is a run of letters, marks and digits, with any apostrophes inside it. It is case
 /// folded, in Unicode's form NFKC, and loses a final 's and an elided French or Italian word before it, as in l'état.
-/// It is left out if it has no letter, is one letter of an alphabet with case, or is a stop word. Then it may be
+/// A word is left out if it has no letter, is one letter of an alphabet with case, or is a stop word. The rest may be
 /// stemmed.
 class Tokenizer {
  public:
