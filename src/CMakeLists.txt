@@ -1,3 +1,15 @@
+# Conda's compiler links conda's libraries, but CMake would find the system's headers for them first.
+if(DEFINED ENV{CONDA_PREFIX} AND CMAKE_CXX_COMPILER MATCHES "^$ENV{CONDA_PREFIX}/")
+  list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+endif()
+
+# Finds a library, and the header that lies under the same prefix. That of another version would compile, and then crash.
+function(find_with_header name library header)
+  find_library(${name}_LIBRARY ${library} REQUIRED)
+  cmake_path(GET ${name}_LIBRARY PARENT_PATH folder)
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${folder}/../include ${folder}/../../include PATH_SUFFIXES suitesparse REQUIRED)
+endfunction()
+
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C HL)
 if(HDF5_VERSION VERSION_EQUAL 1.12.0)
   message(FATAL_ERROR "HDF5 1.12.0 lacks H5Pset_file_locking. Use 1.12.1 or later, or 1.10.7 or a later 1.10.")
@@ -14,11 +26,9 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB 1.2.11 REQUIRED)
 find_package(LibArchive 3.3.3 REQUIRED)
 find_package(Threads REQUIRED)
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_package(Iconv REQUIRED)
-find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse REQUIRED)
-find_library(CHOLMOD_LIBRARY cholmod REQUIRED)
+find_with_header(UTF8PROC utf8proc utf8proc.h)
+find_with_header(CHOLMOD cholmod cholmod.h)
 
 # The compiler spends most of a small file's time in Eigen's headers and templates, so it reads each folder as one
 # file. Names that are local to a file must therefore differ within a folder.

@@ -214,3 +214,7 @@ def test_the_readme_runs_on_a_build_from_a_fresh_conda_environment():
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
     assert f"{environment}/lib/libmpi" in done.stdout and "status      converged" in done.stdout
     assert evaluate("clone/data/flights/test.csv.gz", "clone/late.h5")["risk_bayes"] < 0.52
+    found = dict(
+        re.findall(r"^(\w+)_INCLUDE_DIR:PATH=(.*)", Path("clone/build/CMakeCache.txt").read_text(), re.MULTILINE)
+    )
+    assert all(found[name].startswith(str(environment)) for name in ("CHOLMOD", "UTF8PROC", "LibArchive", "ZLIB"))
