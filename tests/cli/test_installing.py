@@ -14,7 +14,20 @@ import numpy as np
 import pytest
 import tomllib
 from manual import call, examples, needs
-from program import ENVIRONMENT, RANDHIE, ROOT, evaluate, launcher, lgm, predict, refusal, result_bits, stored, train
+from program import (
+    ENVIRONMENT,
+    FLIGHTS,
+    RANDHIE,
+    ROOT,
+    evaluate,
+    launcher,
+    lgm,
+    predict,
+    refusal,
+    result_bits,
+    stored,
+    train,
+)
 
 
 @pytest.fixture(scope="module")
@@ -213,7 +226,10 @@ def test_the_readme_runs_on_a_build_from_a_fresh_conda_environment():
     done = subprocess.run(words, cwd="clone", env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
     assert f"{environment}/lib/libmpi" in done.stdout and "status      converged" in done.stdout
-    assert evaluate("clone/data/flights/test.csv.gz", "clone/late.h5")["risk_bayes"] < 0.52
+    train(FLIGHTS / "train.csv.gz", "--likelihood logistic --formula 'late ~ origin + s(sched_dep) + (1 | carrier)'")
+    assert evaluate(FLIGHTS / "test.csv.gz", "clone/late.h5") == pytest.approx(
+        evaluate(FLIGHTS / "test.csv.gz"), rel=1e-6
+    )
     found = dict(
         re.findall(r"^(\w+)_INCLUDE_DIR:PATH=(.*)", Path("clone/build/CMakeCache.txt").read_text(), re.MULTILINE)
     )
