@@ -65,9 +65,6 @@ struct Outcome {
   std::vector<std::string> warnings;
 };
 
-/// Fits a GLM or a GP, and writes the run file from the first rank. `fit` is the general form.
-Outcome train(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings);
-
 /// Continues a run on the same rows in the same order, however they are now divided among ranks.
 /// It takes the settings max-iterations, time-limit, checkpoint-every and threads.
 Outcome resume(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings = {});

@@ -89,10 +89,6 @@ FitResult select(MPI_Comm ranks, const DataSet& data, const Settings& settings, 
   return run_service(ranks, data, settings, control, services::select_options(), services::select);
 }
 
-Outcome train(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings) {
-  return fit(ranks, rows, settings, {run_file}).outcome;
-}
-
 Outcome resume(MPI_Comm ranks, const Table& rows, const std::string& run_file, const Settings& settings) {
   const auto service = [&](services::Context& context, const Arguments& arguments, const auto& /*file*/,
                            const DataView& view) { return services::resume(context, arguments, run_file, view); };

@@ -1,3 +1,4 @@
+#include "services/inspect.hpp"
 #include <nlohmann/json.hpp>
 #include "cli/command.hpp"
 #include "cli/console.hpp"
@@ -8,13 +9,9 @@ namespace lgm::cli {
 namespace {
 
 ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
-  Run run;
-  if (context.cluster.is_root()) run = read_run(arguments["run"].text());
   if (arguments.has("metadata") && !arguments.has("data")) refuse_option("metadata", "needs --data.");
-  if (arguments.has("data")) {
-    const auto model = services::FittedModel::share(context.cluster, run, arguments["run"].text());
-    run.model.structure.set("exemplars", model->exemplars(context, services::data_of(arguments)));
-  }
+  const Run run = services::inspect(context, arguments["run"].text(),
+                                    arguments.has("data") ? std::optional(services::data_of(arguments)) : std::nullopt);
   if (!context.cluster.is_root()) return kFinished;
   if (arguments.has("levels") && !run.model.spec.has_formula())
     refuse_option("levels", "applies only to a run with --formula. Any other run shows all its coefficients.");

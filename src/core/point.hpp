@@ -20,7 +20,7 @@ struct Point {
   [[nodiscard]] Index block_size() const { return size() / blocks(); }
   /// The q of one latent function, without theta.
   [[nodiscard]] Point block(Index k) const;
-  /// It has blocks if the factor does.
+  /// V, in blocks if the factor has them.
   [[nodiscard]] Matrix covariance() const;
   [[nodiscard]] Vector variances() const;
   /// KL(q || prior). For a point estimate, the prior's penalty |mean|^2 / 2.
@@ -30,9 +30,9 @@ struct Point {
   [[nodiscard]] Point in_form(CovarianceForm wanted) const;
 
   static void fields(auto& self, auto visit) {
-    visit("family", self.form);
+    visit("form", self.form);
     visit("mean", self.mean);
-    visit("root", self.cov_factor);
+    visit("cov_factor", self.cov_factor);
     visit("theta", self.theta);
   }
 };

@@ -37,6 +37,18 @@ Record& Record::set_matrix(const std::string& name, Matrix values, const std::st
   return set(name, Array{std::move(values), {rows, columns}});
 }
 
+Record& Record::set_indices(const std::string& name, const std::vector<Index>& values, const std::string& dimension) {
+  Array array{Matrix(values.size(), 1), {dimension}, true};
+  std::ranges::copy(values, array.values.data());
+  return set(name, std::move(array));
+}
+
+std::vector<Index> Record::indices(const std::string& name) const {
+  if (!has(name)) return {};
+  const auto values = vector(name);
+  return {values.data(), values.data() + values.size()};
+}
+
 Record& Record::set_label(const std::string& name, std::string text) {
   return set(name, Labels{{std::move(text)}, ""});
 }

@@ -43,6 +43,7 @@ class Record {
   Record& set_vector(const std::string& name, const Vector& values, const std::string& dimension = "");
   Record& set_matrix(const std::string& name, Matrix values, const std::string& rows = "",
                      const std::string& columns = "");
+  Record& set_indices(const std::string& name, const std::vector<Index>& values, const std::string& dimension = "");
   Record& set_label(const std::string& name, std::string text);
   Record& set_group(const std::string& name, Record group);
   void erase(const std::string& name);
@@ -55,6 +56,8 @@ class Record {
   [[nodiscard]] Eigen::Map<const Vector> vector(const std::string& name) const {
     return as_vector(entries(matrix(name)));
   }
+  /// None if the name is absent.
+  [[nodiscard]] std::vector<Index> indices(const std::string& name) const;
   [[nodiscard]] const Record& group(const std::string& name) const;
   /// The named group, made empty if it is absent.
   Record& open_group(const std::string& name) { return groups_[name]; }

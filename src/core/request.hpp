@@ -71,7 +71,7 @@ struct Risks {
 /// The result of a pass, without the regulariser. A row has the whitened features a, and under q its latent function
 /// has the mean mu and the variance v. Then g = d loss / d mu, lambda = 2 d loss / d v and h = d^2 loss / d mu^2.
 struct Evaluation {
-  double loss = kInfinity;   ///< It is infinite where the point cannot be evaluated.
+  double loss = kInfinity;   ///< Infinite where the point cannot be evaluated.
   double rows = 0;           ///< The total weight of the rows.
   Vector gradient;           ///< sum g a
   Curvature curvature;       ///< G = sum lambda aa'

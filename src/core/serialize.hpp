@@ -5,9 +5,9 @@
 //   static void fields(auto& self, auto visit) { visit("steps", self.steps); visit("hessian", self.hessian); }
 //
 // A member may be a number, an enumeration, a string, a vector, a matrix, a Record, another such struct, a type with
-// its own `save` and `load`, or an optional or a std::vector of those. Enumerations are stored by value, so new values
-// go at the end. A number that a Record lacks keeps its default. Other plain data travels as bytes, which suits only
-// messages.
+// its own `save` and `load`, or an optional or a std::vector of those. Enumerations are stored by value, so a new order
+// needs a migration. A number that a Record lacks keeps its default. Other plain data travels as bytes, which suits
+// only messages.
 #pragma once
 
 #include <cstring>

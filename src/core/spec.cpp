@@ -19,7 +19,6 @@ std::optional<std::string> Spec::adds_functions() const {
 }
 
 std::optional<std::string> Spec::needs_dense_posterior() const {
-  if (has_several_functions()) return adds_functions();
   // Without a conditional variance, collapsed and joint are the same as elbo.
   if (is_predictive(objective.kind)) return "--objective " + name_of(objective.kind);
   if (objective.covariance != CovarianceForm::full) return "--covariance " + name_of(objective.covariance);

@@ -21,9 +21,10 @@ inline Strings names_of(Transform) { return {"none", "log", "log1p", "asinh"}; }
 enum class LossKind { log, brier };
 inline Strings names_of(LossKind) { return {"log", "brier"}; }
 
-/// How a GLM holds q. A sparse q is exact, and a factorized one is independent between its largest grouping factors.
-enum class Posterior { automatic, dense, sparse, factorized };
-inline Strings names_of(Posterior) { return {"auto", "dense", "sparse", "factorized"}; }
+/// How a GLM holds q, which changes no estimate unless it is factorized. A sparse q is exact, and a factorized one is
+/// independent between its largest grouping factors.
+enum class PosteriorForm { automatic, dense, sparse, factorized };
+inline Strings names_of(PosteriorForm) { return {"auto", "dense", "sparse", "factorized"}; }
 
 /// The parts of a model that can be kept at their starting values.
 enum class Fixed { kernel, inducing, mean, noise, dof, power, transform, prior, topics, all };
@@ -36,7 +37,7 @@ struct Reading {
   std::string delimiter;
   std::string decimal;
   std::string encoding;
-  Index skip_rows = -1;  ///< It is negative if it is not given.
+  Index skip_rows = -1;  ///< Negative if it is not given.
   Strings datasets;
   std::string quotes;
   Strings na_values;  ///< If --na-values is given, this also includes the empty string.
@@ -94,18 +95,19 @@ struct GlmSpec {
   // Under a formula these priors are wide, unless their sd is given.
   bool has_wide_prior = false;
   bool has_wide_intercept = false;
-  Posterior posterior = Posterior::automatic;
+  PosteriorForm posterior = PosteriorForm::automatic;
   double prior_sd = 1;
   bool learn_prior_sd = false;
   double intercept_sd = 10;
   std::string prior;
+  bool has_standardized_prior = false;  ///< Whether that file is of the standardised weights, as it once was.
   Strings random;
   bool operator==(const GlmSpec&) const = default;
 };
 
 struct GpSpec {
   Index inducing = 256;
-  std::string inducing_init = "kmeans";  ///< It is kmeans, first, or the path of a file.
+  std::string inducing_init = "kmeans";  ///< "kmeans", "first", or the path of a file.
   std::string kernel = "matern52";
   std::optional<double> lengthscale;
   std::optional<double> kernel_variance;
@@ -129,7 +131,7 @@ inline Strings names_of(DocumentCovariance) { return {"auto", "full", "compact"}
 struct TextSpec {
   std::string column;
   bool is_in_lines = false;
-  std::string stop_words = "english";  ///< It is english, none, or the path of a file.
+  std::string stop_words = "english";  ///< "english", "none", or the path of a file.
   std::string stemmer;
   std::optional<Index> min_documents;
   std::optional<double> max_share;
@@ -140,7 +142,7 @@ struct TextSpec {
 };
 
 struct TopicSpec {
-  std::optional<Index> topics;  ///< It is set once the starting topics are known.
+  std::optional<Index> topics;  ///< Set once the starting topics are known.
   std::string vocab;
   std::string topics_init;
   std::string prior_mean;
@@ -225,5 +227,8 @@ struct Spec {
   void take_inputs(const Spec& other);
   bool operator==(const Spec&) const = default;
 };
+
+/// A GLM or a GP reads a table instead.
+inline bool reads_corpus(const Spec& spec) { return spec.model == ModelKind::ctm; }
 
 }  // namespace lgm

@@ -7,7 +7,7 @@ namespace lgm {
 /// A column's type, inferred from the first rows by majority vote. So a typo in a numeric column is reported as an
 /// error, and does not make the column categorical.
 struct ColumnKind {
-  Domain domain = Domain::real;  ///< It is real, time or category.
+  Domain domain = Domain::real;  ///< Real, time or category.
   bool is_declared = false;      ///< Whether the file itself declares the column categorical.
   bool is_text = false;          ///< Whether the type of its values is text, even if they spell numbers.
   bool has_values = false;

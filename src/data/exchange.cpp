@@ -34,8 +34,14 @@ void exchange_sparse(Cluster& cluster, const Traffic& of_rows, Index rows, Spars
 }  // namespace
 
 void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions) {
+  send_to_ranks(
+      cluster, [&](Index position) { return blocks.owner(position / blocks.block_rows, cluster.size()); }, columns,
+      positions);
+}
+
+void send_to_ranks(Cluster& cluster, const std::function<Index(Index)>& owner, Columns& columns,
+                   std::vector<Index>& positions) {
   if (cluster.size() == 1) return;
-  const auto owner = [&](Index position) { return blocks.owner(position / blocks.block_rows, cluster.size()); };
   std::vector<Index> counts(cluster.size());
   for (const Index position : positions) ++counts[owner(position)];
   if (!std::ranges::is_sorted(positions)) {

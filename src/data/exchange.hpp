@@ -11,6 +11,11 @@ namespace lgm {
 /// received, in no particular order. Columns travel one at a time, so this needs little memory beyond the rows.
 void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions);
 
+/// The same for any numbers that travel with the rows. `owner` gives a number's rank, and never falls as that grows.
+/// Rows arrive in the order of their senders, and those of one sender keep their order.
+void send_to_ranks(Cluster& cluster, const std::function<Index(Index)>& owner, Columns& columns,
+                   std::vector<Index>& positions);
+
 /// Sends the rows to their owners, and returns this rank's shard. Over all ranks, the positions are a permutation of
 /// the global rows.
 Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions);

@@ -253,7 +253,8 @@ Formula formula_of(const Spec& spec, const Schema& schema) {
       if (column.has_levels() != has_levels) continue;
       const Interaction term{{.value = column.is_computed() ? parse_expression(column.expression)
                                                             : Expression{Expression::Kind::name, column.name},
-                              .label = column.name}};
+                              .label = column.name,
+                              .column = c}};
       if (column.random) formula.calls.push_back({.label = "(1 | " + column.name + ")", .grouping = term});
       if (!column.random) formula.fixed.terms.push_back(term);
     }
@@ -269,6 +270,7 @@ void each_further_formula(const Spec& spec, const std::function<void(const std::
 }
 
 Index column_of(const Schema& schema, const Variable& variable) {
+  if (variable.column) return *variable.column;
   const Expression& value = variable.value;
   const std::optional<Index> same = schema.find(value.label(), !value.is_name());
   if (same && (variable.as != Variable::As::factor || schema.columns[*same].has_levels())) return *same;

@@ -33,7 +33,7 @@ class RowChecker {
   [[nodiscard]] std::vector<Index> suspects(const Columns& columns) const;
   /// Refuses an invalid value in the row, applies --missing, and returns whether the row is kept.
   bool inspect(Chunk& chunk, Index row);
-  /// It is null unless the columns of censoring contradict each other in this row.
+  /// Null unless the columns of censoring contradict each other in this row.
   [[nodiscard]] const char* censoring_fault(const Columns& columns, Index row) const;
   void count_far_values(const Columns& columns);
 
@@ -42,7 +42,7 @@ class RowChecker {
   Missing missing_;
   std::optional<Index> target_;
   std::optional<Index> trials_;
-  std::optional<Index> weights_;  ///< It is set if rows of weight 0 are dropped.
+  std::optional<Index> weights_;  ///< Set if rows of weight 0 are dropped.
   std::optional<Index> event_;
   std::optional<Index> left_censored_;
   std::optional<Index> upper_;

@@ -40,7 +40,7 @@ class Scratch {
   void check() const {
     if (file_) return;
     throw std::runtime_error(
-        fmt::format("cannot keep the shuffled rows beside {}: {}.", near_, std::generic_category().message(errno)));
+        fmt::format("cannot keep the reordered rows beside {}: {}.", near_, std::generic_category().message(errno)));
   }
 
   std::string near_;
@@ -100,6 +100,15 @@ class Buckets {
   std::vector<Index> filled_;
 };
 
+/// `origin` is the number by which the file's first row is asked for.
+std::function<Columns(Index, Index)> reader_of(const std::shared_ptr<Scratch>& scratch, Index width, Index origin) {
+  return [=](Index first, Index count) {
+    Columns columns{count};
+    for (Index c = 0; c < width; ++c) columns.dense.push_back(scratch->read(c, first - origin, count));
+    return columns;
+  };
+}
+
 void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& random, const OutputPath& near) {
   const Index own_first = shard.first_row();
   const Index own_rows = shard.local_rows();
@@ -120,11 +129,21 @@ void shuffle_on_disk(Cluster& cluster, Shard& shard, Index width, const Random& 
     cluster.together([&] { buckets.add(std::move(columns), places); });
   }
   cluster.together([&] { buckets.put_in_order(); });
-  shard.stream.fetch = [=](Index first, Index count) {
-    Columns columns{count};
-    for (Index c = 0; c < width; ++c) columns.dense.push_back(scratch->read(c, first - own_first, count));
-    return columns;
+  shard.stream.fetch = reader_of(scratch, width, own_first);
+}
+
+/// Sends rows to the ranks that own their keys, and returns the place of each row that arrives. They arrive in the
+/// order of their senders. `next` has the next free place for each of this rank's keys.
+std::vector<Index> send_by_key(Cluster& cluster, const RowKeys& keys, Columns& columns, std::vector<Index>& next) {
+  std::vector<Index> found;
+  cluster.together([&] { found = keys.of(Rows(columns)); });
+  columns.sparse = {};
+  const auto owner = [&](Index key) {
+    return std::ranges::upper_bound(keys.rank_starts, key) - keys.rank_starts.begin() - 1;
   };
+  send_to_ranks(cluster, owner, columns, found);
+  for (Index& key : found) key = next[key - keys.rank_starts[cluster.rank()]]++;
+  return found;
 }
 
 }  // namespace
@@ -136,6 +155,36 @@ Shard shuffled(Cluster& cluster, Shard shard, Index width, const Random& random,
   }
   std::vector<Index> places = destinations(random, shard.first_row(), shard.local_rows(), shard.blocks.rows);
   return distribute(cluster, shard.blocks, std::move(shard.held), std::move(places));
+}
+
+Shard grouped(Cluster& cluster, Shard shard, Index width, const RowKeys& keys, const OutputPath& near) {
+  const Index own_rows = keys.first_rows.back();
+  Shard out = Shard::of_rank({own_rows, shard.blocks.block_rows}, 0, 1);
+  std::vector<Index> next = keys.first_rows;
+  if (!shard.is_streamed()) {
+    const std::vector<Index> places = send_by_key(cluster, keys, shard.held, next);
+    std::vector<Index> sources(own_rows);
+    for (Index i = 0; i < own_rows; ++i) sources[places[i]] = i;
+    (out.held = std::move(shard.held)).rearrange(sources);
+    return out;
+  }
+
+  // In each round the ranks read consecutive windows, so the rows arrive in their global order.
+  const Index step = shard.stream.window_rows;
+  std::shared_ptr<Scratch> scratch;
+  cluster.together([&] { scratch = std::make_shared<Scratch>(near, own_rows); });
+  Buckets buckets(*scratch, own_rows, width, step * width);
+  for (Index done = 0; done < shard.blocks.rows; done += step * cluster.size()) {
+    heed_stop();
+    const Index first = std::min(done + step * cluster.rank(), shard.blocks.rows);
+    Columns columns;
+    cluster.together([&] { columns = shard.stream.fetch(first, std::min(step, shard.blocks.rows - first)); });
+    const std::vector<Index> places = send_by_key(cluster, keys, columns, next);
+    cluster.together([&] { buckets.add(std::move(columns), places); });
+  }
+  cluster.together([&] { buckets.put_in_order(); });
+  out.stream = {reader_of(scratch, width, 0), step};
+  return out;
 }
 
 }  // namespace lgm

@@ -88,8 +88,7 @@ struct ColumnMoments {
 
 std::vector<ColumnMoments> moments_within(Cluster& cluster, const Shard& shard, const MeasuredColumns& measured,
                                           const std::vector<ValueWindow>& windows) {
-  constexpr double kLargestRim =
-      0.06;  // It is a share of the rows, and the core has at most that share of the variance.
+  constexpr double kLargestRim = 0.06;  // A share of the rows, and the core has at most that share of the variance.
   const std::size_t count = windows.size();
   std::vector<ExactSum> sums(4 * count);
   std::vector<double> extremes(2 * count, -kInfinity);  // The largest, and minus the least.
@@ -206,10 +205,9 @@ Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, 
     Column& column = schema.columns[measured.columns[k]];
     if (!spec.data.reading.keeps_all_rows && !schema.find(Role::weight))
       refuse_total_row(cluster, shard, spec, schema, measured.columns[k], whole[k]);
-    // A gaussian likelihood must explain a wild target, and a formula's terms scale their own inputs.
+    // A gaussian likelihood must explain a wild target.
     const bool expects_wild = column.role == Role::target && spec.likelihood.name == "student-t";
-    const ColumnMoments& own =
-        expects_wild || (column.role == Role::feature && !spec.has_formula()) ? robust[k] : whole[k];
+    const ColumnMoments& own = expects_wild || column.role == Role::feature ? robust[k] : whole[k];
     column.mean = own.mean;
     if (column.role == Role::target && !real_target) continue;
     column.sd = own.sd;
@@ -223,6 +221,7 @@ Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, 
                       column.most - robust[k].mean > robust[k].mean - column.least ? column.most : column.least,
                       robust[k].range.least, robust[k].range.most));
     }
+    // A formula's terms take their inputs in the data's own units.
     if (!spec.data.standardize || (spec.has_formula() && column.role != Role::target)) continue;
     column.centre = centred ? column.mean : 0;
     const double size = std::hypot(column.sd, column.mean - column.centre);
@@ -247,7 +246,6 @@ void widen_ranges(Cluster& cluster, const Shard& shard, Schema& schema) {
   cluster.maximum(extremes);
   for (std::size_t k = 0; k < numeric.size(); ++k) {
     Column& column = schema.columns[numeric[k]];
-    if (column.least == column.most) column.least = column.most = column.mean;
     column.most = std::max(column.most, column.centre + column.scale * extremes[2 * k]);
     column.least = std::min(column.least, column.centre - column.scale * extremes[2 * k + 1]);
   }

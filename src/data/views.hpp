@@ -46,10 +46,10 @@ struct SparseView {
   std::span<const std::int32_t> words;
   std::span<const std::int32_t> counts;
   Index vocabulary = 0;                    ///< If it is 0, the vocabulary ends at the highest word.
-  std::optional<TableView> metadata = {};  ///< It has a row for each document.
+  std::optional<TableView> metadata = {};  ///< A row for each document.
 };
 
-/// It is empty if the data is in files.
+/// Empty if the data is in files.
 using DataView = std::variant<std::monostate, TableView, SparseView>;
 inline bool is_in_memory(const DataView& view) { return view.index() > 0; }
 

@@ -5,7 +5,7 @@
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "effects/reference_grid.hpp"
-#include "risk/row_losses.hpp"
+#include "predict/row_losses.hpp"
 
 namespace lgm {
 

@@ -4,8 +4,8 @@
 #include "core/error.hpp"
 #include "data/formula_columns.hpp"
 #include "loss/special.hpp"
-#include "model/additive/evaluators.hpp"
-#include "risk/forecast.hpp"
+#include "model/terms/linear_predictor.hpp"
+#include "predict/forecast.hpp"
 
 namespace lgm {
 
@@ -33,9 +33,10 @@ Vector on_steps(const Model& model, Index c, const Vector& values) {
 }
 
 MarginalMeans::MarginalMeans(const Model& model, const Point& point, Settings settings)
-    : schema_(model.schema()),
+    : model_(model),
+      point_(point),
+      schema_(model.schema()),
       settings_(std::move(settings)),
-      reach_(std::isnan(settings_.level) ? kNaN : normal_quantile((1 + settings_.level) / 2)),
       observation_(model.observation(point)),
       steps_(step_columns(model)),
       form_(model.latent().linear_form(model.latent_point(point), {Groups::fitted, settings_.term})) {
@@ -43,17 +44,18 @@ MarginalMeans::MarginalMeans(const Model& model, const Point& point, Settings se
     without_steps_ = model.latent().linear_form(model.latent_point(point), {Groups::typical, settings_.term});
 }
 
-VectorMarginals MarginalMeans::averaged(const std::vector<Index>& varied, const Matrix& cells,
+LinearEstimates MarginalMeans::averaged(const std::vector<Index>& varied, const Matrix& cells,
                                         const Vector& signs) const {
-  constexpr Index kRowsAtATime = 512;
+  constexpr Index kFewCells = 200;
+  const Index rows_at_a_time = model_.latent().size() > 100'000 ? 16 : 512;
   const ReferenceGrid grid(schema_, varied, settings_.most_rows);
   const Vector shares = (signs.transpose() / grid.size()).replicate(grid.size(), 1).reshaped();
   const Index sums = cells.rows() / signs.size();
-  const Index step = std::max<Index>(kRowsAtATime / shares.size(), 1);
+  const Index step = std::max<Index>(rows_at_a_time / shares.size(), 1);
   const bool varies_random =
       std::ranges::any_of(varied, [&](Index c) { return contains(steps_, c) || is_grouping(schema_.columns[c]); });
   const LinearForm& form = without_steps_ && !varies_random ? *without_steps_ : form_;
-  VectorMarginals all;
+  LinearEstimates all;
   for (Index first = 0; first < sums; first += step) {
     const Index count = std::min(step, sums - first);
     Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
@@ -61,10 +63,14 @@ VectorMarginals MarginalMeans::averaged(const std::vector<Index>& varied, const 
       if (&form == &form_ && !contains(varied, c))
         std::ranges::transform(rows.dense[c], rows.dense[c].begin(), [](double x) { return std::round(x); });
     }
-    const VectorMarginals part = form.combined(Rows(rows), shares);
-    if (first == 0) all = {Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())};
-    all.means.middleRows(first, count) = part.means;
-    all.covariances.middleRows(first, count) = part.covariances;
+    // On the scale of the response, the likelihood's parameters would also act directly, which is left out.
+    const auto [part, dof] =
+        infer(model_, point_, form, Rows(rows), shares, {settings_.scale == EffectScale::link, sums <= kFewCells});
+    if (first == 0)
+      all = {{Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())}, Matrix(sums, dof.cols())};
+    all.latent.means.middleRows(first, count) = part.means;
+    all.latent.covariances.middleRows(first, count) = part.covariances;
+    all.dof.middleRows(first, count) = dof;
   }
   return all;
 }
@@ -83,12 +89,15 @@ Matrix MarginalMeans::outputs_at(const Matrix& f, EffectScale scale) const {
   return out;
 }
 
-void MarginalMeans::set_even_limits(Estimates& out) const {
-  out.lower = out.estimate - reach_ * out.sd;
-  out.upper = out.estimate + reach_ * out.sd;
+/// A response depends on all the functions, and takes the least of their degrees of freedom.
+Matrix MarginalMeans::reaches(const LinearEstimates& inferred, Index outputs, EffectScale scale) const {
+  const Matrix dof =
+      scale == EffectScale::link ? inferred.dof : inferred.dof.rowwise().minCoeff().replicate(1, outputs);
+  return dof.unaryExpr([&](double each) { return interval_reach(settings_.level, each); });
 }
 
-Estimates MarginalMeans::estimates(const VectorMarginals& latent, EffectScale scale, bool is_difference) const {
+Estimates MarginalMeans::estimates(const LinearEstimates& inferred, EffectScale scale, bool is_difference) const {
+  const VectorMarginals& latent = inferred.latent;
   const double step = scale == EffectScale::link ? 1 : 1e-5;
   const Matrix& f = latent.means;
   std::vector<Matrix> slopes;
@@ -111,27 +120,31 @@ Estimates MarginalMeans::estimates(const VectorMarginals& latent, EffectScale sc
     variance += pulls[k].cwiseProduct(slopes[k]);
   }
   out.sd = variance.cwiseMax(0).cwiseSqrt();
-  set_even_limits(out);
+  const Matrix reach = reaches(inferred, out.sd.cols(), scale);
+  out.lower = out.estimate - reach.cwiseProduct(out.sd);
+  out.upper = out.estimate + reach.cwiseProduct(out.sd);
   if (scale == EffectScale::link) return out;
 
   const bool is_of_classes = observation_.kind().support == Support::classes;
   // The probability of a middle class is mostly as uncertain as its thresholds, which q holds fixed.
   if (observation_.kind().is_ordinal()) out.sd.middleCols(1, out.sd.cols() - 2).setConstant(kNaN);
   out.outputs = is_of_classes ? schema_.target().levels : Strings{"mean"};
-  if (std::isnan(reach_)) return out;
+  if (std::isnan(settings_.level)) return out;
   if (is_of_classes) {
     // A class's probability need not be monotone in f, so its limits are even on the scale of its own logit.
     const Eigen::ArrayXXd p = out.estimate;
-    const Eigen::ArrayXXd odds_ratio = (reach_ * out.sd.array() / (p * (1 - p)).max(1e-300)).unaryExpr([](double x) {
-      return std::exp(std::min(x, 300.0));
-    });
+    const Eigen::ArrayXXd odds_ratio =
+        (reach.array() * out.sd.array() / (p * (1 - p)).max(1e-300)).unaryExpr([](double x) {
+          return std::exp(std::min(x, 300.0));
+        });
     out.lower = p / (p + (1 - p) * odds_ratio);
     out.upper = p / (p + (1 - p) / odds_ratio);
     return out;
   }
   // For one function, these are the limits of the link, transformed.
   Matrix shift(f.rows(), f.cols());
-  for (Index k = 0; k < f.cols(); ++k) shift.col(k) = reach_ * pulls[k].cwiseQuotient(out.sd.cwiseMax(1e-300));
+  for (Index k = 0; k < f.cols(); ++k)
+    shift.col(k) = reach.cwiseProduct(pulls[k]).cwiseQuotient(out.sd.cwiseMax(1e-300));
   if (!shift.allFinite()) return out;
   out.lower = outputs_at(f - shift, scale);
   out.upper = outputs_at(f + shift, scale);
@@ -146,22 +159,25 @@ Estimates MarginalMeans::differences(const std::vector<Index>& varied, const Mat
                                      const Matrix& second) const {
   const Matrix pairs = Matrix::NullaryExpr(2 * first.rows(), first.cols(),
                                            [&](Index i, Index c) { return (i % 2 == 0 ? first : second)(i / 2, c); });
-  const VectorMarginals difference = averaged(varied, pairs, Eigen::Vector2d(1, -1));
+  const LinearEstimates difference = averaged(varied, pairs, Eigen::Vector2d(1, -1));
   if (settings_.scale == EffectScale::link) return estimates(difference, EffectScale::link, true);
   if (observation_.has_several_functions() || observation_.kind().is_ordinal())
     refuse_option("contrasts", "of this likelihood are only on --scale link.");
-  const VectorMarginals a = averaged(varied, first, Vector::Ones(1));
-  const VectorMarginals b = averaged(varied, second, Vector::Ones(1));
+  const LinearEstimates a = averaged(varied, first, Vector::Ones(1));
+  const LinearEstimates b = averaged(varied, second, Vector::Ones(1));
   Estimates out = estimates(a, EffectScale::response, false);
   const Estimates other = estimates(b, EffectScale::response, false);
   // Both responses increase with f, so to first order they have the correlation of their links.
-  const Eigen::ArrayXXd correlation = (a.covariances + b.covariances - difference.covariances).array() /
-                                      (2 * (a.covariances.array() * b.covariances.array()).sqrt()).max(1e-300);
+  const Eigen::ArrayXXd correlation =
+      (a.latent.covariances + b.latent.covariances - difference.latent.covariances).array() /
+      (2 * (a.latent.covariances.array() * b.latent.covariances.array()).sqrt()).max(1e-300);
   out.estimate -= other.estimate;
   out.sd = (out.sd.array().square() + other.sd.array().square() - 2 * correlation * out.sd.array() * other.sd.array())
                .max(0)
                .sqrt();
-  set_even_limits(out);
+  const Matrix spread = reaches(difference, 1, EffectScale::response).cwiseProduct(out.sd);
+  out.lower = out.estimate - spread;
+  out.upper = out.estimate + spread;
   return out;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "effects/reference_grid.hpp"
+#include "model/infer.hpp"
 #include "model/linear_form.hpp"
 #include "model/model.hpp"
 
@@ -26,12 +27,12 @@ class MarginalMeans {
  public:
   struct Settings {
     EffectScale scale = EffectScale::link;
-    double level = 0.95;  ///< It is NaN for no limits.
+    double level = 0.95;  ///< NaN for no limits.
     Index most_rows;      ///< As in ReferenceGrid.
     std::optional<std::string> term = {};
   };
 
-  /// `model` must outlast it.
+  /// `model` and `point` must outlast it.
   MarginalMeans(const Model& model, const Point& point, Settings settings);
 
   /// `cells` has the values of the `varied` columns, in the data's units.
@@ -42,21 +43,22 @@ class MarginalMeans {
 
  private:
   /// Each `signs.size()` consecutive cells give one sum.
-  [[nodiscard]] VectorMarginals averaged(const std::vector<Index>& varied, const Matrix& cells,
+  [[nodiscard]] LinearEstimates averaged(const std::vector<Index>& varied, const Matrix& cells,
                                          const Vector& signs) const;
   [[nodiscard]] Matrix outputs_at(const Matrix& f, EffectScale scale) const;
   /// By the delta method, which on the scale of the link is exact. `is_difference` leaves out the functions' origins.
-  [[nodiscard]] Estimates estimates(const VectorMarginals& latent, EffectScale scale, bool is_difference) const;
-  void set_even_limits(Estimates& out) const;
+  [[nodiscard]] Estimates estimates(const LinearEstimates& inferred, EffectScale scale, bool is_difference) const;
+  /// For each cell and output, how many sds its limits lie from the estimate.
+  [[nodiscard]] Matrix reaches(const LinearEstimates& inferred, Index outputs, EffectScale scale) const;
 
+  const Model& model_;
+  const Point& point_;
   const Schema& schema_;
   Settings settings_;
-  double reach_;  ///< In sds.
   Observation observation_;
   std::vector<Index> steps_;
   LinearForm form_;
-  std::optional<LinearForm>
-      without_steps_;  ///< It has no random effects, for when neither a step nor a group is varied.
+  std::optional<LinearForm> without_steps_;  ///< Without random effects, for when neither a step nor a group is varied.
 };
 
 }  // namespace lgm

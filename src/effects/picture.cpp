@@ -7,7 +7,7 @@
 #include "data/formula_columns.hpp"
 #include "effects/importance.hpp"
 #include "effects/marginal_means.hpp"
-#include "risk/predictions.hpp"
+#include "predict/predictions.hpp"
 
 namespace lgm {
 namespace {
@@ -60,7 +60,7 @@ Record surface_record(const Model& model, const MarginalMeans& means, const std:
 Vector forecast_values(const Model& model, Index c, const Columns& rows) {
   constexpr Index kPoints = 600;
   const Column& column = model.schema().columns[c];
-  auto [least, most] = range_of(column);
+  const auto [least, most] = std::pair(column.least, column.most);
   const double sixth = (most - least) / 6;
   const Vector shown = joined(in_data_units(model.schema(), rows, c), Eigen::Vector2d(least, most));
   const bool goes_on =

@@ -8,7 +8,7 @@
 #include "data/text/dates.hpp"
 #include "data/text/fields.hpp"
 #include "formula/arithmetic.hpp"
-#include "risk/gaps.hpp"
+#include "predict/gaps.hpp"
 
 namespace lgm {
 namespace {
@@ -60,16 +60,10 @@ std::vector<Index> input_columns(const Schema& schema) {
   return {found.begin(), found.end()};
 }
 
-std::pair<double, double> range_of(const Column& column) {
-  if (column.most > column.least) return {column.least, column.most};
-  return {column.mean - 2 * column.sd, column.mean + 2 * column.sd};  // The first release stored no range.
-}
-
 Vector grid_values(const Column& column, Index points) {
   const Index levels = std::ssize(column.levels);
   if (column.has_levels()) return Vector::LinSpaced(levels, 0, static_cast<double>(levels - 1)).array().round();
-  const auto [least, most] = range_of(column);
-  return Vector::LinSpaced(most > least ? points : 1, least, most);
+  return Vector::LinSpaced(column.most > column.least ? points : 1, column.least, column.most);
 }
 
 Matrix crossed(const Vector& first, const Vector& second) {

@@ -13,9 +13,6 @@ std::vector<Index> input_columns(const Schema& schema);
 /// Whether the column only says which group a row is in.
 inline bool is_grouping(const Column& column) { return column.random && !column.is_closed; }
 
-/// The least and the largest training value of a numeric column.
-std::pair<double, double> range_of(const Column& column);
-
 /// The codes of a factor's levels, or evenly spaced values over a number's range.
 Vector grid_values(const Column& column, Index points);
 

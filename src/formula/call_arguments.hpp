@@ -13,7 +13,7 @@ class CallArguments {
   CallArguments(const std::string& formula, const Expression& call, Index least, Index most, const Strings& keywords);
 
   [[nodiscard]] const std::vector<const Expression*>& unnamed() const { return unnamed_; }
-  /// It is null if the keyword is not given.
+  /// Null if the keyword is not given.
   [[nodiscard]] const Expression* named(const std::string& keyword) const;
   /// One value for each unnamed argument, from c(...) or from a single value. They are null if it is not given.
   [[nodiscard]] std::vector<const Expression*> for_each_input(const std::string& keyword) const;
@@ -21,7 +21,7 @@ class CallArguments {
   [[nodiscard]] Index whole(const Expression& value, Index least, Index most) const;
   [[nodiscard]] double positive(const Expression& value) const;
   [[nodiscard]] bool flag(const Expression& value) const;
-  /// It is in quotes, unless it is a number or a plain name.
+  /// The value in quotes, unless it is a number or a plain name.
   [[nodiscard]] std::string text(const Expression& value) const;
   [[noreturn]] void reject(const Expression& value, const std::string& needed) const;
 

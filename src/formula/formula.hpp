@@ -15,9 +15,10 @@ struct Variable {
   As as = As::either;
   std::string label;  ///< The start of its coefficients' names.
   std::optional<std::string> reference;
-  Index degree = 0;  ///< It is positive for poly().
+  Index degree = 0;  ///< Positive for poly().
   bool is_raw = false;
-  Index reference_place = 1;  ///< The reference level, counted from 1, unless `reference` names it.
+  Index reference_place = 1;         ///< The reference level, counted from 1, unless `reference` names it.
+  std::optional<Index> column = {};  ///< Its place in the schema, if that is known without a search.
 };
 
 /// A product of variables, as in a:b.

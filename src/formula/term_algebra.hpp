@@ -15,7 +15,7 @@ class TermAlgebra {
   using Product = std::vector<Index>;
   struct Sum {
     std::vector<Product> products;
-    std::optional<bool> intercept;  ///< It is set by a 0 or a 1.
+    std::optional<bool> intercept;  ///< Set by a 0 or a 1.
   };
 
   /// `others` are the columns for which a dot stands.

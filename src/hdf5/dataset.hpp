@@ -26,13 +26,13 @@ class Dataset {
   [[nodiscard]] std::size_t row_axis() const { return row_axis_; }
   [[nodiscard]] Index rows() const { return static_cast<Index>(shape_.at(row_axis_)); }
   [[nodiscard]] Index width() const;
-  /// It has a name only in a compound.
+  /// A field has a name only in a compound.
   [[nodiscard]] const Field& field(Index column) const { return member(column).field; }
 
   /// How to decode a column's stored values, by the conventions of the program that wrote them.
   struct Decoding {
     std::vector<double> missing;  ///< The stored values that stand for a missing one.
-    double wrap = 0;              ///< It is added to a negative value, where a signed type holds unsigned ones.
+    double wrap = 0;              ///< Added to a negative value, where a signed type holds unsigned ones.
                                   // Then a value outside this range is missing.
     double least = -kInfinity;
     double most = kInfinity;

@@ -22,7 +22,7 @@ struct Field {
   std::string name;
   Kind kind = Kind::number;
   Strings levels;                ///< What the codes stand for.
-  bool is_categorical = false;   ///< It is a category even if its levels are numbers.
+  bool is_categorical = false;   ///< Whether the column is a category even if its levels are numbers.
   bool has_own_missing = false;  ///< A missing value has a code of its own, so a level such as NA is only a name.
   bool is_ordered = false;       ///< Someone chose the order of its levels.
   std::string units;             ///< As in netCDF, such as "hours since 2020-01-01".

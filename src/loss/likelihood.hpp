@@ -81,13 +81,12 @@ struct LikelihoodKind {
   Support support;
   /// Any noise or dispersion comes first, and any probability of a zero last. Classes add their own; see Observation.
   std::vector<LikelihoodParameter> parameters;
-  std::unique_ptr<Likelihood> (*make)(ConstSpan parameters);  ///< It is null for the softmax.
+  std::unique_ptr<Likelihood> (*make)(ConstSpan parameters);  ///< Null for the softmax.
   /// Whether the estimate of f moves with the parameters, so that standard errors must allow for theirs.
   bool is_coupled = false;
   bool takes_censoring = false;
   bool has_closed_forms = false;  ///< Under every objective, which only the plain gaussian has.
   bool knows_density_peak = false;
-  bool is_of_first_format = false;  ///< Whether a run file of version 1 can name it.
   OtherTerm other_term = {};
 
   [[nodiscard]] bool is_discrete() const {

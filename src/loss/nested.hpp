@@ -9,7 +9,7 @@ inline constexpr Index kMostFunctions = 1 + kMostParameters;
 
 /// A latent function g that adds `multiple` times g to one parameter.
 struct ParameterFunction {
-  std::string name;  ///< It is scale or zero.
+  std::string name;  ///< "scale" or "zero".
   Index parameter;
   double multiple;
   double step;  ///< These two are as Likelihood::node_spacing and Likelihood::growth, but in g.
@@ -21,7 +21,7 @@ using FunctionLanes = std::array<Lanes, kMostFunctions>;
 using PairLanes = std::array<FunctionLanes, kMostFunctions>;
 
 struct NestedTerms {
-  Terms terms;  ///< It has the value, and the derivatives in the parameters.
+  Terms terms;  ///< The value, and the derivatives in the parameters.
   FunctionLanes slope;
   PairLanes lambda;  ///< Its lower triangle is that of 2 d loss / d covariance.
 };

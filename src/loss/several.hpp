@@ -8,8 +8,8 @@ namespace lgm {
 /// The distribution of each row's vector of latent functions.
 struct VectorMarginals {
   Matrix means;
-  /// It has a column for each pair of functions, in the order of `triangle_index`. If the functions are independent, it
-  /// has only their variances. A GP's conditional variance is included.
+  /// A column for each pair of functions, in the order of `triangle_index`. If the functions are independent,
+  /// only their variances. A GP's conditional variance is included.
   Matrix covariances;
 
   [[nodiscard]] Index functions() const { return means.cols(); }
@@ -25,7 +25,7 @@ struct VectorSlopes {
   Vector values;
   Matrix slopes;
   Matrix lambdas;     ///< The symmetric matrix 2 d loss / d covariance.
-  Matrix curvatures;  ///< It is positive semidefinite and near the Hessian in the means. Only a Bayes loss has it.
+  Matrix curvatures;  ///< Positive semidefinite and near the Hessian in the means. Only a Bayes loss has it.
 
   void resize(const VectorMarginals& latent, bool is_bayes) {
     values.resize(latent.means.rows());

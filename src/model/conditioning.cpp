@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "core/linalg.hpp"
+#include "model/terms/glm.hpp"
+#include "model/terms/whitening.hpp"
 
 namespace lgm {
 
@@ -15,19 +17,26 @@ std::string conditioning_warning(const Model& model, const Point& point, const M
   };
   auto lower = cholesky(hessian);
   if (!lower) return warning("the features are collinear to working precision");
-  const Point laplace{CovarianceForm::full, point.mean, invert_lower(std::move(*lower)).transpose(), point.theta};
-  const Coefficients found = model.coefficients(laplace).value();
+  const LinearPredictor& predictor = as_glm(model)->predictor();
+  const FixedEffects& fixed = predictor.fixed();
+  if (fixed.size() == 0) return "";
+  const Point own = model.latent_point({.mean = point.mean, .theta = point.theta});
+  const Matrix factor = invert_lower(std::move(*lower)).transpose();
   Index worst = 0;
-  const double inflation = laplace.variances().cwiseProduct(hessian.diagonal()).maxCoeff(&worst);
+  const double inflation =
+      factor.rowwise().squaredNorm().cwiseProduct(hessian.diagonal()).head(fixed.size()).maxCoeff(&worst);
+  const Whitening whitening = Whitening::of(predictor, own.theta);
+  const Vector sds = predictor.coefficients(whitening.unwhitened(factor)).topRows(fixed.size()).rowwise().norm();
+  const Vector means =
+      predictor.coefficients(predictor.with_prior_mean(whitening.unwhitened(own.mean))).topRows(fixed.size());
   // Rounding the features moves a coefficient by about epsilon sqrt(inflation) of its sd; ten times that is allowed
   // for. Rounding the Hessian changes the sds, and Newton's step, by a share of about epsilon inflation.
   constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
-  const Eigen::ArrayXd error = 10 * kEpsilon * std::sqrt(inflation) * found.sd;
-  const bool loses_digits =
-      inflation > 1e3 && (error > 1e-6 * found.mean.array().abs() && found.mean.array() != 0).any();
+  const Eigen::ArrayXd error = 10 * kEpsilon * std::sqrt(inflation) * sds;
+  const bool loses_digits = inflation > 1e3 && (error > 1e-6 * means.array().abs() && means.array() != 0).any();
   if (!loses_digits && kEpsilon * inflation < 1e-6) return "";
   return warning(fmt::format("'{}' is nearly a combination of other features (variance inflation {:.1e})",
-                             found.names[worst], inflation));
+                             fixed.names()[worst], inflation));
 }
 
 }  // namespace lgm

@@ -48,14 +48,6 @@ class LatentEvaluator {
   virtual void finish(ConstSpan totals, Evaluation& out) const = 0;
 };
 
-/// A GLM's coefficients in the data's own units, on the scale of the link or the transform.
-struct Coefficients {
-  Strings names;
-  Vector mean;
-  Vector sd;
-  Matrix covariance;  ///< Empty unless q has a full one.
-};
-
 /// The structure of a latent function: a GLM or a GP. In every Point passed to it, theta is only the latent function's
 /// part, without the likelihood's parameters.
 class Latent {
@@ -80,11 +72,11 @@ class Latent {
   [[nodiscard]] virtual std::vector<Vector> revivals(const Vector& /*theta*/) const { return {}; }
   /// How many of the numbers that define the prior were learned from the data, or started at a value taken from it.
   [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
-  /// Sets the entries of theta that the spec gives, such as --prior-sd, which `select` may vary between fits.
-  [[nodiscard]] virtual Vector with_given_prior(Vector theta) const { return theta; }
   /// Moves `point` to the hyperparameters `theta`, and adjusts the whitened q so that it still fits the data as well as
   /// possible without a pass.
-  [[nodiscard]] virtual Point transport(Point point, const Vector& theta) const = 0;
+  [[nodiscard]] virtual Point transport(Point /*point*/, const Vector& /*theta*/) const {
+    throw std::logic_error("this model learns theta with a q of its own");
+  }
 
   /// Prepares one pass at `point`. Returns null if the point cannot be evaluated.
   [[nodiscard]] virtual std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const = 0;
@@ -95,9 +87,6 @@ class Latent {
   }
 
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
-  [[nodiscard]] virtual std::optional<Coefficients> coefficients(const Point& /*point*/, const Warp& /*warp*/) const {
-    return std::nullopt;
-  }
   /// The joint distribution of the functions, or of the part that is one of `term_labels`.
   [[nodiscard]] virtual LinearForm linear_form(const Point& point, const PredictorPart& part) const = 0;
   /// The terms of the first function: those of a formula or of a kernel.

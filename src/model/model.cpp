@@ -5,9 +5,9 @@
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "core/tiles.hpp"
-#include "model/additive/summary.hpp"
-#include "model/gp/inducing.hpp"
+#include "model/gp/gp.hpp"
 #include "model/panel_sums.hpp"
+#include "model/terms/glm.hpp"
 
 namespace lgm {
 namespace {
@@ -147,42 +147,13 @@ Model::Model(Spec spec, Schema schema, const Record& structure)
     : spec_(std::move(spec)),
       schema_(std::move(schema)),
       observation_part_{0, Observation::starting_parameters(spec_, schema_).size()},
-      latent_(Additive::is_structure(structure) ? std::make_unique<Additive>(spec_, schema_, structure)
-                                                : definition_of(spec_.model).make(spec_, schema_, structure)) {}
-
-std::vector<Index> Model::rows_to_sample(const Spec& spec, Index rows) {
-  const bool is_gp = spec.model == ModelKind::gp;
-  const Index count = std::min(rows, is_gp ? gp_sample_rows(spec) : Index{4096});
-  std::vector<Index> wanted(count);
-  std::iota(wanted.begin(), wanted.end(), 0);
-  if (count == rows) return wanted;
-  const Random random(spec.solver.seed, Purpose::sample);
-  const Index kept = is_gp && spec.gp.starts_from_first_rows() ? spec.gp.inducing : 0;
-  for (Index k = kept; k < count; ++k) wanted[k] = random.permuted(k, rows);
-  return wanted;
-}
-
-Setup Model::set_up(const Spec& spec, const Schema& schema, const Rows& sample) {
-  const Vector parameters = Observation::starting_parameters(spec, schema);
-  const Observation observation(spec, schema, entries(parameters));
-  Setup setup = definition_of(spec.model).set_up(spec, schema, sample, observation);
-  setup.start.theta = joined(parameters, setup.start.theta);
-  return setup;
-}
-
-Setup Model::adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier) {
-  Vector& theta = earlier.start.theta;
-  const Vector parameters = theta.head(Observation::starting_parameters(spec, schema).size());
-  theta = theta.tail(theta.size() - parameters.size()).eval();
-  Setup setup = definition_of(spec.model).adapt(spec, schema, sample, earlier);
-  setup.start.theta = joined(parameters, setup.start.theta);
-  return setup;
-}
+      latent_(spec_.model == ModelKind::gp ? make_gp(spec_, schema_, structure)
+                                           : std::make_unique<Glm>(spec_, schema_, structure)) {}
 
 Point Model::dense_point(const Point& point) const {
-  const Additive* additive = as_additive(*this);
-  if (additive == nullptr) return point;
-  Point dense = additive->densified(latent_point(point));
+  const Glm* glm = as_glm(*this);
+  if (glm == nullptr) return point;
+  Point dense = glm->densified(latent_point(point));
   dense.theta = point.theta;
   return dense;
 }
@@ -236,12 +207,6 @@ Point Model::transport(Point point, const Vector& theta) const {
   return result;
 }
 
-Point Model::with_given_prior(const Point& point) const {
-  const Vector theta = latent_->with_given_prior(latent_part(point.theta));
-  return theta == latent_part(point.theta) ? point
-                                           : transport(point, joined(point.theta.head(observation_part_.size), theta));
-}
-
 Pass Model::begin(const Request& request) const {
   const auto shared = std::make_shared<const LossSummation>(*this, request, observation_part_.size);
   return {{shared->size(), [shared] { return shared->make_task(); }},
@@ -280,10 +245,6 @@ Strings Model::warnings(const Point& point) const {
     all.push_back(fmt::format("{} ended at its {} bound. {}.", name, is_low ? "lower" : "upper", remedy));
   }
   return all;
-}
-
-std::optional<Coefficients> Model::coefficients(const Point& point) const {
-  return latent_->coefficients(latent_point(point), observation(point).warp());
 }
 
 }  // namespace lgm

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/layout.hpp"
-#include "model/kinds.hpp"
+#include "model/latent.hpp"
 #include "model/pass.hpp"
 
 namespace lgm {
@@ -13,13 +13,6 @@ class Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model() = default;
-
-  /// The global rows that `set_up` wants to see.
-  static std::vector<Index> rows_to_sample(const Spec& spec, Index rows);
-  static Setup set_up(const Spec& spec, const Schema& schema, const Rows& sample);
-
-  /// For --init: `earlier` as it suits the new rows and options.
-  static Setup adapt(const Spec& spec, const Schema& schema, const Rows& sample, Setup earlier);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
@@ -33,20 +26,17 @@ class Model {
   [[nodiscard]] Point dense_point(const Point& point) const;
 
   [[nodiscard]] ParameterBounds bounds(const Vector& theta, Objective objective) const;
-  /// These two are as in Latent. No revival moves a fixed entry, or leaves the bounds.
+  /// The penalty and the revivals are as in Latent. No revival moves a fixed entry, or leaves the bounds.
   double theta_penalty(const Vector& theta, Vector& gradient) const;
   [[nodiscard]] std::vector<Vector> revivals(const Vector& theta) const;
   /// Latent::numbers_from_data, plus the count for the observation model.
   [[nodiscard]] Index numbers_from_data(const Vector& theta) const;
   [[nodiscard]] Point transport(Point point, const Vector& theta) const;
-  /// Transports a point from another candidate of `select` to this one's prior.
-  [[nodiscard]] Point with_given_prior(const Point& point) const;
 
   /// Prepares one pass: the task that sums a block's losses and gradients, and the function that finishes the totals.
   [[nodiscard]] Pass begin(const Request& request) const;
 
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point) const;
-  [[nodiscard]] std::optional<Coefficients> coefficients(const Point& point) const;
   /// Latent::warnings, and those on the bounds of the likelihood's parameters.
   [[nodiscard]] Strings warnings(const Point& point) const;
 

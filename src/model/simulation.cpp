@@ -2,6 +2,8 @@
 
 #include "core/error.hpp"
 #include "core/random.hpp"
+#include "model/gp/set_up.hpp"
+#include "model/terms/glm.hpp"
 
 namespace lgm {
 namespace {
@@ -25,10 +27,20 @@ Columns draw_columns(const Schema& schema, const Random& random, Index first, In
 }
 
 Setup draw_truth(Spec spec, const Schema& schema) {
-  spec.gp.inducing_init = "first";
-  const auto sample = draw_columns(schema, Random(spec.solver.seed, Purpose::sample), 0, spec.gp.inducing);
-  Setup setup = Model::set_up(spec, schema, Rows(sample));
-  setup.start = setup.start.in_form(CovarianceForm::point);
+  const Vector parameters = Observation::starting_parameters(spec, schema);
+  Setup setup;
+  if (spec.model == ModelKind::gp) {
+    spec.gp.inducing_init = "first";
+    const auto sample = draw_columns(schema, Random(spec.solver.seed, Purpose::sample), 0, spec.gp.inducing);
+    setup = set_up_gp(spec, schema, Rows(sample), Observation(spec, schema, entries(parameters)));
+  } else {
+    // The features are standard already, so the terms need no survey.
+    spec.glm.posterior = PosteriorForm::dense;
+    setup.structure = Glm::structure_for(spec, schema, Record().set_group("0", {}));
+    setup.start.mean.resize(Glm(spec, schema, setup.structure).size());
+  }
+  setup.start = {CovarianceForm::point, setup.start.mean, Matrix(setup.start.size(), 0),
+                 joined(parameters, setup.start.theta)};
   const Random random(spec.solver.seed, Purpose::truth);
   for (Index j = 0; j < setup.start.size(); ++j) setup.start.mean[j] = random.normal(j);
   return setup;

@@ -27,7 +27,7 @@ struct MinibatchMemory {
   std::optional<double> reviewed_fit;  ///< The same risk on a fixed sample of the fitting rows.
 
   static void fields(auto& self, auto visit) {
-    visit("walker", self.latest);
+    visit("latest", self.latest);
     visit("steps", self.steps);
     visit("batch_rows", self.batch_rows);
     visit("slowdowns", self.slowdowns);

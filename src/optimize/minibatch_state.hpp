@@ -26,8 +26,8 @@ struct MinibatchState {
     visit("theta_first", self.of_theta.first);
     visit("theta_second", self.of_theta.second);
     visit("theta_covariance", self.theta_covariance);
-    visit("root_first", self.of_factor.first);
-    visit("root_second", self.of_factor.second);
+    visit("factor_first", self.of_factor.first);
+    visit("factor_second", self.of_factor.second);
     visit("steps", self.steps);
   }
 };

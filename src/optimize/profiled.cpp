@@ -43,12 +43,9 @@ void Profiled::compute_direction(Iterate& iterate, Memory& memory, ObjectiveFunc
   Vector downhill = -iterate.at.theta_gradient;
   keep_feasible(bounds, iterate.point.theta, downhill);
   if (change.size() > 0) memory.pairs.add(change, -downhill - memory.gradient);
-  const auto by_scale = [&](const Vector& along) -> Vector { return bounds.scale.cwiseAbs2().cwiseProduct(along); };
   memory.gradient = -downhill;
-  memory.direction = memory.pairs.direction(memory.gradient, by_scale);
+  memory.direction = direction_in_bounds(memory.pairs, bounds, iterate.point.theta, memory.gradient);
   const double steepest = bounds.scale.cwiseProduct(downhill).cwiseAbs().maxCoeff();
-  if (memory.pairs.empty()) memory.direction /= std::max(steepest, 1.0);
-  keep_feasible(bounds, iterate.point.theta, memory.direction);
   const double untried =
       std::min(square(steepest) / kProfiled.untried_curvature, kProfiled.untried_tolerances * problem_.tolerance);
   iterate.remaining = std::max(std::abs(downhill.dot(memory.direction)) / 2, untried);
@@ -109,7 +106,7 @@ Progress Profiled::descend(Iterate& iterate, Memory& memory, ObjectiveFunction& 
   };
   const double slope = memory.direction.dot(memory.gradient);
   if (!line_search(before, slope, iterate.noise(), trusted_step(bounds, memory.direction), value_at)) {
-    if (memory.pairs.empty()) return (until_flat_ ? StoppingRule{kInfinity} : at_stall).without_step(iterate);
+    if (memory.pairs.empty()) return StoppingRule{kInfinity}.without_step(iterate);
     memory.pairs.clear();
     compute_direction(iterate, memory, function);
     return descend(iterate, memory, function);
@@ -117,7 +114,7 @@ Progress Profiled::descend(Iterate& iterate, Memory& memory, ObjectiveFunction& 
   const Vector change = trial.point.theta - iterate.point.theta;
   iterate = std::move(trial);
   compute_direction(iterate, memory, function, change);
-  if (until_flat_ && has_flattened(iterate, memory, function)) return Progress::converged;
+  if (has_flattened(iterate, memory, function)) return Progress::converged;
   const Progress progress = StoppingRule{problem_.tolerance}.after_step(iterate, before, memory.stall);
   return progress == Progress::stalled ? at_stall.without_step(iterate) : progress;
 }

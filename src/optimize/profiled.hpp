@@ -23,14 +23,13 @@ struct ProfiledMemory {
   }
 };
 
-/// L-BFGS on theta alone, with q at its optimum for each theta by natural gradient. There the gradient at a fixed q is
-/// the gradient of min_q F. With a gaussian likelihood this minimises Titsias's bound. Before it ends, it
+/// L-BFGS on a GP's theta alone, with q at its optimum for each theta by natural gradient. There the gradient at a
+/// fixed q is the gradient of min_q F. With a gaussian likelihood this minimises Titsias's bound. Before it ends, it
 /// tries again each part of the model that theta has switched off.
 class Profiled final : public OptimizerWith<ProfiledMemory> {
  public:
   using Memory = ProfiledMemory;
-  /// With `until_flat` it also ends once its recent steps gain little, since inducing inputs would improve for ever.
-  Profiled(const Problem& problem, bool until_flat) : problem_(problem), until_flat_(until_flat) {}
+  explicit Profiled(const Problem& problem) : problem_(problem) {}
 
   Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
   Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
@@ -44,7 +43,6 @@ class Profiled final : public OptimizerWith<ProfiledMemory> {
   [[nodiscard]] bool has_flattened(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const;
 
   Problem problem_;
-  bool until_flat_;
 };
 
 }  // namespace lgm

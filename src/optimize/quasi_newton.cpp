@@ -1,6 +1,7 @@
 #include "optimize/quasi_newton.hpp"
 
 #include <algorithm>
+#include "core/simd.hpp"
 
 namespace lgm {
 namespace {
@@ -37,18 +38,23 @@ Vector CurvaturePairs::direction(Vector gradient, const std::function<Vector(con
   const auto gradient_change = [&](Index age) {
     return pairs_.vector(slot("gradient_change_", count() - 1 - age, size));
   };
+  const auto dot = [size](const auto& a, const auto& b) {
+    return simd::sum(size, [x = a.data(), y = b.data()](Index i) { return x[i] * y[i]; });
+  };
+  const auto add = [size](double multiple, const auto& from, Vector& to) {
+    simd::each(size, [multiple, x = from.data(), y = to.data()](Index i) { y[i] += multiple * x[i]; });
+  };
   Vector curvature(kept);
   Vector weight(kept);
   for (Index age = 0; age < kept; ++age) {
-    curvature[age] = change(age).dot(gradient_change(age));
-    weight[age] = change(age).dot(gradient) / curvature[age];
-    gradient -= weight[age] * gradient_change(age);
+    curvature[age] = dot(change(age), gradient_change(age));
+    weight[age] = dot(change(age), gradient) / curvature[age];
+    add(-weight[age], gradient_change(age), gradient);
   }
   Vector result = precondition(gradient);
-  if (kept > 0) result *= curvature[0] / gradient_change(0).dot(precondition(gradient_change(0)));
-  for (Index age = kept - 1; age >= 0; --age) {
-    result += (weight[age] - gradient_change(age).dot(result) / curvature[age]) * change(age);
-  }
+  if (kept > 0) result *= curvature[0] / dot(gradient_change(0), precondition(gradient_change(0)));
+  for (Index age = kept - 1; age >= 0; --age)
+    add(weight[age] - dot(gradient_change(age), result) / curvature[age], change(age), result);
   return -result;
 }
 
@@ -57,6 +63,15 @@ void keep_feasible(const ParameterBounds& bounds, const Vector& theta, Eigen::Re
     const bool is_blocked = direction[j] < 0 ? theta[j] <= bounds.lower[j] : theta[j] >= bounds.upper[j];
     if (is_blocked || bounds.scale[j] == 0) direction[j] = 0;
   }
+}
+
+Vector direction_in_bounds(const CurvaturePairs& pairs, const ParameterBounds& bounds, const Vector& theta,
+                           const Vector& gradient) {
+  Vector direction = pairs.direction(
+      gradient, [&](const Vector& along) -> Vector { return bounds.scale.cwiseAbs2().cwiseProduct(along); });
+  if (pairs.empty()) direction /= std::max(bounds.scale.cwiseProduct(gradient).cwiseAbs().maxCoeff(), 1.0);
+  keep_feasible(bounds, theta, direction);
+  return direction;
 }
 
 double trusted_step(const ParameterBounds& bounds, const Vector& direction) {

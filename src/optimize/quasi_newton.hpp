@@ -34,6 +34,10 @@ class CurvaturePairs {
 
 /// Zeroes the entries of a direction in theta that are fixed, or that point out of bounds which theta has reached.
 void keep_feasible(const ParameterBounds& bounds, const Vector& theta, Eigen::Ref<Vector> direction);
+/// The L-BFGS direction in theta alone. Without any pair, it moves no entry by more than its scale.
+Vector direction_in_bounds(const CurvaturePairs& pairs, const ParameterBounds& bounds, const Vector& theta,
+                           const Vector& gradient);
+
 /// The longest step, up to 1, that moves no entry of theta by more than twice its scale.
 double trusted_step(const ParameterBounds& bounds, const Vector& direction);
 

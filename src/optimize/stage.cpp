@@ -12,8 +12,7 @@ std::unique_ptr<Optimizer> make_optimizer(const Stage& stage, Index rows) {
   switch (stage.method) {
     case Method::natural_gradient: return std::make_unique<NaturalGradient>(stage.problem);
     case Method::lbfgs: return std::make_unique<Lbfgs>(stage.problem, stage.learns_theta);
-    case Method::profiled: return std::make_unique<Profiled>(stage.problem, false);
-    case Method::profiled_until_flat: return std::make_unique<Profiled>(stage.problem, true);
+    case Method::profiled: return std::make_unique<Profiled>(stage.problem);
     case Method::minibatch_warm_up: return std::make_unique<Minibatch>(stage.problem, rows, true, false);
     case Method::minibatch: return std::make_unique<Minibatch>(stage.problem, rows, false, stage.learns_eta);
     case Method::early_stopping: return std::make_unique<EarlyStopping>(stage.problem);

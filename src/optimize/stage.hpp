@@ -5,24 +5,23 @@
 namespace lgm {
 
 enum class Method {
-  // These are optimisers of one q that all the rows share.
+  newton,  ///< Fits a GLM's q and theta together, as src/profile does.
+  // These are optimisers of one dense q that all the rows share.
   natural_gradient,
   lbfgs,
+  eta_search,
+  early_stopping,
+  exact_evidence,  ///< Learns a small GP's theta in closed form, as train/exact_theta does.
   profiled,
-  profiled_until_flat,
   minibatch_warm_up,
   minibatch,
-  early_stopping,
   // These work on a corpus, where each document has its own q.
+  lda_with_spares,  ///< LDA with more topics than are wanted.
   lda,
   documents_at_start,  ///< Fits each q under the starting model.
   topics_validated,    ///< Learns the model and each q, while the validation loss falls.
   topics_on_all,
   documents_at_end,  ///< Fits each q under the run's own objective.
-  sparse_newton,     ///< Fits a sparse q and theta together, as src/sparse does.
-  eta_search,        ///< It is of the first group, and comes late because run files store these by number.
-  exact_evidence,    ///< Learns a small GP's theta in closed form, as train/exact_theta does.
-  lda_with_spares,   ///< It is LDA with more topics than are wanted.
 };
 
 /// A run's plan is a list of these. Each starts where the one before ended. The run file stores the plan, so a resume

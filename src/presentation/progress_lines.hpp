@@ -18,7 +18,7 @@ class ProgressLines {
   void restart() { stage_.clear(); }
 
  private:
-  /// It is NaN if there is no estimate.
+  /// NaN if there is no estimate.
   double seconds_left(const Outlook& outlook);
 
   double tolerance_;

@@ -84,7 +84,6 @@ void write_coefficients(Text& out, std::span<const CoefficientSummary> all, Inde
   if (shown.size() < all.size()) out.add("... and {} more: see lgm inspect\n", all.size() - shown.size());
 }
 
-/// The hyperparameters that are in neither of a formula's two tables come last.
 void write_terms(Text& out, const services::ModelSummary& model) {
   const auto limit = [](double value) { return std::isnan(value) ? "-" : fmt::format("{:.4g}", value); };
   std::size_t width = widest_name(std::span(model.components), "variance component");
@@ -98,9 +97,6 @@ void write_terms(Text& out, const services::ModelSummary& model) {
   if (!model.smooths.empty())
     out.add("{}{:<{}} {:>13}\n", model.components.empty() ? "" : "\n", "smooth", width, "effective df");
   for (const SmoothSummary& each : model.smooths) out.add("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
-  for (const auto& [name, value] : model.hyperparameters) {
-    if (name.ends_with("prior_sd") || name.starts_with("asinh_")) out.add("{}  {:.6g}\n", name, value);
-  }
 }
 
 void write_hyperparameters(Text& out, const services::ModelSummary& model) {
@@ -120,7 +116,15 @@ void write_fit(Text& out, const Record& fit) {
 }
 
 void write_estimates(Text& out, const services::ModelSummary& model, const Spec& spec, Index most_coefficients) {
-  (spec.has_formula() ? write_terms : write_hyperparameters)(out, model);
+  if (!spec.has_formula()) write_hyperparameters(out, model);
+  const bool has_groups =
+      std::ranges::any_of(model.components, [](const VarianceComponent& each) { return each.groups > 0; });
+  if (!spec.has_formula() && has_groups) out.add("\n");
+  if (spec.has_formula() || has_groups) write_terms(out, model);
+  for (const auto& [name, value] : model.hyperparameters) {
+    if (spec.has_formula() && (name.ends_with("prior_sd") || name.starts_with("asinh_")))
+      out.add("{}  {:.6g}\n", name, value);
+  }
   for (const auto& [name, value, meaning] : model.in_other_terms) {
     if (!spec.has_formula() || spec.likelihood.name != "gaussian")
       out.add("({} is {:.6g}: {})\n", name, value, meaning);

@@ -4,8 +4,8 @@
 
 #include "loss/special.hpp"
 #include "model/panel_sums.hpp"
+#include "predict/row_losses.hpp"
 #include "risk/pac_bayes.hpp"
-#include "risk/row_losses.hpp"
 
 namespace lgm {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/error.hpp"
-#include "risk/leave_one_out.hpp"
+#include "predict/leave_one_out.hpp"
 #include "spec/fields.hpp"
 #include "spec/resolve.hpp"
 
@@ -203,23 +203,16 @@ NewRun plan_comparison(const Arguments& arguments) {
 }
 
 void require_same_comparison(const Arguments& arguments, const Run& run, const std::string& path) {
-  NewRun wanted = plan_comparison(arguments);
-  Comparison& given = wanted.comparison.value();
-  // The run may have begun under another release's default.
-  for (Candidate& each : given.candidates) {
-    if (!run.comparison) break;
-    const Spec& stored = run.comparison->candidates[0].spec;
-    if (!arguments.has("precision")) each.spec.solver.precision = stored.solver.precision;
-    if (!arguments.has("document-covariance")) each.spec.ctm.covariance = stored.ctm.covariance;
-    each.spec.data.reading.keeps_all_rows = stored.data.reading.keeps_all_rows;
-    each.spec.gp.picks_inducing = each.spec.gp.picks_inducing && stored.gp.picks_inducing;
-    each.spec.gp.picks_jitter = each.spec.gp.picks_jitter && stored.gp.picks_jitter;
-  }
+  const NewRun wanted = plan_comparison(arguments);
+  const Comparison& given = wanted.comparison.value();
+  const auto is_same = [&](const Candidate& stored, const Candidate& asked) {
+    return stored.values == asked.values && agree_in(arguments, stored.spec, asked.spec);
+  };
   const std::string& target = wanted.model.spec.data.target;
   if (run.comparison && run.comparison->criterion == given.criterion && run.comparison->folds == given.folds &&
       run.comparison->fold_column == given.fold_column && run.comparison->folds_in_order == given.folds_in_order &&
       (target.empty() || target == run.model.spec.data.target) &&
-      std::ranges::equal(run.comparison->candidates, given.candidates, {}, &Candidate::spec, &Candidate::spec)) {
+      std::ranges::equal(run.comparison->candidates, given.candidates, is_same)) {
     return;
   }
   refuse(

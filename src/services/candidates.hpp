@@ -7,7 +7,7 @@ namespace lgm::services {
 
 /// What is known of a run before its data is read.
 struct NewRun {
-  StoredModel model;  ///< It has only its spec.
+  StoredModel model;  ///< Only its spec is set.
   std::optional<Comparison> comparison;
 
   static void fields(auto& self, auto visit) {

@@ -2,9 +2,9 @@
 
 #include "core/error.hpp"
 #include "core/threads.hpp"
-#include "model/additive/summary.hpp"
-#include "risk/leave_one_out.hpp"
-#include "risk/pareto.hpp"
+#include "model/terms/summary.hpp"
+#include "predict/leave_one_out.hpp"
+#include "predict/pareto.hpp"
 #include "services/fitted_rows.hpp"
 #include "spec/posterior_notes.hpp"
 
@@ -82,8 +82,8 @@ Report check_posterior(Context& context, const FittedModel& fitted, const Data& 
   if (!has_posterior(spec) || spec.objective.smoothing > 0 || spec.solver.certifiable)
     refuse_option("pareto-k", "needs a q that stands for the posterior of all the rows, under the plain log loss.");
   const Index size = model.latent().size();
-  const Additive* additive = as_additive(model);
-  if (size > kMostWeights || (additive != nullptr && additive->is_factorized()))
+  const Glm* glm = as_glm(model);
+  if (size > kMostWeights || (glm != nullptr && glm->is_factorized()))
     refuse_option("pareto-k",
                   "takes at most {} weights, and no factorized posterior. With so many, it would tell nothing.",
                   kMostWeights);

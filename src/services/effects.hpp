@@ -26,7 +26,7 @@ struct EffectTable {
   Strings warnings;
 };
 
-/// It is not collective, and needs no data.
+/// This call is not collective, and needs no data.
 EffectTable effects(const FittedModel& fitted, const EffectOptions& options);
 
 /// How much the loss on `data` rises without each column. Only the root gets the rows.

@@ -8,7 +8,6 @@
 #include "data/files.hpp"
 #include "data/formula_columns.hpp"
 #include "data/load.hpp"
-#include "model/glm/design.hpp"
 #include "risk/certify.hpp"
 #include "services/fitted_model.hpp"
 #include "services/fitted_rows.hpp"
@@ -57,19 +56,17 @@ class FittedLatentModel final : public FittedModel {
                                                spec.objective.kind == Objective::joint ? "blocks" : "rows");
     }
     summary.in_other_terms = in_other_terms(likelihood_of(spec), summary.hyperparameters);
-    if (const Additive* additive = as_additive(model_)) {
-      const AdditiveSummary terms(model_, stored_.point, has_posterior(spec));
+    if (const Glm* glm = as_glm(model_)) {
+      const GlmSummary terms(model_, stored_.point, stored_.structure, has_posterior(spec));
       summary.warnings = terms.warnings();
       summary.coefficients = terms.coefficients(levels);
-      summary.covariance = terms.fixed_covariance();
+      summary.covariance = terms.covariance(summary.coefficients);
       summary.components = terms.components();
       summary.smooths = terms.smooths();
       summary.aliased = terms.aliased();
-      summary.posterior = additive->form();
-      if (likelihood_of(spec).is_gaussian() && !additive->has_conditional_variance())
+      summary.posterior = glm->form();
+      if (likelihood_of(spec).is_gaussian() && !glm->has_conditional_variance())
         summary.to_restricted_likelihood = terms.to_restricted_likelihood();
-    } else if (spec.model == ModelKind::glm) {
-      add_plain_coefficients(summary);
     }
     return summary;
   }
@@ -80,8 +77,8 @@ class FittedLatentModel final : public FittedModel {
     const bool is_mixed = options.precision == Precision::mixed;
     if (is_mixed && stored_.spec.model != ModelKind::gp)
       refuse_option("precision", "mixed applies only to the predictions of a GP.");
-    if (!stored_.spec.has_formula() && (options.groups || options.by_term))
-      refuse_option(options.groups ? "groups" : "terms", "applies only to a run with --formula.");
+    if (as_glm(model_) == nullptr && (options.groups || options.by_term))
+      refuse_option(options.groups ? "groups" : "terms", "applies only to a GLM.");
     const Groups groups = options.groups.value_or(Groups::fitted);
     const std::optional<Schema> relaxed =
         groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
@@ -115,42 +112,14 @@ class FittedLatentModel final : public FittedModel {
   }
 
  private:
-  void add_plain_coefficients(ModelSummary& summary) const {
-    const double reach = has_posterior(stored_.spec) ? kNormal975 : kNaN;
-    const Coefficients found = model_.coefficients(stored_.point).value();
-    summary.covariance = found.covariance;
-    for (Index j = 0; j < found.mean.size(); ++j) {
-      const double mean = found.mean[j];
-      summary.coefficients.push_back({found.names[j], mean, found.sd[j], mean - reach * found.sd[j],
-                                      mean + reach * found.sd[j], found.names[j], "fixed"});
-    }
-    for (const Design::Category& category : Design(stored_.spec, stored_.schema).categories) {
-      const std::string& name = stored_.schema.columns[category.column].name;
-      for (CoefficientSummary& each : std::span(summary.coefficients).subspan(category.first, category.size())) {
-        each.term = category.random ? "(1 | " + name + ")" : name;
-        if (category.random) each.kind = "random";
-      }
-      const auto sd = std::ranges::find(summary.hyperparameters, "random_sd[" + name + "]", &Hyperparameter::name);
-      if (category.random)
-        summary.components.push_back({.name = sd->name, .estimate = sd->value, .groups = category.levels});
-    }
-  }
-
   /// The bounds need the prior's whitening, which only a dense q has.
-  [[nodiscard]] Certification certify_sparse(Context& context, const Shard& shard,
-                                             const CertifyOptions& options) const {
+  Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const override {
     constexpr Index kMostWeights = 10'000;
-    const Additive& additive = *as_additive(model_);
-    if (additive.size() > kMostWeights || additive.is_factorized())
+    const Shard shard = read_training_rows(*this, context, data);
+    const Glm* glm = as_glm(model_);
+    if (glm != nullptr && glm->is_sparse() && (glm->size() > kMostWeights || glm->is_factorized()))
       return uncertifiable(fmt::format("it needs an exact posterior of at most {} weights.", kMostWeights));
     return certify_rows(context.cluster, model_, model_.dense_point(stored_.point), shard, options);
-  }
-
-  Certification certify_on(Context& context, const Data& data, const CertifyOptions& options) const override {
-    const Shard shard = read_training_rows(*this, context, data);
-    if (as_additive(model_) != nullptr && as_additive(model_)->is_sparse())
-      return certify_sparse(context, shard, options);
-    return certify_rows(context.cluster, model_, stored_.point, shard, options);
   }
 
   /// The latest is kept, since preparing a GP's takes far longer than predicting a few rows.
@@ -161,7 +130,7 @@ class FittedLatentModel final : public FittedModel {
     return latest_.second;
   }
 
-  /// It is null if nothing joint is wanted.
+  /// Null if nothing joint is wanted.
   std::shared_ptr<const JointPredictor> joint_predictor(Context& context, const Schema& schema, const Shard& shard,
                                                         const JointPredictor::Wanted& wanted) const {
     const Index rows = shard.blocks.rows;

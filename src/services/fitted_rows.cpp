@@ -4,8 +4,8 @@
 #include "data/exchange.hpp"
 #include "data/files.hpp"
 #include "data/formats/memory_table.hpp"
-#include "model/kinds.hpp"
-#include "train/data_identity.hpp"
+#include "model/model.hpp"
+#include "train/data/data_identity.hpp"
 
 namespace lgm::services {
 namespace {

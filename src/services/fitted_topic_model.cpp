@@ -7,10 +7,10 @@
 #include "model/ctm/corpus_input.hpp"
 #include "model/ctm/one_document.hpp"
 #include "model/ctm/set_up.hpp"
+#include "predict/topic_predictions.hpp"
 #include "risk/certify.hpp"
-#include "risk/topic_predictions.hpp"
 #include "services/fitted_model.hpp"
-#include "train/data_identity.hpp"
+#include "train/data/data_identity.hpp"
 
 namespace lgm::services {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model/additive/summary.hpp"
 #include "model/ctm/readability.hpp"
-#include "risk/scores.hpp"
+#include "model/terms/summary.hpp"
+#include "predict/scores.hpp"
 
 namespace lgm::services {
 
@@ -31,12 +31,12 @@ struct ModelSummary {
   std::vector<Hyperparameter> hyperparameters;
   std::vector<Figure> in_other_terms;  ///< The likelihood's parameter under the name that other programs use.
   std::vector<CoefficientSummary> coefficients;
-  Matrix covariance;  ///< It is of the first coefficients, and has no columns if it is not known.
+  Matrix covariance;  ///< Of the first coefficients, or without columns if it is not known.
   std::vector<VarianceComponent> components;
   std::vector<SmoothSummary> smooths;
   Strings aliased;
-  std::string posterior;                   ///< It is dense, sparse or factorized.
-  double to_restricted_likelihood = kNaN;  ///< It is as in AdditiveSummary.
+  std::string posterior;                   ///< q's form: dense, sparse or factorized.
+  double to_restricted_likelihood = kNaN;  ///< As in GlmSummary.
   std::vector<std::pair<std::string, Index>> corpus_counts;
   std::vector<TopicSummary> topics;
   std::vector<TopicPair> strongest_pairs;

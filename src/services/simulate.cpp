@@ -10,6 +10,7 @@
 #include "data/table_writer.hpp"
 #include "model/ctm/simulation.hpp"
 #include "model/simulation.hpp"
+#include "model/terms/summary.hpp"
 #include "services/outputs.hpp"
 #include "spec/resolve.hpp"
 
@@ -37,8 +38,9 @@ nlohmann::ordered_json describe_truth(const Simulation& simulation) {
   nlohmann::ordered_json json{
       {"model", name_of(spec.model)}, {"likelihood", spec.likelihood.name}, {"seed", spec.solver.seed}};
   for (const auto& [name, value] : model.hyperparameters(truth)) json["hyperparameters"][name] = value;
-  if (const auto found = model.coefficients(truth)) {
-    for (Index j = 0; j < truth.size(); ++j) json["coefficients"][found->names[j]] = found->mean[j];
+  if (const Glm* glm = as_glm(model)) {
+    for (const CoefficientSummary& each : GlmSummary(model, truth, glm->structure(), false).coefficients(false))
+      json["coefficients"][each.name] = each.mean;
     return json;
   }
   json["kernel"] = spec.gp.kernel;

@@ -25,27 +25,27 @@ OptionGroup corpus_group() {
 }
 
 std::vector<OptionGroup> predict_options() {
-  return {{"Options",
-           {{"data", "FILE...", "columns are matched by name; the target may be absent"},
-            {"out", "FILE", "a .csv or .h5 file, which is replaced"},
-            {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
-            {"survival-at", "TIMES", "comma-separated: add the probability that the target exceeds each"},
-            {"interval", "P", "add an interval of this probability for the mean response"},
-            {"draws", "N", "add joint draws of the latent function and of the target"},
-            {"seed", "N", "for --draws (that of the run)"},
-            {"latent-covariance", "", "add the latent function's covariance between at most 5,000 rows, to a .h5 file"},
-            {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
-            {"groups", "WHICH",
-             "under --formula: fitted (default), new to average over the groups, or zero for no group effect",
-             names_of(Groups{})},
-            {"terms", "", "under --formula: add each term's share of latent_mean, and its sd"},
-            {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
-            {"precision", "NAME", "double, which auto also means here; or for a GP mixed: single if that is safe",
-             names_of(Precision{})},
-            kMissingOption,
-            kThreadsOption}},
-          corpus_group(),
-          reading_group()};
+  return {
+      {"Options",
+       {{"data", "FILE...", "columns are matched by name; the target may be absent"},
+        {"out", "FILE", "a .csv or .h5 file, which is replaced"},
+        {"quantiles", "LEVELS", "comma-separated, as 0.05,0.95"},
+        {"survival-at", "TIMES", "comma-separated: add the probability that the target exceeds each"},
+        {"interval", "P", "add an interval of this probability for the mean response"},
+        {"draws", "N", "add joint draws of the latent function and of the target"},
+        {"seed", "N", "for --draws (that of the run)"},
+        {"latent-covariance", "", "add the latent function's covariance between at most 5,000 rows, to a .h5 file"},
+        {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
+        {"groups", "WHICH", "in a GLM: fitted (default), new to average over the groups, or zero for no group effect",
+         names_of(Groups{})},
+        {"terms", "", "in a GLM: add each term's share of latent_mean, and its sd"},
+        {"raw-ids", "", "in CSV, put no apostrophe before an id that a spreadsheet could run as a formula"},
+        {"precision", "NAME", "double, which auto also means here; or for a GP mixed: single if that is safe",
+         names_of(Precision{})},
+        kMissingOption,
+        kThreadsOption}},
+      corpus_group(),
+      reading_group()};
 }
 
 PredictOptions predict_options_of(const Arguments& arguments) {

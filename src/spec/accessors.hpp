@@ -7,7 +7,7 @@
 
 namespace lgm::accessors {
 
-/// The first release stored 0 for a number that was not given, and readers of run files rely on that.
+/// A number that was not given is stored as 0.
 template <class T>
 nlohmann::json as_json(const T& value) {
   if constexpr (std::is_enum_v<T>) {

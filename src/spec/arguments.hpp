@@ -14,7 +14,7 @@ enum class Arity { flag, one, many };
 /// What a front end needs to offer an option.
 struct Option {
   std::string name;
-  std::string value_name;  ///< It is empty for a flag. One that ends in "..." takes several values.
+  std::string value_name;  ///< Empty for a flag. One that ends in "..." takes several values.
   std::string help;
   Strings choices;
 

@@ -14,7 +14,7 @@ enum class Scope { all, tables, glm, gp, ctm };
 /// What --init does with a field of the earlier run.
 enum class UnderInit {
   kept,        ///< It defines the model, so it cannot be changed.
-  superseded,  ///< It is a starting value, which the earlier run's result replaces.
+  superseded,  ///< A starting value, which the earlier run's result replaces.
   inherited,   ///< It stays unless it is given.
   reset,       ///< It says how to fit and not what, so it goes back to its default.
 };
@@ -28,13 +28,11 @@ struct Accessor {
 };
 
 struct SpecField {
-  Option option;    ///< It has no name if only the program sets the field.
+  Option option;    ///< Without a name if only the program sets the field.
   std::string key;  ///< A JSON pointer into the stored options. It never changes.
   Accessor member;
   Scope scope;
   UnderInit under_init;
-  /// The JSON value to assume for an older run file that lacks this field. It reproduces that release's behaviour.
-  const char* before_it_existed = nullptr;
 };
 
 const std::vector<SpecField>& spec_fields();

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/spec.hpp"
 #include "data/formula_columns.hpp"
 #include "formula/formula.hpp"
 #include "model/gp/kernel_expression.hpp"
-#include "model/kinds.hpp"
 
 namespace lgm {
 namespace {
@@ -117,6 +117,13 @@ void amend_for_resume(Spec& stored, const Arguments& arguments) {
       field.member.parse(stored, arguments[field.option.name]);
   }
   validate_scope(stored, arguments);
+}
+
+bool agree_in(const Arguments& arguments, const Spec& one, const Spec& other) {
+  return std::ranges::all_of(spec_fields(), [&](const SpecField& field) {
+    return may_change_on_resume(field) || !arguments.has(field.option.name) ||
+           field.member.get(one) == field.member.get(other);
+  });
 }
 
 void require_same_spec(const Spec& stored, const Arguments& arguments, const std::string& path) {

@@ -20,4 +20,7 @@ void amend_for_resume(Spec& stored, const Arguments& arguments);
 /// Refuses any other argument that differs from the spec of the run at `path`.
 void require_same_spec(const Spec& stored, const Arguments& arguments, const std::string& path);
 
+/// Whether two specs agree in every option that the arguments give, but for those that a resume may change.
+bool agree_in(const Arguments& arguments, const Spec& one, const Spec& other);
+
 }  // namespace lgm

@@ -1,10 +1,10 @@
 #include "core/error.hpp"
+#include "core/spec.hpp"
 #include "data/files.hpp"
 #include "data/formula_columns.hpp"
 #include "formula/formula.hpp"
 #include "model/ctm/prevalence.hpp"
 #include "model/gp/kernel_expression.hpp"
-#include "model/kinds.hpp"
 #include "spec/resolve.hpp"
 
 namespace lgm {
@@ -207,32 +207,26 @@ void validate_several_functions(const Spec& spec, const Arguments& arguments) {
   refuse_if(
       spec.likelihood.name == "weibull", "formula-scale",
       "does not go with weibull, whose expected loss is infinite if the log of its scale is normal. Use lognormal");
-  refuse_if(spec.has_formula() && Formula::parse(spec.glm.formula).has(TermCall::Kind::gp), "formula",
-            "has gp(), which " + with + ". Use s() or te(), or --model gp");
   each_further_formula(spec, [&](const std::string& /*name*/, const Formula& further) {
     refuse_if(further.offset.has_value(), "formula", "takes no offset()");
     if (is_gp) return;
     refuse_if(!spec.has_formula(), "formula", "needs the rest of a GLM as a --formula too, in place of --target");
     refuse_if(further.has_dot, "formula", "takes a dot only under --model gp. Name the columns");
-    refuse_if(further.has(TermCall::Kind::gp), "formula", "takes no gp(). Use s() or te(), or --model gp");
   });
 }
 
 void validate_terms(const Spec& spec) {
-  std::optional<std::string> needs_dense = spec.needs_dense_posterior();
+  const std::optional<std::string> needs_dense = spec.needs_dense_posterior();
   if (spec.has_formula()) {
     const Formula formula = Formula::parse(spec.glm.formula);
     refuse_if(formula.trials && likelihood_of(spec).support != Support::binary, "formula",
               "has cbind(successes, failures), which needs --likelihood logistic, probit or beta-binomial");
-    refuse_if(spec.solver.precision == Precision::mixed, "precision", "mixed does not apply under --formula");
-    if (formula.has(TermCall::Kind::gp)) {
-      needs_dense = "gp()";
-      refuse_if(spec.objective.kind == Objective::joint, "objective", "joint does not apply to gp(). Use --model gp");
-    }
+    refuse_if(formula.has(TermCall::Kind::gp) && spec.objective.kind == Objective::joint, "objective",
+              "joint does not apply to gp(). Use --model gp");
   }
-  const Posterior posterior = spec.glm.posterior;
+  const PosteriorForm posterior = spec.glm.posterior;
   refuse_if(
-      needs_dense && (posterior == Posterior::sparse || posterior == Posterior::factorized), "posterior",
+      needs_dense && (posterior == PosteriorForm::sparse || posterior == PosteriorForm::factorized), "posterior",
       fmt::format("{} does not go with {}, which needs a dense one", name_of(posterior), needs_dense.value_or("")));
 }
 

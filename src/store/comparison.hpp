@@ -1,7 +1,7 @@
 // What `select` compares, and what it has found so far.
 #pragma once
 
-#include "risk/row_losses.hpp"
+#include "predict/row_losses.hpp"
 
 namespace lgm {
 

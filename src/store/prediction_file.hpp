@@ -1,13 +1,13 @@
 #pragma once
 
 #include "core/output_path.hpp"
-#include "risk/joint.hpp"
-#include "risk/predictions.hpp"
+#include "predict/joint.hpp"
+#include "predict/predictions.hpp"
 
 namespace lgm {
 
 struct PredictionFile {
-  OutputPath path;  ///< It is HDF5 if its name ends in .h5, and otherwise CSV.
+  OutputPath path;  ///< HDF5 if its name ends in .h5, and otherwise CSV.
   Index rows = 0;
   Strings names;
   std::optional<std::string> id_name;

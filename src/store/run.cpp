@@ -10,7 +10,7 @@
 #include "data/files.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
-#include "model/additive/additive.hpp"
+#include "model/terms/glm.hpp"
 #include "spec/fields.hpp"
 #include "spec/posterior_notes.hpp"
 #include "store/migrate.hpp"
@@ -20,8 +20,7 @@ namespace {
 
 /// Raise this when an optimiser cannot go on from the state that it stored before.
 constexpr Index kOptimizerVersion = 1;
-// The first release did not write these.
-constexpr const char* kValidationColumn = "validation_risk_bayes";
+// Only a topic model has this column.
 constexpr const char* kTokenLossColumn = "loss_per_token";
 
 /// Calls visit(name, value, is_whole) for each column of a table's row.
@@ -34,7 +33,7 @@ void each_column(Iteration& row, bool with_test, Visit visit) {
   visit("objective", row.objective, false);
   visit("loss", row.loss, false);
   visit("regularizer", row.regularizer, false);
-  visit(kValidationColumn, row.validation_risk, false);
+  visit("validation_risk_bayes", row.validation_risk, false);
   visit(kTokenLossColumn, row.loss_per_token, false);
   if (!with_test) return;
   visit("test_risk_bayes", row.test.bayes, false);
@@ -77,22 +76,13 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   std::vector<Row> rows(record.vector(any_column).size());
   for (Index i = 0; i < std::ssize(rows); ++i) {
     each_column(rows[i], with_test, [&](const std::string& name, double& value, bool /*is_whole*/) {
-      if ((name == kValidationColumn || name == kTokenLossColumn) && !record.has(name)) return;
+      if (name == kTokenLossColumn && !record.has(name)) return;
       const auto column = record.vector(name);
       if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
       value = column[i];
     });
   }
   return rows;
-}
-
-Record save_coefficients(const Coefficients& coefficients) {
-  Record record;
-  record.set("coefficient", Labels{coefficients.names, "coefficient"});
-  record.set_vector("mean", coefficients.mean, "coefficient").set_vector("sd", coefficients.sd, "coefficient");
-  if (coefficients.covariance.size() == 0) return record;
-  record.set("coefficient2", Labels{coefficients.names, "coefficient2"});
-  return record.set_matrix("covariance", coefficients.covariance, "coefficient", "coefficient2");
 }
 
 /// Calls visit(name, member) for what an exact resume needs besides the plan and the stage.
@@ -127,6 +117,7 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
     stored.point = {stored.spec.objective.covariance, q.vector("mean"),
                     q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
                     is_ctm ? Vector() : model.vector("theta")};
+    if (stored.point.cov_factor.cols() > 1) stored.point.form = CovarianceForm::full;
   }
   run.loss = file.number("loss");
   run.regularizer = file.number("regularizer");
@@ -136,7 +127,7 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   run.fingerprint = std::stoull(provenance.text("fingerprint"), nullptr, 16);
   if (provenance.has("test_fingerprint"))
     run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
-  if (provenance.has("model_files")) run.model_files = ModelFiles::from_json(provenance.text("model_files"));
+  run.model_files = ModelFiles::from_json(provenance.text("model_files"));
   run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !stored.spec.data.test.empty());
   run.legs = load_table<Leg>(provenance, "leg_ranks", false);
   run.status = static_cast<Status>(optimizer.integer("status"));
@@ -150,7 +141,7 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
     run.state.point = stored.point;
     return run;
   }
-  if (optimizer.has("plan")) load_field(optimizer, "plan", run.plan);  // The first release did not store it.
+  load_field(optimizer, "plan", run.plan);
   each_progress_field(run, [&](const char* name, auto& member) { load_field(optimizer, name, member); });
   return run;
 }
@@ -172,7 +163,7 @@ Strings Run::warnings() const {
 Strings Run::inputs() const {
   const Spec& spec = model.spec;
   Strings all = model_files.paths();
-  if (all.empty()) all = spec.model_files();  // The first release kept those paths only as they were typed.
+  if (all.empty()) all = spec.model_files();  // A run has their checksums only once it has begun.
   for (const Strings& more : {spec.data.files, spec.data.test, spec.ctm.metadata, spec.ctm.test_metadata})
     all.insert(all.end(), more.begin(), more.end());
   return all;
@@ -230,11 +221,9 @@ Record describe_hyperparameters(const Point& point, const Model& model) {
   return record.set_vector("theta", point.theta, "theta_entry");
 }
 
-Record describe_latent_model(const StoredModel& stored, const Model& model) {
+Record describe_gp(const StoredModel& stored, const Model& model) {
   Record file;
-  file.set_group("q", describe_q(stored.point, definition_of(stored.spec.model).q_space));
-  if (const auto coefficients = model.coefficients(stored.point))
-    file.set_group("coefficients", save_coefficients(*coefficients));
+  file.set_group("q", describe_q(stored.point, "whitened inducing values"));
   Record own = describe_hyperparameters(stored.point, model);
   own.set("warnings", fmt::to_string(fmt::join(model.warnings(stored.point), "\n")));
   file.set_group("model", own.set_group("structure", stored.structure));

@@ -71,7 +71,7 @@ struct Run {
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
 
-  std::vector<Stage> plan;  ///< It is empty until the first leg has made it.
+  std::vector<Stage> plan;  ///< Empty until the first leg has made it.
   Index stage = 0;
   bool lacks_state = false;  ///< Whether the file's optimiser state is of another version, and was left unread.
   bool stage_has_started = false;
@@ -106,8 +106,8 @@ struct Run {
 Record describe_q(const Point& point, const std::string& space);
 /// The group /model of a GLM or a GP, without its structure.
 Record describe_hyperparameters(const Point& point, const Model& model);
-/// For describe_run: the groups of a GLM or a GP.
-Record describe_latent_model(const StoredModel& stored, const Model& model);
+/// For describe_run: the groups of a GP.
+Record describe_gp(const StoredModel& stored, const Model& model);
 /// The whole run file: it adds the run's progress to the model's own groups. docs/run-file.md has the layout.
 Record describe_run(const Run& run, Record file);
 

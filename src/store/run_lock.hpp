@@ -5,7 +5,7 @@
 namespace lgm {
 
 /// One job's claim on a run file, as a lock on RUN.h5.lock. However the job ends, the system releases it.
-/// It is an fcntl lock, because GPFS and some Lustre mounts keep an flock to one node.
+/// The lock is by fcntl, because GPFS and some Lustre mounts keep an flock to one node.
 class RunLock {
  public:
   /// Refuses a run that another job holds, or a path that cannot be written. Clears what killed jobs left there.

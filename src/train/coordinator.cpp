@@ -5,6 +5,7 @@ namespace {
 
 // The last byte of a broadcast message says which kind it is.
 constexpr char kRequest = 'r';
+constexpr char kTask = 'k';
 constexpr char kTimes = 't';
 
 }  // namespace
@@ -24,6 +25,7 @@ void Coordinator::drive(const std::function<void()>& work) {
       if (bytes.empty()) return;
       if (bytes.back() == kTimes) share_times();
       if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
+      if (bytes.back() == kTask) serve_task(std::string_view(bytes).substr(0, bytes.size() - 1));
     } catch (const Interrupted& interruption) {
       cluster_.agree_on(interruption);  // The root does the same, and then writes a checkpoint.
     }
@@ -33,6 +35,12 @@ void Coordinator::drive(const std::function<void()>& work) {
 void Coordinator::announce(const std::function<std::string()>& pack) {
   if (cluster_.size() == 1) return;
   std::string bytes = pack() + kRequest;
+  cluster_.broadcast(bytes);
+}
+
+void Coordinator::announce_task(const std::function<std::string()>& pack) {
+  if (cluster_.size() == 1) return;
+  std::string bytes = pack() + kTask;
   cluster_.broadcast(bytes);
 }
 

@@ -24,11 +24,16 @@ class Coordinator {
   /// Whether any rank has asked to stop.
   [[nodiscard]] bool stop_wanted() const { return stop_wanted_; }
 
+  /// A task is work other than a pass that all the ranks do together. The root announces it and then does its own part,
+  /// and each other rank passes the request to `serve_task`.
+  void announce_task(const std::function<std::string()>& pack);
+  std::function<void(std::string_view request)> serve_task;
+  void count(Index rows_evaluated, bool stop_wanted);
+
  protected:
   /// Called on the root. Broadcasts the request that `pack` makes, and each other rank passes it to `serve`.
   void announce(const std::function<std::string()>& pack);
   virtual void serve(std::string_view request) = 0;
-  void count(Index rows_evaluated, bool stop_wanted);
 
   Cluster& cluster_;
 

@@ -3,7 +3,7 @@
 #include "core/bytes.hpp"
 #include "hdf5/record_file.hpp"
 #include "model/ctm/readability.hpp"
-#include "risk/topic_predictions.hpp"
+#include "predict/topic_predictions.hpp"
 
 namespace lgm {
 namespace {
@@ -36,12 +36,8 @@ std::vector<DocumentArray> DistributedCorpus::arrays(bool is_in_lda) const {
 }
 
 void DistributedCorpus::restore(const std::string& path, Index lda_topics) {
-  // Before format version 4, the means were the state of LDA.
-  const bool has_lda_tokens =
-      lda_topics > 0 && cluster_.from_root([&] { return hdf5::read_header({path}).integer("format_version") >= 4; });
   for (const DocumentArray array : arrays(lda_topics > 0)) {
     if (array == DocumentArray::lda_tokens) documents_.start_lda(lda_topics);
-    if (array == DocumentArray::lda_tokens && !has_lda_tokens) return;
     const Index width = documents_.width(array);
     const Index step = Slabs::rows_at_a_time(width);
     for (Index first = 0; first < training_.documents(); first += step) {

@@ -1,7 +1,7 @@
 #include "train/distributed_objective.hpp"
 
 #include "core/stopwatch.hpp"
-#include "train/row_sets.hpp"
+#include "train/data/row_sets.hpp"
 
 namespace lgm {
 

@@ -2,7 +2,7 @@
 
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
-#include "risk/scores.hpp"
+#include "predict/scores.hpp"
 
 namespace lgm {
 

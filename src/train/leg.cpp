@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "core/plural.hpp"
 #include "hdf5/record_file.hpp"
-#include "train/data_identity.hpp"
+#include "train/data/data_identity.hpp"
 #include "train/select.hpp"
 
 namespace lgm {

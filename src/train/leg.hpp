@@ -41,7 +41,7 @@ struct LegSettings {
 };
 
 struct LegResult {
-  Run run;                  ///< It is complete only on the root.
+  Run run;                  ///< Complete only on the root.
   bool is_stopped = false;  ///< Whether a signal, a time limit or the caller stopped the run early.
 };
 

@@ -1,9 +1,10 @@
 #include "train/select.hpp"
 
 #include "core/error.hpp"
-#include "model/additive/additive.hpp"
 #include "model/ctm/topic_model.hpp"
-#include "train/folds.hpp"
+#include "model/terms/glm.hpp"
+#include "train/data/carry_over.hpp"
+#include "train/data/folds.hpp"
 
 namespace lgm {
 namespace {
@@ -50,13 +51,14 @@ void start_next(TrainingData& data, const Folds& folds, Run& run) {
   Comparison& comparison = run.comparison.value();
   const Index next = comparison.current();
   Spec spec = comparison.candidates[next].spec;
-  spec.solver.follows_candidate = run.is_trial() && next > 0 && !Additive::is_structure(run.model.structure) &&
+  spec.solver.follows_candidate = run.is_trial() && next > 0 && (reads_corpus(spec) || !spec.has_formula()) &&
                                   can_follow(spec, comparison.candidates[next - 1].spec);
   if (!run.is_trial() && reads_corpus(spec)) {  // A fresh start might not find the optimum that won.
     spec.solver.follows_candidate = true;
     run.model.structure = std::exchange(comparison.leading_topics, {});
   }
   spec.take_inputs(run.model.spec);
+  if (spec.solver.follows_candidate) run.model = carried_over(std::move(run.model), spec);
   run.model.spec = std::move(spec);
   run = {.model = std::move(run.model),
          .input_warnings = run.input_warnings,

@@ -54,12 +54,7 @@ class Trainer {
 
  private:
   void prepare_plan() {
-    if (run_.plan.empty()) {
-      run_.plan = schedule_.make_plan();
-      // A run that has begun without a plan is of the first release, which had no stage with spare topics.
-      if (run_.stage_has_started || !run_.trajectory.empty())
-        std::erase_if(run_.plan, [](const Stage& stage) { return stage.method == Method::lda_with_spares; });
-    }
+    if (run_.plan.empty()) run_.plan = schedule_.make_plan();
     if (!std::exchange(run_.lacks_state, false)) return;
     run_.stage = std::min(run_.stage, std::ssize(run_.plan) - 1);
     observer_.on_note(

@@ -142,7 +142,6 @@ def test_names_stay_text_and_mistakes_are_refused():
         "--of x --contrasts": "two values in --at",
         "--of sd --at c": "no level",
         "--of sd --points 3": "numeric column",
-        "--of x --terms": "formula or a kernel",
         "--of x --data rows.csv": "only to --importance",
         "--importance": "held-out rows",
         "--importance --data rows.csv --out rows.csv": "input",

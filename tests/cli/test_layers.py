@@ -4,13 +4,13 @@ import re
 
 from program import ROOT
 
-LAYERS = "core formula hdf5 cluster data loss model spec optimize sparse risk effects store train services".split()
-LAYERS.append("presentation")
+LAYERS = "core formula hdf5 cluster data loss posterior model spec optimize profile predict risk effects".split()
+LAYERS += ["store", "train", "services", "presentation"]
 FRONT_ENDS = ["cli", "api", "python"]
 # A front end starts MPI and HDF5, reads and writes text, and reaches all the rest through services/.
 FOR_FRONT_ENDS = r"(core|cluster|spec|services|presentation|data/text)/|hdf5/library"
 OWNERS = {
-    r"<cholmod\.h>": "core",
+    r"<cholmod\.h>": "posterior",
     r"<nanobind/": "python",
     r"<mpi\.h>|\bMPI_\w+\(": "cluster",
     r"<hdf5\w*\.h>|hdf5/(handle|objects)": "hdf5",

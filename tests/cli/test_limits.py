@@ -55,7 +55,7 @@ def test_a_model_that_cannot_fit_is_refused_before_it_is_set_up():
     """The limit leaves no room for setting either of them up."""
     little = limited(resource.RLIMIT_AS, 700 * MB)
     Path("wide.svm").write_text("1 49999999:1\n-1 1:1\n")
-    assert "50000000 weights needs about" in refusal(TRAIN, "wide.svm", **little)
+    assert "49999999 features needs about" in refusal(TRAIN, "wide.svm", **little)
     message = refusal(
         "train --out run.h5 --model gp --inducing 15000 --target late --data", FLIGHTS / "test.csv.gz", **little
     )

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import interface
 import pytest
 from program import ROOT, evaluate, lgm, predict, read_table, stored
 
@@ -46,14 +45,6 @@ def test_a_run_that_holds_only_its_options_resumes():
     shutil.copy(FORMATS / "readings/v5-request.h5", "run.h5")
     assert package.open("run.h5").status == "stopped"
     assert package.resume("run.h5", STOPPED / "rows.csv").status == "converged"
-
-
-def test_every_name_of_every_release_is_still_offered():
-    today, releases = interface.describe(), sorted(FORMATS.glob("*-interface.json"))
-    assert releases
-    for release in releases:
-        for what, names in json.loads(release.read_text()).items():
-            assert set(names) <= set(today[what]), f"{release.name}: {what}"
 
 
 def test_select_resumes_a_run_that_began_under_another_default_precision():

@@ -27,7 +27,10 @@ def inspected(kind):
 def test_a_glm_is_as_inspect_shows_it(kind):
     run, summary = lgm.open(run_file(kind)), inspected(kind)
     rows = run.coefficients.rename_axis("name").reset_index().to_dict("records")
-    shown = [{key: row[key] for key in row.keys() - {"term", "kind"}} for row in summary["coefficients"]]
+    shown = [
+        {key: row[key] for key in row.keys() - {"term", "kind", "dof", "level", "effect"}}
+        for row in summary["coefficients"]
+    ]
     assert rows == [pytest.approx(row) for row in shown]
     assert run.hyperparameters.to_dict() == summary["hyperparameters"]
     assert (run.status, run.is_posterior, run.rows) == (summary["status"], summary["posterior"], 400)

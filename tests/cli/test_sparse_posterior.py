@@ -134,7 +134,7 @@ def test_random_with_many_levels_turns_sparse_and_keeps_its_results():
     options = "--target label --likelihood logistic --features x,h,a --random h,g --fix all --tolerance 1e-12"
     dense = train("rows.csv", options, "--posterior dense", out="dense.h5")
     sparse = train("rows.csv", options)
-    assert ("posterior_form" in dense, sparse["posterior_form"]) == (False, "sparse")
+    assert (dense["posterior_form"], sparse["posterior_form"]) == ("dense", "sparse")
     assert set(dense) <= set(sparse)
     assert (sparse["hyperparameters"].keys(), list(by_name(sparse, "term").items())) == (
         dense["hyperparameters"].keys(),

@@ -259,7 +259,6 @@ def test_a_density_without_a_limit_is_not_certified():
         ("--target share --likelihood beta --smoothing 0.1", "largest density"),
         ("--target kind --likelihood categorical --objective collapsed", "Use elbo or direct"),
         ("--target kind --likelihood categorical --offset y", "no offset"),
-        ("--target kind --likelihood categorical --posterior sparse", "needs a dense one"),
         ("--target y --formula-scale '~ x'", "as a --formula too"),
         ("--target y --model gp --formula-scale '~ g'", "write '~ .'"),
         ("--formula 'y ~ x' --formula-scale 'x'", "--formula-scale must start with ~"),

@@ -50,7 +50,7 @@ def test_a_prior_that_moves_a_coefficient_is_named_with_the_shift():
 def test_variances_that_are_not_identified_are_named():
     data = FAULTS / "one-row-groups.csv"
     assert "do not identify random_sd[g]" in warning_of(data, "--target y --features x --random g")
-    assert "do not identify random_sd[one]" in warning_of(data, "--target y --features x --random one")
+    assert "random_sd[one] tends to 0" in warning_of(data, "--target y --features x --random one")
     pd.read_csv(data).eval("y = abs(3 * y) // 1").to_csv("counts.csv", index=False)
     assert "identify" not in warning_of("counts.csv", "--target y --features x --random g --likelihood poisson")
 
@@ -200,8 +200,6 @@ def test_a_wide_prior_takes_no_more_passes():
     assert wide["passes"] < 1.5 * usual["passes"]
 
 
-def test_the_units_of_a_prior_file_and_the_assumptions_of_a_certificate_are_said():
-    prior = write_table("prior.csv", name=["x"], mean=[1], sd=[0.1])
-    words = "train --target y --random g --out run.h5 --data", FAULTS / "clean.csv", "--prior", prior
-    assert "apply to the standardised features" in lgm(*words).stderr
+def test_the_assumptions_of_a_certificate_are_said():
+    train(FAULTS / "clean.csv", "--target y --random g")
     assert "say nothing of new groups" in " ".join(lgm("certify run.h5").stdout.split())

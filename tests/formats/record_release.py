@@ -1,6 +1,6 @@
-"""Records what a release promises: run files stopped inside each stage, and its interface.
+"""Records what a release promises: run files stopped inside each stage.
 
-Run it on the release's own build, with the name that the new files get:
+Run it on the release's own build, with the name that the new files get, and any cases to which to keep:
 
     PYTHONPATH=tests/cli build/venv/bin/python tests/formats/record_release.py v1
 """
@@ -20,7 +20,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import h5py
-import interface
 from program import await_line, evaluate, lgm, start
 
 FORMATS = Path(__file__).resolve().parent
@@ -39,12 +38,14 @@ BY_ITERATION = {
     "natural-gradient": ("rows.csv", "train --target count --likelihood poisson", "elbo", 1),
     "lbfgs": ("rows.csv", "train --target count --likelihood poisson --objective direct", "direct", 2),
     "lbfgs-constrained": ("rows.csv", "train --target y --objective direct --max-eigenvalue 1e-3", "direct", 2),
-    "lbfgs-diagonal": ("rows.csv", "train --target y --random g --covariance diagonal", "hyperparameters", 3),
+    "lbfgs-diagonal": ("rows.csv", "train --target y --random g --covariance diagonal", "hyperparameters", 2),
     "sparse": ("rows.csv", "train --formula 'count ~ s(x, k = 5) + (y | g)' --likelihood poisson", "elbo", 2),
     "terms": ("rows.csv", "train --formula 'y ~ count + gp(x, inducing = 4) + (1 | g)'", "hyperparameters", 2),
     "coupled": ("rows.csv", "train --formula 'count ~ x + (1 | g)' --likelihood hurdle-poisson", "elbo", 1),
     "joint": ("rows.csv", "train --formula 'y ~ x + (1 | g)' --formula-scale '~ x'", "hyperparameters", 1),
     "blocks": ("rows.csv", f"{GP} --formula-scale '~ .' --features x --fix all", "elbo", 1),
+    "prior": ("rows.csv", "train --target y --random g --prior prior.csv --prior-sd auto", "hyperparameters", 2),
+    "classes": ("rows.csv", "train --formula 'g ~ x + (1 | label)' --likelihood categorical", "hyperparameters", 1),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
     "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),
@@ -104,17 +105,20 @@ def keep(name: str, data: str) -> dict[str, object]:
 
 
 def main() -> None:
-    (version,) = sys.argv[1:]
+    version, *names = sys.argv[1:]
+    record = STOPPED / f"{version}.json"
     with tempfile.TemporaryDirectory(prefix="lgm-") as folder:
         os.chdir(folder)
-        (FORMATS / f"{version}-interface.json").write_text(json.dumps(interface.describe(), indent=1) + "\n")
-        ends = {}
+        shutil.copy(STOPPED / "prior.csv", "prior.csv")
+        ends = json.loads(record.read_text()) if record.exists() else {}
         for name, (data, command, *where) in (BY_ITERATION | BY_SIGNAL).items():
+            if names and name not in names:
+                continue
             shutil.copy(STOPPED / data, data)
             stop = stop_by_signal if name in BY_SIGNAL else stop_by_iteration
             stop(f"{command} --data {data} --force --out run.h5", *where)
             ends[f"{version}-{name}"] = keep(f"{version}-{name}", data)
-    (STOPPED / f"{version}.json").write_text(json.dumps(ends, indent=1) + "\n")
+    record.write_text(json.dumps(ends, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ class Builder {
     if (version > 0) write_attribute(file, "lgm_data_version", H5T_NATIVE_INT64, &version);
     const std::array names{
         Strings{"X", "y", "Z", "group/a", "__categories/y"},
-        Strings{"columns/y", "columns/c", "levels/c", "sparse/ends", "sparse/indices", "sparse/values"},
+        Strings{"columns/y", "columns/c", "levels/c", "profile/ends", "sparse/indices", "sparse/values"},
         Strings{"table", "names", "kinds", "level_ends", "levels"}};
     for (const std::string& name : names.at(version)) {
       if (take(8) < 7) add_dataset(file, name);

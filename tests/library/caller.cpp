@@ -44,8 +44,8 @@ void use_library(MPI_Comm ranks, int rank) {
   const std::vector<int> starts{0, 0, 4500, 5000};
   Rows rows = read_rows(starts[rank], starts[rank + 1]);
   const lgm::Settings settings{{"target", "y"}, {"likelihood", "student-t"}, {"max-iterations", "2"}, {"threads", "2"}};
-  print("first", lgm::train(ranks, rows.table(), "library.h5", settings).status);
-  print_refusal("again", [&] { lgm::train(ranks, rows.table(), "library.h5", settings); });
+  print("first", lgm::fit(ranks, rows.table(), settings, {"library.h5"}).outcome.status);
+  print_refusal("again", [&] { lgm::fit(ranks, rows.table(), settings, {"library.h5"}); });
   const Rows divided_anew = read_rows(2000 * rank, 2000 * (rank + 1));
   const lgm::Outcome outcome = lgm::resume(ranks, divided_anew.table(), "library.h5", {{"max-iterations", "500"}});
   print("second", outcome.status);
@@ -59,17 +59,17 @@ void use_library(MPI_Comm ranks, int rank) {
   print("warning", found.warnings.at(0));
   print("none", model.predict(Rows().table()).columns.at("mean").size());
 
-  print("init", lgm::train(ranks, rows.table(), "warm.h5", {{"init", "trial.h5"}}).warnings.at(0));
+  print("init", lgm::fit(ranks, rows.table(), {{"init", "trial.h5"}}, {"warm.h5"}).outcome.warnings.at(0));
   print("trial", lgm::Predictor(ranks, "trial.h5").predict(rows.table()).warnings.at(0));
 
   print_refusal("level", [&] { return model.predict(unseen.table(), {2}); });
   print_refusal("column", [&] { return model.predict({{"x", rows.x}}); });
-  print_refusal("setting", [&] { lgm::train(ranks, rows.table(), "other.h5", {{"data", "rows.txt"}}); });
-  print_refusal("topics", [&] { lgm::train(ranks, rows.table(), "other.h5", {{"model", "ctm"}}); });
+  print_refusal("setting", [&] { lgm::fit(ranks, rows.table(), {{"data", "rows.txt"}}, {"other.h5"}); });
+  print_refusal("topics", [&] { lgm::fit(ranks, rows.table(), {{"model", "ctm"}}, {"other.h5"}); });
   if (rank == 1) rows.x[4200] = NAN;
-  print_refusal("missing", [&] { lgm::train(ranks, rows.table(), "other.h5", settings); });
+  print_refusal("missing", [&] { lgm::fit(ranks, rows.table(), settings, {"other.h5"}); });
   if (rank == 1) rows.x.pop_back();
-  print_refusal("lengths", [&] { lgm::train(ranks, rows.table(), "other.h5", settings); });
+  print_refusal("lengths", [&] { lgm::fit(ranks, rows.table(), settings, {"other.h5"}); });
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ void use_library(bool is_disk_full) {
   std::signal(SIGXFSZ, SIG_IGN);
   if (is_disk_full) setrlimit(RLIMIT_FSIZE, &small);
   try {
-    lgm::train(MPI_COMM_WORLD, {{"x", x}, {"y", x}}, "run.h5", {{"target", "y"}, {"time-limit", "0s"}});
+    lgm::fit(MPI_COMM_WORLD, lgm::Table{{"x", x}, {"y", x}}, {{"target", "y"}, {"time-limit", "0s"}}, {"run.h5"});
   } catch (const std::runtime_error& error) {
     std::cout << error.what() << '\n';
   }

@@ -8,7 +8,7 @@
 #include "data/csv_writer.hpp"
 #include "data/text/fields.hpp"
 #include "property.hpp"
-#include "train/row_sets.hpp"
+#include "train/data/row_sets.hpp"
 
 namespace lgm {
 namespace {

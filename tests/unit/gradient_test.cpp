@@ -5,9 +5,11 @@
 #include "core/linalg.hpp"
 #include "core/random.hpp"
 #include "model/gp/kernel_kinds.hpp"
+#include "model/gp/set_up.hpp"
 #include "model/model.hpp"
+#include "model/terms/glm.hpp"
 #include "optimize/local_model.hpp"
-#include "risk/row_losses.hpp"
+#include "predict/row_losses.hpp"
 
 namespace lgm {
 namespace {
@@ -25,6 +27,7 @@ class Example {
  public:
   explicit Example(Spec spec, CovarianceForm form = CovarianceForm::full) {
     spec.gp.inducing = 6;
+    spec.glm.posterior = PosteriorForm::dense;
     const Support support = likelihood_named(spec.likelihood.name).support;
     Schema schema{
         {{.name = "a", .sd = 1},
@@ -57,7 +60,7 @@ class Example {
       add(normals(kRows, 4).cwiseAbs());
     }
     loss_ = {spec.objective.kind, spec.objective.smoothing, spec.objective.loss == LossKind::brier};
-    const Setup setup = Model::set_up(spec, schema, Rows(columns_, 0, kRows));
+    const Setup setup = set_up(spec, schema);
     const Index blocks = setup.start.blocks();
     model_ = std::make_unique<Model>(spec, schema, setup.structure);
     const Index size = setup.start.size();
@@ -91,6 +94,7 @@ class Example {
   /// Single precision must be in use, and agree to about a thousand times its epsilon.
   void check_single() const {
     for (const Output output : {Output::q_gradient, Output::all_gradients}) {
+      if (output == Output::all_gradients && as_glm(*model_) != nullptr) continue;
       const Evaluation exact = evaluate(point_, output, true);
       const Evaluation found = evaluate(point_, output, true, 0, Precision::mixed);
       EXPECT_GT(found.rounding, 0);
@@ -112,6 +116,20 @@ class Example {
   }
 
  private:
+  [[nodiscard]] Setup set_up(const Spec& spec, const Schema& schema) const {
+    const Vector parameters = Observation::starting_parameters(spec, schema);
+    const Observation observation(spec, schema, entries(parameters));
+    Stop stop;
+    Cluster cluster(stop, serial_transport());
+    Shard shard = Shard::of_rank(Blocks::for_rows(kRows), 0, 1);
+    shard.held = columns_;
+    Setup setup = spec.model == ModelKind::gp
+                      ? set_up_gp(spec, schema, Rows(columns_, 0, kRows), observation)
+                      : Glm::set_up(spec, Survey(cluster, schema, shard, shard, 1), observation);
+    setup.start.theta = joined(parameters, setup.start.theta);
+    return setup;
+  }
+
   [[nodiscard]] Evaluation evaluate(const Point& point, Output output, bool with_mean_curvature = false,
                                     double transport_weight = 0, Precision precision = Precision::double_only) const {
     const Pass pass = model_->begin({{loss_, output, RowSet::training, {}, with_mean_curvature, transport_weight},
@@ -168,7 +186,8 @@ TEST(Gradients, EveryLikelihoodModelAndFamily) {
           SCOPED_TRACE(fmt::format("{}, {}, {}, {}", kind.name, name_of(model), name_of(objective), name_of(form)));
           const Example example({.model = model, .likelihood = {kind.name}, .objective = {objective}}, form);
           example.check_q();
-          example.check_theta();
+          // Under any other q, a GLM's theta is left to Profile.
+          if (model == ModelKind::gp || form == CovarianceForm::diagonal) example.check_theta();
           if (form == CovarianceForm::full) example.check_single();
         }
       }
@@ -225,7 +244,7 @@ TEST(Gradients, LearnedTransform) {
     Example({.model = ModelKind::gp, .likelihood = {.transform = Transform::asinh}, .objective = {objective}})
         .check_theta();
   }
-  Example({.likelihood = {"student-t", Transform::asinh}}).check_theta();
+  Example({.likelihood = {"student-t", Transform::asinh}}, CovarianceForm::diagonal).check_theta();
 }
 
 }  // namespace

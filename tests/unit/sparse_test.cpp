@@ -1,7 +1,7 @@
 // The sparse factor, its selected inverse and the splines, against dense algebra.
 #include "core/linalg.hpp"
-#include "core/sparse_cholesky.hpp"
-#include "model/additive/splines.hpp"
+#include "model/terms/splines.hpp"
+#include "posterior/sparse_cholesky.hpp"
 #include "property.hpp"
 
 namespace lgm {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "model/kinds.hpp"
+#include "model/model.hpp"
 #include "optimize/stage.hpp"
 #include "spec/resolve.hpp"
 
@@ -64,11 +64,6 @@ TEST(SpecFields, OnlyKnownOptionsOutsideQuotesAreRespelled) {
   const auto upper = [](const std::string& name) { return "<" + name + ">"; };
   EXPECT_EQ(respell_options("--eta is ' --eta', and q's (--dof) needs a--eta or --other. 'x", {"eta", "dof"}, upper),
             "<eta> is ' --eta', and q's (<dof>) needs a--eta or --other. 'x");
-}
-
-TEST(ModelKinds, EachNameHasADefinition) {
-  for (const std::string& name : names_of(ModelKind{}))
-    EXPECT_EQ(definition_of(named<ModelKind>(name)).kind, named<ModelKind>(name));
 }
 
 TEST(Serialization, APlanSurvivesAMessage) {

@@ -41,7 +41,7 @@ struct Corpus {
   bool declares_vocabulary = false;  ///< Otherwise it ends at the highest word.
 
   Index unlisted_tokens = 0;  ///< Those of raw text that are not in the vocabulary.
-  double usual_length = 0;    ///< It is about the geometric mean of the tokens of the documents that have any.
+  double usual_length = 0;    ///< About the geometric mean of the tokens of the documents that have any.
 
   [[nodiscard]] Index documents() const { return shard.blocks.rows; }
   [[nodiscard]] Words words(Index local) const {

@@ -50,7 +50,7 @@ class Ordinal final : public Likelihood {
 
   [[nodiscard]] double node_spacing(const Responses& /*responses*/) const override { return is_probit_ ? 0.5 : 0.6; }
 
-  /// They are those of the class's number.
+  /// The moments of the class's number.
   void moments(const Responses& /*responses*/, const Lanes& mean, const Lanes& variance, Lanes& y_mean,
                Lanes& y_variance) const override {
     const auto given_f = [&](const Lanes& f, Terms& at) {

@@ -166,7 +166,7 @@ class Hurdle final : public ZeroModified {
     return -std::expm1(zero_ > 0 ? -std::exp(log_k) * std::log1p(std::exp(log_rate - log_k)) : -std::exp(log_rate));
   }
 
-  /// It is e^f, or k softplus(f - log k), to full relative accuracy.
+  /// -log P(0): e^f, or k softplus(f - log k), to full relative accuracy.
   [[nodiscard]] Terms loss_of_none(const Responses& responses, const Lanes& f) const {
     Terms none;
     if (zero_ == 0) {

@@ -66,7 +66,7 @@ class CompactFit {
   VectorOf<float> counts_;
   MatrixOf<float> beta_;
   MatrixOf<float> points_;
-  Matrix root_;  ///< It is lower triangular, and V = R'R.
+  Matrix root_;  ///< Lower triangular, with V = R'R.
   Matrix covariance_;
   MatrixOf<float> theta_;
   MatrixOf<float> inverses_;  ///< 1 / probability, for each point and word.

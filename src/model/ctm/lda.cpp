@@ -33,7 +33,7 @@ struct LdaKernel {
   Index size;
   const float* counts;
   const float* inverse_totals;
-  float* work;   ///< It has the document's counts, those times `inverse_totals`, its new counts, and the words' shares.
+  float* work;   ///< The document's counts, those times `inverse_totals`, its new counts, and the words' shares.
   double* sums;  ///< Null if the counts do not hold this document.
   float rounder;
   float weight;

@@ -36,8 +36,8 @@ struct LdaCounts {
   LdaCounts(const Matrix& counts, double of_topic);
 
   MatrixOf<float> padded;
-  VectorOf<float> inverse_totals;  ///< It is 0 in the padding.
-  float topic_pseudo_count;        ///< It is added to each topic's tokens in a document.
+  VectorOf<float> inverse_totals;  ///< Zero in the padding.
+  float topic_pseudo_count;        ///< Added to each topic's tokens in a document.
 };
 
 /// One thread's workspace.

@@ -22,24 +22,21 @@ PrevalenceTerms::PrevalenceTerms(const Spec& spec, const Schema& schema, const R
 Record PrevalenceTerms::survey(const Spec& spec, const Survey& rows) {
   const Spec glm = prevalence_spec(spec);
   const Vector parameters = Observation::starting_parameters(glm, rows.schema());
-  return AdditivePredictor::survey(glm, rows, Observation(glm, rows.schema(), entries(parameters)));
+  return LinearPredictor::survey(glm, rows, Observation(glm, rows.schema(), entries(parameters)));
 }
 
 Matrix PrevalenceTerms::design(const Rows& rows) const {
   const Vector theta = predictor_.start();
-  const RowEntries found = predictor_.entries(rows, entries(theta));
-  Matrix columns = Matrix::Zero(size(), rows.count());
-  for (Index slot = 0; slot < found.values.cols(); ++slot) {
-    for (Index i = 0; i < rows.count(); ++i) columns(found.weights(i, slot), i) += found.values(i, slot);
-  }
-  return columns;
+  Design found;
+  predictor_.design(rows, entries(theta), {}, found);
+  return found.as_matrix(size()).transpose();
 }
 
 Matrix PrevalenceTerms::precision(const Vector& theta) const {
   Matrix all = Matrix::Zero(size(), size());
   for (const PlacedTerm& each : predictor_.terms()) {
-    all.block(each.weights.first, each.weights.first, each->size(), each->size()) =
-        dense_block(each->penalties(), each->scales(each.theta.of(entries(theta))).of_penalties, each->size());
+    const auto [first, count] = each.weights;
+    all.block(first, first, count, count) = each.prior.precision(each.theta.of(entries(theta)));
   }
   return all;
 }
@@ -53,7 +50,7 @@ void PrevalenceTerms::update(TopicModel& model, const PrevalenceSums& sums) cons
     if (!lower) return -kInfinity;
     double log_determinant = -2 * lower->diagonal().array().log().sum();
     for (const PlacedTerm& each : predictor_.terms())
-      log_determinant += each->scales(each.theta.of(entries(theta))).log_determinant;
+      log_determinant += each.prior.scales(each.theta.of(entries(theta))).log_determinant;
     return logits * log_determinant + whitened.cwiseProduct(solve_from_cholesky(*lower, whitened)).sum();
   };
   Prevalence& prevalence = model.prevalence;

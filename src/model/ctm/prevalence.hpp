@@ -1,8 +1,8 @@
 // Prevalence covariates: a document's logits have the prior N(Gamma'x, Sigma).
 #pragma once
 
-#include "model/additive/predictor.hpp"
 #include "model/ctm/topic_model.hpp"
+#include "model/terms/linear_predictor.hpp"
 
 namespace lgm {
 
@@ -36,7 +36,7 @@ class PrevalenceTerms {
   void update(TopicModel& model, const PrevalenceSums& sums) const;
 
  private:
-  AdditivePredictor predictor_;
+  LinearPredictor predictor_;
 };
 
 }  // namespace lgm

@@ -3,9 +3,9 @@
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "core/tiles.hpp"
-#include "model/additive/evaluators.hpp"
 #include "model/gp/gp_evaluator.hpp"
 #include "model/linear_form.hpp"
+#include "model/terms/linear_predictor.hpp"
 
 namespace lgm {
 namespace {
@@ -151,18 +151,15 @@ class Gp final : public Latent {
       ++t;
     }
     const auto cross = [process](const Rows& rows, Index /*function*/) {
-      RowEntries found(rows.count(), process.inducing.rows());
-      found.values = process.gram(process.inputs(rows), process.inducing).leftCols(process.inducing.rows());
-      for (std::int32_t j = 0; j < found.weights.cols(); ++j) found.weights.col(j).setConstant(j);
-      return found;
+      return Design::of(process.gram(process.inputs(rows), process.inducing).leftCols(process.inducing.rows()));
     };
-    LinearForm form{shape_.functions, part.only ? 0 : shape_.mean_part(point.theta), {}, cross, {process}};
+    LinearForm form{shape_.functions, part.only ? 0 : shape_.mean_part(point.theta), {}, cross, {{0, process}}};
     for (Index k = 0; k < shape_.functions; ++k) {
       const Point own = shape_.functions > 1 ? point.block(k) : point;
-      form.blocks.push_back({inverse.transpose() * own.mean,
-                             dense_spread(own.form == CovarianceForm::point
+      form.blocks.push_back(dense_posterior(
+          inverse.transpose() * own.mean, own.form == CovarianceForm::point
                                               ? Matrix::Zero(own.size(), 1).eval()
-                                              : inner_product(inverse, own.in_form(CovarianceForm::full).cov_factor))});
+                                              : inner_product(inverse, own.in_form(CovarianceForm::full).cov_factor)));
     }
     return form;
   }

@@ -62,7 +62,7 @@ void Gram<Real>::embed(const Kernel::Factor& factor, const Matrix& points, const
 template <class Real>
 void Gram<Real>::factor_column(Index f, Index j, Real variance, Real* value) {
   FactorWork& work = work_[f];
-  const Profile<Real> profile = std::get<Profile<Real>>(kernel_.factors[f].kind->profiles);
+  const KernelProfile<Real> profile = std::get<KernelProfile<Real>>(kernel_.factors[f].kind->profiles);
   const Index rows = gram_.rows();
   const MatrixOf<Real>& x = work.x.rounded_u;
   Eigen::Map<VectorOf<Real>> column(value, rows);

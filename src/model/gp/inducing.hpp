@@ -24,7 +24,7 @@ class InducingPlan {
  public:
   InducingPlan(const Spec& spec, const Matrix& sample);
 
-  /// It is 0 if a file decides.
+  /// Zero if a file decides.
   [[nodiscard]] Index count() const;
   [[nodiscard]] bool covers_inputs() const { return covers_inputs_; }
   [[nodiscard]] bool sees_all_rows() const { return sample_.rows() < gp_sample_rows(spec_); }

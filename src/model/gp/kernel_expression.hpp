@@ -15,7 +15,7 @@ struct KernelExpression {
   struct Setting {
     enum class Relation { starts_at, equals, at_least, at_most };
     std::string parameter;
-    std::string column;  ///< It is empty for all the columns.
+    std::string column;  ///< Empty for all the columns.
     Relation relation;
     double value;
   };

@@ -34,7 +34,7 @@ struct Rbf {
 struct Matern12 {
   static auto exponent(auto r2) { return std::sqrt(r2); }
   static int polynomial(auto /*x*/) { return 1; }
-  /// It has a corner at r = 0, where the slope is taken as 0.
+  /// The kernel has a corner at r = 0, where the slope is taken as 0.
   static auto factor(auto x) { return x > 1e-9F ? 1 / x : 0; }
 };
 

@@ -14,12 +14,12 @@ enum class Embedding {
 
 /// From r^2 = |u - u'|^2 in `value`, sets `value` to k and `slope` to -2 dk/dr^2.
 template <class Real>
-using Profile = void (*)(Real variance, std::span<Real> value, std::span<Real> slope);
+using KernelProfile = void (*)(Real variance, std::span<Real> value, std::span<Real> slope);
 
 struct KernelKind {
   std::string name;
   Embedding embedding;
-  std::tuple<Profile<double>, Profile<float>> profiles;  ///< Null for the kernel u.u'.
+  std::tuple<KernelProfile<double>, KernelProfile<float>> profiles;  ///< Null for the kernel u.u'.
 
   [[nodiscard]] bool is_stationary() const { return std::get<0>(profiles) != nullptr; }
 };

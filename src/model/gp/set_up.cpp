@@ -1,5 +1,6 @@
 #include "model/gp/set_up.hpp"
 
+#include <numeric>
 #include <set>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
@@ -40,7 +41,7 @@ Record gp_structure(const Spec& spec, const InducingPlan& plan, Index inducing) 
 }
 
 /// A GP at one theta, which gives the whitened features of any inputs.
-struct Whitening {
+struct GpFeatures {
   const GpShape& shape;
   Vector theta;
   Matrix inverse = factor_inducing(shape, theta).inverse;
@@ -57,7 +58,7 @@ struct Whitening {
 
 /// The earlier posterior of f at the new inducing inputs: with A = L_new^-1 k(Z_new, Z) L^-T, its mean is Am, and its
 /// covariance is I + A (V - I) A'.
-Point carried_over(const Point& point, const Whitening& before, const Whitening& after) {
+Point carried_over(const Point& point, const GpFeatures& before, const GpFeatures& after) {
   constexpr double kAgainstRounding = 1e-9;
   const Matrix map = product(after.inverse, before.features(after.shape.inducing_part(after.theta)));
   Matrix excess = point.covariance();
@@ -92,7 +93,17 @@ Point narrow_q(Index inducing, Index functions, const Vector& theta) {
           kNarrowSd * Matrix::Identity(inducing, inducing).replicate(1, functions), theta};
 }
 
-Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample) {
+std::vector<Index> gp_rows_to_sample(const Spec& spec, Index rows) {
+  std::vector<Index> wanted(std::min(rows, gp_sample_rows(spec)));
+  std::iota(wanted.begin(), wanted.end(), 0);
+  const Random random(spec.solver.seed, Purpose::sample);
+  for (Index k = spec.gp.starts_from_first_rows() ? spec.gp.inducing : 0;
+       std::ssize(wanted) < rows && k < std::ssize(wanted); ++k)
+    wanted[k] = random.permuted(k, rows);
+  return wanted;
+}
+
+Index count_inducing(const Spec& spec, const Schema& schema, const Rows& sample) {
   const Matrix x = inputs_of(Inputs(schema), sample);
   return InducingPlan(spec, x).count();
 }
@@ -139,8 +150,8 @@ Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const
   const Matrix z = plan.choose(old_shape.inputs);
   Setup fresh{gp_structure(spec, plan, z.rows())};
   const GpShape shape(spec, schema, fresh.structure);
-  const Whitening before{old_shape, earlier.start.theta};
-  const Whitening after{shape, joined(before.theta.head(shape.inducing_block.first), z.reshaped())};
+  const GpFeatures before{old_shape, earlier.start.theta};
+  const GpFeatures after{shape, joined(before.theta.head(shape.inducing_block.first), z.reshaped())};
   if (before.inverse.size() == 0 || after.inverse.size() == 0) return kept;
   if (!plan.covers_inputs() && z.rows() == old_shape.inducing) {
     double left_before = 0;

@@ -8,7 +8,11 @@ namespace lgm {
 /// Where q starts: at 0 and narrow, since under the prior a rate exp(f) can overflow.
 Point narrow_q(Index inducing, Index functions, const Vector& theta);
 
-Index count_gp_weights(const Spec& spec, const Schema& schema, const Rows& sample);
+/// The global rows that the next three want to see.
+std::vector<Index> gp_rows_to_sample(const Spec& spec, Index rows);
+/// 0 if a file decides.
+Index count_inducing(const Spec& spec, const Schema& schema, const Rows& sample);
+/// The start has only the latent function's part of theta, here and below.
 Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Observation& observation);
 /// For --init. It keeps the kernel and the posterior of f, but takes new inducing inputs if another number of them is
 /// wanted, or if the earlier ones miss the new rows.

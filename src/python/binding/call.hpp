@@ -33,7 +33,7 @@ class Job final : public Observer {
   void stop() { stop_.ask(Stop::kAtOnce); }
   /// The line of the latest iteration.
   std::string progress();
-  /// It is for after `run`.
+  /// Those that `run` has collected.
   Strings warnings;
 
   void on_start(const Run& run, bool is_streamed) override;

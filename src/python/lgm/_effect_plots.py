@@ -1,7 +1,9 @@
 """Plots of the fitted function, from a run's `stored_effects`."""
 
+from __future__ import annotations
+
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ._axes import name_rows, new_figure, plain_label
-from .run import Run
+
+if TYPE_CHECKING:
+    from .run import Run
 
 _MOST_IN_LEGEND = 10
 

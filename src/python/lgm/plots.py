@@ -1,6 +1,9 @@
 """Each function returns a new pyplot figure."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,9 @@ from matplotlib.lines import Line2D
 from ._axes import name_rows, new_figure, plain_label
 from ._effect_plots import effects, fit, forecast, group_effects, importance, surface
 from .predictions import Predictions
-from .run import Run
+
+if TYPE_CHECKING:
+    from .run import Run
 
 __all__ = [
     "calibration",
@@ -45,7 +50,7 @@ def _clearest(run: Run, most: int) -> list[int]:
 
 def trajectories(runs: Run | Sequence[Run], measures: Sequence[str] = tuple(_MEASURES)) -> Figure:
     """The objective and the test risks, by iteration and by time. A triangle marks the first iteration of a resume."""
-    runs = [runs] if isinstance(runs, Run) else runs
+    runs = runs if isinstance(runs, Sequence) else [runs]
     measures = [name for name in measures if any(name in run.trajectory for run in runs)]
     figure, panels = new_figure(12, 5.4, 2, len(measures)) if len(measures) > 1 else new_figure(10, 3.4, 1, 2)
     for place, axes in enumerate(panels):

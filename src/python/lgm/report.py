@@ -1,11 +1,13 @@
 """Runs and predictions as one page that needs no other file."""
 
+from __future__ import annotations
+
 import io
 import os
 import warnings
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -15,7 +17,9 @@ from . import _tables, plots
 from ._files import FileError
 from ._output import write_whole
 from .predictions import Predictions
-from .run import Run
+
+if TYPE_CHECKING:
+    from .run import Run
 
 _MOST_TABLE_ROWS = 500
 _ON_OBJECTIVES = """<p>The objective's line breaks where a new stage starts, which may have another objective or other

@@ -10,7 +10,6 @@ import weakref
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,6 +18,7 @@ import xarray as xr
 
 from . import _compact, _sparse
 from ._files import FileError, open_bytes, read_groups
+from ._migrate import migrate
 from ._picture import Pictured
 
 _LENGTHSCALE = re.compile(r"(?:([a-z0-9#]+)\.)?lengthscale\[(.*)\]", re.DOTALL)
@@ -50,11 +50,11 @@ class Run(Pictured):
 
     def _read(self, names: list[str]) -> dict[str, xr.Dataset]:
         stream = io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source
-        return read_groups(stream, self.FORMAT, names, self.path)
+        return migrate(read_groups(stream, self.FORMAT, names, self.path))
 
     def _read_again(self, *names: str) -> dict[str, xr.Dataset]:
         groups = self._read(["model", *names])
-        if not groups.get("model", xr.Dataset()).equals(self._groups["model"]):
+        if not groups.get("model", xr.Dataset()).equals(self._groups.get("model", xr.Dataset())):
             raise FileError(f"{self.path} was overwritten in place after it was opened. Open it again.")
         return groups
 
@@ -162,29 +162,22 @@ class Run(Pictured):
     @property
     def coefficients(self) -> pd.DataFrame:
         """A GLM's mean and sd in the data's units, and where q is a posterior its 95% intervals."""
-        group = self._group("coefficients")
-        table = group[["mean", "sd"]].to_dataframe()
-        if not self.is_posterior:
-            return table
-        if "lower_95" in group:
-            return group[["mean", "sd", "lower_95", "upper_95"]].to_dataframe()
-        half_width = NormalDist().inv_cdf(0.975) * table["sd"]
-        return table.assign(lower_95=table["mean"] - half_width, upper_95=table["mean"] + half_width)
+        names = ["mean", "sd", "lower_95", "upper_95"] if self.is_posterior else ["mean", "sd"]
+        return self._group("coefficients")[names].to_dataframe()
 
     @property
     def covariance(self) -> pd.DataFrame:
         """Of a GLM's coefficients."""
         group = self._group("coefficients")
-        follows_from_q = group.attrs.get("follows_from_q", self.attrs["format_version"] <= 2)
-        if "covariance" not in group and not follows_from_q and "variance_components" in self._groups:
-            raise AttributeError(f"{self.path} has no covariance of its groups' effects. Train with --formula.")
-        if "covariance" not in group and "q/precision" in self._groups:
-            if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or "factor_starts" in self._groups["q/precision"]:
-                raise AttributeError(f"{self.path} has too many weights for a dense covariance. Use `precision`.")
-            return _sparse.coefficient_covariance(self._groups)
-        if "covariance" not in group:
+        if "covariance" in group:
+            return pd.DataFrame(group["covariance"].to_pandas())
+        if self.options["covariance"] != "full":
             raise AttributeError(f"{self.path} was trained with --covariance {self.options['covariance']}.")
-        return pd.DataFrame(group["covariance"].to_pandas())
+        if not group.attrs["follows_from_q"]:
+            raise AttributeError(f"{self.path} has no covariance of its groups' effects. Train with --formula.")
+        if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or "factor_starts" in self._group("q/precision"):
+            raise AttributeError(f"{self.path} has too many weights for a dense covariance. Use `precision`.")
+        return _sparse.coefficient_covariance(self._groups)
 
     @property
     def variance_components(self) -> pd.DataFrame:

@@ -1,0 +1,317 @@
+#include "model/terms/linear_predictor.hpp"
+
+#include <set>
+
+#include "core/error.hpp"
+#include "data/formula_columns.hpp"
+#include "model/terms/block_sums.hpp"
+
+namespace lgm {
+namespace {
+
+/// One latent function's formula, and the options as they apply to it.
+struct FunctionSource {
+  std::string group;  ///< Its part of the structure, or empty for the whole.
+  std::string prefix;
+  Spec spec;
+  Formula formula;
+  double log_unit;
+
+  /// All its terms but the fixed effects. Term k has the group k + 1 of the structure.
+  [[nodiscard]] std::vector<Term> make_terms(const Schema& schema, const Record& structure) const {
+    std::vector<Term> terms;
+    for (const TermCall& call : formula.calls)
+      terms.push_back(definition_of(call.kind).make(
+          {call, spec, schema, structure.group(std::to_string(terms.size() + 1)), log_unit}));
+    return terms;
+  }
+};
+
+std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& schema) {
+  std::vector<FunctionSource> all{{"", "", spec, formula_of(spec, schema), std::log(variance_of_z(spec, schema)) / 2}};
+  if (spec.is_categorical()) {
+    all.resize(function_count(spec, schema), FunctionSource(all[0]));
+    for (std::size_t k = 0; k < all.size(); ++k) all[k].prefix = schema.target().levels[k + 1] + ":";
+  }
+  each_further_formula(spec, [&](const std::string& name, const Formula& formula) {
+    // Like a logistic model's, this function is on the scale of a link, whatever the target's units.
+    Spec own = spec;
+    own.likelihood = {"logistic"};
+    own.intercept = formula.fixed.intercept;
+    own.glm.prior.clear();
+    // A discrete likelihood is flat where its zeros or its overdispersion vanish, so a wide prior would decide the
+    // posterior.
+    constexpr double kSdWhereFlat = 3;
+    const bool can_vanish = likelihood_of(spec).is_discrete();
+    if (can_vanish && std::exchange(own.glm.has_wide_prior, false)) own.glm.prior_sd = kSdWhereFlat;
+    if (can_vanish && std::exchange(own.glm.has_wide_intercept, false)) own.glm.intercept_sd = kSdWhereFlat;
+    all.push_back({name, name + ":", std::move(own), formula, 0});
+  });
+  return all;
+}
+
+std::vector<NamedColumns> free_parts_of(const std::vector<Term>& terms) {
+  std::vector<NamedColumns> parts;
+  for (const Term& term : terms) {
+    if (term.free_part) parts.push_back(*term.free_part);
+  }
+  return parts;
+}
+
+/// One slot of the rows' sparse entries. Without `values`, it stands for all their index:value pairs.
+struct EntrySlot {
+  const std::int32_t* weights;
+  const double* values;
+  std::int32_t first;
+  bool keeps_zeros;
+};
+
+/// Turns the slots into compressed rows. A weight below zero is left out.
+void compress(const Rows& rows, const std::vector<EntrySlot>& slots, Design& out) {
+  Index most = 0;
+  for (const EntrySlot& slot : slots)
+    most += slot.values != nullptr ? rows.count() : rows.sparse_start(rows.count()) - rows.sparse_start(0);
+  out.starts.assign(rows.count() + 1, 0);
+  out.weights.resize(most);
+  out.values.resize(most);
+  std::int32_t end = 0;
+  const auto put = [&end, weights = out.weights.data(), values = out.values.data()](const EntrySlot& slot,
+                                                                                    std::int32_t weight, double value) {
+    weights[end] = slot.first + weight;
+    values[end] = value;
+    end += static_cast<int>(weight >= 0) & (static_cast<int>(slot.keeps_zeros) | static_cast<int>(value != 0));
+  };
+  for (Index i = 0; most > 0 && i < rows.count(); ++i) {
+    for (const EntrySlot& slot : slots) {
+      if (slot.values != nullptr) {
+        put(slot, slot.weights[i], slot.values[i]);
+        continue;
+      }
+      for (Index at = rows.sparse_start(i); at < rows.sparse_start(i + 1); ++at)
+        put(slot, rows.sparse().indices[at], rows.sparse().values[at]);
+    }
+    out.starts[i + 1] = end;
+  }
+  out.weights.resize(end);
+  out.values.resize(end);
+}
+
+}  // namespace
+
+LinearPredictor::LinearPredictor(const Spec& spec, const Schema& schema, const Record& structure)
+    : functions_(function_count(spec, schema)),
+      repeats_terms_(spec.is_categorical()),
+      is_prior_fixed_(spec.is_fixed(Fixed::prior)) {
+  Layout theta;
+  for (Index k = 0; const FunctionSource& function : function_sources(spec, schema)) {
+    const Record& own = function.group.empty() ? structure : structure.group(function.group);
+    std::vector<Term> terms = function.make_terms(schema, own);
+    const auto fixed = std::make_shared<const FixedEffects>(function.spec, schema, function.formula.fixed,
+                                                            free_parts_of(terms), own.group("0"));
+    const Basis of_fixed{fixed->size()};  // The fixed effects have a basis for each of their parts.
+    const auto labels = [fixed] { return WeightLabels{fixed->names()}; };
+    terms.insert(terms.begin(), {"(fixed)", Term::Kind::fixed, of_fixed, fixed->prior(function.log_unit), labels});
+    for (Term& term : terms) {
+      const Part of_theta = theta.add(true, term.prior.start.size());
+      const bool is_fixed = term.kind == Term::Kind::fixed;
+      terms_.push_back(
+          {std::move(term), {}, of_theta, std::ssize(terms_), k, function.prefix, is_fixed ? fixed : nullptr});
+    }
+    ++k;
+  }
+  std::ranges::stable_sort(terms_, {},
+                           [](const PlacedTerm& each) { return each.fixed ? -2 : (each.gp ? -1 : each.basis.size); });
+  Layout weights;
+  for (Index t = 0; PlacedTerm & term : terms_) {
+    term.weights = weights.add(true, term.basis.size);
+    for (PlacedBasis each :
+         term.fixed ? term.fixed->bases() : std::vector{PlacedBasis{term.label, term.basis, {0, term.basis.size}}}) {
+      each.weights.first += term.weights.first;
+      bases_.push_back({std::move(each), t});
+    }
+    ++t;
+  }
+  std::ranges::stable_sort(bases_, {},
+                           [](const TermBasis& each) { return std::pair(each.weights.first, each.weights.size); });
+  if (size() == 0) refuse("the model has no term and no intercept, so there is nothing to fit.");
+  if (size() > std::numeric_limits<std::int32_t>::max()) refuse("the model has {} weights, which is too many.", size());
+}
+
+Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Observation& observation) {
+  const Schema& schema = survey.schema();
+  std::vector<FunctionSource> functions = function_sources(spec, schema);
+  if (spec.is_categorical()) functions.erase(functions.begin() + 1, functions.end());
+  Record whole;
+  const auto part_of = [&](const FunctionSource& of) -> Record& {
+    return of.group.empty() ? whole : whole.open_group(of.group);
+  };
+  for (const FunctionSource& function : functions) {
+    Record& structure = part_of(function);
+    for (Index position = 0; const TermCall& call : function.formula.calls)
+      structure.set_group(
+          std::to_string(++position),
+          definition_of(call.kind).survey({call, function.spec, schema, {}, function.log_unit}, survey, observation));
+    structure.set_group(
+        "0", FixedEffects::survey(function.spec, function.formula.fixed,
+                                  free_parts_of(function.make_terms(schema, structure)), survey, observation.warp()));
+  }
+  if (!spec.glm.has_wide_prior) return whole;
+  const LinearPredictor all(spec, schema, whole);
+  for (Index k = 0; k < std::ssize(functions); ++k) {
+    const FixedEffects& fixed = *all.terms_[k].fixed;
+    if (fixed.may_be_aliased()) fixed.find_aliased(all.fixed_gram(k, survey), part_of(functions[k]).open_group("0"));
+  }
+  return whole;
+}
+
+Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey) const {
+  const Part own = terms_[function].weights;
+  const PairSlots slots(own.first + own.size);
+  Index dense = 0;
+  for (const TermBasis& each : bases_) {
+    if (each.basis.is_dense && each.weights.first == dense && each.term <= function) dense += each.weights.size;
+  }
+  const WeightFunctions one{{{{0, dense}}}};
+  const Vector theta = start();
+  const Vector totals = survey.sum(slots.count(), [&]() -> Survey::ExactAdder {
+    return [&, design = Design(), panel = DesignPanel<double>(one, slots), scattered = BlockSums(slots, dense)](
+               const Rows& rows, const Vector& weights, Sums sums) mutable {
+      this->design(rows, entries(theta), {.dense = dense, .function = function, .is_fixed_only = true}, design);
+      panel.begin(design);
+      scattered.add_curvature(panel, weights, sums);
+    };
+  });
+  return slots.unpacked(entries(totals), dense).bottomRightCorner(own.size, own.size);
+}
+
+std::vector<const PlacedTerm*> LinearPredictor::in_formula_order() const {
+  std::vector<const PlacedTerm*> ordered(terms_.size());
+  for (const PlacedTerm& each : terms_) ordered[each.position] = &each;
+  return ordered;
+}
+
+Index LinearPredictor::width() const {
+  Index sum = 0;
+  for (const TermBasis& each : bases_) sum += each.basis.width;
+  return sum;
+}
+
+bool LinearPredictor::has_gp() const { return std::ssize(terms_) > functions_ && terms_[functions_].gp; }
+
+Index LinearPredictor::dense_columns(bool is_sparse) const {
+  // In a sparse q, fewer columns are faster as ordinary entries.
+  constexpr Index kFewestBesideSparse = 8;
+  Index count = 0;
+  for (const TermBasis& each : bases_) {
+    if ((each.basis.is_dense && each.weights.first == count) || terms_[each.term].gp)
+      count = each.weights.first + each.weights.size;
+  }
+  return !is_sparse || has_gp() || count >= std::min(kFewestBesideSparse, size()) ? count : 0;
+}
+
+WeightFunctions LinearPredictor::weight_functions(Index dense) const {
+  WeightFunctions out{{}, functions_};
+  for (const PlacedTerm& term : terms_) {
+    if (functions_ > 1)
+      out.of_weight.insert(out.of_weight.end(), term.weights.size, static_cast<std::int16_t>(term.function));
+    const Index count = std::min(term.weights.size, dense - term.weights.first);
+    if (count <= 0) continue;
+    if (out.dense_runs.empty() || out.dense_runs.back().function != term.function)
+      out.dense_runs.push_back({{term.weights.first, 0}, term.function});
+    out.dense_runs.back().weights.size += count;
+  }
+  return out;
+}
+
+std::vector<Index> LinearPredictor::reported() const {
+  std::vector<Index> all;
+  for (const PlacedTerm& term : fixed_terms()) {
+    for (const Index weight : term.fixed->reported()) all.push_back(term.weights.first + weight);
+  }
+  return all;
+}
+
+Matrix LinearPredictor::coefficients(Matrix weights) const {
+  for (const PlacedTerm& term : fixed_terms())
+    term.fixed->to_coefficients(weights.middleRows(term.weights.first, term.weights.size));
+  return weights;
+}
+
+Vector LinearPredictor::with_prior_mean(Vector deviations) const {
+  deviations.head(fixed().size()) += fixed().prior_mean();
+  return deviations;
+}
+
+Vector LinearPredictor::start() const {
+  Vector theta;
+  for (const PlacedTerm* each : in_formula_order()) theta = joined(theta, each->prior.start);
+  return theta;
+}
+
+ParameterBounds LinearPredictor::bounds() const {
+  ParameterBounds bounds;
+  for (const PlacedTerm* each : in_formula_order()) bounds.append(each->prior.bounds);
+  if (is_prior_fixed_) bounds.scale.setZero();
+  return bounds;
+}
+
+Strings LinearPredictor::labels(Index function) const {
+  Strings all;
+  std::set<std::string> seen;
+  for (const PlacedTerm* term : in_formula_order()) {
+    const auto add = [&](const std::string& label) {
+      if (term->function == function && seen.insert(label).second) all.push_back(term->prefix + label);
+    };
+    if (!term->fixed) add(term->label);
+    for (std::size_t k = 0; term->fixed && k < term->fixed->bases().size(); ++k) {
+      if (term->fixed->bases()[k].basis.width > 0) add(term->fixed->bases()[k].label);
+    }
+  }
+  return all;
+}
+
+void LinearPredictor::design(const Rows& rows, ConstSpan theta, const DesignRequest& request, Design& out) const {
+  const Index count = rows.count();
+  out.dense.resize(count, request.dense);
+  out.unseen.setZero(count, request.function ? 1 : functions_);
+  out.conditional.setZero(count, out.unseen.cols());
+  MatrixOf<std::int32_t> no_weights(count, 0);
+  std::vector<RowEntries> sparse;
+  std::vector<EntrySlot> slots;
+  for (const TermBasis& each : bases_) {
+    const PlacedTerm& term = terms_[each.term];
+    const bool is_wanted = request.function.value_or(term.function) == term.function &&
+                           (term.fixed || !request.is_fixed_only) &&
+                           (term.kind != Term::Kind::random || request.part.groups != Groups::typical) &&
+                           (!request.part.only || *request.part.only == term.prefix + each.label);
+    const bool is_in_dense = each.weights.first < request.dense;
+    const bool is_direct = is_wanted && is_in_dense && each.basis.is_dense && each.kept.empty();
+    auto dense = out.dense.middleCols(std::min(each.weights.first, request.dense), is_in_dense ? each.weights.size : 0);
+    if (!is_direct) dense.setZero();
+    if (!is_wanted) continue;
+    const BasisState state{term.theta.of(theta), request.part.groups == Groups::unseen};
+    auto unseen = (term.gp ? out.conditional : out.unseen).col(request.function ? 0 : term.function);
+    if (is_direct) {
+      each.basis.fill(rows, state, {no_weights, dense, unseen});
+      continue;
+    }
+
+    RowEntries& found = sparse.emplace_back(each.basis(rows, state));
+    unseen += found.unseen;
+    if (!each.weights) continue;
+    if (!each.kept.empty())
+      found.weights = found.weights.unaryExpr([&](std::int32_t column) { return each.kept[column]; });
+    const auto first = static_cast<std::int32_t>(each.weights.first);
+    if (each.is_of_pairs) slots.push_back({nullptr, nullptr, first, false});
+    for (Index slot = 0; slot < found.values.cols(); ++slot) {
+      if (!is_in_dense)
+        slots.push_back({&found.weights(0, slot), &found.values(0, slot), first, first >= request.zeros_from});
+      for (Index i = 0; is_in_dense && i < count; ++i) {
+        if (found.weights(i, slot) >= 0) dense(i, found.weights(i, slot)) += found.values(i, slot);
+      }
+    }
+  }
+  compress(rows, slots, out);
+}
+
+}  // namespace lgm

@@ -1,0 +1,57 @@
+#include "model/terms/moments.hpp"
+
+namespace lgm {
+
+double ThetaUncertainty::dof(const Spec& spec, double variance, double of_prior, const Vector& of_slopes) const {
+  constexpr double kMostDof = 1e9;
+  const LikelihoodKind& kind = likelihood_of(spec);
+  Vector change = Vector::Zero(theta_covariance.rows());
+  if (change.size() == 0) return kInfinity;
+  if (kind.has("noise_variance") && !kind.is_coupled) change[0] = variance - of_prior;
+  change.tail(of_slopes.size()) = -of_slopes;
+  const double spread = change.dot(theta_covariance * change);
+  return spread * kMostDof > square(variance) ? std::max(1.0, 2 * square(variance) / spread) : kInfinity;
+}
+
+Index FitMoments::band_width(const LinearPredictor& predictor) {
+  Index width = 1;
+  for (const PlacedTerm& term : predictor.terms()) width = std::max(width, term.to_units.rows());
+  return width;
+}
+
+FitMoments FitMoments::unknown(const LinearPredictor& predictor) {
+  return of(predictor, Matrix::Constant(band_width(predictor), predictor.size(), kNaN),
+            Vector::Constant(predictor.size(), kNaN));
+}
+
+FitMoments FitMoments::of(const LinearPredictor& predictor, const Matrix& band, const Vector& shrinkage) {
+  FitMoments moments{{}, band.row(0), Vector(predictor.size())};
+  std::vector<double> dof;
+  for (const PlacedTerm& term : predictor.terms()) {
+    const Matrix& map = term.to_units;
+    const Index effects = map.rows();
+    for (Index first = term.weights.first; first < term.weights.first + term.weights.size; first += effects) {
+      for (Index j = 0; j < effects; ++j) {
+        double variance = 0;
+        for (Index a = 0; a < effects; ++a) {
+          for (Index b = 0; b <= a; ++b) variance += (a == b ? 1 : 2) * map(j, a) * map(j, b) * band(a - b, first + a);
+        }
+        moments.sds[first + j] = std::sqrt(std::max(variance, 0.0));
+      }
+    }
+    const Index each = term.weights.size / std::ssize(term.curves);
+    for (Index curve = 0; curve < std::ssize(term.curves); ++curve)
+      dof.push_back(static_cast<double>(each) - shrinkage.segment(term.weights.first + curve * each, each).sum());
+  }
+  moments.curve_dof = as_vector(dof);
+  Vector sds = moments.sds.head(predictor.fixed_size());
+  for (const PlacedTerm& term : predictor.fixed_terms()) {
+    for (Index j = 0; j < term.weights.size; ++j) sds[term.weights.first + j] /= term.fixed->scale_of(j);
+  }
+  moments.fixed_sds = sds(predictor.reported());
+  moments.fixed_covariance.resize(moments.fixed_sds.size(), 0);
+  moments.fixed_dof.setConstant(moments.fixed_sds.size(), kInfinity);
+  return moments;
+}
+
+}  // namespace lgm

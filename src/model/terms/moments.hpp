@@ -1,0 +1,62 @@
+#pragma once
+
+#include "model/terms/linear_predictor.hpp"
+
+namespace lgm {
+
+/// How uncertain theta is, and what follows from that. It is empty unless Profile has learned theta.
+struct ThetaUncertainty {
+  /// The inverse of the information, with zeros for an entry that is fixed or at a boundary.
+  Matrix theta_covariance;
+  Vector theta_drift;  ///< 1 or -1 for an entry whose optimum is at a boundary, and otherwise 0.
+  Vector fixed_dof;    ///< Those of each reported coefficient.
+  /// Under a likelihood whose parameters are coupled to the weights: a row for each parameter, with the slope of q's
+  /// mean in it.
+  std::optional<Matrix> response;
+
+  /// Satterthwaite's degrees of freedom of c'w, which are 2 u^2 over the variance of its variance u = c'Vc. For z = Vc,
+  /// du/dtheta = -z' dP/dtheta z. `of_prior` is z'Qz, and `of_slopes` its derivative in the terms' entries of theta.
+  [[nodiscard]] double dof(const Spec& spec, double variance, double of_prior, const Vector& of_slopes) const;
+
+  static void fields(auto& self, auto visit) {
+    visit("theta_covariance", self.theta_covariance);
+    visit("theta_drift", self.theta_drift);
+    visit("fixed_dof", self.fixed_dof);
+    visit("response", self.response);
+  }
+};
+
+/// All that a summary needs of q's covariance V and of theta's uncertainty. A sparse run stores it.
+struct FitMoments : ThetaUncertainty {
+  /// Beyond so many coefficients, their covariance is not formed.
+  static constexpr Index kMostForCovariance = 3000;
+
+  /// Column j of `band` has V(j, j), V(j, j - 1) and so on, as far as j's level reaches. `shrinkage` is the diagonal of
+  /// QV. The sds of the coefficients are right only for those that are a single weight.
+  static FitMoments of(const LinearPredictor& predictor, const Matrix& band, const Vector& shrinkage);
+  /// All NaN, for a run that was stopped before they could be computed.
+  static FitMoments unknown(const LinearPredictor& predictor);
+  /// The number of rows that `band` needs.
+  static Index band_width(const LinearPredictor& predictor);
+
+  [[nodiscard]] bool is_known() const { return !variances.hasNaN(); }
+
+  Vector variances;  ///< Of the weights.
+  Vector sds;        ///< Of the effects, after Term::to_units.
+  Vector curve_dof;  ///< The effective degrees of freedom of each curve of each term, in the order of the weights.
+  // The covariance and the sds of the reported coefficients, before the target's scale. The covariance may have no
+  // columns.
+  Matrix fixed_covariance;
+  Vector fixed_sds;
+
+  static void fields(auto& self, auto visit) {
+    ThetaUncertainty::fields(self, visit);
+    visit("variances", self.variances);
+    visit("sds", self.sds);
+    visit("curve_dof", self.curve_dof);
+    visit("fixed_covariance", self.fixed_covariance);
+    visit("fixed_sds", self.fixed_sds);
+  }
+};
+
+}  // namespace lgm

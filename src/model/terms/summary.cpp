@@ -1,0 +1,301 @@
+#include "model/terms/summary.hpp"
+
+#include <fmt/ranges.h>
+
+#include <map>
+#include "core/linalg.hpp"
+#include "loss/special.hpp"
+#include "model/infer.hpp"
+#include "model/terms/whitening.hpp"
+
+namespace lgm {
+namespace {
+
+/// An estimate whose standard error is beyond this, on the scale of its interval, is not determined by the data.
+constexpr double kLargestUsefulError = 10;
+
+/// The scale on which a component's interval is symmetric.
+double unbounded(const Component& component) {
+  if (component.kind == Component::Kind::correlation)
+    return std::atanh(std::clamp(component.value, -1 + 1e-15, 1 - 1e-15));
+  if (component.kind == Component::Kind::power) return std::log((component.value - 1) / (2 - component.value));
+  return std::log(component.value / (component.kind == Component::Kind::share ? 1 - component.value : 1));
+}
+
+double bounded(Component::Kind kind, double value) {
+  if (kind == Component::Kind::correlation) return std::tanh(value);
+  if (kind == Component::Kind::power) return 1 + 1 / (1 + std::exp(-value));
+  return kind == Component::Kind::share ? 1 / (1 + std::exp(-value)) : std::exp(value);
+}
+
+/// The components of the terms and then those of the likelihood, each with its number of groups.
+std::vector<std::pair<Component, Index>> components_at(const Model& model, const Vector& theta) {
+  const Observation observation = model.observation({.theta = theta});
+  const Vector own = model.latent_point({.theta = theta}).theta;
+  std::vector<std::pair<Component, Index>> all;
+  for (const PlacedTerm* each : as_glm(model)->predictor().in_formula_order()) {
+    for (Component& component : each->prior.components(each->theta.of(entries(own)),
+                                                       each->function == 0 ? observation.warp().latent(0, 1).sd : 1)) {
+      component.name.insert(0, each->prefix);
+      all.emplace_back(std::move(component), each->groups);
+    }
+  }
+  for (const auto& [name, value] : observation.hyperparameters()) {
+    using Range = LikelihoodParameter::Range;
+    const std::vector<LikelihoodParameter>& declared = observation.kind().parameters;
+    const auto parameter = std::ranges::find(declared, name, &LikelihoodParameter::name);
+    if (name == "noise_variance") {
+      all.push_back({{"residual_sd", std::sqrt(value)}, 0});
+    } else if (parameter != declared.end()) {
+      const Component::Kind bounded_kind =
+          parameter->range == Range::power ? Component::Kind::power : Component::Kind::share;
+      all.push_back({{name, value, parameter->range == Range::positive ? Component::Kind::length : bounded_kind}, 0});
+    }
+  }
+  return all;
+}
+
+std::string few_of(const Strings& names) {
+  constexpr std::size_t kMostListed = 8;
+  return fmt::format("{}{}", fmt::join(std::span(names).first(std::min(names.size(), kMostListed)), ", "),
+                     names.size() > kMostListed ? fmt::format(" and {} more", names.size() - kMostListed) : "");
+}
+
+}  // namespace
+
+/// A component with what the delta method says of it on its unbounded scale.
+struct GlmSummary::Linearized {
+  Component component;
+  Index groups;
+  double error = kNaN;
+  double drift = 0;  ///< 1 or -1 if the optimum is at the upper or the lower end of the component's range.
+};
+
+GlmSummary::GlmSummary(const Model& model, const Point& point, const Record& structure, bool has_intervals)
+    : model_(model),
+      predictor_(as_glm(model)->predictor()),
+      point_(point),
+      has_intervals_(has_intervals),
+      target_(model.observation(point).warp().latent(0, 1)),
+      weights_(predictor_.with_prior_mean(as_glm(model)->deviations(model.latent_point(point)))),
+      moments_(as_glm(model)->moments(model.latent_point(point), structure)),
+      fixed_(fixed_table()) {}
+
+std::vector<TermEffects> GlmSummary::effects() const {
+  std::vector<TermEffects> all;
+  for (const PlacedTerm* each : predictor_.in_formula_order()) {
+    if (each->fixed) continue;
+    const Matrix map = unit(*each) * each->to_units;
+    const auto by_level = [&](const Vector& values) -> Matrix {
+      return values.segment(each->weights.first, each->weights.size)
+          .reshaped(map.rows(), each->weights.size / map.rows());
+    };
+    all.push_back({each, each->labels(), map.lazyProduct(by_level(weights_)).transpose(),
+                   unit(*each) * by_level(moments_.sds).transpose()});
+  }
+  return all;
+}
+
+std::vector<CoefficientSummary> GlmSummary::coefficients(bool levels) const {
+  const bool has_formula = model_.spec().has_formula();
+  std::vector<CoefficientSummary> all = fixed_.rows;
+  const auto add = [&](const PlacedTerm& term, Index weight, const std::string& name, double mean, double sd,
+                       const std::string& label) {
+    all.push_back({term.prefix + name, mean, sd, kNaN, kNaN, term.prefix + label,
+                   name_of(term.fixed ? Term::Kind::smooth : term.kind), kInfinity, weight});
+  };
+  for (const PlacedTerm& term : predictor_.fixed_terms().first(levels ? predictor_.functions() : 0)) {
+    const Strings names = term.fixed->names();
+    const Strings labels = term.fixed->term_labels();
+    for (Index j = 0, at = term.weights.first; j < term.weights.size; ++j, ++at) {
+      if (!term.fixed->is_reported(j))
+        add(term, at, names[j], unit(term) * weights_[at], unit(term) * moments_.sds[at], labels[j]);
+    }
+  }
+  for (const auto& [placed, labels, mean, sd] : levels || !has_formula ? effects() : std::vector<TermEffects>()) {
+    for (Index level = 0, at = placed->weights.first; level < mean.rows(); ++level) {
+      for (Index j = 0; j < mean.cols(); ++j) {
+        add(*placed, at++, labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level],
+            mean(level, j), sd(level, j), placed->label);
+        all.back().level = labels.levels[level];
+        all.back().effect = labels.effects[j].empty() ? "(intercept)" : labels.effects[j];
+      }
+    }
+  }
+  const double normal_reach = interval_reach(has_intervals_ ? 0.95 : kNaN, kInfinity);
+  for (CoefficientSummary& each : all) {
+    if (!has_intervals_) each.dof = kInfinity;
+    const double reach = each.sd * (std::isfinite(each.dof) ? interval_reach(0.95, each.dof) : normal_reach);
+    std::tie(each.lower_95, each.upper_95) = std::pair(each.mean - reach, each.mean + reach);
+  }
+  if (has_formula || all.size() == fixed_.rows.size() || predictor_.repeats_terms() ||
+      likelihood_of(model_.spec()).is_coupled)
+    return all;
+  // Without a formula, fixed and random categories follow the order of their columns.
+  std::map<std::string, Index> places;
+  for (const Index c : model_.schema().features()) {
+    const Column& column = model_.schema().columns[c];
+    if (column.has_levels()) places[column.random ? "(1 | " + column.name + ")" : column.name] = 1 + c;
+  }
+  std::ranges::stable_sort(all, {}, [&](const CoefficientSummary& each) { return places[each.term]; });
+  return all;
+}
+
+/// Without a formula, the levels of a dense q count among the coefficients.
+Matrix GlmSummary::covariance(const std::vector<CoefficientSummary>& rows) const {
+  const Spec& spec = model_.spec();
+  if (spec.has_formula() || rows.size() == fixed_.rows.size()) return fixed_.covariance;
+  if (as_glm(model_)->is_sparse() || fixed_.covariance.size() == 0 || likelihood_of(spec).is_coupled ||
+      spec.is_categorical()) {
+    const bool is_fixed_first =
+        std::ranges::is_partitioned(rows, [](const CoefficientSummary& each) { return each.level.empty(); });
+    return is_fixed_first ? fixed_.covariance : Matrix();
+  }
+  const Point own = model_.latent_point(point_);
+  const Matrix root = target_.sd * predictor_.coefficients(Whitening::of(predictor_, own.theta).weight_factor(own));
+  std::vector<Index> weights(rows.size());
+  std::ranges::transform(rows, weights.begin(), &CoefficientSummary::weight);
+  return outer_square(Matrix(root(weights, Eigen::indexing::all)));
+}
+
+std::vector<GlmSummary::Linearized> GlmSummary::linearized() const {
+  const Vector& theta = point_.theta;
+  constexpr double kShift = 1e-3;
+  constexpr double kLeastDrift = 0.3;
+  std::vector<Linearized> all;
+  for (auto& [component, groups] : components_at(model_, theta)) all.push_back({std::move(component), groups});
+  if (moments_.theta_covariance.size() == 0) return all;
+  Matrix slopes(theta.size(), all.size());
+  for (Index k = 0; k < theta.size(); ++k) {
+    const auto above = components_at(model_, theta + kShift * Vector::Unit(theta.size(), k));
+    const auto below = components_at(model_, theta - kShift * Vector::Unit(theta.size(), k));
+    for (Index j = 0; j < slopes.cols(); ++j)
+      slopes(k, j) = (unbounded(above[j].first) - unbounded(below[j].first)) / (2 * kShift);
+  }
+  for (Index j = 0; j < slopes.cols(); ++j) {
+    const double variance = slopes.col(j).dot(moments_.theta_covariance * slopes.col(j));
+    const double drift = slopes.col(j).dot(moments_.theta_drift);
+    if (variance > 0) all[j].error = std::sqrt(variance);
+    if (std::abs(drift) > kLeastDrift) all[j].drift = std::copysign(1.0, drift);
+  }
+  return all;
+}
+
+std::vector<VarianceComponent> GlmSummary::components() const {
+  std::vector<VarianceComponent> all;
+  for (const auto& [component, groups, error, drift] : linearized()) {
+    if (component.kind == Component::Kind::roughness) continue;
+    VarianceComponent& out =
+        all.emplace_back(VarianceComponent{.name = component.name, .estimate = component.value, .groups = groups});
+    if (drift != 0) {
+      (drift < 0 ? out.lower_95 : out.upper_95) = bounded(component.kind, drift * kInfinity);
+    } else if (error < kLargestUsefulError) {
+      out.lower_95 = bounded(component.kind, unbounded(component) - interval_reach(0.95, kInfinity) * error);
+      out.upper_95 = bounded(component.kind, unbounded(component) + interval_reach(0.95, kInfinity) * error);
+    }
+  }
+  return all;
+}
+
+std::vector<SmoothSummary> GlmSummary::smooths() const {
+  std::vector<std::pair<Index, SmoothSummary>> found;
+  Index next = 0;
+  for (const PlacedTerm& term : predictor_.terms()) {
+    const Strings names = term.free_part ? predictor_.terms()[term.function].fixed->names() : Strings();
+    for (const std::string& curve : term.curves) {
+      const auto free =
+          std::ranges::count_if(names, [&](const std::string& name) { return name.starts_with(curve + ".free"); });
+      const double dof = moments_.curve_dof[next++] + static_cast<double>(free);
+      if (term.kind == Term::Kind::smooth) found.push_back({term.position, {term.prefix + curve, dof}});
+    }
+  }
+  std::ranges::stable_sort(found, {}, [](const auto& each) { return each.first; });
+  std::vector<SmoothSummary> all;
+  all.reserve(found.size());
+  for (auto& each : found) all.push_back(std::move(each.second));
+  return all;
+}
+
+Strings GlmSummary::aliased() const {
+  Strings all;
+  for (const PlacedTerm& term : predictor_.fixed_terms()) {
+    if (predictor_.repeats_terms()) return term.fixed->aliased();
+    for (const std::string& name : term.fixed->aliased()) all.push_back(term.prefix + name);
+  }
+  return all;
+}
+
+/// Three or more effects can be linearly dependent although no sd is 0 and no two are perfectly correlated.
+Strings GlmSummary::rank_deficient() const {
+  Strings all;
+  if (moments_.theta_drift.size() == 0) return all;
+  const Vector drift = model_.latent_point({.theta = moments_.theta_drift}).theta;
+  for (const PlacedTerm* each : predictor_.in_formula_order()) {
+    const bool is_at_boundary = !as_vector(each->theta.of(entries(drift))).isZero(0);
+    if (each->kind == Term::Kind::random && each->to_units.rows() > 2 && is_at_boundary)
+      all.push_back(fmt::format("the covariance of {}{} is not of full rank", each->prefix, each->label));
+  }
+  return all;
+}
+
+Strings GlmSummary::warnings() const {
+  constexpr double kSeparatedShare = 0.04;  // The share of a wide prior's sd that the data have left.
+  constexpr double kUnfittedShare = 0.999;  // Before the first iteration, q is still the prior.
+  Strings separated;
+  for (const PlacedTerm& term : predictor_.fixed_terms()) {
+    const Strings names = term.fixed->names();
+    for (Index j = 0; likelihood_of(model_.spec()).is_discrete() && j < term.weights.size; ++j) {
+      const double share = std::sqrt(moments_.variances[term.weights.first + j]) / term.fixed->wide_sd(j);
+      if (share > kSeparatedShare && share < kUnfittedShare) separated.push_back(term.prefix + names[j]);
+    }
+  }
+  Strings singular;
+  Strings unidentified;
+  for (const auto& [component, groups, error, drift] : linearized()) {
+    if (component.kind == Component::Kind::roughness) continue;
+    const double end = bounded(component.kind, drift * kInfinity);
+    if (drift != 0)
+      singular.push_back(
+          fmt::format("{} tends to {}", component.name, std::isinf(end) ? "infinity" : fmt::to_string(end)));
+    if (drift == 0 && error >= kLargestUsefulError) unidentified.push_back(component.name);
+  }
+  std::ranges::move(rank_deficient(), std::back_inserter(singular));
+  Strings all = model_.warnings(point_);
+  if (!moments_.is_known()) all.emplace_back("the run was stopped before its sds were computed. A resume gives them.");
+  if (model_.spec().objective.covariance == CovarianceForm::diagonal && !predictor_.terms().back().fixed)
+    all.emplace_back(
+        "under --covariance diagonal, the sds of fixed effects beside other terms can be far too small. The default "
+        "covariance has no such bias, and is sparse in a large model.");
+  if (const std::string shrunk = prior_warning(); !shrunk.empty()) all.push_back(shrunk);
+  if (const Strings left_out = aliased(); !left_out.empty())
+    all.push_back(fmt::format(
+        "these columns are aliased, that is, combinations of earlier ones, and were left out: {}.", few_of(left_out)));
+  if (!separated.empty()) {
+    all.push_back(
+        fmt::format("the data are separated: some rows are predicted perfectly, so only the prior keeps these "
+                    "coefficients finite: {}.\n"
+                    "Merge rare levels, or give a narrower prior, such as --prior-sd 2.5.",
+                    few_of(separated)));
+  }
+  if (!singular.empty())
+    all.push_back(
+        fmt::format("the fit is singular, or at a boundary: {}. A simpler model fits as well.", few_of(singular)));
+  if (!unidentified.empty())
+    all.push_back(fmt::format(
+        "the data do not identify {}. A fixed effect, another term or the noise explains the same variation.",
+        few_of(unidentified)));
+  return all;
+}
+
+/// A wide prior has the density 1 / (sd sqrt(2 pi)), where the flat one of REML has 1 in the data's own units.
+double GlmSummary::to_restricted_likelihood() const {
+  const FixedEffects& fixed = predictor_.fixed();
+  double sum = 0;
+  for (Index j = 0; j < fixed.size(); ++j) {
+    if (fixed.wide_sd(j) == 0) return kNaN;
+    sum += std::log(target_.sd * fixed.wide_sd(j) / fixed.scale_of(j)) + kLogTwoPi / 2;
+  }
+  return sum;
+}
+
+}  // namespace lgm

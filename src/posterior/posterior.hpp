@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "posterior/design.hpp"
+
+namespace lgm {
+
+/// Standard normals with a row for each draw. A column depends only on its number, which counts from `first`.
+using Normals = std::function<Matrix(Index first, Index count)>;
+
+/// q = N(mean, V) over a model's weights, however V is held. Vectors over the weights are rows.
+class Posterior {
+ public:
+  explicit Posterior(Vector weights) : mean(std::move(weights)) {}
+  virtual ~Posterior() = default;
+
+  /// Draws less the mean. Those of a dense q are Rz, for the first normals z.
+  [[nodiscard]] virtual Matrix deviations(const Normals& normals) const = 0;
+  /// V times each vector.
+  [[nodiscard]] virtual Matrix solve(const Matrix& vectors) const = 0;
+  /// a_k' V a_l for each row and each pair of latent functions, laid out as in VectorMarginals.
+  [[nodiscard]] virtual Matrix covariances(std::span<const Design> functions) const = 0;
+
+  [[nodiscard]] Matrix draws(const Normals& normals) const { return deviations(normals).rowwise() + mean.transpose(); }
+
+  Vector mean;
+};
+
+/// V = RR'. A factor R of one column holds the sds of a diagonal V.
+std::shared_ptr<const Posterior> dense_posterior(Vector mean, const Matrix& factor);
+
+}  // namespace lgm

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "core/output_path.hpp"
+#include "model/terms/linear_predictor.hpp"
+#include "model/terms/pair_slots.hpp"
+
+namespace lgm {
+
+/// The training rows as a job holds them.
+struct ProfileData {
+  Shard& shard;
+  bool may_take;  ///< Whether nothing else needs the shard's rows, so that they may be moved and not copied.
+  int threads;
+  OutputPath near;  ///< Streamed rows that must be reordered go to a scratch file beside it.
+};
+
+/// One rank's rows of A, arranged for the passes of a Profile.
+///
+/// If the largest term is a grouping factor with many levels, its weights are local: all the rows of a level lie on one
+/// rank, which alone holds that level's weights. All the other weights are shared. Without such a term, a level is just
+/// a run of rows, with no weights. Consecutive levels make up a chunk. The chunks depend on the data alone, and each is
+/// summed in one order, so results do not depend on the ranks, the threads or whether the rows are streamed.
+class ChunkedRows {
+ public:
+  /// Some consecutive rows of one chunk.
+  struct Batch {
+    Design design;                     ///< A row's last `effects` entries are those of its level.
+    std::vector<std::int32_t> places;  ///< For each of the other entries, its place among the level's neighbours.
+    std::vector<std::int32_t> known;   ///< What PairSlots::search gives for each row.
+  };
+
+  /// Collective. `theta` is the latent function's part, here and below.
+  ChunkedRows(Cluster& cluster, const LinearPredictor& predictor, const Schema& schema, ConstSpan theta,
+              const ProfileData& data, bool must_be_local);
+
+  /// Adds the terms of the levels from `first` to `end`, which count from this rank's first, to sums that start as 0.
+  using ChunkTask = std::function<void(Index first, Index end, Span sums)>;
+  /// Collective. Gives every rank the totals over all the chunks.
+  Vector over_chunks(Index size, const ChunkTask& task) const;
+
+  /// From now on, the batches have their places and slots.
+  void use_slots(const PairSlots& slots);
+  /// Visits the rows of a chunk's levels. `first_row` counts from this rank's first.
+  using BatchVisitor = std::function<void(const Rows&, const Batch&, Index first_row)>;
+  void each_batch(Index first, Index end, ConstSpan theta, const BatchVisitor& visit) const;
+  /// Visits each of this rank's rows in order, with its shared weights beyond the dense columns.
+  void each_row(const std::function<void(Index row, std::span<const std::int32_t> weights)>& visit) const;
+
+  [[nodiscard]] Index own_levels() const { return std::ssize(first_rows) - 1; }
+  /// The shared weights that meet a level in some row, ascending. All the dense columns count.
+  [[nodiscard]] std::span<const std::int32_t> neighbours_of(Index level) const {
+    return {neighbours_.data() + first_neighbours_[level], neighbours_.data() + first_neighbours_[level + 1]};
+  }
+  /// Those of them below `end`.
+  [[nodiscard]] std::span<const std::int32_t> neighbours_of(Index level, Index end) const {
+    const auto all = neighbours_of(level);
+    return all.first(all.empty() || all.back() < end ? all.size() : std::ranges::lower_bound(all, end) - all.begin());
+  }
+  /// A level's part of a symmetric matrix is its own block, by rows, and then `effects` values for each neighbour. This
+  /// is where that starts.
+  [[nodiscard]] Index block_start(Index level) const { return effects * (level * effects + first_neighbours_[level]); }
+
+  Cluster& cluster;
+  const LinearPredictor& predictor;
+  Index total_rows;
+  Index dense;            ///< The number of dense columns.
+  Index shared;           ///< The number of shared weights.
+  Index effects = 0;      ///< The number of weights of one level.
+  Index first_level = 0;  ///< The global number of this rank's first.
+  WeightFunctions functions;
+  mutable bool stop_wanted = false;
+  std::vector<Index> first_rows{0};  ///< For each of this rank's levels, and then for the end.
+
+ private:
+  /// How many chunks suit this work, in pairs of weights.
+  [[nodiscard]] Index count_chunks(double level_work, Index blocks) const;
+  void arrange_by_levels(const Schema& schema, const ProfileData& data, const std::vector<Index>& counts,
+                         double level_work);
+  void arrange_in_runs(const ProfileData& data);
+  /// Calls visit(rows, first_row) for the batches between two of this rank's rows.
+  template <class Visit>
+  void each_stretch(Index first_row, Index end_row, Visit visit) const;
+  /// Streamed rows, from a multiple of `window_rows_`.
+  [[nodiscard]] std::shared_ptr<const Columns> window_at(Index first_row) const;
+  void read(const Rows& rows, ConstSpan theta, Design& out) const;
+  void search(Index first_row, Batch& batch) const;
+  void keep_batches(const Schema& schema);
+  void find_neighbours();
+
+  int threads_;
+  Vector theta_;                     ///< At the start.
+  std::vector<Index> chunk_starts_;  ///< Global levels.
+  Shard chunks_;                     ///< One empty row for each chunk, so that `sum_over` can deal them out.
+  Shard own_;
+  const Shard* source_ = &own_;
+  Index origin_ = 0;  ///< The number by which a stream knows this rank's first row.
+  Index window_rows_ = 0;
+  mutable std::mutex reading_;
+  mutable std::deque<std::pair<Index, std::shared_ptr<const Columns>>> windows_;
+  /// By their first rows. They are kept only if they can take the place of the features.
+  std::map<Index, Batch> batches_;
+  const PairSlots* slots_ = nullptr;
+  std::vector<Index> first_neighbours_{0};
+  std::vector<std::int32_t> neighbours_;
+};
+
+/// Calls work(p) with a number of effects that is a constant if it is small, so that the loops over them unroll.
+template <class Work>
+void with_effects(Index effects, Work work) {
+  if (effects == 0) return work(std::integral_constant<Index, 0>());
+  if (effects == 1) return work(std::integral_constant<Index, 1>());
+  if (effects == 2) return work(std::integral_constant<Index, 2>());
+  work(effects);
+}
+
+}  // namespace lgm

@@ -1,0 +1,301 @@
+#include "profile/newton.hpp"
+
+#include "core/linalg.hpp"
+
+namespace lgm {
+namespace {
+
+constexpr double kLeastStepShare = 1e-6;
+constexpr double kNoCeiling = std::numeric_limits<double>::max();
+
+/// The average information misses how a GP's conditional variance bends F, which BFGS's updates add.
+void correct_by_secants(const Matrix& secants, Matrix& information) {
+  for (const auto& secant : secants.colwise()) {
+    const Vector step = secant.head(information.rows());
+    const Vector change = secant.tail(information.rows());
+    const Vector predicted = information * step;
+    if (step.dot(change) > 0 && step.dot(predicted) > 0)
+      information +=
+          change * change.transpose() / step.dot(change) - predicted * predicted.transpose() / step.dot(predicted);
+  }
+}
+
+/// The latest secants, with that of one more step.
+Matrix with_secant(const std::optional<Matrix>& secants, const ProfileIterate& from, const ProfileIterate& to,
+                   const ParameterBounds& bounds) {
+  const Index count = bounds.scale.size();
+  const Index kept = secants ? std::min(secants->cols(), count) : 0;
+  Matrix out(2 * count, kept + 1);
+  if (secants) out.leftCols(kept) = secants->rightCols(kept);
+  out.col(kept) << to.point.theta - from.point.theta,
+      (to.gradient - from.gradient).cwiseProduct(bounds.scale.cwiseSign());
+  return out;
+}
+
+/// Adding |gradient| to the information keeps each entry's step below about 1. A variance that belongs at zero then
+/// falls by one unit an iteration, and half its gradient is what remains to gain.
+ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds) {
+  constexpr double kLeastCurvature = 1e-9;
+  constexpr double kDriftingStep = 0.3;
+  constexpr double kNegligibleSlope = 1e-6;
+  const Vector& theta = iterate.point.theta;
+  ThetaStep step{Vector::Zero(theta.size()), 0, Vector::Zero(theta.size())};
+  std::vector<Index> free;
+  for (Index k = 0; k < theta.size(); ++k) {
+    if (bounds.scale[k] == 0) continue;
+    const double uphill = iterate.gradient[k] > 0 ? 1 : -1;
+    const bool is_held = uphill > 0 ? theta[k] <= bounds.lower[k] : theta[k] >= bounds.upper[k];
+    if (is_held) step.drift[k] = -uphill;
+    if (!is_held) free.push_back(k);
+  }
+  if (free.empty()) return step;
+  const Vector gradient = iterate.gradient(free);
+  // Far from the optimum, the information of a likelihood's parameters need not be positive.
+  const Spectrum spectrum = symmetric_spectrum(iterate.information(free, free));
+  Matrix damped = iterate.information(free, free) + spectrum.with_values(-2 * spectrum.values.cwiseMin(0));
+  damped.diagonal().array() += gradient.array().abs() + kLeastCurvature * (1 + damped.diagonal().array().abs());
+  const std::optional<Matrix> lower = cholesky(damped);
+  const Vector change = lower ? Vector(-solve_from_cholesky(*lower, gradient))
+                              : Vector(-gradient.cwiseQuotient(damped.diagonal().cwiseAbs()));
+  step.remaining = -gradient.dot(change) / 2;
+  step.change(free) = change / std::max(1.0, change.cwiseAbs().maxCoeff());
+  for (Index k = 0; k < change.size(); ++k) {
+    if (std::abs(change[k]) < kDriftingStep) continue;
+    step.drift[free[k]] = change[k] > 0 ? 1 : -1;
+    // Going nearer to the boundary would gain nothing, and would only make the precision ill-conditioned.
+    if (std::abs(gradient[k]) < kNegligibleSlope) step.change[free[k]] = 0;
+  }
+  return step;
+}
+
+std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first, double other_share,
+                                         const BlockValues& second) {
+  return std::make_shared<BlockValues>(BlockValues{share * first.shared + other_share * second.shared,
+                                                   share * first.local + other_share * second.local});
+}
+
+}  // namespace
+
+void Newton::accept(ProfileIterate iterate, const std::optional<Matrix>& secants) {
+  if (secants) correct_by_secants(*secants, iterate.information);
+  theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_); });
+  present_ = std::move(iterate);
+}
+
+/// H moves towards the one that the marginals call for, and the mean takes Newton's step under the new precision. The
+/// mean always follows the change in the prior in full, so that a step in theta alone keeps q at its optimum.
+Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, const Vector& theta, double ceiling) {
+  constexpr double kMeanTolerance = 1e-4;
+  const Ledger::Entry entry(profile_.rows.cluster.ledger(), Activity::step);
+  const SparsePrior& prior = profile_.prior;
+  // Under gaussian noise, g and H are exactly proportional to its precision.
+  const double gain = profile_.is_gaussian() ? std::exp(from.point.theta[0] - theta[0]) : 1;
+  ProfilePoint point{theta, from.point.mean, from.best_curvature};
+  if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature))
+    point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
+  if (!profile_.factorize(point)) return std::nullopt;
+
+  BlockVectors gradient = BlockVectors::zeros(profile_.rows, 1);
+  gradient.add(0, gain + (q_share - 1), from.slopes);
+  for (Index k = 1; k < from.slopes.count(); ++k)
+    gradient.add(0, theta[k - 1] - from.point.theta[k - 1], from.slopes, k);
+  prior.add_product(prior.scales(profile_.latent_part(theta)), point.mean, 1, gradient, 0);
+  if (q_share != 1)
+    prior.add_product(prior.scales(profile_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);
+  point.mean.add(0, -1, profile_.precision.solve(gradient, kMeanTolerance));
+
+  Profile::Trial trial = profile_.evaluate(std::move(point));
+  if (!(trial.iterate.objective() <= ceiling)) return std::nullopt;
+  ProfileIterate iterate = profile_.differentiate(std::move(trial));
+  return std::isfinite(iterate.objective()) ? std::optional(std::move(iterate)) : std::nullopt;
+}
+
+Newton::Candidate Newton::first_step(ProfilePoint point) {
+  // A first step may cost this much KL for each weight, since the loss at the mean has paid for none.
+  constexpr double kNatsForEachWeight = 20;
+  constexpr double kRidge = 1e-13;
+  ProfileIterate first = profile_.at_mean(std::move(point));
+  const double allowance = kNatsForEachWeight * static_cast<double>(profile_.predictor.size());
+  for (int attempt = 0; attempt < 2 && std::isfinite(first.loss); ++attempt) {
+    for (double share = 1; share > kLeastStepShare; share /= 4) {
+      const bool is_last_resort = profile_.is_gaussian() || share < 0.01;
+      if (Candidate found =
+              try_step(first, share, first.point.theta, is_last_resort ? kNoCeiling : first.loss + allowance))
+        return found;
+    }
+    // Columns that are collinear to working precision leave H indefinite by its rounding.
+    BlockValues ridged = *first.best_curvature;
+    for (const Index end : std::span(profile_.precision.slots().pattern().starts).subspan(1))
+      ridged.shared[end - 1] *= 1 + kRidge;
+    first.best_curvature = first.point.curvature = std::make_shared<BlockValues>(std::move(ridged));
+  }
+  return std::nullopt;
+}
+
+Newton::Candidate Newton::fit_q(Candidate at) {
+  constexpr int kMostRefits = 40;
+  const double enough = profile_.predictor.has_gp() ? 1e-6 : 1e-8;
+  double share = 1;
+  for (int steps = 0; at && steps < kMostRefits; ++steps) {
+    if (at->remaining_in_q < enough) return at;
+    Candidate next = try_step(*at, share, at->point.theta, at->objective() + enough);
+    share = !next || next->remaining_in_q > at->remaining_in_q ? share / 2 : std::min(1.0, 1.25 * share);
+    if (next) at = std::move(next);
+  }
+  return at && at->remaining_in_q < profile_.problem.tolerance ? at : std::nullopt;
+}
+
+Newton::Candidate Newton::profiled_at(const Vector& theta) {
+  const ProfileIterate& from = present_.value();
+  return fit_q(profile_.predictor.has_gp() ? first_step({theta, profile_.carried_mean(from.point, theta)})
+                                           : try_step(from, 1, theta, kNoCeiling));
+}
+
+void Newton::start(const BlockVectors& mean, const std::vector<Vector>& thetas) {
+  Candidate best;
+  for (const Vector& theta : thetas) {
+    Candidate found = first_step({theta, mean});
+    if (Candidate fitted = profile_.predictor.has_gp() ? fit_q(found) : std::nullopt) found = std::move(fitted);
+    if (found && (!best || found->objective() < best->objective())) best = std::move(found);
+  }
+  if (!best)
+    throw std::runtime_error(
+        "the objective is not finite where the optimiser starts. Check the offset and the "
+        "starting values, and do not use --no-standardize on features of an extreme size.");
+  accept(std::move(*best), {});
+}
+
+void Newton::resume(ProfilePoint point, const NewtonMemory& memory) {
+  const Index passes = profile_.passes;
+  if (!profile_.factorize(point)) throw std::runtime_error("the run's precision matrix is not positive definite.");
+  accept(profile_.differentiate(profile_.evaluate(std::move(point))), memory.secants);
+  profile_.passes = passes;  // An unbroken run would not have made this pass.
+}
+
+/// The average information ignores how the rows' curvature follows theta. With a few binary rows in each group, it
+/// makes an sd's interval a third too short.
+std::optional<Matrix> Newton::observed_information() {
+  constexpr Index kMostWork = 100'000;
+  constexpr double kShift = 0.02;
+  const Vector theta = present_.value().point.theta;
+  const bool has_gp = profile_.predictor.has_gp();
+  const Index work = (profile_.rows.total_rows + 10 * profile_.predictor.size()) * theta.size() *
+                     (has_gp ? 1 + profile_.rows.dense / 10 : 1);
+  if ((profile_.is_gaussian() && !has_gp) || work > kMostWork) return std::nullopt;
+  const Index passes = profile_.passes;
+  std::optional<Matrix> found = Matrix::Zero(theta.size(), theta.size());
+  for (Index k = 0; found && k < theta.size(); ++k) {
+    if (bounds_.scale[k] == 0) continue;
+    const Candidate above = profiled_at(theta + kShift * Vector::Unit(theta.size(), k));
+    const Candidate below = profiled_at(theta - kShift * Vector::Unit(theta.size(), k));
+    if (above && below) found->col(k) = (above->gradient - below->gradient) / (2 * kShift);
+    if (!above || !below) found.reset();
+  }
+  profile_.passes = passes;  // How often a run is saved must not show in its trajectory.
+  if (found) *found = (*found + found->transpose()).eval() / 2;
+  return found;
+}
+
+Iterate Newton::figures() const {
+  const ProfileIterate& now = present_.value();
+  const double eta = profile_.problem.eta;
+  // F is a sum of several large terms, and a sparse factor rounds more than a dense one.
+  constexpr double kRounding = 1e-12;
+  return {.point = {.theta = now.point.theta},
+          .at = {.loss = now.loss / eta,
+                 .rows = now.rows,
+                 .rounding = kRounding * 10 * static_cast<double>(profile_.predictor.size()) / eta},
+          .regularizer = now.divergence / eta,
+          .remaining = (now.remaining_in_q + theta_step_.remaining) / eta};
+}
+
+/// With few groups, a tolerance in nats leaves a variance with only two or three digits. A gaussian model converges
+/// fast enough to go on to the digits that other programs print. Any model goes on while a variance is climbing from
+/// near zero.
+bool Newton::is_theta_settled(const Vector& gradient_before) const {
+  const double tolerance = profile_.problem.tolerance;
+  const Eigen::ArrayXd change = theta_step_.change.cwiseAbs();
+  const Eigen::ArrayXd slope = present_.value().gradient.cwiseAbs();
+  const auto is_negligible = change * slope < 1e-4 * tolerance;
+  if (profile_.is_gaussian() && !profile_.predictor.has_gp()) return (is_negligible || change < tolerance / 5).all();
+  return (is_negligible || theta_step_.drift.array() == 0 || slope < gradient_before.array().abs()).all();
+}
+
+/// The average information is not the exact curvature, so plain steps shrink only by some ratio r each. Once they keep
+/// their direction, one step of 1 / (1 - r) times the length goes to where they were leading (Aitken's extrapolation).
+double Newton::stretch(const NewtonMemory& memory) const {
+  constexpr double kLeastAlignment = 0.95;
+  constexpr double kLargestRatio = 0.8;
+  constexpr double kLongestStep = 0.2;  // Beyond it, the objective is far from quadratic.
+  if (memory.plain_steps < 2 || memory.q_share < 1) return 1;
+  const Eigen::ArrayXd counts = 1 - theta_step_.drift.array().abs();
+  const Vector now = theta_step_.change.array() * counts;
+  const Vector before = memory.plain_step.array() * counts;
+  const auto inner = [&](const Vector& a, const Vector& b) { return a.dot(present_.value().information * b); };
+  const double ratio = inner(now, before) / inner(before, before);
+  const bool is_steady =
+      std::abs(inner(now, before)) > kLeastAlignment * std::sqrt(inner(now, now) * inner(before, before));
+  return is_steady && std::abs(ratio) < 1 && before.cwiseAbs().maxCoeff() < kLongestStep
+             ? 1 / (1 - std::min(ratio, kLargestRatio))
+             : 1;
+}
+
+Progress Newton::step(NewtonMemory& memory) {
+  constexpr double kLeastKeptShare = 0.25;
+  constexpr Index kMostPolishing = 30;
+  constexpr double kLongestChange = 1.5;
+  const StoppingRule rule{profile_.problem.tolerance};
+  const bool has_gp = profile_.predictor.has_gp();
+  const ProfileIterate& from = present_.value();
+  const Iterate before = figures();
+  const double noise = before.noise() * profile_.problem.eta;
+  double q_share = memory.q_share;
+  double theta_share = theta_step_.remaining > 0 ? memory.theta_share : 0;
+  if (theta_share == 1 && !has_gp) {
+    theta_share = stretch(memory);
+    q_share *= theta_share;
+  }
+  while (q_share > kLeastStepShare) {
+    const double promised = q_share * from.remaining_in_q + theta_share * theta_step_.remaining;
+    const Vector change = (theta_share * theta_step_.change).cwiseMin(kLongestChange).cwiseMax(-kLongestChange);
+    const Vector theta = bounds_.clip(from.point.theta + change);
+    const bool moves_basis = has_gp && theta_share > 0;
+    Candidate found = moves_basis ? profiled_at(theta) : try_step(from, q_share, theta, from.objective() + noise);
+    if (found && found->objective() > from.objective() + noise) found.reset();
+    if (!found && theta_share > 1) {
+      q_share = theta_share = 1;
+      continue;
+    }
+    if (!found) {
+      if (promised < noise) break;
+      // Theta's gradient can be trusted only once q is near its optimum, so q is put right first.
+      const bool is_q_behind = from.remaining_in_q > std::max(noise, theta_share * theta_step_.remaining / 10);
+      if (theta_share == 0) q_share /= 2;
+      if (theta_share > 0) memory.theta_share = theta_share / 2;
+      theta_share = is_q_behind ? 0 : theta_share / 2;
+      continue;
+    }
+    const std::optional<Matrix> secants =
+        moves_basis ? with_secant(memory.secants, from, *found, bounds_) : memory.secants;
+    memory.plain_steps = q_share == 1 && theta_share == 1 ? memory.plain_steps + 1 : 0;
+    memory.plain_step = theta_step_.change;
+    const Vector gradient_before = from.gradient;
+    accept(std::move(*found), memory.secants = secants);
+    const Iterate after = figures();
+    // A step that leaves more to gain than it found has overshot, even if F did not rise.
+    const bool overshot = after.remaining > before.remaining && before.remaining > before.noise() &&
+                          (before.objective() - after.objective()) * profile_.problem.eta < kLeastKeptShare * promised;
+    const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
+    memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
+    if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);
+    // What remains is found from the gradients, so it can be trusted far below the rounding of F.
+    const Progress progress = rule.after_step(after, before.objective(), memory.stall, 0);
+    if (progress == Progress::stalled && memory.polishing > 0) return Progress::converged;
+    const bool polishes =
+        progress == Progress::converged && !is_theta_settled(gradient_before) && ++memory.polishing <= kMostPolishing;
+    return polishes ? Progress::moving : progress;
+  }
+  return memory.polishing > 0 ? Progress::converged : rule.without_step(before);
+}
+
+}  // namespace lgm

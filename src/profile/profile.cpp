@@ -1,0 +1,230 @@
+#include "profile/profile.hpp"
+
+#include "model/terms/glm.hpp"
+#include "model/terms/inducing_basis.hpp"
+
+namespace lgm {
+
+Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const Vector& theta, const ProfileData& data,
+                 std::optional<std::vector<Index>> factor_starts)
+    : model(of),
+      predictor(as_glm(of)->predictor()),
+      problem(under),
+      parameters(of.observation_size()),
+      rows(cluster, predictor, of.schema(), latent_part(theta), data,
+           of.spec().glm.posterior == PosteriorForm::factorized),
+      precision(rows, of.spec().glm.posterior, std::move(factor_starts)),
+      prior(rows, precision.slots().pattern()) {
+  // Without a conditional variance, collapsed and joint are the same as elbo.
+  if (!predictor.has_gp()) problem.loss.objective = Objective::elbo;
+  is_gaussian_ = likelihood_of(of.spec()).is_gaussian() && problem.loss.objective == Objective::elbo;
+  rows.use_slots(precision.slots());
+}
+
+BlockVectors Profile::carried_mean(const ProfilePoint& point, const Vector& theta) const {
+  BlockVectors mean = point.mean;
+  for (const PlacedTerm& term : predictor.terms()) {
+    if (!term.gp) continue;
+    auto own = mean.shared.row(0).segment(term.weights.first, term.weights.size);
+    own = term.gp->carried(term.theta.of(latent_part(point.theta)), term.theta.of(latent_part(theta)), own);
+  }
+  return mean;
+}
+
+ProfileSums Profile::pass(const ProfilePoint& point, PassKind kind) {
+  const Vector& prior_mean = predictor.fixed().prior_mean();
+  std::optional<BlockVectors> shifted;
+  if (!prior_mean.isZero(0)) shifted.emplace(point.mean).shared.leftCols(prior_mean.size()) += prior_mean.transpose();
+  ProfileSums sums =
+      sum_rows({rows, precision, covariance}, model, problem, point.theta, shifted ? *shifted : point.mean, kind);
+  ++passes;
+  return sums;
+}
+
+/// Under gaussian noise the loss is quadratic in the mean, so H and one pass give it everywhere. That is worth doing if
+/// H is much smaller than the rows, and is safe unless the terms of the quadratic cancel.
+std::optional<ProfileSums> Profile::from_sufficient_statistics(const ProfilePoint& point) {
+  constexpr Index kLeastRowsForEachEntry = 10;
+  constexpr double kMostCancellation = 1e3;
+  const SparsePattern& pattern = precision.slots().pattern();
+  if (!is_gaussian_ || predictor.has_gp() || parameters > 1 || rows.effects > 0 ||
+      rows.total_rows < kLeastRowsForEachEntry * pattern.size() + 10'000)
+    return std::nullopt;
+  if (!at_origin_) {
+    Vector theta = point.theta;
+    theta[0] = 0;
+    at_origin_ = pass({theta, BlockVectors::zeros(rows, 1)}, PassKind::gaussian);
+    --passes;  // A resumed run makes it again, and must count the same passes.
+  }
+  // Half the weighted squares of the residuals over the noise are half the rows less the slope in the log noise.
+  const double half_rows = problem.eta * at_origin_->rows / 2;
+  const double gain = std::exp(-point.theta[0]);
+  const double squares_at_origin = half_rows - at_origin_->d_parameters[0];
+  const Vector mean = point.mean.shared.row(0);
+  const Vector slope_at_origin = gain * at_origin_->slopes.shared.row(0);
+  const Vector change = pattern.multiply(point.curvature->shared, point.mean.shared).row(0);
+  const double squares = gain * squares_at_origin + mean.dot(slope_at_origin + change / 2);
+  const double magnitude =
+      mean.cwiseAbs().dot(pattern.multiply(point.curvature->shared.cwiseAbs(), point.mean.shared.cwiseAbs()).row(0));
+  if (!rows.cluster.from_root(
+          [&] { return std::max(magnitude, gain * squares_at_origin) < kMostCancellation * squares; }))
+    return std::nullopt;
+  ProfileSums sums{.loss = at_origin_->loss - squares_at_origin + squares + half_rows * point.theta[0],
+                   .rows = at_origin_->rows,
+                   .d_parameters = Vector::Constant(1, half_rows - squares),
+                   .parameter_curvature = Matrix::Constant(1, 1, squares),
+                   .slopes = BlockVectors::zeros(rows, 2)};
+  sums.slopes.shared.row(0) = slope_at_origin + change;
+  sums.slopes.shared.row(1) = -sums.slopes.shared.row(0);
+  return sums;
+}
+
+ProfileIterate Profile::at_mean(ProfilePoint point) {
+  ProfileSums sums = pass(point, PassKind::start);
+  point.curvature = std::make_shared<BlockValues>(std::move(sums.curvature));
+  return {.point = point,
+          .loss = sums.loss,
+          .rows = sums.rows,
+          .slopes = {sums.slopes.shared.topRows(1), sums.slopes.local.topRows(1)},
+          .best_curvature = point.curvature};
+}
+
+void Profile::restore(const ProfilePoint& point) {
+  if (inverted_.curvature == point.curvature && inverted_.theta == point.theta) return;
+  if (!factorize(point)) throw std::runtime_error("the precision matrix is not positive definite.");
+  covariance = precision.shared_covariance();
+  inverted_ = {point.theta, {}, point.curvature};
+}
+
+bool Profile::factorize(const ProfilePoint& point) {
+  inverted_ = {};
+  const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
+  const std::optional<double> found =
+      precision.factorize(prior.shared_values(scales), prior.level_block(scales), point.curvature);
+  log_determinant_ = found.value_or(kNaN);
+  return found.has_value();
+}
+
+/// KL = (tr(QV) + m'Qm - M - log det Q - log det V) / 2.
+Profile::Trial Profile::evaluate(ProfilePoint point) {
+  covariance = precision.shared_covariance();
+  inverted_ = {point.theta, {}, point.curvature};
+  std::optional<ProfileSums> known = from_sufficient_statistics(point);
+  Trial trial{.sums = known ? std::move(*known) : pass(point, is_gaussian_ ? PassKind::gaussian : PassKind::whole)};
+  ProfileSums& sums = trial.sums;
+  const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
+  trial.second_moments = prior.traces(covariance.values, sums.level_covariance);
+  const auto size = static_cast<double>(predictor.size());
+  if (is_gaussian_) {
+    // The rows' variances add tr(HV) / 2 to the loss, and tr(HV) = M - tr(QV). The first parameter is the log noise.
+    const double half_trace = (size - SparsePrior::weigh(scales, trial.second_moments)) / 2;
+    sums.loss += half_trace;
+    sums.d_parameters[0] -= half_trace;
+  }
+  if (rows.effects > 0) trial.squares = level_squares(rows, point.mean, 0);
+  const SparsePrior::ByPenalty of_mean = prior.quadratics(point.mean, 0, trial.squares);
+  for (std::size_t t = 0; t < of_mean.size(); ++t) trial.second_moments[t] += of_mean[t];
+  const double divergence =
+      (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2;
+  // Ranks on different CPUs could round differently, and must still take the same branches.
+  const Vector agreed = rows.cluster.from_root([&]() -> Vector { return Eigen::Vector2d(sums.loss, divergence); });
+  trial.iterate = {.point = std::move(point),
+                   .loss = std::isfinite(agreed.sum()) ? agreed[0] : kInfinity,
+                   .divergence = agreed[1],
+                   .rows = sums.rows};
+  return trial;
+}
+
+/// The gain is tr((V dH)^2) / 4. This has only the terms of the diagonal, since the selected inverse cannot give the
+/// rest.
+double Profile::remaining_in_covariance(const BlockValues& present, const BlockValues& best) const {
+  const Index p = rows.effects;
+  double sum = rows.over_chunks(1, [&](Index first, Index end, Span sums) {
+    for (Index level = first; level < end; ++level) {
+      for (Index i = 0; i < p; ++i) {
+        const Index at = rows.block_start(level) + i * p + i;
+        sums[0] += square((best.local[at] - present.local[at]) / (present.local[at] + precision.level_prior()(i, i)));
+      }
+    }
+  })[0];
+  for (const Index end : std::span(precision.slots().pattern().starts).subspan(1))
+    sum += square((best.shared[end - 1] - present.shared[end - 1]) / precision.shared_values()[end - 1]);
+  return sum / 4;
+}
+
+/// With the inducing values held fixed, the gradient in k(Z, Z) is -L^-T C L^-1 / 2 for
+/// C = mg' + gm' + mm' + I - V - 2 sum (d loss / d s) aa', where g is A'g. That uses VH = I - V, as at the best q.
+Vector Profile::kernel_gradient(const ProfileIterate& iterate, const ProfileSums& sums) const {
+  Vector gradient = sums.through_rows;
+  for (Index number = 0; const PlacedTerm& term : predictor.terms()) {
+    if (!term.gp) continue;
+    const auto [first, size] = term.weights;
+    const Vector mean = iterate.point.mean.shared.row(0).segment(first, size);
+    const Vector slope = iterate.slopes.shared.row(0).segment(first, size);
+    Matrix c = mean * (mean + slope).transpose() + slope * mean.transpose() - sums.conditional_squares[number++] -
+               precision.slots().corner(entries(covariance.by_slot), first + size).bottomRightCorner(size, size);
+    c.diagonal().array() += 1;
+    gradient.segment(term.theta.first, term.theta.size) +=
+        term.gp->factor_gradient(term.theta.of(latent_part(iterate.point.theta)), c);
+  }
+  return gradient;
+}
+
+/// This is the average information of Gilmour, Thompson and Cullis (1995). A parameter of the observation pulls on the
+/// weights by r = A' dg/dphi, and one of the prior by r = dQ/dtheta m. The information is its value if the weights
+/// stood still, less r_j' P^-1 r_k / 2.
+ProfileIterate Profile::differentiate(Trial trial) {
+  constexpr double kSolveTolerance = 1e-3;
+  ProfileIterate& iterate = trial.iterate;
+  ProfileSums& sums = trial.sums;
+  const ProfilePoint& point = iterate.point;
+  const ConstSpan theta = latent_part(point.theta);
+  const Index count = point.theta.size();
+  const Index coupled = likelihood_of(model.spec()).is_coupled ? parameters : 0;
+  iterate.slopes = {sums.slopes.shared.topRows(1 + coupled), sums.slopes.local.topRows(1 + coupled)};
+  iterate.best_curvature = is_gaussian_ ? point.curvature : std::make_shared<BlockValues>(std::move(sums.curvature));
+
+  // The first vector is the gradient in the mean, and the pulls follow it.
+  BlockVectors pulls = BlockVectors::zeros(rows, 1 + count);
+  for (Index k = 0; k <= parameters; ++k) pulls.add(k, 1, sums.slopes, k);
+  sums.slopes = {};
+  prior.add_product(prior.scales(theta), point.mean, 1, pulls, 0);
+  std::vector<SparsePrior::Scales> slopes;
+  for (Index k = 0; k < std::ssize(theta); ++k)
+    prior.add_product(slopes.emplace_back(prior.slope(theta, k)), point.mean, 1, pulls, 1 + parameters + k);
+  for (const PlacedTerm& term : predictor.terms()) {
+    const auto [first, size] = term.weights;
+    if (term.gp)
+      pulls.shared.block(1 + parameters + term.theta.first, first, term.theta.size, size) =
+          term.gp->pulls(term.theta.of(theta), point.mean.shared.row(0).segment(first, size));
+  }
+  const Matrix through_weights = inner_products(rows, pulls, precision.solve(pulls, kSolveTolerance));
+  const double in_covariance = is_gaussian_ ? 0 : remaining_in_covariance(*point.curvature, *iterate.best_curvature);
+
+  // The first row has what remains in q and the gradient, and the rest is the information.
+  const Matrix agreed = rows.cluster.from_root([&] {
+    Matrix all = -through_weights / 2;
+    // A coupled likelihood has its exact curvature, of which the mean's response takes the whole.
+    all.middleRows(1, coupled) = -through_weights.middleRows(1, coupled);
+    all.middleCols(1, coupled) = -through_weights.middleCols(1, coupled);
+    all.block(1, 1, parameters, parameters) += sums.parameter_curvature;
+    all.bottomRightCorner(count - parameters, count - parameters) +=
+        prior.pull_products(theta, slopes, point.mean, trial.squares) / 2;
+    all(0, 0) = std::max(through_weights(0, 0), 0.0) / 2 + in_covariance;
+    all.row(0).segment(1, parameters) = sums.d_parameters;
+    all.row(0).segment(1, coupled) -= through_weights.row(0).segment(1, coupled);
+    for (Index k = 0; k < std::ssize(theta); ++k)
+      all(0, 1 + parameters + k) =
+          (SparsePrior::weigh(slopes[k], trial.second_moments) - slopes[k].log_determinant) / 2;
+    if (predictor.has_gp()) all.row(0).tail(count - parameters) += kernel_gradient(iterate, sums);
+    return all;
+  });
+  iterate.remaining_in_q = agreed(0, 0);
+  iterate.gradient = agreed.row(0).tail(count);
+  const Matrix information = agreed.bottomRightCorner(count, count);
+  iterate.information = (information + information.transpose()) / 2;
+  if (!agreed.allFinite()) iterate.loss = kInfinity;
+  return std::move(iterate);
+}
+
+}  // namespace lgm

@@ -1,0 +1,350 @@
+#include "profile/profile_pass.hpp"
+#include "model/terms/design_panel.hpp"
+#include "model/terms/inducing_basis.hpp"
+
+namespace lgm {
+namespace {
+
+/// One level's blocks of V: against its coupled neighbours it is -U V_shared, and its own is D^-1 + U V_shared U'.
+struct LevelCovariance {
+  template <class Size>
+  void compute(const PassInput& input, Index level, Size p) {
+    const SharedCovariance& shared = input.covariance;
+    const double* by_slot = (shared.of_coupled.size() > 0 ? shared.of_coupled : shared.by_slot).data();
+    const auto neighbours = input.rows.neighbours_of(level, input.precision.coupled());
+    const double* inverse = input.precision.level_factor(level);
+    const double* u = inverse + p * p;
+    cross.assign(input.rows.neighbours_of(level).size() * p, 0);
+    own.assign(inverse, u);
+    for (Index a = 0; a < std::ssize(neighbours); ++a) {
+      // The sum for a itself is kept apart from the others, so that it can stay in registers.
+      std::array<double, kMostGroupEffects> sum;
+      std::fill_n(sum.begin(), static_cast<Index>(p), 0.0);
+      input.precision.slots().each_before(neighbours, a, [&, out = cross.data()](Index b, Index slot) {
+        for (Index i = 0; i < p; ++i) {
+          sum[i] -= by_slot[slot] * u[b * p + i];
+          out[b * p + i] -= by_slot[slot] * u[a * p + i];
+        }
+      });
+      std::copy_n(sum.begin(), static_cast<Index>(p), &cross[a * p]);
+    }
+    for (Index a = 0; a < std::ssize(neighbours); ++a) {
+      for (Index i = 0; i < p; ++i) {
+        for (Index j = 0; j < p; ++j) own[i * p + j] -= cross[a * p + i] * u[a * p + j];
+      }
+    }
+  }
+
+  std::vector<double> cross;
+  std::vector<double> own;
+};
+
+/// Takes a panel's curvature into the slots of a chunk's sums.
+struct ChunkCurvature {
+  void add_dense(const Matrix& lower) const {
+    for (Index j = 0; j < lower.cols(); ++j)
+      Eigen::Map<Vector>(values + triangle_index(lower.cols(), j, j), lower.rows() - j) +=
+          lower.col(j).tail(lower.rows() - j);
+  }
+  [[nodiscard]] double* with_dense(Index weight) const { return values + slots.row_start(weight); }
+  [[nodiscard]] double& pair(Index slot) const { return values[slot]; }
+
+  const PairSlots& slots;
+  double* values;
+};
+
+/// DesignPanel does the work on the shared weights, and this adds that on each row's own level.
+class ProfileSummation {
+ public:
+  ProfileSummation(const PassInput& input, const Model& model, const Problem& problem, const Vector& theta,
+                   const BlockVectors& mean, PassKind kind)
+      : input_(input),
+        rows_(input.rows),
+        mean_(mean),
+        kind_(kind),
+        eta_(problem.eta),
+        loss_(problem.loss),
+        theta_(model.latent_point({.theta = theta}).theta),
+        observation_(model.observation({.theta = theta})),
+        is_several_(observation_.has_several_functions()),
+        level_function_(rows_.predictor.terms().back().function) {
+    const Index parameters = model.observation_size();
+    const ParameterBounds bounds = model.bounds(theta, Objective::elbo);
+    for (Index k = 0; k < parameters; ++k) {
+      if (bounds.scale[k] > 0)
+        shifted_.emplace_back(k, model.observation({.theta = theta + kShift * Vector::Unit(theta.size(), k)}));
+    }
+    scalars_ = layout_.add(true, 2);
+    d_parameters_ = layout_.add(true, parameters);
+    parameter_curvature_ = layout_.add(true, parameters * parameters);
+    level_covariance_ = layout_.add(true, rows_.effects * rows_.effects);
+    slopes_ = layout_.add(true, (1 + parameters) * rows_.shared);
+    curvature_ = layout_.add(kind != PassKind::gaussian, input.precision.slots().count());
+    for (const PlacedTerm& term : rows_.predictor.terms()) {
+      if (term.gp && kind != PassKind::start)
+        gps_.emplace_back(&term, layout_.add(true, triangle_size(term.weights.size)));
+    }
+    through_rows_ = layout_.add(!gps_.empty(), theta_.size());
+    if (kind == PassKind::whole || !gps_.empty())
+      covariance_ =
+          PanelCovariance<double>::of_slots(input.covariance.by_slot, input.precision.slots(), rows_.functions);
+    out_.slopes = BlockVectors::zeros(rows_, 1 + parameters);
+    if (kind != PassKind::gaussian) out_.curvature.local.setZero(rows_.block_start(rows_.own_levels()));
+  }
+
+  ProfileSums run() && {
+    Vector all = rows_.over_chunks(layout_.size(), [&](Index first, Index end, Span sums) {
+      with_effects(rows_.effects, [&](auto p) { add_chunk(first, end, sums, p); });
+    });
+    out_.rows = all[scalars_.first + 1];
+    const Span totals = entries(all);
+    out_.level_covariance = as_vector(level_covariance_.of(totals)).reshaped(rows_.effects, rows_.effects);
+    all *= eta_;
+    out_.slopes.local *= eta_;
+    out_.curvature.local *= eta_;
+    const Index parameters = d_parameters_.size;
+    out_.loss = totals[scalars_.first];
+    out_.d_parameters = as_vector(d_parameters_.of(totals));
+    out_.parameter_curvature = as_vector(parameter_curvature_.of(totals)).reshaped(parameters, parameters);
+    out_.slopes.shared = as_vector(slopes_.of(totals)).reshaped(1 + parameters, rows_.shared);
+    out_.through_rows = as_vector(through_rows_.of(totals));
+    for (const auto& [term, squares] : gps_)
+      out_.conditional_squares.push_back(unpack_triangle(squares.of(totals), term->weights.size));
+    if (!curvature_) return std::move(out_);
+    input_.precision.slots().sort_dense(curvature_.of(totals), rows_.dense);
+    out_.curvature.shared = input_.precision.slots().to_pattern(curvature_.of(totals));
+    return std::move(out_);
+  }
+
+ private:
+  static constexpr double kShift = 1e-5;
+
+  struct Workspace {
+    DesignPanel<double> panel;
+    const ChunkedRows::Batch* batch = nullptr;
+    Index first_row = 0;
+    Index level = 0;  ///< That of `covariance`.
+    LevelCovariance covariance = {};
+    Marginals marginals = {};
+    RowSlopes losses = {};
+    RowSlopes at_mean = {};
+    RowSlopes shifted = {};
+  };
+
+  [[nodiscard]] ConstMatrixRef slopes_of(const RowSlopes& losses) const {
+    return is_several_ ? ConstMatrixRef(losses.several.slopes) : ConstMatrixRef(losses.slope);
+  }
+  [[nodiscard]] ConstMatrixRef lambdas_of(const RowSlopes& losses) const {
+    if (is_several_) return losses.several.lambdas;
+    return kind_ == PassKind::start ? losses.curvature : losses.lambda;
+  }
+
+  /// Calls visit(level, row of the batch, its values for the level's weights, the places of its other entries).
+  template <class Size, class Visit>
+  void each_with_level(const Workspace& work, Size p, Visit visit) const {
+    const Design& design = work.batch->design;
+    Index level = std::ranges::upper_bound(rows_.first_rows, work.first_row) - rows_.first_rows.begin() - 1;
+    for (Index i = 0; p > 0 && i < design.rows(); ++i) {
+      while (rows_.first_rows[level + 1] <= work.first_row + i) ++level;
+      visit(level, i, design.values.data() + design.starts[i + 1] - p,
+            work.batch->places.data() + design.starts[i] - i * p);
+    }
+  }
+
+  /// Calls visit(place among the level's neighbours, function, value) for a row's shared entries.
+  template <class Size, class Visit>
+  void each_shared(const Workspace& work, Index i, const std::int32_t* places, Size p, Visit visit) const {
+    const Design& design = work.batch->design;
+    for (const auto& [run, function] : rows_.functions.dense_runs) {
+      for (Index d = run.first; d < run.first + run.size; ++d) visit(d, function, design.dense(i, d));
+    }
+    for (Index at = design.starts[i]; at < design.starts[i + 1] - p; ++at)
+      visit(*places++, work.panel.function_of(design.weights[at]), design.values[at]);
+  }
+
+  /// Moves the workspace's covariance on to a level, and adds the own blocks of all that it passes.
+  template <class Size>
+  void reach_level(Index level, Workspace& work, Span sums, Size p) const {
+    while (p > 0 && kind_ != PassKind::start && work.level < level) {
+      work.covariance.compute(input_, ++work.level, p);
+      for (Index k = 0; k < p * p; ++k) sums[level_covariance_.first + k] += work.covariance.own[k];
+    }
+  }
+
+  template <class Size>
+  void add_chunk(Index first, Index end, Span sums, Size p) {
+    Workspace work{.panel = {rows_.functions, input_.precision.slots(), p}, .level = first - 1};
+    rows_.each_batch(first, end, entries(theta_),
+                     [&](const Rows& rows, const ChunkedRows::Batch& batch, Index first_row) {
+                       work.batch = &batch;
+                       work.first_row = first_row;
+                       work.panel.begin(batch.design, batch.known.data());
+                       forward(work, sums, p);
+                       observation_.losses(rows, work.marginals, loss_, bool(d_parameters_), work.losses);
+                       sums[scalars_.first] += work.losses.loss;
+                       sums[scalars_.first + 1] += observation_.total_weight(rows);
+                       add_slopes(0, slopes_of(work.losses), work, sums, p);
+                       add_parameters(rows, work, sums, p);
+                       if (curvature_) add_curvature(work, sums, p);
+                       for (const auto& [term, squares] : gps_)
+                         add_kernel_gradient(rows, *term, squares.of(sums), work, sums);
+                     });
+    reach_level(end - 1, work, sums, p);
+  }
+
+  template <class Size>
+  void forward(Workspace& work, Span sums, Size p) const {
+    const Design& design = work.batch->design;
+    reset(work.marginals, is_several_, design.rows(), rows_.functions.count);
+    MatrixRef means = means_of(work.marginals, is_several_);
+    MatrixRef covariances = covariances_of(work.marginals, is_several_);
+    work.panel.add_products(design, mean_.shared.data(), means);
+    if (kind_ == PassKind::whole) work.panel.add_covariances(covariance_, covariances);
+    const Index own = work.panel.place(level_function_, level_function_);
+    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
+      means(i, level_function_) += std::inner_product(z, z + p, mean_.local.data() + level * p, 0.0);
+      reach_level(level, work, sums, p);
+      if (kind_ != PassKind::whole) return;
+      double variance = 0;
+      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
+        const double cross = value * std::inner_product(z, z + p, &work.covariance.cross[place * p], 0.0);
+        k == level_function_ ? variance += 2 * cross : covariances(i, work.panel.place(k, level_function_)) += cross;
+      });
+      for (Index j = 0; j < p; ++j) variance += z[j] * std::inner_product(z, z + p, &work.covariance.own[j * p], 0.0);
+      covariances(i, own) += variance;
+    });
+    for (Index k = 0; k < rows_.functions.count; ++k) add_unweighted(work.marginals, is_several_, k, design, k);
+  }
+
+  /// Adds A' times the rows' slopes to one of the vectors.
+  template <class Size>
+  void add_slopes(Index vector, const ConstMatrixRef& slopes, Workspace& work, Span sums, Size p) {
+    work.panel.add_transposed(work.batch->design, slopes,
+                              [shared = sums.data() + slopes_.first + vector, count = out_.slopes.count()](
+                                  Index weight) -> double& { return shared[weight * count]; });
+    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
+      for (Index j = 0; j < p; ++j) out_.slopes.local(vector, level * p + j) += slopes(i, level_function_) * z[j];
+    });
+  }
+
+  /// The second derivatives that involve phi only steer the step, so forward differences are enough.
+  template <class Size>
+  void add_parameters(const Rows& rows, Workspace& work, Span sums, Size p) {
+    const Index parameters = d_parameters_.size;
+    for (Index k = 0; k < parameters; ++k) sums[d_parameters_.first + k] += work.losses.d_parameters[k];
+    if (shifted_.empty()) return;
+    if (kind_ == PassKind::whole) {
+      covariances_of(work.marginals, is_several_).setZero();
+      observation_.losses(rows, work.marginals, loss_, true, work.at_mean);
+    }
+    const RowSlopes& at_mean = kind_ == PassKind::whole ? work.at_mean : work.losses;
+    for (const auto& [k, shifted] : shifted_) {
+      shifted.losses(rows, work.marginals, loss_, true, work.shifted);
+      add_slopes(1 + k, (slopes_of(work.shifted) - slopes_of(at_mean)) / kShift, work, sums, p);
+      for (Index j = 0; j < parameters; ++j)
+        sums[parameter_curvature_.first + k * parameters + j] +=
+            (work.shifted.d_parameters[j] - at_mean.d_parameters[j]) / kShift;
+    }
+  }
+
+  template <class Size>
+  void add_curvature(Workspace& work, Span sums, Size p) {
+    // Only a softmax's curvature is sure to be positive semidefinite.
+    for (Index k = 0; kind_ == PassKind::start && !observation_.functions().empty() && k < rows_.functions.count; ++k) {
+      Matrix& all = work.losses.several.lambdas;
+      for (Index l = 0; l < k; ++l) all.col(work.panel.place(k, l)).setZero();
+      all.col(work.panel.place(k, k)) = all.col(work.panel.place(k, k)).cwiseAbs();
+    }
+    const ConstMatrixRef lambdas = lambdas_of(work.losses);
+    ChunkCurvature target{input_.precision.slots(), sums.data() + curvature_.first};
+    work.panel.add_curvature(lambdas, target);
+    const Index of_level = work.panel.place(level_function_, level_function_);
+    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
+      double* own = out_.curvature.local.data() + rows_.block_start(level);
+      const double lambda = lambdas(i, of_level);
+      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
+        const double scaled =
+            value * (k == level_function_ ? lambda : lambdas(i, work.panel.place(k, level_function_)));
+        for (Index j = 0; j < p; ++j) own[(p + place) * p + j] += scaled * z[j];
+      });
+      for (Index j = 0; j < p; ++j) {
+        for (Index k = 0; k <= j; ++k) own[j * p + k] += lambda * z[j] * z[k];
+      }
+    });
+  }
+
+  /// For the features a of a GP in function k, d loss / d a = g m + the sum over l of Lambda_kl V a_l - 2 a d loss / d
+  /// s.
+  void add_kernel_gradient(const Rows& rows, const PlacedTerm& term, Span squares, Workspace& work, Span sums) const {
+    const auto [first, size] = term.weights;
+    const Index k = term.function;
+    const Index p = rows_.effects;
+    const ConstMatrixRef lambdas = lambdas_of(work.losses);
+    const Vector twice_d_conditional =
+        is_several_ ? Vector(lambdas.col(work.panel.place(k, k))) : 2 * work.losses.d_conditional;
+    const Matrix features = work.batch->design.dense.middleCols(first, size);
+    Matrix d_features =
+        work.panel.weighted_spread(covariance_, lambdas, k, term.weights) - twice_d_conditional.asDiagonal() * features;
+    d_features.noalias() += slopes_of(work.losses).col(k) * mean_.shared.row(0).segment(first, size);
+    LevelCovariance of_level;
+    Index latest = -1;
+    each_with_level(
+        work, p,
+        [&, from = first, count = size](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
+          if (std::exchange(latest, level) != level) of_level.compute(input_, level, p);
+          for (Index d = 0; d < count; ++d)
+            d_features(i, d) += lambdas(i, work.panel.place(k, level_function_)) *
+                                std::inner_product(z, z + p, &of_level.cross[(from + d) * p], 0.0);
+        });
+    term.gp->add_row_gradient(rows, term.theta.of(entries(theta_)), std::move(d_features), twice_d_conditional / 2,
+                              term.theta.of(through_rows_.of(sums)));
+    Matrix lower;
+    weighted_square<double>(features, twice_d_conditional, lower);
+    ChunkCurvature{input_.precision.slots(), squares.data()}.add_dense(lower);
+  }
+
+  const PassInput& input_;
+  const ChunkedRows& rows_;
+  const BlockVectors& mean_;
+  PassKind kind_;
+  double eta_;
+  Loss loss_;
+  const Vector theta_;  ///< The terms' part.
+  Observation observation_;
+  bool is_several_;
+  Index level_function_;
+  std::vector<std::pair<Index, Observation>> shifted_;  ///< With each free parameter moved in turn.
+  PanelCovariance<double> covariance_;
+  Layout layout_;
+  Part scalars_;
+  Part d_parameters_;
+  Part parameter_curvature_;
+  Part level_covariance_;
+  Part slopes_;
+  Part curvature_;
+  Part through_rows_;
+  std::vector<std::pair<const PlacedTerm*, Part>> gps_;  ///< Each with its ProfileSums::conditional_squares.
+  ProfileSums out_;                                      ///< Each chunk writes only its own levels' parts.
+};
+
+}  // namespace
+
+ProfileSums sum_rows(const PassInput& input, const Model& model, const Problem& problem, const Vector& theta,
+                     const BlockVectors& mean, PassKind kind) {
+  return ProfileSummation(input, model, problem, theta, mean, kind).run();
+}
+
+Matrix level_covariances(const PassInput& input) {
+  const Index p = input.rows.effects;
+  Matrix blocks(p, p * input.rows.own_levels());
+  input.rows.over_chunks(0, [&](Index first, Index end, Span /*sums*/) {
+    LevelCovariance found;
+    for (Index level = first; p > 0 && level < end; ++level) {
+      found.compute(input, level, p);
+      std::ranges::copy(found.own, &blocks(0, level * p));
+    }
+  });
+  return blocks;
+}
+
+}  // namespace lgm

@@ -1,0 +1,123 @@
+#include "profile/shared_slots.hpp"
+
+#include "core/error.hpp"
+
+namespace lgm {
+namespace {
+
+void drop_repeats(std::vector<std::uint64_t>& keys) {
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+}
+
+}  // namespace
+
+double count_joined_pairs(const ChunkedRows& rows, Index first, Index end) {
+  Index pairs = 0;
+  for (Index level = 0; level < rows.own_levels(); ++level) {
+    const Index count = std::ssize(rows.neighbours_of(level, end)) - std::ssize(rows.neighbours_of(level, first));
+    pairs += count * (count - 1) / 2;
+  }
+  rows.cluster.sum(std::span(&pairs, 1));
+  return static_cast<double>(pairs);
+}
+
+SharedSlots::SharedSlots(const ChunkedRows& rows, Index coupled) : PairSlots(rows.shared) {
+  const LinearPredictor& predictor = rows.predictor;
+  direct_ = rows.dense;
+  // Slots are direct for as many whole terms as fit. More may be, if the levels will fill most of them anyway.
+  constexpr double kDirectSlots = 1 << 20;
+  constexpr double kMostDirectSlots = 2.5e7;
+  constexpr Index kMostAlwaysFull = 200;
+  const double budget = std::clamp(count_joined_pairs(rows, 0, coupled) / 4, kDirectSlots, kMostDirectSlots);
+  for (const PlacedTerm& term : predictor.terms()) {
+    const Index end = term.weights.first + term.weights.size;
+    if (end <= order_ &&
+        static_cast<double>(end) * (static_cast<double>(order_) - static_cast<double>(end) / 2) <= budget)
+      direct_ = std::max(direct_, end);
+  }
+
+  std::vector<std::uint64_t> keys;
+  if (order_ <= std::max(kMostAlwaysFull, rows.dense)) {
+    for (Index row = 0; row < order_; ++row) {
+      for (Index column = 0; column <= row; ++column) keys.push_back(SparsePattern::key(row, column));
+    }
+  } else {
+    const std::vector<std::uint64_t> mine = own_keys(rows, coupled);
+    for (const std::string& bytes :
+         rows.cluster.gather_all({reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(std::uint64_t)})) {
+      const auto before = std::ssize(keys);
+      keys.resize(before + bytes.size() / sizeof(std::uint64_t));
+      std::ranges::copy(bytes, reinterpret_cast<char*>(keys.data() + before));
+      std::inplace_merge(keys.begin(), keys.begin() + before, keys.end());
+      keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+    }
+    heed_stop();
+    const auto of_data = std::ssize(keys);
+    for (const PlacedTerm& term : predictor.terms()) {
+      const std::vector<PenaltyEntry> penalties = term.prior.penalties();
+      for (Index first = term.weights.first; first < std::min(order_, term.weights.first + term.weights.size);
+           first += term.prior.block) {
+        for (const PenaltyEntry& each : penalties)
+          keys.push_back(SparsePattern::key(first + each.row, first + each.column));
+      }
+    }
+    std::sort(keys.begin() + of_data, keys.end());
+    std::inplace_merge(keys.begin(), keys.begin() + of_data, keys.end());
+  }
+  pattern_ = SparsePattern::from_keys(order_, std::move(keys));
+  heed_stop();
+  slot_of_.reserve(pattern_.size());
+  pattern_.each([&](Index row, Index column, Index /*at*/) {
+    slot_of_.push_back(column < direct_ ? row_start(row) + column : count() - kPack);
+    if (column >= direct_) searched_.push_back(static_cast<std::int32_t>(column));
+    if (column == row) first_searched_.push_back(std::ssize(searched_));
+  });
+  if (count() > std::numeric_limits<std::int32_t>::max())
+    refuse("the posterior's precision has over 2^31 entries, which is too many.");
+}
+
+/// The keys of the pairs that this rank's rows and levels join, sorted and without repeats.
+std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, Index coupled) const {
+  const Ledger::Entry entry(rows.cluster.ledger(), Activity::compute);
+  std::vector<char> is_used(row_start(order_));
+  std::vector<std::uint64_t> keys;
+  std::size_t limit = 1 << 22;
+  const auto add_pairs = [&](std::span<const std::int32_t> weights) {
+    for (std::size_t a = 0; a < weights.size(); ++a) {
+      char* used = is_used.data() + row_start(weights[a]);
+      std::size_t b = 0;
+      for (; b <= a && weights[b] < direct_; ++b) used[weights[b]] = 1;
+      for (; b < a; ++b) keys.push_back(SparsePattern::key(weights[a], weights[b]));  // The prior has the diagonal.
+    }
+    if (keys.size() < limit) return;
+    heed_stop();
+    drop_repeats(keys);
+    limit = std::max(limit, 2 * keys.size());
+  };
+  for (Index level = 0; level < rows.own_levels(); ++level) add_pairs(rows.neighbours_of(level, coupled));
+  if (rows.effects == 0 || coupled < order_) rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
+  drop_repeats(keys);
+  const auto searched = std::ssize(keys);
+  for (Index row = 0; row < order_; ++row) {
+    for (Index column = 0; column < std::min(row + 1, direct_); ++column) {
+      if (column < rows.dense || is_used[row_start(row) + column] != 0) keys.push_back(SparsePattern::key(row, column));
+    }
+  }
+  std::inplace_merge(keys.begin(), keys.begin() + searched, keys.end());
+  return keys;
+}
+
+Vector SharedSlots::to_pattern(ConstSpan slots) const {
+  Vector values(pattern_.size());
+  std::ranges::transform(slot_of_, values.begin(), [&](Index slot) { return slots[slot]; });
+  return values;
+}
+
+Vector SharedSlots::to_slots(const Vector& values) const {
+  Vector slots = Vector::Zero(count());
+  for (Index at = 0; at < values.size(); ++at) slots[slot_of_[at]] = values[at];
+  return slots;
+}
+
+}  // namespace lgm

@@ -1,0 +1,177 @@
+#include "profile/sparse_prior.hpp"
+
+#include "core/linalg.hpp"
+
+namespace lgm {
+
+template <class Visit>
+void SparsePrior::each_entry(const OfTerm& term, Visit visit) {
+  const Index* place = term.places.data();
+  for (Index first = term.placed->weights.first; place != term.places.data() + term.places.size();
+       first += term.placed->prior.block) {
+    for (const PenaltyEntry& entry : term.penalties) visit(entry, first + entry.row, first + entry.column, *place++);
+  }
+}
+
+SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
+    : rows_(rows), pattern_size_(pattern.size()) {
+  for (const PlacedTerm& placed : rows.predictor.terms()) {
+    const Prior& prior = placed.prior;
+    OfTerm& term =
+        terms_.emplace_back(OfTerm{&placed, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
+                                   prior.scales(entries(prior.start)).of_penalties.size(), prior.penalties()});
+    for (Index copy = 0; !term.is_local && copy < prior.copies; ++copy) {
+      const Index first = placed.weights.first + copy * prior.block;
+      for (const PenaltyEntry& entry : term.penalties)
+        term.places.push_back(pattern.place(first + entry.row, first + entry.column));
+    }
+  }
+}
+
+SparsePrior::Scales SparsePrior::scales(ConstSpan theta) const {
+  Scales all;
+  for (const OfTerm& term : terms_) {
+    PriorScales own = term.placed->prior.scales(term.placed->theta.of(theta));
+    all.of_penalties.push_back(std::move(own.of_penalties));
+    all.log_determinant += static_cast<double>(term.placed->prior.copies) * own.log_determinant;
+  }
+  return all;
+}
+
+SparsePrior::Scales SparsePrior::slope(ConstSpan theta, Index entry) const {
+  Scales all{ByPenalty(terms_.size())};
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const PlacedTerm& placed = *terms_[t].placed;
+    if (entry < placed.theta.first || entry >= placed.theta.first + placed.theta.size) continue;
+    PriorScales own = placed.prior.slope(placed.theta.of(theta), entry - placed.theta.first);
+    all.of_penalties[t] = std::move(own.of_penalties);
+    all.log_determinant = static_cast<double>(placed.prior.copies) * own.log_determinant;
+  }
+  return all;
+}
+
+Vector SparsePrior::shared_values(const Scales& scales) const {
+  Vector values = Vector::Zero(pattern_size_);
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    each_entry(terms_[t], [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
+      values[place] += scales.of_penalties[t][entry.penalty] * entry.value;
+    });
+  }
+  return values;
+}
+
+Matrix SparsePrior::level_block(const Scales& scales) const {
+  return rows_.effects > 0 ? dense_block(terms_.back().penalties, scales.of_penalties.back(), rows_.effects) : Matrix();
+}
+
+void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out,
+                              Index vector) const {
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    if (scales.of_penalties[t].size() == 0) continue;
+    each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index /*place*/) {
+      const double value = multiple * scales.of_penalties[t][entry.penalty] * entry.value;
+      out.shared(vector, row) += value * x.shared(0, column);
+      if (row != column) out.shared(vector, column) += value * x.shared(0, row);
+    });
+    if (!terms_[t].is_local) continue;
+    const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
+    const Matrix block = multiple * level_block(scales);
+    for (Index first = 0; first < x.local.cols(); first += rows_.effects) {
+      for (Index i = 0; i < rows_.effects; ++i)
+        out.local(vector, first + i) +=
+            std::inner_product(&block(0, i), &block(0, i) + rows_.effects, &x.local(0, first), 0.0);
+    }
+  }
+}
+
+SparsePrior::ByPenalty SparsePrior::traces(const Vector& shared, const Matrix& levels) const {
+  ByPenalty all;
+  for (const OfTerm& term : terms_) {
+    Vector& sums = all.emplace_back(Vector::Zero(term.penalty_count));
+    each_entry(term, [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
+      sums[entry.penalty] += entry.multiplicity() * entry.value * shared[place];
+    });
+    if (!term.is_local) continue;
+    for (const PenaltyEntry& entry : term.penalties)
+      sums[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row, entry.column);
+  }
+  return all;
+}
+
+SparsePrior::ByPenalty SparsePrior::quadratics(const BlockVectors& x, Index vector, const Matrix& squares) const {
+  Vector products(pattern_size_);  // Only the entries that the prior has are set, or read.
+  for (const OfTerm& term : terms_) {
+    each_entry(term, [&](const PenaltyEntry& /*entry*/, Index row, Index column, Index place) {
+      products[place] = x.shared(vector, row) * x.shared(vector, column);
+    });
+  }
+  return traces(products, squares);
+}
+
+double SparsePrior::weigh(const Scales& scales, const ByPenalty& sums) {
+  double total = 0;
+  for (std::size_t t = 0; t < sums.size(); ++t) {
+    if (scales.of_penalties[t].size() > 0) total += scales.of_penalties[t].dot(sums[t]);
+  }
+  return total;
+}
+
+Vector SparsePrior::shrinkage(const Scales& scales, const Vector& shared) const {
+  Vector diagonal = Vector::Zero(rows_.shared);
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
+      const double value = scales.of_penalties[t][entry.penalty] * entry.value * shared[place];
+      diagonal[row] += value;
+      if (row != column) diagonal[column] += value;
+    });
+  }
+  return diagonal;
+}
+
+Matrix SparsePrior::pull_products(ConstSpan theta, const std::vector<Scales>& slopes, const BlockVectors& mean,
+                                  const Matrix& squares) const {
+  Matrix all = Matrix::Zero(std::ssize(theta), std::ssize(theta));
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const Part part = terms_[t].placed->theta;
+    if (part)
+      all.block(part.first, part.first, part.size, part.size) =
+          pull_products(t, part.of(theta), part.of(std::span(slopes)), mean, squares);
+  }
+  return all;
+}
+
+Matrix SparsePrior::pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
+                                  const BlockVectors& mean, const Matrix& squares) const {
+  const OfTerm& term = terms_[number];
+  const PlacedTerm& placed = *term.placed;
+  const Vector own =
+      term.is_local ? Vector() : Vector(mean.shared.row(0).segment(placed.weights.first, placed.weights.size));
+  if (placed.prior.pull_products) return placed.prior.pull_products(theta, own);
+  const Vector own_scales = placed.prior.scales(theta).of_penalties;
+  const Index count = std::ssize(slopes);
+  if (placed.prior.copies == 1) {
+    if (!term.cholesky) term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block));
+    const SparsePattern& pattern = term.cholesky->pattern();
+    if (!term.cholesky->factorize(values_on(pattern, term.penalties, own_scales)))
+      return Matrix::Constant(count, count, kNaN);
+    Matrix pulls(count, placed.prior.block);
+    for (Index k = 0; k < count; ++k)
+      pulls.row(k) =
+          pattern.multiply(values_on(pattern, term.penalties, slopes[k].of_penalties[number]), own.transpose());
+    return outer_product(pulls, term.cholesky->solve(pulls));
+  }
+  // Over the copies it is tr(Q_j Q^-1 Q_k S), where S is the sum of their mm'.
+  const Matrix sum = term.is_local ? squares : outer_square(own.reshaped(placed.prior.block, placed.prior.copies));
+  const Matrix covariance = invert(dense_block(term.penalties, own_scales, placed.prior.block));
+  std::vector<Matrix> changes;
+  for (const Scales& each : slopes)
+    changes.push_back(dense_block(term.penalties, each.of_penalties[number], placed.prior.block));
+  Matrix products(count, count);
+  for (Index j = 0; j < count; ++j) {
+    const Matrix left = product(sum, product(changes[j], covariance));
+    for (Index k = 0; k < count; ++k) products(j, k) = left.cwiseProduct(changes[k]).sum();
+  }
+  return products;
+}
+
+}  // namespace lgm

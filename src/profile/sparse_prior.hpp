@@ -1,0 +1,62 @@
+#pragma once
+
+#include "posterior/sparse_cholesky.hpp"
+#include "profile/block_vectors.hpp"
+
+namespace lgm {
+
+/// The prior precision Q = sum_b scale_b(theta) B_b of all the terms, laid on the pattern of the posterior's.
+class SparsePrior {
+ public:
+  /// A value for each penalty of each term. A term that has none counts as zero.
+  using ByPenalty = std::vector<Vector>;
+  struct Scales {
+    ByPenalty of_penalties;
+    double log_determinant = 0;
+  };
+
+  SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern);
+
+  // Theta is the latent function's part.
+  [[nodiscard]] Scales scales(ConstSpan theta) const;
+  /// Their derivative in one entry of theta.
+  [[nodiscard]] Scales slope(ConstSpan theta, Index entry) const;
+
+  [[nodiscard]] Vector shared_values(const Scales& scales) const;
+  [[nodiscard]] Matrix level_block(const Scales& scales) const;
+  /// Adds `multiple` times Q times the one vector of `x` to one vector of `out`.
+  void add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out, Index vector) const;
+
+  /// tr(B_b V), from V on the shared pattern and the sum of the levels' own blocks.
+  [[nodiscard]] ByPenalty traces(const Vector& shared, const Matrix& levels) const;
+  /// x'B_b x for one of the vectors, where `squares` is its `level_squares`.
+  [[nodiscard]] ByPenalty quadratics(const BlockVectors& x, Index vector, const Matrix& squares) const;
+  /// The same sum with Q in place of each B_b.
+  static double weigh(const Scales& scales, const ByPenalty& sums);
+  /// The diagonal of QV for the shared weights.
+  [[nodiscard]] Vector shrinkage(const Scales& scales, const Vector& shared) const;
+  /// r_j' Q^-1 r_k, where r_k = dQ/dtheta_k mean. `slopes` has every entry of theta, and `squares` is the mean's.
+  [[nodiscard]] Matrix pull_products(ConstSpan theta, const std::vector<Scales>& slopes, const BlockVectors& mean,
+                                     const Matrix& squares) const;
+
+ private:
+  struct OfTerm {
+    const PlacedTerm* placed;
+    bool is_local;
+    Index penalty_count = 0;
+    std::vector<PenaltyEntry> penalties;
+    std::vector<Index> places;  ///< In the pattern, for each copy in turn.
+    mutable std::optional<SparseCholesky> cholesky;
+  };
+  /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term.
+  template <class Visit>
+  static void each_entry(const OfTerm& term, Visit visit);
+  [[nodiscard]] Matrix pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
+                                     const BlockVectors& mean, const Matrix& squares) const;
+
+  const ChunkedRows& rows_;
+  Index pattern_size_;
+  std::vector<OfTerm> terms_;
+};
+
+}  // namespace lgm

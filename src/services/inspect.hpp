@@ -1,0 +1,12 @@
+#pragma once
+
+#include "services/context.hpp"
+#include "store/run.hpp"
+
+namespace lgm::services {
+
+/// The run in a file, which only the root gets. Given a topic model's training documents, the run's typical documents
+/// gain their ids and excerpts.
+Run inspect(Context& context, const std::string& path, const std::optional<Data>& documents);
+
+}  // namespace lgm::services

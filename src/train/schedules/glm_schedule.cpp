@@ -1,0 +1,232 @@
+#include "train/schedules/glm_schedule.hpp"
+
+#include "core/error.hpp"
+#include "model/terms/inducing_basis.hpp"
+#include "predict/scores.hpp"
+#include "profile/whole_posterior.hpp"
+#include "store/glm_run.hpp"
+#include "train/data/row_sets.hpp"
+#include "train/schedules/gp_search.hpp"
+#include "train/schedules/plan.hpp"
+
+namespace lgm {
+
+struct ProfileRequest {
+  enum class Task { start, step, evaluate, gather, moments };
+
+  Task task = Task::start;
+  Query query = {};
+  // The mean and the candidate thetas of Task::start.
+  Vector mean = {};
+  std::vector<Vector> thetas = {};
+  NewtonMemory memory = {};
+
+  static void fields(auto& self, auto visit) {
+    visit("task", self.task);
+    visit("query", self.query);
+    visit("mean", self.mean);
+    visit("thetas", self.thetas);
+    visit("memory", self.memory);
+  }
+};
+
+struct GlmSchedule::Answer {
+  NewtonMemory memory;
+  Progress progress = Progress::moving;
+  Evaluation evaluation = {};
+  Point point = {};
+  SparseQ q = {};
+  FitMoments moments = {};
+};
+
+namespace {
+
+using Task = ProfileRequest::Task;
+
+bool is_of_profile(const State& state) { return state.point.size() == 0; }
+
+}  // namespace
+
+GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data,
+                      std::optional<std::vector<Index>> factor_starts)
+    : profile(cluster, model, variational_problem(model.spec()), theta, data, std::move(factor_starts)),
+      optimizer(profile, theta) {}
+
+GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, const StoredModel& stored, Columns sample,
+                         Cluster& cluster, ProfileData data, Observer& observer)
+    : LatentSchedule(objective, model, stored, std::move(sample), cluster.stop()),
+      glm_(*as_glm(model)),
+      cluster_(cluster),
+      data_(std::move(data)),
+      observer_(observer) {
+  const std::vector<PlacedTerm>& terms = glm_.predictor().terms();
+  const bool has_two_groupings =
+      terms.size() > 2 && terms.back().prior.copies > 1 && terms[terms.size() - 2].prior.copies > 1;
+  if (model.spec().glm.posterior == PosteriorForm::factorized && !has_two_groupings)
+    refuse_option("posterior",
+                  "factorized needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
+  if (structure_.has("unfinished")) stopped_ = structure_.group("unfinished");
+  if (structure_.has("precision") && structure_.group("precision").has("curvature"))
+    stopped_.set_group("precision", structure_.group("precision")).set_vector("mean", stored.point.mean);
+  for (const char* name : {"unfinished", "precision"}) structure_.erase(name);
+  objective.serve_task = [this](std::string_view request) { perform(unpack<ProfileRequest>(request)); };
+}
+
+std::vector<Vector> GlmSchedule::starting_thetas(const Vector& theta) const {
+  // The search takes the other terms for noise, and its inputs resolve more than a few inducing ones can.
+  const double least_noise = std::log(0.05 * variance_of_z(model_.spec(), model_.schema()));
+  const bool is_real = likelihood_of(model_.spec()).support == Support::real;
+  std::vector<Vector> all{theta};
+  for (const PlacedTerm& term : glm_.predictor().terms()) {
+    if (!term.gp || term.function > 0 || model_.spec().starts_warm() || model_.spec().is_categorical()) continue;
+    const GpSearch search(model_,
+                          {term.gp->kernel(),
+                           term.gp->inputs_of(Rows(sample_)),
+                           model_.observation_size() + term.theta.first,
+                           {},
+                           InducingBasis::kRelativeJitter,
+                           false},
+                          Rows(sample_), theta, 1, stop_);
+    Vector found = is_real ? search.best_optimum() : search.shorter_start().value_or(theta);
+    if (is_real && found[0] != theta[0]) found[0] = std::max(found[0], least_noise);
+    if (found != theta) all.push_back(std::move(found));
+  }
+  return all;
+}
+
+State GlmSchedule::start(const Stage& stage, const State& before) {
+  if (stage.method == Method::newton) {
+    ask({Task::start, {}, glm_.deviations(model_.latent_point(before.point)), starting_thetas(before.point.theta)}, {});
+    return {fit_->optimizer.figures(), to_record(NewtonMemory())};
+  }
+  if (!is_of_profile(before)) return OptimizerSchedule::start(stage, before);
+  structure_.set_group("moments", to_record<ThetaUncertainty>(ask({Task::moments}, before).moments));
+  const Answer whole = ask({Task::gather}, before);
+  Point point = glm_.densified(model_.latent_point(whole.point), whole.q, stage.form);
+  point.theta = whole.point.theta;
+  return OptimizerSchedule::start(stage, {{std::move(point)}});
+}
+
+Progress GlmSchedule::step(const Stage& stage, State& state) {
+  if (stage.method != Method::newton) return OptimizerSchedule::step(stage, state);
+  const Answer answer = ask({Task::step}, state);
+  state = {fit_->optimizer.figures(), to_record(answer.memory)};
+  return answer.progress;
+}
+
+ObjectiveFunction& GlmSchedule::function_at(const State& state) {
+  evaluated_ = &state;
+  if (is_of_profile(state)) return *this;
+  return objective_;
+}
+
+Evaluation GlmSchedule::evaluate(const Query& query, const Point& /*point*/) {
+  return ask({Task::evaluate, query}, *evaluated_).evaluation;
+}
+
+/// A sparse run has given its training rows to the Profile, so it scores only test rows.
+Record GlmSchedule::assess(const State& state) {
+  if (!glm_.is_sparse()) return LatentSchedule::assess(state);
+  moments_ = ask({Task::moments}, state).moments;  // A run does not end without them.
+  return model_.spec().data.test.empty() ? Record() : LatentSchedule::assess(state);
+}
+
+FitMoments GlmSchedule::moments_in_time(const State& state) {
+  try {
+    return ask({Task::moments}, state).moments;
+  } catch (const Interrupted& interruption) {
+    cluster_.agree_on(interruption);
+    return FitMoments::unknown(glm_.predictor());
+  }
+}
+
+void GlmSchedule::publish(const State& state, StoredModel& stored) {
+  const CovarianceForm form = model_.spec().objective.covariance;
+  if (!is_of_profile(state)) {
+    stored.structure = structure_;
+    if (!glm_.is_sparse()) return static_cast<void>(stored.point = state.point.in_form(form));
+    stored.structure.set_group("precision", SparseQ::spherical(glm_.size(), Glm::kStartingSd).save());
+    stored.structure.set_group("moments", to_record(FitMoments::unknown(glm_.predictor())));
+  } else if (!fit_ || !fit_->optimizer.present()) {
+    // The stored q is still the latest, but it has lost the names of its dimensions in being read.
+    Record& holder = glm_.is_sparse() ? stored.structure : stored.structure.open_group("unfinished");
+    holder.set_group("precision", SparseQ::load(holder.group("precision")).save());
+  } else {
+    stored.structure = structure_;
+    const Answer whole = ask({Task::gather}, state);
+    (glm_.is_sparse() ? stored.structure
+                      : stored.structure.open_group("unfinished").set_vector("mean", whole.point.mean))
+        .set_group("precision", whole.q.save());
+    if (glm_.is_sparse())
+      stored.structure.set_group("moments", to_record(moments_ ? *moments_ : moments_in_time(state)));
+    stored.point = glm_.is_sparse() ? whole.point : glm_.densified(model_.latent_point(whole.point), whole.q, form);
+    stored.point.theta = whole.point.theta;
+  }
+}
+
+Record GlmSchedule::describe(const Run& run) { return describe_glm(run.model, model_, !run.has_ended()); }
+
+GlmSchedule::Answer GlmSchedule::ask(ProfileRequest request, const State& state) {
+  if (request.task != Task::start) request.memory = from_record<NewtonMemory>(state.memory);
+  objective_.announce_task([&] { return pack(request); });
+  if (fit_) fit_->profile.passes = 0;
+  Answer answer = perform(request);
+  objective_.count(fit_->profile.passes * fit_->profile.rows.total_rows, fit_->profile.rows.stop_wanted);
+  return answer;
+}
+
+void GlmSchedule::prepare(const ProfileRequest& request) {
+  if (fit_ && (request.task == Task::start || fit_->optimizer.present())) return;
+  std::optional<SparseQ> q;
+  if (request.task != Task::start) q = SparseQ::load(stopped_.group("precision"));
+  if (!fit_) {
+    fit_ = std::make_unique<Fit>(cluster_, model_, theta_, data_, q ? std::optional(q->factor_starts) : std::nullopt);
+    if (cluster_.is_root() && !fit_->profile.precision.factor_starts().empty())
+      observer_.on_note(
+          "q is factorized between the largest crossed groups: its mean is exact, and its sds are close.");
+  }
+  if (q)
+    fit_->optimizer.resume(
+        {theta_, own_part(fit_->profile.rows, stopped_.vector("mean")), own_curvature(fit_->profile, *q)},
+        request.memory);
+  stopped_ = {};
+}
+
+GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
+  std::optional<InterruptibleScope> scope;
+  if (request.task != Task::gather)
+    scope.emplace(stop_, request.task == Task::moments ? kPatienceInSummary : kPatienceInStep);
+  prepare(request);
+  auto& [profile, optimizer] = *fit_;
+  Answer answer{request.memory};
+  if (request.task == Task::start) {
+    optimizer.start(own_part(profile.rows, request.mean), request.thetas);
+  } else if (request.task == Task::step) {
+    answer.progress = optimizer.step(answer.memory);
+  } else if (request.task == Task::moments) {
+    answer.moments = gather_moments(profile, optimizer);
+  } else {
+    const ProfilePoint& point = optimizer.present().value().point;
+    answer.point = {CovarianceForm::full, gather_vectors(profile.rows, point.mean).transpose(), Matrix(glm_.size(), 0),
+                    point.theta};
+    answer.q = gather_precision(profile, point);
+    if (request.task == Task::evaluate) answer.evaluation = evaluate_whole(answer, request.query);
+  }
+  cluster_.together([] {});  // The root learns here of an interruption after the task's last exchange.
+  return answer;
+}
+
+/// Other rows pair weights in ways that no training row did, so each rank factorises the whole precision.
+Evaluation GlmSchedule::evaluate_whole(const Answer& gathered, const Query& query) {
+  Record structure = structure_;
+  structure.set("is_sparse", Index{1}).set_group("precision", cluster_.from_root([&] { return gathered.q.save(); }));
+  const Model whole(model_.spec(), model_.schema(), structure);
+  const Point point = cluster_.from_root([&] { return gathered.point; });
+  const Pass pass = query.output == Output::scores ? begin_scoring(whole, point) : whole.begin({query, point});
+  const Shards& shards = objective_.shards();
+  const Shard& shard = query.rows == RowSet::test ? shards.test.value() : shards.training;
+  const Selection selection = select_blocks(shard.blocks, query.rows, query.batch, model_.spec().solver.seed);
+  return pass.finish(sum_over(cluster_, shard, selection.blocks, data_.threads, pass.summation).values);
+}
+
+}  // namespace lgm
