@@ -1,4 +1,4 @@
-// Fit and use models from C++, on data in memory. docs/library.md has an example.
+// Fit and use models from C++, on data in memory. docs/guides/library.md has an example.
 //
 // MPI must be initialised. What takes a communicator is collective over it: every rank passes the same path and
 // settings, and gets the same result or throws the same exception. Call from one thread at a time.

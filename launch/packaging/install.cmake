@@ -18,7 +18,7 @@ add_custom_command(OUTPUT lgm.1 lgm.bash DEPENDS lgm_program VERBATIM
 add_custom_target(lgm_manual ALL DEPENDS lgm.1 lgm.bash)
 install(FILES ${PROJECT_BINARY_DIR}/lgm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/lgm.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME lgm)
-install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY docs/ TYPE DOC PATTERN site EXCLUDE)
 install(FILES CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES launch/slurm-job launch/pbs-job launch/scaling-job launch/hostfile DESTINATION ${CMAKE_INSTALL_DATADIR}/lgm

@@ -61,7 +61,7 @@ struct Request {
   }
 };
 
-/// Mean log losses per row, in the target's own units. docs/glossary.md defines the three.
+/// Mean log losses per row, in the target's own units. docs/reference/glossary.md defines the three.
 struct Risks {
   double bayes = kNaN;
   double gibbs = kNaN;

@@ -1,4 +1,4 @@
-// Datasets as the columns of one table. docs/data.md lists the layouts.
+// Datasets as the columns of one table. docs/guides/data.md lists the layouts.
 #pragma once
 
 #include <memory>

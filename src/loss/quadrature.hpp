@@ -1,4 +1,4 @@
-// The two expectations over f ~ N(mean, variance) from which every objective is built. docs/maths.md has the rules.
+// The two expectations over f ~ N(mean, variance) from which every objective is built. docs/methods/objectives.md has the rules.
 #pragma once
 
 #include <functional>

@@ -5,7 +5,7 @@
 namespace lgm {
 
 /// A quadratic model of the objective F around one evaluated point, in the variables (m, the entries of the factor of
-/// V): its gradient, and an estimate of its inverse Hessian. docs/maths.md derives the estimate.
+/// V): its gradient, and an estimate of its inverse Hessian. docs/methods/objectives.md derives the estimate.
 class LocalModel {
  public:
   LocalModel(const Problem& problem, const Point& point, const Evaluation& at, const Penalty& penalty);

@@ -1,4 +1,4 @@
-// One step on one minibatch, in q and theta at once. docs/maths.md has the method.
+// One step on one minibatch, in q and theta at once. docs/methods/gp.md has the method.
 #pragma once
 
 #include "optimize/adam.hpp"

@@ -7,7 +7,7 @@
 
 namespace lgm {
 
-/// Gives the columns that docs/usage.md lists under Predictions.
+/// Gives the columns that docs/reference/outputs.md lists under Predictions.
 class RowPredictor {
  public:
   struct Wanted {

@@ -1,4 +1,4 @@
-// The results of Sheth and Khardon (2017) as formulas, under their numbers there. docs/bounds.md states them.
+// The results of Sheth and Khardon (2017) as formulas, under their numbers there. docs/methods/bounds.md states them.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace lgm::paper {
 
-/// Whether to compute a result as the paper prints it, or with the corrections of docs/bounds.md.
+/// Whether to compute a result as the paper prints it, or with the corrections of docs/methods/bounds.md.
 enum class Form { printed, fixed };
 
 /// The prior N(mu, Sigma), and Q = {N(m, V): |m| <= B_m, epsilon <= eig V <= B_V}.

@@ -108,7 +108,7 @@ Record describe_q(const Point& point, const std::string& space);
 Record describe_hyperparameters(const Point& point, const Model& model);
 /// For describe_run: the groups of a GP.
 Record describe_gp(const StoredModel& stored, const Model& model);
-/// The whole run file: it adds the run's progress to the model's own groups. docs/run-file.md has the layout.
+/// The whole run file: it adds the run's progress to the model's own groups. docs/reference/run-file.md has the layout.
 Record describe_run(const Run& run, Record file);
 
 /// The file of a run that was stopped before it had a model.

@@ -153,9 +153,9 @@ def test_names_stay_text_and_mistakes_are_refused():
 def test_the_worked_examples(number):
     Path("data").symlink_to(ROOT / "data")
     settings = {"PATH": os.pathsep.join([str(Path(PROGRAM).parent), os.environ["PATH"]]), "MPLBACKEND": "agg"}
-    call("bash", "-euc", examples("examples.md", "sh")[number], env=ENVIRONMENT | settings)
+    call("bash", "-euc", examples("guides/effects.md", "sh")[number], env=ENVIRONMENT | settings)
     names = {}
-    exec(examples("examples.md", "python")[number], names)
+    exec(examples("guides/effects.md", "python")[number], names)
     assert [
         lambda: names["peak"] > 1000,
         lambda: 370 < names["year"].mean() < 372 and 0.3 < names["year"].std() < 2,

@@ -221,7 +221,7 @@ def test_levels_are_shown_on_request():
 
 def test_the_example_of_the_manual():
     Path("data").symlink_to(ROOT / "data")
-    for command in examples("formulas.md", "sh")[0].replace("\\\n", "").splitlines():
+    for command in examples("guides/formulas.md", "sh")[0].replace("\\\n", "").splitlines():
         lgm(command.removeprefix("lgm "))
     assert "term_sd:s(sched_dep)" in pd.read_csv("terms.csv", nrows=1)
 

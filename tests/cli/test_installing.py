@@ -57,8 +57,8 @@ def test_the_library_leaves_its_hosts_hdf5_as_it_found_it(callers, words):
 
 
 def test_the_example_of_the_library(prefix):
-    Path("CMakeLists.txt").write_text(*examples("library.md", "cmake"))
-    Path("example.cpp").write_text(*examples("library.md", "cpp"))
+    Path("CMakeLists.txt").write_text(*examples("guides/library.md", "cmake"))
+    Path("example.cpp").write_text(*examples("guides/library.md", "cpp"))
     status, value = call(*launcher(2), built(".", prefix) / "example").split(": f(0.5) = ")
     assert status == "converged"
     assert float(value) == pytest.approx(math.sin(1), abs=0.04)

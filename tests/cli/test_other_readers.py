@@ -1,4 +1,4 @@
-"""Run files in h5py, xarray, netCDF, R and h5dump, as docs/run-file.md promises."""
+"""Run files in h5py, xarray, netCDF, R and h5dump, as docs/reference/run-file.md promises."""
 
 import re
 import shutil
@@ -46,14 +46,14 @@ def test_ncdump(kind):
 
 @every_kind
 def test_every_dataset_and_attribute_is_specified(kind):
-    page = (ROOT / "docs/run-file.md").read_text()
+    page = (ROOT / "docs/reference/run-file.md").read_text()
     names = [name for name in datasets(run_file(kind)) if not name.startswith(("optimizer/", "model/structure/"))]
     with h5py.File(run_file(kind)) as file:
         names += [f"{group}/{name}" for group in set(file) - {"optimizer"} for name in file[group].attrs]
         names += [f"/{name}" for name in file.attrs]
     for group, _, name in (path.partition("/") for path in names):
         sections = "".join(re.findall(rf"^### `/{group}`.*?(?=^#)", page, re.DOTALL | re.MULTILINE))
-        parts = re.sub(r"\d+/", "1/", name).split("/") if group == "effects" else [name]
+        parts = re.sub(r"\d+/", "K/", name).split("/") if group == "terms" else [name]
         assert name == "checksums" or all(f"`{part}`" in sections for part in parts), (group, name)
 
 
@@ -71,7 +71,7 @@ def test_the_examples_print_the_coefficients(language, interpreter):
     shutil.copy(run_file("glm"), "run.h5")
     simulated()
     weights = train("rows.csv", formula("y ~ x + (x | g)"), out="sparse.h5")["weights"]
-    for example in examples("run-file.md", language):
+    for example in examples("reference/run-file.md", language):
         if "sparse.h5" in example:
             assert re.findall(r"\d+", call(*interpreter, example))[-2:] == [str(weights)] * 2
             continue

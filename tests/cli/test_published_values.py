@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 
 pytestmark = needs_shared
 DEGREES = {"norris": 1, "pontius": 2, "filip": 10} | {f"wampler{k}": 5 for k in range(1, 6)}
-# The whole digits that docs/accuracy.md reports, less one for another CPU or BLAS. The last two sets must warn.
+# The whole digits that docs/benchmarks.md reports, less one for another CPU or BLAS. The last two sets must warn.
 DIGITS = {"longley": 12, "norris": 11, "pontius": 12, "noint1": 13, "noint2": 14}
 DIGITS |= {"wampler1": 9, "wampler2": 11, "wampler3": 8, "wampler4": 6, "wampler5": 4, "filip": -np.inf}
 

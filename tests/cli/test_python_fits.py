@@ -266,10 +266,10 @@ def test_parquet_and_feather_become_the_converted_file(table, capsys):
 
 def test_the_examples_of_the_docs():
     Path("data").symlink_to(ROOT / "data")
-    script = "".join(examples("../README.md", "python") + examples("python.md", "python")[:-1])
+    script = "".join(examples("../README.md", "python") + examples("guides/python.md", "python")[:-1])
     assert "converged" in call(sys.executable, "-c", script)
     Path("parts").mkdir()
     for rank in range(2):
         pd.read_csv(FLIGHTS / "test.csv.gz")[rank::2].to_parquet(f"parts/{rank}.parquet")
-    call(*launcher(2), sys.executable, "-c", examples("python.md", "python")[-1])
+    call(*launcher(2), sys.executable, "-c", examples("guides/python.md", "python")[-1])
     assert lgm.open("shared.h5").legs.ranks.tolist() == [2]

@@ -99,5 +99,5 @@ def test_ctrl_c_is_an_interrupt_that_keeps_the_fit(whom):
 
 
 def test_the_examples_of_the_docs():
-    output = run_r("".join(examples("../README.md", "r") + examples("r.md", "r")))
+    output = run_r("".join(examples("../README.md", "r") + examples("guides/r.md", "r")))
     assert "variance component" in output

@@ -277,7 +277,7 @@ def test_what_cannot_work_is_refused_with_the_reason(options, message):
 
 def test_the_examples_of_the_manual():
     Path("data").symlink_to(ROOT / "data")
-    for command in "".join(examples("targets.md", "sh")).replace("\\\n", "").splitlines():
+    for command in "".join(examples("guides/likelihoods.md", "sh")).replace("\\\n", "").splitlines():
         assert "converged" in lgm(command.removeprefix("lgm ")).stdout
 
 

@@ -1,4 +1,4 @@
-// A document's q with a covariance that has one number for each topic. docs/topic-models.md has the step.
+// A document's q with a covariance that has one number for each topic. docs/methods/topics.md has the step.
 #pragma once
 
 #include "core/linalg.hpp"

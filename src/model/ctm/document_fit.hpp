@@ -1,4 +1,4 @@
-// Natural gradient on one document's q. docs/topic-models.md has the step.
+// Natural gradient on one document's q. docs/methods/topics.md has the step.
 #pragma once
 
 #include "model/ctm/document_loss.hpp"

@@ -69,7 +69,16 @@ class Pictured(Usable):
     def stored_effects(self) -> dict[str, xr.Dataset]:
         """The curves, any surface, and the predictions and importance on a sample of rows, computed on first use.
 
-        The rows are the run's test rows or else its training rows, and there are none if those are not at hand.
+        The rows are up to 1,000 of the run's test or else training rows, if those are at hand. The table may have 200
+        columns, and a curve averages over at most 48 combinations of the other factors. The keys are:
+
+        - `""`, with the attribute `scale`: `response`, or `link` if the mean does not exist.
+        - `curve1`, `curve2`, ... for the 12 columns that move the mean most: the attribute `column`, its `value`, and
+          `estimate`, `lower` and `upper` over `point` and `output`. Factors of over 50 levels have none.
+        - `term1`, `term2`, ...: the same for each term of the kernel of a GP of one column, with its `label`.
+        - `surface`: the attributes `x_column` and `y_column`, `x_value`, `y_value`, `estimate` and `sd`.
+        - `importance`: `rise` and `standard_error` by `column`.
+        - `test_rows` or `training_rows`: `observed`, `mean`, `likeliest`, `cdf`, `cdf_below`, and a lone `input`.
         """
         if self._given_data is not None:
             return self._picture(self._given_data, "given")

@@ -1,4 +1,4 @@
-"""The sparse posterior of a run file. docs/run-file.md specifies what is stored."""
+"""The sparse posterior of a run file. docs/reference/run-file.md specifies what is stored."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A run file as xarray and pandas objects. docs/run-file.md specifies what is stored."""
+"""A run file as xarray and pandas objects. docs/reference/run-file.md specifies what is stored."""
 
 import io
 import json

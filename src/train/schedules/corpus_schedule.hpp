@@ -39,7 +39,7 @@ struct CorpusMemory {
   }
 };
 
-/// The schedule of a topic model on a corpus. docs/topic-models.md gives the reasons for its stages.
+/// The schedule of a topic model on a corpus. docs/methods/topics.md gives the reasons for its stages.
 class CorpusSchedule final : public Schedule {
  public:
   CorpusSchedule(const StoredModel& stored, const Corpus& corpus, DistributedCorpus& documents);
