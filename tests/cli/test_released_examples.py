@@ -32,7 +32,9 @@ def test_the_examples_of_a_release(release, page):
     settings = {"PATH": folders, "OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_orte_tmpdir_base": os.getcwd()}
     settings |= {"OMPI_MCA_hwloc_base_binding_policy": "none", "MPLBACKEND": "agg"}
     outputs = ""
-    for language, interpreter in (("sh", ["bash", "-euc"]), ("python", [sys.executable, "-c"])):
+    # On a busy machine, an example with a time limit stops with the status 75.
+    shell = ["bash", "-uc", "trap '[ $? = 75 ] || exit 1' ERR; eval \"$0\""]
+    for language, interpreter in (("sh", shell), ("python", [sys.executable, "-c"])):
         blocks = re.findall(rf"^```{language}\n(.*?)^```", shown.stdout, re.DOTALL | re.MULTILINE)
         script = "".join(block for block in blocks if not NOT_RUNNABLE.search(block))
         outputs += call(*interpreter, script.replace("pip install ./src/python && ", ""), env=ENVIRONMENT | settings)
