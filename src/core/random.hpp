@@ -25,7 +25,9 @@ enum class Purpose : std::uint64_t {
   weight_draws,
   anchor_draws,
   row_draws,
-  swaps
+  swaps,
+  probes,
+  copies
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

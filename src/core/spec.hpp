@@ -21,10 +21,13 @@ inline Strings names_of(Transform) { return {"none", "log", "log1p", "asinh"}; }
 enum class LossKind { log, brier };
 inline Strings names_of(LossKind) { return {"log", "brier"}; }
 
-/// How a GLM holds q, which changes no estimate unless it is factorized. A sparse q is exact, and a factorized one is
-/// independent between its largest grouping factors.
-enum class PosteriorForm { automatic, dense, sparse, factorized };
-inline Strings names_of(PosteriorForm) { return {"auto", "dense", "sparse", "factorized"}; }
+/// How a GLM holds q. A sparse precision has a factor, unless it is used through solves.
+enum class PosteriorForm { automatic, dense, sparse, solves };
+inline Strings names_of(PosteriorForm) { return {"auto", "dense", "sparse", "solves"}; }
+
+/// The family of q for the levels of a GLM's largest grouping.
+enum class LevelFamily { automatic, gaussian, free_form };
+inline Strings names_of(LevelFamily) { return {"auto", "gaussian", "free-form"}; }
 
 /// The parts of a model that can be kept at their starting values.
 enum class Fixed { kernel, inducing, mean, noise, dof, power, transform, prior, topics, all };
@@ -57,6 +60,8 @@ struct DataSpec {
   Strings categorical;
   std::string level_order;
   std::string weights;
+  std::string sampling_weights;
+  std::string precision_weights;
   std::string offset;
   std::string trials;
   std::string positive;
@@ -70,6 +75,11 @@ struct DataSpec {
   bool standardize = true;
 
   [[nodiscard]] bool is_censored() const { return !(event.empty() && left_censored.empty() && upper.empty()); }
+  /// The option, if any, whose column multiplies each row's loss.
+  [[nodiscard]] std::optional<std::string> weighs_rows() const {
+    if (weights.empty() && sampling_weights.empty()) return std::nullopt;
+    return weights.empty() ? "sampling-weights" : "weights";
+  }
   /// What messages call the training data.
   [[nodiscard]] std::string name() const { return files.empty() ? "the data in memory" : files[0]; }
   bool operator==(const DataSpec&) const = default;
@@ -92,10 +102,15 @@ struct LikelihoodSpec {
 struct GlmSpec {
   std::string formula;
   Strings graphs;  ///< The files that the formula names.
-  // Under a formula these priors are wide, unless their sd is given.
+  // Unless their sds are given, the set-up picks these priors by the rows to a column. See default_prior.hpp.
+  bool picks_prior = false;
+  bool picks_intercept = false;
+  bool wants_jeffreys_prior = false;
   bool has_wide_prior = false;
   bool has_wide_intercept = false;
   PosteriorForm posterior = PosteriorForm::automatic;
+  LevelFamily levels = LevelFamily::automatic;
+  Strings hyperpriors;
   double prior_sd = 1;
   bool learn_prior_sd = false;
   double intercept_sd = 10;
@@ -206,6 +221,10 @@ struct Spec {
   [[nodiscard]] bool has_blocks() const { return model == ModelKind::gp && has_several_functions(); }
   /// The first option, if any, under which the best q has no sparse precision.
   [[nodiscard]] std::optional<std::string> needs_dense_posterior() const;
+  /// Whether the fixed effects with a wide prior have Jeffreys' density within it.
+  [[nodiscard]] bool has_jeffreys_prior() const {
+    return glm.wants_jeffreys_prior && glm.has_wide_prior && !needs_dense_posterior() && eta() == 1;
+  }
   [[nodiscard]] bool is_fixed(Fixed part) const;
   [[nodiscard]] bool starts_warm() const { return solver.follows_candidate || !solver.init.empty(); }
   /// Whether the objective is minus a lower bound on the log evidence of all the rows.

@@ -196,7 +196,9 @@ Schema choose_columns(Cluster& cluster, const Spec& spec, Source* table, const C
       refuse_option("likelihood",
                     "categorical has a dense covariance, and these sparse features are too many for one.\nName some in "
                     "--features, or fit each class against the rest with logistic.");
-    roles.add_role(spec.data.weights, Role::weight, Domain::non_negative, "--weights");
+    roles.add_role(spec.data.weights, Role::weight, Domain::count, "--weights");
+    roles.add_role(spec.data.sampling_weights, Role::weight, Domain::non_negative, "--sampling-weights");
+    roles.add_role(spec.data.precision_weights, Role::precision, Domain::positive, "--precision-weights");
     if (!spec.has_formula() || !Formula::parse(spec.glm.formula).event)
       roles.add_role(spec.data.event, Role::event, Domain::indicator, "--event");
     roles.add_role(spec.data.left_censored, Role::left_censored, Domain::indicator, "--left-censored");

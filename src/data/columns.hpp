@@ -35,6 +35,11 @@ class Rows {
   [[nodiscard]] Index global_number(Index row) const { return origin_ + first_ + row; }
   [[nodiscard]] const double* column(Index c) const { return columns_->dense[c].data() + first_; }
   [[nodiscard]] const SparseRows& sparse() const { return columns_->sparse; }
+  /// A copy of these of the rows.
+  [[nodiscard]] Columns picked(std::vector<Index> rows) const {
+    for (Index& row : rows) row += first_;
+    return columns_->picked(rows);
+  }
   /// Where a row's entries start in `sparse()`.
   [[nodiscard]] Index sparse_start(Index row) const { return sparse().start(first_ + row); }
 

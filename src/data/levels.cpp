@@ -336,13 +336,10 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   if (column.has_classes()) refuse("{}, but the model's classes are {}.", what, fmt::join(column.levels, ", "));
   if (!allows_unseen)
     refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
-  if (column.is_closed) {
-    refuse(
-        "{}, which training never saw, so it has no fixed effect.\nOnly a random effect, (1 | g), extends to new "
-        "groups.",
-        what);
-  }
-  return {fmt::format("{}, which training never saw. The effect of such a category is left at its prior ({}).", what,
+  return {fmt::format("{}, which training never saw. {} ({}).", what,
+                      column.is_grouping()
+                          ? "The effect of such a group is left at its prior"
+                          : "A GLM gives such a category the mean and the spread of the others, and a GP its prior",
                       count_of(rows, "row"))};
 }
 

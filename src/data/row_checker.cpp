@@ -24,6 +24,8 @@ const char* unmet_need(Domain domain, double value) {
 
 /// What to do about a value that its column does not take.
 const char* remedy_for(const Column& column, double value) {
+  if (column.role == Role::weight && value > 0)
+    return "\nIt counts copies of a row. For other weights, use --precision-weights or --sampling-weights.";
   if (column.role == Role::event)
     return "\n1 means that the target was observed, and 0 that it is only known to be larger.";
   if (column.role != Role::target || !column.required_by.starts_with("--likelihood") ||

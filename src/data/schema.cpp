@@ -18,7 +18,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Role, {{Role::feature, "feature"},
                                     {Role::event, "event"},
                                     {Role::left_censored, "left-censored"},
                                     {Role::upper, "upper"},
-                                    {Role::noise, "noise"}})
+                                    {Role::noise, "noise"},
+                                    {Role::precision, "precision"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::non_negative, "non-negative"},
                                       {Domain::positive, "positive"},

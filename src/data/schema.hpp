@@ -8,8 +8,8 @@
 
 namespace lgm {
 
-/// A source is read only so that other columns can be computed from it. The last four say how the target was observed.
-enum class Role { feature, target, weight, offset, trials, source, event, left_censored, upper, noise };
+/// A source is read only so that other columns can be computed from it. The last five say how the target was observed.
+enum class Role { feature, target, weight, offset, trials, source, event, left_censored, upper, noise, precision };
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
 /// training never saw is stored as levels.size(). A time is in days since 1970. A label has two levels, classes
@@ -62,7 +62,7 @@ struct Column {
   std::string expression;    ///< How it is computed from other columns. It is empty for a column of the files.
   bool is_optional = false;  ///< Whether rows to predict may lack it.
   bool allows_gaps = false;  ///< Whether only is.na() reads it, so that a missing value is no fault.
-  bool is_closed = false;    ///< Whether a category that training never saw is refused.
+  bool is_closed = false;    ///< Whether it is a fixed factor somewhere, even if it is also a grouping.
   std::string graph;         ///< The file that gave the levels and the edges of car().
   std::vector<std::array<Index, 2>> edges;
 
@@ -71,6 +71,8 @@ struct Column {
   [[nodiscard]] bool has_classes() const {
     return domain == Domain::label || domain == Domain::classes || domain == Domain::ranks;
   }
+  /// Whether its categories have only random effects.
+  [[nodiscard]] bool is_grouping() const { return random && !is_closed; }
   [[nodiscard]] bool describes_target() const { return role >= Role::event; }
   /// The sd as a model sees it; 1 for a constant column.
   [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }

@@ -13,10 +13,20 @@ Split Split::others() const {
   return rest;
 }
 
+Split Split::of_copies(Index counts) const {
+  Split copies = *this;
+  if (!listed_ && !has_all()) copies.counts_ = counts;
+  return copies;
+}
+
+Index Split::turn_of(Index row) const {
+  const auto start = static_cast<Index>(random_.bits(row / parts_) % parts_);
+  return (part_ + parts_ - (row + start) % parts_) % parts_;
+}
+
 bool Split::has(Index row) const {
   if (listed_) return std::ranges::binary_search(*listed_, row);
-  const auto start = static_cast<Index>(random_.bits(row / parts_) % parts_);
-  return ((row + start) % parts_ == part_) != is_complement_;
+  return counts_ || (turn_of(row) == 0) != is_complement_;
 }
 
 Index Split::count_before(Index row) const {
@@ -31,7 +41,14 @@ Columns Split::pick(const Columns& columns, Index first, Index skipped, Index co
   for (Index i = 0; i < columns.rows && std::ssize(sources) < count; ++i) {
     if (has(first + i) && skipped-- <= 0) sources.push_back(i);
   }
-  return columns.picked(sources);
+  Columns picked = columns.picked(sources);
+  for (Index i = 0; counts_ && i < picked.rows; ++i) {
+    double& copies = picked.dense[*counts_][i];
+    const double dealt =
+        std::ceil((copies - static_cast<double>(turn_of(first + sources[i]))) / static_cast<double>(parts_));
+    copies = is_complement_ ? copies - dealt : dealt + 0.0;
+  }
+  return picked;
 }
 
 Shard Split::of(Cluster& cluster, const Shard& shard) const {

@@ -20,6 +20,8 @@ class Split {
   static Split for_prior(std::uint64_t seed) { return {Random(seed, Purpose::prior_rows), 10, 0}; }
 
   [[nodiscard]] Split others() const;
+  /// The same deal of the copies that this column counts. It keeps every row, with the count that falls to this part.
+  [[nodiscard]] Split of_copies(Index counts) const;
   [[nodiscard]] bool has_all() const { return parts_ == 1 && !is_complement_ && !listed_; }
   [[nodiscard]] bool has(Index row) const;
   /// How many of the rows before this one it has.
@@ -29,7 +31,9 @@ class Split {
   [[nodiscard]] Shard of(Cluster& cluster, const Shard& shard) const;
 
  private:
-  [[nodiscard]] Index in_each_deal() const { return is_complement_ ? parts_ - 1 : 1; }
+  [[nodiscard]] Index in_each_deal() const { return counts_ ? parts_ : (is_complement_ ? parts_ - 1 : 1); }
+  /// How many copies of a row are dealt before this part gets one.
+  [[nodiscard]] Index turn_of(Index row) const;
   /// Copies at most `count` of this part's rows from `columns`, after skipping `skipped` of them. `columns` starts at
   /// the global row `first`.
   [[nodiscard]] Columns pick(const Columns& columns, Index first, Index skipped, Index count) const;
@@ -38,6 +42,7 @@ class Split {
   Index parts_ = 1;
   Index part_ = 0;
   bool is_complement_ = false;
+  std::optional<Index> counts_;
   std::shared_ptr<const std::vector<Index>> listed_;
 };
 

@@ -166,6 +166,19 @@ std::vector<ColumnMoments> without_wild_values(Cluster& cluster, const Shard& sh
   return robust;
 }
 
+/// Over this scale the weights sum to Kish's effective number of rows, (sum w)^2 / sum w^2.
+void scale_sampling_weights(Cluster& cluster, const Shard& shard, Schema& schema) {
+  const Index c = schema.find(Role::weight).value();
+  std::vector<ExactSum> sums(2);
+  cluster.together([&] {
+    shard.each_block([&](const Rows& rows, Index /*first_row*/) {
+      add_block(rows.column(c), ConstSpan(rows.column(c), rows.count()), {}, std::identity(), sums);
+    });
+  });
+  cluster.sum(sums);
+  if (sums[1].value() > 0) schema.columns[c].scale = sums[0].value() / sums[1].value();
+}
+
 /// A total is the column's extreme value v, the column sums to 2v, and v is far larger than any of its parts.
 void refuse_total_row(Cluster& cluster, const Shard& shard, const Spec& spec, const Schema& schema, Index c,
                       const ColumnMoments& moments) {
@@ -190,6 +203,7 @@ void refuse_total_row(Cluster& cluster, const Shard& shard, const Spec& spec, co
 }  // namespace
 
 Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, bool real_target, Schema& schema) {
+  if (!spec.data.sampling_weights.empty()) scale_sampling_weights(cluster, shard, schema);
   const MeasuredColumns measured(spec, schema, real_target);
   const std::size_t count = measured.columns.size();
   std::vector<bool> may_peel;
@@ -257,6 +271,8 @@ void standardize_features(const Schema& schema, bool impute, Shard& shard) {
     const Column& column = schema.columns[c];
     if (!column.has_levels()) scales.push_back({c, {impute ? column.mean : kNaN, column.centre, column.scale}});
   }
+  if (const std::optional<Index> c = schema.find(Role::weight); c && schema.columns[*c].scale != 1)
+    scales.push_back({*c, {kNaN, 0, schema.columns[*c].scale}});
   shard.transform([scales](Columns& columns) {
     for (const auto& [c, numbers] : scales) {
       const double filler = numbers[0];

@@ -11,7 +11,7 @@ namespace lgm {
 
 std::vector<Importance> importance_by_loss(const Model& model, const Point& point, const Columns& rows, int threads) {
   constexpr Index kRowsAtATime = 256;
-  const std::unique_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point);
+  const std::unique_ptr<LatentEvaluator> evaluator = begin_forecasts(model, point, Output::total_variance);
   const Observation observation = model.observation(point);
   const auto losses_of = [&](const Columns& columns) {
     const std::unique_ptr<Panel> panel = evaluator->make_panel();

@@ -4,7 +4,7 @@
 #include "core/error.hpp"
 #include "data/formula_columns.hpp"
 #include "loss/special.hpp"
-#include "model/terms/linear_predictor.hpp"
+#include "model/terms/glm.hpp"
 #include "predict/forecast.hpp"
 
 namespace lgm {
@@ -53,7 +53,7 @@ LinearEstimates MarginalMeans::averaged(const std::vector<Index>& varied, const 
   const Index sums = cells.rows() / signs.size();
   const Index step = std::max<Index>(rows_at_a_time / shares.size(), 1);
   const bool varies_random =
-      std::ranges::any_of(varied, [&](Index c) { return contains(steps_, c) || is_grouping(schema_.columns[c]); });
+      std::ranges::any_of(varied, [&](Index c) { return contains(steps_, c) || schema_.columns[c].is_grouping(); });
   const LinearForm& form = without_steps_ && !varies_random ? *without_steps_ : form_;
   LinearEstimates all;
   for (Index first = 0; first < sums; first += step) {
@@ -63,30 +63,52 @@ LinearEstimates MarginalMeans::averaged(const std::vector<Index>& varied, const 
       if (&form == &form_ && !contains(varied, c))
         std::ranges::transform(rows.dense[c], rows.dense[c].begin(), [](double x) { return std::round(x); });
     }
-    // On the scale of the response, the likelihood's parameters would also act directly, which is left out.
-    const auto [part, dof] =
-        infer(model_, point_, form, Rows(rows), shares, {settings_.scale == EffectScale::link, sums <= kFewCells});
+    const auto [part, dof, with_parameters] = infer(model_, point_, form, Rows(rows), shares, sums <= kFewCells);
     if (first == 0)
-      all = {{Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())}, Matrix(sums, dof.cols())};
+      all = {{Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())},
+             Matrix(sums, dof.cols()),
+             std::vector<Matrix>(with_parameters.size(), Matrix(sums, model_.observation_size()))};
     all.latent.means.middleRows(first, count) = part.means;
     all.latent.covariances.middleRows(first, count) = part.covariances;
     all.dof.middleRows(first, count) = dof;
+    for (std::size_t k = 0; k < with_parameters.size(); ++k)
+      all.with_parameters[k].middleRows(first, count) = with_parameters[k];
   }
   return all;
 }
 
-Matrix MarginalMeans::outputs_at(const Matrix& f, EffectScale scale) const {
+Matrix MarginalMeans::outputs_at(const Matrix& f, EffectScale scale, const Observation& observation) const {
   const bool is_of_classes = observation_.kind().support == Support::classes;
   if (scale == EffectScale::link && observation_.kind().make == nullptr) return f;
   Matrix out(f.rows(),
              scale == EffectScale::link ? f.cols() : (is_of_classes ? std::ssize(schema_.target().levels) : 1));
   const Columns rows = ReferenceGrid(schema_, {}, 1).rows_at(Matrix(f.rows(), 0));
-  Forecaster(observation_, schema_).each_row_at(Rows(rows), f, [&](Index i, const Forecast& forecast) {
+  Forecaster(observation, schema_).each_row_at(Rows(rows), f, [&](Index i, const Forecast& forecast) {
     for (Index j = 0; j < out.cols(); ++j)
       out(i, j) = scale == EffectScale::link ? forecast.functions[j].mean
                                              : (is_of_classes ? forecast.probabilities[j] : forecast.target.mean);
   });
   return out;
+}
+
+Matrix MarginalMeans::variance_from_parameters(const LinearEstimates& inferred,
+                                               const std::vector<Matrix>& slopes) const {
+  constexpr double kShift = 1e-4;
+  const Matrix& covariance = as_glm(model_)->uncertainty().theta_covariance;
+  const auto at = [&](Index j, double shift) {
+    const Vector theta = point_.theta + shift * Vector::Unit(point_.theta.size(), j);
+    return outputs_at(inferred.latent.means, EffectScale::response, model_.observation({.theta = theta}));
+  };
+  Matrix sum = Matrix::Zero(slopes[0].rows(), slopes[0].cols());
+  std::vector<Matrix> direct;
+  for (Index j = 0; j < model_.observation_size(); ++j) {
+    Matrix pull = covariance(j, j) * direct.emplace_back((at(j, kShift) - at(j, -kShift)) / (2 * kShift));
+    for (Index l = 0; l < j; ++l) pull += 2 * covariance(j, l) * direct[l];
+    for (std::size_t k = 0; k < slopes.size(); ++k)
+      pull += 2 * inferred.with_parameters[k].col(j).asDiagonal() * slopes[k];
+    sum += pull.cwiseProduct(direct[j]);
+  }
+  return sum;
 }
 
 /// A response depends on all the functions, and takes the least of their degrees of freedom.
@@ -119,15 +141,21 @@ Estimates MarginalMeans::estimates(const LinearEstimates& inferred, EffectScale 
     }
     variance += pulls[k].cwiseProduct(slopes[k]);
   }
-  out.sd = variance.cwiseMax(0).cwiseSqrt();
+  const bool has_parameters = scale == EffectScale::response && !inferred.with_parameters.empty();
+  out.sd = (has_parameters ? Matrix(variance + variance_from_parameters(inferred, slopes)) : variance)
+               .cwiseMax(0)
+               .cwiseSqrt();
+  for (Index i = 0; i < f.rows(); ++i) {
+    if (std::isnan(latent.covariances(i, 0))) out.sd.row(i) = out.estimate.row(i).setConstant(kNaN);
+  }
   const Matrix reach = reaches(inferred, out.sd.cols(), scale);
   out.lower = out.estimate - reach.cwiseProduct(out.sd);
   out.upper = out.estimate + reach.cwiseProduct(out.sd);
   if (scale == EffectScale::link) return out;
 
   const bool is_of_classes = observation_.kind().support == Support::classes;
-  // The probability of a middle class is mostly as uncertain as its thresholds, which q holds fixed.
-  if (observation_.kind().is_ordinal()) out.sd.middleCols(1, out.sd.cols() - 2).setConstant(kNaN);
+  // The probability of a middle class is mostly as uncertain as its thresholds, which a GP holds fixed.
+  if (observation_.kind().is_ordinal() && !has_parameters) out.sd.middleCols(1, out.sd.cols() - 2).setConstant(kNaN);
   out.outputs = is_of_classes ? schema_.target().levels : Strings{"mean"};
   if (std::isnan(settings_.level)) return out;
   if (is_of_classes) {
@@ -144,10 +172,11 @@ Estimates MarginalMeans::estimates(const LinearEstimates& inferred, EffectScale 
   // For one function, these are the limits of the link, transformed.
   Matrix shift(f.rows(), f.cols());
   for (Index k = 0; k < f.cols(); ++k)
-    shift.col(k) = reach.cwiseProduct(pulls[k]).cwiseQuotient(out.sd.cwiseMax(1e-300));
-  if (!shift.allFinite()) return out;
-  out.lower = outputs_at(f - shift, scale);
-  out.upper = outputs_at(f + shift, scale);
+    shift.col(k) = reach.cwiseProduct(pulls[k]).cwiseProduct(out.sd).cwiseQuotient(variance.cwiseMax(1e-300));
+  const Eigen::Array<bool, Eigen::Dynamic, 1> is_known = shift.rowwise().sum().array().isFinite();
+  shift = shift.array().isFinite().select(shift, 0);
+  out.lower = is_known.select(outputs_at(f - shift, scale), out.lower);
+  out.upper = is_known.select(outputs_at(f + shift, scale), out.upper);
   return out;
 }
 

@@ -45,7 +45,13 @@ class MarginalMeans {
   /// Each `signs.size()` consecutive cells give one sum.
   [[nodiscard]] LinearEstimates averaged(const std::vector<Index>& varied, const Matrix& cells,
                                          const Vector& signs) const;
-  [[nodiscard]] Matrix outputs_at(const Matrix& f, EffectScale scale) const;
+  [[nodiscard]] Matrix outputs_at(const Matrix& f, EffectScale scale, const Observation& observation) const;
+  [[nodiscard]] Matrix outputs_at(const Matrix& f, EffectScale scale) const {
+    return outputs_at(f, scale, observation_);
+  }
+  /// What the likelihood's parameters add to the variance of each response, which has these slopes in the functions.
+  [[nodiscard]] Matrix variance_from_parameters(const LinearEstimates& inferred,
+                                                const std::vector<Matrix>& slopes) const;
   /// By the delta method, which on the scale of the link is exact. `is_difference` leaves out the functions' origins.
   [[nodiscard]] Estimates estimates(const LinearEstimates& inferred, EffectScale scale, bool is_difference) const;
   /// For each cell and output, how many sds its limits lie from the estimate.

@@ -139,7 +139,7 @@ Record picture_of(const Model& model, const Point& point, const Columns& rows, b
   std::multimap<double, Record, std::greater<>> curves;  // By how far the estimate moves along them.
   for (const Index c : input_columns(schema)) {
     const Column& column = schema.columns[c];
-    if (is_grouping(column) || std::ssize(column.levels) > kMostShownLevels) continue;
+    if (column.is_grouping() || std::ssize(column.levels) > kMostShownLevels) continue;
     const Vector values = values_of(c);
     const Estimates found = means.at({c}, values);
     const double reach = (found.estimate.colwise().maxCoeff() - found.estimate.colwise().minCoeff()).sum();

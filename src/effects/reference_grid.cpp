@@ -44,7 +44,7 @@ void recompute(const Schema& schema, Index c, Columns& rows) {
   for (double& value : rows.dense[c]) {
     Index nearest = 0;
     if (column.has_levels()) (levels.array() - value).abs().minCoeff(&nearest);
-    value = column.has_levels() ? static_cast<double>(is_grouping(column) ? levels.size() : nearest)
+    value = column.has_levels() ? static_cast<double>(column.is_grouping() ? levels.size() : nearest)
                                 : (value - column.centre) / column.scale;
   }
 }
@@ -79,7 +79,7 @@ ReferenceGrid::ReferenceGrid(const Schema& schema, std::vector<Index> varied, In
   Index combinations = 1;
   for (const Index c : inputs) {
     const Column& column = schema.columns[c];
-    if (!column.has_levels() || is_grouping(column) || contains(varied_, c)) continue;
+    if (!column.has_levels() || column.is_grouping() || contains(varied_, c)) continue;
     factors.push_back(c);
     combinations = std::min(combinations * std::ssize(column.levels), most_rows + 1);
   }

@@ -10,9 +10,6 @@ namespace lgm {
 /// The columns of the files on which the latent functions depend.
 std::vector<Index> input_columns(const Schema& schema);
 
-/// Whether the column only says which group a row is in.
-inline bool is_grouping(const Column& column) { return column.random && !column.is_closed; }
-
 /// The codes of a factor's levels, or evenly spaced values over a number's range.
 Vector grid_values(const Column& column, Index points);
 

@@ -6,28 +6,30 @@
 namespace lgm {
 namespace {
 
-struct HermiteRule {
-  double reach;  ///< The largest variance / step^2 at which the rule is accurate to 1e-10.
-  Vector nodes;
-  Vector weights;
-};
-
-/// Golub and Welsch: the nodes are the eigenvalues of the recurrence's Jacobi matrix.
-HermiteRule hermite_rule(Index count, double reach) {
-  Matrix jacobi = Matrix::Zero(count, count);
-  for (Index k = 1; k < count; ++k) jacobi(k, k - 1) = std::sqrt(static_cast<double>(k));
-  const Spectrum spectrum = symmetric_spectrum(jacobi);
-  return {reach, spectrum.values, spectrum.vectors.row(0).cwiseAbs2().transpose()};
-}
-
+/// Null if no small rule is accurate to 1e-10 at this variance / step^2.
 const HermiteRule* hermite_rule_for(double roughness) {
-  static const std::array kRules{hermite_rule(2, 1e-6), hermite_rule(3, 4e-4), hermite_rule(4, 4e-3),
-                                 hermite_rule(6, 0.04), hermite_rule(10, 0.2), hermite_rule(14, 0.45)};
-  const auto* found = std::ranges::find_if(kRules, [&](const HermiteRule& rule) { return roughness <= rule.reach; });
-  return found == kRules.end() ? nullptr : found;
+  constexpr std::array<std::pair<Index, double>, 6> kReaches{
+      {{2, 1e-6}, {3, 4e-4}, {4, 4e-3}, {6, 0.04}, {10, 0.2}, {14, 0.45}}};
+  const auto* found = std::ranges::find_if(kReaches, [&](const auto& each) { return roughness <= each.second; });
+  return found == kReaches.end() ? nullptr : &hermite_rule(found->first);
 }
 
 }  // namespace
+
+/// Golub and Welsch: the nodes are the eigenvalues of the recurrence's Jacobi matrix.
+const HermiteRule& hermite_rule(Index count) {
+  static const auto kRules = [] {
+    std::array<HermiteRule, 32> rules;
+    for (Index size = 1; size < std::ssize(rules); ++size) {
+      Matrix jacobi = Matrix::Zero(size, size);
+      for (Index k = 1; k < size; ++k) jacobi(k, k - 1) = std::sqrt(static_cast<double>(k));
+      const Spectrum spectrum = symmetric_spectrum(jacobi);
+      rules[size] = {spectrum.values, spectrum.vectors.row(0).cwiseAbs2().transpose()};
+    }
+    return rules;
+  }();
+  return kRules.at(count);
+}
 
 void each_normal_node(double roughness, double tilt, const std::function<void(double, double)>& visit) {
   if (const HermiteRule* rule = hermite_rule_for(roughness)) {
@@ -68,7 +70,9 @@ void gaussian_average(const std::function<void(const Lanes&, Terms&)>& terms, co
   // d_variance holds a squared slope, which for a large count grows like e^2|f| over a few units of f.
   const double tilt =
       integrand.growth > 0 ? integrand.growth * widest : (integrand.has_d_variance ? std::min(widest, 1.0) : 0);
-  widest == 0 ? add_node(0, 1) : each_normal_node(square(widest / integrand.step), tilt, add_node);
+  const double roughness = square(widest / integrand.step);
+  widest == 0 ? add_node(0, 1)
+              : each_normal_node(integrand.is_coarse && roughness < 4 ? roughness / 100 : roughness, tilt, add_node);
   if (!integrand.has_d_variance) each_lane([&](Index i) { out.d_variance[i] = out.curvature[i] / 2; });
 }
 

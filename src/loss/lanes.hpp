@@ -48,6 +48,12 @@ struct Responses {
   bool binomial = false;
   Index parameters = 0;  ///< How many derivatives in the likelihood's parameters are wanted: all or none.
 
+  /// Whether an expectation may be off by 1e-4 at a large variance, for about a third of the nodes.
+  bool is_coarse = false;
+
+  /// Whether the targets are prepared already, and only the shift of a second part, such as the zeros', has changed.
+  bool has_same_counts = false;
+
   // If any row is censored, each row's target lies between these two, which are equal where it was observed.
   bool is_censored = false;
   Lanes lower;

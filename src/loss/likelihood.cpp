@@ -129,8 +129,8 @@ const LikelihoodKind& likelihood_named(const std::string& name) {
 
 const LikelihoodKind& likelihood_of(const Spec& spec) {
   const LikelihoodKind& named = likelihood_named(spec.likelihood.name);
-  const bool is_plain =
-      !spec.data.is_censored() && spec.data.noise_column.empty() && spec.likelihood.formula_scale.empty();
+  const bool is_plain = !spec.data.is_censored() && spec.data.noise_column.empty() &&
+                        spec.data.precision_weights.empty() && spec.likelihood.formula_scale.empty();
   if (is_plain || !named.is_gaussian()) return named;
   static const LikelihoodKind kGeneral{.name = named.name,
                                        .support = named.support,
@@ -148,8 +148,8 @@ bool LikelihoodKind::has(const std::string& parameter) const {
 
 void Likelihood::gibbs(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const {
   const auto loss = [&](const Lanes& f, Terms& at) { terms(responses, f, at); };
-  gaussian_average(loss, {node_spacing(responses), growth(responses), responses.parameters, false}, mean, variance,
-                   out);
+  gaussian_average(loss, {node_spacing(responses), growth(responses), responses.parameters, false, responses.is_coarse},
+                   mean, variance, out);
 }
 
 void Likelihood::bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const {
@@ -157,9 +157,11 @@ void Likelihood::bayes(const Responses& responses, const Lanes& mean, const Lane
 }
 
 void Likelihood::add_gradient(const Responses& responses, const Terms& terms, const Lanes& weights, Index count,
-                              Span gradient) const {
-  for (Index p = 0; p < responses.parameters; ++p)
-    gradient[p] += simd::sum(count, [&](Index i) { return weights[i] * terms.d_parameter[p][i]; });
+                              Span gradient, Index stride) const {
+  for (Index p = 0; p < responses.parameters; ++p) {
+    if (stride == 0) gradient[p] += simd::sum(count, [&](Index i) { return weights[i] * terms.d_parameter[p][i]; });
+    for (Index i = 0; stride > 0 && i < count; ++i) gradient[i * stride + p] += weights[i] * terms.d_parameter[p][i];
+  }
 }
 
 }  // namespace lgm

@@ -35,9 +35,10 @@ class Likelihood {
   /// -log E[p(y | f)], the loss of `direct`. The default quadrature needs p to have one peak in f.
   virtual void bayes(const Responses& responses, const Lanes& mean, const Lanes& variance, Terms& out) const;
 
-  /// Adds the weighted derivatives of the first `count` rows to the gradient in the parameters.
+  /// Adds the weighted derivatives of the first `count` rows to the gradient in the parameters. With a
+  /// `stride` above 0, each row has a gradient of its own.
   virtual void add_gradient(const Responses& responses, const Terms& terms, const Lanes& weights, Index count,
-                            Span gradient) const;
+                            Span gradient, Index stride) const;
 
   /// The mean and variance of y. Infinite or NaN where they do not exist. `responses` must be prepared.
   virtual void moments(const Responses& responses, const Lanes& mean, const Lanes& variance, Lanes& y_mean,

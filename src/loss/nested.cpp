@@ -1,5 +1,6 @@
 #include "loss/nested.hpp"
 
+#include "core/stop.hpp"
 #include "loss/quadrature.hpp"
 
 namespace lgm {
@@ -39,6 +40,7 @@ NestedRule::NestedRule(const Likelihood& likelihood, const std::vector<Parameter
       functions_(functions),
       axes_(std::ssize(functions)),
       responses_(responses),
+      own_shift_(responses.shifts[0].value_or(Lanes{})),
       mean_(mean),
       variance_(covariance[0][0]) {
   constexpr double kLeastVariance = 1e-10;  // Stein's identity divides by the sd.
@@ -78,11 +80,14 @@ NestedRule::NestedRule(const Likelihood& likelihood, const std::vector<Parameter
 }
 
 Lanes NestedRule::move_to(const Node& z) {
+  heed_stop();  // At the variances that a line search may try, one block takes minutes.
   for (Index k = 1; k <= axes_; ++k) {
     Lanes& shift = responses_.shifts[functions_[k - 1].parameter].emplace();
     each_lane([&, k, multiple = functions_[k - 1].multiple](Index i) { shift[i] = multiple * mean_at(z, k, i); });
+    if (functions_[k - 1].parameter == 0) each_lane([&](Index i) { shift[i] += own_shift_[i]; });
   }
   likelihood_.prepare(responses_);
+  responses_.has_same_counts = functions_[0].name == "zero";
   Lanes f;
   each_lane([&](Index i) { f[i] = mean_at(z, 0, i); });
   return f;
@@ -92,7 +97,8 @@ void NestedRule::each_node(double refinement, const std::function<void(const Nod
   // Stein's identity multiplies by z, which costs the smallest rules their exactness. The cap bounds the work at the
   // absurd variances that a line search may try.
   const auto roughness = [&](Index axis) {
-    return std::fmin(refinement * roughness_[axis] + 2e-3, axes_ > 1 ? 400 : 1e4);
+    const double own = refinement * roughness_[axis];
+    return std::fmin(own / (responses_.is_coarse ? (own < 18 ? 40 : 4) : 1) + 2e-3, axes_ > 1 ? 400 : 1e4);
   };
   each_normal_node(roughness(0), tilt_[0], [&](double first, double weight) {
     if (axes_ == 1) return visit({first, 0}, weight);

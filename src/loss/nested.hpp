@@ -44,6 +44,13 @@ class NestedRule {
   [[nodiscard]] double mean_at(const Node& z, Index function, Index lane) const {
     return mean_[function][lane] + z[0] * spread_[0][function][lane] + z[1] * spread_[1][function][lane];
   }
+  /// What a node adds to each parameter of the likelihood.
+  [[nodiscard]] Node shifts_at(const Node& z, Index lane) const {
+    Node shifts{own_shift_[lane], 0};
+    for (Index k = 0; k < axes_; ++k)
+      shifts[functions_[k].parameter] += functions_[k].multiple * mean_at(z, k + 1, lane);
+    return shifts;
+  }
   [[nodiscard]] const Lanes& conditional_variance() const { return variance_; }
 
  private:
@@ -59,6 +66,7 @@ class NestedRule {
   const std::vector<ParameterFunction>& functions_;
   Index axes_;
   Responses responses_;
+  Lanes own_shift_{};  ///< What each row adds to the first parameter before any function does.
   FunctionLanes mean_;
   std::array<FunctionLanes, kMostParameters> spread_{};  ///< How each function moves with each z.
   Lanes variance_;

@@ -26,6 +26,7 @@ Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan param
       left_censored_(schema.find(Role::left_censored)),
       upper_(schema.find(Role::upper)),
       noise_(schema.find(Role::noise)),
+      precision_(schema.find(Role::precision)),
       first_cut_(kind_.is_ordinal() ? cut_name(schema.target(), 0) : "") {}
 
 Vector Observation::starting_parameters(const Spec& spec, const Schema& schema) {
@@ -136,6 +137,12 @@ Index Observation::load(const Rows& rows, Index first, Responses& responses) con
     responses.shifts[0].emplace().load(rows.column(*noise_) + first, count);
     simd::log(*responses.shifts[0]);
   }
+  if (precision_) {
+    Lanes& shift = responses.shifts[0].emplace();
+    shift.load(rows.column(*precision_) + first, count);
+    simd::log(shift);
+    if (kind_.support == Support::real) each_lane([&](Index i) { shift[i] = -shift[i]; });
+  }
   responses.is_censored = false;
   for (Index i = 0; (event_ || left_censored_ || upper_) && i < kLanes; ++i) {
     const Index row = first + std::min(i, count - 1);
@@ -172,10 +179,12 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
                          RowSlopes& out) const {
   out.loss = 0;
   out.d_parameters.setZero(parameters_.size());
+  if (out.is_for_nodes) out.by_row.setZero(1 + parameters_.size(), rows.count());
   if (has_several_) return several_losses(rows, latent.several, loss, out);
   for (Vector* each : {&out.slope, &out.lambda, &out.curvature, &out.d_conditional}) each->resize(rows.count());
   Responses responses;
   responses.parameters = want_parameters ? (kind_.is_ordinal() ? kMostParameters : std::ssize(declared_)) : 0;
+  responses.is_coarse = out.is_for_nodes;
   LatentLanes lanes;
   RowLoss result;
   Lanes weights;
@@ -189,7 +198,9 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
 
     const Terms& terms = result.terms;
     out.loss += simd::sum(count, [&](Index i) { return weights[i] * terms.value[i]; });
-    if (want_parameters) likelihood_->add_gradient(responses, terms, weights, count, entries(out.d_parameters));
+    for (Index i = 0; out.is_for_nodes && i < count; ++i) out.by_row(0, first + i) = weights[i] * terms.value[i];
+    if (want_parameters)
+      likelihood_->add_gradient(responses, terms, weights, count, out.gradient_of(first), out.by_row.rows());
     simd::each(count, [&, slope = &out.slope[first], lambda = &out.lambda[first], curvature = &out.curvature[first],
                        d_conditional = &out.d_conditional[first]](Index i) {
       slope[i] = weights[i] * terms.slope[i];
@@ -203,13 +214,14 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
 
 void Observation::add_warp_terms(const Rows& rows, bool want_parameters, RowSlopes& out) const {
   if (!is_transformed_ && !event_ && !left_censored_ && !upper_) return;
-  const Span gradient =
-      want_parameters ? entries(out.d_parameters).subspan(declared_.size(), warp_parameters_) : Span();
+
   for (Index i = 0; i < rows.count(); ++i) {
     const double w = weight(rows, i);
-    out.loss += w * penalty(rows, i);
+    (out.is_for_nodes ? out.by_row(0, i) : out.loss) += w * penalty(rows, i);
     // The loss depends on z - f, so its slope in z is minus that in f.
-    if (!gradient.empty() && w > 0) warp_.add_gradient(target(rows, i), -out.slope[i] / w, w, gradient);
+    if (want_parameters && warp_parameters_ > 0 && w > 0)
+      warp_.add_gradient(target(rows, i), -out.slope[i] / w, w,
+                         out.gradient_of(i).subspan(declared_.size(), warp_parameters_));
   }
 }
 

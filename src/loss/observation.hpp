@@ -29,6 +29,15 @@ struct RowSlopes {
   Vector d_conditional;  ///< d loss / d s
   Vector d_parameters;   ///< Summed over the block.
   VectorSlopes several;  ///< With several latent functions, it replaces the vectors by row. Its values are unweighted.
+
+  /// The caller sets this at a node of an outer quadrature. The expectation is then coarse, and fills `by_row`.
+  bool is_for_nodes = false;
+  Matrix by_row;  ///< A column for each row, with its loss and then its part of `d_parameters`.
+
+  /// Where the gradient in the parameters goes, from this row on.
+  [[nodiscard]] Span gradient_of(Index row) {
+    return is_for_nodes ? entries(by_row).subspan(row * by_row.rows() + 1) : entries(d_parameters);
+  }
 };
 
 /// The observation model, which links the latent function to the data: likelihood, transform, weights, offset,
@@ -123,6 +132,7 @@ class Observation {
   std::optional<Index> left_censored_;
   std::optional<Index> upper_;
   std::optional<Index> noise_;
+  std::optional<Index> precision_;
   std::string first_cut_;
 };
 

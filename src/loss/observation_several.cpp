@@ -49,6 +49,7 @@ void Observation::nested_losses(const Rows& rows, const VectorMarginals& latent,
   out.resize(latent, is_bayes);
   const Index functions = latent.functions();
   Responses responses;
+  responses.is_coarse = slopes.is_for_nodes;
   FunctionLanes mean;
   PairLanes covariance;
   for (Index first = 0; first < rows.count(); first += kLanes) {
@@ -61,7 +62,7 @@ void Observation::nested_losses(const Rows& rows, const VectorMarginals& latent,
       };
       out.values[row] = found.terms.value[i];
       for (Index p = 0; p < responses.parameters; ++p)
-        slopes.d_parameters[p] += weight(rows, row) * found.terms.d_parameter[p][i];
+        slopes.gradient_of(row)[p] += weight(rows, row) * found.terms.d_parameter[p][i];
       for (Index k = 0; k < functions; ++k) {
         out.slopes(row, k) = amplitude(k) * found.slope[k][i];
         if (has_blocks_ && k > 0) {
@@ -89,7 +90,8 @@ void Observation::several_losses(const Rows& rows, const VectorMarginals& latent
   VectorSlopes& found = out.several;
   likelihood_ ? nested_losses(rows, latent, is_bayes, out) : softmax(rows.column(target_), latent, is_bayes, found);
   for (Index i = 0; i < rows.count(); ++i)
-    out.loss += weight(rows, i) * (loss.is_tempered ? tempered(found.values[i]) : found.values[i]);
+    (out.is_for_nodes ? out.by_row(0, i) : out.loss) +=
+        weight(rows, i) * (loss.is_tempered ? tempered(found.values[i]) : found.values[i]);
   if (weight_) {
     const Eigen::Map<const Eigen::ArrayXd> weights(rows.column(*weight_), rows.count());
     for (Matrix* each : {&found.slopes, &found.lambdas, &found.curvatures}) each->array().colwise() *= weights;

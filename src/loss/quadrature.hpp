@@ -1,18 +1,29 @@
-// The two expectations over f ~ N(mean, variance) from which every objective is built. docs/methods/objectives.md has the rules.
+// The two expectations over f ~ N(mean, variance) from which every objective is built. docs/methods/objectives.md has
+// the rules.
 #pragma once
 
 #include <functional>
 
+#include "core/matrix.hpp"
 #include "loss/likelihood.hpp"
 
 namespace lgm {
 
 struct Integrand {
-  double step;          ///< As Likelihood::node_spacing.
-  double growth;        ///< As Likelihood::growth.
-  Index parameters;     ///< How many of d_parameter to average.
-  bool has_d_variance;  ///< Whether to average d_variance too. If not, it is set to curvature / 2.
+  double step;             ///< As Likelihood::node_spacing.
+  double growth;           ///< As Likelihood::growth.
+  Index parameters;        ///< How many of d_parameter to average.
+  bool has_d_variance;     ///< Whether to average d_variance too. If not, it is set to curvature / 2.
+  bool is_coarse = false;  ///< As Responses::is_coarse.
 };
+
+/// Gauss-Hermite nodes and weights for the standard normal.
+struct HermiteRule {
+  Vector nodes;
+  Vector weights;
+};
+/// That of up to 31 nodes.
+const HermiteRule& hermite_rule(Index count);
 
 /// Visits the nodes of a rule for the standard normal. `roughness` is 1 / step^2 for the integrand's step in z, and the
 /// integrand may grow like e^(tilt |z|).

@@ -5,13 +5,15 @@
 #include "model/terms/glm.hpp"
 
 namespace lgm {
-Vector degrees_of_freedom(const Model& model, const Point& point, const Posterior& q, const Design& rows,
-                          bool is_for_few_rows) {
-  constexpr Index kMostWeightsForAnyRows = 2000;
+namespace {
+
+constexpr Index kMostWeightsForAnyRows = 2000;
+
+/// A row has the further variance `unweighted`, with the slopes `unweighted_slopes` in the terms' theta, and its
+/// `noises`.
+Vector satterthwaite(const Model& model, const Point& point, const Posterior& q, const Design& rows,
+                     const Vector& unweighted, const Matrix& unweighted_slopes, const Vector& noises) {
   const Glm* glm = as_glm(model);
-  if (glm == nullptr || !glm->uncertainty().theta_covariance.any() ||
-      (!is_for_few_rows && glm->size() > kMostWeightsForAnyRows))
-    return Vector::Constant(rows.rows(), kInfinity);
   const LinearPredictor& predictor = glm->predictor();
   const Vector theta = model.latent_point({.theta = point.theta}).theta;
   const Matrix contrasts = rows.as_matrix(predictor.size());
@@ -27,14 +29,50 @@ Vector degrees_of_freedom(const Model& model, const Point& point, const Posterio
     for (Index k = 0; k < term.theta.size; ++k)
       of_slopes.row(term.theta.first + k) = quadratics * prior.slope(own, k).of_penalties;
   }
+  if (unweighted_slopes.size() > 0) of_slopes -= unweighted_slopes;
   return Vector::NullaryExpr(z.rows(), [&](Index i) {
-    const double variance = contrasts.row(i).dot(z.row(i)) + rows.unseen(i, 0);
-    return glm->uncertainty().dof(model.spec(), variance, of_prior[i] + rows.unseen(i, 0), of_slopes.col(i));
+    const double variance = contrasts.row(i).dot(z.row(i)) + unweighted[i] + noises[i];
+    return glm->uncertainty().dof(model.spec(), variance, of_prior[i] + unweighted[i], of_slopes.col(i));
   });
 }
 
+/// Marks the sums whose value depends on which of some aliased columns were left out.
+void mark_not_estimable(const LinearPredictor& predictor, const Rows& rows, const Vector& shares,
+                        VectorMarginals& latent) {
+  constexpr double kRounding = 1e-6;
+  for (const PlacedTerm& term : predictor.fixed_terms()) {
+    const Matrix errors = term.fixed->alias_errors(rows);
+    for (Index i = 0; errors.size() > 0 && i < latent.means.rows(); ++i) {
+      if ((shares.transpose() * errors.middleRows(i * shares.size(), shares.size())).cwiseAbs().maxCoeff() > kRounding)
+        latent.covariances.row(i).setConstant(kNaN);
+    }
+  }
+}
+
+}  // namespace
+
+Vector degrees_of_freedom(const Model& model, const Point& point, const LinearForm& form, const PredictorPart& part,
+                          const Rows& rows, const Vector& noises) {
+  constexpr double kShift = 1e-4;
+  const Glm* glm = as_glm(model);
+  if (glm == nullptr || !glm->uncertainty().theta_covariance.any() || glm->size() > kMostWeightsForAnyRows)
+    return Vector::Constant(rows.count(), kInfinity);
+  const Design design = form.design(rows, 0);
+  const Vector theta = model.latent_point({.theta = point.theta}).theta;
+  Matrix slopes = Matrix::Zero(theta.size(), rows.count());
+  for (Index k = 0; design.unseen.any() && k < theta.size(); ++k) {
+    for (const double side : {-1, 1}) {
+      const Vector moved = theta + side * kShift * Vector::Unit(theta.size(), k);
+      Design at;
+      glm->predictor().design(rows, entries(moved), {.dense = design.dense.cols(), .part = part, .function = 0}, at);
+      slopes.row(k) += side / (2 * kShift) * at.unseen.col(0);
+    }
+  }
+  return satterthwaite(model, point, *form.at_fixed_theta, design, design.unseen, slopes, noises);
+}
+
 LinearEstimates infer(const Model& model, const Point& point, const LinearForm& form, const Rows& rows,
-                      const Vector& shares, InferenceOptions options) {
+                      const Vector& shares, bool is_for_few_rows) {
   std::vector<Design> designs = form.designs(rows);
   for (Design& each : designs) each = each.summed(shares);
   LinearEstimates out{form.marginals(designs, shares.sum()),
@@ -48,17 +86,19 @@ LinearEstimates infer(const Model& model, const Point& point, const LinearForm& 
   }
 
   const Glm* glm = as_glm(model);
-  if (glm == nullptr || glm->uncertainty().theta_covariance.size() == 0) return out;
+  if (glm == nullptr) return out;
+  mark_not_estimable(glm->predictor(), rows, shares, latent);
   const ThetaUncertainty& uncertainty = glm->uncertainty();
-  std::vector<Matrix> responses;
+  if (!uncertainty.theta_covariance.any()) return out;
+  const Vector none = Vector::Zero(latent.means.rows());
+  const Index parameters = model.observation_size();
   for (Index k = 0; k < form.functions; ++k) {
-    out.dof.col(k) = degrees_of_freedom(model, point, *form.blocks[0], designs[k], options.is_for_few_rows);
-    if (!options.adds_likelihood || !uncertainty.response) continue;
-    const Index count = uncertainty.response->rows();
-    const Matrix spread = product(responses.emplace_back(designs[k].times(*uncertainty.response)),
-                                  uncertainty.theta_covariance.topLeftCorner(count, count));
-    for (Index l = 0; l <= k; ++l)
-      latent.covariances.col(latent.place(k, l)) += spread.cwiseProduct(responses[l]).rowwise().sum();
+    if (is_for_few_rows || glm->size() <= kMostWeightsForAnyRows)
+      out.dof.col(k) = satterthwaite(model, point, *form.at_fixed_theta, designs[k], none, {}, none);
+    if (!uncertainty.is_propagated || !uncertainty.response || parameters == 0) continue;
+    const Matrix root = uncertainty.theta_root(parameters);
+    out.with_parameters.push_back(
+        product(designs[k].times(product(root, *uncertainty.response)), root.leftCols(parameters)));
   }
   return out;
 }

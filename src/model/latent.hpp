@@ -89,7 +89,7 @@ class Latent {
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
   /// The joint distribution of the functions, or of the part that is one of `term_labels`.
   [[nodiscard]] virtual LinearForm linear_form(const Point& point, const PredictorPart& part) const = 0;
-  /// The terms of the first function: those of a formula or of a kernel.
+  /// The terms of the formulas, or of a kernel.
   [[nodiscard]] virtual Strings term_labels() const { return {}; }
   /// Bounds and numerical trouble that the user should know of.
   [[nodiscard]] virtual Strings warnings(const Point& /*point*/) const { return {}; }

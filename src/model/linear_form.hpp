@@ -16,6 +16,8 @@ struct LinearForm {
   std::function<Design(const Rows&, Index function)> design;
   /// Each with the function that it is part of. Independent functions all have a copy of each.
   std::vector<std::pair<Index, ResidualProcess>> residuals = {};
+  /// A GLM's q itself. Its block also allows for the uncertainty of theta.
+  std::shared_ptr<const Posterior> at_fixed_theta = {};
 
   [[nodiscard]] bool is_independent() const { return blocks.size() > 1; }
   /// One for each function, or one for all if they are independent.

@@ -30,5 +30,7 @@ class Posterior {
 
 /// V = RR'. A factor R of one column holds the sds of a diagonal V.
 std::shared_ptr<const Posterior> dense_posterior(Vector mean, const Matrix& factor);
+/// q with the covariance V + S'S, for the few rows S of `spread`.
+std::shared_ptr<const Posterior> widened_posterior(std::shared_ptr<const Posterior> q, Matrix spread);
 
 }  // namespace lgm

@@ -31,9 +31,4 @@ void PrincipalBlock::add_solution(const Matrix& vectors, Matrix& out) const {
   out.middleCols(own_.first, own_.size) += part.rightCols(own_.size);
 }
 
-void PrincipalBlock::add_inverse(Vector& out) const {
-  const Vector inverse = cholesky_.factor().selected_inverse();
-  for (std::size_t k = 0; k < sources_.size(); ++k) out[sources_[k]] += multiple_ * inverse[cholesky_.places()[k]];
-}
-
 }  // namespace lgm

@@ -9,7 +9,7 @@ namespace lgm {
 ///
 /// A covariance is a sum of multiples of such blocks' inverses. An exact one has a single block. One that is factorised
 /// between several sets of weights, given the common ones, adds a block for each set and takes off the common block for
-/// all but one (Goplerud, Papaspiliopoulos and Zanella 2024). The log determinants add up in the same way.
+/// all but one (Goplerud, Papaspiliopoulos and Zanella 2024).
 class PrincipalBlock {
  public:
   PrincipalBlock(const SparsePattern& whole, Index common, Part own, double multiple);
@@ -24,9 +24,8 @@ class PrincipalBlock {
 
   // Values are on the pattern of the whole, and vectors are rows as long as its order.
   bool factorize(const Vector& values);
-  [[nodiscard]] double log_determinant() const { return multiple_ * cholesky_.factor().log_determinant(); }
+
   void add_solution(const Matrix& vectors, Matrix& out) const;
-  void add_inverse(Vector& out) const;
 
  private:
   SparsePattern take_pattern(const SparsePattern& whole);

@@ -61,6 +61,7 @@ class SparsePosterior final : public Posterior {
 }  // namespace
 
 std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense) {
+  if (!q.solved_starts.empty()) return solved_posterior(std::move(mean), q);
   return std::make_shared<SparsePosterior>(std::move(mean), q, dense);
 }
 
@@ -76,6 +77,7 @@ Record SparseQ::save() const {
   record.set_indices("starts", pattern.starts, "start").set_indices("columns", pattern.columns, "entry");
   record.set_vector("values", precision, "entry");
   if (curvature.size() > 0) record.set_vector("curvature", curvature, "entry");
+  if (!solved_starts.empty()) record.set_indices("solved_starts", solved_starts, "grouping");
   if (!factor_starts.empty()) record.set_indices("factor_starts", factor_starts, "factor");
   return record;
 }
@@ -84,6 +86,7 @@ SparseQ SparseQ::load(const Record& record) {
   return {{record.indices("starts"), record.indices("columns")},
           record.vector("values"),
           record.has("curvature") ? Vector(record.vector("curvature")) : Vector(),
+          record.indices("solved_starts"),
           record.indices("factor_starts")};
 }
 

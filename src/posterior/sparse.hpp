@@ -11,8 +11,10 @@ struct SparseQ {
   SparsePattern pattern;
   Vector precision;
   Vector curvature;  ///< P - Q, which a resume needs without rounding. A run that has ended does not keep it.
-  /// If q is factorized, each set of weights from one of these to the next is independent of the other sets, and the
-  /// weights before the first follow from them as under P. If there are none, the covariance is the inverse of P.
+  /// The first weight of each large grouping, if q is used through solves and not through a factor.
+  std::vector<Index> solved_starts;
+  /// Only in files of version 0.1.0: the sets of weights from one of these to the next are independent of each other,
+  /// and the weights before the first follow from them as under P.
   std::vector<Index> factor_starts;
 
   /// A q whose weights are independent, with one sd.
@@ -23,5 +25,7 @@ struct SparseQ {
 
 /// Factorises the precision. The result takes designs with `dense` dense columns.
 std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense);
+/// What that gives for a q with `solved_starts`.
+std::shared_ptr<const Posterior> solved_posterior(Vector mean, const SparseQ& q);
 
 }  // namespace lgm

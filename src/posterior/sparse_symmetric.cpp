@@ -19,11 +19,14 @@ SparsePattern SparsePattern::from_keys(Index order, std::vector<std::uint64_t> k
 
 Matrix SparsePattern::multiply(const Vector& values, const Matrix& vectors) const {
   Matrix out = Matrix::Zero(vectors.rows(), vectors.cols());
-  each([&](Index row, Index column, Index at) {
-    for (Index k = 0; k < vectors.rows(); ++k) {
-      out(k, row) += values[at] * vectors(k, column);
-      if (column != row) out(k, column) += values[at] * vectors(k, row);
-    }
+  with_width(vectors.rows(), [&](auto width) {
+    using Values = Eigen::Array<double, kWidthOf<decltype(width)>, 1>;
+    const auto given = [&](Index j) { return Eigen::Map<const Values>(vectors.data() + j * width, width); };
+    const auto result = [&](Index j) { return Eigen::Map<Values>(out.data() + j * width, width); };
+    each([&](Index row, Index column, Index at) {
+      result(row) += values[at] * given(column);
+      if (column != row) result(column) += values[at] * given(row);
+    });
   });
   return out;
 }

@@ -34,6 +34,24 @@ struct SparsePattern {
   }
   /// Multiplies each row of `vectors` by the symmetric matrix that has these values.
   [[nodiscard]] Matrix multiply(const Vector& values, const Matrix& vectors) const;
+  [[nodiscard]] Vector diagonal(const Vector& values) const {
+    return Vector::NullaryExpr(order(), [&](Index row) { return values[starts[row + 1] - 1]; });
+  }
 };
+
+/// Calls work(width) with a number of vectors that is a constant if it is a usual one, so that loops over them unroll.
+template <class Work>
+void with_width(Index count, Work work) {
+  if (count == 1) return work(std::integral_constant<Index, 1>());
+  if (count == 2) return work(std::integral_constant<Index, 2>());
+  if (count == 4) return work(std::integral_constant<Index, 4>());
+  if (count == 8) return work(std::integral_constant<Index, 8>());
+  work(count);
+}
+/// Such a width as the size of one of Eigen's types.
+template <class Width>
+inline constexpr int kWidthOf = Eigen::Dynamic;
+template <Index kCount>
+inline constexpr int kWidthOf<std::integral_constant<Index, kCount>> = kCount;
 
 }  // namespace lgm

@@ -84,6 +84,7 @@ void Forecaster::of_one_function(const Rows& rows, Index first, const Visit& vis
   for (; i < count; ++i) {
     forecast_.target = warp.moments(z_mean[i], z_variance[i], likelihood.gaussian_noise().has_value());
     forecast_.functions[0] = warp.latent(latent.mean[i], latent.variance[i]);
+    forecast_.spread = std::sqrt(z_variance[i]);
     if (classes_ == 2) forecast_.probabilities = Eigen::Vector2d(1 - z_mean[i], z_mean[i]);
     if (probabilities.rows() > 0) forecast_.probabilities = probabilities.col(i);
     set_observed(rows, first + i, responses, loss.value[i]);
@@ -108,9 +109,8 @@ void Forecaster::of_several_functions(const Rows& rows, Index first, const Visit
     Predictive found{observation_.kind(), observation_.likelihood(), mean[0][i], covariance[0][0][i],
                      responses.trials[i]};
     for (const auto& [z, weight] : nodes) {
-      std::array<double, kMostParameters> shifts{};
-      for (Index k = 0; k < std::ssize(further); ++k)
-        shifts[further[k].parameter] = std::clamp(further[k].multiple * rule.mean_at(z, k + 1, i), -300.0, 300.0);
+      NestedRule::Node shifts = rule.shifts_at(z, i);
+      for (double& shift : shifts) shift = std::clamp(shift, -300.0, 300.0);
       found.mixture.push_back(
           {observation_.shifted_likelihood(shifts), rule.mean_at(z, 0, i), rule.conditional_variance()[i], weight});
     }

@@ -11,6 +11,7 @@ struct Forecast {
   std::array<Warp::Moments, kMostFunctions> functions{};  ///< In the data's own units.
   std::function<Predictive()> distribution;               ///< Of z, the target as the likelihood sees it.
 
+  double spread = kNaN;  ///< The sd of z, if there is one latent function.
   Vector probabilities;  ///< Of each class, if the target has classes.
   double observed = kNaN;
   double lower = kNaN;  ///< z lies from here to `upper`. They are equal unless the row is censored.

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "model/terms/glm.hpp"
 
 namespace lgm {
 namespace {
@@ -18,12 +19,11 @@ std::vector<double> sum_left_out(Cluster& cluster, const Model& model, const Poi
   cluster.together([&] { evaluator = begin_forecasts(model, point); });
   const Observation observation = model.observation(point);
   const auto make_task = [&]() -> BlockTask {
-    return
-        [&, work = std::make_shared<LeaveOneOut>(model.spec(), observation, *evaluator)](const Rows& rows, Sums sums) {
-          work->compute(rows);
-          add(rows, work->losses,
-              Vector::NullaryExpr(rows.count(), [&](Index i) { return observation.weight(rows, i); }), sums);
-        };
+    return [&, work = std::make_shared<LeaveOneOut>(model, observation, *evaluator)](const Rows& rows, Sums sums) {
+      work->compute(rows);
+      add(rows, work->losses, Vector::NullaryExpr(rows.count(), [&](Index i) { return observation.weight(rows, i); }),
+          sums);
+    };
   };
   return sum_over(cluster, shard, shard.own_blocks(), threads, {size, make_task}).values;
 }
@@ -46,20 +46,24 @@ void require_sites(const Spec& spec, const std::string& option) {
   require(!spec.has_blocks(), "a GP of one latent function");
 }
 
-LeaveOneOut::LeaveOneOut(const Spec& spec, const Observation& observation, const LatentEvaluator& evaluator)
+LeaveOneOut::LeaveOneOut(const Model& model, const Observation& observation, const LatentEvaluator& evaluator)
     : observation_(observation),
       panel_(evaluator.make_panel()),
-      objective_(observation.has_several_functions() ? Objective::elbo : spec.objective.kind),
-      eta_(spec.eta()) {}
+      objective_(observation.has_several_functions() ? Objective::elbo : model.spec().objective.kind),
+      eta_(model.spec().eta()),
+      counts_copies_(model.spec().data.sampling_weights.empty()),
+      inverts_moments_(as_glm(model) != nullptr && as_glm(model)->predictor().has_free_levels()) {}
 
 void LeaveOneOut::compute(const Rows& rows) {
   panel_->forward(rows, cavities);
   observation_.losses(rows, cavities, {objective_}, false, slopes_);
   // A weight counts copies of a row, of which one is left out.
-  const Vector copies =
-      Vector::NullaryExpr(rows.count(), [&](Index i) { return eta_ * std::max(observation_.weight(rows, i), 1.0); });
+  const Vector copies = Vector::NullaryExpr(
+      rows.count(), [&](Index i) { return eta_ * (counts_copies_ ? std::max(observation_.weight(rows, i), 1.0) : 1); });
   if (observation_.has_several_functions()) {
     remove_several_sites(copies);
+  } else if (inverts_moments_) {
+    invert_moments(rows);
   } else {
     leverages = slopes_.lambda.head(rows.count()).cwiseProduct(cavities.variance).cwiseQuotient(copies);
     const Eigen::ArrayXd rest = 1 - leverages.array();
@@ -67,6 +71,26 @@ void LeaveOneOut::compute(const Rows& rows) {
     cavities.mean += cavities.variance.cwiseProduct(slopes_.slope.head(rows.count())).cwiseQuotient(copies);
   }
   losses_by_row(observation_, rows, cavities, {Objective::direct}, losses);
+}
+
+/// A cavity N(m, v) times the row's likelihood has the mean m - vg and the variance v - v^2 h, for the slope g and the
+/// curvature h of its Bayes loss. Damped steps seek the cavity for which those are the row's marginal.
+void LeaveOneOut::invert_moments(const Rows& rows) {
+  constexpr int kSteps = 25;
+  const Eigen::ArrayXd mean = cavities.mean;
+  const Eigen::ArrayXd variance = cavities.variance.cwiseMax(1e-300);
+  const Eigen::ArrayXd copies = Eigen::ArrayXd::NullaryExpr(
+      rows.count(), [&](Index i) { return std::max(observation_.weight(rows, i), 1e-300); });
+  for (int step = 0; step < kSteps; ++step) {
+    observation_.losses(rows, cavities, {Objective::direct}, false, slopes_);
+    const Eigen::ArrayXd v = cavities.variance.cwiseMax(1e-300);
+    const Eigen::ArrayXd kept = (1 - v * slopes_.curvature.array() / copies).max(kLeastRest);
+    const Eigen::ArrayXd precision = (1 / variance - (1 / kept - 1) / v).max(kLeastRest / variance).max(0.5 / v);
+    cavities.mean.array() +=
+        ((mean - cavities.mean.array() + v * slopes_.slope.array() / copies) / kept).max(-v.sqrt()).min(v.sqrt());
+    cavities.variance = 1 / precision;
+  }
+  leverages = 1 - variance / cavities.variance.array();
 }
 
 void LeaveOneOut::remove_several_sites(const Vector& copies) {

@@ -11,7 +11,7 @@ void require_sites(const Spec& spec, const std::string& option);
 /// the curvature lambda then has the variance v / (1 - lambda v), and its mean moves by g times that.
 class LeaveOneOut {
  public:
-  LeaveOneOut(const Spec& spec, const Observation& observation, const LatentEvaluator& evaluator);
+  LeaveOneOut(const Model& model, const Observation& observation, const LatentEvaluator& evaluator);
 
   /// Sets the three members below.
   void compute(const Rows& rows);
@@ -22,11 +22,14 @@ class LeaveOneOut {
 
  private:
   void remove_several_sites(const Vector& copies);
+  void invert_moments(const Rows& rows);
 
   const Observation& observation_;
   std::unique_ptr<Panel> panel_;
   Objective objective_;
   double eta_;
+  bool counts_copies_;
+  bool inverts_moments_;  ///< Free-form levels have no Gaussian site for a row, but q has their moments.
   RowSlopes slopes_;
 };
 

@@ -9,6 +9,20 @@
 
 namespace lgm {
 
+namespace {
+
+/// Whether a gaussian target's variance is so uncertain that its distribution is a t. That takes a solve for each row.
+bool needs_t_tails(const Model& model) {
+  constexpr Index kMostWeights = 500;
+  constexpr double kLeastVariance = 0.002;  // That of a log variance with 1,000 degrees of freedom.
+  const Glm* glm = as_glm(model);
+  return glm != nullptr && model.spec().likelihood.name == "gaussian" && !model.spec().has_several_functions() &&
+         glm->uncertainty().is_propagated && glm->size() <= kMostWeights &&
+         (glm->uncertainty().theta_covariance.diagonal().array() > kLeastVariance).any();
+}
+
+}  // namespace
+
 void require_levels(const std::vector<double>& quantiles) {
   for (const double level : quantiles) {
     if (!(level >= 1e-6 && level <= 0.999999))
@@ -43,7 +57,8 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
   require_levels(quantiles_);
 
   const auto part = [&](std::optional<std::string> only) {
-    return as_glm(model)->begin({}, model.latent_point(point), {wanted.groups, std::move(only)});
+    return as_glm(model)->begin({.output = Output::total_variance}, model.latent_point(point),
+                                {wanted.groups, std::move(only)});
   };
   if (wanted.groups != Groups::fitted) evaluator_ = part({});
   // Rounding averages out in a sum over rows, but not in one row's prediction.
@@ -63,8 +78,10 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
   if (interval_ && observation_.has_several_functions())
     refuse_option("interval", "needs a model of one latent function. Use --draws.");
   if (interval_) names_.insert(names_.end(), {"mean_lower", "mean_upper"});
-  if (interval_ && as_glm(model) != nullptr)
-    form_ = model.latent().linear_form(model.latent_point(point), {wanted.groups});
+  has_t_tails_ = needs_t_tails(model) && (has_cdf_ || !quantiles_.empty() || !survival_times_.empty());
+  groups_ = wanted.groups;
+  if ((interval_ || has_t_tails_) && as_glm(model) != nullptr)
+    form_ = model.latent().linear_form(model.latent_point(point), {groups_});
   if (!wanted.by_term) return;
   const LinearPredictor& predictor = as_glm(model)->predictor();
   for (Index function = 0; function < predictor.functions(); ++function) {
@@ -93,7 +110,7 @@ void RowPredictor::add_terms(const Rows& rows, Index first_row, const std::vecto
   }
 }
 
-void RowPredictor::write_row(const Forecast& forecast, bool has_target, Index row, Matrix& out) const {
+void RowPredictor::write_row(const Forecast& forecast, bool has_target, double dof, Index row, Matrix& out) const {
   const Warp& warp = observation_.warp();
   const LikelihoodKind& kind = observation_.kind();
   Index c = 0;
@@ -102,12 +119,17 @@ void RowPredictor::write_row(const Forecast& forecast, bool has_target, Index ro
   const auto distribution = [&]() -> const Predictive& {
     return known ? *known : known.emplace(forecast.distribution());
   };
-  const auto cdf = [&](double z) { return std::isinf(z) ? (z > 0 ? 1 : 0) : distribution().cdf(z); };
+  const auto cdf = [&](double z) -> double {
+    if (std::isinf(z)) return z > 0 ? 1 : 0;
+    return std::isfinite(dof) ? student_cdf(dof, (z - distribution().mean) / forecast.spread) : distribution().cdf(z);
+  };
   for (Index k = -1; forecast.distribution && k <= std::ssize(observation_.functions()); ++k) {
     put((k < 0 ? forecast.target : forecast.functions[k]).mean);
     put((k < 0 ? forecast.target : forecast.functions[k]).sd);
   }
-  for (const double level : quantiles_) put(warp.inverse(distribution().quantile(level)));
+  for (const double level : quantiles_)
+    put(warp.inverse(std::isfinite(dof) ? distribution().mean + forecast.spread * student_quantile(dof, level)
+                                        : distribution().quantile(level)));
   for (const double time : survival_times_) {
     const double z = kind.is_discrete() ? std::floor(time) : warp.forward(time).z;
     put(std::isnan(z) ? 1 : std::max(1 - cdf(z), 0.0));  // Under a logarithm, a time can be below every target.
@@ -127,9 +149,8 @@ void RowPredictor::write_row(const Forecast& forecast, bool has_target, Index ro
 /// The mean response increases with f, so its quantiles are those of f, transformed.
 void RowPredictor::add_interval(const Rows& rows, Index first_row, Forecaster& forecaster, Matrix& out) const {
   const Marginals latent = forecaster.marginals();
-  const Vector dof = form_
-                         ? Vector(degrees_of_freedom(model_, point_, *form_->blocks[0], form_->design(rows, 0), false))
-                         : Vector::Constant(rows.count(), kInfinity);
+  const Vector dof = form_ ? degrees_of_freedom(model_, point_, *form_, {groups_}, rows, Vector::Zero(rows.count()))
+                           : Vector::Constant(rows.count(), kInfinity);
   const Vector reach = dof.unaryExpr([&](double each) { return interval_reach(interval_.value(), each); })
                            .cwiseProduct((latent.variance + latent.conditional).cwiseSqrt());
   Index c = std::ssize(names_) - 2 * std::ssize(terms_) - 2;
@@ -150,8 +171,15 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
     return [&, panels, forecaster = std::make_shared<Forecaster>(observation_, schema_, *evaluator_)](Index item) {
       const Rows rows = shard.block(shard.first_block + item);
       const Index first = item * shard.blocks.block_rows;
+      Vector dof = Vector::Constant(rows.count(), kInfinity);
+      if (has_t_tails_) {
+        Vector noises(rows.count());
+        forecaster->each_row_at(rows, Vector::Zero(rows.count()),
+                                [&](Index i, const Forecast& at) { noises[i] = square(at.spread); });
+        dof = degrees_of_freedom(model_, point_, form_.value(), {groups_}, rows, noises);
+      }
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
-        if (!gaps.input[first + i]) write_row(forecast, !gaps.target[first + i], first + i, out);
+        if (!gaps.input[first + i]) write_row(forecast, !gaps.target[first + i], dof[i], first + i, out);
       });
       if (interval_) add_interval(rows, first, *forecaster, out);
       add_terms(rows, first, panels, out);

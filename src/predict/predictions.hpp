@@ -34,7 +34,7 @@ class RowPredictor {
   [[nodiscard]] Matrix predict(Shard shard, int threads) const;
 
  private:
-  void write_row(const Forecast& forecast, bool has_target, Index row, Matrix& out) const;
+  void write_row(const Forecast& forecast, bool has_target, double dof, Index row, Matrix& out) const;
   void add_interval(const Rows& rows, Index first_row, Forecaster& forecaster, Matrix& out) const;
   void add_terms(const Rows& rows, Index first_row, const std::vector<std::shared_ptr<Panel>>& panels,
                  Matrix& out) const;
@@ -55,7 +55,9 @@ class RowPredictor {
   std::vector<double> survival_times_;
   bool has_cdf_;
   bool has_cdf_below_;
-  bool has_trials_;  ///< A formula computes them, so the input does not show them.
+  bool has_trials_;
+  bool has_t_tails_ = false;        ///< Whether the quantiles and the cdf are those of a t distribution.
+  Groups groups_ = Groups::fitted;  ///< A formula computes them, so the input does not show them.
   Strings names_;
 };
 

@@ -46,7 +46,10 @@ BinnedLosses BinnedLosses::over(Cluster& cluster, const Shard& shard, int thread
 BinnedLosses binned_losses(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
                            const Loss& loss, int threads) {
   std::unique_ptr<LatentEvaluator> evaluator;
-  cluster.together([&] { evaluator = begin_forecasts(model, point); });
+  cluster.together([&] {
+    evaluator =
+        begin_forecasts(model, point, loss.objective == Objective::direct ? Output::total_variance : Output::loss);
+  });
   const Observation observation = model.observation(point);
   return BinnedLosses::over(cluster, shard, threads, [&]() -> BlockTask {
     return [&, panel = std::shared_ptr(evaluator->make_panel()), latent = Marginals(), losses = Vector()](

@@ -131,8 +131,7 @@ void write_estimates(Text& out, const services::ModelSummary& model, const Spec&
   }
   if (!model.coefficients.empty()) write_coefficients(out, model.coefficients, most_coefficients);
   if (model.posterior == "factorized")
-    out.add(
-        "\nq is factorized between the largest crossed groups. Its mean is exact, and its sds are a little small.\n");
+    out.add("\nThis run took its largest crossed groups to be independent, which can bias their sds. Fit it again.\n");
   if (const std::string note = note_on_spread(spec); !note.empty()) out.add("\n{}\n", note);
 }
 

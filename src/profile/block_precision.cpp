@@ -1,21 +1,40 @@
 #include "profile/block_precision.hpp"
 
+#include <boost/pending/disjoint_sets.hpp>
+#include <numeric>
+
 #include "core/error.hpp"
 
 namespace lgm {
 namespace {
 
-/// Where a factorized q would cut the weights: at the local factor, and at the large ones just before it. There are no
-/// cuts without two of those.
-std::vector<Index> starts_of_large_factors(const ChunkedRows& rows, bool takes_any_size) {
-  constexpr Index kFewestWeights = 1000;
+/// The first weights of the large groupings just before the local one.
+std::vector<Index> starts_of_large_groupings(const ChunkedRows& rows, bool takes_any_size) {
+  constexpr Index kFewestWeights = 200;
   const std::vector<PlacedTerm>& terms = rows.predictor.terms();
-  std::vector<Index> starts{rows.shared};
+  std::vector<Index> starts;
   for (Index k = std::ssize(terms) - 2; rows.effects > 0 && k > 0 && terms[k].prior.copies > 1; --k) {
-    if (terms[k].weights.size < kFewestWeights && !(takes_any_size && starts.size() == 1)) break;
+    if (terms[k].weights.size < kFewestWeights && !(takes_any_size && starts.empty())) break;
     starts.insert(starts.begin(), terms[k].weights.first);
   }
-  return starts.size() > 1 ? starts : std::vector<Index>();
+  return starts;
+}
+
+/// A guess at the flops of a factor, without the cost of an ordering. Among the weights from `first` on, those with
+/// under three neighbours cause no fill, and about half of the others in a connected set end in one dense block.
+double guess_flops(const SparsePattern& pattern, Index first) {
+  boost::disjoint_sets_with_storage<> sets(pattern.order());
+  std::vector<Index> degrees(pattern.order());
+  pattern.each([&](Index row, Index column, Index /*at*/) {
+    if (column < first || column == row) return;
+    sets.union_set(row, column);
+    ++degrees[row];
+    ++degrees[column];
+  });
+  Eigen::ArrayXd cores = Eigen::ArrayXd::Zero(pattern.order());
+  for (Index row = first; row < pattern.order(); ++row)
+    cores[static_cast<Index>(sets.find_set(row))] += degrees[row] > 2 ? 0.5 : 0;
+  return cores.cube().sum() / 3;
 }
 
 /// Inverts a small positive definite matrix in place by Gauss and Jordan's sweeps. Returns its determinant's log.
@@ -38,57 +57,51 @@ double sweep(double* matrix, Size p) {
 
 }  // namespace
 
-BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior,
-                               std::optional<std::vector<Index>> factor_starts)
+BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
     : rows_(rows), level_factors_(rows.block_start(rows.own_levels())) {
-  // These are the size and the cost of a dense block of about 6,500 weights, whose iteration takes several seconds.
-  constexpr double kMostJoinedPairs = 2e7;
-  constexpr double kMostFlops = 1e11;
-  const std::vector<Index> large = starts_of_large_factors(rows, posterior == PosteriorForm::factorized);
-  if (!factor_starts && posterior == PosteriorForm::factorized) factor_starts = large;
-  const bool may_choose = !factor_starts && posterior == PosteriorForm::automatic && !large.empty();
-  if (may_choose && std::min(count_joined_pairs(rows, large[0], rows.shared),
-                             square(static_cast<double>(rows.shared - large[0])) / 2) > kMostJoinedPairs)
-    factor_starts = large;
-  if (!factor_starts || factor_starts->empty()) {
-    const double pairs =
-        std::min(count_joined_pairs(rows, 0, rows.shared), square(static_cast<double>(rows.shared)) / 2);
-    rows.cluster.memory_of_rank().require(std::min(pairs, 1e9) * 40, "an exact sparse posterior",
-                                          "Use --posterior factorized.");
-  }
-  if (analyze(factor_starts.value_or(std::vector<Index>())) > kMostFlops && may_choose && !factor_starts)
-    analyze(large);
-  rows.cluster.together([&] {
-    double values = 0;
-    for (const PrincipalBlock& block : blocks_) values += static_cast<double>(block.cholesky().factor().value_count());
-    memory_budget().require(3 * sizeof(double) * values, "the factor of the sparse posterior",
-                            "Use a coarser lattice, fewer crossed terms, or --posterior factorized.");
+  choose(posterior);
+  if (!solved_starts_.empty()) return;
+  const double pairs = std::min(count_joined_pairs(rows), square(static_cast<double>(rows.shared)) / 2);
+  rows.cluster.memory_of_rank().require(std::min(pairs, 1e9) * 40, "an exact sparse posterior",
+                                        "Use --posterior solves.");
+  if (!slots_) slots_ = std::make_unique<SharedSlots>(rows, true);
+  flops_ = rows.cluster.from_root([&] {
+    const Ledger::Entry entry(rows.cluster.ledger(), Activity::step);
+    cholesky_.emplace(slots_->pattern());
+    memory_budget().require(3.0 * sizeof(double) * static_cast<double>(cholesky_->factor().value_count()),
+                            "the factor of the sparse posterior",
+                            "Use a coarser lattice, fewer crossed terms, or --posterior solves.");
+    return cholesky_->flops();
   });
 }
 
-double BlockPrecision::analyze(std::vector<Index> factor_starts) {
-  factor_starts_ = std::move(factor_starts);
-  slots_ = std::make_unique<SharedSlots>(rows_, coupled());
-  return rows_.cluster.from_root([&] {
-    const Ledger::Entry entry(rows_.cluster.ledger(), Activity::step);
-    blocks_.clear();
-    blocks_.emplace_back(slots_->pattern(), coupled(), Part(), 1);
-    for (std::size_t k = 0; k + 1 < factor_starts_.size(); ++k)
-      blocks_.emplace_back(slots_->pattern(), coupled(),
-                           Part{factor_starts_[k], factor_starts_[k + 1] - factor_starts_[k]}, 1);
-    if (!factor_starts_.empty())
-      blocks_.emplace_back(slots_->pattern(), coupled(), Part(), 1 - static_cast<double>(factor_starts_.size()));
-    double flops = 0;
-    for (const PrincipalBlock& block : blocks_) flops += block.cholesky().flops();
-    return flops;
-  });
+void BlockPrecision::choose(PosteriorForm posterior) {
+  // A factor of this cost takes a tenth of a second, and is exact.
+  constexpr double kCheapFlops = 3e9;
+  // An entry takes some 40 products, each as slow as this many flops of a dense factor.
+  constexpr double kFlopsForEachEntry = 40 * 20;
+  constexpr double kOtherVectors = 15;
+  const bool must_solve = posterior == PosteriorForm::solves;
+  const std::vector<Index> large = starts_of_large_groupings(rows_, must_solve);
+  if (large.empty() || (!must_solve && posterior != PosteriorForm::automatic)) return;
+  const double dense_flops = std::pow(static_cast<double>(rows_.shared - large[0]), 3) / 3;
+  if (!must_solve && dense_flops < kCheapFlops) return;
+
+  Index neighbours = rows_.block_start(rows_.own_levels());
+  rows_.cluster.sum(std::span(&neighbours, 1));
+  const double joined = count_joined_pairs(rows_);
+  const bool is_schur_sparse = joined < 4 * static_cast<double>(neighbours);
+  if (is_schur_sparse) slots_ = std::make_unique<SharedSlots>(rows_, true);
+  const double factor_flops = is_schur_sparse ? guess_flops(slots_->pattern(), large[0]) : dense_flops;
+  flops_ = kFlopsForEachEntry * (kOtherVectors + 2 * static_cast<double>(large[0])) *
+           static_cast<double>(is_schur_sparse ? slots_->pattern().size() : neighbours);
+  if (!must_solve && factor_flops < std::max(kCheapFlops, flops_)) return;
+  solved_starts_ = large;
+  forms_schur_ = is_schur_sparse;
+  if (!forms_schur_) slots_ = std::make_unique<SharedSlots>(rows_, false);
 }
 
-std::optional<double> BlockPrecision::factorize(const Vector& shared_prior, Matrix level_prior,
-                                                std::shared_ptr<const BlockValues> curvature) {
-  shared_ = shared_prior + curvature->shared;
-  level_prior_ = std::move(level_prior);
-  curvature_ = std::move(curvature);
+Vector BlockPrecision::eliminate_levels() {
   const auto eliminate = [&](Index first, Index end, Span sums, auto p) {
     for (Index level = first; level < end; ++level) {
       const double* own = curvature_->local.data() + rows_.block_start(level);
@@ -99,78 +112,105 @@ std::optional<double> BlockPrecision::factorize(const Vector& shared_prior, Matr
       sums.back() += sweep(inverse, p);
       const double* w = own + p * p;
       double* u = inverse + p * p;
-      const auto neighbours = rows_.neighbours_of(level, coupled());
+      const auto neighbours = rows_.neighbours_of(level);
       for (Index a = 0; a < std::ssize(neighbours); ++a) {
         for (Index i = 0; i < p; ++i)
           u[a * p + i] = std::inner_product(inverse + i * p, inverse + (i + 1) * p, w + a * p, 0.0);
-        slots_->each_before(neighbours, a, [&](Index b, Index slot) {
+        const auto add = [&](Index b, Index slot) {
           sums[slot] += std::inner_product(u + b * p, u + (b + 1) * p, w + a * p, 0.0);
-        });
+        };
+        forms_schur_ ? slots_->each_before(neighbours, a, add) : add(a, neighbours[a]);
       }
     }
   };
-  Vector totals;
-  if (rows_.effects > 0) {
-    totals = rows_.over_chunks(slots_->count() + 1, [&](Index first, Index end, Span sums) {
-      with_effects(rows_.effects, [&](auto p) { eliminate(first, end, sums, p); });
-    });
-  }
-  const double log_determinant = rows_.cluster.from_root([&] {
-    double sum = rows_.effects > 0 ? totals[slots_->count()] : 0;
-    for (PrincipalBlock& block : blocks_) {
-      const bool is_schur = rows_.effects > 0 && &block == blocks_.data();
-      if (!std::isfinite(sum) ||
-          !block.factorize(is_schur ? Vector(shared_ - slots_->to_pattern(entries(totals))) : shared_))
-        return kNaN;
-      sum += block.log_determinant();
-    }
-    return sum;
+  return rows_.over_chunks((forms_schur_ ? slots_->count() : rows_.shared) + 1, [&](Index first, Index end, Span sums) {
+    with_effects(rows_.effects, [&](auto p) { eliminate(first, end, sums, p); });
   });
-  return std::isfinite(log_determinant) ? std::optional(log_determinant) : std::nullopt;
+}
+
+std::optional<double> BlockPrecision::factorize(const Vector& shared_prior, Matrix level_prior,
+                                                std::shared_ptr<const BlockValues> curvature) {
+  shared_ = shared_prior + curvature->shared;
+  level_prior_ = std::move(level_prior);
+  curvature_ = std::move(curvature);
+  const Vector totals = rows_.effects > 0 ? eliminate_levels() : Vector::Zero(1);
+  const double of_levels = totals[totals.size() - 1];
+  if (!std::isfinite(of_levels)) return std::nullopt;
+  const auto schur = [&] {
+    return rows_.effects > 0 ? Vector(shared_ - slots_->to_pattern(entries(totals))) : shared_;
+  };
+  if (!solved_starts_.empty()) {
+    // Theta's error from K probes is at most 1 / sqrt(K) of its standard error, and usually far less.
+    const Index probes = rows_.shared < 30'000 ? 16 : 8;
+    if (forms_schur_) schur_ = schur();
+    const SparsePattern& pattern = slots_->pattern();
+    probed_ = ProbedInverse::of(
+        [this](const Matrix& vectors) { return schur_times(vectors); },
+        forms_schur_ ? pattern.diagonal(schur_) : Vector(pattern.diagonal(shared_) - totals.head(rows_.shared)),
+        solved_starts_, probes);
+  }
+  const double of_shared = rows_.cluster.from_root([&] {
+    if (!cholesky_) return probed_ ? probed_->log_determinant : kNaN;
+    return cholesky_->factorize(schur()) ? cholesky_->factor().log_determinant() : kNaN;
+  });
+  return std::isfinite(of_shared) ? std::optional(of_levels + of_shared) : std::nullopt;
+}
+
+Matrix BlockPrecision::schur_times(const Matrix& vectors) const {
+  if (forms_schur_) return slots_->pattern().multiply(schur_, vectors);
+  const Index p = rows_.effects;
+  const Vector totals = rows_.over_chunks(vectors.size(), [&](Index first, Index end, Span sums) {
+    with_width(vectors.rows(), [&](auto width) {
+      using Values = Eigen::Array<double, kWidthOf<decltype(width)>, 1>;
+      Values shift(width);
+      for (Index level = first; level < end; ++level) {
+        const double* w = curvature_->local.data() + rows_.block_start(level) + p * p;
+        const double* u = level_factor(level) + p * p;
+        for (Index i = 0; i < p; ++i) {
+          shift.setZero();
+          for (Index a = 0; const Index weight : rows_.neighbours_of(level))
+            shift += u[a++ * p + i] * Eigen::Map<const Values>(vectors.data() + weight * width, width);
+          for (Index a = 0; const Index weight : rows_.neighbours_of(level))
+            Eigen::Map<Values>(sums.data() + weight * width, width) += w[a++ * p + i] * shift;
+        }
+      }
+    });
+  });
+  return slots_->pattern().multiply(shared_, vectors) - totals.reshaped(vectors.rows(), vectors.cols());
 }
 
 /// The shared part solves the Schur complement for b - U'b_level, and then x_level = D^-1 b_level - U x.
-BlockVectors BlockPrecision::covariance_times(const BlockVectors& vectors) const {
+BlockVectors BlockPrecision::solve(const BlockVectors& vectors, double tolerance) const {
   const Index count = vectors.count();
   const Index p = rows_.effects;
   Matrix reduced = vectors.shared;
   if (p > 0) {
-    const Vector totals = rows_.over_chunks(count * coupled(), [&](Index first, Index end, Span sums) {
+    const Vector totals = rows_.over_chunks(reduced.size(), [&](Index first, Index end, Span sums) {
       for (Index level = first; level < end; ++level) {
         const double* u = level_factor(level) + p * p;
-        for (const Index weight : rows_.neighbours_of(level, coupled())) {
+        for (const Index weight : rows_.neighbours_of(level)) {
           for (Index i = 0; i < p; ++i, ++u) {
             for (Index k = 0; k < count; ++k) sums[weight * count + k] += *u * vectors.local(k, level * p + i);
           }
         }
       }
     });
-    reduced.leftCols(coupled()) -= totals.reshaped(count, coupled());
+    reduced -= totals.reshaped(count, rows_.shared);
   }
-  // The first columns are the whole solution, and the last those of the Schur complement alone.
-  const Matrix both = rows_.cluster.from_root([&] {
-    Matrix solution = Matrix::Zero(count, rows_.shared);
-    blocks_[0].add_solution(reduced, solution);
-    if (blocks_.size() == 1) return solution;
-    Matrix stacked(count, rows_.shared + coupled());
-    stacked.rightCols(coupled()) = solution.leftCols(coupled());
-    for (const PrincipalBlock& block : std::span(blocks_).subspan(1)) block.add_solution(vectors.shared, solution);
-    stacked.leftCols(rows_.shared) = solution;
-    return stacked;
-  });
-  BlockVectors out{both.leftCols(rows_.shared), Matrix(count, vectors.local.cols())};
+  BlockVectors out{probed_ ? probed_->solve(reduced, tolerance)
+                           : rows_.cluster.from_root([&] { return cholesky_.value().solve(reduced); }),
+                   Matrix(count, vectors.local.cols())};
   if (p == 0) return out;
-  const double* solved = both.data() + count * (both.cols() - coupled());
   rows_.over_chunks(0, [&](Index first, Index end, Span /*sums*/) {
     for (Index level = first; level < end; ++level) {
       const double* inverse = level_factor(level);
-      const auto neighbours = rows_.neighbours_of(level, coupled());
+      const auto neighbours = rows_.neighbours_of(level);
       for (Index i = 0; i < p; ++i) {
         for (Index k = 0; k < count; ++k) {
           double sum = 0;
           for (Index j = 0; j < p; ++j) sum += inverse[i * p + j] * vectors.local(k, level * p + j);
           for (Index a = 0; a < std::ssize(neighbours); ++a)
-            sum -= inverse[(p + a) * p + i] * solved[neighbours[a] * count + k];
+            sum -= inverse[(p + a) * p + i] * out.shared(k, neighbours[a]);
           out.local(k, level * p + i) = sum;
         }
       }
@@ -179,77 +219,19 @@ BlockVectors BlockPrecision::covariance_times(const BlockVectors& vectors) const
   return out;
 }
 
-BlockVectors BlockPrecision::multiply(const BlockVectors& vectors) const {
-  const Index count = vectors.count();
-  const Index p = rows_.effects;
-  BlockVectors out{slots_->pattern().multiply(shared_, vectors.shared), Matrix::Zero(count, vectors.local.cols())};
-  const Vector totals = rows_.over_chunks(count * rows_.shared, [&](Index first, Index end, Span sums) {
-    for (Index level = first; level < end; ++level) {
-      const double* own = curvature_->local.data() + rows_.block_start(level);
-      for (Index i = 0; i < p; ++i) {
-        const double* x = &vectors.local(0, level * p + i);
-        double* y = &out.local(0, level * p + i);
-        for (Index j = 0; j < p; ++j) {
-          const double value = own[std::max(i, j) * p + std::min(i, j)] + level_prior_(i, j);
-          for (Index k = 0; k < count; ++k) y[k] += value * vectors.local(k, level * p + j);
-        }
-        for (Index a = 0; const Index weight : rows_.neighbours_of(level)) {
-          const double value = own[(p + a++) * p + i];
-          for (Index k = 0; k < count; ++k) {
-            y[k] += value * vectors.shared(k, weight);
-            sums[weight * count + k] += value * x[k];
-          }
-        }
-      }
-    }
-  });
-  out.shared += totals.reshaped(count, rows_.shared);
-  return out;
-}
-
-/// The factorized covariance is the preconditioner.
-BlockVectors BlockPrecision::solve(const BlockVectors& vectors, double tolerance) const {
-  constexpr int kMostIterations = 1000;
-  BlockVectors direction = covariance_times(vectors);
-  if (factor_starts_.empty()) return direction;
-  BlockVectors solution = BlockVectors::zeros(rows_, vectors.count());
-  BlockVectors residual = vectors;
-  const auto add_multiples = [](BlockVectors& to, const Vector& multiples, const BlockVectors& more) {
-    to.shared += multiples.asDiagonal() * more.shared;
-    to.local += multiples.asDiagonal() * more.local;
-  };
-  const auto ratio = [](const Vector& above, const Vector& below) -> Vector {
-    return (below.array() > 0).select(above.cwiseQuotient(below), 0);
-  };
-  Vector size = paired_products(rows_, residual, direction);
-  const Eigen::ArrayXd enough = square(tolerance) * size;
-  for (int iteration = 0; iteration < kMostIterations && (size.array() > enough).any(); ++iteration) {
-    const BlockVectors image = multiply(direction);
-    const Vector steps = ratio(size, paired_products(rows_, direction, image));
-    add_multiples(solution, steps, direction);
-    add_multiples(residual, -steps, image);
-    BlockVectors next = covariance_times(residual);
-    const Vector before = std::exchange(size, paired_products(rows_, residual, next));
-    add_multiples(next, ratio(size, before), direction);
-    direction = std::move(next);
-  }
-  return solution;
-}
-
 SharedCovariance BlockPrecision::shared_covariance() {
-  const Matrix both = rows_.cluster.from_root([&] {
-    Vector values = Vector::Zero(slots_->pattern().size());
-    Matrix stacked(values.size(), factor_starts_.empty() ? 1 : 2);
-    for (const PrincipalBlock& block : blocks_) {
-      block.add_inverse(values);
-      if (&block == blocks_.data() && stacked.cols() == 2) stacked.col(1) = values;
-    }
-    stacked.col(0) = values;
-    return stacked;
-  });
-  SharedCovariance found{both.col(0)};
+  SharedCovariance found{rows_.cluster.from_root([&] {
+    Vector values(slots_->pattern().size());
+    const Vector inverse = cholesky_ ? cholesky_->factor().selected_inverse() : Vector();
+    slots_->pattern().each([&](Index row, Index column, Index at) {
+      values[at] = probed_ ? (probed_->left.col(row).dot(probed_->right.col(column)) +
+                              probed_->left.col(column).dot(probed_->right.col(row))) /
+                                 2
+                           : inverse[cholesky_.value().places()[at]];
+    });
+    return values;
+  })};
   found.by_slot = slots_->to_slots(found.values);
-  if (both.cols() == 2) found.of_coupled = slots_->to_slots(both.col(1));
   return found;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "posterior/principal_block.hpp"
+#include "posterior/probed_inverse.hpp"
+#include "posterior/sparse_cholesky.hpp"
 #include "profile/block_vectors.hpp"
 #include "profile/shared_slots.hpp"
 
@@ -10,28 +11,33 @@ namespace lgm {
 struct SharedCovariance {
   Vector values;
   Vector by_slot;
-  /// The covariance to which the levels are coupled. It is empty unless q is factorized, and so has another.
-  Vector of_coupled;
 };
 
 /// The precision P = Q + H of q, and its factors. Every member that computes is collective.
 ///
 /// With a level's block D, and its block W against the shared weights, its rank keeps D^-1 and U = D^-1 W. The root
-/// factorises the Schur complement P_shared - sum W'U, so its work does not depend on the number of levels.
+/// factorises the Schur complement S = P_shared - sum W'U, so its work does not depend on the number of levels.
 ///
-/// Two large crossed factors would make that dense. Then q is factorized: the levels are independent of the other large
-/// factors, and are coupled only to the weights before those. The mean is still exact, by conjugate gradients.
+/// Two large crossed groupings would make that factor dense. Then every rank works with S by solves. If S itself would
+/// be dense, it is not formed, and a product with it is a sum over the levels.
 class BlockPrecision {
  public:
-  /// With no `factor_starts`, which are as in SparseQ, it chooses by `posterior` and by the cost of an exact q.
-  BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior, std::optional<std::vector<Index>> factor_starts);
+  /// Unless `posterior` says, it takes a factor or solves by their predicted cost.
+  BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior);
+  BlockPrecision(const BlockPrecision&) = delete;
+  BlockPrecision& operator=(const BlockPrecision&) = delete;
+  ~BlockPrecision() = default;
 
   [[nodiscard]] const SharedSlots& slots() const { return *slots_; }
-  [[nodiscard]] const std::vector<Index>& factor_starts() const { return factor_starts_; }
-  [[nodiscard]] Index coupled() const { return factor_starts_.empty() ? rows_.shared : factor_starts_[0]; }
+  /// Under solves: the first weight of each large shared term. It is empty under a factor.
+  [[nodiscard]] const std::vector<Index>& solved_starts() const { return solved_starts_; }
+  /// Whether the slots have every pair of a level's neighbours.
+  [[nodiscard]] bool forms_schur() const { return forms_schur_; }
+  /// About the work of one `factorize`, as the flops of a factor that takes as long.
+  [[nodiscard]] double flops() const { return flops_; }
 
-  /// Returns minus the log determinant of q's covariance, or nothing unless P is positive definite. The prior is Q on
-  /// the shared pattern, and one level's block of it.
+  /// Returns log det P, or nothing unless P is positive definite. The prior is Q on the shared pattern, and one level's
+  /// block of it.
   std::optional<double> factorize(const Vector& shared_prior, Matrix level_prior,
                                   std::shared_ptr<const BlockValues> curvature);
   /// The rest is of the last `factorize`.
@@ -41,22 +47,28 @@ class BlockPrecision {
   [[nodiscard]] const double* level_factor(Index level) const {
     return level_factors_.data() + rows_.block_start(level);
   }
+  /// Under solves: S^-1.
+  [[nodiscard]] const std::optional<ProbedInverse>& probed() const { return probed_; }
 
-  [[nodiscard]] BlockVectors covariance_times(const BlockVectors& vectors) const;
-  /// P^-1 times the vectors. Under a factorized q it has about the relative error `tolerance`, in the norm of P.
-  [[nodiscard]] BlockVectors solve(const BlockVectors& vectors, double tolerance) const;
+  /// P^-1 times the vectors. Under solves it has about the relative error `tolerance`, in the norm of P.
+  [[nodiscard]] BlockVectors solve(const BlockVectors& vectors, double tolerance = 1e-6) const;
   [[nodiscard]] SharedCovariance shared_covariance();
 
  private:
-  /// Returns the flops of the root's factors.
-  double analyze(std::vector<Index> factor_starts);
-  [[nodiscard]] BlockVectors multiply(const BlockVectors& vectors) const;
+  void choose(PosteriorForm posterior);
+  /// The sums over the levels of W'U, by slot or else only its diagonal, and last the sum of log det D.
+  Vector eliminate_levels();
+  [[nodiscard]] Matrix schur_times(const Matrix& vectors) const;
 
   const ChunkedRows& rows_;
-  std::vector<Index> factor_starts_;
+  std::vector<Index> solved_starts_;
+  bool forms_schur_ = true;
+  double flops_ = 0;
   std::unique_ptr<SharedSlots> slots_;
-  std::vector<PrincipalBlock> blocks_;  ///< Only the root has them. The first is the Schur complement's.
+  std::optional<SparseCholesky> cholesky_;  ///< Only the root has it.
+  std::optional<ProbedInverse> probed_;
   Vector shared_;
+  Vector schur_;  ///< S under solves, if it is formed.
   Matrix level_prior_;
   std::shared_ptr<const BlockValues> curvature_;
   Vector level_factors_;

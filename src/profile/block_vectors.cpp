@@ -29,12 +29,6 @@ Matrix inner_products(const ChunkedRows& rows, const BlockVectors& a, const Bloc
   return sum_over_weights(rows, a, b, a.count() * b.count(), add).reshaped(a.count(), b.count());
 }
 
-Vector paired_products(const ChunkedRows& rows, const BlockVectors& a, const BlockVectors& b) {
-  return sum_over_weights(rows, a, b, a.count(), [count = a.count()](const double* x, const double* y, double* sums) {
-    for (Index i = 0; i < count; ++i) sums[i] += x[i] * y[i];
-  });
-}
-
 Matrix level_squares(const ChunkedRows& rows, const BlockVectors& vectors, Index vector) {
   const Index p = rows.effects;
   const Vector totals = rows.over_chunks(p * p, [&](Index first, Index end, Span sums) {

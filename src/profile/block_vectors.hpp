@@ -31,8 +31,7 @@ struct BlockValues {
 
 /// The inner product of each vector of `a` with each of `b`.
 Matrix inner_products(const ChunkedRows& rows, const BlockVectors& a, const BlockVectors& b);
-/// The inner product of each vector of `a` with the same one of `b`.
-Vector paired_products(const ChunkedRows& rows, const BlockVectors& a, const BlockVectors& b);
+
 /// The sum over the levels of xx', where x is a level's part of one of the vectors.
 Matrix level_squares(const ChunkedRows& rows, const BlockVectors& vectors, Index vector);
 

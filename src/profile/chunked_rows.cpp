@@ -163,10 +163,15 @@ std::shared_ptr<const Columns> ChunkedRows::window_at(Index first_row) const {
 template <class Visit>
 void ChunkedRows::each_stretch(Index first_row, Index end_row, Visit visit) const {
   std::shared_ptr<const Columns> window;
-  for (Index row = first_row, start = 0; row < end_row; row += kBatchRows) {
+  for (Index row = first_row, start = 0, count = 0; row < end_row; row += count) {
+    count = std::min(kBatchRows, end_row - row);
+    if (predictor.has_free_levels()) {
+      const Index cut = *(std::ranges::upper_bound(first_rows, row + count) - 1);
+      if (cut > row) count = cut - row;
+    }
     if (source_->is_streamed() && (!window || row >= start + window_rows_))
       window = window_at(start = row - row % window_rows_);
-    visit(Rows(window ? *window : source_->held, row - start, std::min(kBatchRows, end_row - row)), row);
+    visit(Rows(window ? *window : source_->held, row - start, count), row);
   }
 }
 

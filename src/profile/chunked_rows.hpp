@@ -25,7 +25,7 @@ struct ProfileData {
 /// summed in one order, so results do not depend on the ranks, the threads or whether the rows are streamed.
 class ChunkedRows {
  public:
-  /// Some consecutive rows of one chunk.
+  /// Some consecutive rows of one chunk. Under free-form levels, only a level that exceeds a batch lies across two.
   struct Batch {
     Design design;                     ///< A row's last `effects` entries are those of its level.
     std::vector<std::int32_t> places;  ///< For each of the other entries, its place among the level's neighbours.
@@ -54,11 +54,7 @@ class ChunkedRows {
   [[nodiscard]] std::span<const std::int32_t> neighbours_of(Index level) const {
     return {neighbours_.data() + first_neighbours_[level], neighbours_.data() + first_neighbours_[level + 1]};
   }
-  /// Those of them below `end`.
-  [[nodiscard]] std::span<const std::int32_t> neighbours_of(Index level, Index end) const {
-    const auto all = neighbours_of(level);
-    return all.first(all.empty() || all.back() < end ? all.size() : std::ranges::lower_bound(all, end) - all.begin());
-  }
+
   /// A level's part of a symmetric matrix is its own block, by rows, and then `effects` values for each neighbour. This
   /// is where that starts.
   [[nodiscard]] Index block_start(Index level) const { return effects * (level * effects + first_neighbours_[level]); }

@@ -1,6 +1,7 @@
 #include "profile/newton.hpp"
 
 #include "core/linalg.hpp"
+#include "profile/whole_posterior.hpp"
 
 namespace lgm {
 namespace {
@@ -34,7 +35,7 @@ Matrix with_secant(const std::optional<Matrix>& secants, const ProfileIterate& f
 
 /// Adding |gradient| to the information keeps each entry's step below about 1. A variance that belongs at zero then
 /// falls by one unit an iteration, and half its gradient is what remains to gain.
-ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds) {
+ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds, bool has_noise) {
   constexpr double kLeastCurvature = 1e-9;
   constexpr double kDriftingStep = 0.3;
   constexpr double kNegligibleSlope = 1e-6;
@@ -63,7 +64,10 @@ ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& boun
     if (std::abs(change[k]) < kDriftingStep) continue;
     step.drift[free[k]] = change[k] > 0 ? 1 : -1;
     // Going nearer to the boundary would gain nothing, and would only make the precision ill-conditioned.
-    if (std::abs(gradient[k]) < kNegligibleSlope) step.change[free[k]] = 0;
+    // A vanishing noise does that soonest, since it makes the prior a rounding error of the data's curvature.
+    if (std::abs(gradient[k]) >= kNegligibleSlope * (has_noise && free[k] == 0 ? 20 : 1)) continue;
+    step.change[free[k]] = 0;
+    step.remaining = std::max(step.remaining + gradient[k] * change[k] / 2, 0.0);
   }
   return step;
 }
@@ -78,34 +82,33 @@ std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first,
 
 void Newton::accept(ProfileIterate iterate, const std::optional<Matrix>& secants) {
   if (secants) correct_by_secants(*secants, iterate.information);
-  theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_); });
+  theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_, profile_.is_gaussian()); });
   present_ = std::move(iterate);
 }
 
 /// H moves towards the one that the marginals call for, and the mean takes Newton's step under the new precision. The
 /// mean always follows the change in the prior in full, so that a step in theta alone keeps q at its optimum.
-Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, const Vector& theta, double ceiling) {
+Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, const Vector& theta, double allowance) {
   constexpr double kMeanTolerance = 1e-4;
   const Ledger::Entry entry(profile_.rows.cluster.ledger(), Activity::step);
   const SparsePrior& prior = profile_.prior;
   // Under gaussian noise, g and H are exactly proportional to its precision.
   const double gain = profile_.is_gaussian() ? std::exp(from.point.theta[0] - theta[0]) : 1;
-  ProfilePoint point{theta, from.point.mean, from.best_curvature};
+  ProfilePoint point{theta, from.point.mean, from.best_curvature, from.point.refinements, from.point.push};
   if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature))
     point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
   if (!profile_.factorize(point)) return std::nullopt;
 
   BlockVectors gradient = BlockVectors::zeros(profile_.rows, 1);
   gradient.add(0, gain + (q_share - 1), from.slopes);
-  for (Index k = 1; k < from.slopes.count(); ++k)
-    gradient.add(0, theta[k - 1] - from.point.theta[k - 1], from.slopes, k);
+  for (Index k = 0; const Index j : from.coupled) gradient.add(0, theta[j] - from.point.theta[j], from.slopes, ++k);
   prior.add_product(prior.scales(profile_.latent_part(theta)), point.mean, 1, gradient, 0);
   if (q_share != 1)
     prior.add_product(prior.scales(profile_.latent_part(from.point.theta)), point.mean, q_share - 1, gradient, 0);
   point.mean.add(0, -1, profile_.precision.solve(gradient, kMeanTolerance));
 
   Profile::Trial trial = profile_.evaluate(std::move(point));
-  if (!(trial.iterate.objective() <= ceiling)) return std::nullopt;
+  if (!(from.rise_to(trial.iterate) <= allowance)) return std::nullopt;
   ProfileIterate iterate = profile_.differentiate(std::move(trial));
   return std::isfinite(iterate.objective()) ? std::optional(std::move(iterate)) : std::nullopt;
 }
@@ -119,8 +122,7 @@ Newton::Candidate Newton::first_step(ProfilePoint point) {
   for (int attempt = 0; attempt < 2 && std::isfinite(first.loss); ++attempt) {
     for (double share = 1; share > kLeastStepShare; share /= 4) {
       const bool is_last_resort = profile_.is_gaussian() || share < 0.01;
-      if (Candidate found =
-              try_step(first, share, first.point.theta, is_last_resort ? kNoCeiling : first.loss + allowance))
+      if (Candidate found = try_step(first, share, first.point.theta, is_last_resort ? kNoCeiling : allowance))
         return found;
     }
     // Columns that are collinear to working precision leave H indefinite by its rounding.
@@ -132,23 +134,33 @@ Newton::Candidate Newton::first_step(ProfilePoint point) {
   return std::nullopt;
 }
 
-Newton::Candidate Newton::fit_q(Candidate at) {
+Newton::Candidate Newton::fit_q(Candidate at, std::optional<double> tolerance) {
   constexpr int kMostRefits = 40;
-  const double enough = profile_.predictor.has_gp() ? 1e-6 : 1e-8;
+  const double enough = tolerance.value_or(profile_.predictor.has_gp() ? 1e-6 : 1e-8);
+  constexpr double kLongestShare = 8;
   double share = 1;
-  for (int steps = 0; at && steps < kMostRefits; ++steps) {
+  for (int steps = 0, slow_steps = 0; at && steps < kMostRefits; ++steps) {
     if (at->remaining_in_q < enough) return at;
-    Candidate next = try_step(*at, share, at->point.theta, at->objective() + enough);
-    share = !next || next->remaining_in_q > at->remaining_in_q ? share / 2 : std::min(1.0, 1.25 * share);
+    // Steps that each gain nearly twice their promise go along a slow direction, which one long step crosses.
+    const bool is_long = slow_steps >= 2;
+    Candidate next = try_step(*at, is_long ? kLongestShare * share : share, at->point.theta,
+                              is_long ? 0 : enough + profile_.resolution(at->point.refinements));
+    const double kept = next ? -at->rise_to(*next) / (share * at->remaining_in_q) : 0;
+    slow_steps = !is_long && kept > 1.7 ? slow_steps + 1 : 0;
+    const bool overshot = !next || (next->remaining_in_q > at->remaining_in_q && kept < 1);
+    if (!is_long) share = overshot ? share / 2 : std::min(1.0, 1.25 * share);
     if (next) at = std::move(next);
   }
-  return at && at->remaining_in_q < profile_.problem.tolerance ? at : std::nullopt;
+  return at && at->remaining_in_q < std::max(profile_.problem.tolerance, 10 * enough) ? at : std::nullopt;
 }
 
-Newton::Candidate Newton::profiled_at(const Vector& theta) {
+Newton::Candidate Newton::profiled_at(const Vector& theta, std::optional<double> tolerance) {
   const ProfileIterate& from = present_.value();
-  return fit_q(profile_.predictor.has_gp() ? first_step({theta, profile_.carried_mean(from.point, theta)})
-                                           : try_step(from, 1, theta, kNoCeiling));
+  return fit_q(
+      profile_.predictor.has_gp()
+          ? first_step({theta, profile_.carried_mean(from.point, theta), {}, from.point.refinements, from.point.push})
+          : try_step(from, 1, theta, kNoCeiling),
+      tolerance);
 }
 
 void Newton::start(const BlockVectors& mean, const std::vector<Vector>& thetas) {
@@ -166,28 +178,59 @@ void Newton::start(const BlockVectors& mean, const std::vector<Vector>& thetas) 
 }
 
 void Newton::resume(ProfilePoint point, const NewtonMemory& memory) {
+  point.refinements = memory.refinements.value_or(Refinements());
   const Index passes = profile_.passes;
   if (!profile_.factorize(point)) throw std::runtime_error("the run's precision matrix is not positive definite.");
   accept(profile_.differentiate(profile_.evaluate(std::move(point))), memory.secants);
   profile_.passes = passes;  // An unbroken run would not have made this pass.
 }
 
+std::optional<Vector> Newton::pushed_mean(const Vector& push) {
+  constexpr double kTolerance = 2e-4;
+  ProfilePoint point = present_.value().point;
+  point.refinements = {};
+  point.push = present_->tilt.size() > 0 ? present_->tilt + push : push;
+  if (!profile_.factorize(point)) return std::nullopt;
+  const Candidate found = fit_q(profile_.differentiate(profile_.evaluate(std::move(point))), kTolerance);
+  if (!found) return std::nullopt;
+  const Matrix whole = gather_vectors(profile_.rows, found->point.mean);
+  return profile_.rows.cluster.from_root([&] { return Vector(whole.row(0)); });
+}
+
+bool Newton::refit(const std::vector<Index>& held, const Vector& theta, double tolerance) {
+  constexpr int kMostSteps = 40;
+  for (const Index k : held) bounds_.scale[k] = 0;
+  Candidate found = profile_.predictor.has_gp() ? profiled_at(theta) : try_step(present_.value(), 1, theta, kNoCeiling);
+  if (!found) return false;
+  accept(std::move(*found), {});
+  NewtonMemory memory;
+  for (int steps = 0; steps < kMostSteps && figures().remaining > tolerance; ++steps) {
+    if (plain_step(memory) != Progress::moving) break;
+  }
+  return figures().remaining < std::max(100 * tolerance, 0.05);
+}
+
 /// The average information ignores how the rows' curvature follows theta. With a few binary rows in each group, it
 /// makes an sd's interval a third too short.
 std::optional<Matrix> Newton::observed_information() {
   constexpr Index kMostWork = 100'000;
-  constexpr double kShift = 0.02;
+  constexpr double kShift = 0.05;
+  constexpr double kTolerance = 1e-7;
   const Vector theta = present_.value().point.theta;
   const bool has_gp = profile_.predictor.has_gp();
   const Index work = (profile_.rows.total_rows + 10 * profile_.predictor.size()) * theta.size() *
                      (has_gp ? 1 + profile_.rows.dense / 10 : 1);
-  if ((profile_.is_gaussian() && !has_gp) || work > kMostWork) return std::nullopt;
+  // Free-form levels have the exact information, unless other terms have a theta.
+  const bool is_known = present_->point.refinements.has_free_levels
+                            ? theta.size() == profile_.parameters + profile_.predictor.terms().back().theta.size
+                            : profile_.is_gaussian() && !has_gp;
+  if (is_known || work * profile_.cost_of_row() > kMostWork) return std::nullopt;
   const Index passes = profile_.passes;
   std::optional<Matrix> found = Matrix::Zero(theta.size(), theta.size());
   for (Index k = 0; found && k < theta.size(); ++k) {
     if (bounds_.scale[k] == 0) continue;
-    const Candidate above = profiled_at(theta + kShift * Vector::Unit(theta.size(), k));
-    const Candidate below = profiled_at(theta - kShift * Vector::Unit(theta.size(), k));
+    const Candidate above = profiled_at(theta + kShift * Vector::Unit(theta.size(), k), kTolerance);
+    const Candidate below = profiled_at(theta - kShift * Vector::Unit(theta.size(), k), kTolerance);
     if (above && below) found->col(k) = (above->gradient - below->gradient) / (2 * kShift);
     if (!above || !below) found.reset();
   }
@@ -204,7 +247,9 @@ Iterate Newton::figures() const {
   return {.point = {.theta = now.point.theta},
           .at = {.loss = now.loss / eta,
                  .rows = now.rows,
-                 .rounding = kRounding * 10 * static_cast<double>(profile_.predictor.size()) / eta},
+                 .rounding = (kRounding * 10 * static_cast<double>(profile_.predictor.size()) +
+                              profile_.resolution(now.point.refinements)) /
+                             eta},
           .regularizer = now.divergence / eta,
           .remaining = (now.remaining_in_q + theta_step_.remaining) / eta};
 }
@@ -240,7 +285,30 @@ double Newton::stretch(const NewtonMemory& memory) const {
              : 1;
 }
 
+/// The nodes of free-form levels need a Gaussian that is near them.
+bool Newton::refine(NewtonMemory& memory, Progress progress) {
+  constexpr double kNearForEachLevel = 0.01;
+  const ProfileIterate& now = present_.value();
+  const auto levels = static_cast<double>(profile_.predictor.terms().back().prior.copies);
+  ProfilePoint point = now.point;
+  Refinements& wanted = point.refinements;
+  wanted.has_jeffreys_prior |= now.has_weak_weights;
+  wanted.has_free_levels |= profile_.predictor.has_free_levels() &&
+                            (progress != Progress::moving || figures().remaining < 0.5 + kNearForEachLevel * levels);
+  if (wanted == now.point.refinements || !profile_.factorize(point)) return false;
+  ProfileIterate refined = profile_.differentiate(profile_.evaluate(std::move(point)));
+  if (!std::isfinite(refined.objective())) return false;
+  memory = {.secants = memory.secants, .refinements = refined.point.refinements};
+  accept(std::move(refined), memory.secants);
+  return true;
+}
+
 Progress Newton::step(NewtonMemory& memory) {
+  const Progress progress = plain_step(memory);
+  return refine(memory, progress) ? Progress::moving : progress;
+}
+
+Progress Newton::plain_step(NewtonMemory& memory) {
   constexpr double kLeastKeptShare = 0.25;
   constexpr Index kMostPolishing = 30;
   constexpr double kLongestChange = 1.5;
@@ -260,8 +328,9 @@ Progress Newton::step(NewtonMemory& memory) {
     const Vector change = (theta_share * theta_step_.change).cwiseMin(kLongestChange).cwiseMax(-kLongestChange);
     const Vector theta = bounds_.clip(from.point.theta + change);
     const bool moves_basis = has_gp && theta_share > 0;
-    Candidate found = moves_basis ? profiled_at(theta) : try_step(from, q_share, theta, from.objective() + noise);
-    if (found && found->objective() > from.objective() + noise) found.reset();
+    Candidate found = moves_basis ? profiled_at(theta) : try_step(from, q_share, theta, noise);
+    const double gained = found ? -from.rise_to(*found) : 0;
+    if (gained < -noise) found.reset();
     if (!found && theta_share > 1) {
       q_share = theta_share = 1;
       continue;
@@ -283,8 +352,11 @@ Progress Newton::step(NewtonMemory& memory) {
     accept(std::move(*found), memory.secants = secants);
     const Iterate after = figures();
     // A step that leaves more to gain than it found has overshot, even if F did not rise.
-    const bool overshot = after.remaining > before.remaining && before.remaining > before.noise() &&
-                          (before.objective() - after.objective()) * profile_.problem.eta < kLeastKeptShare * promised;
+    const double resolution = profile_.resolution(present_->point.refinements) / profile_.problem.eta;
+    const bool overshot = after.remaining > before.remaining &&
+                          (resolution > 0 ? before.remaining < resolution || gained < kLeastKeptShare * promised
+                                          : before.remaining > before.noise() &&
+                                                (gained < kLeastKeptShare * promised || present_->tilt.size() > 0));
     const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
     memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
     if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);

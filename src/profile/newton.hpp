@@ -15,6 +15,7 @@ struct NewtonMemory {
   Index plain_steps = 0;  ///< How many steps in a row were neither shortened nor stretched.
   /// With a GP: a column for each recent step in theta, which has that step and then the change in the gradient.
   std::optional<Matrix> secants;
+  std::optional<Refinements> refinements;  ///< Those of the present point.
 
   static void fields(auto& self, auto visit) {
     visit("q_share", self.q_share);
@@ -24,6 +25,7 @@ struct NewtonMemory {
     visit("plain_step", self.plain_step);
     visit("plain_steps", self.plain_steps);
     visit("secants", self.secants);
+    visit("refinements", self.refinements);
   }
 };
 
@@ -42,7 +44,7 @@ struct ThetaStep {
 
 /// The optimiser of a Profile. It takes a natural-gradient step in q and a Newton step in theta at once, for one
 /// factorisation and one pass. A GP's basis moves with theta, so there it fits q afresh at each theta, and corrects the
-/// information by BFGS. Every member is collective, and one that is interrupted leaves the optimiser as it was.
+/// information by BFGS. Every member is collective.
 class Newton {
  public:
   explicit Newton(Profile& profile, const Vector& theta)
@@ -53,6 +55,15 @@ class Newton {
   /// Begins from the point at which a run stopped.
   void resume(ProfilePoint point, const NewtonMemory& memory);
   Progress step(NewtonMemory& memory);
+  /// Takes over the point of another optimiser of the same profile.
+  void adopt(const Newton& other) { std::tie(present_, theta_step_) = std::tie(other.present_, other.theta_step_); }
+
+  /// Holds these entries of theta at their values in `theta` from now on, and fits all else to within `tolerance`.
+  /// Returns false if it cannot.
+  bool refit(const std::vector<Index>& held, const Vector& theta, double tolerance);
+  /// The mean of the best plain Gaussian q at the present theta, if F gains `push` times the first weights. Jeffreys'
+  /// prior keeps its present slope.
+  std::optional<Vector> pushed_mean(const Vector& push);
 
   [[nodiscard]] const std::optional<ProfileIterate>& present() const { return present_; }
   [[nodiscard]] const ThetaStep& theta_step() const { return theta_step_; }
@@ -67,14 +78,18 @@ class Newton {
  private:
   using Candidate = std::optional<ProfileIterate>;
 
-  /// The point at this share of the step in q and at this theta, or nothing unless its objective is at most `ceiling`.
-  Candidate try_step(const ProfileIterate& from, double q_share, const Vector& theta, double ceiling);
+  /// The point at this share of the step in q and at this theta, or nothing if the objective rises by more than
+  /// `allowance`.
+  Candidate try_step(const ProfileIterate& from, double q_share, const Vector& theta, double allowance);
+  Progress plain_step(NewtonMemory& memory);
+  /// Gives the present point the refinements that are due. Returns whether there were any.
+  bool refine(NewtonMemory& memory, Progress progress);
   /// The first q at a point that has only its mean and theta.
   Candidate first_step(ProfilePoint point);
   /// Steps in q alone until that is at its optimum. Nothing if they fail.
-  Candidate fit_q(Candidate at);
+  Candidate fit_q(Candidate at, std::optional<double> tolerance = {});
   /// The best q at another theta.
-  Candidate profiled_at(const Vector& theta);
+  Candidate profiled_at(const Vector& theta, std::optional<double> tolerance = {});
   void accept(ProfileIterate iterate, const std::optional<Matrix>& secants);
   [[nodiscard]] double stretch(const NewtonMemory& memory) const;
   [[nodiscard]] bool is_theta_settled(const Vector& gradient_before) const;

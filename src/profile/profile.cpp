@@ -1,20 +1,31 @@
 #include "profile/profile.hpp"
 
+#include "core/linalg.hpp"
 #include "model/terms/glm.hpp"
 #include "model/terms/inducing_basis.hpp"
 
 namespace lgm {
 
-Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const Vector& theta, const ProfileData& data,
-                 std::optional<std::vector<Index>> factor_starts)
+Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const Vector& theta, const ProfileData& data)
     : model(of),
       predictor(as_glm(of)->predictor()),
       problem(under),
       parameters(of.observation_size()),
       rows(cluster, predictor, of.schema(), latent_part(theta), data,
-           of.spec().glm.posterior == PosteriorForm::factorized),
-      precision(rows, of.spec().glm.posterior, std::move(factor_starts)),
-      prior(rows, precision.slots().pattern()) {
+           of.spec().glm.posterior == PosteriorForm::solves || predictor.has_free_levels()),
+      precision(rows, of.spec().glm.posterior),
+      prior(rows, precision.slots().pattern()),
+      theta_prior(of) {
+  for (const PlacedTerm& term : predictor.fixed_terms()) {
+    for (Index j = 0; of.spec().has_jeffreys_prior() && j < term.weights.size; ++j) {
+      if (term.fixed->wide_sd(j) > 0) jeffreys_weights.push_back(term.weights.first + j);
+    }
+  }
+  // Beside other weights, each of them needs a vector of its own.
+  constexpr Index kMostEntries = 20'000'000;
+  const Index count = std::ssize(jeffreys_weights);
+  if (count < predictor.size() && count * std::max(predictor.size(), rows.total_rows / 10) > kMostEntries)
+    jeffreys_weights.clear();
   // Without a conditional variance, collapsed and joint are the same as elbo.
   if (!predictor.has_gp()) problem.loss.objective = Objective::elbo;
   is_gaussian_ = likelihood_of(of.spec()).is_gaussian() && problem.loss.objective == Objective::elbo;
@@ -31,14 +42,72 @@ BlockVectors Profile::carried_mean(const ProfilePoint& point, const Vector& thet
   return mean;
 }
 
-ProfileSums Profile::pass(const ProfilePoint& point, PassKind kind) {
+ProfileSums Profile::pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed) {
+  PassInput input{rows, precision,          covariance, kind == PassKind::start ? Refinements() : point.refinements,
+                  {},   std::move(of_fixed)};
+  const Part of_levels = predictor.terms().back().theta;
+  for (Index k = 0; input.refinements.has_free_levels && k < of_levels.size; ++k)
+    input.level_slopes.push_back(prior.level_block(prior.slope(latent_part(point.theta), of_levels.first + k)));
   const Vector& prior_mean = predictor.fixed().prior_mean();
   std::optional<BlockVectors> shifted;
   if (!prior_mean.isZero(0)) shifted.emplace(point.mean).shared.leftCols(prior_mean.size()) += prior_mean.transpose();
-  ProfileSums sums =
-      sum_rows({rows, precision, covariance}, model, problem, point.theta, shifted ? *shifted : point.mean, kind);
+  ProfileSums sums = sum_rows(input, model, problem, point.theta, shifted ? *shifted : point.mean, kind);
   ++passes;
   return sums;
+}
+
+/// For the fixed effects f, with V_ff = LL' and Z = L^-1 V_f., the other weights follow them by Z'L^-1. So a tilt y of
+/// all the weights is the tilt L^-T Z y of the fixed effects.
+ProfileSums Profile::tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt) {
+  const Index count = std::ssize(jeffreys_weights);
+  // At the optimum the tilt moves each weight by under one sd. While V is far too large, it would throw the mean about.
+  const auto limit = [&](double squared_move) {
+    tilt /= std::sqrt(std::max(1.0, squared_move / static_cast<double>(count)));
+  };
+  if (count == predictor.size()) {
+    ProfileSums sums = pass(point, kind);
+    tilt = sums.tilt.shared.row(0);
+    limit(tilt.dot(precision.solve(sums.tilt).shared.row(0)));
+    return sums;
+  }
+  BlockVectors z = BlockVectors::zeros(rows, count);
+  for (Index k = 0; k < count; ++k) z.shared(k, jeffreys_weights[k]) = 1;
+  z = precision.solve(z);
+  const std::optional<Matrix> lower = cholesky(z.shared(Eigen::indexing::all, jeffreys_weights));
+  const Matrix inverse = lower ? invert_lower(*lower) : Matrix::Zero(count, count);
+  z = {inverse.lazyProduct(z.shared), inverse.lazyProduct(z.local)};
+  ProfileSums sums = pass(point, kind, z);
+  tilt.setZero(predictor.fixed_size());
+  const Vector move = inner_products(rows, z, sums.tilt);
+  tilt(jeffreys_weights) = inner_product(inverse, move);
+  limit(move.squaredNorm());
+  return sums;
+}
+
+/// Jeffreys' prior moves a mean by about 1 / (2 sqrt(H)) of its sd. A reference level has no weight of its own, and
+/// shows in the variances of the others.
+bool Profile::has_weak_weights(const BlockValues& curvature) const {
+  constexpr double kAmpleCurvature = 400;
+  constexpr double kLargeVariance = 1;
+  return std::ranges::any_of(jeffreys_weights, [&](Index j) {
+    const Index at = precision.slots().pattern().starts[j + 1] - 1;
+    return curvature.shared[at] < kAmpleCurvature || covariance.values[at] > kLargeVariance;
+  });
+}
+
+double Profile::resolution(const Refinements& refinements) const {
+  const auto levels = static_cast<double>(predictor.terms().back().prior.copies);
+  return (refinements.has_free_levels ? 1e-3 + 1e-5 * levels : 0) +
+         (precision.solved_starts().empty() ? 0 : 1 + 1e-5 * levels);
+}
+
+ProfileIterate Profile::matched(const ProfileIterate& fitted) {
+  if (!factorize(fitted.point)) return fitted;
+  Trial trial = evaluate(fitted.point, PassKind::response);
+  trial.iterate.point.curvature = std::make_shared<BlockValues>(trial.sums.curvature);
+  if (!factorize(trial.iterate.point)) return fitted;
+  ProfileIterate found = differentiate(std::move(trial));
+  return std::isfinite(found.objective()) ? found : fitted;
 }
 
 /// Under gaussian noise the loss is quadratic in the mean, so H and one pass give it everywhere. That is worth doing if
@@ -106,12 +175,18 @@ bool Profile::factorize(const ProfilePoint& point) {
 }
 
 /// KL = (tr(QV) + m'Qm - M - log det Q - log det V) / 2.
-Profile::Trial Profile::evaluate(ProfilePoint point) {
+Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
   covariance = precision.shared_covariance();
   inverted_ = {point.theta, {}, point.curvature};
   std::optional<ProfileSums> known = from_sufficient_statistics(point);
-  Trial trial{.sums = known ? std::move(*known) : pass(point, is_gaussian_ ? PassKind::gaussian : PassKind::whole)};
+  Trial trial;
   ProfileSums& sums = trial.sums;
+  if (point.refinements.has_jeffreys_prior) {
+    sums = tilted_pass(point, kind, trial.tilt);
+  } else {
+    sums = known ? std::move(*known) : pass(point, is_gaussian_ ? PassKind::gaussian : kind);
+  }
+  if (point.push.size() > 0) trial.tilt = point.push;
   const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
   trial.second_moments = prior.traces(covariance.values, sums.level_covariance);
   const auto size = static_cast<double>(predictor.size());
@@ -125,7 +200,8 @@ Profile::Trial Profile::evaluate(ProfilePoint point) {
   const SparsePrior::ByPenalty of_mean = prior.quadratics(point.mean, 0, trial.squares);
   for (std::size_t t = 0; t < of_mean.size(); ++t) trial.second_moments[t] += of_mean[t];
   const double divergence =
-      (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2;
+      (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2 +
+      theta_prior.penalty(point.theta);
   // Ranks on different CPUs could round differently, and must still take the same branches.
   const Vector agreed = rows.cluster.from_root([&]() -> Vector { return Eigen::Vector2d(sums.loss, divergence); });
   trial.iterate = {.point = std::move(point),
@@ -180,13 +256,22 @@ ProfileIterate Profile::differentiate(Trial trial) {
   const ProfilePoint& point = iterate.point;
   const ConstSpan theta = latent_part(point.theta);
   const Index count = point.theta.size();
-  const Index coupled = likelihood_of(model.spec()).is_coupled ? parameters : 0;
-  iterate.slopes = {sums.slopes.shared.topRows(1 + coupled), sums.slopes.local.topRows(1 + coupled)};
+  const bool is_free = point.refinements.has_free_levels;
+  const Part of_levels = predictor.terms().back().theta;
+  // The entries of theta for which the pass has found a pull.
+  std::vector<Index> pulled(parameters + (is_free ? of_levels.size : 0));
+  for (Index k = 0; k < std::ssize(pulled); ++k) pulled[k] = k + (k < parameters ? 0 : of_levels.first);
+  if (is_free || likelihood_of(model.spec()).is_coupled) iterate.coupled = pulled;
+  iterate.tilt = std::move(trial.tilt);
+  sums.slopes.shared.row(0).head(iterate.tilt.size()) += iterate.tilt;
+  const Index kept = 1 + std::ssize(iterate.coupled);
+  iterate.slopes = {sums.slopes.shared.topRows(kept), sums.slopes.local.topRows(kept)};
   iterate.best_curvature = is_gaussian_ ? point.curvature : std::make_shared<BlockValues>(std::move(sums.curvature));
 
   // The first vector is the gradient in the mean, and the pulls follow it.
   BlockVectors pulls = BlockVectors::zeros(rows, 1 + count);
-  for (Index k = 0; k <= parameters; ++k) pulls.add(k, 1, sums.slopes, k);
+  pulls.add(0, 1, sums.slopes);
+  for (Index k = 0; k < std::ssize(pulled); ++k) pulls.add(1 + pulled[k], 1, sums.slopes, 1 + k);
   sums.slopes = {};
   prior.add_product(prior.scales(theta), point.mean, 1, pulls, 0);
   std::vector<SparsePrior::Scales> slopes;
@@ -198,27 +283,42 @@ ProfileIterate Profile::differentiate(Trial trial) {
       pulls.shared.block(1 + parameters + term.theta.first, first, term.theta.size, size) =
           term.gp->pulls(term.theta.of(theta), point.mean.shared.row(0).segment(first, size));
   }
-  const Matrix through_weights = inner_products(rows, pulls, precision.solve(pulls, kSolveTolerance));
+  iterate.responses = precision.solve(pulls, kSolveTolerance);
+  const Matrix through_weights = inner_products(rows, pulls, iterate.responses);
   const double in_covariance = is_gaussian_ ? 0 : remaining_in_covariance(*point.curvature, *iterate.best_curvature);
 
   // The first row has what remains in q and the gradient, and the rest is the information.
   const Matrix agreed = rows.cluster.from_root([&] {
     Matrix all = -through_weights / 2;
-    // A coupled likelihood has its exact curvature, of which the mean's response takes the whole.
-    all.middleRows(1, coupled) = -through_weights.middleRows(1, coupled);
-    all.middleCols(1, coupled) = -through_weights.middleCols(1, coupled);
-    all.block(1, 1, parameters, parameters) += sums.parameter_curvature;
-    all.bottomRightCorner(count - parameters, count - parameters) +=
+    // A coupled entry has its exact curvature, of which the mean's response takes the whole.
+    for (const Index k : iterate.coupled) {
+      all.row(1 + k) = -through_weights.row(1 + k);
+      all.col(1 + k) = -through_weights.col(1 + k);
+    }
+    auto information = all.bottomRightCorner(count, count);
+    information(pulled, pulled) += sums.parameter_curvature;
+    // These second moments of free-form levels give the Hessian in their variances, which vanishes at a boundary.
+    if (is_free)
+      trial.squares += sums.level_covariance + sums.own_moments -
+                       static_cast<double>(predictor.terms().back().prior.copies) * invert(precision.level_prior());
+    information.bottomRightCorner(count - parameters, count - parameters) +=
         prior.pull_products(theta, slopes, point.mean, trial.squares) / 2;
     all(0, 0) = std::max(through_weights(0, 0), 0.0) / 2 + in_covariance;
+
     all.row(0).segment(1, parameters) = sums.d_parameters;
-    all.row(0).segment(1, coupled) -= through_weights.row(0).segment(1, coupled);
     for (Index k = 0; k < std::ssize(theta); ++k)
       all(0, 1 + parameters + k) =
           (SparsePrior::weigh(slopes[k], trial.second_moments) - slopes[k].log_determinant) / 2;
     if (predictor.has_gp()) all.row(0).tail(count - parameters) += kernel_gradient(iterate, sums);
+    for (Index k = 0; const Index entry : iterate.coupled)
+      all(0, 1 + entry) += sums.idle_gradient[k++] - through_weights(0, 1 + entry);
+    const ThetaPrior::Slopes of_prior = theta_prior.slopes(point.theta);
+    all.row(0).tail(count) += of_prior.gradient;
+    information.diagonal() += of_prior.curvature;
     return all;
   });
+  iterate.has_weak_weights =
+      !jeffreys_weights.empty() && rows.cluster.from_root([&] { return has_weak_weights(*iterate.best_curvature); });
   iterate.remaining_in_q = agreed(0, 0);
   iterate.gradient = agreed.row(0).tail(count);
   const Matrix information = agreed.bottomRightCorner(count, count);

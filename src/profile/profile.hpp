@@ -2,6 +2,7 @@
 
 #include "profile/profile_pass.hpp"
 #include "profile/sparse_prior.hpp"
+#include "profile/theta_prior.hpp"
 
 namespace lgm {
 
@@ -10,23 +11,37 @@ struct ProfilePoint {
   Vector theta;
   BlockVectors mean;                             ///< Less the prior mean.
   std::shared_ptr<const BlockValues> curvature;  ///< H
+  Refinements refinements = {};
+  Vector push = {};  ///< A constant tilt of the first weights, in place of any from Jeffreys' prior.
 };
 
 /// A point with all that a step from it needs. Its figures are those of eta F = eta loss + KL.
 struct ProfileIterate {
   ProfilePoint point;
   double loss = kInfinity;
-  double divergence = 0;
+  double divergence = 0;  ///< It includes ThetaPrior's penalty.
   double rows = 0;
-  BlockVectors slopes;  ///< A'g, and then its slope in each parameter of a coupled likelihood.
+  BlockVectors slopes;  ///< A'g, and then its slope in each of the `coupled` entries of theta.
+  /// The entries with which the mean takes one joint step: a coupled likelihood's, and those of free-form levels.
+  std::vector<Index> coupled = {};
+  /// Under Jeffreys' prior: minus the slope of its log density in the first weights. `slopes` includes it.
+  Vector tilt = {};
+  bool has_weak_weights = false;  ///< Whether the rows say so little of a fixed effect that its posterior is skewed.
+  /// P^-1 times the gradient in the mean, and then minus the slope of the best mean in each entry of theta.
+  BlockVectors responses = {};
   /// A' diag(lambda) A at this point's marginals: the target of a natural-gradient step.
   std::shared_ptr<const BlockValues> best_curvature;
   double remaining_in_q = kInfinity;  ///< About how far F is above its minimum over q.
-  /// dF/dtheta at a fixed q. For the parameters of a coupled likelihood, it is taken after Newton's step in the mean.
+  /// dF/dtheta at a fixed q. For the coupled entries, it is taken after Newton's step in the mean.
   Vector gradient;
   Matrix information;  ///< About the Hessian in theta of F's minimum over q.
 
   [[nodiscard]] double objective() const { return loss + divergence; }
+  /// How far another point's objective lies above this one's. The log of Jeffreys' prior counts as linear between them.
+  [[nodiscard]] double rise_to(const ProfileIterate& other) const {
+    return other.objective() - objective() +
+           tilt.dot((other.point.mean.shared - point.mean.shared).row(0).head(tilt.size()));
+  }
 };
 
 /// The variational objective F of a GLM, whose minimum over all Gaussians q is the profile of theta. It gives the
@@ -34,13 +49,16 @@ struct ProfileIterate {
 /// computes is collective, and gives every rank the same numbers, so all the ranks take an optimiser's step together.
 class Profile {
  public:
-  /// `factor_starts` are as in BlockPrecision.
-  Profile(Cluster& cluster, const Model& model, const Problem& problem, const Vector& theta, const ProfileData& data,
-          std::optional<std::vector<Index>> factor_starts);
+  Profile(Cluster& cluster, const Model& model, const Problem& problem, const Vector& theta, const ProfileData& data);
 
   /// Whether the loss is quadratic in the weights, so that one step reaches the best q.
   [[nodiscard]] bool is_gaussian() const { return is_gaussian_; }
   [[nodiscard]] ConstSpan latent_part(const Vector& theta) const { return entries(theta).subspan(parameters); }
+
+  /// About how many times a row's likelihood is averaged in a pass.
+  [[nodiscard]] Index cost_of_row() const {
+    return (predictor.has_free_levels() ? 3 : 1) * (parameter_functions(model.spec()).empty() ? 1 : 5);
+  }
 
   /// The slopes and the curvature at the mean alone, which need no factor.
   ProfileIterate at_mean(ProfilePoint point);
@@ -57,10 +75,15 @@ class Profile {
     ProfileSums sums;
     SparsePrior::ByPenalty second_moments;
     Matrix squares;
+    Vector tilt;
   };
   /// Both need the point's own factor. `differentiate` adds the slopes in theta, and what remains in q.
-  Trial evaluate(ProfilePoint point);
+  Trial evaluate(ProfilePoint point, PassKind kind = PassKind::whole);
   ProfileIterate differentiate(Trial trial);
+  /// The Gaussian that has the covariance of a q with free-form levels, by linear response.
+  ProfileIterate matched(const ProfileIterate& fitted);
+  /// About how far quadrature and probes can move eta F between nearby points.
+  [[nodiscard]] double resolution(const Refinements& refinements) const;
 
   const Model& model;
   const LinearPredictor& predictor;
@@ -69,11 +92,17 @@ class Profile {
   ChunkedRows rows;
   BlockPrecision precision;
   SparsePrior prior;
+  ThetaPrior theta_prior;
+  /// The fixed effects that have Jeffreys' prior, if any need it.
+  std::vector<Index> jeffreys_weights;
   SharedCovariance covariance;  ///< That of the last `evaluate` or `restore`.
   Index passes = 0;
 
  private:
-  ProfileSums pass(const ProfilePoint& point, PassKind kind);
+  ProfileSums pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed = {});
+  /// The same, which also gives ProfileIterate::tilt.
+  ProfileSums tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt);
+  [[nodiscard]] bool has_weak_weights(const BlockValues& curvature) const;
   [[nodiscard]] std::optional<ProfileSums> from_sufficient_statistics(const ProfilePoint& point);
   [[nodiscard]] double remaining_in_covariance(const BlockValues& present, const BlockValues& best) const;
   /// The gradient in the terms' theta through the bases of the GPs.

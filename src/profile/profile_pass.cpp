@@ -1,22 +1,23 @@
 #include "profile/profile_pass.hpp"
 #include "model/terms/design_panel.hpp"
 #include "model/terms/inducing_basis.hpp"
+#include "profile/free_levels.hpp"
 
 namespace lgm {
 namespace {
 
-/// One level's blocks of V: against its coupled neighbours it is -U V_shared, and its own is D^-1 + U V_shared U'.
+/// One level's blocks of V: against its neighbours it is -U V_shared, and its own is D^-1 + U V_shared U'.
 struct LevelCovariance {
   template <class Size>
   void compute(const PassInput& input, Index level, Size p) {
-    const SharedCovariance& shared = input.covariance;
-    const double* by_slot = (shared.of_coupled.size() > 0 ? shared.of_coupled : shared.by_slot).data();
-    const auto neighbours = input.rows.neighbours_of(level, input.precision.coupled());
+    const double* by_slot = input.covariance.by_slot.data();
+    const auto neighbours = input.rows.neighbours_of(level);
     const double* inverse = input.precision.level_factor(level);
     const double* u = inverse + p * p;
-    cross.assign(input.rows.neighbours_of(level).size() * p, 0);
+    cross.assign(neighbours.size() * p, 0);
     own.assign(inverse, u);
-    for (Index a = 0; a < std::ssize(neighbours); ++a) {
+    if (!input.precision.forms_schur()) cross_by_probes(input.precision.probed().value(), neighbours, u, p);
+    for (Index a = 0; input.precision.forms_schur() && a < std::ssize(neighbours); ++a) {
       // The sum for a itself is kept apart from the others, so that it can stay in registers.
       std::array<double, kMostGroupEffects> sum;
       std::fill_n(sum.begin(), static_cast<Index>(p), 0.0);
@@ -35,8 +36,23 @@ struct LevelCovariance {
     }
   }
 
+  void cross_by_probes(const ProbedInverse& v, std::span<const std::int32_t> neighbours, const double* u, Index p) {
+    for (Index i = 0; i < p; ++i) {
+      left.setZero(v.left.rows());
+      right.setZero(v.left.rows());
+      for (Index a = 0; const Index weight : neighbours) {
+        left += u[a * p + i] * v.left.col(weight);
+        right += u[a++ * p + i] * v.right.col(weight);
+      }
+      for (Index a = 0; const Index weight : neighbours)
+        cross[a++ * p + i] = -(left.dot(v.right.col(weight)) + right.dot(v.left.col(weight))) / 2;
+    }
+  }
+
   std::vector<double> cross;
   std::vector<double> own;
+  Vector left;
+  Vector right;
 };
 
 /// Takes a panel's curvature into the slots of a chunk's sums.
@@ -74,21 +90,29 @@ class ProfileSummation {
       if (bounds.scale[k] > 0)
         shifted_.emplace_back(k, model.observation({.theta = theta + kShift * Vector::Unit(theta.size(), k)}));
     }
+    if (input.refinements.has_free_levels)
+      free_.emplace(FreeLevelModel{observation_, loss_, shifted_, kShift, parameters, level_function_,
+                                   rows_.functions.count, input.precision.level_prior(), input.level_slopes});
+    const Index pulls = parameters + std::ssize(input.level_slopes);
+    const Index vectors = 1 + pulls + (input.refinements.has_jeffreys_prior ? 1 : 0);
+    of_fixed_ = input.of_fixed.shared.transpose();
     scalars_ = layout_.add(true, 2);
     d_parameters_ = layout_.add(true, parameters);
-    parameter_curvature_ = layout_.add(true, parameters * parameters);
+    parameter_curvature_ = layout_.add(true, pulls * pulls);
+    idle_gradient_ = layout_.add(true, pulls);
     level_covariance_ = layout_.add(true, rows_.effects * rows_.effects);
-    slopes_ = layout_.add(true, (1 + parameters) * rows_.shared);
+    own_moments_ = layout_.add(true, rows_.effects * rows_.effects);
+    slopes_ = layout_.add(true, vectors * rows_.shared);
     curvature_ = layout_.add(kind != PassKind::gaussian, input.precision.slots().count());
     for (const PlacedTerm& term : rows_.predictor.terms()) {
       if (term.gp && kind != PassKind::start)
         gps_.emplace_back(&term, layout_.add(true, triangle_size(term.weights.size)));
     }
     through_rows_ = layout_.add(!gps_.empty(), theta_.size());
-    if (kind == PassKind::whole || !gps_.empty())
+    if (has_variances() || !gps_.empty())
       covariance_ =
           PanelCovariance<double>::of_slots(input.covariance.by_slot, input.precision.slots(), rows_.functions);
-    out_.slopes = BlockVectors::zeros(rows_, 1 + parameters);
+    out_.slopes = BlockVectors::zeros(rows_, vectors);
     if (kind != PassKind::gaussian) out_.curvature.local.setZero(rows_.block_start(rows_.own_levels()));
   }
 
@@ -102,11 +126,15 @@ class ProfileSummation {
     all *= eta_;
     out_.slopes.local *= eta_;
     out_.curvature.local *= eta_;
-    const Index parameters = d_parameters_.size;
+    const Index pulls = idle_gradient_.size;
+    out_.own_moments = as_vector(own_moments_.of(totals)).reshaped(rows_.effects, rows_.effects);
+    out_.idle_gradient = as_vector(idle_gradient_.of(totals));
     out_.loss = totals[scalars_.first];
     out_.d_parameters = as_vector(d_parameters_.of(totals));
-    out_.parameter_curvature = as_vector(parameter_curvature_.of(totals)).reshaped(parameters, parameters);
-    out_.slopes.shared = as_vector(slopes_.of(totals)).reshaped(1 + parameters, rows_.shared);
+    out_.parameter_curvature = as_vector(parameter_curvature_.of(totals)).reshaped(pulls, pulls);
+    out_.slopes.shared = as_vector(slopes_.of(totals)).reshaped(out_.slopes.count(), rows_.shared);
+    if (input_.refinements.has_jeffreys_prior)
+      out_.tilt = {out_.slopes.shared.bottomRows(1), out_.slopes.local.bottomRows(1)};
     out_.through_rows = as_vector(through_rows_.of(totals));
     for (const auto& [term, squares] : gps_)
       out_.conditional_squares.push_back(unpack_triangle(squares.of(totals), term->weights.size));
@@ -118,6 +146,7 @@ class ProfileSummation {
 
  private:
   static constexpr double kShift = 1e-5;
+  static constexpr double kNarrowing = 0.1;
 
   struct Workspace {
     DesignPanel<double> panel;
@@ -129,14 +158,17 @@ class ProfileSummation {
     RowSlopes losses = {};
     RowSlopes at_mean = {};
     RowSlopes shifted = {};
+    BatchLevels levels = {};
+    std::optional<FreeLevels> free = {};
   };
+
+  [[nodiscard]] bool has_variances() const { return kind_ == PassKind::whole || kind_ == PassKind::response; }
 
   [[nodiscard]] ConstMatrixRef slopes_of(const RowSlopes& losses) const {
     return is_several_ ? ConstMatrixRef(losses.several.slopes) : ConstMatrixRef(losses.slope);
   }
   [[nodiscard]] ConstMatrixRef lambdas_of(const RowSlopes& losses) const {
-    if (is_several_) return losses.several.lambdas;
-    return kind_ == PassKind::start ? losses.curvature : losses.lambda;
+    return is_several_ ? ConstMatrixRef(losses.several.lambdas) : ConstMatrixRef(losses.lambda);
   }
 
   /// Calls visit(level, row of the batch, its values for the level's weights, the places of its other entries).
@@ -174,18 +206,27 @@ class ProfileSummation {
   template <class Size>
   void add_chunk(Index first, Index end, Span sums, Size p) {
     Workspace work{.panel = {rows_.functions, input_.precision.slots(), p}, .level = first - 1};
+    if (free_) work.free.emplace(*free_);
     rows_.each_batch(first, end, entries(theta_),
                      [&](const Rows& rows, const ChunkedRows::Batch& batch, Index first_row) {
                        work.batch = &batch;
                        work.first_row = first_row;
                        work.panel.begin(batch.design, batch.known.data());
                        forward(work, sums, p);
-                       observation_.losses(rows, work.marginals, loss_, bool(d_parameters_), work.losses);
+                       if (free_) describe_levels(work, p);
+                       if (input_.refinements.has_jeffreys_prior) narrowed_losses(rows, work, p);
+                       find_losses(rows, work.marginals, work, work.losses);
+                       if (input_.refinements.has_jeffreys_prior)
+                         add_slopes(out_.slopes.count() - 1,
+                                    (slopes_of(work.shifted) - slopes_of(work.losses)) / kNarrowing, work, sums, p);
                        sums[scalars_.first] += work.losses.loss;
                        sums[scalars_.first + 1] += observation_.total_weight(rows);
                        add_slopes(0, slopes_of(work.losses), work, sums, p);
-                       add_parameters(rows, work, sums, p);
+                       for (Index k = 0; k < d_parameters_.size; ++k)
+                         sums[d_parameters_.first + k] += work.losses.d_parameters[k];
+                       free_ ? add_free_levels(rows, work, sums, p) : add_parameters(rows, work, sums, p);
                        if (curvature_) add_curvature(work, sums, p);
+                       if (kind_ == PassKind::response) add_response(work, sums, p);
                        for (const auto& [term, squares] : gps_)
                          add_kernel_gradient(rows, *term, squares.of(sums), work, sums);
                      });
@@ -199,12 +240,12 @@ class ProfileSummation {
     MatrixRef means = means_of(work.marginals, is_several_);
     MatrixRef covariances = covariances_of(work.marginals, is_several_);
     work.panel.add_products(design, mean_.shared.data(), means);
-    if (kind_ == PassKind::whole) work.panel.add_covariances(covariance_, covariances);
+    if (has_variances()) work.panel.add_covariances(covariance_, covariances);
     const Index own = work.panel.place(level_function_, level_function_);
     each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
       means(i, level_function_) += std::inner_product(z, z + p, mean_.local.data() + level * p, 0.0);
       reach_level(level, work, sums, p);
-      if (kind_ != PassKind::whole) return;
+      if (!has_variances()) return;
       double variance = 0;
       each_shared(work, i, places, p, [&](Index place, Index k, double value) {
         const double cross = value * std::inner_product(z, z + p, &work.covariance.cross[place * p], 0.0);
@@ -214,6 +255,112 @@ class ProfileSummation {
       covariances(i, own) += variance;
     });
     for (Index k = 0; k < rows_.functions.count; ++k) add_unweighted(work.marginals, is_several_, k, design, k);
+  }
+
+  void find_losses(const Rows& rows, const Marginals& latent, Workspace& work, RowSlopes& out) const {
+    if (work.free) return work.free->average(rows, work.levels, latent, out);
+    observation_.losses(rows, latent, loss_, bool(d_parameters_), out);
+  }
+
+  /// Jeffreys' prior adds -v dg/dv to a row's slope g, where v is the variance that the fixed effects explain. For that
+  /// derivative, this finds the slopes with a share of v taken off.
+  template <class Size>
+  void narrowed_losses(const Rows& rows, Workspace& work, Size p) const {
+    Marginals narrowed = work.marginals;
+    MatrixRef covariances = covariances_of(narrowed, is_several_);
+    if (of_fixed_.cols() == 0) covariances *= 1 - kNarrowing;
+    for (Index j = 0; j < of_fixed_.cols(); ++j) {
+      Matrix root = Matrix::Zero(rows.count(), rows_.functions.count);
+      work.panel.add_products(work.batch->design, of_fixed_.col(j).data(), root);
+      each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
+        for (Index a = 0; a < p; ++a) root(i, level_function_) += z[a] * input_.of_fixed.local(j, level * p + a);
+      });
+      for (Index k = 0; k < root.cols(); ++k) {
+        for (Index l = 0; l <= k; ++l)
+          covariances.col(work.panel.place(k, l)) -= kNarrowing * root.col(k).cwiseProduct(root.col(l));
+      }
+    }
+    if (!is_several_) covariances = covariances.cwiseMax(0);
+    find_losses(rows, narrowed, work, work.shifted);
+  }
+
+  template <class Size>
+  void describe_levels(Workspace& work, Size p) const {
+    const Index count = work.batch->design.rows();
+    BatchLevels& out = work.levels;
+    std::vector<Index> levels;
+    out.of_row.resize(count);
+    out.values.resize(count, p);
+    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
+      if (levels.empty() || levels.back() != level) levels.push_back(level);
+      out.of_row[i] = std::ssize(levels) - 1;
+      for (Index a = 0; a < p; ++a) out.values(i, a) = z[a];
+    });
+    out.means.resize(std::ssize(levels), p);
+    out.inverses.resize(p * p, std::ssize(levels));
+    out.is_first.resize(std::ssize(levels));
+    out.is_whole.resize(std::ssize(levels));
+    for (Index j = 0; const Index level : levels) {
+      out.means.row(j) = mean_.local.row(0).segment(level * p, p);
+      std::copy_n(input_.precision.level_factor(level), p * p, &out.inverses(0, j));
+      out.is_first[j] = rows_.first_rows[level] >= work.first_row ? 1 : 0;
+      out.is_whole[j] = rows_.first_rows[level + 1] <= work.first_row + count ? out.is_first[j] : 0;
+      ++j;
+    }
+  }
+
+  template <class Size>
+  void add_free_levels(const Rows& rows, Workspace& work, Span sums, Size p) {
+    FreeLevels& free = work.free.value();
+    free.differentiate(rows, kind_ == PassKind::response);
+    for (Index k = 0; const Matrix& pull : free.pulls) add_slopes(++k, pull, work, sums, p);
+    for (const auto& [part, values] : {std::pair(level_covariance_, entries(free.moment_change)),
+                                       {own_moments_, entries(free.own_moments)},
+                                       {parameter_curvature_, entries(free.information)},
+                                       {idle_gradient_, entries(free.idle_gradient)}})
+      std::ranges::transform(part.of(sums), values, part.of(sums).begin(), std::plus());
+    if (kind_ != PassKind::response || input_.precision.forms_schur()) return;
+    // Without slots for the pairs of a level's neighbours, a row's own coupling stands in for its curvature.
+    MatrixRef lambdas = is_several_ ? MatrixRef(work.losses.several.lambdas) : MatrixRef(work.losses.lambda);
+    for (Index i = 0; p == 1 && !is_several_ && i < rows.count(); ++i) {
+      if (work.levels.values(i, 0) != 0) lambdas(i, 0) = free.couplings[0](i, 0) / work.levels.values(i, 0);
+    }
+  }
+
+  /// Replaces lambda z by the rows' couplings, and takes off the shared block the covariance under r of what is left of
+  /// the slopes.
+  template <class Size>
+  void add_response(Workspace& work, Span sums, Size p) {
+    if (!input_.precision.forms_schur()) return;
+    const FreeLevels& free = work.free.value();
+    const ConstMatrixRef lambdas = lambdas_of(work.losses);
+    std::vector<Matrix> residuals;
+    for (Index k = 0; k < rows_.functions.count; ++k) residuals.emplace_back(free.residual_slopes(k).transpose());
+    Matrix scores;  // A column for each of the level's neighbours.
+    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
+      const auto neighbours = rows_.neighbours_of(level);
+      if (i == 0 || work.levels.of_row[i - 1] != work.levels.of_row[i])
+        scores.setZero(residuals[0].rows(), std::ssize(neighbours));
+      double* own = out_.curvature.local.data() + rows_.block_start(level);
+      const auto change = [&](Index k, Index j) {
+        return free.couplings[j](i, k) - lambdas(i, work.panel.place(k, level_function_)) * z[j];
+      };
+      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
+        scores.col(place) += value * residuals[k].col(i);
+        for (Index j = 0; j < p; ++j) own[(p + place) * p + j] += value * change(k, j);
+      });
+      for (Index j = 0; j < p; ++j) {
+        for (Index k = 0; k <= j; ++k)
+          own[j * p + k] += (z[j] * change(level_function_, k) + z[k] * change(level_function_, j)) / 2;
+      }
+      if (work.first_row + i + 1 < rows_.first_rows[level + 1]) return;
+      for (Index a = 0; a < scores.cols(); ++a) {
+        input_.precision.slots().each_before(neighbours, a, [&](Index b, Index slot) {
+          sums[curvature_.first + (a < rows_.dense ? triangle_index(rows_.dense, a, b) : slot)] -=
+              scores.col(a).dot(scores.col(b));
+        });
+      }
+    });
   }
 
   /// Adds A' times the rows' slopes to one of the vectors.
@@ -231,7 +378,6 @@ class ProfileSummation {
   template <class Size>
   void add_parameters(const Rows& rows, Workspace& work, Span sums, Size p) {
     const Index parameters = d_parameters_.size;
-    for (Index k = 0; k < parameters; ++k) sums[d_parameters_.first + k] += work.losses.d_parameters[k];
     if (shifted_.empty()) return;
     if (kind_ == PassKind::whole) {
       covariances_of(work.marginals, is_several_).setZero();
@@ -249,6 +395,7 @@ class ProfileSummation {
 
   template <class Size>
   void add_curvature(Workspace& work, Span sums, Size p) {
+    if (kind_ == PassKind::start && !is_several_) work.losses.lambda = work.losses.lambda.cwiseAbs();
     // Only a softmax's curvature is sure to be positive semidefinite.
     for (Index k = 0; kind_ == PassKind::start && !observation_.functions().empty() && k < rows_.functions.count; ++k) {
       Matrix& all = work.losses.several.lambdas;
@@ -314,12 +461,16 @@ class ProfileSummation {
   bool is_several_;
   Index level_function_;
   std::vector<std::pair<Index, Observation>> shifted_;  ///< With each free parameter moved in turn.
+  std::optional<FreeLevelModel> free_;
+  Matrix of_fixed_;  ///< The shared part of PassInput::of_fixed, as columns.
   PanelCovariance<double> covariance_;
   Layout layout_;
   Part scalars_;
   Part d_parameters_;
   Part parameter_curvature_;
+  Part idle_gradient_;
   Part level_covariance_;
+  Part own_moments_;
   Part slopes_;
   Part curvature_;
   Part through_rows_;

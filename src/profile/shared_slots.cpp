@@ -12,24 +12,24 @@ void drop_repeats(std::vector<std::uint64_t>& keys) {
 
 }  // namespace
 
-double count_joined_pairs(const ChunkedRows& rows, Index first, Index end) {
+double count_joined_pairs(const ChunkedRows& rows) {
   Index pairs = 0;
   for (Index level = 0; level < rows.own_levels(); ++level) {
-    const Index count = std::ssize(rows.neighbours_of(level, end)) - std::ssize(rows.neighbours_of(level, first));
+    const Index count = std::ssize(rows.neighbours_of(level));
     pairs += count * (count - 1) / 2;
   }
   rows.cluster.sum(std::span(&pairs, 1));
   return static_cast<double>(pairs);
 }
 
-SharedSlots::SharedSlots(const ChunkedRows& rows, Index coupled) : PairSlots(rows.shared) {
+SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.shared) {
   const LinearPredictor& predictor = rows.predictor;
   direct_ = rows.dense;
   // Slots are direct for as many whole terms as fit. More may be, if the levels will fill most of them anyway.
   constexpr double kDirectSlots = 1 << 20;
   constexpr double kMostDirectSlots = 2.5e7;
   constexpr Index kMostAlwaysFull = 200;
-  const double budget = std::clamp(count_joined_pairs(rows, 0, coupled) / 4, kDirectSlots, kMostDirectSlots);
+  const double budget = std::clamp(joins ? count_joined_pairs(rows) / 4 : 0, kDirectSlots, kMostDirectSlots);
   for (const PlacedTerm& term : predictor.terms()) {
     const Index end = term.weights.first + term.weights.size;
     if (end <= order_ &&
@@ -43,7 +43,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, Index coupled) : PairSlots(row
       for (Index column = 0; column <= row; ++column) keys.push_back(SparsePattern::key(row, column));
     }
   } else {
-    const std::vector<std::uint64_t> mine = own_keys(rows, coupled);
+    const std::vector<std::uint64_t> mine = own_keys(rows, joins);
     for (const std::string& bytes :
          rows.cluster.gather_all({reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(std::uint64_t)})) {
       const auto before = std::ssize(keys);
@@ -78,7 +78,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, Index coupled) : PairSlots(row
 }
 
 /// The keys of the pairs that this rank's rows and levels join, sorted and without repeats.
-std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, Index coupled) const {
+std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, bool joins) const {
   const Ledger::Entry entry(rows.cluster.ledger(), Activity::compute);
   std::vector<char> is_used(row_start(order_));
   std::vector<std::uint64_t> keys;
@@ -95,8 +95,8 @@ std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, Index 
     drop_repeats(keys);
     limit = std::max(limit, 2 * keys.size());
   };
-  for (Index level = 0; level < rows.own_levels(); ++level) add_pairs(rows.neighbours_of(level, coupled));
-  if (rows.effects == 0 || coupled < order_) rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
+  for (Index level = 0; joins && level < rows.own_levels(); ++level) add_pairs(rows.neighbours_of(level));
+  if (rows.effects == 0 || !joins) rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
   drop_repeats(keys);
   const auto searched = std::ssize(keys);
   for (Index row = 0; row < order_; ++row) {

@@ -8,21 +8,21 @@ namespace lgm {
 /// the pairs that meet in a row or in the prior, and those that eliminating a level joins.
 class SharedSlots : public PairSlots {
  public:
-  /// Collective. A level joins only its neighbours below `coupled`.
-  SharedSlots(const ChunkedRows& rows, Index coupled);
+  /// Collective. Without `joins`, it leaves out those last pairs.
+  SharedSlots(const ChunkedRows& rows, bool joins);
 
   [[nodiscard]] const SparsePattern& pattern() const { return pattern_; }
   [[nodiscard]] Vector to_pattern(ConstSpan slots) const;
   [[nodiscard]] Vector to_slots(const Vector& values) const;
 
  private:
-  [[nodiscard]] std::vector<std::uint64_t> own_keys(const ChunkedRows& rows, Index coupled) const;
+  [[nodiscard]] std::vector<std::uint64_t> own_keys(const ChunkedRows& rows, bool joins) const;
 
   SparsePattern pattern_;
   std::vector<Index> slot_of_;  ///< By the place in the pattern.
 };
 
-/// Collective. Counts the pairs of weights from `first` to `end` that eliminating the levels joins, with repeats.
-double count_joined_pairs(const ChunkedRows& rows, Index first, Index end);
+/// Collective. Counts the pairs of weights that eliminating the levels joins, with repeats.
+double count_joined_pairs(const ChunkedRows& rows);
 
 }  // namespace lgm

@@ -1,6 +1,6 @@
 #include "profile/whole_posterior.hpp"
 
-#include "core/linalg.hpp"
+#include <numeric>
 
 namespace lgm {
 namespace {
@@ -33,85 +33,11 @@ void each_local_entry(const ChunkedRows& rows, const Matrix& level_prior, Visit 
   }
 }
 
-/// The inverse of the information among the entries of theta that the data determine locally.
-Matrix covariance_of_theta(const Matrix& information, const ParameterBounds& bounds, const Vector& drift) {
-  constexpr double kLeastInformation = 1e-8;
-  std::vector<Index> free;
-  for (Index k = 0; k < drift.size(); ++k) {
-    if (bounds.scale[k] > 0 && drift[k] == 0) free.push_back(k);
-  }
-  Matrix covariance = Matrix::Zero(drift.size(), drift.size());
-  if (free.empty()) return covariance;
-  const Spectrum spectrum = symmetric_spectrum(information(free, free));
-  covariance(free, free) = spectrum.with_values(spectrum.values.cwiseMax(kLeastInformation).cwiseInverse());
-  return covariance;
-}
-
-/// Where the objective is flat, a long step means nothing. An entry tends to a boundary only if it has moved that way.
-/// Very near the boundary its step is mere rounding, so one that has come far and has no information left counts too.
-Vector drift_of_theta(const Profile& profile, const Newton& optimizer, const Matrix& information) {
-  constexpr double kLeastTravel = 0.5;
-  constexpr double kLongTravel = 2;
-  constexpr double kNoInformation = 1e-5;
-  const Vector start = profile.predictor.start();
-  Vector drift = optimizer.theta_step().drift;
-  for (Index j = 0, k = drift.size() - start.size(); j < start.size(); ++j, ++k) {
-    const double travel = optimizer.present().value().point.theta[k] - start[j];
-    if (travel * drift[k] <= kLeastTravel) drift[k] = 0;
-    if (optimizer.bounds().scale[k] > 0 && std::abs(travel) > kLongTravel && information(k, k) < kNoInformation)
-      drift[k] = std::copysign(1.0, travel);
-  }
-  return drift;
-}
-
-/// The coefficients' covariance and degrees of freedom, by a solve for each.
-void add_fixed_effects(const Profile& profile, const Vector& theta, FitMoments& moments) {
-  const ChunkedRows& rows = profile.rows;
-  const LinearPredictor& predictor = profile.predictor;
-  const Index at_a_time = predictor.size() <= FitMoments::kMostForCovariance ? 256 : 8;
-  const std::vector<Index> reported = predictor.reported();
-  const Index count = std::ssize(reported);
-  const SparsePrior::Scales scales = profile.prior.scales(profile.latent_part(theta));
-  std::vector<SparsePrior::Scales> slopes;
-  for (Index k = profile.parameters; k < theta.size(); ++k)
-    slopes.push_back(profile.prior.slope(profile.latent_part(theta), k - profile.parameters));
-  // Beyond that many, only the intercept needs more than its own weight's variance.
-  const Index solved = count <= FitMoments::kMostForCovariance ? count : 1;
-  moments.fixed_covariance.resize(count, solved == count ? count : 0);
-  moments.fixed_sds.conservativeResize(count);
-  moments.fixed_dof.setConstant(count, kInfinity);
-  for (Index first = 0; first < solved; first += at_a_time) {
-    heed_stop();
-    BlockVectors contrasts = BlockVectors::zeros(rows, std::min(at_a_time, solved - first));
-    for (Index k = 0; k < contrasts.count(); ++k) {
-      const Index weight = reported[first + k];
-      const PlacedTerm& term = *std::ranges::find_if(
-          predictor.terms(), [&](const PlacedTerm& each) { return weight < each.weights.first + each.weights.size; });
-      contrasts.shared.row(k).segment(term.weights.first, term.weights.size) =
-          term.fixed->contrast(weight - term.weights.first);
-    }
-    const BlockVectors z = profile.precision.covariance_times(contrasts);
-    const Matrix columns =
-        predictor.coefficients(z.shared.leftCols(predictor.fixed_size()).transpose())(reported, Eigen::indexing::all);
-    if (solved == count) moments.fixed_covariance.middleCols(first, z.count()) = columns;
-    for (Index k = 0; k < z.count(); ++k) {
-      moments.fixed_sds[first + k] = std::sqrt(columns(first + k, k));
-      const SparsePrior::ByPenalty quadratics =
-          profile.prior.quadratics(z, k, rows.effects > 0 ? level_squares(rows, z, k) : Matrix());
-      const Vector of_slopes =
-          Vector::NullaryExpr(std::ssize(slopes), [&](Index j) { return SparsePrior::weigh(slopes[j], quadratics); });
-      moments.fixed_dof[first + k] =
-          moments.dof(profile.model.spec(), columns(first + k, k), SparsePrior::weigh(scales, quadratics), of_slopes);
-    }
-  }
-  if (solved == count) mirror_lower(moments.fixed_covariance);
-}
-
 }  // namespace
 
-BlockVectors own_part(const ChunkedRows& rows, const Vector& whole) {
-  return {whole.head(rows.shared).transpose(),
-          whole.segment(rows.shared + rows.first_level * rows.effects, rows.own_levels() * rows.effects).transpose()};
+BlockVectors own_part(const ChunkedRows& rows, const Matrix& whole) {
+  return {whole.leftCols(rows.shared),
+          whole.middleCols(rows.shared + rows.first_level * rows.effects, rows.own_levels() * rows.effects)};
 }
 
 std::shared_ptr<const BlockValues> own_curvature(const Profile& profile, const SparseQ& q) {
@@ -162,7 +88,7 @@ SparseQ gather_precision(const Profile& profile, const ProfilePoint& point) {
   });
   lengths.pop_back();
 
-  SparseQ q{.factor_starts = profile.precision.factor_starts()};
+  SparseQ q{.solved_starts = profile.precision.solved_starts()};
   append_from_ranks<Index>(cluster, lengths, q.pattern.starts);
   std::partial_sum(q.pattern.starts.begin(), q.pattern.starts.end(), q.pattern.starts.begin());
   append_from_ranks<Index>(cluster, std::exchange(columns, {}), q.pattern.columns);
@@ -174,16 +100,9 @@ SparseQ gather_precision(const Profile& profile, const ProfilePoint& point) {
   return q;
 }
 
-FitMoments gather_moments(Profile& profile, Newton& optimizer) {
-  // Until the gain is small, a long step means only that the optimum is far.
-  constexpr double kMostRemaining = 0.01;
-  const ProfileIterate& present = optimizer.present().value();
-  const bool is_near = optimizer.theta_step().remaining < kMostRemaining;
-  const std::optional<Matrix> observed = is_near ? optimizer.observed_information() : std::nullopt;
-  profile.restore(present.point);
+FitMoments gather_variances(const Profile& profile, const Vector& theta) {
   const ChunkedRows& rows = profile.rows;
   const LinearPredictor& predictor = profile.predictor;
-  const Vector& theta = present.point.theta;
   const Matrix own_blocks = level_covariances({rows, profile.precision, profile.covariance});
   std::vector<double> blocks;
   append_from_ranks(rows.cluster, entries(own_blocks), blocks);
@@ -205,14 +124,7 @@ FitMoments gather_moments(Profile& profile, Newton& optimizer) {
           std::inner_product(column, column + p, &profile.precision.level_prior()(0, j % p), 0.0);
     }
     moments = FitMoments::of(predictor, band, shrinkage);
-    moments.theta_drift = drift_of_theta(profile, optimizer, present.information) * (is_near ? 1 : 0);
-    moments.theta_covariance =
-        covariance_of_theta(observed.value_or(present.information), optimizer.bounds(), moments.theta_drift);
   }
-  // The mean moves by -V A' dg/dphi for each unit of a coupled parameter.
-  if (const Index coupled = present.slopes.count() - 1; coupled > 0)
-    moments.response = -gather_vectors(rows, profile.precision.covariance_times(present.slopes)).bottomRows(coupled);
-  add_fixed_effects(profile, theta, moments);
   return moments;
 }
 

@@ -3,17 +3,19 @@
 
 #include "model/terms/moments.hpp"
 #include "posterior/sparse.hpp"
-#include "profile/newton.hpp"
+
+#include "profile/profile.hpp"
 
 namespace lgm {
 
-/// This rank's part of a vector over all the weights, and of a stored q's curvature.
-BlockVectors own_part(const ChunkedRows& rows, const Vector& whole);
+/// This rank's part of some vectors over all the weights, which are rows, and of a stored q's curvature.
+BlockVectors own_part(const ChunkedRows& rows, const Matrix& whole);
 std::shared_ptr<const BlockValues> own_curvature(const Profile& profile, const SparseQ& q);
 
 // Only the root gets the results of these three.
 Matrix gather_vectors(const ChunkedRows& rows, const BlockVectors& vectors);
 SparseQ gather_precision(const Profile& profile, const ProfilePoint& point);
-FitMoments gather_moments(Profile& profile, Newton& optimizer);
+/// The part of the moments that the profile's present covariance gives.
+FitMoments gather_variances(const Profile& profile, const Vector& theta);
 
 }  // namespace lgm

@@ -231,7 +231,7 @@ Certification uncertifiable(const std::string& reason) {
 
 Certification certify_rows(Cluster& cluster, const Model& model, const Point& point, const Shard& shard,
                            const CertifyOptions& options) {
-  if (!model.spec().data.weights.empty())
+  if (model.spec().data.weighs_rows())
     return uncertifiable("weighted rows are not independent draws of equal standing. Train without --weights.");
   if (!likelihood_of(model.spec()).has_known_peak() ||
       (model.spec().has_several_functions() && !likelihood_of(model.spec()).is_discrete())) {

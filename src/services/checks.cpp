@@ -25,7 +25,7 @@ void write_left_out(Context& context, const Model& model, const Point& point, Sh
   const auto predict = [&](const Shard& held) {
     Matrix out(held.local_rows(), names.size());
     parallel_for(context.threads, held.end_block - held.first_block, [&](int /*thread*/) -> ItemTask {
-      return [&, work = std::make_shared<LeaveOneOut>(model.spec(), observation, *evaluator)](Index item) {
+      return [&, work = std::make_shared<LeaveOneOut>(model, observation, *evaluator)](Index item) {
         const Rows rows = held.block(held.first_block + item);
         work->compute(rows);
         for (Index i = 0; i < rows.count(); ++i) {
@@ -83,9 +83,8 @@ Report check_posterior(Context& context, const FittedModel& fitted, const Data& 
     refuse_option("pareto-k", "needs a q that stands for the posterior of all the rows, under the plain log loss.");
   const Index size = model.latent().size();
   const Glm* glm = as_glm(model);
-  if (size > kMostWeights || (glm != nullptr && glm->is_factorized()))
-    refuse_option("pareto-k",
-                  "takes at most {} weights, and no factorized posterior. With so many, it would tell nothing.",
+  if (size > kMostWeights || (glm != nullptr && glm->lacks_factor()))
+    refuse_option("pareto-k", "takes at most {} weights, with an exact factor. With so many, it would tell nothing.",
                   kMostWeights);
   Strings warnings = warn_unless_converged(fitted);
   const std::optional<OutputPath> path = prepare_any(context, fitted, output);

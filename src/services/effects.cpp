@@ -143,7 +143,7 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   }
   const std::string no_intervals = why_no_intervals(stored.spec);
   if (!no_intervals.empty() && !is_of_topics) table.warnings.push_back(no_intervals);
-  if (likelihood_of(stored.spec).is_ordinal() && scale == EffectScale::response)
+  if (likelihood_of(stored.spec).is_ordinal() && scale == EffectScale::response && stored.spec.model == ModelKind::gp)
     table.warnings.emplace_back(
         "the bands hold the thresholds fixed, so the middle classes, which depend most on those, have none.");
   const auto estimate = [&](const std::optional<std::string>& term) {
@@ -159,13 +159,17 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   };
   bool has_outputs = false;
   for (const std::optional<std::string>& term : terms) {
-    const Estimates found = estimate(term);
+    Estimates found = estimate(term);
     // A term that does not depend on the columns is left out.
-    const Eigen::ArrayXd first = found.estimate.col(0);
+    const Eigen::ArrayXd first = found.estimate.rowwise().sum();
     if (term && first.size() > 1 &&
-        (first - (options.contrasts ? 0 : first[0])).abs().maxCoeff() <=
-            1e-12 * (first.abs().maxCoeff() + found.sd(0, 0)))
+        (first - (options.contrasts ? 0 : first[0])).abs().maxCoeff() <= 1e-12 * (first.abs().maxCoeff() + found.sd.row(0).sum()))
       continue;
+    // A term has its own function's column alone.
+    for (Index k = 1; term && k < found.estimate.cols(); ++k) {
+      if (!term->starts_with(found.outputs[k].substr(0, found.outputs[k].find(':') + 1))) continue;
+      for (Matrix* each : {&found.estimate, &found.sd, &found.lower, &found.upper}) each->col(0) = each->col(k);
+    }
     has_outputs = !term && found.outputs.size() > 1;
     add_estimates(
         found, has_outputs ? std::ssize(found.outputs) : 1,

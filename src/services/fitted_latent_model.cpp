@@ -50,7 +50,7 @@ class FittedLatentModel final : public FittedModel {
     const Spec& spec = stored_.spec;
     ModelSummary summary{.likelihood = spec.likelihood.name,
                          .warnings = model_.warnings(stored_.point),
-                         .hyperparameters = model_.hyperparameters(stored_.point)};
+                         .hyperparameters = model_.hyperparameters(estimated_point(stored_.point, stored_.structure))};
     if (model_.latent().has_conditional_variance() && spec.objective.kind != Objective::elbo) {
       summary.evidence_condition = fmt::format(", if the {} are independent given the inducing values",
                                                spec.objective.kind == Objective::joint ? "blocks" : "rows");
@@ -117,7 +117,7 @@ class FittedLatentModel final : public FittedModel {
     constexpr Index kMostWeights = 10'000;
     const Shard shard = read_training_rows(*this, context, data);
     const Glm* glm = as_glm(model_);
-    if (glm != nullptr && glm->is_sparse() && (glm->size() > kMostWeights || glm->is_factorized()))
+    if (glm != nullptr && glm->is_sparse() && (glm->size() > kMostWeights || glm->lacks_factor()))
       return uncertifiable(fmt::format("it needs an exact posterior of at most {} weights.", kMostWeights));
     return certify_rows(context.cluster, model_, model_.dense_point(stored_.point), shard, options);
   }

@@ -35,7 +35,7 @@ struct ModelSummary {
   std::vector<VarianceComponent> components;
   std::vector<SmoothSummary> smooths;
   Strings aliased;
-  std::string posterior;                   ///< q's form: dense, sparse or factorized.
+  std::string posterior;                   ///< q's form: dense, sparse or solves.
   double to_restricted_likelihood = kNaN;  ///< As in GlmSummary.
   std::vector<std::pair<std::string, Index>> corpus_counts;
   std::vector<TopicSummary> topics;

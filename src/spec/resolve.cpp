@@ -47,10 +47,7 @@ void apply_formula(Spec& spec, const Arguments& arguments) {
                                      {"no-intercept", "as + 0"}}) {
     if (arguments.has(name)) refuse_option(name, "cannot be given with --formula. Write it there, {}.", advice);
   }
-  if (!spec.solver.init.empty()) {
-    spec.glm.has_wide_prior = spec.glm.has_wide_prior && !spec.glm.learn_prior_sd;
-    return;
-  }
+  if (!spec.solver.init.empty()) return;
   const Formula formula = Formula::parse(spec.glm.formula);
   if (formula.target.kind == Expression::Kind::number)
     refuse_formula(formula.text, formula.target.position, "needs a column here.");
@@ -67,10 +64,6 @@ void apply_formula(Spec& spec, const Arguments& arguments) {
   };
   add_graphs("", formula);
   each_further_formula(spec, add_graphs);
-  // Under `direct`, a wide prior lets all the logits grow together, until no set of points resolves their softmax.
-  const bool can_be_wide = !spec.is_categorical() || spec.objective.kind != Objective::direct;
-  spec.glm.has_wide_prior = can_be_wide && !arguments.has("prior-sd");
-  spec.glm.has_wide_intercept = can_be_wide && !arguments.has("intercept-sd");
 }
 
 }  // namespace
@@ -79,6 +72,11 @@ Spec resolve(const Arguments& arguments, const std::optional<Spec>& earlier) {
   Spec spec = with_arguments(earlier ? inherit(*earlier, arguments) : Spec(), arguments);
   if (reads_corpus(spec) && !arguments.has("objective")) spec.objective.kind = Objective::collapsed;
   if (spec.model == ModelKind::glm && (spec.has_formula() || arguments.has("formula"))) apply_formula(spec, arguments);
+  if (spec.model == ModelKind::glm) {
+    spec.glm.picks_prior = !earlier && !arguments.has("prior-sd");
+    spec.glm.picks_intercept = spec.glm.picks_prior && !arguments.has("intercept-sd");
+    spec.glm.has_wide_prior = spec.glm.has_wide_prior && !spec.glm.learn_prior_sd;
+  }
   if (earlier && arguments.has("text") != arguments.has("lines")) {
     if (!earlier->ctm.text.is_given()) refuse_option("init", "names a run that was not fitted to raw text.");
     spec.ctm.text.is_in_lines = arguments.has("lines");

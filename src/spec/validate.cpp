@@ -5,6 +5,7 @@
 #include "formula/formula.hpp"
 #include "model/ctm/prevalence.hpp"
 #include "model/gp/kernel_expression.hpp"
+#include "model/terms/hyperprior.hpp"
 #include "spec/resolve.hpp"
 
 namespace lgm {
@@ -38,6 +39,10 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   only({"noise-column"}, likelihood.name == "gaussian", "to --likelihood gaussian");
   only({"noise-variance", "formula-scale"}, spec.data.noise_column.empty(),
        "to a noise that is learned, and --noise-column gives it");
+  only({"precision-weights"},
+       contains({"gaussian", "student-t", "gamma", "tweedie"}, likelihood.name) && spec.data.noise_column.empty(),
+       "to the likelihoods gaussian, student-t, gamma and tweedie, with a noise that is learned");
+  only({"sampling-weights"}, spec.data.weights.empty(), "without --weights. Multiply the two columns");
   only({"formula-scale"}, likelihood.has_scale(),
        "to a likelihood with a noise or a dispersion, such as gaussian or negative-binomial");
   only({"formula-zero"}, likelihood.has("zero_probability"), "to the zero-inflated and hurdle likelihoods");
@@ -137,7 +142,7 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
   const bool is_joint = objective.kind == Objective::joint;
   const bool is_surrogate = objective.kind == Objective::surrogate;
   const bool is_brier = objective.loss == LossKind::brier;
-  const bool has_weights = !spec.data.weights.empty();
+  const std::optional<std::string> weighs = spec.data.weighs_rows();
   refuse_if(objective.kind == Objective::mean_field, "objective",
             "mean-field is for --model ctm. For other models, use --covariance diagonal");
   refuse_if(
@@ -153,7 +158,7 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
             "--objective direct minimises that loss itself, for any likelihood");
   refuse_if((is_joint || is_surrogate) && objective.smoothing > 0, "smoothing",
             "bounds the log loss of one row, which --objective " + name_of(objective.kind) + " does not use");
-  refuse_if(is_joint && spec.model == ModelKind::gp && has_weights, "weights",
+  refuse_if(is_joint && spec.model == ModelKind::gp && weighs, weighs.value_or(""),
             "has no meaning under --objective joint, whose loss is not a sum over rows");
   refuse_if(is_surrogate && !spec.data.standardize, "objective",
             "surrogate needs a standardised target, since its loss depends on the target's units");
@@ -168,8 +173,8 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
             "auto learns the prior, but --fix holds it");
   refuse_if(spec.solver.certifiable && !spec.solver.init.empty(), "certifiable",
             "cannot start from --init, whose standardisation and prior may come from any rows");
-  refuse_if(spec.solver.certifiable && has_weights, "certifiable",
-            "cannot take --weights: the bounds need independent rows of equal standing");
+  refuse_if(spec.solver.certifiable && weighs, "certifiable",
+            "cannot take --" + weighs.value_or("") + ": the bounds need independent rows of equal standing");
 }
 
 void validate_target(const Spec& spec) {
@@ -226,8 +231,14 @@ void validate_terms(const Spec& spec) {
   }
   const PosteriorForm posterior = spec.glm.posterior;
   refuse_if(
-      needs_dense && (posterior == PosteriorForm::sparse || posterior == PosteriorForm::factorized), "posterior",
+      needs_dense && (posterior == PosteriorForm::sparse || posterior == PosteriorForm::solves), "posterior",
       fmt::format("{} does not go with {}, which needs a dense one", name_of(posterior), needs_dense.value_or("")));
+  const std::string plain = needs_dense.value_or(spec.eta() == 1 ? "" : "--eta");
+  refuse_if(!plain.empty() && spec.glm.levels == LevelFamily::free_form, "level-family",
+            "free-form does not go with " + plain + ", which needs a Gaussian q");
+  refuse_if(!plain.empty() && !spec.glm.hyperpriors.empty(), "hyperprior",
+            "does not go with " + plain + ", under which theta has no posterior");
+  for (const std::string& text : spec.glm.hyperpriors) std::ignore = Hyperprior::parse(text);
 }
 
 }  // namespace

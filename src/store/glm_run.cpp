@@ -98,7 +98,7 @@ Record describe_glm(const StoredModel& stored, const Model& model, bool can_resu
   file.set_group("coefficients", std::move(coefficients)).set_group("variance_components", components_group(summary));
   file.set_group("smooths", smooths_group(summary)).set_group("terms", terms_group(summary));
 
-  Record own = describe_hyperparameters(stored.point, model);
+  Record own = describe_hyperparameters(stored, model);
   own.set("warnings", fmt::to_string(fmt::join(summary.warnings(), "\n"))).set_group("structure", std::move(structure));
   return file.set_group("model", std::move(own)).set_group("schema", stored.schema.save());
 }

@@ -156,9 +156,17 @@ void to_version_6(Record& file) {
   if (is_glm && migrate_glm(file)) optimizer.set("version", Index{0});
 }
 
+/// A factorized q still predicts. One that was stopped goes on by solves.
+void to_version_7(Record& file) {
+  change_options(file, [](nlohmann::json& options) {
+    if (options.value("posterior", "") == "factorized") options["posterior"] = "solves";
+  });
+}
+
 }  // namespace
 
 void migrate(Record& file, Index version) {
+  if (version < 7) to_version_7(file);  // It comes first, since the other steps read the options.
   if (version < 4) to_version_4(file);
   if (version < 5) to_version_5(file);
   if (version < 6) to_version_6(file);

@@ -11,6 +11,7 @@
 #include "hdf5/library.hpp"
 #include "hdf5/record_file.hpp"
 #include "model/terms/glm.hpp"
+#include "model/terms/summary.hpp"
 #include "spec/fields.hpp"
 #include "spec/posterior_notes.hpp"
 #include "store/migrate.hpp"
@@ -208,11 +209,12 @@ Record describe_q(const Point& point, const std::string& space) {
   return record;
 }
 
-Record describe_hyperparameters(const Point& point, const Model& model) {
+Record describe_hyperparameters(const StoredModel& stored, const Model& model) {
+  const Point& point = stored.point;
   Record record = model.latent().describe(model.latent_point(point));
   Strings names;
   std::vector<double> values;
-  for (const auto& [name, value] : model.hyperparameters(point)) {
+  for (const auto& [name, value] : model.hyperparameters(estimated_point(point, stored.structure))) {
     names.push_back(name);
     values.push_back(value);
   }
@@ -224,7 +226,7 @@ Record describe_hyperparameters(const Point& point, const Model& model) {
 Record describe_gp(const StoredModel& stored, const Model& model) {
   Record file;
   file.set_group("q", describe_q(stored.point, "whitened inducing values"));
-  Record own = describe_hyperparameters(stored.point, model);
+  Record own = describe_hyperparameters(stored, model);
   own.set("warnings", fmt::to_string(fmt::join(model.warnings(stored.point), "\n")));
   file.set_group("model", own.set_group("structure", stored.structure));
   return file.set_group("schema", stored.schema.save());

@@ -105,7 +105,7 @@ struct Run {
 
 Record describe_q(const Point& point, const std::string& space);
 /// The group /model of a GLM or a GP, without its structure.
-Record describe_hyperparameters(const Point& point, const Model& model);
+Record describe_hyperparameters(const StoredModel& stored, const Model& model);
 /// For describe_run: the groups of a GP.
 Record describe_gp(const StoredModel& stored, const Model& model);
 /// The whole run file: it adds the run's progress to the model's own groups. docs/reference/run-file.md has the layout.

@@ -23,6 +23,8 @@ class Schedule {
 
   /// Whether an interrupted step can be continued later. If not, the trainer undoes it.
   [[nodiscard]] virtual bool can_pause() const { return false; }
+  /// Called once the last stage has ended in this state, before the two below.
+  virtual void conclude(const State& /*state*/) {}
   /// What limits the final state, with one line for each warning.
   virtual Strings warnings(const State& /*state*/) { return {}; }
   /// How well the final state predicts, as Run::fit.

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "model/ctm/topic_model.hpp"
 #include "model/terms/glm.hpp"
+#include "model/terms/summary.hpp"
 #include "train/data/carry_over.hpp"
 #include "train/data/folds.hpp"
 
@@ -38,7 +39,7 @@ class TrialObserver final : public Observer {
 bool can_follow(const Spec& next, const Spec& before) {
   const bool learns_kernel =
       next.model == ModelKind::gp && !(next.is_fixed(Fixed::kernel) && next.is_fixed(Fixed::inducing));
-  if (learns_kernel || !next.glm.random.empty() || next.glm.learn_prior_sd) return false;
+  if (learns_kernel || !next.glm.random.empty() || next.glm.learn_prior_sd || next.glm.picks_prior) return false;
   return next.reads_like(before) && next.likelihood.name == before.likelihood.name &&
          next.gp.kernel == before.gp.kernel && next.gp.inducing == before.gp.inducing &&
          next.ctm.topics <= before.ctm.topics;
@@ -97,6 +98,11 @@ void score_trial(Cluster& cluster, TrainingData& data, const Folds& folds, Run& 
   run.model = std::move(outcome.model);
   Comparison& comparison = run.comparison.value();
   BinnedLosses bins = data.score(run.model, folds.held_out(comparison), comparison.criterion);
+  if (comparison.criterion == Criterion::evidence && run.model.spec.model == ModelKind::glm) {
+    const Model model(run.model.spec, run.model.schema, run.model.structure);
+    outcome.evidence +=
+        GlmSummary(model, run.model.point, run.model.structure, false).to_unit_information(bins.weights.sum());
+  }
   // Spread the rest of the evidence bound, such as the KL term, evenly over the rows, so that the bins sum to -bound.
   if (comparison.criterion == Criterion::evidence)
     bins.losses -= (outcome.evidence + bins.losses.sum()) / bins.weights.sum() * bins.weights;

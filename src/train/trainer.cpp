@@ -88,6 +88,7 @@ class Trainer {
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });
     if (run_.state.eta) adopt_eta(*run_.state.eta);
     const bool is_ending = run_.unrecorded != Progress::moving && run_.stage + 1 == std::ssize(run_.plan);
+    if (is_ending) schedule_.conclude(run_.state);
     const Strings warnings = is_ending ? schedule_.warnings(run_.state) : Strings();
     Record fit = is_ending && !run_.is_trial() ? schedule_.assess(run_.state) : Record();
     coordinator_.take_rows();  // Those two are no part of the training.

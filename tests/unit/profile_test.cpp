@@ -36,7 +36,7 @@ struct UnheardObserver final : Observer {
 
 /// `--fix all` keeps the optimiser from moving theta, so that it finds the profile's value and gradient there.
 void check_profile(std::map<std::string, std::string> options) {
-  options.insert({{"fix", "all"}, {"posterior", "sparse"}});
+  options.insert({{"fix", "all"}, {"posterior", "sparse"}, {"prior-sd", "3"}});
   Arguments::Values values;
   for (const auto& [name, text] : options) values.emplace(name, Value(name, {text}));
   Stop stop;
@@ -50,7 +50,7 @@ void check_profile(std::map<std::string, std::string> options) {
   Problem problem = variational_problem(stored.spec);
   problem.tolerance = 1e-11;
   const Vector theta = stored.point.theta + Vector::LinSpaced(stored.point.theta.size(), 0.1, -0.2);
-  Profile profile(cluster, model, problem, theta, {shard, false, 1, OutputPath("lgm", {})}, std::nullopt);
+  Profile profile(cluster, model, problem, theta, {shard, false, 1, OutputPath("lgm", {})});
   BlockVectors mean = BlockVectors::zeros(profile.rows, 1);
   const auto profiled = [&](const Vector& at) {
     Newton newton(profile, at);

@@ -76,17 +76,19 @@ TEST(SparseCholesky, TheSolveOfCrossedFactorsStopsAtTheirDenseTail) {
 
 TEST(Splines, SumToOneAndReproduceALineEverywhere) {
   for_all([] {
-    const Splines splines({between(4, 30)}, -1, 3);
+    const Margin margin{between(4, 30)};
+    const Vector even = Vector::LinSpaced(Splines::knot_count(margin), 0, 1);
+    const Splines splines(margin, 4 * even.array().pow(uniform(1, 3)) - 1);
     const double x = uniform(-10, 10);
-    const Splines::Values at = splines.at(x);
-    double sum = 0;
-    double line = 0;
-    for (Index k = 0; k < Splines::kWidth; ++k) {
-      sum += at.values[k];
-      line +=
-          at.values[k] * (-1 + 4 * static_cast<double>(at.splines[k] - 1) / static_cast<double>(splines.size() - 3));
-    }
-    RC_ASSERT(std::abs(sum - 1) < 1e-12 && std::abs(line - x) < 1e-11);
+    const auto curve = [&](const Vector& weights, double place) {
+      const Splines::Values at = splines.at(place);
+      double sum = 0;
+      for (Index k = 0; k < Splines::kWidth; ++k) sum += at.values[k] * weights[at.splines[k]];
+      return sum;
+    };
+    const Vector line = splines.null_space().col(1);
+    RC_ASSERT(std::abs(curve(Vector::Ones(splines.size()), x) - 1) < 1e-9);
+    RC_ASSERT(std::abs(curve(line, x) - std::lerp(curve(line, 0), curve(line, 1), x)) < 1e-9);
     RC_ASSERT(product(splines.penalty(), splines.null_space()).norm() < 1e-9);
   });
 }

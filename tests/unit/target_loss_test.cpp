@@ -84,7 +84,7 @@ struct TargetCase {
       found.slopes[k] = out.slope[k][0];
       for (Index l = 0; l <= k; ++l) found.lambda(k, l) = out.lambda[k][l][0];
     }
-    likelihood->add_gradient(responses, out.terms, Lanes{{1}}, 1, entries(found.d_parameters));
+    likelihood->add_gradient(responses, out.terms, Lanes{{1}}, 1, entries(found.d_parameters), 0);
     return found;
   }
 

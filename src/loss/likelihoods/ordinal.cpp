@@ -36,8 +36,16 @@ class Ordinal final : public Likelihood {
     }
   }
 
-  void add_gradient(const Responses& responses, const Terms& terms, const Lanes& weights, Index count,
-                    Span gradient) const override {
+  void add_gradient(const Responses& responses, const Terms& terms, const Lanes& weights, Index count, Span gradient,
+                    Index stride) const override {
+    for (Index i = 0; stride > 0 && i < count; ++i) {
+      const auto y = static_cast<Index>(responses.y[i]);
+      for (Index j = 2; j <= std::min(y + 1, last_class()); ++j) {
+        const double above = (j <= y ? terms.d_parameter[0][i] : 0) + (y < last_class() ? terms.d_parameter[1][i] : 0);
+        gradient[i * stride + j - 2] += weights[i] * above * (cuts_[j] - cuts_[j - 1]);
+      }
+    }
+    if (stride > 0) return;
     std::vector<double> in_cuts(cuts_.size());
     for (Index i = 0; i < count; ++i) {
       const auto y = static_cast<std::size_t>(responses.y[i]);

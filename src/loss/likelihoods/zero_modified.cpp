@@ -17,7 +17,7 @@ class ZeroModified : public Likelihood {
 
   /// It leaves the losses of the two choices in `ends`: softplus(-g) and softplus(g). sigmoid(g) is in `d_shape`.
   void prepare(Responses& responses) const final {
-    counts_->prepare(responses);
+    if (!responses.has_same_counts) counts_->prepare(responses);
     const std::optional<Lanes>& shift = responses.shifts[zero_];
     Lanes g;
     for (Index i = 0; i < kLanes; ++i) g[i] = logit_ + (shift ? (*shift)[i] : 0);

@@ -27,21 +27,18 @@ Basis number_basis(const Schema& schema, Index column, double centre, double sca
           }};
 }
 
-Basis factor_basis(const Schema& schema, Index column, Index reference, UnseenVariance unseen) {
+Basis factor_basis(const Schema& schema, Index column, Index reference) {
   const auto levels = static_cast<std::int32_t>(schema.columns[column].levels.size());
   const auto skipped = static_cast<std::int32_t>(reference < 0 ? levels : reference);
   return {levels - (reference < 0 ? 0 : 1), 1, false,
-          [=, unseen = std::move(unseen)](const Rows& rows, const BasisState& state, EntriesRef out) {
-            const double variance = unseen ? unseen(state.theta) : 0;
-            simd::each(rows.count(),
-                       [levels, skipped, variance, codes = rows.column(column), weights = out.weights.data(),
-                        values = out.values.data(), rest = out.unseen.data()](Index i) {
-                         const auto level = static_cast<std::int32_t>(codes[i]);
-                         const bool has_weight = level != levels && level != skipped;
-                         weights[i] = has_weight ? level - (level > skipped ? 1 : 0) : 0;
-                         values[i] = has_weight ? 1 : 0;
-                         rest[i] += level == levels ? variance : 0;
-                       });
+          [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
+            simd::each(rows.count(), [levels, skipped, codes = rows.column(column), weights = out.weights.data(),
+                                      values = out.values.data()](Index i) {
+              const auto level = static_cast<std::int32_t>(codes[i]);
+              const bool has_weight = level != levels && level != skipped;
+              weights[i] = has_weight ? level - (level > skipped ? 1 : 0) : 0;
+              values[i] = has_weight ? 1 : 0;
+            });
           }};
 }
 

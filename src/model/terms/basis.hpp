@@ -43,7 +43,7 @@ Basis constant_basis();
 /// One numeric column in the data's own units, as (value - centre) / scale.
 Basis number_basis(const Schema& schema, Index column, double centre = 0, double scale = 1);
 /// The indicators of a factor's levels, but for that of a `reference` that is not negative.
-Basis factor_basis(const Schema& schema, Index column, Index reference, UnseenVariance unseen = {});
+Basis factor_basis(const Schema& schema, Index column, Index reference);
 
 /// The product of each column of one with each column of the other, whose weights vary fastest. Theta is as for
 /// `kronecker` of the two priors, which give the variance of a row that either basis has not seen.

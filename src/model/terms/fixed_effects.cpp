@@ -9,8 +9,6 @@
 namespace lgm {
 namespace {
 
-constexpr Index kMostWideColumns = 3000;
-
 /// The sd of a wide prior, for a standardised column. On the scale of a link, 100 is as good as flat. A wider one would
 /// let a separated coefficient's variance grow until the quadrature is slow.
 double wide_prior_sd(const Spec& spec, const Schema& schema) {
@@ -28,14 +26,15 @@ struct IndependentColumns {
 IndependentColumns find_independent(const Matrix& gram, double rows) {
   constexpr double kLeastUnexplained = 1e-12;  // A share of the column's sum of squares.
   constexpr double kLeastSquares = 1e-24;      // For each row.
-  const auto is_needed = [&](Index j, double rest) {
-    return rest > kLeastUnexplained * gram(j, j) && gram(j, j) > kLeastSquares * rows;
+  constexpr double kClearlyUnexplained = 1e-6;
+  const auto is_clearly_needed = [&](Index j, double rest) {
+    return rest > kClearlyUnexplained * gram(j, j) && gram(j, j) > kLeastSquares * rows;
   };
   // Usually every column is needed, which the BLAS finds much sooner.
   IndependentColumns found;
   Matrix lower = cholesky(gram).value_or(Matrix::Zero(gram.rows(), gram.cols()));
   while (std::ssize(found.kept) < gram.cols() &&
-         is_needed(std::ssize(found.kept), square(lower.diagonal()[std::ssize(found.kept)])))
+         is_clearly_needed(std::ssize(found.kept), square(lower.diagonal()[std::ssize(found.kept)])))
     found.kept.push_back(std::ssize(found.kept));
   Matrix upper = lower.transpose();
   for (Index j = std::ssize(found.kept); j < gram.cols(); ++j) {
@@ -43,7 +42,16 @@ IndependentColumns find_independent(const Matrix& gram, double rows) {
     for (Index k = 0; k < count; ++k)
       upper(k, count) = (gram(found.kept[k], j) - upper.col(k).head(k).dot(upper.col(count).head(k))) / upper(k, k);
     const double rest = gram(j, j) - upper.col(count).head(count).squaredNorm();
-    if (!is_needed(j, rest)) continue;
+    if (!is_clearly_needed(j, rest)) {
+      // The rest's rounding error grows with the multiples of the earlier columns that explain this one.
+      Vector multiples = upper.col(count).head(count);
+      double size = gram(j, j);
+      for (Index k = count - 1; k >= 0; --k) {
+        multiples.head(k) -= (multiples[k] /= upper(k, k)) * upper.col(k).head(k);
+        size += square(multiples[k]) * gram(found.kept[k], found.kept[k]) / 10;
+      }
+      if (!(rest > kLeastUnexplained * size && gram(j, j) > kLeastSquares * rows)) continue;
+    }
     upper(count, count) = std::sqrt(rest);
     found.kept.push_back(j);
   }
@@ -78,7 +86,8 @@ FixedEffects::FixedEffects(Spec spec, const Schema& schema, const Effects& effec
                            const std::vector<NamedColumns>& free_parts, const Record& structure)
     : spec_(std::move(spec)), wide_sd_(wide_prior_sd(spec_, schema)) {
   const auto unseen = [this](ConstSpan theta) { return square(ordinary_sd(theta)); };
-  parts_ = model_matrix(effects, schema, structure, unseen);
+  parts_ = model_matrix(effects, schema, structure);
+  if (structure.has("aliases")) aliases_ = structure.matrix("aliases");
   if (schema.numbered.end > 0) parts_.push_back(numbered_columns(schema.numbered, unseen));
   for (const NamedColumns& part : parts_) reported_columns_ += part.basis.size;
   parts_.insert(parts_.end(), free_parts.begin(), free_parts.end());
@@ -149,14 +158,15 @@ Record FixedEffects::survey(const Spec& spec, const Effects& effects, const std:
   return structure;
 }
 
-bool FixedEffects::may_be_aliased() const {
-  if (spec_.glm.has_wide_prior && size() > kMostWideColumns) {
-    refuse_option("formula",
-                  "has {} fixed effects, but at most {} can have a wide prior.\nMake a factor with many levels random, "
-                  "as (1 | g), or give --prior-sd.",
-                  size(), kMostWideColumns);
+Matrix FixedEffects::alias_errors(const Rows& rows) const {
+  Matrix errors = Matrix::Zero(rows.count(), aliases_.cols());
+  for (Index first = 0; const NamedColumns& part : std::span(parts_).first(aliases_.size() > 0 ? parts_.size() : 0)) {
+    const RowEntries found = part.basis(rows);
+    for (Index at = 0; part.basis.size > 0 && at < found.values.size(); ++at)
+      errors.row(at % rows.count()) += found.values.data()[at] * aliases_.row(first + found.weights.data()[at]);
+    first += part.basis.size;
   }
-  return spec_.glm.has_wide_prior && size() > 0;
+  return errors;
 }
 
 void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
@@ -169,7 +179,13 @@ void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
   for (Index column = 0; column < size(); ++column) {
     if (!std::ranges::binary_search(independent.kept, column)) aliased.push_back(column);
   }
-  if (!aliased.empty()) structure.set_indices("aliased", aliased);
+  if (!aliased.empty()) {
+    const std::vector<Index>& kept = independent.kept;
+    Matrix aliases = Matrix::Identity(size(), size())(Eigen::indexing::all, aliased);
+    if (const std::optional<Matrix> lower = kept.empty() ? std::nullopt : cholesky(by_column(kept, kept)))
+      aliases(kept, Eigen::indexing::all) = -solve_from_cholesky(*lower, by_column(kept, aliased));
+    structure.set_indices("aliased", aliased).set_matrix("aliases", aliases);
+  }
   structure.set_vector("inflations", independent.inflations);
 }
 

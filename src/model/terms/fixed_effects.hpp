@@ -27,8 +27,8 @@ class FixedEffects {
   /// Collective. The structure, but for the aliased columns.
   static Record survey(const Spec& spec, const Effects& effects, const std::vector<NamedColumns>& free_parts,
                        const Survey& survey, const Warp& warp);
-  /// Whether `find_aliased` is needed. Refuses too many columns for it.
-  [[nodiscard]] bool may_be_aliased() const;
+  /// Whether `find_aliased` is needed.
+  [[nodiscard]] bool may_be_aliased() const { return spec_.glm.has_wide_prior && size() > 0; }
   /// Completes the structure, from the weighted sum of squares and products of the weights' columns.
   void find_aliased(const Matrix& gram, Record& structure) const;
 
@@ -44,6 +44,9 @@ class FixedEffects {
   /// For each weight, its term of the formula.
   [[nodiscard]] Strings term_labels() const;
   [[nodiscard]] Strings aliased() const;
+  /// For each row and each aliased column, how far that is from the combination of the others that it is in training. A
+  /// linear function of rows is estimable if these cancel in it.
+  [[nodiscard]] Matrix alias_errors(const Rows& rows) const;
   [[nodiscard]] bool has_intercept() const { return spec_.intercept && size() > 0 && columns_[0] == 0; }
 
   // A coefficient is its weight over its scale. The intercept also loses each of those times its centre.
@@ -79,6 +82,7 @@ class FixedEffects {
   std::vector<Index> weight_of_;  ///< For each column, its weight or -1.
   std::vector<Index> reported_;
   Vector inflations_;  ///< Each weight's variance inflation, which widens a wide prior further.
+  Matrix aliases_;  ///< For each aliased column, a column of multiples of all the columns whose sum is 0 in training.
   Vector prior_mean_;
   GivenPrior given_;
   std::vector<bool> is_given_;  ///< By weight.

@@ -5,6 +5,7 @@
 #include "core/serialize.hpp"
 #include "model/dense_memory.hpp"
 #include "model/terms/dense_evaluator.hpp"
+#include "model/terms/forecasts.hpp"
 #include "model/terms/inducing_basis.hpp"
 
 namespace lgm {
@@ -39,51 +40,25 @@ void require_memory_for(const LinearPredictor& predictor) {
       "Use fewer levels, steps or cells.");
 }
 
-/// Evaluates a sparse q, for passes without a gradient. Profile trains it.
-class SparseEvaluator final : public LatentEvaluator {
- public:
-  SparseEvaluator(LinearForm form, bool is_several) : panel_(std::move(form), is_several) {}
-
-  [[nodiscard]] Index sum_count() const override { return 0; }
-  [[nodiscard]] std::unique_ptr<Panel> make_panel() const override { return std::make_unique<FormPanel>(panel_); }
-  bool try_single(double /*resolution*/) override { return false; }
-  void finish(ConstSpan /*totals*/, Evaluation& /*out*/) const override {}
-
- private:
-  struct FormPanel final : Panel {
-    FormPanel(LinearForm of, bool several) : form(std::move(of)), is_several(several) {}
-
-    void forward(const Rows& rows, Marginals& out) override {
-      const std::vector<Design> designs = form.designs(rows);
-      const VectorMarginals found = form.marginals(designs);
-      reset(out, is_several, rows.count(), form.functions);
-      means_of(out, is_several) = found.means;
-      covariances_of(out, is_several) = found.covariances;
-      for (Index k = 0; k < form.functions; ++k) add_unweighted(out, is_several, k, designs[k], 0);
-    }
-    void backward(const RowSlopes& /*slopes*/, Sums /*sums*/) override {
-      throw std::logic_error("a sparse q has no dense gradient");
-    }
-
-    LinearForm form;
-    bool is_several;
-  };
-
-  FormPanel panel_;
-};
-
 }  // namespace
 
 Glm::Glm(const Spec& spec, const Schema& schema, Record structure)
     : spec_(spec),
+      schema_(schema),
       structure_(std::move(structure)),
       predictor_(spec, schema, structure_.group("terms")),
       has_diagonal_prior_(!is_sparse() && Whitening::is_diagonal(predictor_)) {
   if (structure_.has("moments")) uncertainty_ = from_record<ThetaUncertainty>(structure_.group("moments"));
+  if (uncertainty_.is_propagated) spread_ = uncertainty_.spread(Observation::starting_parameters(spec, schema).size());
 }
 
 Record Glm::structure_for(const Spec& spec, const Schema& schema, const Record& terms) {
   const LinearPredictor predictor(spec, schema, terms);
+  if (spec.glm.levels == LevelFamily::free_form && !predictor.has_free_levels())
+    refuse_option(
+        "level-family",
+        "free-form needs a new run with a grouping of at most {} effects, in which the likelihood is not gaussian.",
+        kMostFreeEffects);
   const bool is_sparse = wants_sparse(spec, predictor);
   if (is_sparse) require_memory_for(predictor);
   return Record().set_group("terms", terms).set("is_sparse", Index{is_sparse ? 1 : 0});
@@ -116,8 +91,20 @@ Setup Glm::set_up(const Spec& spec, const Survey& survey, const Observation& obs
   return {glm.structure_, {CovarianceForm::diagonal, whitening.whitened(start.mean), sds, start.theta}};
 }
 
-bool Glm::is_factorized() const {
-  return structure_.has("precision") && structure_.group("precision").has("factor_starts");
+bool Glm::lacks_factor() const { return is_sparse() && form() != "sparse"; }
+
+std::string Glm::form() const {
+  const auto has = [&](const char* name) {
+    return structure_.has("precision") && structure_.group("precision").has(name);
+  };
+  if (has("solved_starts")) return "solves";
+  return has("factor_starts") ? "factorized" : (is_sparse() ? "sparse" : "dense");
+}
+
+bool Glm::ends_in_profile() const {
+  return is_sparse() ||
+         (!spec_.needs_dense_posterior() && (!predictor_.terms().back().fixed || spec_.has_jeffreys_prior() ||
+                                             !spec_.glm.hyperpriors.empty() || !parameter_functions(spec_).empty()));
 }
 
 bool Glm::has_full_curvature(CovarianceForm form) const {
@@ -130,7 +117,7 @@ bool Glm::has_full_curvature(CovarianceForm form) const {
 std::string Glm::name() const {
   return fmt::format("GLM {}with {} weights and a {} posterior",
                      predictor_.functions() > 1 ? fmt::format("of {} functions ", predictor_.functions()) : "", size(),
-                     form());
+                     is_sparse() ? "sparse" : "dense");
 }
 
 Vector Glm::deviations(const Point& point) const {
@@ -188,13 +175,24 @@ Point Glm::densified(const Point& point, CovarianceForm form) const {
 }
 
 std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& point, PredictorPart part) const {
-  if (holds_sparse(point))
-    return std::make_unique<SparseEvaluator>(linear_form(point, part), spec_.has_several_functions());
-  if (!whitening_ || whitening_theta_ != point.theta) whitening_ = Whitening::at(predictor_, point.theta);
-  whitening_theta_ = point.theta;
-  if (!whitening_) return nullptr;
-  return std::make_unique<DenseEvaluator>(predictor_, *whitening_, spec_.has_several_functions(),
-                                          has_full_curvature(point.form), query, point, std::move(part));
+  // Training and leave-one-out need q itself, and only forecasts allow for theta.
+  const bool is_forecast =
+      query.output == Output::risks || query.output == Output::total_variance || query.output == Output::scores;
+  std::unique_ptr<LatentEvaluator> dense;
+  if (!holds_sparse(point) && !(is_forecast && spread_.size() > 0)) {
+    if (!whitening_ || whitening_theta_ != point.theta) whitening_ = Whitening::at(predictor_, point.theta);
+    whitening_theta_ = point.theta;
+    if (!whitening_) return nullptr;
+    dense = std::make_unique<DenseEvaluator>(predictor_, *whitening_, spec_.has_several_functions(),
+                                             has_full_curvature(point.form), query, point, part);
+    if (!is_forecast) return dense;
+  }
+  const auto make_form = [this, point, part = std::move(part), is_forecast] {
+    LinearForm form = linear_form(point, part);
+    if (!is_forecast) form.blocks[0] = form.at_fixed_theta;
+    return form;
+  };
+  return form_evaluator(make_form, schema_, spec_.has_several_functions(), std::move(dense));
 }
 
 LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const {
@@ -202,16 +200,21 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   const Vector mean = predictor_.with_prior_mean(deviations(point));
   if (holds_sparse(point) && !sparse_)
     sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense);
-  LinearForm form{
-      predictor_.functions(),
-      0,
-      {holds_sparse(point) ? sparse_
-                           : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point))},
-      [this, theta = point.theta, dense, part](const Rows& rows, Index function) {
-        Design out;
-        predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function}, out);
-        return out;
-      }};
+  const auto q = holds_sparse(point)
+                     ? sparse_
+                     : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point));
+  LinearForm form{predictor_.functions(),
+                  0,
+                  {widened_posterior(q, spread_)},
+                  [this, q, theta = point.theta, dense, part](const Rows& all, Index function) {
+                    return with_new_categories(schema_, all, q->mean, [&](const Rows& rows) {
+                      Design out;
+                      predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function},
+                                        out);
+                      return out;
+                    });
+                  }};
+  form.at_fixed_theta = q;
   for (const PlacedTerm& term : predictor_.terms()) {
     if (term.gp && part.only.value_or(term.prefix + term.label) == term.prefix + term.label)
       form.residuals.emplace_back(term.function, *term.gp->residual(term.theta.of(entries(point.theta))));
@@ -236,6 +239,12 @@ std::vector<Hyperparameter> Glm::hyperparameters(const Point& point, const Warp&
       named.push_back({each->prefix + component.name, component.value});
   }
   return named;
+}
+
+Strings Glm::term_labels() const {
+  Strings all;
+  for (Index k = 0; k < predictor_.functions(); ++k) std::ranges::move(predictor_.labels(k), std::back_inserter(all));
+  return all;
 }
 
 Record Glm::describe(const Point& point) const {

@@ -26,8 +26,11 @@ class Glm final : public Latent {
   [[nodiscard]] const LinearPredictor& predictor() const { return predictor_; }
   [[nodiscard]] const Record& structure() const { return structure_; }
   [[nodiscard]] bool is_sparse() const { return structure_.integer("is_sparse") != 0; }
-  [[nodiscard]] bool is_factorized() const;
-  [[nodiscard]] std::string form() const { return is_factorized() ? "factorized" : (is_sparse() ? "sparse" : "dense"); }
+  /// Whether q is sparse, and has no exact factor.
+  [[nodiscard]] bool lacks_factor() const;
+  [[nodiscard]] std::string form() const;
+  /// Whether Profile's optimum is the run's result. Otherwise it is at most the start of a dense q's own steps.
+  [[nodiscard]] bool ends_in_profile() const;
 
   /// The mean of the weights, less their prior mean.
   [[nodiscard]] Vector deviations(const Point& point) const;
@@ -52,16 +55,18 @@ class Glm final : public Latent {
   }
   [[nodiscard]] std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const override;
   [[nodiscard]] LinearForm linear_form(const Point& point, const PredictorPart& part) const override;
-  [[nodiscard]] Strings term_labels() const override { return predictor_.labels(0); }
+  [[nodiscard]] Strings term_labels() const override;
   [[nodiscard]] Record describe(const Point& point) const override;
 
  private:
   [[nodiscard]] bool holds_sparse(const Point& point) const { return is_sparse() && point.cov_factor.size() == 0; }
 
   const Spec& spec_;
+  const Schema& schema_;
   Record structure_;
   LinearPredictor predictor_;
   bool has_diagonal_prior_;
+  Matrix spread_;  ///< As ThetaUncertainty::spread, if predictions allow for that.
   ThetaUncertainty uncertainty_;
   /// The structure's q, which is factorised when it is first needed.
   mutable std::shared_ptr<const Posterior> sparse_;

@@ -50,6 +50,10 @@ std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& sch
   return all;
 }
 
+bool allows_free_levels(const Spec& spec) {
+  return spec.glm.levels != LevelFamily::gaussian && !spec.needs_dense_posterior() && spec.eta() == 1;
+}
+
 std::vector<NamedColumns> free_parts_of(const std::vector<Term>& terms) {
   std::vector<NamedColumns> parts;
   for (const Term& term : terms) {
@@ -101,7 +105,8 @@ void compress(const Rows& rows, const std::vector<EntrySlot>& slots, Design& out
 LinearPredictor::LinearPredictor(const Spec& spec, const Schema& schema, const Record& structure)
     : functions_(function_count(spec, schema)),
       repeats_terms_(spec.is_categorical()),
-      is_prior_fixed_(spec.is_fixed(Fixed::prior)) {
+      is_prior_fixed_(spec.is_fixed(Fixed::prior)),
+      has_free_levels_(structure.has("free_grouping") && allows_free_levels(spec)) {
   Layout theta;
   for (Index k = 0; const FunctionSource& function : function_sources(spec, schema)) {
     const Record& own = function.group.empty() ? structure : structure.group(function.group);
@@ -119,8 +124,12 @@ LinearPredictor::LinearPredictor(const Spec& spec, const Schema& schema, const R
     }
     ++k;
   }
-  std::ranges::stable_sort(terms_, {},
-                           [](const PlacedTerm& each) { return each.fixed ? -2 : (each.gp ? -1 : each.basis.size); });
+  const Index last = structure.has("free_grouping") ? structure.integer("free_grouping") : -1;
+  std::ranges::stable_sort(terms_, {}, [last](const PlacedTerm& each) {
+    return std::pair(each.fixed ? 0 : (each.gp ? 1 : (each.position == last ? 3 : 2)),
+                     each.fixed || each.gp ? 0 : each.basis.size);
+  });
+
   Layout weights;
   for (Index t = 0; PlacedTerm & term : terms_) {
     term.weights = weights.add(true, term.basis.size);
@@ -155,13 +164,35 @@ Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Obs
         "0", FixedEffects::survey(function.spec, function.formula.fixed,
                                   free_parts_of(function.make_terms(schema, structure)), survey, observation.warp()));
   }
-  if (!spec.glm.has_wide_prior) return whole;
   const LinearPredictor all(spec, schema, whole);
+  if (const std::optional<Index> position = all.find_free_grouping(spec, survey)) whole.set("free_grouping", *position);
   for (Index k = 0; k < std::ssize(functions); ++k) {
     const FixedEffects& fixed = *all.terms_[k].fixed;
     if (fixed.may_be_aliased()) fixed.find_aliased(all.fixed_gram(k, survey), part_of(functions[k]).open_group("0"));
   }
   return whole;
+}
+
+/// A level of many rows is nearly Gaussian. Its rows also join many other weights when it is eliminated, so a grouping
+/// goes after a larger term only if it has no such level.
+std::optional<Index> LinearPredictor::find_free_grouping(const Spec& spec, const Survey& survey) const {
+  constexpr double kFewRows = 50;
+  constexpr double kManyRows = 200;
+  const bool is_gaussian = spec.likelihood.name == "gaussian" && !spec.data.is_censored();
+  const auto found = std::find_if(terms_.rbegin(), terms_.rend(), [&](const PlacedTerm& term) {
+    return term.kind == Term::Kind::random && term.prior.copies > 1 && term.prior.block <= kMostFreeEffects &&
+           !(is_gaussian && term.function == 0);
+  });
+  if (found == terms_.rend() || !allows_free_levels(spec)) return std::nullopt;
+  if (spec.glm.levels == LevelFamily::free_form) return found->position;
+  const Eigen::ArrayXd counts =
+      survey.sum(found->prior.copies, [&](const Rows& rows, const Vector& /*weights*/, Scatter& sums) {
+        const RowEntries entries = found->basis(rows, {lgm::entries(found->prior.start)});
+        for (const Index weight : entries.weights.col(0)) *sums[weight / found->prior.block] += 1;
+      });
+  const bool has_few_rows = 4 * (counts <= kFewRows).count() >= counts.size();
+  return has_few_rows && (found == terms_.rbegin() || counts.maxCoeff() <= kManyRows) ? std::optional(found->position)
+                                                                                      : std::nullopt;
 }
 
 Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey) const {

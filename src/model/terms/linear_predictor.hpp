@@ -5,6 +5,9 @@
 
 namespace lgm {
 
+/// The most effects of a level with a free-form q, whose nodes multiply with each.
+inline constexpr Index kMostFreeEffects = 3;
+
 /// What a prediction takes a row's groups to be.
 enum class Groups {
   fitted,   ///< The row's own. One that training never saw has its prior.
@@ -76,6 +79,8 @@ class LinearPredictor {
   /// Whether the functions all have the same terms, as those of a softmax do.
   [[nodiscard]] bool repeats_terms() const { return repeats_terms_; }
   [[nodiscard]] bool has_gp() const;
+  /// Whether the levels of the last term have a q of any shape.
+  [[nodiscard]] bool has_free_levels() const { return has_free_levels_; }
   /// How many of the first columns are best held as a matrix, under a dense or a sparse q.
   [[nodiscard]] Index dense_columns(bool is_sparse) const;
   [[nodiscard]] WeightFunctions weight_functions(Index dense) const;
@@ -103,11 +108,15 @@ class LinearPredictor {
   /// Collective. The weighted sum of aa' over the fixed effects of one function.
   [[nodiscard]] Matrix fixed_gram(Index function, const Survey& survey) const;
 
+  /// Collective. The position of the grouping whose levels are worth a free-form q, if there is one.
+  [[nodiscard]] std::optional<Index> find_free_grouping(const Spec& spec, const Survey& survey) const;
+
   std::vector<PlacedTerm> terms_;
   std::vector<TermBasis> bases_;  ///< In the order of the weights.
   Index functions_;
   bool repeats_terms_;
   bool is_prior_fixed_;
+  bool has_free_levels_;
 };
 
 }  // namespace lgm

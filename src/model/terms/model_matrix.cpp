@@ -120,9 +120,8 @@ Strings column_names(const MatrixTerm& term, const Schema& schema) {
 
 /// For each column that has a poly(), `recurrences` has that of its orthonormal polynomials,
 /// p_k+1 = ((x - alpha_k) p_k - beta_k p_k-1) / beta_k+1 from p_0 = 1 / beta_0, as a row of alphas and a row of betas.
-Basis input_basis(const MatrixInput& input, const Schema& schema, const Record& recurrences,
-                  const UnseenVariance& unseen) {
-  if (input.is_factor) return factor_basis(schema, input.column, input.reference, unseen);
+Basis input_basis(const MatrixInput& input, const Schema& schema, const Record& recurrences) {
+  if (input.is_factor) return factor_basis(schema, input.column, input.reference);
   Basis number = number_basis(schema, input.column);
   if (input.variable.degree == 0) return number;
   return {input.count, input.count, true, [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
@@ -139,13 +138,13 @@ Basis input_basis(const MatrixInput& input, const Schema& schema, const Record& 
 
 /// The product of a term's inputs. `centres` and `scales` are those of its slots.
 Basis term_basis(const MatrixTerm& term, const Schema& schema, const Record& recurrences, const Vector& centres,
-                 const Vector& scales, const UnseenVariance& unseen = {}) {
+                 const Vector& scales) {
   if (term.inputs.empty()) return constant_basis();
   if (term.inputs.size() == 1 && term.lone_number() != nullptr)
     return number_basis(schema, term.inputs[0].column, centres[0], scales[0]);
-  Basis whole = input_basis(term.inputs[0], schema, recurrences, unseen);
+  Basis whole = input_basis(term.inputs[0], schema, recurrences);
   for (const MatrixInput& input : std::span(term.inputs).subspan(1))
-    whole = product(input_basis(input, schema, recurrences, unseen), whole);
+    whole = product(input_basis(input, schema, recurrences), whole);
   if (centres.isZero(0) && scales.isOnes(0)) return whole;
   whole.fill = [=, raw = whole.fill](const Rows& rows, const BasisState& state, EntriesRef out) {
     raw(rows, state, out);
@@ -231,8 +230,7 @@ Record survey_model_matrix(const Effects& effects, const Survey& survey, Scaling
   return structure.set_vector("centres", centres).set_vector("scales", scales);
 }
 
-std::vector<NamedColumns> model_matrix(const Effects& effects, const Schema& schema, const Record& structure,
-                                       const UnseenVariance& unseen) {
+std::vector<NamedColumns> model_matrix(const Effects& effects, const Schema& schema, const Record& structure) {
   const Record recurrences = structure.has("recurrences") ? structure.group("recurrences") : Record();
   std::vector<NamedColumns> all;
   for (const MatrixTerm& term : matrix_terms(effects, schema)) {
@@ -257,7 +255,7 @@ std::vector<NamedColumns> model_matrix(const Effects& effects, const Schema& sch
       }
       scaling.row(j) << centres[slot], scales[slot], reach;
     }
-    all.push_back({term.label, term_basis(term, schema, recurrences, centres, scales, unseen),
+    all.push_back({term.label, term_basis(term, schema, recurrences, centres, scales),
                    [term, &schema] { return column_names(term, schema); }, std::move(scaling)});
   }
   return all;

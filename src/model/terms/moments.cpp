@@ -1,4 +1,5 @@
 #include "model/terms/moments.hpp"
+#include "core/linalg.hpp"
 
 namespace lgm {
 
@@ -7,10 +8,26 @@ double ThetaUncertainty::dof(const Spec& spec, double variance, double of_prior,
   const LikelihoodKind& kind = likelihood_of(spec);
   Vector change = Vector::Zero(theta_covariance.rows());
   if (change.size() == 0) return kInfinity;
-  if (kind.has("noise_variance") && !kind.is_coupled) change[0] = variance - of_prior;
+  if (kind.has("noise_variance") && !spec.data.is_censored()) change[0] = variance - of_prior;
   change.tail(of_slopes.size()) = -of_slopes;
-  const double spread = change.dot(theta_covariance * change);
+  const double spread = change.dot(covariance_given_nodes.value_or(theta_covariance) * change);
   return spread * kMostDof > square(variance) ? std::max(1.0, 2 * square(variance) / spread) : kInfinity;
+}
+
+/// The mean is linear in a prior's entry only over about one unit, so a larger standard error counts as 1.
+Matrix ThetaUncertainty::theta_root(Index parameters) const {
+  const Index count = response.value().rows();
+  Vector shares = theta_covariance.diagonal().head(count).cwiseMax(1).cwiseSqrt().cwiseInverse();
+  shares.head(parameters).setOnes();
+  const Spectrum spectrum =
+      symmetric_spectrum(shares.asDiagonal() * theta_covariance.topLeftCorner(count, count) * shares.asDiagonal());
+  return spectrum.with_values(spectrum.values.cwiseMax(0).cwiseSqrt());
+}
+
+Matrix ThetaUncertainty::spread(Index parameters) const {
+  Matrix of_theta = response ? product(theta_root(parameters), *response) : Matrix();
+  if (!tails || !response) return tails.value_or(of_theta);
+  return (Matrix(of_theta.rows() + tails->rows(), tails->cols()) << of_theta, *tails).finished();
 }
 
 Index FitMoments::band_width(const LinearPredictor& predictor) {

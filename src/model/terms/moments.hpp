@@ -8,11 +8,26 @@ namespace lgm {
 struct ThetaUncertainty {
   /// The inverse of the information, with zeros for an entry that is fixed or at a boundary.
   Matrix theta_covariance;
-  Vector theta_drift;  ///< 1 or -1 for an entry whose optimum is at a boundary, and otherwise 0.
-  Vector fixed_dof;    ///< Those of each reported coefficient.
-  /// Under a likelihood whose parameters are coupled to the weights: a row for each parameter, with the slope of q's
-  /// mean in it.
-  std::optional<Matrix> response;
+  Vector theta_drift;                     ///< 1 or -1 for an entry whose optimum is at a boundary, and otherwise 0.
+  Vector fixed_dof;                       ///< Those of each reported coefficient.
+  std::optional<Vector> effect_dof = {};  ///< By weight, if some grouping has few levels.
+  /// A row for each of the first entries of theta, with the slope of q's mean in it. None if all are negligible.
+  std::optional<Matrix> response = {};
+  bool is_propagated = false;  ///< Whether predictions and effects allow for all this, as the coefficients do.
+  /// If q is at a theta that stands for several nodes: the estimates to report, and the covariance of the other
+  /// entries.
+  std::optional<Vector> estimates = {};
+  std::optional<Matrix> covariance_given_nodes = {};
+  /// Theta at the lower and the upper end of the interval of each entry in turn, as columns. NaN if it was not scanned.
+  std::optional<Matrix> limits = {};
+  std::optional<Matrix> tails = {};  ///< Further rows of `spread`, for coefficients whose posterior is far from normal.
+  std::optional<Vector> is_separated = {};  ///< For each fixed effect, 1 if only its prior keeps it finite.
+
+  /// S, for which S'S is the covariance that `response` carries from theta to the weights (Kass and Steffey 1989). The
+  /// first `parameters` entries are the observation's.
+  [[nodiscard]] Matrix spread(Index parameters) const;
+  /// The matrix that turns `response` into the first rows of that.
+  [[nodiscard]] Matrix theta_root(Index parameters) const;
 
   /// Satterthwaite's degrees of freedom of c'w, which are 2 u^2 over the variance of its variance u = c'Vc. For z = Vc,
   /// du/dtheta = -z' dP/dtheta z. `of_prior` is z'Qz, and `of_slopes` its derivative in the terms' entries of theta.
@@ -23,6 +38,13 @@ struct ThetaUncertainty {
     visit("theta_drift", self.theta_drift);
     visit("fixed_dof", self.fixed_dof);
     visit("response", self.response);
+    visit("effect_dof", self.effect_dof);
+    visit("is_propagated", self.is_propagated);
+    visit("estimates", self.estimates);
+    visit("covariance_given_nodes", self.covariance_given_nodes);
+    visit("limits", self.limits);
+    visit("tails", self.tails);
+    visit("is_separated", self.is_separated);
   }
 };
 

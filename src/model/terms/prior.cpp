@@ -18,6 +18,7 @@ Prior Prior::independent(Index size) {
 void Prior::add_theta(Index count, double first_value, double lowest, double highest) {
   start = joined(start, Vector::Constant(count, first_value));
   bounds.append(count, lowest, highest, 1);
+  log_units = joined(log_units, Vector::Constant(count, kNaN));
 }
 
 Matrix Prior::precision(ConstSpan theta) const { return dense_block(penalties(), scales(theta).of_penalties, block); }
@@ -39,6 +40,7 @@ Prior kronecker(const Prior& slow, const Prior& fast) {
   const Index split = slow.start.size();
   Prior out{slow.block * fast_order, slow.copies * fast.copies / inner, joined(slow.start, fast.start), slow.bounds};
   out.bounds.append(fast.bounds);
+  out.log_units = joined(slow.log_units, fast.log_units);
   out.penalties = [=] {
     const Index count = fast.scales(entries(fast.start)).of_penalties.size();
     std::vector<PenaltyEntry> all;

@@ -46,6 +46,8 @@ struct Prior {
   Index copies = 1;
   Vector start = {};
   ParameterBounds bounds = {};
+  Vector log_units =
+      {};  ///< For each entry of theta: if it is a log sd, what `add_log_sds` was given, and otherwise NaN.
   // The penalties and their scales describe one block.
   std::function<std::vector<PenaltyEntry>()> penalties = {};
   std::function<PriorScales(ConstSpan theta)> scales = {};
@@ -66,6 +68,7 @@ struct Prior {
   /// `log_unit` is the log of the sd of the target, as the likelihood sees it.
   void add_log_sds(Index count, double log_unit) {
     add_theta(count, log_unit - 1, log_unit + std::log(1e-6), log_unit + std::log(1e4));
+    log_units.tail(count).setConstant(log_unit);
   }
   /// A correlation is held as its atanh. Beyond these bounds, Q would be too ill-conditioned for the gradient.
   void add_correlations(Index count, double first_value) { add_theta(count, first_value, -7, 7); }

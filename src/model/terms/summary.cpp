@@ -6,6 +6,7 @@
 #include "core/linalg.hpp"
 #include "loss/special.hpp"
 #include "model/infer.hpp"
+#include "model/terms/components.hpp"
 #include "model/terms/whitening.hpp"
 
 namespace lgm {
@@ -14,45 +15,13 @@ namespace {
 /// An estimate whose standard error is beyond this, on the scale of its interval, is not determined by the data.
 constexpr double kLargestUsefulError = 10;
 
-/// The scale on which a component's interval is symmetric.
-double unbounded(const Component& component) {
-  if (component.kind == Component::Kind::correlation)
-    return std::atanh(std::clamp(component.value, -1 + 1e-15, 1 - 1e-15));
-  if (component.kind == Component::Kind::power) return std::log((component.value - 1) / (2 - component.value));
-  return std::log(component.value / (component.kind == Component::Kind::share ? 1 - component.value : 1));
-}
-
-double bounded(Component::Kind kind, double value) {
-  if (kind == Component::Kind::correlation) return std::tanh(value);
-  if (kind == Component::Kind::power) return 1 + 1 / (1 + std::exp(-value));
-  return kind == Component::Kind::share ? 1 / (1 + std::exp(-value)) : std::exp(value);
-}
-
-/// The components of the terms and then those of the likelihood, each with its number of groups.
-std::vector<std::pair<Component, Index>> components_at(const Model& model, const Vector& theta) {
-  const Observation observation = model.observation({.theta = theta});
-  const Vector own = model.latent_point({.theta = theta}).theta;
-  std::vector<std::pair<Component, Index>> all;
-  for (const PlacedTerm* each : as_glm(model)->predictor().in_formula_order()) {
-    for (Component& component : each->prior.components(each->theta.of(entries(own)),
-                                                       each->function == 0 ? observation.warp().latent(0, 1).sd : 1)) {
-      component.name.insert(0, each->prefix);
-      all.emplace_back(std::move(component), each->groups);
-    }
-  }
-  for (const auto& [name, value] : observation.hyperparameters()) {
-    using Range = LikelihoodParameter::Range;
-    const std::vector<LikelihoodParameter>& declared = observation.kind().parameters;
-    const auto parameter = std::ranges::find(declared, name, &LikelihoodParameter::name);
-    if (name == "noise_variance") {
-      all.push_back({{"residual_sd", std::sqrt(value)}, 0});
-    } else if (parameter != declared.end()) {
-      const Component::Kind bounded_kind =
-          parameter->range == Range::power ? Component::Kind::power : Component::Kind::share;
-      all.push_back({{name, value, parameter->range == Range::positive ? Component::Kind::length : bounded_kind}, 0});
-    }
-  }
-  return all;
+/// The ends of the interval of a log sd, from its estimate. With n = 1 / (2 error^2) values of its own, F would rise by
+/// n (d + (e^-2d - 1) / 2) at the distance d.
+std::pair<double, double> reach_of_log_sd(double error) {
+  const double rise = square(interval_reach(0.95, kInfinity) * error);
+  const auto excess = [rise](double d) { return d + std::expm1(-2 * d) / 2 - rise; };
+  return {-find_crossing([&](double d) { return d > 0 ? excess(-d) : -rise; }, error, error),
+          find_crossing([&](double d) { return d > 0 ? excess(d) : -rise; }, error, error)};
 }
 
 std::string few_of(const Strings& names) {
@@ -68,7 +37,8 @@ struct GlmSummary::Linearized {
   Component component;
   Index groups;
   double error = kNaN;
-  double drift = 0;  ///< 1 or -1 if the optimum is at the upper or the lower end of the component's range.
+  double drift = 0;    ///< 1 or -1 if the optimum is at the upper or the lower end of the component's range.
+  Vector slopes = {};  ///< In theta.
 };
 
 GlmSummary::GlmSummary(const Model& model, const Point& point, const Record& structure, bool has_intervals)
@@ -79,6 +49,7 @@ GlmSummary::GlmSummary(const Model& model, const Point& point, const Record& str
       target_(model.observation(point).warp().latent(0, 1)),
       weights_(predictor_.with_prior_mean(as_glm(model)->deviations(model.latent_point(point)))),
       moments_(as_glm(model)->moments(model.latent_point(point), structure)),
+      spread_(moments_.spread(model.observation_size())),
       fixed_(fixed_table()) {}
 
 std::vector<TermEffects> GlmSummary::effects() const {
@@ -90,8 +61,10 @@ std::vector<TermEffects> GlmSummary::effects() const {
       return values.segment(each->weights.first, each->weights.size)
           .reshaped(map.rows(), each->weights.size / map.rows());
     };
-    all.push_back({each, each->labels(), map.lazyProduct(by_level(weights_)).transpose(),
-                   unit(*each) * by_level(moments_.sds).transpose()});
+    Matrix variances = (unit(*each) * by_level(moments_.sds)).cwiseAbs2();
+    for (Index k = 0; k < spread_.rows(); ++k) variances += map.lazyProduct(by_level(spread_.row(k))).cwiseAbs2();
+    all.push_back(
+        {each, each->labels(), map.lazyProduct(by_level(weights_)).transpose(), variances.cwiseSqrt().transpose()});
   }
   return all;
 }
@@ -102,7 +75,8 @@ std::vector<CoefficientSummary> GlmSummary::coefficients(bool levels) const {
   const auto add = [&](const PlacedTerm& term, Index weight, const std::string& name, double mean, double sd,
                        const std::string& label) {
     all.push_back({term.prefix + name, mean, sd, kNaN, kNaN, term.prefix + label,
-                   name_of(term.fixed ? Term::Kind::smooth : term.kind), kInfinity, weight});
+                   name_of(term.fixed ? Term::Kind::smooth : term.kind),
+                   moments_.effect_dof ? (*moments_.effect_dof)[weight] : kInfinity, weight});
   };
   for (const PlacedTerm& term : predictor_.fixed_terms().first(levels ? predictor_.functions() : 0)) {
     const Strings names = term.fixed->names();
@@ -152,30 +126,27 @@ Matrix GlmSummary::covariance(const std::vector<CoefficientSummary>& rows) const
     return is_fixed_first ? fixed_.covariance : Matrix();
   }
   const Point own = model_.latent_point(point_);
-  const Matrix root = target_.sd * predictor_.coefficients(Whitening::of(predictor_, own.theta).weight_factor(own));
+  Matrix root = Whitening::of(predictor_, own.theta).weight_factor(own);
+  root.conservativeResize(Eigen::NoChange, root.cols() + spread_.rows());
+  if (spread_.size() > 0) root.rightCols(spread_.rows()) = spread_.transpose();
+  root = target_.sd * predictor_.coefficients(root);
   std::vector<Index> weights(rows.size());
   std::ranges::transform(rows, weights.begin(), &CoefficientSummary::weight);
   return outer_square(Matrix(root(weights, Eigen::indexing::all)));
 }
 
 std::vector<GlmSummary::Linearized> GlmSummary::linearized() const {
-  const Vector& theta = point_.theta;
-  constexpr double kShift = 1e-3;
+  const Vector theta = moments_.estimates.value_or(point_.theta);
   constexpr double kLeastDrift = 0.3;
   std::vector<Linearized> all;
   for (auto& [component, groups] : components_at(model_, theta)) all.push_back({std::move(component), groups});
   if (moments_.theta_covariance.size() == 0) return all;
-  Matrix slopes(theta.size(), all.size());
-  for (Index k = 0; k < theta.size(); ++k) {
-    const auto above = components_at(model_, theta + kShift * Vector::Unit(theta.size(), k));
-    const auto below = components_at(model_, theta - kShift * Vector::Unit(theta.size(), k));
-    for (Index j = 0; j < slopes.cols(); ++j)
-      slopes(k, j) = (unbounded(above[j].first) - unbounded(below[j].first)) / (2 * kShift);
-  }
+  const Matrix slopes = component_slopes(model_, theta);
   for (Index j = 0; j < slopes.cols(); ++j) {
     const double variance = slopes.col(j).dot(moments_.theta_covariance * slopes.col(j));
     const double drift = slopes.col(j).dot(moments_.theta_drift);
     if (variance > 0) all[j].error = std::sqrt(variance);
+    all[j].slopes = slopes.col(j);
     if (std::abs(drift) > kLeastDrift) all[j].drift = std::copysign(1.0, drift);
   }
   return all;
@@ -183,15 +154,38 @@ std::vector<GlmSummary::Linearized> GlmSummary::linearized() const {
 
 std::vector<VarianceComponent> GlmSummary::components() const {
   std::vector<VarianceComponent> all;
-  for (const auto& [component, groups, error, drift] : linearized()) {
+  constexpr double kLeastSlope = 0.02;
+  for (Index j = -1; const auto& [component, groups, error, drift, slopes] : linearized()) {
+    ++j;
     if (component.kind == Component::Kind::roughness) continue;
     VarianceComponent& out =
         all.emplace_back(VarianceComponent{.name = component.name, .estimate = component.value, .groups = groups});
     if (drift != 0) {
       (drift < 0 ? out.lower_95 : out.upper_95) = bounded(component.kind, drift * kInfinity);
     } else if (error < kLargestUsefulError) {
-      out.lower_95 = bounded(component.kind, unbounded(component) - interval_reach(0.95, kInfinity) * error);
-      out.upper_95 = bounded(component.kind, unbounded(component) + interval_reach(0.95, kInfinity) * error);
+      const double reach = interval_reach(0.95, kInfinity) * error;
+      const auto [below, above] =
+          component.kind == Component::Kind::sd ? reach_of_log_sd(error) : std::pair(-reach, reach);
+      out.lower_95 = bounded(component.kind, unbounded(component) + below);
+      out.upper_95 = bounded(component.kind, unbounded(component) + above);
+    }
+    // The scan of a component's only entry replaces that interval. The scans of several entries can only widen it.
+    const bool has_one_entry = (slopes.array().abs() > kLeastSlope).count() == 1;
+    for (Index k = 0; moments_.limits && k < slopes.size(); ++k) {
+      if (std::abs(slopes[k]) <= kLeastSlope) continue;
+      const auto at = [&](Index end) {
+        const Vector theta = moments_.limits->col(2 * k + end);
+        const double value = theta.hasNaN() ? kNaN : components_at(model_, theta)[j].first.value;
+        return std::abs(value) < 1e-20 * std::abs(component.value) ? 0 : value;
+      };
+      for (Index end = 0; has_one_entry && end < 2; ++end) {
+        if (!std::isnan(at(end))) ((end == 0) == (slopes[k] > 0) ? out.lower_95 : out.upper_95) = at(end);
+      }
+      for (Index end = 0; !has_one_entry && component.kind == Component::Kind::sd && end < 2 && !std::isnan(at(end));
+           ++end) {
+        out.lower_95 = std::fmin(out.lower_95, std::fmin(at(end), component.value));
+        out.upper_95 = std::fmax(out.upper_95, std::fmax(at(end), component.value));
+      }
     }
   }
   return all;
@@ -238,20 +232,27 @@ Strings GlmSummary::rank_deficient() const {
   return all;
 }
 
-Strings GlmSummary::warnings() const {
+Strings GlmSummary::separated() const {
   constexpr double kSeparatedShare = 0.04;  // The share of a wide prior's sd that the data have left.
   constexpr double kUnfittedShare = 0.999;  // Before the first iteration, q is still the prior.
-  Strings separated;
+  Strings all;
   for (const PlacedTerm& term : predictor_.fixed_terms()) {
     const Strings names = term.fixed->names();
-    for (Index j = 0; likelihood_of(model_.spec()).is_discrete() && j < term.weights.size; ++j) {
+    for (Index j = 0; j < term.weights.size; ++j) {
       const double share = std::sqrt(moments_.variances[term.weights.first + j]) / term.fixed->wide_sd(j);
-      if (share > kSeparatedShare && share < kUnfittedShare) separated.push_back(term.prefix + names[j]);
+      if (moments_.is_separated ? (*moments_.is_separated)[term.weights.first + j] > 0
+                                : likelihood_of(model_.spec()).is_discrete() && !model_.spec().has_jeffreys_prior() &&
+                                      share > kSeparatedShare && share < kUnfittedShare)
+        all.push_back(term.prefix + names[j]);
     }
   }
+  return all;
+}
+
+Strings GlmSummary::warnings() const {
   Strings singular;
   Strings unidentified;
-  for (const auto& [component, groups, error, drift] : linearized()) {
+  for (const auto& [component, groups, error, drift, slopes] : linearized()) {
     if (component.kind == Component::Kind::roughness) continue;
     const double end = bounded(component.kind, drift * kInfinity);
     if (drift != 0)
@@ -266,16 +267,16 @@ Strings GlmSummary::warnings() const {
     all.emplace_back(
         "under --covariance diagonal, the sds of fixed effects beside other terms can be far too small. The default "
         "covariance has no such bias, and is sparse in a large model.");
-  if (const std::string shrunk = prior_warning(); !shrunk.empty()) all.push_back(shrunk);
+
   if (const Strings left_out = aliased(); !left_out.empty())
     all.push_back(fmt::format(
         "these columns are aliased, that is, combinations of earlier ones, and were left out: {}.", few_of(left_out)));
-  if (!separated.empty()) {
+  if (const Strings names = separated(); !names.empty()) {
     all.push_back(
         fmt::format("the data are separated: some rows are predicted perfectly, so only the prior keeps these "
                     "coefficients finite: {}.\n"
                     "Merge rare levels, or give a narrower prior, such as --prior-sd 2.5.",
-                    few_of(separated)));
+                    few_of(names)));
   }
   if (!singular.empty())
     all.push_back(
@@ -285,6 +286,23 @@ Strings GlmSummary::warnings() const {
         "the data do not identify {}. A fixed effect, another term or the noise explains the same variation.",
         few_of(unidentified)));
   return all;
+}
+
+double GlmSummary::to_unit_information(double rows) const {
+  const std::vector<Index> reported = predictor_.reported();
+  std::vector<Index> places;
+  double sum = 0;
+  for (const PlacedTerm& term : predictor_.fixed_terms()) {
+    for (Index j = 0, at = term.weights.first; j < term.weights.size; ++j, ++at) {
+      if (term.fixed->wide_sd(j) == 0) continue;
+      const Index place = std::ranges::find(reported, at) - reported.begin();
+      const bool is_joint = place < moments_.fixed_covariance.cols();
+      if (is_joint) places.push_back(place);
+      sum += std::log(term.fixed->wide_sd(j) / std::sqrt(rows) /
+                      (is_joint ? term.fixed->scale_of(j) : std::sqrt(moments_.variances[at])));
+    }
+  }
+  return places.empty() ? sum : sum - log_abs_determinant(moments_.fixed_covariance(places, places)) / 2;
 }
 
 /// A wide prior has the density 1 / (sd sqrt(2 pi)), where the flat one of REML has 1 in the data's own units.

@@ -44,6 +44,13 @@ struct TermEffects {
   Matrix sd;
 };
 
+/// The point with the theta that a summary reports. That differs from q's own where q stands for several nodes.
+inline Point estimated_point(Point point, const Record& structure) {
+  if (structure.has("moments") && structure.group("moments").has("estimates"))
+    point.theta = structure.group("moments").vector("estimates");
+  return point;
+}
+
 class GlmSummary {
  public:
   /// The model is a GLM. It and the point must outlast the summary. `structure` is as in Glm::moments.
@@ -63,6 +70,9 @@ class GlmSummary {
   [[nodiscard]] Strings warnings() const;
   /// The evidence plus this is the restricted log likelihood. NaN unless every fixed effect has a wide prior.
   [[nodiscard]] double to_restricted_likelihood() const;
+  /// The evidence plus this is about that under a prior with the information of one of so many rows, in place of the
+  /// wide one (Kass and Wasserman 1995). So it can compare fixed effects.
+  [[nodiscard]] double to_unit_information(double rows) const;
 
  private:
   struct Linearized;
@@ -75,8 +85,8 @@ class GlmSummary {
   [[nodiscard]] double unit(const PlacedTerm& term) const { return term.function == 0 ? target_.sd : 1; }
   // Defined in coefficient_table.cpp.
   [[nodiscard]] FixedTable fixed_table() const;
-  [[nodiscard]] FixedTable with_likelihood(const FixedTable& given) const;
-  [[nodiscard]] std::string prior_warning() const;
+  [[nodiscard]] FixedTable with_theta(const FixedTable& given, const Matrix& pull) const;
+  [[nodiscard]] Strings separated() const;
   [[nodiscard]] std::vector<Linearized> linearized() const;
   [[nodiscard]] Strings rank_deficient() const;
 
@@ -87,6 +97,7 @@ class GlmSummary {
   Warp::Moments target_;
   Vector weights_;
   FitMoments moments_;
+  Matrix spread_;  ///< As ThetaUncertainty::spread.
   FixedTable fixed_;
 };
 

@@ -19,6 +19,12 @@ model_from <- function(path, json) {
   structure(list(run = readBin(path, "raw", file.size(path)), summary = summary), class = "lgm")
 }
 
+# As in lm, lmer and glm, weights are precisions if the family has a dispersion. Otherwise whole numbers count copies.
+kind_of_weights <- function(weights, likelihood) {
+  if (likelihood %in% c("gaussian", "student-t", "gamma", "tweedie")) return("precision_weights")
+  if (all(weights == round(weights), na.rm = TRUE)) "weights" else "sampling_weights"
+}
+
 lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weights = NULL, out = NULL) {
   call <- match.call()
   formula <- stats::as.formula(formula, parent.frame())
@@ -27,15 +33,19 @@ lgm <- function(formula, data, family = stats::gaussian(), ranks = 1, ..., weigh
   weights <- eval(substitute(weights), as.data.frame(data, optional = TRUE), parent.frame())
   formulas <- c(list(formula), Filter(function(value) inherits(value, "formula"), options))
   table <- columns_in_use(data, formulas, c(options, if (is.character(weights)) weights))
-  if (is.numeric(weights)) {
+  if (is.character(weights)) weights <- table[[weights]]
+  if (!is.null(weights)) {
     table$.lgm_weights <- weights
-    weights <- ".lgm_weights"
+    kind <- kind_of_weights(weights, likelihood_of(family))
+    # As in lm, a row of weight 0 is left out.
+    if (kind == "precision_weights") table$.lgm_weights[weights == 0] <- NA
+    options[[kind]] <- ".lgm_weights"
   }
   model <- in_scratch_folder(function(folder) {
     run <- if (is.null(out)) file.path(folder, "run.h5") else path.expand(out)
     given <- c(write_data(table, folder), list(
       formula = formula, likelihood = likelihood_of(family), level_order = write_level_order(table, folder),
-      weights = weights, missing = "drop", out = run, quiet = TRUE, json = TRUE
+      missing = "drop", out = run, quiet = TRUE, json = TRUE
     ))
     options$ignore <- c(options$ignore, ".lgm_row")
     # The run has its own order of the levels, and knows the table of that only by a path that is gone.

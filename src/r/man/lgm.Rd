@@ -22,7 +22,8 @@ write_lgm(object, path, force = FALSE)
   \item{ranks}{the number of MPI processes. It does not change the result.}
   \item{\dots}{options of \command{lgm train}, with underscores for dashes, as in \code{prior_sd = 2}. A flag takes
     \code{TRUE}.}
-  \item{weights}{how many times each row counts, as a vector or a column.}
+  \item{weights}{a vector or a column. As in \code{glm}, they are precisions if the family has a dispersion. Otherwise
+    whole numbers count copies of a row, and other numbers are sampling weights.}
   \item{out}{a run file for the checkpoints. With \code{resume = TRUE}, the same call continues a stopped fit.}
   \item{path}{a run file.}
   \item{object}{a model.}

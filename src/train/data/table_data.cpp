@@ -11,6 +11,7 @@
 #include "model/dense_memory.hpp"
 #include "model/gp/inducing.hpp"
 #include "model/gp/set_up.hpp"
+#include "model/terms/default_prior.hpp"
 #include "model/terms/summary.hpp"
 #include "predict/leave_one_out.hpp"
 #include "spec/resolve.hpp"
@@ -56,7 +57,7 @@ class TableData final : public TrainingData {
     Spec& spec = stored.spec;
     if (!spec.reads_like(read_for_)) read_again(stored);
     require_bounded_likelihood(cluster_, spec, stored.schema, all_);
-    resolve_for_rows(spec, part.count_before(rows_));
+    resolve_for_rows(spec, by_copies(part).count_before(rows_));
     if (spec.solver.follows_candidate || (spec.starts_warm() && spec.model == ModelKind::glm)) return;
     if (!spec.starts_warm()) rescale_target(spec, stored.schema);
 
@@ -65,12 +66,15 @@ class TableData final : public TrainingData {
                            : Observation::starting_parameters(spec, stored.schema);
     const Observation observation(spec, stored.schema, entries(parameters));
     // Under --certifiable, only the rows that are split off for the hyperparameters choose the structure and the start.
-    Setup setup = with_part(all_, part, [&](const Shard& of_part) {
-      return with_part(
-          of_part, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(), [&](const Shard& from) {
-            if (spec.model == ModelKind::gp) return set_up_gp_on_root(stored, from, observation, parameters.size());
-            return Glm::set_up(spec, Survey(cluster_, stored.schema, from, all_, leg_.threads), observation);
-          });
+    Setup setup = with_part(all_, by_copies(part), [&](const Shard& of_part) {
+      return with_part(of_part, spec.solver.certifiable ? Split::for_prior(spec.solver.seed) : Split(),
+                       [&](const Shard& from) {
+                         if (spec.model == ModelKind::gp)
+                           return set_up_gp_on_root(stored, from, observation, parameters.size());
+                         const Survey survey(cluster_, stored.schema, from, all_, leg_.threads);
+                         pick_default_prior(spec, survey);
+                         return Glm::set_up(spec, survey, observation);
+                       });
     });
     // Every rank has set up a GLM, but on different CPUs they could differ in their last digits.
     stored.structure = cluster_.from_root([&] { return std::move(setup.structure); });
@@ -92,7 +96,7 @@ class TableData final : public TrainingData {
                        leg_.threads, run.model.point.blocks());
     });
 
-    Shard shard = what.is_last ? std::exchange(all_, {}) : what.part.of(cluster_, all_);
+    Shard shard = what.is_last ? std::exchange(all_, {}) : by_copies(what.part).of(cluster_, all_);
     const bool is_streamed = shard.is_streamed();
     if (spec.solver.certifiable) {
       const Split split = Split::for_prior(spec.solver.seed);
@@ -125,7 +129,7 @@ class TableData final : public TrainingData {
     const bool collapses = stored.spec.model == ModelKind::gp && stored.spec.objective.kind != Objective::elbo;
     const Loss loss{criterion != Criterion::evidence ? Objective::direct
                                                      : (collapses ? Objective::collapsed : Objective::elbo)};
-    return with_part(all_, part, [&](const Shard& shard) {
+    return with_part(all_, by_copies(part), [&](const Shard& shard) {
       return binned_losses(cluster_, model, stored.point, shard, loss, leg_.threads);
     });
   }
@@ -137,6 +141,8 @@ class TableData final : public TrainingData {
  private:
   void finish_reading(const StoredModel& stored) {
     read_for_ = stored.spec;
+    counts_ = stored.schema.find(Role::weight);
+    if (counts_ && stored.schema.columns[*counts_].domain != Domain::count) counts_.reset();
     fingerprint_ = lgm::fingerprint(cluster_, all_, stored.schema.width());
     if (stored.spec.data.test.empty()) return;
     shards_.test = read_by_schema(RowSet::test, stored);
@@ -155,6 +161,9 @@ class TableData final : public TrainingData {
     }
     finish_reading(stored);
   }
+
+  /// A fold takes its share of a counted row's copies.
+  [[nodiscard]] Split by_copies(const Split& part) const { return counts_ ? part.of_copies(*counts_) : part; }
 
   template <class Use>
   std::invoke_result_t<Use, const Shard&> with_part(const Shard& shard, const Split& part, Use use) {
@@ -265,6 +274,7 @@ class TableData final : public TrainingData {
   Shard all_;
   Shards shards_;
   Index rows_ = 0;
+  std::optional<Index> counts_;  ///< The column of --weights.
   std::uint64_t fingerprint_ = 0;
   std::optional<std::uint64_t> test_fingerprint_;
   std::string measured_for_;  ///< The likelihood for which the schema's target was last measured.

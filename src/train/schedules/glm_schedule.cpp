@@ -12,7 +12,7 @@
 namespace lgm {
 
 struct ProfileRequest {
-  enum class Task { start, step, evaluate, gather, moments };
+  enum class Task { start, step, report, evaluate, gather, moments };
 
   Task task = Task::start;
   Query query = {};
@@ -47,10 +47,8 @@ bool is_of_profile(const State& state) { return state.point.size() == 0; }
 
 }  // namespace
 
-GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data,
-                      std::optional<std::vector<Index>> factor_starts)
-    : profile(cluster, model, variational_problem(model.spec()), theta, data, std::move(factor_starts)),
-      optimizer(profile, theta) {}
+GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data)
+    : profile(cluster, model, variational_problem(model.spec()), theta, data), optimizer(profile, theta) {}
 
 GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, const StoredModel& stored, Columns sample,
                          Cluster& cluster, ProfileData data, Observer& observer)
@@ -62,9 +60,8 @@ GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, co
   const std::vector<PlacedTerm>& terms = glm_.predictor().terms();
   const bool has_two_groupings =
       terms.size() > 2 && terms.back().prior.copies > 1 && terms[terms.size() - 2].prior.copies > 1;
-  if (model.spec().glm.posterior == PosteriorForm::factorized && !has_two_groupings)
-    refuse_option("posterior",
-                  "factorized needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
+  if (model.spec().glm.posterior == PosteriorForm::solves && !has_two_groupings)
+    refuse_option("posterior", "solves needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
   if (structure_.has("unfinished")) stopped_ = structure_.group("unfinished");
   if (structure_.has("precision") && structure_.group("precision").has("curvature"))
     stopped_.set_group("precision", structure_.group("precision")).set_vector("mean", stored.point.mean);
@@ -124,11 +121,17 @@ Evaluation GlmSchedule::evaluate(const Query& query, const Point& /*point*/) {
   return ask({Task::evaluate, query}, *evaluated_).evaluation;
 }
 
+void GlmSchedule::conclude(const State& state) {
+  if (is_of_profile(state)) ask({Task::report}, state);
+}
+
 /// A sparse run has given its training rows to the Profile, so it scores only test rows.
 Record GlmSchedule::assess(const State& state) {
-  if (!glm_.is_sparse()) return LatentSchedule::assess(state);
-  moments_ = ask({Task::moments}, state).moments;  // A run does not end without them.
-  return model_.spec().data.test.empty() ? Record() : LatentSchedule::assess(state);
+  return glm_.is_sparse() && model_.spec().data.test.empty() ? Record() : LatentSchedule::assess(state);
+}
+
+double GlmSchedule::evidence(const State& state) const {
+  return LatentSchedule::evidence(state) + (is_of_profile(state) ? ThetaPrior(model_).penalty(state.point.theta) : 0);
 }
 
 FitMoments GlmSchedule::moments_in_time(const State& state) {
@@ -154,11 +157,17 @@ void GlmSchedule::publish(const State& state, StoredModel& stored) {
   } else {
     stored.structure = structure_;
     const Answer whole = ask({Task::gather}, state);
-    (glm_.is_sparse() ? stored.structure
-                      : stored.structure.open_group("unfinished").set_vector("mean", whole.point.mean))
-        .set_group("precision", whole.q.save());
-    if (glm_.is_sparse())
-      stored.structure.set_group("moments", to_record(moments_ ? *moments_ : moments_in_time(state)));
+    if (glm_.is_sparse()) {
+      stored.structure.set_group("precision", whole.q.save());
+      stored.structure.set_group("moments",
+                                 to_record(fit_->reported ? fit_->reported->moments : moments_in_time(state)));
+    } else if (fit_->reported) {
+      stored.structure.set_group("moments", to_record<ThetaUncertainty>(fit_->reported->moments));
+    } else {
+      stored.structure.open_group("unfinished")
+          .set_vector("mean", whole.point.mean)
+          .set_group("precision", whole.q.save());
+    }
     stored.point = glm_.is_sparse() ? whole.point : glm_.densified(model_.latent_point(whole.point), whole.q, form);
     stored.point.theta = whole.point.theta;
   }
@@ -180,14 +189,13 @@ void GlmSchedule::prepare(const ProfileRequest& request) {
   std::optional<SparseQ> q;
   if (request.task != Task::start) q = SparseQ::load(stopped_.group("precision"));
   if (!fit_) {
-    fit_ = std::make_unique<Fit>(cluster_, model_, theta_, data_, q ? std::optional(q->factor_starts) : std::nullopt);
-    if (cluster_.is_root() && !fit_->profile.precision.factor_starts().empty())
-      observer_.on_note(
-          "q is factorized between the largest crossed groups: its mean is exact, and its sds are close.");
+    fit_ = std::make_unique<Fit>(cluster_, model_, theta_, data_);
+    if (cluster_.is_root() && !fit_->profile.precision.solved_starts().empty())
+      observer_.on_note("the crossed groups are too many for a factor, so q is fitted by solves.");
   }
   if (q)
     fit_->optimizer.resume(
-        {theta_, own_part(fit_->profile.rows, stopped_.vector("mean")), own_curvature(fit_->profile, *q)},
+        {theta_, own_part(fit_->profile.rows, stopped_.vector("mean").transpose()), own_curvature(fit_->profile, *q)},
         request.memory);
   stopped_ = {};
 }
@@ -197,16 +205,24 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
   if (request.task != Task::gather)
     scope.emplace(stop_, request.task == Task::moments ? kPatienceInSummary : kPatienceInStep);
   prepare(request);
-  auto& [profile, optimizer] = *fit_;
+  auto& [profile, optimizer, reported] = *fit_;
   Answer answer{request.memory};
   if (request.task == Task::start) {
-    optimizer.start(own_part(profile.rows, request.mean), request.thetas);
+    optimizer.start(own_part(profile.rows, request.mean.transpose()), request.thetas);
   } else if (request.task == Task::step) {
-    answer.progress = optimizer.step(answer.memory);
+    // The copy leaves the optimiser as it was, if the step is interrupted.
+    Newton next = optimizer;
+    answer.progress = next.step(answer.memory);
+    cluster_.together([] {});
+    optimizer.adopt(next);
+  } else if (request.task == Task::report) {
+    ReportedFit found = report_fit(profile, optimizer);
+    cluster_.together([] {});
+    reported = std::move(found);
   } else if (request.task == Task::moments) {
     answer.moments = gather_moments(profile, optimizer);
   } else {
-    const ProfilePoint& point = optimizer.present().value().point;
+    const ProfilePoint& point = reported ? reported->point : optimizer.present().value().point;
     answer.point = {CovarianceForm::full, gather_vectors(profile.rows, point.mean).transpose(), Matrix(glm_.size(), 0),
                     point.theta};
     answer.q = gather_precision(profile, point);
@@ -220,6 +236,9 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
 Evaluation GlmSchedule::evaluate_whole(const Answer& gathered, const Query& query) {
   Record structure = structure_;
   structure.set("is_sparse", Index{1}).set_group("precision", cluster_.from_root([&] { return gathered.q.save(); }));
+  if (fit_->reported)
+    structure.set_group("moments",
+                        cluster_.from_root([&] { return to_record<ThetaUncertainty>(fit_->reported->moments); }));
   const Model whole(model_.spec(), model_.schema(), structure);
   const Point point = cluster_.from_root([&] { return gathered.point; });
   const Pass pass = query.output == Output::scores ? begin_scoring(whole, point) : whole.begin({query, point});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/terms/glm.hpp"
-#include "profile/newton.hpp"
+#include "profile/uncertainty.hpp"
 #include "train/leg.hpp"
 #include "train/schedules/optimizer_schedule.hpp"
 
@@ -9,8 +9,8 @@ namespace lgm {
 
 struct ProfileRequest;
 
-/// The schedule of a GLM. Its stage of Newton's method learns theta with the best Gaussian q, which is the whole run
-/// under a sparse posterior. Under a dense one, that q then becomes the start of the stages that follow.
+/// The schedule of a GLM. Its stage of Newton's method learns theta with the best Gaussian q, which is usually
+/// the whole run. Otherwise that q becomes the dense start of the stages that follow.
 ///
 /// The ranks hold parts of a Profile's q, so they all take each of those steps together, and the root's request only
 /// names the task. Their State has just theta, the figures and the optimiser's memory. A resume finds q in the model.
@@ -21,7 +21,9 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
 
   State start(const Stage& stage, const State& before) override;
   Progress step(const Stage& stage, State& state) override;
+  void conclude(const State& state) override;
   Record assess(const State& state) override;
+  [[nodiscard]] double evidence(const State& state) const override;
   void publish(const State& state, StoredModel& stored) override;
   Record describe(const Run& run) override;
 
@@ -29,10 +31,10 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
   struct Answer;
   /// This rank's part of the fit. Arranging the rows and ordering the factor take long, so the first task does that.
   struct Fit {
-    Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data,
-        std::optional<std::vector<Index>> factor_starts);
+    Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data);
     Profile profile;
     Newton optimizer;
+    std::optional<ReportedFit> reported;  ///< Once the last stage has ended.
   };
 
   ObjectiveFunction& function_at(const State& state) override;
@@ -55,8 +57,7 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
   /// The Profile's q as the run stopped, with its `mean` and `precision`. It is empty once that has been read.
   Record stopped_;
   std::unique_ptr<Fit> fit_;
-  const State* evaluated_ = nullptr;   ///< That of the latest `function_at`.
-  std::optional<FitMoments> moments_;  ///< Those of a sparse run's final point.
+  const State* evaluated_ = nullptr;  ///< That of the latest `function_at`.
 };
 
 }  // namespace lgm

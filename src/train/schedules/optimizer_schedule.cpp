@@ -46,7 +46,7 @@ Record LatentSchedule::assess(const State& state) {
   // The risks of the other likelihoods need more quadrature.
   const bool is_quick = likelihood_of(spec).is_gaussian() || model_.schema().target().has_classes();
   Query query{.output = Output::scores, .is_rough = false};
-  if (spec.data.test.empty()) query.batch = {(is_quick ? 20'000 : 5'000) / (spec.has_several_functions() ? 10 : 1)};
+  if (spec.data.test.empty()) query.batch = {spec.has_several_functions() ? 2'000 : (is_quick ? 20'000 : 5'000)};
   if (!spec.data.test.empty()) query.rows = RowSet::test;
   return fit_record(scores_of(model_, function_at(state).evaluate(query, state.point)), query.rows == RowSet::test);
 }

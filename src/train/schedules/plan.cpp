@@ -1,6 +1,7 @@
 #include "train/schedules/plan.hpp"
 
 #include "core/error.hpp"
+#include "model/terms/default_prior.hpp"
 #include "model/terms/glm.hpp"
 #include "train/data/row_sets.hpp"
 
@@ -35,7 +36,7 @@ Stage fit_theta(const Model& model, const Blocks& blocks, bool is_exact) {
   const Glm* glm = as_glm(model);
   if (glm == nullptr) return {"hyperparameters", Method::profiled, CovarianceForm::full, problem, true};
   // A diagonal q understates the variances, so theta is learned under a full one if that is affordable.
-  constexpr Index kMostFixedForFull = 200;
+
   if (!glm->has_full_curvature(spec.objective.covariance) && glm->predictor().fixed_size() > kMostFixedForFull)
     return {"hyperparameters", Method::lbfgs, CovarianceForm::diagonal, problem, true};
   return {"hyperparameters", Method::newton, CovarianceForm::full, problem, true};
@@ -97,7 +98,7 @@ std::vector<Stage> latent_plan(const Model& model, const Vector& theta, const Bl
   const Spec& spec = model.spec();
   const CovarianceForm form = spec.objective.covariance;
   const Problem last = final_problem(spec);
-  if (as_glm(model) != nullptr && as_glm(model)->is_sparse())
+  if (as_glm(model) != nullptr && as_glm(model)->ends_in_profile())
     return {{name_of(spec.objective.kind), Method::newton, form, last}};
   if (spec.objective.learns_eta && !has_validation(blocks))
     refuse_option("eta", "auto holds some rows out, and {} are too few for that. Use select --by cv.", blocks.rows);

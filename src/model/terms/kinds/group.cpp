@@ -71,8 +71,7 @@ Term make_group(const TermSource& source) {
   to_units.row(0) -= columns.scaling.col(0).cwiseQuotient(columns.scaling.col(1));
 
   Prior within = unstructured(effects, call.is_correlated, source.log_unit);
-  if (source.spec.is_fixed(Fixed::prior) && !source.spec.glm.has_wide_prior)
-    within.start.head(effects).setConstant(std::log(source.spec.glm.prior_sd));
+  if (source.spec.is_fixed(Fixed::prior)) within.start.head(effects).setConstant(std::log(source.spec.glm.prior_sd));
   within.components = [=, is_correlated = call.is_correlated](ConstSpan theta, double unit) {
     return group_components(outer_square(product(to_units, covariance_factor(effects, theta))), columns.names(), name,
                             is_correlated, unit);

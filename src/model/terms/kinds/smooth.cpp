@@ -38,10 +38,15 @@ Basis spline_basis(const Splines& splines, Index column) {
 
 /// The columns and the splines that both parts of a smooth read. The first margin varies fastest among the weights.
 struct SmoothShape {
-  SmoothShape(const TermCall& call, const Schema& schema, const Matrix& ranges) : curves{call.label} {
+  SmoothShape(const TermCall& call, const Schema& schema, const Record& structure) : curves{call.label} {
+    const Matrix& ranges = structure.matrix("ranges");
     for (Index k = 0; k < ranges.cols(); ++k) {
+      const std::string name = "knots" + std::to_string(k);
+      const Vector knots = structure.has(name)
+                               ? Vector(structure.vector(name))
+                               : Vector::LinSpaced(Splines::knot_count(call.margins[k]), ranges(0, k), ranges(1, k));
       columns.push_back(column_of(schema, call.inputs[k]));
-      const Basis along = spline_basis(margins.emplace_back(call.margins[k], ranges(0, k), ranges(1, k)), columns[k]);
+      const Basis along = spline_basis(margins.emplace_back(call.margins[k], knots), columns[k]);
       splines = k == 0 ? along : product(along, splines);
       free *= margins.back().is_cyclic() ? 1 : 2;
     }
@@ -80,7 +85,8 @@ struct SmoothShape {
   Index free = 1;   ///< The free functions of one curve.
 };
 
-/// The free functions of each curve, centred on its rows. Only a smooth that multiplies a number has the constant.
+/// The free functions of each curve, centred on the training rows. Only a smooth that multiplies a number has the
+/// constant.
 NamedColumns free_columns(const std::string& label, const SmoothShape& shape, const Matrix& centres) {
   const Index first = shape.by_number ? 0 : 1;
   const Index width = shape.free - first;
@@ -214,7 +220,7 @@ class Roughness {
 };
 
 Term make_smooth(const TermSource& source) {
-  const SmoothShape shape(source.call, source.schema, source.structure.matrix("ranges"));
+  const SmoothShape shape(source.call, source.schema, source.structure);
   const auto roughness = std::make_shared<const Roughness>(source, shape);
   Prior prior{.block = shape.splines.size,
               .penalties = std::bind_front(&Roughness::penalties, roughness),
@@ -241,18 +247,52 @@ Term make_smooth(const TermSource& source) {
           free};
 }
 
+/// The ends of the range, and the distinct values of a sample between them.
+std::vector<double> distinct_values(const std::vector<double>& sample, double low, double high) {
+  std::vector<double> values = sample;
+  values.insert(values.end(), {low, high});
+  std::ranges::sort(values);
+  const auto are_alike = [&](double a, double b) { return b - a < 1e-9 * (high - low); };
+  values.erase(std::unique(values.begin(), values.end(), are_alike), values.end());
+  values.back() = high;
+  return values;
+}
+
+Vector quantile_knots(const std::vector<double>& values, Index count) {
+  return Vector::LinSpaced(count, 0, static_cast<double>(values.size() - 1)).unaryExpr([&](double place) {
+    const auto below = std::min(static_cast<std::size_t>(place), values.size() - 2);
+    return std::lerp(values[below], values[below + 1], place - static_cast<double>(below));
+  });
+}
+
+/// The step between evenly spaced values, such as months, of which some may be missing. Otherwise 0.
+double even_step(const std::vector<double>& values) {
+  const Eigen::ArrayXd gaps = as_vector(values).tail(values.size() - 1) - as_vector(values).head(values.size() - 1);
+  const Eigen::ArrayXd steps = gaps / gaps.minCoeff();
+  return (steps - steps.round()).abs().maxCoeff() < 1e-3 ? gaps.minCoeff() : 0;
+}
+
 Record survey_smooth(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {
   constexpr Index kMostCurves = 50;
   constexpr Index kMostCurveWeights = 2000;
   const TermCall& call = source.call;
+  constexpr Index kSampledRows = 10'000;
+  const Columns sample = survey.sample(kSampledRows);
+  Record structure;
   Matrix ranges(2, call.inputs.size());
   for (Index k = 0; k < ranges.cols(); ++k) {
     const auto [low, high] = survey.range(column_of(source.schema, call.inputs[k]));
     if (low == high) refuse_option("formula", "has {}, but {} is constant.", call.label, call.inputs[k].label);
     const std::optional<double> period = call.margins[k].period;
-    ranges.col(k) = period ? Eigen::Vector2d(0, *period) : Eigen::Vector2d(low, high);
+    const std::vector<double> values =
+        distinct_values(sample.dense[column_of(source.schema, call.inputs[k])], low, high);
+    // After the last of a cycle's evenly spaced values, one more step leads to the first.
+    const double end = high + (call.margins[k].is_cyclic ? even_step(values) : 0);
+    ranges.col(k) = period ? Eigen::Vector2d(0, *period) : Eigen::Vector2d(low, end);
+    if (!call.margins[k].is_cyclic)
+      structure.set_vector("knots" + std::to_string(k), quantile_knots(values, Splines::knot_count(call.margins[k])));
   }
-  const SmoothShape basis(call, source.schema, ranges);
+  const SmoothShape basis(call, source.schema, structure.set_matrix("ranges", ranges));
   const Index curves = std::ssize(basis.curves);
   if (curves > kMostCurves || basis.size > kMostCurveWeights) {
     refuse_option("formula", "gives {} {} curve(s) of {} weights, but the limits are {} and {}.", call.label, curves,
@@ -269,14 +309,16 @@ Record survey_smooth(const TermSource& source, const Survey& survey, const Obser
             *out[weights + basis.curve_of(rows, i) * basis.free + k] += counts[i] * basis.free_function(rows, i, k);
         }
       });
-  Matrix centres = sums.tail(curves * basis.free).reshaped(basis.free, curves);
-  for (Index curve = 0; curve < curves; ++curve) centres.col(curve) /= std::max(centres(0, curve), 1e-300);
+  // As in mgcv, every curve is centred on all the rows, so that a factor's own effect compares its levels at the same
+  // x.
+  const Vector masses = sums.head(weights).reshaped(basis.size, curves).rowwise().sum();
+  Vector centres = sums.tail(curves * basis.free).reshaped(basis.free, curves).rowwise().sum();
+  centres /= std::max(centres[0], 1e-300);
   double by_scale = 1;
   if (basis.by_number)
     by_scale = std::hypot(source.schema.columns[*basis.by_number].mean, source.schema.columns[*basis.by_number].sd);
-  Record structure;
-  structure.set_matrix("ranges", ranges).set_matrix("masses", sums.head(weights).reshaped(basis.size, curves));
-  return structure.set_matrix("centres", centres).set("by_scale", by_scale > 0 ? by_scale : 1);
+  structure.set_matrix("masses", masses.replicate(1, curves));
+  return structure.set_matrix("centres", centres.replicate(1, curves)).set("by_scale", by_scale > 0 ? by_scale : 1);
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ from .._training import Interrupted, on_every_rank, run_fit
 Path = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 
-_NAMES = {"seed": "random_state", "weights": "sample_weight", "no_intercept": "fit_intercept=False"}
+_NAMES = {"seed": "random_state", "no_intercept": "fit_intercept=False"}
+_NAMES |= dict.fromkeys(("weights", "precision_weights", "sampling_weights"), "sample_weight")
 _NAMES |= {"no_standardize": "standardize=False", "transform": "transform_target"}
 
 
@@ -135,7 +136,9 @@ class TableEstimator(Estimator):
         leading = [Column(_free_name(target_name if isinstance(target_name, str) else "y", taken), values)]
         if weights is not None:
             leading.append(Column(_free_name("weight", taken), weights))
-        options = self._options() | options | {"weights": leading[1].name if weights is not None else None}
+        options = self._options() | options
+        if weights is not None:
+            options[_kind_of_weights(weights, options, comm)] = leading[1].name
         options |= {"no_intercept": not options.pop("fit_intercept"), "no_standardize": not options.pop("standardize")}
         if options.get("formula") is None:
             options["target"] = leading[0].name
@@ -199,6 +202,18 @@ class GP(TableEstimator):
     jitter: float | None = None
 
     _model: ClassVar[str] = "gp"
+
+
+def _kind_of_weights(weights: Any, options: dict[str, Any], comm: Any) -> str:
+    """Whole numbers count copies. Any others are precisions where the likelihood has one, as in R."""
+    are_whole = bool((weights == np.floor(weights)).all())
+    is_positive = bool((weights > 0).all())
+    if comm:
+        are_whole, is_positive = (all(comm.allgather(each)) for each in (are_whole, is_positive))
+    if are_whole:
+        return "weights"
+    has_precision = (options.get("likelihood") or "gaussian") in ("gaussian", "student-t", "gamma", "tweedie")
+    return "precision_weights" if has_precision and is_positive and not options.get("noise_column") else "sampling_weights"
 
 
 def _weights_of(sample_weight: Any, comm: Any) -> Any:
