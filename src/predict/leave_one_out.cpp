@@ -74,9 +74,10 @@ void LeaveOneOut::compute(const Rows& rows) {
 }
 
 /// A cavity N(m, v) times the row's likelihood has the mean m - vg and the variance v - v^2 h, for the slope g and the
-/// curvature h of its Bayes loss. Damped steps seek the cavity for which those are the row's marginal.
+/// curvature h of its Bayes loss. Their ratio is the site of expectation propagation, which depends little on the
+/// cavity. So dividing the row's marginal by it, again and again, finds the cavity that gives that marginal.
 void LeaveOneOut::invert_moments(const Rows& rows) {
-  constexpr int kSteps = 25;
+  constexpr int kSteps = 16;
   const Eigen::ArrayXd mean = cavities.mean;
   const Eigen::ArrayXd variance = cavities.variance.cwiseMax(1e-300);
   const Eigen::ArrayXd copies = Eigen::ArrayXd::NullaryExpr(
@@ -85,10 +86,11 @@ void LeaveOneOut::invert_moments(const Rows& rows) {
     observation_.losses(rows, cavities, {Objective::direct}, false, slopes_);
     const Eigen::ArrayXd v = cavities.variance.cwiseMax(1e-300);
     const Eigen::ArrayXd kept = (1 - v * slopes_.curvature.array() / copies).max(kLeastRest);
-    const Eigen::ArrayXd precision = (1 / variance - (1 / kept - 1) / v).max(kLeastRest / variance).max(0.5 / v);
-    cavities.mean.array() +=
-        ((mean - cavities.mean.array() + v * slopes_.slope.array() / copies) / kept).max(-v.sqrt()).min(v.sqrt());
-    cavities.variance = 1 / precision;
+    const Eigen::ArrayXd site_precision = (1 / kept - 1) / v;
+    const Eigen::ArrayXd site_slope =
+        site_precision * (mean - cavities.mean.array()) + slopes_.slope.array() / (copies * kept);
+    cavities.variance = 1 / (1 / variance - site_precision).max(kLeastRest / variance).max(0.25 / v);
+    cavities.mean = mean + cavities.variance.array() * site_slope;
   }
   leverages = 1 - variance / cavities.variance.array();
 }

@@ -15,8 +15,8 @@ Vector log_importance_weights(Cluster& cluster, const Model& model, const Point&
   const Matrix normals =
       Matrix::NullaryExpr(draws, point.size(), [&](Index draw, Index j) { return random.normal(j, draw); });
   const LinearForm form = model.latent().linear_form(model.latent_point(point), {});
-  const Matrix weights =
-      form.blocks[0]->draws([&](Index /*first*/, Index /*count*/) -> const Matrix& { return normals; });
+  const Matrix weights = (form.at_fixed_theta ? form.at_fixed_theta : form.blocks[0])
+                             ->draws([&](Index /*first*/, Index /*count*/) -> const Matrix& { return normals; });
   const Observation observation = model.observation(point);
   const auto add_block = [&](const Rows& rows, Sums sums) {
     std::vector<Matrix> latent;

@@ -6,22 +6,9 @@
 #include "core/threads.hpp"
 #include "loss/special.hpp"
 #include "predict/row_losses.hpp"
+#include "predict/t_tails.hpp"
 
 namespace lgm {
-
-namespace {
-
-/// Whether a gaussian target's variance is so uncertain that its distribution is a t. That takes a solve for each row.
-bool needs_t_tails(const Model& model) {
-  constexpr Index kMostWeights = 500;
-  constexpr double kLeastVariance = 0.002;  // That of a log variance with 1,000 degrees of freedom.
-  const Glm* glm = as_glm(model);
-  return glm != nullptr && model.spec().likelihood.name == "gaussian" && !model.spec().has_several_functions() &&
-         glm->uncertainty().is_propagated && glm->size() <= kMostWeights &&
-         (glm->uncertainty().theta_covariance.diagonal().array() > kLeastVariance).any();
-}
-
-}  // namespace
 
 void require_levels(const std::vector<double>& quantiles) {
   for (const double level : quantiles) {
@@ -171,13 +158,8 @@ Matrix RowPredictor::predict(Shard shard, int threads) const {
     return [&, panels, forecaster = std::make_shared<Forecaster>(observation_, schema_, *evaluator_)](Index item) {
       const Rows rows = shard.block(shard.first_block + item);
       const Index first = item * shard.blocks.block_rows;
-      Vector dof = Vector::Constant(rows.count(), kInfinity);
-      if (has_t_tails_) {
-        Vector noises(rows.count());
-        forecaster->each_row_at(rows, Vector::Zero(rows.count()),
-                                [&](Index i, const Forecast& at) { noises[i] = square(at.spread); });
-        dof = degrees_of_freedom(model_, point_, form_.value(), {groups_}, rows, noises);
-      }
+      const Vector dof = has_t_tails_ ? target_dof(model_, point_, form_.value(), {groups_}, rows, *forecaster)
+                                      : Vector::Constant(rows.count(), kInfinity);
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
         if (!gaps.input[first + i]) write_row(forecast, !gaps.target[first + i], dof[i], first + i, out);
       });

@@ -5,8 +5,10 @@
 #include <map>
 
 #include "core/layout.hpp"
+#include "loss/special.hpp"
 #include "predict/forecast.hpp"
 #include "predict/row_losses.hpp"
+#include "predict/t_tails.hpp"
 
 namespace lgm {
 namespace {
@@ -41,6 +43,12 @@ std::pair<bool, double> coverage_of_count(const Predictive& distribution, double
   const bool is_inside = upper >= 0.05 && (upper <= 0.95 || lower < 0.95);
   if (upper <= lower) return {is_inside, is_inside ? 1 : 0};
   return {is_inside, (std::clamp(upper, 0.05, 0.95) - std::clamp(lower, 0.05, 0.95)) / (upper - lower)};
+}
+
+bool is_in_central_90(const Forecast& forecast, double dof) {
+  const Predictive distribution = forecast.distribution();
+  if (std::isinf(dof)) return distribution.covers(forecast.lower, 0.05);
+  return student_cdf(dof, std::abs(forecast.lower - distribution.mean) / forecast.spread) <= 0.95;
 }
 
 }  // namespace
@@ -82,23 +90,28 @@ Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
   const Part of_risks = layout.add(true, risks.summation.size);
   const Part errors = layout.add(true, 3);
   const Part bins = layout.add(domain == Domain::label, 2 * kLogitBins);
+  const auto form = with_coverage && needs_t_tails(model)
+                        ? std::make_shared<const LinearForm>(model.latent().linear_form(model.latent_point(point), {}))
+                        : nullptr;
   const auto make_task = [=, &model]() -> BlockTask {
-    return [=, add_risks = risks.summation.make_task(),
+    return [=, &model, add_risks = risks.summation.make_task(),
             forecaster = std::make_shared<Forecaster>(*observation, model.schema(), *evaluator),
             is_censored = model.spec().data.is_censored()](const Rows& rows, Sums sums) {
       add_risks(rows, of_risks.of(sums));
       if (is_censored) return;
       std::array<double, 3> block{};
       std::map<Index, double> in_bins;  // An ExactSum has room for one term a block.
+      const Vector dof =
+          form ? target_dof(model, point, *form, {}, rows, *forecaster) : Vector::Constant(rows.count(), kInfinity);
       forecaster->each_row(rows, [&](Index i, const Forecast& forecast) {
         const double weight = observation->weight(rows, i);
         block[0] += has_classes ? 0 : weight * square(forecast.observed - forecast.target.mean);
         if (!has_classes && !with_coverage) return;
-        const auto [is_right, calibrated] =
-            domain == Domain::count ? coverage_of_count(forecast.distribution(), forecast.lower)
-                                    : std::pair(has_classes ? forecast.likeliest() == forecast.observed
-                                                            : forecast.distribution().covers(forecast.lower, 0.05),
-                                                0.0);
+        const auto [is_right, calibrated] = domain == Domain::count
+                                                ? coverage_of_count(forecast.distribution(), forecast.lower)
+                                                : std::pair(has_classes ? forecast.likeliest() == forecast.observed
+                                                                        : is_in_central_90(forecast, dof[i]),
+                                                            0.0);
         block[1] += is_right ? weight : 0;
         block[2] += weight * calibrated;
         if (bins) in_bins[2 * logit_bin(forecast.probabilities[1]) + static_cast<Index>(forecast.observed)] += weight;

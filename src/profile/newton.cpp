@@ -262,7 +262,10 @@ bool Newton::is_theta_settled(const Vector& gradient_before) const {
   const Eigen::ArrayXd change = theta_step_.change.cwiseAbs();
   const Eigen::ArrayXd slope = present_.value().gradient.cwiseAbs();
   const auto is_negligible = change * slope < 1e-4 * tolerance;
-  if (profile_.is_gaussian() && !profile_.predictor.has_gp()) return (is_negligible || change < tolerance / 5).all();
+  const Spec& spec = profile_.model.spec();
+  const bool is_linear =
+      profile_.is_gaussian() || (spec.likelihood.name == "gaussian" && !spec.has_several_functions());
+  if (is_linear && !profile_.predictor.has_gp()) return (is_negligible || change < tolerance / 5).all();
   return (is_negligible || theta_step_.drift.array() == 0 || slope < gradient_before.array().abs()).all();
 }
 

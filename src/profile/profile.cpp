@@ -85,13 +85,17 @@ ProfileSums Profile::tilted_pass(const ProfilePoint& point, PassKind kind, Vecto
 }
 
 /// Jeffreys' prior moves a mean by about 1 / (2 sqrt(H)) of its sd. A reference level has no weight of its own, and
-/// shows in the variances of the others.
-bool Profile::has_weak_weights(const BlockValues& curvature) const {
+/// shows in the variances of the others. The prior has a false mode where a far row is not yet fitted, so it waits for
+/// q to settle, unless a weight is running away.
+bool Profile::has_weak_weights(const ProfileIterate& iterate) const {
+  constexpr double kSettled = 0.003;
+  const bool is_settled = iterate.remaining_in_q < kSettled + problem.tolerance + resolution(iterate.point.refinements);
   constexpr double kAmpleCurvature = 400;
   constexpr double kLargeVariance = 1;
   return std::ranges::any_of(jeffreys_weights, [&](Index j) {
     const Index at = precision.slots().pattern().starts[j + 1] - 1;
-    return curvature.shared[at] < kAmpleCurvature || covariance.values[at] > kLargeVariance;
+    return (is_settled && iterate.best_curvature->shared[at] < kAmpleCurvature) ||
+           covariance.values[at] > kLargeVariance;
   });
 }
 
@@ -317,9 +321,9 @@ ProfileIterate Profile::differentiate(Trial trial) {
     information.diagonal() += of_prior.curvature;
     return all;
   });
-  iterate.has_weak_weights =
-      !jeffreys_weights.empty() && rows.cluster.from_root([&] { return has_weak_weights(*iterate.best_curvature); });
   iterate.remaining_in_q = agreed(0, 0);
+  iterate.has_weak_weights =
+      !jeffreys_weights.empty() && rows.cluster.from_root([&] { return has_weak_weights(iterate); });
   iterate.gradient = agreed.row(0).tail(count);
   const Matrix information = agreed.bottomRightCorner(count, count);
   iterate.information = (information + information.transpose()) / 2;

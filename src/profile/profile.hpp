@@ -102,7 +102,7 @@ class Profile {
   ProfileSums pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed = {});
   /// The same, which also gives ProfileIterate::tilt.
   ProfileSums tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt);
-  [[nodiscard]] bool has_weak_weights(const BlockValues& curvature) const;
+  [[nodiscard]] bool has_weak_weights(const ProfileIterate& iterate) const;
   [[nodiscard]] std::optional<ProfileSums> from_sufficient_statistics(const ProfilePoint& point);
   [[nodiscard]] double remaining_in_covariance(const BlockValues& present, const BlockValues& best) const;
   /// The gradient in the terms' theta through the bases of the GPs.

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-
 #include "core/error.hpp"
 #include "data/text/fields.hpp"
 #include "model/terms/glm.hpp"

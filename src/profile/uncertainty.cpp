@@ -212,6 +212,7 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
 /// which a larger model spends only where the mode is more misleading.
 bool is_worth_scanning(const Profile& profile, Index entry, double error) {
   if (profile.theta_prior.component_of(entry)) return true;
+
   const auto rows = static_cast<double>(profile.rows.total_rows + 10 * profile.predictor.size());
   const double work =
       rows * static_cast<double>(profile.cost_of_row()) * (1 + static_cast<double>(profile.predictor.width()) / 10) +
@@ -253,6 +254,11 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     const double error = found.theta_drift[k] != 0 ? kInfinity : std::sqrt(found.theta_covariance(k, k));
     if (fitted.bounds().scale[k] == 0 || !is_worth_scanning(profile, k, error)) continue;
     const ThetaScan scan = scan_theta(profile, fitted, k, error, found.theta_drift[k]);
+    // If 0 is as good as a mode that is far from it, the entry lies on a ridge where other terms take up its variance.
+    constexpr double kFarFromZero = -1.5;
+    if (std::isinf(scan.estimate) && std::isfinite(error) &&
+        mode.point.theta[k] - profile.predictor.start()[k - profile.parameters] > kFarFromZero)
+      continue;
     if (!found.limits) found.limits = Matrix::Constant(count, 2 * count, kNaN);
     found.limits->middleCols(2 * k, 2) << scan.lower, scan.upper;
     if (!scan.is_integrated) continue;

@@ -1,4 +1,5 @@
-// Which bounds hold for a run, and their values. docs/methods/bounds.md has the reasoning. Everything here is collective.
+// Which bounds hold for a run, and their values. docs/methods/bounds.md has the reasoning. Everything here is
+// collective.
 #pragma once
 
 #include "data/corpus/corpus.hpp"

@@ -163,7 +163,8 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
     // A term that does not depend on the columns is left out.
     const Eigen::ArrayXd first = found.estimate.rowwise().sum();
     if (term && first.size() > 1 &&
-        (first - (options.contrasts ? 0 : first[0])).abs().maxCoeff() <= 1e-12 * (first.abs().maxCoeff() + found.sd.row(0).sum()))
+        (first - (options.contrasts ? 0 : first[0])).abs().maxCoeff() <=
+            1e-12 * (first.abs().maxCoeff() + found.sd.row(0).sum()))
       continue;
     // A term has its own function's column alone.
     for (Index k = 1; term && k < found.estimate.cols(); ++k) {

@@ -13,10 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import lgm
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+
+import lgm
 
 
 class Cell(NamedTuple):

@@ -125,6 +125,12 @@ def benchmark(script, *words):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def train_at_known_theta(data):
+    """Replaces run.h5 by a fit that takes its hyperparameters as known, as closed forms do."""
+    Path("run.h5").replace("learned.h5")
+    return train(data, "--init learned.h5 --fix all")
+
+
 def train(data, *parts, out="run.h5", **how):
     return json.loads(lgm("train --json --force --out", Path(out), "--data", Path(data), *parts, **how).stdout)
 

@@ -11,7 +11,11 @@ from program import FAULTS, lgm, predict, train
 
 @pytest.mark.parametrize(
     "name, term, most",
-    [("smooth-stray-x", "s(x)", 0.04), ("smooth-skewed-x", "s(x)", 0.08), ("cyclic-months", 's(month, bs = "cc")', 0.025)],
+    [
+        ("smooth-stray-x", "s(x)", 0.04),
+        ("smooth-skewed-x", "s(x)", 0.08),
+        ("cyclic-months", 's(month, bs = "cc")', 0.025),
+    ],
 )
 def test_knots_follow_the_data(name, term, most):
     data = FAULTS / f"{name}.csv"

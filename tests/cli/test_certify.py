@@ -43,7 +43,7 @@ def test_the_reference_certificate():
     (case,) = json.loads((ROOT / "tests/data/bounds.json").read_text())["logistic_certificate"]
     given, expected = case["input"], case["output"]
     data = write_table("rows.csv", x=np.array(given["a"])[:, 1], y=given["y"])
-    train(data, "--target y --likelihood logistic --no-standardize --intercept-sd 1")
+    train(data, "--target y --likelihood logistic --no-standardize --prior-sd 1 --intercept-sd 1")
     with h5py.File("run.h5", "r+") as file:
         del file["q"].attrs["checksums"]
         file["q/mean"][:] = given["m"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_data import simulated
-from program import evaluate, lgm, predict, refusal, result_bits, stored, train, write_table
+from program import evaluate, lgm, predict, refusal, result_bits, stored, train, train_at_known_theta, write_table
 from scipy import special, stats
 
 
@@ -33,8 +33,10 @@ def test_leaving_out_a_gaussian_row_has_the_closed_form(model):
             -np.abs(np.subtract.outer(*[table.x.to_numpy()] * 2)) / found["lengthscale[x]"]
         )
     else:
-        found = train("rows.csv", "--formula 'y ~ 1 + (1 | g)'")["hyperparameters"] | {"mean": 0}
+        train("rows.csv", "--formula 'y ~ 1 + (1 | g)'")
+        found = train_at_known_theta("rows.csv")["hyperparameters"] | {"mean": 0}
         prior = 1e7 + found["random_sd[g]"] ** 2 * np.equal.outer(*[table.g.to_numpy()] * 2)
+
     precision = np.linalg.inv(prior + found["noise_variance"] * np.eye(120))
     expected = stats.norm.logpdf(
         precision @ (table.y - found["mean"]) / np.diag(precision), 0, np.diag(precision) ** -0.5
@@ -58,7 +60,7 @@ def test_leaving_out_is_within_half_a_percent_of_refits(likelihood):
         else random.binomial(1 + (likelihood == "categorical"), special.expit(a))
     )
     table = pd.DataFrame({"a": a, "b": b, "y": y})
-    options = f"--target y --no-standardize --intercept-sd 1 --likelihood {likelihood}"
+    options = f"--target y --no-standardize --prior-sd 1 --intercept-sd 1 --likelihood {likelihood}"
     losses = []
     for row in range(40):
         table.drop(row).to_csv("rest.csv", index=False)

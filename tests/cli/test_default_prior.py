@@ -26,7 +26,9 @@ def test_a_small_logistic_regression_has_the_estimates_of_glm(seed):
     y = 1 * (x @ [1, -1, 0.5, 0, 0] > random.logistic(size=80))
     write_table("rows.csv", y=y, **{f"x{j}": x[:, j] for j in range(5)})
     beta, errors = maximum_likelihood(np.c_[np.ones(80), x], y)
-    plain, by_formula = (train("rows.csv", model, "--likelihood logistic") for model in ("--target y", formula("y ~ .")))
+    plain, by_formula = (
+        train("rows.csv", model, "--likelihood logistic") for model in ("--target y", formula("y ~ ."))
+    )
     assert np.abs((coefficients(plain) - beta) / errors).max() < 0.15
     assert coefficients(plain, "sd") == pytest.approx(errors, rel=0.15)
     assert np.abs((coefficients(plain) - coefficients(by_formula)) / errors).max() < 0.02
@@ -35,7 +37,9 @@ def test_a_small_logistic_regression_has_the_estimates_of_glm(seed):
 def test_many_columns_for_the_rows_learn_their_prior():
     random = np.random.default_rng(0)
     x = random.normal(size=(100, 150))
-    write_table("rows.csv", y=x @ random.normal(0, 0.3, 150) + random.normal(size=100), **{f"x{j}": x[:, j] for j in range(150)})
+    write_table(
+        "rows.csv", y=x @ random.normal(0, 0.3, 150) + random.normal(size=100), **{f"x{j}": x[:, j] for j in range(150)}
+    )
     target_sd = pd.read_csv("rows.csv").y.std()
     for model in ("--target y", formula("y ~ .")):
         assert train("rows.csv", model)["hyperparameters"]["prior_sd"] * target_sd == pytest.approx(0.3, rel=0.25)
@@ -50,11 +54,14 @@ def test_a9a_predicts_as_well_as_under_a_standard_normal():
 
 @pytest.mark.parametrize(
     "name, text, likelihood, separated",
-    [("zip-all-zero-level", "y ~ g", "zero-inflated-poisson", "g=c"), ("categorical-rare-class", "y ~ x + z + g", "categorical", "rare:g=q")],
+    [
+        ("zip-all-zero-level", "y ~ g", "zero-inflated-poisson", "g=c"),
+        ("categorical-rare-class", "y ~ x + z + g", "categorical", "rare:g=q"),
+    ],
 )
 def test_a_separated_level_converges_soon_with_a_wide_interval(name, text, likelihood, separated):
     summary = train(FAULTS / f"{name}.csv", formula(text), "--likelihood", likelihood)
-    assert summary["status"] == "converged" and summary["iterations"] < 30
+    assert summary["status"] == "converged" and summary["iteration"] < 30
     assert 1 < by_name(summary, "sd")[separated] < 5
     assert any("separated" in each and separated in each for each in summary["warnings"])
 
@@ -65,7 +72,7 @@ def test_the_evidence_keeps_a_clear_fixed_effect_and_drops_a_null_one():
     write_table("rows.csv", dose=dose, null=random.normal(size=72), y=0.5 * dose + random.normal(size=72))
     candidates = "'y ~ 1' 'y ~ factor(dose)' 'y ~ factor(dose) + null'"
     summary = json.loads(lgm("select --data rows.csv --by evidence --out run.h5 --json --formula", candidates).stdout)
-    assert set(by_name(summary)) == {"(intercept)", *(f"factor(dose)={k}" for k in range(1, 6))}
+    assert set(by_name(summary)) == {"(intercept)", *(f"dose={k}" for k in range(1, 6))}
 
 
 @pytest.mark.parametrize("model", ["--target y --features x,a", formula("y ~ x + a"), formula("y ~ x * a + (1 | h)")])

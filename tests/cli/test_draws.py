@@ -57,7 +57,7 @@ def test_the_mean_of_a_region_has_its_sd_beyond_the_anchors():
         "--target y --features x,u --covariance diagonal",
         "--target y --features x,b --model gp --inducing 5",
         "--formula 'y ~ x + s(u) + (x | g) + (1 | h)'",
-        "--formula 'y ~ x + (1 | g) + (1 | h)' --posterior factorized",
+        "--formula 'y ~ x + (1 | g) + (1 | h)' --posterior solves",
         "--formula 'y ~ b + gp(u, inducing = 3)'",
         "--formula 'y ~ x' --formula-scale '~ u'",
         "--target y --features u --model gp --inducing 5 --formula-scale '~ .' --fix kernel,inducing",

@@ -92,8 +92,7 @@ def test_classes_have_a_probability_each(likelihood):
     assert found["estimate"].tolist() == pytest.approx(
         [predicted[f"p_{name}"][0] for name in found["output"]], abs=0.005
     )
-    is_banded = (found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])
-    assert is_banded.tolist() == [True, likelihood == "categorical", True]
+    assert ((found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])).all()
 
 
 def test_the_steps_of_an_autoregression_are_whole_and_count_only_if_varied():

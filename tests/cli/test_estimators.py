@@ -152,7 +152,7 @@ def test_messages_name_parameters(rows):
     x, y = rows
     with pytest.raises(lgm.InputError, match="^random_state is '-1'"):
         lgm.GLMRegressor(random_state=-1).fit(x, y)
-    with pytest.raises(lgm.InputError, match="the data: row 1: column 'sample_weight'|needs a number >= 0"):
+    with pytest.raises(lgm.InputError, match="is -1, but sample_weight needs a whole number >= 0"):
         lgm.GLMRegressor().fit(x, y, -np.ones(300))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

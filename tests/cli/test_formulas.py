@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from manual import examples
 from mixed_data import by_name, formula, simulated
-from program import ROOT, coefficients, lgm, predict, refusal, result_bits, train
+from program import ROOT, coefficients, lgm, predict, refusal, result_bits, train, train_at_known_theta
 from scipy import stats
 
 
@@ -159,14 +159,14 @@ def test_what_cannot_be_fitted_is_refused():
         formula("y ~ x") + " --random g": "Write it there",
         formula("y ~ x") + " --model gp": "write gp(x, z)",
         formula("y ~ x") + " --posterior sparse --objective direct": "does not go with --objective direct",
-        formula("y ~ (1 | g)") + " --posterior factorized": "two largest terms",
+        formula("y ~ (1 | g)") + " --posterior solves": "two largest terms",
     }.items():
         assert message in refusal("train --data rows.csv --out run.h5", options)
     text = formula('y ~ a + car(area, graph = "graph.csv")')
     assert "graph.csv" in refusal("train --data rows.csv --out graph.csv --force", text)
     train("rows.csv", text)
     Path("new.csv").write_text("a,area\np,1\nz,1\n")
-    assert "new.csv:3: column 'a' is 'z'" in refusal("predict run.h5 --data new.csv --out p.csv")
+    assert "new.csv:3: column 'a' is 'z'" in lgm("predict run.h5 --data new.csv --out p.csv").stderr
 
 
 def test_aliased_columns_are_left_out_and_named():
@@ -205,6 +205,7 @@ def test_a_prior_is_in_the_units_of_the_data():
         precision = np.linalg.inv(covariance) + design.T @ design / noise
         expected = np.linalg.solve(precision, np.linalg.solve(covariance, mean) + design.T @ table.y / noise)
         assert coefficients(summary) == pytest.approx(expected, rel=1e-6)
+        train_at_known_theta("rows.csv")
         with h5py.File("run.h5") as run:
             assert run["coefficients/covariance"][()] == pytest.approx(np.linalg.inv(precision), rel=1e-6)
 

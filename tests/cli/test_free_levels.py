@@ -39,11 +39,16 @@ def by_quadrature(likelihood, y, a, level, z=None):
 
     best = optimize.minimize(loss, np.zeros(sizes[1] + (likelihood in ("negative-binomial", "ordinal")))).x
     steps = 1e-3 * np.eye(len(best))
-    hessian = [[loss(best + u + v) - loss(best + u - v) - loss(best - u + v) + loss(best - u - v) for u in steps] for v in steps]
+    hessian = [
+        [loss(best + u + v) - loss(best + u - v) - loss(best - u + v) + loss(best - u - v) for u in steps]
+        for v in steps
+    ]
     return best, np.sqrt(np.diag(np.linalg.inv(np.array(hessian) / 4e-6)))
 
 
-@pytest.mark.parametrize("likelihood, rows", [("logistic", 3), ("poisson", 1), ("negative-binomial", 3), ("ordinal", 2)])
+@pytest.mark.parametrize(
+    "likelihood, rows", [("logistic", 3), ("poisson", 1), ("negative-binomial", 3), ("ordinal", 2)]
+)
 def test_the_sd_and_the_standard_errors_are_those_of_quadrature(likelihood, rows):
     random = np.random.default_rng(0)
     level = np.repeat(np.arange(400), rows)
@@ -86,7 +91,10 @@ def test_two_effects_a_level_are_those_of_quadrature():
 @needs_shared
 @pytest.mark.parametrize(
     "name, text, sd, error",
-    [("toenail", "y ~ treated * time + (1 | patient)", 4.007, 0.434), ("ohio", "resp ~ age + smoke + (1 | id)", 2.165, 0.219)],
+    [
+        ("toenail", "y ~ treated * time + (1 | patient)", 4.007, 0.434),
+        ("ohio", "resp ~ age + smoke + (1 | id)", 2.165, 0.219),
+    ],
 )
 def test_trials_with_few_binary_rows_are_as_glmer_with_40_nodes(name, text, sd, error):
     summary = train(SHARED.parent / f"reference/r/{name}.csv", formula(text), "--likelihood logistic")
@@ -108,7 +116,7 @@ def test_free_levels_beside_other_terms_keep_their_bits_through_ranks_and_stops(
     whole = train("rows.csv", options, "--tolerance 1e-3", out="whole.h5")
     assert whole["status"] == "converged"
     assert whole["evidence_lower_bound"] > train("rows.csv", options, "--level-family gaussian")["evidence_lower_bound"]
-    train("rows.csv", options, f"--tolerance 1e-3 --max-iterations {whole['iterations'] - 1}", ranks=2)
+    train("rows.csv", options, f"--tolerance 1e-3 --max-iterations {whole['iteration'] - 1}", ranks=2)
     lgm("resume run.h5 --max-iterations 500 --threads 2")
     assert result_bits("run.h5") == result_bits("whole.h5")
 
@@ -136,4 +144,6 @@ def test_a_free_form_is_refused_where_it_can_have_no_effect():
     simulated(120)
     words = "train --data rows.csv --out run.h5 --level-family free-form"
     assert "not gaussian" in refusal(words, formula("y ~ (1 | g)"))
-    assert "needs a Gaussian q" in refusal(words, formula("label ~ (1 | g)"), "--likelihood logistic --objective direct")
+    assert "needs a Gaussian q" in refusal(
+        words, formula("label ~ (1 | g)"), "--likelihood logistic --objective direct"
+    )

@@ -5,7 +5,7 @@ import math
 import pytest
 from program import HARD, coefficients, lgm, predict, read_table, refusal, train, write_table
 
-EXACT = "--no-standardize --intercept-sd 1"
+EXACT = "--no-standardize --prior-sd 1 --intercept-sd 1"
 GAUSSIAN = "--target y --noise-variance 0.25 --fix noise"
 LOGISTIC, POISSON = "--likelihood logistic --target", "--likelihood poisson --target"
 GLM_CASES = [

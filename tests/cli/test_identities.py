@@ -66,7 +66,7 @@ def test_inducing_inputs_at_every_row(data):
 def test_a_glm_has_the_exact_evidence_and_learns_its_maximum(data):
     glm = "--target y --no-standardize --no-intercept"
     for objective in ("elbo", "collapsed", "joint"):
-        summary = train(data, glm, f"--fix all --noise-variance {NOISE} --objective {objective}")
+        summary = train(data, glm, f"--prior-sd 1 --fix all --noise-variance {NOISE} --objective {objective}")
         assert summary["objective"] == pytest.approx(nll(X @ X.T), 1e-11)
     best = optimize.minimize(lambda t: nll(np.exp(2 * t[0]) * X @ X.T + (np.exp(t[1]) - NOISE) * np.eye(60)), [-2, 0])
     learned = train(data, glm, "--prior-sd auto --tolerance 1e-8")["hyperparameters"]

@@ -37,7 +37,7 @@ def test_simulated_rows_follow_the_truth_and_training_finds_it(likelihood):
 @pytest.mark.parametrize("model", ["glm", "gp --inducing 5"])
 def test_predictions_are_those_of_the_mixture(likelihood, model):
     simulated(f"--likelihood {likelihood} --rows 40 --dimensions 1 --seed 2")
-    learned = train("data.csv", f"--target y --likelihood {likelihood} --model {model}")["hyperparameters"]
+    learned = train("data.csv", f"--target y --likelihood {likelihood} --model {model}").get("hyperparameters", {})
     found, y = predict("data.csv", "--quantiles 0.05,0.95", ranks=2), read_table("data.csv")["y"]
     nodes, weights = np.polynomial.hermite_e.hermegauss(120)
     weights /= weights.sum()
@@ -48,7 +48,10 @@ def test_predictions_are_those_of_the_mixture(likelihood, model):
         assert found["sd"] ** 2 == pytest.approx(weights @ (law.var() + (law.mean() - found["mean"]) ** 2), rel=1e-6)
     for level in (0.05, 0.95):
         quantile = found[f"q{level}"]
-        if is_discrete(law):
+        if (likelihood, model) == ("gaussian", "glm"):
+            # The noise was estimated from 40 rows, so the interval is that of lm.
+            assert quantile == pytest.approx(stats.t.ppf(level, 38, found["mean"], found["sd"]), abs=1e-3)
+        elif is_discrete(law):
             assert (weights @ law.cdf(quantile - 1) < level).all() and (weights @ law.cdf(quantile) >= level).all()
         else:
             reached = weights @ law.cdf(quantile)
@@ -111,7 +114,7 @@ def test_trials_are_repeated_labels(likelihood):
     x, trials = random.normal(size=80), random.integers(1, 9, 80)
     successes = random.binomial(trials, special.expit(x))
     labels = np.concatenate([np.where(np.arange(n) < k, "yes", "no") for n, k in zip(trials, successes, strict=True)])
-    options = f"--target y --likelihood {likelihood} --no-standardize --tolerance 1e-10"
+    options = f"--target y --likelihood {likelihood} --no-standardize --prior-sd 10 --tolerance 1e-10"
     grouped = train(write_table("grouped.csv", x=x, n=trials, y=successes), options, "--trials n")
     single = train(write_table("single.csv", x=x.repeat(trials), y=labels), options)
     assert coefficients(grouped) == pytest.approx(coefficients(single), abs=1e-6)

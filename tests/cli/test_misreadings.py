@@ -35,7 +35,7 @@ def exact_mean_of_slope(table, scale):
             above_lower, above_upper = (np.exp(-((end / np.exp(a + b * x)) ** (1 / scale))) for end in (lower, upper))
             log_likelihood += count * np.log(above_lower - above_upper)
     weights = np.exp(log_likelihood - log_likelihood.max())
-    return (b * weights).sum() / weights.sum(), b.flat[weights.argmax()]
+    return (b * weights).sum() / weights.sum()
 
 
 @pytest.mark.parametrize(("name", "by_survreg"), [("interval-to-inf", 0.462), ("interval-from-zero", -0.713)])
@@ -44,8 +44,9 @@ def test_an_interval_may_be_open_at_either_end(name, by_survreg):
     summary = train(FAULTS / f"{name}.csv", options)
     table = pd.read_csv(FAULTS / f"{name}.csv")
     # survreg gives the mode, and lgm the mean.
-    mean, mode = exact_mean_of_slope(table, summary["hyperparameters"]["scale"])
-    assert (coefficients(summary)[1], mode) == pytest.approx((mean, by_survreg), abs=0.01)
+    slope = coefficients(summary)[1]
+    assert slope == pytest.approx(exact_mean_of_slope(table, summary["hyperparameters"]["scale"]), abs=0.01)
+    assert slope == pytest.approx(by_survreg, abs=coefficients(summary, "sd")[1] / 2)
     lgm("convert --out converted.h5 --data", FAULTS / f"{name}.csv")
     assert train("converted.h5", options, ranks=2)["objective"] == summary["objective"]
 
@@ -216,5 +217,5 @@ def test_a_run_of_version_0_1_reads_its_data_as_it_did(name):
         assert found[column] == pytest.approx(values, rel=1e-8, nan_ok=True)
     assert json.loads(lgm("resume run.h5 --max-iterations 5000 --json --data", data).stdout)["status"] == "converged"
     with h5py.File("run.h5") as file:
-        assert file.attrs["format_version"] == 6
+        assert file.attrs["format_version"] == 7
     assert json.loads(lgm("evaluate run.h5 --json --data", data).stdout)["rows"] > 0

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from program import SHARED, coefficients, needs_shared, read_table, train, write_table
+from program import SHARED, coefficients, needs_shared, read_table, train, train_at_known_theta, write_table
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
 
@@ -31,7 +31,10 @@ def test_nist_digits_and_a_warning_where_the_sixth_is_lost(name, family):
     digits = -np.log10(np.abs(coefficients(summary) / certified["estimate"][rows] - 1).max() + 1e-16)
     print(f"{name}: {digits:.1f} digits")
     assert digits >= DIGITS[name]
-    assert any("conditioned" in each for each in summary["warnings"]) == (DIGITS[name] < 6)
+    # Whether Filip's steps settle depends on the rounding of the BLAS.
+    assert any("conditioned" in each or "did not converge" in each for each in summary["warnings"]) == (
+        DIGITS[name] < 6
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ def test_nist_digits_and_a_warning_where_the_sixth_is_lost(name, family):
     [
         ("sblrc", "--no-intercept --prior-sd 10", None),
         ("sblri", "--no-intercept --prior-sd 10", None),
-        ("diamonds", "--prior prior.csv", (8, 10)),
+        ("diamonds", "--prior prior.csv --prior-sd 1", (8, 10)),
         ("kilpisjarvi", "--prior prior.csv --prior-sd 0.0333333333333333", (9.31290322580645, 100)),
         ("nes2000", "--prior-sd 1e6 --intercept-sd 1e6", None),
     ],
@@ -53,7 +56,7 @@ def test_posteriordb(name, options, prior):
     mean, sd = np.array(reference["mean"])[order], np.array(reference["sd"])[order]
     mean_error, sd_error = np.abs((coefficients(summary) - mean) / sd), np.abs(coefficients(summary, "sd") / sd - 1)
     print(f"{name}: means within {mean_error.max():.3f} sd, sds within {sd_error.max():.1%}")
-    # The reference averages over sigma, where q takes its best value. That shows most with kilpisjarvi's 62 rows.
+    # The reference has the sds of t distributions, where lgm gives their scales. That shows with kilpisjarvi's 62 rows.
     if name != "kilpisjarvi":
         assert mean_error.max() < 0.025 and sd_error.max() < 0.027
         return
@@ -64,4 +67,6 @@ def test_posteriordb(name, options, prior):
     noise = minimize_scalar(lambda noise: -evidence(noise), bounds=(1, 2), options={"xatol": 1e-8}).x
     covariance = np.linalg.inv(x.T @ x / noise + np.diag([prior[1] ** -2, 900]))
     assert coefficients(summary) == pytest.approx(covariance @ x.T @ y / noise + [prior[0], 0], rel=1e-4)
-    assert coefficients(summary, "sd") == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-4)
+    known = train_at_known_theta(SHARED / "posteriordb/kilpisjarvi.csv")
+    assert coefficients(known, "sd") == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-4)
+    assert (coefficients(summary, "sd") > coefficients(known, "sd")).all()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_data import by_name, components, formula
-from program import SHARED, coefficients, needs_shared, predict, train
+from program import SHARED, coefficients, needs_shared, predict, train, train_at_known_theta
 
 import lgm as package
 
@@ -42,7 +42,13 @@ def fit(name, options="", more_terms=""):
 def test_gaussian_mixed_models_equal_lmers_reml(name):
     reference, summary = fit(name)
     assert by_name(summary) == pytest.approx(reference["estimates"], rel=1e-4)
-    assert by_name(summary, "sd") == pytest.approx(reference["standard_errors"], rel=1e-4)
+    for term, sd in by_name(summary, "sd").items():
+        # lmer takes the variances as known. One that is estimated as 0 may well be larger.
+        assert (
+            (1.1 if reference["singular"] else 0.9999)
+            < sd / reference["standard_errors"][term]
+            < (1.3 if reference["singular"] else 1.01)
+        )
     assert summary["reml"] == pytest.approx(reference["log_likelihood"], rel=1e-8)
     assert ("singular" in str(summary["warnings"])) == reference["singular"]
     # A variance at 0 has no relative error, so there the residual's sd sets the scale.
@@ -53,7 +59,8 @@ def test_gaussian_mixed_models_equal_lmers_reml(name):
 
 def test_an_autoregression_equals_that_of_gls():
     reference, summary = fit("lakehuron_ar1", more_terms=" + ar1(year)")
-    assert by_name(summary, "sd") == pytest.approx(reference["standard_errors"], rel=1e-4)
+    # gls takes the correlation as known.
+    assert all(1 < sd / reference["standard_errors"][term] < 1.02 for term, sd in by_name(summary, "sd").items())
     assert list(components(summary).values())[:2] == pytest.approx(
         list(reference["variance_components"].values()), rel=1e-4
     )
@@ -101,6 +108,9 @@ def test_with_small_binary_clusters_the_means_are_the_exact_posteriors_and_not_t
 def test_smooths_are_near_those_of_mgcv(name):
     reference, _ = fit(name)
     found, rows = predict(FOLDER / reference["data"]), reference["link_at_rows"]
-    for row, expected, error in zip(rows["row"], rows["fit"], rows["se"], strict=True):
-        assert abs(found["latent_mean"][row - 1] - expected) < error / 2
-        assert found["latent_sd"][row - 1] == pytest.approx(error, rel=0.15)
+    at = np.array(rows["row"]) - 1
+    assert (np.abs(found["latent_mean"][at] - rows["fit"]) < np.array(rows["se"]) / 2).all()
+    # mgcv takes the roughness as known. Its penalty is even, where lgm's lets a curve bend faster among dense data.
+    train_at_known_theta(FOLDER / reference["data"])
+    ratios = predict(FOLDER / reference["data"])["latent_sd"][at] / rows["se"]
+    assert ratios == pytest.approx(1, abs=0.2) and np.median(ratios) == pytest.approx(1, abs=0.05)

@@ -96,7 +96,7 @@ def test_a_survival_scale_lies_between_the_mode_and_the_exact_posteriors_mean(li
 
 
 def test_with_small_classes_the_means_are_the_exact_posteriors_and_not_the_mode():
-    summary, table = fit("fgl_multinom", "type ~ Na + Mg + Al", "categorical")
+    summary, table = fit("fgl_multinom", "type ~ Na + Mg + Al", "categorical --prior-sd 100 --intercept-sd 100")
     rows = pd.read_csv(FOLDER / "fgl.csv")
     design, classes = np.c_[np.ones(len(rows)), rows[["Na", "Mg", "Al"]]], rows.type.map(summary["classes"].index)
 

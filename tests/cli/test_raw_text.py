@@ -12,7 +12,18 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from program import ROOT, SHARED, evaluate, lgm, needs_shared, one_build, predict, refusal, stored, train
+from program import (
+    ROOT,
+    SHARED,
+    evaluate,
+    lgm,
+    needs_shared,
+    one_build,
+    predict,
+    refusal,
+    stored,
+    train,
+)
 from scipy import optimize, stats
 from test_topics import CORPUS, bits
 

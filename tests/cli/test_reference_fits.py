@@ -22,7 +22,7 @@ def fitted(fit, extra="", **how):
             " --kernel-variance {variance} --jitter {jitter} --inducing {inducing}"
         ).format(**kernel)
     else:
-        options += " --intercept-sd 1"
+        options += " --prior-sd 1 --intercept-sd 1"
     return train(head(ROOT / fit["train"], fit["train_rows"]), options, extra, **how)
 
 

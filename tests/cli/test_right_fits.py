@@ -150,7 +150,7 @@ def test_a_row_of_weight_0_may_hold_anything():
     rows = pd.DataFrame({"x": x, "y": random.poisson(np.exp(1 + 0.5 * x)), "w": 1}).round(4)
     wild = pd.DataFrame({"x": [9999, np.nan], "y": [3, -1], "w": 0})
     pd.concat([rows, wild]).to_csv("rows.csv", index=False)
-    summary = healthy("rows.csv", "--target y --weights w --likelihood poisson")
+    summary = healthy("rows.csv", "--target y --weights w --likelihood poisson --prior-sd 1")
     assert (coefficients(summary)[1], coefficients(summary, "sd")[1]) == pytest.approx((0.4737, 0.0415), abs=1e-4)
     assert evaluate("rows.csv")["rows"] == 200
 

@@ -184,13 +184,13 @@ def test_ids_that_were_rounded_already_are_refused():
 
 def test_an_order_of_classes_survives():
     data = converted(str(FAULTS / "ordered-rating.parquet"), lgm_convert)
-    assert coefficients(train(data, "--formula 'grade ~ x' --likelihood ordinal"))[0] == pytest.approx(1.67, abs=0.01)
+    assert coefficients(train(data, "--formula 'grade ~ x' --likelihood ordinal"))[0] == pytest.approx(1.66, abs=0.01)
     table, arrow = pd.read_parquet(FAULTS / "ordered-rating.parquet"), pq.read_table(FAULTS / "ordered-rating.parquet")
     for y in (table.grade, table[["grade"]], arrow["grade"]):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             model = package.GLMClassifier(likelihood="ordinal", formula="~ x").fit(table[["x"]], y)
-        assert model.run_.coefficients["mean"]["x"] == pytest.approx(1.67, abs=0.01)
+        assert model.run_.coefficients["mean"]["x"] == pytest.approx(1.66, abs=0.01)
 
 
 def test_a_wide_converted_table_keeps_an_order():

@@ -61,7 +61,7 @@ def line(rows):
 
 def test_the_evidence_of_a_gaussian_glm_is_exact_in_the_targets_units():
     x, y, _ = line(60)
-    summary = train(write_table("rows.csv", x=x, y=7 + 30 * y), "--target y --tolerance 1e-9")
+    summary = train(write_table("rows.csv", x=x, y=7 + 30 * y), "--target y --prior-sd 1 --tolerance 1e-9")
     z, y = (x - x.mean()) / x.std(), 7 + 30 * y
     covariance = y.var() * (100 + np.outer(z, z)) + summary["hyperparameters"]["noise_variance"] * np.eye(60)
     exact = multivariate_normal(np.full(60, y.mean()), covariance).logpdf(y)
@@ -151,7 +151,7 @@ def test_rows_of_weight_0_fill_no_fold():
 
 def test_a_path_starts_warm():
     data = head(RANDHIE / "train.csv", 2000)
-    passes = column(select(data, "--target mdvis --likelihood poisson --eta 1,1.1,1.2"), "passes")
+    passes = column(select(data, "--target mdvis --likelihood poisson --prior-sd 1 --eta 1,1.1,1.2"), "passes")
     assert passes[1:].max() < passes[0]
 
 

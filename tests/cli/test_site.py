@@ -5,9 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-import lgm as package
 from manual import call
 from program import ROOT, lgm
+
+import lgm as package
 
 
 def test_the_site_has_every_option_and_every_public_name():

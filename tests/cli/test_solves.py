@@ -31,23 +31,27 @@ def test_solves_are_within_a_fifth_of_a_standard_error_of_the_factor(firms, movi
     solved = train("rows.csv", MODEL, "--posterior solves --likelihood", likelihood, ranks=2)
     assert (solved["status"], solved["posterior_form"]) == ("converged", "solves")
     for one, other in zip(solved["variance_components"], exact["variance_components"], strict=True):
-        assert one["estimate"] == pytest.approx(other["estimate"], abs=(other["upper_95"] - other["lower_95"]) / 3.92 / 5)
+        assert one["estimate"] == pytest.approx(
+            other["estimate"], abs=(other["upper_95"] - other["lower_95"]) / 3.92 / 5
+        )
     assert by_name(solved, "sd") == pytest.approx(by_name(exact, "sd"), rel=0.02)
     assert solved["evidence_lower_bound"] == pytest.approx(exact["evidence_lower_bound"], abs=10)
 
     found, wanted = predict("new.csv"), predict("new.csv", run="exact.h5")
     assert np.abs((found["latent_mean"] - wanted["latent_mean"]) / wanted["latent_sd"]).max() < 0.1
-    assert np.sqrt(np.mean(np.log(found["latent_sd"] / wanted["latent_sd"]) ** 2)) < 0.1
+    assert found["latent_sd"] == pytest.approx(wanted["latent_sd"], rel=0.05)
 
 
 def test_draws_by_solves_have_the_exact_sds():
-    workers_in_firms(300, 0.05)
+    workers_in_firms(2100, 0.05)
     train("rows.csv", MODEL, "--posterior sparse", out="exact.h5")
     train("rows.csv", MODEL, "--posterior solves")
     lgm("predict run.h5 --data new.csv --draws 400 --out draws.h5")
     with h5py.File("draws.h5") as file:
         ratios = file["latent_draws"][()].std(0) / predict("new.csv", run="exact.h5")["latent_sd"]
     assert ratios.mean() == pytest.approx(1, abs=0.015) and np.abs(ratios - 1).max() < 5 / 28
+    by_probes = predict("new.csv")["latent_sd"] / predict("new.csv", run="exact.h5")["latent_sd"]
+    assert np.sqrt(np.mean(np.log(by_probes) ** 2)) < 0.1
 
 
 def test_solves_are_chosen_where_a_factor_would_fill_in_and_not_for_nested_groups():

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from mixed_data import by_name, components, formula, simulated
-from program import await_line, coefficients, evaluate, lgm, predict, refusal, result_bits, start, stored, train
+from program import await_line, coefficients, evaluate, lgm, predict, refusal, result_bits, start, train
 
 import lgm as package
 from lgm.report import page
@@ -51,7 +51,7 @@ def test_the_sparse_and_the_dense_posterior_agree(likelihood):
 CASES = {
     "local factor": (f"count ~ {EVERY_TERM}", "--likelihood negative-binomial --test rows.csv"),
     "gaussian": (f"y ~ {CROSSED}", "--weights w"),
-    "factorized": (f"label ~ {CROSSED}", "--likelihood logistic --posterior factorized"),
+    "solves": (f"label ~ {CROSSED}", "--likelihood logistic --posterior solves"),
     "field": ("heavy ~ field(u, v, spacing = 0.02) + (1 | g)", "--max-iterations 8"),
     "dense": ("label ~ s(u, k = 5) + (1 | h) + gp(v, inducing = 5)", "--likelihood logistic --objective direct"),
 }
@@ -90,43 +90,18 @@ def test_ranks_threads_and_stops_change_no_bit(case):
 def test_sufficient_statistics_and_a_signal_change_no_bit():
     table = simulated(30_000, 3000)
     for text, options in [("y ~ x + s(u, k = 8) + (1 | h)", ""), (f"label ~ {CROSSED}", "--likelihood logistic")]:
-        summary = train("rows.csv", formula(text), options, out="whole.h5")
+        train("rows.csv", formula(text), options, out="whole.h5")
         with start("train --data rows.csv --out run.h5 --force", formula(text), options) as process:
             await_line(process, "elbo  objective")
             process.send_signal(signal.SIGTERM)
             process.stderr.read()
         lgm("resume run.h5", ranks=2)
         assert result_bits("run.h5") == result_bits("whole.h5")
-        # The objective's loss is the sum of the rows' own, which `evaluate` finds from the stored precision.
+        # The objective's loss is the sum of the rows' own, which `evaluate` finds from the stored precision. That holds
+        # for a Gaussian q at a known theta.
+        summary = train("rows.csv", "--init whole.h5 --fix all --level-family gaussian")
         scale = 0 if options else np.log(table.y.std(ddof=0))
         assert evaluate("rows.csv")["risk_2a"] - scale == pytest.approx(summary["loss"] / len(table), rel=1e-9)
-
-
-def test_a_factorized_posterior_has_the_exact_mean_and_says_what_it_is():
-    table = simulated(2000, 200)
-    train("rows.csv", formula(f"y ~ {CROSSED}"), out="exact.h5")
-    done = lgm("train --data rows.csv --init exact.h5 --fix all --posterior factorized --tolerance 1e-18 --out run.h5")
-    assert "q is factorized" in done.stdout
-    exact, found = levels("exact.h5"), levels()
-    assert coefficients(found) == pytest.approx(coefficients(exact), abs=1e-7)
-    assert coefficients(found, "sd") == pytest.approx(coefficients(exact, "sd"), rel=0.05)
-    assert exact["objective"] < found["objective"]
-
-    # Given the fixed effects' exact conditional, the two factors are independent, each with its own best covariance.
-    run = package.open("run.h5")
-    precision, (first, second) = run.precision.toarray(), stored("q/precision/factor_starts")
-    regression = -np.linalg.solve(precision[:first, :first], precision[:first, first:])
-    collapsed = precision[first:, first:] + precision[first:, :first] @ regression
-    collapsed[: second - first, second - first :] = collapsed[second - first :, : second - first] = 0
-    spread = np.r_[regression, np.eye(len(collapsed))]
-    covariance = spread @ np.linalg.inv(collapsed) @ spread.T
-    covariance[:first, :first] += np.linalg.inv(precision[:first, :first])
-    assert run.q["variance"].to_numpy() == pytest.approx(covariance.diagonal(), rel=1e-8)
-    assert evaluate("rows.csv")["risk_2a"] - np.log(table.y.std(ddof=0)) == pytest.approx(
-        found["loss"] / len(table), rel=1e-9
-    )
-    learned = train("rows.csv", formula(f"y ~ {CROSSED}"), "--posterior factorized")
-    assert components(learned) == pytest.approx(components(exact), rel=0.02)
 
 
 def test_random_with_many_levels_turns_sparse_and_keeps_its_results():

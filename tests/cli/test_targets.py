@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from laws import LAWS, log_density, log_interval
 from manual import examples
-from program import ROOT, evaluate, lgm, predict, refusal, result_bits, train
+from program import ROOT, evaluate, lgm, predict, refusal, result_bits, train, train_at_known_theta
 from scipy import special, stats
 
 import lgm as package
@@ -134,7 +134,8 @@ def test_two_classes_are_a_logistic_model(likelihood):
 @pytest.mark.parametrize("case", ["weibull", "lognormal", "censored"])
 def test_a_censored_row_has_the_probability_of_its_interval(case):
     rows = table()
-    learned = train("rows.csv", options_of(case, "formula"))["hyperparameters"]
+    train("rows.csv", options_of(case, "formula"))
+    learned = train_at_known_theta("rows.csv")["hyperparameters"]
     found = predict("rows.csv", "--survival-at 0,0.5,3 --quantiles 0.3")
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)
     weights /= weights.sum()

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_data import components, formula, simulated
-from program import coefficients, lgm, predict, train
+from program import coefficients, lgm, predict, train, train_at_known_theta
+from scipy import stats
 from scipy.interpolate import BSpline
 
 
@@ -97,18 +98,31 @@ def test_the_fit_maximises_the_restricted_likelihood_and_predicts_by_kriging(ter
         is_inside = "singular" not in str(summary["warnings"])
         assert not is_inside or max(likelihood(values + change), likelihood(values - change)) < summary["reml"] + 1e-6
     both.to_csv("both.csv", index=False)
+    uncertain = predict("both.csv")["latent_sd"]
+    # Kriging takes the variances as known.
+    values = np.array(list(components(train_at_known_theta("rows.csv")).values()))
     found = predict("both.csv")
     mean, sd = kriged(COVARIANCES[term](both, *values[:-1]), design, y, values[-1] ** 2)
     assert found["latent_mean"] == pytest.approx(mean, rel=1e-6, abs=1e-6)
     assert found["latent_sd"] == pytest.approx(sd, rel=1e-5)
+    assert (uncertain > 0.9999 * sd).all() and uncertain.mean() > sd.mean()
 
 
 def splines(x, low, high, size, is_cyclic=False):
     """The basis, and the penalty whose scale is the roughness."""
     intervals = size if is_cyclic else size - 3
     knots = low + (high - low) * np.arange(-3, intervals + 4) / intervals
+    if not is_cyclic:
+        inner = np.quantile(np.unique(x), np.linspace(0, 1, intervals + 1))
+        knots = np.r_[
+            inner[0] - np.diff(inner)[0] * np.arange(3, 0, -1), inner, inner[-1] + np.diff(inner)[-1] * np.arange(1, 4)
+        ]
     basis = BSpline.design_matrix(x, knots, 3, extrapolate=True).toarray()
-    differences = np.diff(np.eye(size), 2, axis=0)
+    places = np.convolve(knots[1:-1], np.ones(3) / 3, "valid")[:size]
+    spans = (places[2:] - places[:-2])[:, None] / 2
+    slopes = np.diff(np.eye(size), axis=0) / np.diff(places)[:, None]
+    differences = np.diff(slopes, axis=0) * 2 / (1 / np.diff(places)[1:] + 1 / np.diff(places)[:-1])[:, None]
+    differences *= np.maximum(spans / np.sort(np.diff(knots))[(len(knots) - 1) // 2], 1) ** -1.5
     if is_cyclic:
         basis = basis[:, :size] + np.pad(basis[:, size:], ((0, 0), (0, size - 3)))
         differences = np.roll(np.eye(size), 1, 1) + np.roll(np.eye(size), -1, 1) - 2 * np.eye(size)
@@ -133,7 +147,8 @@ def smooth_cases(d):
 def test_smooths_are_penalised_splines():
     table = simulated(300, 5)
     for term, (basis, penalties) in smooth_cases(table).items():
-        summary = train("rows.csv", formula(f"y ~ {term}"))
+        train("rows.csv", formula(f"y ~ {term}"))
+        summary = train_at_known_theta("rows.csv")
         noise, *roughness = summary["hyperparameters"].values()
         penalty = sum(each / sd**2 for each, sd in zip(penalties, roughness, strict=True))
         hat = basis @ np.linalg.solve(basis.T @ basis + noise * penalty, basis.T)
@@ -225,17 +240,15 @@ def test_a_covariance_of_low_rank_is_named_whatever_the_rounding(order):
     assert "the covariance of (x + b | g) is not of full rank" in summary["warnings"][0]
 
 
-def test_the_interval_of_a_binary_models_sd_follows_the_curvature_of_the_evidence():
-    simulated(400, 100)
+def test_the_interval_of_a_binary_models_sd_is_that_of_the_profiled_evidence():
+    simulated(800, 100)
     options = formula("label ~ x + (1 | g)"), "--likelihood logistic --tolerance 1e-10"
     best = train("rows.csv", *options, out="best.h5")
     (component,) = best["variance_components"]
-    losses = []
-    for shift in (-0.05, 0.05):
+    for limit in (component["lower_95"], component["upper_95"]):
         shutil.copy("best.h5", "moved.h5")
         with h5py.File("moved.h5", "r+") as run:
             del run["model"].attrs["checksums"]
-            run["model/theta"][0] += shift
-        losses.append(train("rows.csv", "--init moved.h5 --fix all --tolerance 1e-10")["objective"] - best["objective"])
-    error = np.log(component["upper_95"] / component["estimate"]) / 1.96
-    assert error == pytest.approx(0.05 / np.sqrt(sum(losses)), rel=0.02)
+            run["model/theta"][0] += np.log(limit / component["estimate"])
+        rise = train("rows.csv", "--init moved.h5 --fix all --tolerance 1e-10")["objective"] - best["objective"]
+        assert 2 * rise == pytest.approx(stats.chi2.ppf(0.95, 1), rel=0.02)

@@ -126,13 +126,20 @@ def test_a_linear_model_predicts_by_students_t():
     line = stats.linregress(x, y)
     noise = np.sum((y - line.intercept - line.slope * x) ** 2) / 6
     reach = stats.t.ppf(0.975, 6) * np.sqrt(noise * (1 + 1 / 8 + (x - 3.5) ** 2 / 42))
-    assert predict("rows.csv", "--quantiles 0.975")["q0.975"] == pytest.approx(line.intercept + line.slope * x + reach, rel=1e-4)
+    assert predict("rows.csv", "--quantiles 0.975")["q0.975"] == pytest.approx(
+        line.intercept + line.slope * x + reach, rel=1e-4
+    )
 
 
 def test_the_bands_of_ordinal_classes_allow_for_the_thresholds():
     """With one group of rows, the classes' shares are multinomial."""
     counts = np.array([200, 500, 300])
-    write_table("rows.csv", y=[0, 1, 2] * 2, a=list("pppqqq"), n=np.r_[counts, counts] * np.repeat([1, 0], 3) + np.repeat([0, 1], 3))
+    write_table(
+        "rows.csv",
+        y=[0, 1, 2] * 2,
+        a=list("pppqqq"),
+        n=np.r_[counts, counts] * np.repeat([1, 0], 3) + np.repeat([0, 1], 3),
+    )
     train("rows.csv", formula("y ~ a"), "--likelihood ordinal --weights n")
     found = effects("--of a --scale response")[::2]
     shares = counts / 1000
@@ -143,8 +150,14 @@ def test_the_bands_of_ordinal_classes_allow_for_the_thresholds():
 def test_zeros_with_a_formula_have_the_standard_errors_of_glmmtmb():
     random = np.random.default_rng(0)
     x = random.normal(size=3000)
-    y = random.negative_binomial(1, 1 / (1 + np.exp(0.5 + 0.5 * x))) * (random.random(3000) > special.expit(-1 + 0.5 * x))
-    summary = train(write_table("rows.csv", x=x, y=y), formula("y ~ x"), "--formula-zero '~ x' --likelihood zero-inflated-negative-binomial")
+    y = random.negative_binomial(1, 1 / (1 + np.exp(0.5 + 0.5 * x))) * (
+        random.random(3000) > special.expit(-1 + 0.5 * x)
+    )
+    summary = train(
+        write_table("rows.csv", x=x, y=y),
+        formula("y ~ x"),
+        "--formula-zero '~ x' --likelihood zero-inflated-negative-binomial",
+    )
     sds = by_name(summary, "sd")
     assert (sds["(intercept)"], sds["zero:(intercept)"]) == pytest.approx((0.054, 0.209), rel=0.06)
     assert summary["variance_components"][0]["lower_95"] < 1 < summary["variance_components"][0]["upper_95"]
@@ -155,7 +168,9 @@ def test_zeros_with_a_formula_have_the_standard_errors_of_glmmtmb():
 def test_a_likelihoods_parameter_at_a_boundary_stays_uncertain():
     summary = train(FAULTS / "zip-no-zeros.csv", formula("y ~ x"), "--likelihood zero-inflated-poisson")
     assert by_name(summary, "sd")["zero:(intercept)"] > 1 and by_name(summary, "upper_95")["zero:(intercept)"] > -4.5
-    (scale,) = train(FAULTS / "weibull-one-event.csv", formula("Surv(time, event) ~ 1"), "--likelihood weibull")["variance_components"]
+    (scale,) = train(FAULTS / "weibull-one-event.csv", formula("Surv(time, event) ~ 1"), "--likelihood weibull")[
+        "variance_components"
+    ]
     assert scale["upper_95"] > 20 * scale["lower_95"] and scale["upper_95"] > 0.5
 
 

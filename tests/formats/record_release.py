@@ -46,6 +46,13 @@ BY_ITERATION = {
     "blocks": ("rows.csv", f"{GP} --formula-scale '~ .' --features x --fix all", "elbo", 1),
     "prior": ("rows.csv", "train --target y --random g --prior prior.csv --prior-sd auto", "hyperparameters", 2),
     "classes": ("rows.csv", "train --formula 'g ~ x + (1 | label)' --likelihood categorical", "hyperparameters", 1),
+    "free-form": (
+        "rows.csv",
+        "train --formula 'label ~ x + (1 | g)' --likelihood logistic --tolerance 1e-8",
+        "elbo",
+        4,
+    ),
+    "solves": ("rows.csv", "train --formula 'y ~ x + (1 | g) + (1 | count)' --posterior solves", "elbo", 2),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
     "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),

@@ -34,7 +34,7 @@ void fit_table() {
   print("certificate", result.model.certify(MPI_COMM_WORLD, rows).risk.value.value_or(-1));
 
   lgm::FitControl control;
-  control.on_iteration = [](const lgm::IterationReport& report) { return report.iteration < 2; };
+  control.on_iteration = [](const lgm::IterationReport& report) { return report.iteration < 1; };
   const lgm::FitResult cancelled = lgm::fit(MPI_COMM_WORLD, rows, settings, control);
   print("cancelled", cancelled.outcome.status + " after " + std::to_string(cancelled.outcome.iterations));
   print("usable", cancelled.model.predict(rows).columns.at("mean").size());

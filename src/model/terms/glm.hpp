@@ -27,6 +27,7 @@ class Glm final : public Latent {
   [[nodiscard]] const Record& structure() const { return structure_; }
   [[nodiscard]] bool is_sparse() const { return structure_.integer("is_sparse") != 0; }
   /// Whether q is sparse, and has no exact factor.
+
   [[nodiscard]] bool lacks_factor() const;
   [[nodiscard]] std::string form() const;
   /// Whether Profile's optimum is the run's result. Otherwise it is at most the start of a dense q's own steps.

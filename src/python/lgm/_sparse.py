@@ -23,6 +23,9 @@ def coefficient_covariance(groups: dict[str, xr.Dataset]) -> pd.DataFrame:
     precision = np.zeros((size, size))
     precision[rows, columns] = precision[columns, rows] = values
     covariance = np.linalg.inv(precision)
+    if "spread" in groups["q"]:
+        spread = groups["q"]["spread"].to_numpy()
+        covariance += spread.T @ spread
 
     # The intercept takes up the columns' centres. Any other scale cancels in the correlations.
     shifts = (model["fixed_centre"] / model["fixed_scale"]).to_numpy()

@@ -175,7 +175,9 @@ class Run(Pictured):
             raise AttributeError(f"{self.path} was trained with --covariance {self.options['covariance']}.")
         if not group.attrs["follows_from_q"]:
             raise AttributeError(f"{self.path} has no covariance of its groups' effects. Train with --formula.")
-        if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or {"factor_starts", "solved_starts"} & set(self._group("q/precision")):
+        if self.q.sizes["weight"] > _sparse.MOST_DENSE_WEIGHTS or {"factor_starts", "solved_starts"} & set(
+            self._group("q/precision")
+        ):
             raise AttributeError(f"{self.path} has too many weights for a dense covariance. Use `precision`.")
         return _sparse.coefficient_covariance(self._groups)
 

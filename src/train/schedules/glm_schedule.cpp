@@ -236,6 +236,7 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
 Evaluation GlmSchedule::evaluate_whole(const Answer& gathered, const Query& query) {
   Record structure = structure_;
   structure.set("is_sparse", Index{1}).set_group("precision", cluster_.from_root([&] { return gathered.q.save(); }));
+  structure.erase("moments");
   if (fit_->reported)
     structure.set_group("moments",
                         cluster_.from_root([&] { return to_record<ThetaUncertainty>(fit_->reported->moments); }));

@@ -213,7 +213,9 @@ def _kind_of_weights(weights: Any, options: dict[str, Any], comm: Any) -> str:
     if are_whole:
         return "weights"
     has_precision = (options.get("likelihood") or "gaussian") in ("gaussian", "student-t", "gamma", "tweedie")
-    return "precision_weights" if has_precision and is_positive and not options.get("noise_column") else "sampling_weights"
+    return (
+        "precision_weights" if has_precision and is_positive and not options.get("noise_column") else "sampling_weights"
+    )
 
 
 def _weights_of(sample_weight: Any, comm: Any) -> Any:
