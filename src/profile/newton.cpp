@@ -288,9 +288,9 @@ double Newton::stretch(const NewtonMemory& memory) const {
              : 1;
 }
 
-/// The nodes of free-form levels need a Gaussian that is near them.
+/// The nodes of free-form levels need a Gaussian that is near them, and its steps cost far less than theirs.
 bool Newton::refine(NewtonMemory& memory, Progress progress) {
-  constexpr double kNearForEachLevel = 0.01;
+  constexpr double kNearForEachLevel = 2e-4;
   const ProfileIterate& now = present_.value();
   const auto levels = static_cast<double>(profile_.predictor.terms().back().prior.copies);
   ProfilePoint point = now.point;

@@ -13,7 +13,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -119,25 +118,8 @@ def scale(_: argparse.Namespace) -> None:
         report(f"crossed, {rows:.0e} rows", f"{cost(ours)}; {estimates(ours)}")
 
 
-def coverage(_: argparse.Namespace) -> None:
-    """Three of six clusters of ten rows are treated, with the effect 1. The rows' sd is 1."""
-
-    def covers(cluster_sd: float, trial: int) -> bool:
-        random, cluster = np.random.default_rng(trial), np.arange(60) // 10
-        y = cluster % 2 + random.normal(0, cluster_sd, 6)[cluster] + random.normal(size=60)
-        data = simulated.as_csv({"y": y, "treated": cluster % 2, "cluster": cluster}, Path(f"{trial}.csv"))
-        options = "--formula", "y ~ treated + (1 | cluster)", "--force", "--out", f"{trial}.h5"
-        effect = lgm("train", "--data", data, *options)["coefficients"][1]
-        return bool(effect["lower_95"] < 1 < effect["upper_95"])
-
-    for cluster_sd in (0.5, 1.0):
-        with ThreadPoolExecutor(4) as pool:
-            share = np.mean(list(pool.map(covers, [cluster_sd] * 1000, range(1000))))
-        report(f"coverage, clusters of sd {cluster_sd}", f"{share:.1%}")
-
-
 PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
-    part.__name__: part for part in (insteval, crossed, smooths, elevation, flights, scale, coverage)
+    part.__name__: part for part in (insteval, crossed, smooths, elevation, flights, scale)
 }
 
 

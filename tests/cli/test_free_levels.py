@@ -144,6 +144,7 @@ def test_a_free_form_is_refused_where_it_can_have_no_effect():
     simulated(120)
     words = "train --data rows.csv --out run.h5 --level-family free-form"
     assert "not gaussian" in refusal(words, formula("y ~ (1 | g)"))
+    assert "categorical" in refusal(words, formula("a ~ (1 | g)"), "--likelihood categorical")
     assert "needs a Gaussian q" in refusal(
         words, formula("label ~ (1 | g)"), "--likelihood logistic --objective direct"
     )

@@ -55,10 +55,10 @@ Glm::Glm(const Spec& spec, const Schema& schema, Record structure)
 Record Glm::structure_for(const Spec& spec, const Schema& schema, const Record& terms) {
   const LinearPredictor predictor(spec, schema, terms);
   if (spec.glm.levels == LevelFamily::free_form && !predictor.has_free_levels())
-    refuse_option(
-        "level-family",
-        "free-form needs a new run with a grouping of at most {} effects, in which the likelihood is not gaussian.",
-        kMostFreeEffects);
+    refuse_option("level-family",
+                  "free-form needs a new run with a grouping of at most {} effects, in which the likelihood is not "
+                  "gaussian or categorical.",
+                  kMostFreeEffects);
   const bool is_sparse = wants_sparse(spec, predictor);
   if (is_sparse) require_memory_for(predictor);
   return Record().set_group("terms", terms).set("is_sparse", Index{is_sparse ? 1 : 0});

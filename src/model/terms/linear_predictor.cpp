@@ -50,8 +50,10 @@ std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& sch
   return all;
 }
 
+/// A softmax has a grouping for each class, and a free form for only one of them gains almost nothing.
 bool allows_free_levels(const Spec& spec) {
-  return spec.glm.levels != LevelFamily::gaussian && !spec.needs_dense_posterior() && spec.eta() == 1;
+  return spec.glm.levels != LevelFamily::gaussian && !spec.needs_dense_posterior() && spec.eta() == 1 &&
+         !spec.is_categorical();
 }
 
 std::vector<NamedColumns> free_parts_of(const std::vector<Term>& terms) {
