@@ -17,7 +17,8 @@ class MeasuredColumns {
     for (Index c = 0; c < std::ssize(schema.columns); ++c) {
       const Column& column = schema.columns[c];
       if (column.role == Role::target && real_target) target_ = c;
-      if ((column.role == Role::target || column.role == Role::feature || column.role == Role::source) &&
+      if ((column.role == Role::target || column.role == Role::feature || column.role == Role::source ||
+           column.role == Role::precision) &&
           !column.has_levels())
         columns.push_back(c);
     }
@@ -217,6 +218,10 @@ Strings measure_columns(Cluster& cluster, const Shard& shard, const Spec& spec, 
   Strings warnings;
   for (std::size_t k = 0; k < count; ++k) {
     Column& column = schema.columns[measured.columns[k]];
+    if (column.role == Role::precision) {
+      column.mean = whole[k].mean;
+      continue;
+    }
     if (!spec.data.reading.keeps_all_rows && !schema.find(Role::weight))
       refuse_total_row(cluster, shard, spec, schema, measured.columns[k], whole[k]);
     // A gaussian likelihood must explain a wild target.

@@ -18,6 +18,7 @@ Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan param
       is_transformed_(spec.likelihood.transform != Transform::none),
       target_scale_(schema.target().scale),
       target_mean_(schema.target().mean),
+      precision_shift_(typical_precision_shift(spec, schema)),
       target_(schema.find(Role::target).value()),
       weight_(schema.find(Role::weight)),
       offset_(schema.find(Role::offset)),
@@ -77,7 +78,7 @@ std::vector<Hyperparameter> Observation::hyperparameters() const {
 
 double Observation::resolution() const {
   if (kind_.is_discrete()) return 1 / std::max(1.0, target_mean_);
-  const double first = declared_[0].is_by_row ? declared_[0].usual : parameters_[0];
+  const double first = (declared_[0].is_by_row ? declared_[0].usual : parameters_[0]) + precision_shift_;
   if (kind_.has("scale")) return std::exp(2 * first);
   if (kind_.has("power")) return std::exp(-first) * std::pow(target_mean_, declared_[1].bounded(parameters_[1]) - 2);
   return std::exp(kind_.support == Support::real ? first : -first);  // The noise, or 1 / shape.
@@ -141,7 +142,7 @@ Index Observation::load(const Rows& rows, Index first, Responses& responses) con
     Lanes& shift = responses.shifts[0].emplace();
     shift.load(rows.column(*precision_) + first, count);
     simd::log(shift);
-    if (kind_.support == Support::real) each_lane([&](Index i) { shift[i] = -shift[i]; });
+    each_lane([&, power = power_of_precision(kind_)](Index i) { shift[i] *= power; });
   }
   responses.is_censored = false;
   for (Index i = 0; (event_ || left_censored_ || upper_) && i < kLanes; ++i) {

@@ -124,6 +124,7 @@ class Observation {
   bool is_transformed_;
   double target_scale_;
   double target_mean_;
+  double precision_shift_;
   Index target_;
   std::optional<Index> weight_;
   std::optional<Index> offset_;

@@ -44,6 +44,16 @@ Index function_count(const Spec& spec, const Schema& schema) {
   return std::ssize(schema.target().levels) - (spec.has_blocks() ? 0 : 1);
 }
 
+double power_of_precision(const LikelihoodKind& kind) {
+  if (kind.support != Support::real) return 1;
+  return kind.has("scale") ? -0.5 : -1;
+}
+
+double typical_precision_shift(const Spec& spec, const Schema& schema) {
+  const std::optional<Index> column = schema.find(Role::precision);
+  return column ? power_of_precision(likelihood_of(spec)) * std::log(schema.columns[*column].mean) : 0;
+}
+
 std::vector<ObservationParameter> likelihood_parameters(const Spec& spec, const Schema& schema, double noise_floor) {
   using Range = LikelihoodParameter::Range;
   const LikelihoodKind& kind = likelihood_of(spec);
@@ -64,6 +74,13 @@ std::vector<ObservationParameter> likelihood_parameters(const Spec& spec, const 
     if (each.name == "dispersion") each.start = given.dispersion.value_or(each.start);
     if (each.name == "dof") each.start = given.dof.value_or(each.start);
     if (each.name == "power") each.start = given.power.value_or(each.start);
+  }
+  if (schema.find(Role::precision)) {
+    // The first parameter is that of a row of weight 1, and the weights can be of any size.
+    const double factor = std::exp(-typical_precision_shift(spec, schema));
+    if (!given.noise_variance && !given.dispersion) all[0].start *= factor;
+    all[0].lower *= factor;
+    all[0].upper *= factor;
   }
   const Index classes = std::ssize(target.levels);
   for (Index j = 1; kind.is_ordinal() && j + 1 < classes; ++j) {

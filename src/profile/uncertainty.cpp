@@ -171,19 +171,22 @@ std::optional<Vector> find_separated(Profile& profile, const ProfileIterate& fit
 }
 
 /// The likelihood levels off where a further function's zeros or overdispersion vanish, so its coefficients have a long
-/// tail that q ignores. Their true covariance with the weights is the mean's response to a push, with V refitted too
-/// (Giordano, Broderick and Jordan 2018). Returns S, for which S'S is what that adds to V.
+/// tail that q ignores. So have those of nearly separated rows. Their true covariance with the weights is the mean's
+/// response to a push, with V refitted too (Giordano, Broderick and Jordan 2018). Returns S, for which S'S is what that
+/// adds to V.
 std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
   constexpr double kLeastSd = 0.5;
   constexpr Index kMostWork = 100'000;
   const LinearPredictor& predictor = profile.predictor;
-  if (parameter_functions(profile.model.spec()).empty() || !likelihood_of(profile.model.spec()).is_discrete())
-    return std::nullopt;
+  const Spec& spec = profile.model.spec();
+  const bool is_plain =
+      predictor.terms().size() == 1 && optimizer.present().value().point.refinements.has_jeffreys_prior;
+  if (!is_plain && (parameter_functions(spec).empty() || !likelihood_of(spec).is_discrete())) return std::nullopt;
   profile.restore(optimizer.present().value().point);
   const Vector sds =
       profile.precision.slots().pattern().diagonal(profile.covariance.values).head(predictor.fixed_size()).cwiseSqrt();
   std::vector<Index> skewed;
-  for (Index j = predictor.fixed().size(); j < sds.size(); ++j) {
+  for (Index j = is_plain ? 0 : predictor.fixed().size(); j < sds.size(); ++j) {
     if (sds[j] > kLeastSd) skewed.push_back(j);
   }
   const Index count = std::ssize(skewed);
@@ -217,11 +220,12 @@ bool is_worth_scanning(const Profile& profile, Index entry, double error) {
   const double work =
       rows * static_cast<double>(profile.cost_of_row()) * (1 + static_cast<double>(profile.predictor.width()) / 10) +
       profile.precision.flops() / 1000;
-  const bool is_of_smooth = std::ranges::any_of(profile.predictor.terms(), [&](const PlacedTerm& term) {
+  const auto owner = std::ranges::find_if(profile.predictor.terms(), [&](const PlacedTerm& term) {
     const Index own = entry - profile.parameters - term.theta.first;
-    return term.kind != Term::Kind::random && own >= 0 && own < term.theta.size;
+    return own >= 0 && own < term.theta.size;
   });
-  if (std::isnan(log_unit_of(profile, entry)) && (std::isfinite(error) || is_of_smooth || work > 1e5)) return false;
+  const bool is_of_likelihood = owner == profile.predictor.terms().end();
+  if (is_of_likelihood ? std::isfinite(error) || work > 1e5 : owner->kind != Term::Kind::random) return false;
   return profile.precision.solved_starts().empty() && ((error > 0.12 && work < 1e5) || (error > 0.5 && work < 3e6));
 }
 

@@ -26,6 +26,20 @@ def test_precision_weights_are_those_of_lm():
     assert found["sd"] ** 2 - found["latent_sd"] ** 2 == pytest.approx(squares / 28 / table.w.to_numpy(), rel=1e-3)
 
 
+@pytest.mark.parametrize("likelihood", ["gaussian", "student-t", "gamma", "tweedie"])
+def test_the_unit_of_precision_weights_changes_only_the_dispersion(likelihood):
+    table = pd.read_csv(DATA)
+    fits = []
+    for unit in (1, 1e7):
+        table.assign(y=np.exp(table.y / 10), w=table.w * unit).to_csv("rows.csv", index=False)
+        fits.append(train("rows.csv", formula("y ~ x"), "--precision-weights w --likelihood", likelihood))
+    for key in ("mean", "sd"):
+        assert coefficients(fits[1], key) == pytest.approx(coefficients(fits[0], key), rel=0.01)
+    if likelihood == "student-t":
+        scales = [each["hyperparameters"]["scale"] for each in fits]
+        assert scales[1] == pytest.approx(1e7**0.5 * scales[0], rel=0.01)
+
+
 def test_a_precision_weight_is_the_mean_of_so_many_rows_under_any_formula_for_the_noise():
     table = simulated()
     table.assign(w=4).to_csv("rows.csv", index=False)

@@ -172,7 +172,7 @@ std::vector<VarianceComponent> GlmSummary::components() const {
     // The scan of a component's only entry replaces that interval. The scans of several entries can only widen it.
     const bool has_one_entry = (slopes.array().abs() > kLeastSlope).count() == 1;
     for (Index k = 0; moments_.limits && k < slopes.size(); ++k) {
-      if (std::abs(slopes[k]) <= kLeastSlope) continue;
+      if (has_one_entry && std::abs(slopes[k]) <= kLeastSlope) continue;
       const auto at = [&](Index end) {
         const Vector theta = moments_.limits->col(2 * k + end);
         const double value = theta.hasNaN() ? kNaN : components_at(model_, theta)[j].first.value;
@@ -181,8 +181,9 @@ std::vector<VarianceComponent> GlmSummary::components() const {
       for (Index end = 0; has_one_entry && end < 2; ++end) {
         if (!std::isnan(at(end))) ((end == 0) == (slopes[k] > 0) ? out.lower_95 : out.upper_95) = at(end);
       }
-      for (Index end = 0; !has_one_entry && component.kind == Component::Kind::sd && end < 2 && !std::isnan(at(end));
-           ++end) {
+      for (Index end = 0; !has_one_entry && end < 2; ++end) {
+        // An end that is not known stays so, since the scan of another entry only bounds it.
+        if (std::isnan(at(end)) || (std::abs(slopes[k]) <= kLeastSlope && !(error < kLargestUsefulError))) continue;
         out.lower_95 = std::fmin(out.lower_95, std::fmin(at(end), component.value));
         out.upper_95 = std::fmax(out.upper_95, std::fmax(at(end), component.value));
       }
