@@ -44,10 +44,7 @@ Index function_count(const Spec& spec, const Schema& schema) {
   return std::ssize(schema.target().levels) - (spec.has_blocks() ? 0 : 1);
 }
 
-double power_of_precision(const LikelihoodKind& kind) {
-  if (kind.support != Support::real) return 1;
-  return kind.has("scale") ? -0.5 : -1;
-}
+double power_of_precision(const LikelihoodKind& kind) { return kind.support == Support::real ? -1 : 1; }
 
 double typical_precision_shift(const Spec& spec, const Schema& schema) {
   const std::optional<Index> column = schema.find(Role::precision);

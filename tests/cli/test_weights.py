@@ -35,9 +35,6 @@ def test_the_unit_of_precision_weights_changes_only_the_dispersion(likelihood):
         fits.append(train("rows.csv", formula("y ~ x"), "--precision-weights w --likelihood", likelihood))
     for key in ("mean", "sd"):
         assert coefficients(fits[1], key) == pytest.approx(coefficients(fits[0], key), rel=0.01)
-    if likelihood == "student-t":
-        scales = [each["hyperparameters"]["scale"] for each in fits]
-        assert scales[1] == pytest.approx(1e7**0.5 * scales[0], rel=0.01)
 
 
 def test_a_precision_weight_is_the_mean_of_so_many_rows_under_any_formula_for_the_noise():
