@@ -11,7 +11,8 @@ LABEL = (RANDOM.random(150) < special.expit(X @ [2, -1, 0.5])).astype(int)
 REAL = X @ [0.5, -0.3, 0] + np.abs(X[:, 0]) * RANDOM.normal(size=150)
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(160)
 WEIGHTS /= WEIGHTS.sum()
-BINARY = "--target label --features a,b,c --likelihood logistic --no-standardize --no-intercept --prior-sd 1 --tolerance 1e-9"
+BINARY = "--target label --features a,b,c --likelihood logistic --no-standardize --no-intercept --prior-sd 1"
+BINARY += " --tolerance 1e-9"
 LOSSES = {
     "": lambda p: -np.log(p),
     "--smoothing 0.05": lambda p: -np.log(0.95 * p + 0.05),

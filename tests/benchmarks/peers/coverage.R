@@ -24,7 +24,8 @@ intervals_of <- function(rows) {
   levels <- as.data.frame(if (is_tmb) glmmTMB::ranef(fit) else lme4::ranef(fit))
   effects <- tapply(rows$effect, rows$g, mean)[as.character(levels$grp)]
   wald <- function(kind, mean, sd, value) interval(kind, mean - 1.96 * sd, mean + 1.96 * sd, value)
-  found <- rbind(wald("slope", table[2, 1], table[2, 2], truth[1]), wald("contrast", table[3, 1], table[3, 2], truth[2]),
+  found <- rbind(wald("slope", table[2, 1], table[2, 2], truth[1]),
+                 wald("contrast", table[3, 1], table[3, 2], truth[2]),
                  wald("levels", levels$condval, levels$condsd, effects))
   if (!is_tmb && words[6] != "True") return(found)
   ends <- tryCatch(confint(fit, "theta_")[1, 1:2], error = function(failure) c(NA, NA))
