@@ -74,6 +74,7 @@ class Latent {
   [[nodiscard]] virtual Index numbers_from_data(const Vector& theta) const = 0;
   /// Moves `point` to the hyperparameters `theta`, and adjusts the whitened q so that it still fits the data as well as
   /// possible without a pass.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides change the point and return it.
   [[nodiscard]] virtual Point transport(Point /*point*/, const Vector& /*theta*/) const {
     throw std::logic_error("this model learns theta with a q of its own");
   }

@@ -13,9 +13,9 @@ using LevelMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, kMo
 
 /// The nodes along each axis, where e moves f by at most `reach` of the scale on which the likelihood bends.
 Index nodes_for(double reach, Index effects) {
-  constexpr std::array<double, kMostFreeEffects> kMostPairs{15, 5, 3};
+  constexpr std::array<double, kMostFreeEffects> kMostNodePairs{15, 5, 3};
   const double pairs = effects == 1 ? 2 + reach + 1.75 * square(reach) : 1.2 + reach + square(reach);
-  return 1 + 2 * std::lround(std::fmin(pairs, kMostPairs.at(effects - 1)));
+  return 1 + 2 * std::lround(std::fmin(pairs, kMostNodePairs.at(effects - 1)));
 }
 
 /// The product of one rule along each axis, without its negligible corners.

@@ -153,7 +153,7 @@ Record FixedEffects::survey(const Spec& spec, const Effects& effects, const std:
 
   std::vector<Index> order(all.parts_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](Index k) { return all.parts_[k].basis.is_dense; });
+  std::stable_partition(order.begin(), order.end(), [&](Index k) { return all.parts_[k].basis.is_dense; });
   if (!std::ranges::is_sorted(order)) structure.set_indices("order", order);
   return structure;
 }

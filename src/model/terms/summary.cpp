@@ -173,10 +173,10 @@ std::vector<VarianceComponent> GlmSummary::components() const {
     const bool has_one_entry = (slopes.array().abs() > kLeastSlope).count() == 1;
     for (Index k = 0; moments_.limits && k < slopes.size(); ++k) {
       if (has_one_entry && std::abs(slopes[k]) <= kLeastSlope) continue;
-      const auto at = [&](Index end) {
+      const auto at = [&, estimate = component.value](Index end) {
         const Vector theta = moments_.limits->col(2 * k + end);
         const double value = theta.hasNaN() ? kNaN : components_at(model_, theta)[j].first.value;
-        return std::abs(value) < 1e-20 * std::abs(component.value) ? 0 : value;
+        return std::abs(value) < 1e-20 * std::abs(estimate) ? 0 : value;
       };
       for (Index end = 0; has_one_entry && end < 2; ++end) {
         if (!std::isnan(at(end))) ((end == 0) == (slopes[k] > 0) ? out.lower_95 : out.upper_95) = at(end);
