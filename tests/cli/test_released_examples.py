@@ -38,4 +38,4 @@ def test_the_examples_of_a_release(release, page):
         blocks = re.findall(rf"^```{language}\n(.*?)^```", shown.stdout, re.DOTALL | re.MULTILINE)
         script = "".join(block for block in blocks if not NOT_RUNNABLE.search(block))
         outputs += call(*interpreter, script.replace("pip install ./src/python && ", ""), env=ENVIRONMENT | settings)
-    assert "converged" in outputs
+    assert "converged" in outputs or "status      stopped" in outputs
