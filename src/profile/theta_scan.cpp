@@ -174,12 +174,18 @@ class ThetaScanner {
 
 }  // namespace
 
-double log_unit_of(const Profile& profile, Index entry) {
+const PlacedTerm* term_of_entry(const Profile& profile, Index entry) {
   for (const PlacedTerm& term : profile.predictor.terms()) {
     const Index own = entry - profile.parameters - term.theta.first;
-    if (term.kind == Term::Kind::random && own >= 0 && own < term.theta.size) return term.prior.log_units[own];
+    if (own >= 0 && own < term.theta.size) return &term;
   }
-  return kNaN;
+  return nullptr;
+}
+
+double log_unit_of(const Profile& profile, Index entry) {
+  const PlacedTerm* term = term_of_entry(profile, entry);
+  if (term == nullptr || term->kind != Term::Kind::random) return kNaN;
+  return term->prior.log_units[entry - profile.parameters - term->theta.first];
 }
 
 ThetaScan scan_theta(Profile& profile, const Newton& fitted, Index entry, double error, double drift) {

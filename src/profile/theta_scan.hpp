@@ -33,4 +33,7 @@ ThetaScan scan_theta(Profile& profile, const Newton& fitted, Index entry, double
 /// For the log sd of a term of groups, the log of the sd of the target as the likelihood sees it. Otherwise NaN.
 double log_unit_of(const Profile& profile, Index entry);
 
+/// The term that has this entry of theta, or null if the likelihood has it.
+const PlacedTerm* term_of_entry(const Profile& profile, Index entry);
+
 }  // namespace lgm

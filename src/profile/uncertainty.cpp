@@ -220,12 +220,8 @@ bool is_worth_scanning(const Profile& profile, Index entry, double error) {
   const double work =
       rows * static_cast<double>(profile.cost_of_row()) * (1 + static_cast<double>(profile.predictor.width()) / 10) +
       profile.precision.flops() / 1000;
-  const auto owner = std::ranges::find_if(profile.predictor.terms(), [&](const PlacedTerm& term) {
-    const Index own = entry - profile.parameters - term.theta.first;
-    return own >= 0 && own < term.theta.size;
-  });
-  const bool is_of_likelihood = owner == profile.predictor.terms().end();
-  if (is_of_likelihood ? std::isfinite(error) || work > 1e5 : owner->kind != Term::Kind::random) return false;
+  const PlacedTerm* owner = term_of_entry(profile, entry);
+  if (owner == nullptr ? std::isfinite(error) || work > 1e5 : owner->kind != Term::Kind::random) return false;
   return profile.precision.solved_starts().empty() && ((error > 0.12 && work < 1e5) || (error > 0.5 && work < 3e6));
 }
 
