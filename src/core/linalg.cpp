@@ -147,6 +147,13 @@ void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, 
   });
 }
 
+void divide_by_lower(const ConstMatrixRef& lower, Op op, MatrixRef b) {
+  each_tile(b.rows(), kBlasTile, [&](Index first, Index count) {
+    dtrsm_("R", "L", flag(op), "N", integer(count), integer(b.cols()), real(1), lower.data(), stride(lower),
+           b.data() + first, stride(b), 1, 1, 1, 1);
+  });
+}
+
 void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c) {
   each_tile(c.cols(), kBlasTile, [&](Index first, Index count) {
     dsymm_("L", "L", integer(c.rows()), integer(count), real(1), s.data(), stride(s),

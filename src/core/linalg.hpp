@@ -21,6 +21,8 @@ void multiply(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op op_b
 void multiply_vector(const ConstMatrixRef& a, Op op, const double* x, double* y);
 /// b = op(t) b or b op(t). The other triangle of t is not read.
 void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, Op op, MatrixRef b);
+/// b = b op(lower)^-1, for the lower triangle of `lower`.
+void divide_by_lower(const ConstMatrixRef& lower, Op op, MatrixRef b);
 /// c = s b. Only the lower triangle of the symmetric s is read.
 void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c);
 /// Replaces a lower triangular L by the lower triangle of L'L.

@@ -27,7 +27,8 @@ enum class Purpose : std::uint64_t {
   row_draws,
   swaps,
   probes,
-  copies
+  copies,
+  unseen_draws
 };
 
 /// SplitMix64: a quick hash, for where one is needed for every value.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/graph_file.hpp"
+#include "data/relatives_file.hpp"
 #include "formula/arithmetic.hpp"
 
 namespace lgm {
@@ -67,7 +68,7 @@ class FormulaColumns {
                    *formula.event);
     if (formula.offset) add_computed({"(offset)", Role::offset, Domain::real, "offset()"}, *formula.offset);
     formula.each_variable([&](const Variable& variable) { add_variable(variable); });
-    for (const TermCall& call : formula.calls) mark_factors(call);
+    for (const TermCall& call : formula.calls) call.each_call([&](const TermCall& each) { mark_factors(each); });
     for (const Interaction& term : formula.fixed.terms) close(term);
   }
 
@@ -196,11 +197,23 @@ class FormulaColumns {
 
   void mark_factors(const TermCall& call) {
     for (const Interaction& term : call.effects.terms) close(term);
-    if (call.by) close({*call.by});
+    if (call.by) {
+      // Copies that share their theta are groups, of which a new one has its prior.
+      using enum TermCall::Kind;
+      Column& by = schema_.columns[column_of(schema_, *call.by)];
+      (contains<TermCall::Kind>({smooth, tensor_interaction, gp}, call.kind) ? by.is_closed : by.random) =
+          by.has_levels();
+    }
     for (const Variable& variable : call.grouping) schema_.columns[column_of(schema_, variable)].random = true;
-    if (call.kind != TermCall::Kind::car) return;
-    Column& areas = schema_.columns[column_of(schema_, call.grouping[0])];
-    read_graph(call.graph, areas);
+    if (call.graph.empty()) return;
+    Column& column = schema_.columns[column_of(schema_, call.grouping[0])];
+    if (column.graph == call.graph && column.edges.empty() == (call.kind == TermCall::Kind::related)) return;
+    if (!column.graph.empty())
+      refuse_option("formula", "gives '{}' the files {} and {}. Copy the column for the second.", column.name,
+                    column.graph, call.graph);
+    if (call.kind != TermCall::Kind::related) return read_graph(call.graph, column);
+    column.levels = call.has_pedigree ? Pedigree::read(call.graph).ids : RelationshipMatrix::read(call.graph).ids;
+    column.graph = call.graph;
   }
 
   const Spec& spec_;
@@ -212,6 +225,20 @@ class FormulaColumns {
   std::set<Index> ignored_;
   std::map<Index, Need> needs_;  ///< By field.
 };
+
+/// A gp() by a factor is one term for each of its levels.
+Formula with_a_gp_for_each_level(Formula formula, const Schema& schema) {
+  for (const TermCall& call : std::exchange(formula.calls, {})) {
+    const Strings levels =
+        call.kind == TermCall::Kind::gp && call.by ? schema.columns[column_of(schema, *call.by)].levels : Strings();
+    if (levels.empty()) formula.calls.push_back(call);
+    for (Index k = 0; k < std::ssize(levels); ++k) {
+      formula.calls.emplace_back(call).by_level = k;
+      formula.calls.back().label += "=" + levels[k];
+    }
+  }
+  return formula;
+}
 
 Strings without_response(Strings names, const Formula& formula) {
   const auto leave_out = [&](const Expression& name) { std::erase(names, name.text); };
@@ -244,7 +271,8 @@ Formula formula_of(const Spec& spec, const Schema& schema) {
     for (const Index c : schema.features()) {
       if (!schema.columns[c].is_computed()) others.push_back(schema.columns[c].name);
     }
-    return Formula::parse(spec.glm.formula, without_response(others, Formula::parse(spec.glm.formula)));
+    return with_a_gp_for_each_level(
+        Formula::parse(spec.glm.formula, without_response(others, Formula::parse(spec.glm.formula))), schema);
   }
   Formula formula{.fixed = {spec.intercept}};
   for (const bool has_levels : {false, true}) {
@@ -269,6 +297,13 @@ void each_further_formula(const Spec& spec, const std::function<void(const std::
   }
 }
 
+void each_further_formula(const Spec& spec, const Schema& schema,
+                          const std::function<void(const std::string&, const Formula&)>& use) {
+  each_further_formula(spec, [&](const std::string& name, const Formula& formula) {
+    use(name, with_a_gp_for_each_level(formula, schema));
+  });
+}
+
 Index column_of(const Schema& schema, const Variable& variable) {
   if (variable.column) return *variable.column;
   const Expression& value = variable.value;
@@ -280,8 +315,12 @@ Index column_of(const Schema& schema, const Variable& variable) {
 Schema without_groups(Schema schema, const Spec& spec) {
   const Formula formula = with_further_terms(formula_of(spec, schema), spec);
   Formula others = formula;
-  std::erase_if(others.calls, [](const TermCall& call) { return !call.grouping.empty() && call.inputs.empty(); });
-  for (TermCall& call : others.calls) call.grouping.clear();
+  for (const TermCall& call : formula.calls) std::ranges::copy(call.factors, std::back_inserter(others.calls));
+  for (TermCall& call : others.calls) {
+    call.factors.clear();
+    call.grouping.clear();
+    if (call.by && schema.columns[column_of(schema, *call.by)].is_grouping()) call.by.reset();
+  }
   std::set<Index> needed;
   const auto need_names = [&](const Expression& value) {
     value.each_name([&](const Expression& name) {
@@ -293,15 +332,7 @@ Schema without_groups(Schema schema, const Spec& spec) {
     need_names(variable.value);
   });
   if (formula.offset) need_names(*formula.offset);
-  // A new group's variance depends on the values of its slopes.
-  for (const TermCall& call : formula.calls) {
-    for (const Interaction& term : call.effects.terms) {
-      for (const Variable& variable : term) {
-        needed.insert(column_of(schema, variable));
-        need_names(variable.value);
-      }
-    }
-  }
+
   for (Index c = 0; c < schema.width(); ++c) {
     Column& column = schema.columns[c];
     if ((column.role == Role::feature || column.role == Role::source) && !needed.contains(c)) column.is_optional = true;

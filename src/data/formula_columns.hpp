@@ -17,6 +17,10 @@ Formula formula_of(const Spec& spec, const Schema& schema);
 /// Calls `use` with the name and the formula of each of --formula-scale and --formula-zero that is given.
 void each_further_formula(const Spec& spec, const std::function<void(const std::string& name, const Formula&)>& use);
 
+/// The same for a finished schema.
+void each_further_formula(const Spec& spec, const Schema& schema,
+                          const std::function<void(const std::string& name, const Formula&)>& use);
+
 /// The column of that schema which holds a variable.
 Index column_of(const Schema& schema, const Variable& variable);
 

@@ -9,6 +9,7 @@
 
 #include "core/bytes.hpp"
 #include "core/plural.hpp"
+#include "core/random.hpp"
 #include "core/spec.hpp"
 #include "data/text/fields.hpp"
 #include "data/text/names.hpp"
@@ -274,7 +275,12 @@ void LevelFinder::recode(const Column& column, Span codes) {
   if (final_by_code_.empty()) final_by_name_ = index_of_levels(column);
   for (std::size_t k = final_by_code_.size(); k < levels_.size(); ++k) {
     const std::int32_t found = place_of(column, final_by_name_, levels_[k].name);
-    final_by_code_.push_back(found == NameIndex::kAbsent ? static_cast<double>(column.levels.size()) : found);
+    std::uint64_t hash = 0;
+    if (found == NameIndex::kAbsent && column.tells_new_levels) {
+      for (const unsigned char c : spelling_in(column, levels_[k].name)) hash = split_mix(hash + c);
+    }
+    final_by_code_.push_back(found == NameIndex::kAbsent ? static_cast<double>(column.levels.size() + (hash >> 14))
+                                                         : found);
   }
   for (double& code : codes) {
     if (!std::isnan(code)) code = final_by_code_[static_cast<std::size_t>(code)];
@@ -303,8 +309,10 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     const NameIndex areas = index_of_levels(column);
     for (const Level& level : found) {
       if (areas.find(level.name) != NameIndex::kAbsent) continue;
-      refuse("{}: column '{}' is {}, which is not in the graph {}.\nPair an area that has no neighbour with itself.",
-             level.first.describe(paths), column.name, quoted_field(level.name), column.graph);
+      refuse("{}: column '{}' is {}, which is not in {}{}.\n{}", level.first.describe(paths), column.name,
+             quoted_field(level.name), column.edges.empty() ? "" : "the graph ", column.graph,
+             column.edges.empty() ? "List it there, even if it has no known relative."
+                                  : "Pair an area that has no neighbour with itself.");
     }
     return {};
   }

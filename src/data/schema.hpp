@@ -63,8 +63,10 @@ struct Column {
   bool is_optional = false;  ///< Whether rows to predict may lack it.
   bool allows_gaps = false;  ///< Whether only is.na() reads it, so that a missing value is no fault.
   bool is_closed = false;    ///< Whether it is a fixed factor somewhere, even if it is also a grouping.
-  std::string graph;         ///< The file that gave the levels and the edges of car().
+  std::string graph;         ///< The file that gave the levels of areas or relatives, and the areas' edges.
   std::vector<std::array<Index, 2>> edges;
+  /// For reading alone: whether each category that training never saw has a code of its own, from levels.size() on.
+  bool tells_new_levels = false;
 
   [[nodiscard]] bool is_computed() const { return !expression.empty(); }
   [[nodiscard]] bool has_levels() const { return domain == Domain::category || has_classes(); }

@@ -11,12 +11,16 @@ namespace lgm {
 
 namespace {
 
-std::vector<Index> step_columns(const Model& model) {
+std::vector<Index> random_times(const Model& model) {
   std::vector<Index> columns;
   if (!model.spec().has_formula()) return columns;
   const auto add = [&](const std::string& /*name*/, const Formula& formula) {
     for (const TermCall& call : formula.calls) {
-      if (call.kind == TermCall::Kind::ar1) columns.push_back(column_of(model.schema(), call.inputs[0]));
+      call.each_call([&](const TermCall& each) {
+        const bool is_trend = &each == &call && call.grouping.empty();
+        if (each.kind == TermCall::Kind::ar1 || (each.kind == TermCall::Kind::rw && !is_trend))
+          columns.push_back(column_of(model.schema(), each.inputs[0]));
+      });
     }
   };
   add("", formula_of(model.spec(), model.schema()));
@@ -26,43 +30,33 @@ std::vector<Index> step_columns(const Model& model) {
 
 }  // namespace
 
-Vector on_steps(const Model& model, Index c, const Vector& values) {
-  if (!contains(step_columns(model), c)) return values;
-  Vector whole = values.array().round();
-  return whole.head(std::unique(whole.begin(), whole.end()) - whole.begin());
-}
-
 MarginalMeans::MarginalMeans(const Model& model, const Point& point, Settings settings)
     : model_(model),
       point_(point),
       schema_(model.schema()),
       settings_(std::move(settings)),
       observation_(model.observation(point)),
-      steps_(step_columns(model)),
+      times_(random_times(model)),
       form_(model.latent().linear_form(model.latent_point(point), {Groups::fitted, settings_.term})) {
-  if (!steps_.empty())
-    without_steps_ = model.latent().linear_form(model.latent_point(point), {Groups::typical, settings_.term});
+  if (!times_.empty())
+    without_times_ = model.latent().linear_form(model.latent_point(point), {Groups::typical, settings_.term});
 }
 
 LinearEstimates MarginalMeans::averaged(const std::vector<Index>& varied, const Matrix& cells,
                                         const Vector& signs) const {
   constexpr Index kFewCells = 200;
-  const Index rows_at_a_time = model_.latent().size() > 100'000 ? 16 : 512;
+  const Index rows_at_a_time = model_.latent().size() > 100'000 && cells.rows() <= kFewCells * signs.size() ? 16 : 512;
   const ReferenceGrid grid(schema_, varied, settings_.most_rows);
   const Vector shares = (signs.transpose() / grid.size()).replicate(grid.size(), 1).reshaped();
   const Index sums = cells.rows() / signs.size();
   const Index step = std::max<Index>(rows_at_a_time / shares.size(), 1);
   const bool varies_random =
-      std::ranges::any_of(varied, [&](Index c) { return contains(steps_, c) || schema_.columns[c].is_grouping(); });
-  const LinearForm& form = without_steps_ && !varies_random ? *without_steps_ : form_;
+      std::ranges::any_of(varied, [&](Index c) { return contains(times_, c) || schema_.columns[c].is_grouping(); });
+  const LinearForm& form = without_times_ && !varies_random ? *without_times_ : form_;
   LinearEstimates all;
   for (Index first = 0; first < sums; first += step) {
     const Index count = std::min(step, sums - first);
-    Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
-    for (const Index c : steps_) {
-      if (&form == &form_ && !contains(varied, c))
-        std::ranges::transform(rows.dense[c], rows.dense[c].begin(), [](double x) { return std::round(x); });
-    }
+    const Columns rows = grid.rows_at(cells.middleRows(first * signs.size(), count * signs.size()));
     const auto [part, dof, with_parameters] = infer(model_, point_, form, Rows(rows), shares, sums <= kFewCells);
     if (first == 0)
       all = {{Matrix(sums, part.means.cols()), Matrix(sums, part.covariances.cols())},

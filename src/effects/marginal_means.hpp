@@ -19,9 +19,6 @@ struct Estimates {
   Matrix upper;
 };
 
-/// `values` of column `c` or, if it is the step of an ar1(), the distinct whole numbers that are nearest to them.
-Vector on_steps(const Model& model, Index c, const Vector& values);
-
 /// Averages the latent functions over a ReferenceGrid, and then takes them to the scale that is wanted.
 class MarginalMeans {
  public:
@@ -62,9 +59,9 @@ class MarginalMeans {
   const Schema& schema_;
   Settings settings_;
   Observation observation_;
-  std::vector<Index> steps_;
+  std::vector<Index> times_;  ///< Those of the random terms.
   LinearForm form_;
-  std::optional<LinearForm> without_steps_;  ///< Without random effects, for when neither a step nor a group is varied.
+  std::optional<LinearForm> without_times_;  ///< Without random effects, for when neither a time nor a group is varied.
 };
 
 }  // namespace lgm

@@ -31,26 +31,36 @@ Record curve_record(const Column& column, const Vector& values, const Estimates&
   return record.set_matrix("upper", found.upper, "point", "output");
 }
 
-/// The two numeric columns of a GP that has no others, or of a formula's first term of two columns.
+/// The two numeric columns of a GP that has no others, or of a formula's first term of two columns. A field that moves
+/// in time comes before those, and has its time as a third.
 std::vector<Index> surface_columns(const Model& model, const std::vector<Index>& numeric) {
   const Schema& schema = model.schema();
   if (model.spec().model == ModelKind::gp && numeric.size() == 2) return numeric;
+  std::vector<Index> best;
   for (const TermCall& call : formula_of(model.spec(), schema).calls) {
     std::vector<Index> columns;
-    for (const Variable& input : call.inputs) columns.push_back(column_of(schema, input));
-    if (columns.size() == 2 && contains(numeric, columns[0]) && contains(numeric, columns[1])) return columns;
+    for (const Variable& input : (call.factors.empty() ? call : call.factors[1]).inputs)
+      columns.push_back(column_of(schema, input));
+    if (columns.size() != 2) continue;
+    if (!call.factors.empty() && call.factors[0].inputs.size() == 1)
+      columns.push_back(column_of(schema, call.factors[0].inputs[0]));
+    if (columns.size() > best.size() && std::ranges::all_of(columns, [&](Index c) { return contains(numeric, c); }))
+      best = columns;
   }
-  return {};
+  return best;
 }
 
 Record surface_record(const Model& model, const MarginalMeans& means, const std::vector<Index>& columns) {
   const Schema& schema = model.schema();
   constexpr Index kPoints = 56;
-  const Vector x = on_steps(model, columns[0], grid_values(schema.columns[columns[0]], kPoints));
-  const Vector y = on_steps(model, columns[1], grid_values(schema.columns[columns[1]], kPoints));
-  const Estimates found = means.at(columns, crossed(x, y));
+  const Vector x = grid_values(schema.columns[columns[0]], kPoints);
+  const Vector y = grid_values(schema.columns[columns[1]], kPoints);
+  Matrix cells = Matrix::Constant(x.size() * y.size(), std::ssize(columns), schema.columns[columns.back()].most);
+  cells.leftCols(2) = crossed(x, y);
+  const Estimates found = means.at(columns, cells);
   Record record;
   record.set("x_column", schema.columns[columns[0]].name).set("y_column", schema.columns[columns[1]].name);
+  if (columns.size() > 2) record.set("time_column", schema.columns[columns[2]].name);
   record.set_vector("x_value", x, "x").set_vector("y_value", y, "y");
   record.set_matrix("estimate", found.estimate.reshaped(x.size(), y.size()), "x", "y");
   return record.set_matrix("sd", found.sd.reshaped(x.size(), y.size()), "x", "y");
@@ -133,8 +143,7 @@ Record picture_of(const Model& model, const Point& point, const Columns& rows, b
   all.set("scale", name_of(settings.scale));
   const MarginalMeans& means = on_link ? *on_link : on_response;
   const auto values_of = [&](Index c) {
-    return on_steps(model, c,
-                    is_forecast ? forecast_values(model, c, rows) : grid_values(schema.columns[c], kCurvePoints));
+    return is_forecast ? forecast_values(model, c, rows) : grid_values(schema.columns[c], kCurvePoints);
   };
   std::multimap<double, Record, std::greater<>> curves;  // By how far the estimate moves along them.
   for (const Index c : input_columns(schema)) {

@@ -25,9 +25,8 @@ CallArguments::CallArguments(const std::string& formula, const Expression& call,
   }
   if (std::ssize(unnamed_) >= least && std::ssize(unnamed_) <= most) return;
   refuse_formula(formula, call.position,
-                 fmt::format("gives {}() {} unnamed argument(s), but it takes {}.{}", call.text, unnamed_.size(),
-                             least == most ? std::to_string(least) : fmt::format("{} to {}", least, most),
-                             call.text == "s" ? " For a surface, use te() or field()." : ""));
+                 fmt::format("gives {}() {} unnamed argument(s), but it takes {}.", call.text, unnamed_.size(),
+                             least == most ? std::to_string(least) : fmt::format("{} to {}", least, most)));
 }
 
 const Expression* CallArguments::named(const std::string& keyword) const {

@@ -7,6 +7,7 @@
 #include "formula/arithmetic.hpp"
 #include "formula/call_arguments.hpp"
 #include "formula/term_algebra.hpp"
+#include "formula/term_calls.hpp"
 
 namespace lgm {
 namespace {
@@ -23,7 +24,7 @@ Expression sum_expression(const Expression& left, const Expression& right) {
 
 bool is_term_call(const Expression& atom) {
   return atom.kind == Expression::Kind::call &&
-         contains({"(", "offset", "s", "te", "ar1", "field", "car", "gp"}, atom.text);
+         (atom.text == "(" || atom.text == "offset" || is_term_function(atom.text));
 }
 
 /// The value inside any I() or parentheses.
@@ -54,8 +55,13 @@ class FormulaReader {
     TermAlgebra algebra(text_, others_);
     TermAlgebra::Sum sum = algebra.expand(whole.arguments[1]);
     std::erase_if(sum.products, [&](const TermAlgebra::Product& product) {
-      const bool is_call = product.size() == 1 && is_term_call(algebra.atom(product[0]));
-      if (is_call) read_call(algebra.atom(product[0]));
+      const bool is_call = std::ranges::all_of(product, [&](Index atom) { return is_term_call(algebra.atom(atom)); });
+      if (is_call && product.size() > 2) fail(algebra.atom(product[2]), "multiplies more than two terms.");
+      if (is_call && product.size() == 1) read_call(algebra.atom(product[0]));
+      if (is_call && product.size() == 2) {
+        const auto& [first, second] = std::tie(algebra.atom(product[0]), algebra.atom(product[1]));
+        add(calls_.read_product(first, second), second, fmt::format("{}:{}", first.source(), second.source()));
+      }
       return is_call;
     });
     formula_.fixed = effects_of(algebra, sum);
@@ -109,7 +115,7 @@ class FormulaReader {
     if (atom.calls("|") || atom.calls("||")) fail(atom, "needs parentheses around a term with a bar, as in (1 | g).");
     if (is_term_call(atom)) {
       fail(atom, fmt::format("can have {} only as a term of its own.{}", atom.source(),
-                             atom.calls("s") ? " For a smooth in each group, give it by = g." : ""));
+                             is_term_function(atom.text) ? " For one in each group, give it by = g." : ""));
     }
     if (as != As::number && (atom.calls("factor") || atom.calls("as.factor") || atom.calls("relevel"))) {
       const CallArguments arguments(text_, atom, 1, atom.calls("relevel") ? 2 : 1, {"ref"});
@@ -164,21 +170,22 @@ class FormulaReader {
     return std::move(groupings.terms[0]);
   }
 
-  void add(TermCall term, const Expression& at) {
-    if (std::ranges::count(formula_.calls, term.label, &TermCall::label) > 0)
-      fail(at, fmt::format("has {} twice.", term.label));
+  /// Terms that differ only in their settings are each labelled by their whole `source`.
+  void add(TermCall term, const Expression& at, const std::string& source) {
+    const auto relabel = [](TermCall& call, const std::string& label) {
+      for (TermCall& factor : call.factors)
+        factor.label.replace(factor.label.size() - call.label.size(), call.label.size(), label);
+      call.label = label;
+    };
+    const std::string label = term.label;
+    for (std::size_t k = 0; k < spellings_.size(); ++k) {
+      if (spellings_[k].first != label) continue;
+      if (term.kind == TermCall::Kind::group) fail(at, fmt::format("has {} twice.", label));
+      relabel(formula_.calls[k], spellings_[k].second);
+      relabel(term, source);
+    }
+    spellings_.emplace_back(label, source);
     formula_.calls.push_back(std::move(term));
-  }
-
-  /// Its label names the function and the inputs, as mgcv's does.
-  [[nodiscard]] TermCall with_inputs(TermCall::Kind kind, const Expression& call,
-                                     const CallArguments& arguments) const {
-    TermCall term{kind};
-    Strings labels;
-    for (const Expression* input : arguments.unnamed())
-      labels.push_back(term.inputs.emplace_back(variable(*input, As::number)).label);
-    term.label = fmt::format("{}({})", call.text, fmt::join(labels, ", "));
-    return term;
   }
 
   void read_bar(const Expression& bar) {
@@ -189,92 +196,13 @@ class FormulaReader {
            .grouping = grouping,
            .effects = effects,
            .is_correlated = bar.text == "|"},
-          bar);
+          bar, "");
     }
-  }
-
-  void read_smooth(const Expression& call) {
-    constexpr Index kMostSplines = 1000;
-    constexpr Index kMostSplinesInTensor = 30;
-    const bool is_tensor = call.calls("te");
-    const CallArguments arguments(text_, call, is_tensor ? 2 : 1, is_tensor ? 3 : 1, {"k", "by", "bs", "period"});
-    if (const Expression* basis = arguments.named("bs"); !is_tensor && basis != nullptr && basis->text == "re") {
-      if (call.arguments.size() > 2) fail(call, "gives bs = \"re\" another argument. For slopes, write (0 + x | g).");
-      const Interaction grouping = one_grouping(*arguments.unnamed()[0]);
-      return add({.label = fmt::format("(1 | {})", label_of(grouping)), .grouping = grouping}, call);
-    }
-    TermCall term = with_inputs(TermCall::Kind::smooth, call, arguments);
-    const auto sizes = arguments.for_each_input("k");
-    const auto bases = arguments.for_each_input("bs");
-    const auto periods = arguments.for_each_input("period");
-    for (std::size_t k = 0; k < sizes.size(); ++k) {
-      Margin& margin = term.margins.emplace_back(Margin{is_tensor ? 6 : 20});
-      if (sizes[k] != nullptr)
-        margin.size = arguments.whole(*sizes[k], 4, is_tensor ? kMostSplinesInTensor : kMostSplines);
-      const std::string basis = bases[k] != nullptr ? arguments.text(*bases[k]) : (periods[k] != nullptr ? "cc" : "ps");
-      if (!contains({"ps", "cc", "cp"}, basis))
-        arguments.reject(*bases[k],
-                         "\"ps\", or \"cc\" for a cyclic smooth. Every smooth is a P-spline, so give no other");
-      margin.is_cyclic = basis != "ps";
-      if (periods[k] != nullptr && margin.is_cyclic) margin.period = arguments.positive(*periods[k]);
-    }
-    if (periods[0] != nullptr && std::ranges::none_of(term.margins, &Margin::is_cyclic))
-      fail(*periods[0], "gives a period to a smooth that is not cyclic.");
-    if (const Expression* by = arguments.named("by")) {
-      term.by = variable(*by, As::either);
-      if (term.by->degree > 0) arguments.reject(*by, "one column");
-      term.label += ":" + term.by->label;
-    }
-    add(std::move(term), call);
-  }
-
-  void read_ar1(const Expression& call) {
-    const Expression& inside = *CallArguments(text_, call, 1, 1, {}).unnamed()[0];
-    const bool has_groups = inside.calls("|");
-    add({.kind = TermCall::Kind::ar1,
-         .label = call.source(),
-         .inputs = {variable(has_groups ? inside.arguments[0] : inside, As::number)},
-         .grouping = has_groups ? one_grouping(inside.arguments[1]) : Interaction()},
-        call);
-  }
-
-  void read_car(const Expression& call) {
-    const CallArguments arguments(text_, call, 1, 1, {"graph"});
-    if (arguments.named("graph") == nullptr)
-      fail(call, "needs the neighbours of the areas: car(g, graph = \"FILE.csv\").");
-    const Variable areas = variable(*arguments.unnamed()[0], As::factor);
-    add({.kind = TermCall::Kind::car,
-         .label = fmt::format("car({})", areas.label),
-         .grouping = {areas},
-         .graph = arguments.text(*arguments.named("graph"))},
-        call);
-  }
-
-  void read_field(const Expression& call) {
-    const CallArguments arguments(text_, call, 2, 2, {"spacing"});
-    TermCall term = with_inputs(TermCall::Kind::field, call, arguments);
-    if (const Expression* spacing = arguments.named("spacing")) term.spacing = arguments.positive(*spacing);
-    add(std::move(term), call);
-  }
-
-  void read_gp(const Expression& call) {
-    constexpr Index kMostInputs = 50;
-    constexpr Index kMostInducing = 1000;
-    const CallArguments arguments(text_, call, 1, kMostInputs, {"kernel", "inducing"});
-    TermCall term = with_inputs(TermCall::Kind::gp, call, arguments);
-    if (const Expression* kernel = arguments.named("kernel")) term.kernel = arguments.text(*kernel);
-    if (const Expression* count = arguments.named("inducing"))
-      term.inducing = arguments.whole(*count, 1, kMostInducing);
-    add(std::move(term), call);
   }
 
   void read_call(const Expression& call) {
     if (call.calls("(")) return read_bar(call.arguments[0]);
-    if (call.calls("s") || call.calls("te")) return read_smooth(call);
-    if (call.calls("ar1")) return read_ar1(call);
-    if (call.calls("car")) return read_car(call);
-    if (call.calls("field")) return read_field(call);
-    if (call.calls("gp")) return read_gp(call);
+    if (is_term_function(call.text)) return add(calls_.read(call), call, call.source());
     const Expression offset = column(*CallArguments(text_, call, 1, 1, {}).unnamed()[0]);
     formula_.offset = formula_.offset ? sum_expression(*formula_.offset, offset) : offset;
   }
@@ -282,6 +210,9 @@ class FormulaReader {
   const std::string& text_;
   const Strings& others_;
   Formula formula_;
+  std::vector<std::pair<std::string, std::string>> spellings_;  ///< For each call, its short label and its source.
+  TermCallReader calls_{text_, [this](const Expression& atom, As as) { return variable(atom, as); },
+                        [this](const Expression& expression) { return one_grouping(expression); }};
 };
 
 void each_in(const std::vector<Interaction>& terms, const std::function<void(const Variable&)>& visit) {
@@ -300,6 +231,12 @@ void TermCall::each_variable(const std::function<void(const Variable&)>& visit) 
   each_in({inputs, grouping}, visit);
   each_in(effects.terms, visit);
   if (by) visit(*by);
+  for (const TermCall& factor : factors) factor.each_variable(visit);
+}
+
+void TermCall::each_call(const std::function<void(const TermCall&)>& visit) const {
+  visit(*this);
+  std::ranges::for_each(factors, visit);
 }
 
 Formula Formula::parse(const std::string& text, const Strings& others) { return FormulaReader(text, others).read(); }

@@ -40,20 +40,29 @@ struct Margin {
 
 /// A term whose prior has hyperparameters of its own. Each kind uses only some of the members.
 struct TermCall {
-  enum class Kind { group, smooth, ar1, field, car, gp };
+  enum class Kind { group, smooth, ar1, field, car, gp, rw, bym, related, product, tensor_interaction, factor_smooth };
 
   Kind kind = Kind::group;
   std::string label;
   std::vector<Variable> inputs;
-  Interaction grouping;  ///< What stands after a bar, or the areas of car().
+  Interaction grouping;  ///< What stands after a bar, or the areas or the animals.
   Effects effects;       ///< What stands before the bar of a group term.
   bool is_correlated = true;
   std::vector<Margin> margins;
   std::optional<Variable> by;
   std::optional<double> spacing;
-  std::string graph;
+  std::string graph;  ///< The file of neighbours or of relatives.
   std::string kernel = "matern52";
   Index inducing = 50;
+  bool has_pedigree = false;  ///< Otherwise the file of related() is a covariance.
+  bool is_spherical = false;
+  bool is_isotropic = false;  ///< Whether a smooth's margins share one roughness, in their own units.
+  Index order = 1;
+  std::optional<Index> by_level = {};  ///< The one level of `by` that a gp() is for.
+  std::vector<TermCall> factors = {};  ///< Those of a product, with any time first.
+
+  /// Visits it, and then its factors.
+  void each_call(const std::function<void(const TermCall&)>& visit) const;
 
   void each_variable(const std::function<void(const Variable&)>& visit) const;
 };

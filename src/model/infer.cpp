@@ -21,13 +21,10 @@ Vector satterthwaite(const Model& model, const Point& point, const Posterior& q,
   Vector of_prior = Vector::Zero(z.rows());
   Matrix of_slopes = Matrix::Zero(theta.size(), z.rows());
   for (const PlacedTerm& term : predictor.terms()) {
-    const Prior& prior = term.prior;
-    const ConstSpan own = term.theta.of(entries(theta));
-    const Vector scales = prior.scales(own).of_penalties;
-    const Matrix quadratics = prior.quadratics(z.middleCols(term.weights.first, term.weights.size), scales.size());
-    of_prior += quadratics * scales;
-    for (Index k = 0; k < term.theta.size; ++k)
-      of_slopes.row(term.theta.first + k) = quadratics * prior.slope(own, k).of_penalties;
+    const Matrix quadratics =
+        term.prior.quadratics(term.theta.of(entries(theta)), z.middleCols(term.weights.first, term.weights.size));
+    of_prior += quadratics.col(0);
+    of_slopes.middleRows(term.theta.first, term.theta.size) = quadratics.rightCols(term.theta.size).transpose();
   }
   if (unweighted_slopes.size() > 0) of_slopes -= unweighted_slopes;
   return Vector::NullaryExpr(z.rows(), [&](Index i) {
@@ -87,6 +84,13 @@ LinearEstimates infer(const Model& model, const Point& point, const LinearForm& 
 
   const Glm* glm = as_glm(model);
   if (glm == nullptr) return out;
+  for (Index k = 0; k < form.functions; ++k) {
+    const JointNormal unseen = form.unseen(rows, k, true);
+    const Matrix covariance = unseen.normals > 0 ? unseen.covariance() : Matrix();
+    for (Index first = 0, each = shares.size(); first < covariance.rows(); first += each)
+      latent.covariances(first / each, latent.place(k, k)) +=
+          shares.dot(covariance.block(first, first, each, each) * shares);
+  }
   mark_not_estimable(glm->predictor(), rows, shares, latent);
   const ThetaUncertainty& uncertainty = glm->uncertainty();
   if (!uncertainty.theta_covariance.any()) return out;

@@ -14,8 +14,8 @@ struct LinearEstimates {
   std::vector<Matrix> with_parameters = {};
 };
 
-/// For each sum of `shares.size()` consecutive rows, with those multiples. An effect without a weight, such as that of
-/// a new group, counts as zero, and a sum that is not estimable has the variance NaN. `form` is of the model at
+/// For each sum of `shares.size()` consecutive rows, with those multiples. The effect of
+/// a new group counts as zero, and a sum that is not estimable has the variance NaN. `form` is of the model at
 /// `point`. Degrees of freedom take one solve a row, which a large model affords only `is_for_few_rows`.
 LinearEstimates infer(const Model& model, const Point& point, const LinearForm& form, const Rows& rows,
                       const Vector& shares, bool is_for_few_rows);

@@ -2,6 +2,7 @@
 
 #include "loss/several.hpp"
 #include "model/gp/residual.hpp"
+#include "posterior/joint_normal.hpp"
 #include "posterior/posterior.hpp"
 
 namespace lgm {
@@ -18,6 +19,9 @@ struct LinearForm {
   std::vector<std::pair<Index, ResidualProcess>> residuals = {};
   /// A GLM's q itself. Its block also allows for the uncertainty of theta.
   std::shared_ptr<const Posterior> at_fixed_theta = {};
+  /// For a GLM: what no weight carries at these rows, jointly. Its variances are Design::unseen, unless it omits the
+  /// effects of new groups and new categories.
+  std::function<JointNormal(const Rows&, Index function, bool omits_new_groups)> unseen = {};
 
   [[nodiscard]] bool is_independent() const { return blocks.size() > 1; }
   /// One for each function, or one for all if they are independent.

@@ -2,8 +2,9 @@
 
 namespace lgm {
 
-PrincipalBlock::PrincipalBlock(const SparsePattern& whole, Index common, Part own, double multiple)
-    : common_(common), own_(own), multiple_(multiple), cholesky_(take_pattern(whole)) {}
+PrincipalBlock::PrincipalBlock(const SparsePattern& whole, const KroneckerBlocks& products, Index common, Part own,
+                               double multiple)
+    : common_(common), own_(own), multiple_(multiple), cholesky_(take_pattern(whole), products) {}
 
 SparsePattern PrincipalBlock::take_pattern(const SparsePattern& whole) {
   SparsePattern pattern;
@@ -16,10 +17,10 @@ SparsePattern PrincipalBlock::take_pattern(const SparsePattern& whole) {
   return pattern;
 }
 
-bool PrincipalBlock::factorize(const Vector& values) {
+bool PrincipalBlock::factorize(const Vector& values, const KroneckerBlocks& products) {
   Vector own_values(sources_.size());
   std::ranges::transform(sources_, own_values.begin(), [&](Index at) { return values[at]; });
-  return cholesky_.factorize(own_values);
+  return cholesky_.factorize(own_values, products);
 }
 
 void PrincipalBlock::add_solution(const Matrix& vectors, Matrix& out) const {

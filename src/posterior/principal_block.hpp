@@ -12,7 +12,8 @@ namespace lgm {
 /// all but one (Goplerud, Papaspiliopoulos and Zanella 2024).
 class PrincipalBlock {
  public:
-  PrincipalBlock(const SparsePattern& whole, Index common, Part own, double multiple);
+  /// Any Kronecker blocks lie among the common rows.
+  PrincipalBlock(const SparsePattern& whole, const KroneckerBlocks& products, Index common, Part own, double multiple);
 
   /// The index in the block of a row of the whole, or -1.
   [[nodiscard]] Index index_of(Index row) const {
@@ -23,7 +24,7 @@ class PrincipalBlock {
   [[nodiscard]] const SparseCholesky& cholesky() const { return cholesky_; }
 
   // Values are on the pattern of the whole, and vectors are rows as long as its order.
-  bool factorize(const Vector& values);
+  bool factorize(const Vector& values, const KroneckerBlocks& products);
 
   void add_solution(const Matrix& vectors, Matrix& out) const;
 

@@ -6,23 +6,10 @@
 #include "cluster/memory.hpp"
 #include "core/linalg.hpp"
 #include "posterior/principal_block.hpp"
+#include "posterior/sparse_variances.hpp"
 
 namespace lgm {
 namespace {
-
-/// a'Va from the selected inverse, unless that lacks a pair of the weights.
-std::optional<double> quadratic_on_pattern(const Supernodes& factor, const Vector& inverse,
-                                           std::span<const Index> indices, ConstSpan values) {
-  double sum = 0;
-  for (std::size_t a = 0; a < indices.size(); ++a) {
-    for (std::size_t b = 0; b <= a; ++b) {
-      const Index place = factor.place(indices[a], indices[b]);
-      if (place < 0) return std::nullopt;
-      sum += (a == b ? 1 : 2) * values[a] * values[b] * inverse[place];
-    }
-  }
-  return sum;
-}
 
 class SparsePosterior final : public Posterior {
  public:
@@ -33,11 +20,6 @@ class SparsePosterior final : public Posterior {
   [[nodiscard]] Matrix covariances(std::span<const Design> functions) const override;
 
  private:
-  struct Workspace {
-    std::vector<Index> indices;
-    std::vector<double> values;
-    std::vector<Vector> of_solves;
-  };
   struct Coupling {
     Index row;
     Index column;
@@ -46,16 +28,16 @@ class SparsePosterior final : public Posterior {
 
   /// The variance of the sum of these functions, in each row.
   [[nodiscard]] Vector variances(const std::vector<const Design*>& functions) const;
-  /// The part of one row's variance that its sparse entries have among themselves.
-  [[nodiscard]] double sparse_variance(const std::vector<const Design*>& functions, Index row, Workspace& work) const;
+  /// The part of it that their sparse entries have among themselves.
+  [[nodiscard]] Vector sparse_variances(const std::vector<const Design*>& functions) const;
 
   std::vector<Index> factor_starts_;
   std::vector<Coupling> coupling_;  ///< The entries of P between the common weights and the others.
   std::vector<PrincipalBlock> blocks_;
-  std::vector<Vector> inverses_;
-  std::vector<Matrix> tails_;
   Matrix with_dense_;  ///< The rows of V for the dense columns.
-  mutable std::mutex solving_;
+  /// One for each block. They cost twice the factor, and solves and draws do not need them.
+  mutable std::vector<SparseVariances> inverses_;
+  mutable std::mutex inverting_;
 };
 
 }  // namespace
@@ -82,15 +64,20 @@ Record SparseQ::save() const {
   if (curvature.size() > 0) record.set_vector("curvature", curvature, "entry");
   if (!solved_starts.empty()) record.set_indices("solved_starts", solved_starts, "grouping");
   if (!factor_starts.empty()) record.set_indices("factor_starts", factor_starts, "factor");
+  for (const KroneckerBlock& block : products)
+    record.set_group("product" + std::to_string(record.groups().size() + 1), block.save());
   return record;
 }
 
 SparseQ SparseQ::load(const Record& record) {
+  KroneckerBlocks products;
+  for (const auto& [name, group] : record.groups()) products.push_back(KroneckerBlock::load(group));
   return {{record.indices("starts"), record.indices("columns")},
           record.vector("values"),
           record.has("curvature") ? Vector(record.vector("curvature")) : Vector(),
           record.indices("solved_starts"),
-          record.indices("factor_starts")};
+          record.indices("factor_starts"),
+          std::move(products)};
 }
 
 SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense)
@@ -100,51 +87,42 @@ SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense)
   q.pattern.each([&](Index row, Index column, Index at) {
     if (row >= common && column < common) coupling_.push_back({row, column, q.precision[at]});
   });
-  blocks_.emplace_back(q.pattern, common, Part(), 1 - static_cast<double>(starts.size()));
+  blocks_.emplace_back(q.pattern, q.products, common, Part(), 1 - static_cast<double>(starts.size()));
   for (std::size_t k = 0; k < starts.size(); ++k)
-    blocks_.emplace_back(q.pattern, common,
+    blocks_.emplace_back(q.pattern, q.products, common,
                          Part{starts[k], (k + 1 < starts.size() ? starts[k + 1] : q.pattern.order()) - starts[k]}, 1);
   for (PrincipalBlock& block : blocks_) {
     memory_budget().require(2.0 * sizeof(double) * static_cast<double>(block.cholesky().factor().value_count()),
                             "the factor of the posterior", "Use fewer ranks on each machine, with more --threads.");
-    if (!block.factorize(q.precision)) throw std::runtime_error("the run's precision matrix is not positive definite.");
-    if (dense == mean.size()) continue;
-    inverses_.push_back(block.cholesky().factor().selected_inverse());
-    tails_.push_back(block.cholesky().factor().tail_inverse());
+    if (!block.factorize(q.precision, q.products))
+      throw std::runtime_error("the run's precision matrix is not positive definite.");
   }
   if (dense > 0) with_dense_ = solve(Matrix::Identity(dense, mean.size()));
 }
 
-double SparsePosterior::sparse_variance(const std::vector<const Design*>& functions, Index row, Workspace& work) const {
-  work.of_solves.resize(blocks_.size());
-  double sum = 0;
-  for (std::size_t k = 0; k < inverses_.size(); ++k) {
-    work.indices.clear();
-    work.values.clear();
-    for (const Design* each : functions) {
-      for (Index at = each->starts[row]; at < each->starts[row + 1]; ++at) {
-        if (blocks_[k].index_of(each->weights[at]) < 0) continue;
-        work.indices.push_back(blocks_[k].index_of(each->weights[at]));
-        work.values.push_back(each->values[at]);
+Vector SparsePosterior::sparse_variances(const std::vector<const Design*>& functions) const {
+  Vector sum = Vector::Zero(functions[0]->rows());
+  if (with_dense_.rows() == mean.size()) return sum;
+  {
+    const std::scoped_lock lock(inverting_);
+    while (inverses_.size() < blocks_.size()) inverses_.emplace_back(blocks_[inverses_.size()].cholesky().factor());
+  }
+  for (std::size_t k = 0; k < blocks_.size(); ++k) {
+    sum += blocks_[k].multiple() * inverses_[k].of(sum.size(), [&](Index i, SparseVariances::Row& row) {
+      for (const Design* each : functions) {
+        for (Index at = each->starts[i]; at < each->starts[i + 1]; ++at) {
+          if (blocks_[k].index_of(each->weights[at]) < 0) continue;
+          row.indices.push_back(blocks_[k].index_of(each->weights[at]));
+          row.values.push_back(each->values[at]);
+        }
       }
-    }
-    const Supernodes& factor = blocks_[k].cholesky().factor();
-    // A row with many weights finds them sooner in a dense inverse than by searching the pattern for each pair.
-    constexpr std::size_t kMostSearched = 32;
-    const bool is_dense =
-        work.indices.size() > kMostSearched && tails_[k].rows() == blocks_[k].cholesky().pattern().order();
-    const std::optional<double> found =
-        is_dense ? std::nullopt : quadratic_on_pattern(factor, inverses_[k], work.indices, work.values);
-    sum += blocks_[k].multiple() *
-           (found ? *found : factor.inverse_quadratic(tails_[k], work.indices, work.values, work.of_solves[k]));
+    });
   }
   return sum;
 }
 
 Vector SparsePosterior::variances(const std::vector<const Design*>& functions) const {
-  Vector out(functions[0]->rows());
-  Workspace work;
-  for (Index i = 0; i < out.size(); ++i) out[i] = sparse_variance(functions, i, work);
+  Vector out = sparse_variances(functions);
   if (with_dense_.size() == 0) return out;
   // For the dense part d and the sparse part s of a row, the rest is d'(V d + 2 V s).
   Design sum = Design::of(Matrix::Zero(out.size(), with_dense_.rows()));
@@ -189,8 +167,6 @@ Matrix SparsePosterior::deviations(const Normals& normals) const {
 }
 
 Matrix SparsePosterior::solve(const Matrix& vectors) const {
-  // A solve uses the workspace of its factor.
-  const std::scoped_lock lock(solving_);
   Matrix out = Matrix::Zero(vectors.rows(), mean.size());
   for (const PrincipalBlock& block : blocks_) block.add_solution(vectors, out);
   return out;

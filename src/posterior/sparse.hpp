@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/record.hpp"
+#include "posterior/kronecker_block.hpp"
 #include "posterior/posterior.hpp"
 #include "posterior/sparse_symmetric.hpp"
 
@@ -16,6 +17,7 @@ struct SparseQ {
   /// Only in files of version 0.1.0: the sets of weights from one of these to the next are independent of each other,
   /// and the weights before the first follow from them as under P.
   std::vector<Index> factor_starts;
+  KroneckerBlocks products = {};  ///< The part of Q that `precision` leaves out.
 
   /// A q whose weights are independent, with one sd.
   static SparseQ spherical(Index size, double sd);

@@ -8,28 +8,45 @@
 
 namespace lgm {
 
-Supernodes::Supernodes(Indices order, Indices first_columns, Indices row_starts, Indices value_starts,
-                       const Index* rows)
-    : first_columns_(first_columns),
-      row_starts_(row_starts),
-      value_starts_(value_starts),
-      rows_(rows),
-      column_of_(order.size()),
-      node_of_(order.size()) {
-  for (std::int32_t column = 0; column < std::ssize(order); ++column) column_of_[order[column]] = column;
-  for (std::int32_t number = 0; number + 1 < std::ssize(first_columns); ++number)
-    std::fill(node_of_.begin() + first_columns[number], node_of_.begin() + first_columns[number + 1], number);
+namespace {
+
+/// Up to this many multiplications in a supernode's solve, a call of the BLAS costs more than it saves.
+constexpr Index kMostForPlainSolve = 1000;
+
+}  // namespace
+
+Supernodes::Supernodes(FactorShape shape)
+    : first_columns_(std::move(shape.first_columns)),
+      row_starts_(std::move(shape.row_starts)),
+      rows_(std::move(shape.rows)),
+      column_of_(shape.order.size()),
+      node_of_(shape.order.size()) {
+  for (std::int32_t column = 0; column < std::ssize(shape.order); ++column) column_of_[shape.order[column]] = column;
+  for (std::int32_t number = 0; number + 1 < std::ssize(first_columns_); ++number) {
+    const Node at = node(number);
+    std::fill_n(node_of_.begin() + at.first, at.width, number);
+    value_starts_.push_back(at.start + at.width * at.height());
+  }
 }
 
 Supernodes::Node Supernodes::node(Index number) const {
   return {first_columns_[number], first_columns_[number + 1] - first_columns_[number],
-          Indices(rows_ + row_starts_[number], rows_ + row_starts_[number + 1]), value_starts_[number]};
+          Indices(rows_.data() + row_starts_[number], rows_.data() + row_starts_[number + 1]), value_starts_[number]};
+}
+
+double Supernodes::flops() const {
+  double sum = 0;
+  for (Index number = 0; number + 1 < std::ssize(first_columns_); ++number) {
+    const Node at = node(number);
+    for (Index j = 0; j < at.width; ++j) sum += square(static_cast<double>(at.height() - j));
+  }
+  return sum;
 }
 
 void Supernodes::update_ancestors(const Node& from, std::vector<Index>& places) {
   constexpr Index kMostForLoops = 8;  // Up to this width times columns, a call of the BLAS costs more than it saves.
   constexpr Index kColumnsInTile = 128;
-  const Eigen::Map<const Matrix> panel(values + from.start, from.height(), from.width);
+  const Eigen::Map<const Matrix> panel(values.data() + from.start, from.height(), from.width);
   places.resize(from.height());
   for (Index top = from.width, end = top; top < from.height(); top = end) {
     // The rows from `top` to `end` are columns of the supernode `to`, and it has all the later rows too.
@@ -39,7 +56,7 @@ void Supernodes::update_ancestors(const Node& from, std::vector<Index>& places) 
       if (to.rows[place] != from.rows[i])
         place = std::lower_bound(to.rows.begin() + place, to.rows.end(), from.rows[i]) - to.rows.begin();
     }
-    const auto column_at = [&](Index j) { return values + to.start + places[j] * to.height(); };
+    const auto column_at = [&](Index j) { return values.data() + to.start + places[j] * to.height(); };
     if (from.width * (end - top) <= kMostForLoops) {
       for (Index j = top; j < end; ++j) {
         for (Index k = 0; k < from.width; ++k) {
@@ -66,7 +83,7 @@ bool Supernodes::factorize() {
   for (Index number = 0; number + 1 < std::ssize(first_columns_); ++number) {
     heed_stop();
     const Node at = node(number);
-    if (!factor_panel(Eigen::Map<Matrix>(values + at.start, at.height(), at.width))) return false;
+    if (!factor_panel(Eigen::Map<Matrix>(values.data() + at.start, at.height(), at.width))) return false;
     update_ancestors(at, places);
   }
   return true;
@@ -120,7 +137,7 @@ Vector Supernodes::selected_inverse() const {
     heed_stop();
     const Node at = node(number);
     const Index below = at.height() - at.width;
-    const Eigen::Map<const Matrix> factor(values + at.start, at.height(), at.width);
+    const Eigen::Map<const Matrix> factor(values.data() + at.start, at.height(), at.width);
     Eigen::Map<Matrix> out(&inverse[at.start], at.height(), at.width);
     const Matrix diagonal = invert_lower(factor.topRows(at.width));
     out.topRows(at.width) = diagonal;
@@ -185,7 +202,7 @@ double Supernodes::inverse_quadratic(const Matrix& tail, Indices indices, ConstS
     front.head(at.width).swap(work.segment(at.first, at.width));
     for (Index j = 0; j < at.width; ++j) {
       if (front[j] == 0) continue;
-      const double* column = values + at.start + j * at.height();
+      const double* column = values.data() + at.start + j * at.height();
       const double solved = front[j] / column[j];
       sum += square(solved);
       for (Index i = j + 1; i < at.height(); ++i) front[i] -= solved * column[i];
@@ -206,15 +223,50 @@ double Supernodes::inverse_quadratic(const Matrix& tail, Indices indices, ConstS
   return sum;
 }
 
-Matrix Supernodes::colored(Matrix normals) const {
-  for (Index number = std::ssize(first_columns_) - 2; number >= 0; --number) {
+Matrix Supernodes::half_solve(const Matrix& vectors) const {
+  Matrix out(vectors.rows(), vectors.cols());
+  out(Eigen::indexing::all, column_of_) = vectors;
+  for (Index number = 0; out.rows() > 0 && number + 1 < std::ssize(first_columns_); ++number) {
     const Node at = node(number);
-    for (Index j = at.width - 1; j >= 0; --j) {
-      const double* column = values + at.start + j * at.height();
-      auto solved = normals.col(at.first + j);
-      for (Index i = j + 1; i < at.height(); ++i) solved -= column[i] * normals.col(at.rows[i]);
-      solved /= column[j];
+    const Eigen::Map<const Matrix> panel(values.data() + at.start, at.height(), at.width);
+    auto own = out.middleCols(at.first, at.width);
+    if ((own.array() == 0).all()) continue;
+    if (panel.size() * out.rows() <= kMostForPlainSolve) {
+      for (Index j = 0; j < at.width; ++j) {
+        for (Index k = 0; k < out.rows(); ++k) {
+          const double solved = own(k, j) /= panel(j, j);
+          for (Index i = j + 1; i < at.height(); ++i) out(k, at.rows[i]) -= panel(i, j) * solved;
+        }
+      }
+      continue;
     }
+    divide_by_lower(panel.topRows(at.width), Op::transposed, own);
+    if (at.height() == at.width) continue;
+    const Matrix update = outer_product(own, panel.bottomRows(at.height() - at.width));
+    for (Index i = 0; i < update.cols(); ++i) out.col(at.rows[at.width + i]) -= update.col(i);
+  }
+  return out;
+}
+
+Matrix Supernodes::colored(Matrix normals) const {
+  for (Index number = std::ssize(first_columns_) - 2; normals.rows() > 0 && number >= 0; --number) {
+    const Node at = node(number);
+    const Eigen::Map<const Matrix> panel(values.data() + at.start, at.height(), at.width);
+    auto own = normals.middleCols(at.first, at.width);
+    if (panel.size() * normals.rows() <= kMostForPlainSolve) {
+      for (Index j = at.width - 1; j >= 0; --j) {
+        for (Index k = 0; k < normals.rows(); ++k) {
+          double rest = own(k, j);
+          for (Index i = j + 1; i < at.height(); ++i) rest -= panel(i, j) * normals(k, at.rows[i]);
+          own(k, j) = rest / panel(j, j);
+        }
+      }
+      continue;
+    }
+    Matrix below(normals.rows(), at.height() - at.width);
+    for (Index i = 0; i < below.cols(); ++i) below.col(i) = -normals.col(at.rows[at.width + i]);
+    if (below.cols() > 0) multiply(below, Op::plain, panel.bottomRows(below.cols()), Op::plain, own, 1);
+    divide_by_lower(panel.topRows(at.width), Op::plain, own);
   }
   return normals(Eigen::indexing::all, column_of_);
 }

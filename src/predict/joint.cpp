@@ -9,12 +9,12 @@
 namespace lgm {
 
 JointPredictor::JointPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted,
-                               Columns anchors, Columns all)
+                               Columns anchors, const Shard& all)
     : schema_(model.schema()),
       wanted_(wanted),
       observation_(model.observation(point)),
       form_(model.latent().linear_form(model.latent_point(point), {wanted.groups})),
-      all_(std::move(all)) {
+      all_(wanted.covariance ? all.stream.fetch(0, all.blocks.rows) : Columns()) {
   if (wanted.covariance && model.spec().is_categorical())
     refuse_option("latent-covariance", "is that of one latent function, and a softmax has several. Use --draws.");
   if (wanted.draws > 0) {
@@ -33,6 +33,53 @@ JointPredictor::JointPredictor(const Model& model, const Point& point, const Sch
   }
   if (wanted.covariance) matrices_.push_back({"latent_covariance", "row2", all_.rows});
   if (all_.rows > 0) gaps_of_all_ = fill_gaps(schema, all_);
+  if (form_.unseen) prepare_unseen(schema, all);
+}
+
+void JointPredictor::prepare_unseen(const Schema& schema, const Shard& all) {
+  constexpr Index kRowsAtATime = 4096;
+  constexpr Index kMostNormalsAtATime = 1 << 22;
+  constexpr double kFirstOwnGroup = 0x1p51;  // Beyond the code of any name.
+  Columns open{0, std::vector<std::vector<double>>(schema.columns.size())};
+  for (Index first = 0; first < all.blocks.rows; first += kRowsAtATime) {
+    Columns rows = all.stream.fetch(first, std::min(kRowsAtATime, all.blocks.rows - first));
+    rows.ids.clear();
+    // Under --groups new, a row that names no group has one of its own.
+    for (Index c = 0; c < schema.width(); ++c) {
+      for (Index i = 0; schema.columns[c].random && schema.columns[c].is_optional && i < rows.rows; ++i) {
+        if (std::isnan(rows.dense[c][i])) rows.dense[c][i] = kFirstOwnGroup + static_cast<double>(first + i);
+      }
+    }
+    const Gaps gaps = fill_gaps(schema, rows);
+    const std::vector<Design> found = form_.designs(Rows(rows));
+    for (Index i = 0; i < rows.rows; ++i) {
+      if (gaps.input[i] || std::ranges::none_of(found, [i](const Design& each) { return each.unseen(i, 0) > 0; }))
+        continue;
+      open.append(rows, i, 1);
+      unseen_rows_.push_back(first + i);
+    }
+    memory_budget().require(
+        8.0 * static_cast<double>(open.rows * (form_.functions * wanted_.draws + 3 * schema.width())),
+        "drawing the rows of new groups, times and sites jointly",
+        "Ask for fewer --draws, or for fewer series at once.");
+  }
+  for (Index k = 0; open.rows > 0 && k < form_.functions; ++k) {
+    const JointNormal joint = form_.unseen(Rows(open), k, false);
+    if (wanted_.covariance && k == 0) unseen_covariance_ = joint.covariance();
+    Matrix& draws = unseen_draws_.emplace_back(wanted_.draws, open.rows);
+    const Random random(wanted_.seed, Purpose::unseen_draws);
+    const Index step = std::max<Index>(kMostNormalsAtATime / std::max(joint.normals, open.rows), 1);
+    for (Index first = 0; first < draws.rows(); first += step) {
+      const Index count = std::min(step, draws.rows() - first);
+      draws.middleRows(first, count) = joint.colored(Matrix::NullaryExpr(
+          count, joint.normals, [&](Index draw, Index j) { return random.normal(j, (k << 32) + first + draw); }));
+    }
+  }
+}
+
+Index JointPredictor::place_of_unseen(Index row) const {
+  const auto found = std::ranges::lower_bound(unseen_rows_, row);
+  return found != unseen_rows_.end() && *found == row ? found - unseen_rows_.begin() : -1;
 }
 
 Index JointPredictor::width() const {
@@ -89,7 +136,12 @@ std::vector<Matrix> JointPredictor::latent_draws(const Rows& rows, const std::ve
     }
   }
   for (Index k = 0; k < form_.functions; ++k) {
-    const Vector sds = (rest.col(k) + found[is_independent ? 0 : k].unseen).cwiseSqrt();
+    for (Index i = 0; i < rows.count(); ++i) {
+      if (const Index place = place_of_unseen(rows.global_number(i)); place >= 0)
+        latent[k].row(i) += unseen_draws_[k].col(place);
+    }
+    const Vector sds =
+        (form_.unseen ? Vector(rest.col(k)) : rest.col(k) + found[is_independent ? 0 : k].unseen).cwiseSqrt();
     if (!sds.isZero(0))
       latent[k] +=
           sds.asDiagonal() * normals(Purpose::row_draws, k + 1)(rows.global_number(0), rows.count()).transpose();
@@ -124,7 +176,11 @@ Matrix JointPredictor::covariance(const Rows& rows, const Design& found) const {
   for (const auto& [function, process] : form_.residuals) {
     if (function == 0) out += process.covariance(process.inputs(rows), process.inputs(Rows(all_)));
   }
-  out.middleCols(rows.global_number(0), rows.count()).diagonal() += found.unseen;
+  if (!form_.unseen) out.middleCols(rows.global_number(0), rows.count()).diagonal() += found.unseen;
+  for (Index i = 0; i < rows.count(); ++i) {
+    if (const Index place = place_of_unseen(rows.global_number(i)); place >= 0)
+      out(i, unseen_rows_) += unseen_covariance_.row(place);
+  }
   for (Index j = 0; j < all_.rows; ++j) {
     if (gaps_of_all_.input[j]) out.col(j).setConstant(kNaN);
   }
@@ -137,16 +193,7 @@ Matrix JointPredictor::predict(const Rows& rows, const std::function<bool(Index)
   if (wanted_.draws > 0) write_draws(rows, latent_draws(rows, found), out);
   if (wanted_.covariance) out.rightCols(all_.rows) = covariance(rows, found[0]);
   for (Index i = 0; i < rows.count(); ++i) {
-    if (lacks_input(i)) {
-      out.row(i).setConstant(kNaN);
-    } else if (wanted_.groups != Groups::unseen &&
-               std::ranges::any_of(found, [i](const Design& each) { return each.unseen(i, 0) > 0; })) {
-      refuse(
-          "row {} has a group, a step or a place that training never saw, and such effects are not drawn jointly.\n"
-          "Train with that row at a tiny weight. Or give each row a new group of its own with "
-          "--groups new.",
-          rows.global_number(i) + 1);
-    }
+    if (lacks_input(i)) out.row(i).setConstant(kNaN);
   }
   return out;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/random.hpp"
+#include "data/shard.hpp"
 #include "model/linear_form.hpp"
 #include "model/model.hpp"
 #include "model/terms/linear_predictor.hpp"
@@ -19,7 +20,7 @@ struct PredictedMatrix {
 /// number, so blocks of rows can be predicted anywhere and in any order.
 ///
 /// A GP's residual process is drawn exactly at the anchors. Any other row gets its mean given those, and the rest of
-/// its variance independently.
+/// its variance independently. What no weight of a GLM carries is drawn at all the rows that have any, beforehand.
 class JointPredictor {
  public:
   static constexpr Index kMostAnchors = 2000;
@@ -33,10 +34,10 @@ class JointPredictor {
     Index rows_at_once = 0;  ///< How many rows have their draws in memory together.
   };
 
-  /// `model` must outlast it. `anchors` are some of the rows, and `all` are all of them if the covariance is wanted.
+  /// `model` must outlast it. `anchors` are some of the rows, and `all` streams all of them.
   /// They were read by `schema`.
   JointPredictor(const Model& model, const Point& point, const Schema& schema, Wanted wanted, Columns anchors,
-                 Columns all);
+                 const Shard& all);
 
   [[nodiscard]] const std::vector<PredictedMatrix>& matrices() const { return matrices_; }
   [[nodiscard]] Index width() const;
@@ -51,6 +52,10 @@ class JointPredictor {
     std::vector<Matrix> normals;  ///< For each function, with a row for each draw.
   };
 
+  /// Finds the rows that have an effect without a weight, and their draws or covariance.
+  void prepare_unseen(const Schema& schema, const Shard& all);
+  /// The place of a row among those, or -1.
+  [[nodiscard]] Index place_of_unseen(Index row) const;
   [[nodiscard]] Normals normals(Purpose purpose, Index stream) const;
   [[nodiscard]] Anchored anchored(Index number, const Columns& anchors) const;
   /// For each function, with a column for each draw.
@@ -67,6 +72,9 @@ class JointPredictor {
   std::vector<Anchored> anchored_;
   Columns all_;
   Gaps gaps_of_all_;
+  std::vector<Index> unseen_rows_;
+  std::vector<Matrix> unseen_draws_;  ///< For each function, with a column for each of those rows.
+  Matrix unseen_covariance_;
 };
 
 }  // namespace lgm

@@ -40,6 +40,7 @@ void add_parameters(const services::ModelSummary& model, Json& json) {
     json["variance_components"].push_back(std::move(entry));
   }
   for (const SmoothSummary& each : model.smooths) json["smooths"].push_back({{"name", each.name}, {"dof", each.dof}});
+  for (const TermDescription& each : model.descriptions) json["term_descriptions"][each.term] = each.text;
   if (model.topics.empty()) return;
   for (const auto& [name, count] : model.corpus_counts) json[name] = count;
   for (const services::TopicSummary& topic : model.topics) {
@@ -97,6 +98,8 @@ void write_terms(Text& out, const services::ModelSummary& model) {
   if (!model.smooths.empty())
     out.add("{}{:<{}} {:>13}\n", model.components.empty() ? "" : "\n", "smooth", width, "effective df");
   for (const SmoothSummary& each : model.smooths) out.add("{:<{}} {:>13.2f}\n", printable(each.name), width, each.dof);
+  if (!model.descriptions.empty()) out.add("\n");
+  for (const TermDescription& each : model.descriptions) out.add("{} has {}.\n", printable(each.term), each.text);
 }
 
 void write_hyperparameters(Text& out, const services::ModelSummary& model) {

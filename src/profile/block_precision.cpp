@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/error.hpp"
+#include "profile/sparse_prior.hpp"
 
 namespace lgm {
 namespace {
@@ -13,7 +14,8 @@ std::vector<Index> starts_of_large_groupings(const ChunkedRows& rows, bool takes
   constexpr Index kFewestWeights = 200;
   const std::vector<PlacedTerm>& terms = rows.predictor.terms();
   std::vector<Index> starts;
-  for (Index k = std::ssize(terms) - 2; rows.effects > 0 && k > 0 && terms[k].prior.copies > 1; --k) {
+  if (rows.predictor.has_implicit_prior()) return starts;
+  for (Index k = std::ssize(terms) - 2; rows.effects > 0 && k > 0 && terms[k].is_grouping(); --k) {
     if (terms[k].weights.size < kFewestWeights && !(takes_any_size && starts.empty())) break;
     starts.insert(starts.begin(), terms[k].weights.first);
   }
@@ -65,13 +67,14 @@ BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
   rows.cluster.memory_of_rank().require(std::min(pairs, 1e9) * 40, "an exact sparse posterior",
                                         "Use --posterior solves.");
   if (!slots_) slots_ = std::make_unique<SharedSlots>(rows, true);
+  const Vector start = rows.predictor.start();
   flops_ = rows.cluster.from_root([&] {
     const Ledger::Entry entry(rows.cluster.ledger(), Activity::step);
-    cholesky_.emplace(slots_->pattern());
+    cholesky_.emplace(slots_->pattern(), kronecker_blocks(rows.predictor, entries(start)));
     memory_budget().require(3.0 * sizeof(double) * static_cast<double>(cholesky_->factor().value_count()),
                             "the factor of the sparse posterior",
-                            "Use a coarser lattice, fewer crossed terms, or --posterior solves.");
-    return cholesky_->flops();
+                            "Give a field a larger spacing, cross fewer terms, or use --posterior solves.");
+    return cholesky_->factor().flops();
   });
 }
 
@@ -128,10 +131,10 @@ Vector BlockPrecision::eliminate_levels() {
   });
 }
 
-std::optional<double> BlockPrecision::factorize(const Vector& shared_prior, Matrix level_prior,
-                                                std::shared_ptr<const BlockValues> curvature) {
-  shared_ = shared_prior + curvature->shared;
-  level_prior_ = std::move(level_prior);
+std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_ptr<const BlockValues> curvature) {
+  shared_ = prior.shared + curvature->shared;
+  products_ = std::move(prior.products);
+  level_prior_ = std::move(prior.level);
   curvature_ = std::move(curvature);
   const Vector totals = rows_.effects > 0 ? eliminate_levels() : Vector::Zero(1);
   const double of_levels = totals[totals.size() - 1];
@@ -151,7 +154,7 @@ std::optional<double> BlockPrecision::factorize(const Vector& shared_prior, Matr
   }
   const double of_shared = rows_.cluster.from_root([&] {
     if (!cholesky_) return probed_ ? probed_->log_determinant : kNaN;
-    return cholesky_->factorize(schur()) ? cholesky_->factor().log_determinant() : kNaN;
+    return cholesky_->factorize(schur(), products_) ? cholesky_->factor().log_determinant() : kNaN;
   });
   return std::isfinite(of_shared) ? std::optional(of_levels + of_shared) : std::nullopt;
 }
@@ -219,10 +222,17 @@ BlockVectors BlockPrecision::solve(const BlockVectors& vectors, double tolerance
   return out;
 }
 
+Vector BlockPrecision::shared_diagonal() const {
+  Vector diagonal = slots_->pattern().diagonal(shared_);
+  for (const KroneckerBlock& block : products_) diagonal.segment(block.first, block.size()) += block.diagonal();
+  return diagonal;
+}
+
 SharedCovariance BlockPrecision::shared_covariance() {
+  Vector inverse;
   SharedCovariance found{rows_.cluster.from_root([&] {
     Vector values(slots_->pattern().size());
-    const Vector inverse = cholesky_ ? cholesky_->factor().selected_inverse() : Vector();
+    if (cholesky_) inverse = cholesky_->factor().selected_inverse();
     slots_->pattern().each([&](Index row, Index column, Index at) {
       values[at] = probed_ ? (probed_->left.col(row).dot(probed_->right.col(column)) +
                               probed_->left.col(column).dot(probed_->right.col(row))) /
@@ -231,6 +241,9 @@ SharedCovariance BlockPrecision::shared_covariance() {
     });
     return values;
   })};
+  for (const KroneckerBlock& block : products_)
+    found.of_products.push_back(
+        rows_.cluster.from_root([&] { return cholesky_.value().contractions(block, inverse); }));
   found.by_slot = slots_->to_slots(found.values);
   return found;
 }

@@ -11,6 +11,14 @@ namespace lgm {
 struct SharedCovariance {
   Vector values;
   Vector by_slot;
+  std::vector<Contractions> of_products;
+};
+
+/// The prior precision Q, as the posterior's needs it.
+struct PriorValues {
+  Vector shared;  ///< On the shared pattern.
+  KroneckerBlocks products;
+  Matrix level;  ///< One level's block.
 };
 
 /// The precision P = Q + H of q, and its factors. Every member that computes is collective.
@@ -36,12 +44,11 @@ class BlockPrecision {
   /// About the work of one `factorize`, as the flops of a factor that takes as long.
   [[nodiscard]] double flops() const { return flops_; }
 
-  /// Returns log det P, or nothing unless P is positive definite. The prior is Q on the shared pattern, and one level's
-  /// block of it.
-  std::optional<double> factorize(const Vector& shared_prior, Matrix level_prior,
-                                  std::shared_ptr<const BlockValues> curvature);
+  /// Returns log det P, or nothing unless P is positive definite.
+  std::optional<double> factorize(PriorValues prior, std::shared_ptr<const BlockValues> curvature);
+
   /// The rest is of the last `factorize`.
-  [[nodiscard]] const Vector& shared_values() const { return shared_; }
+  [[nodiscard]] Vector shared_diagonal() const;
   [[nodiscard]] const Matrix& level_prior() const { return level_prior_; }
   /// D^-1 and then U, laid out as in BlockValues.
   [[nodiscard]] const double* level_factor(Index level) const {
@@ -68,6 +75,7 @@ class BlockPrecision {
   std::optional<SparseCholesky> cholesky_;  ///< Only the root has it.
   std::optional<ProbedInverse> probed_;
   Vector shared_;
+  KroneckerBlocks products_;
   Vector schur_;  ///< S under solves, if it is formed.
   Matrix level_prior_;
   std::shared_ptr<const BlockValues> curvature_;

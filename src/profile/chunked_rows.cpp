@@ -18,8 +18,7 @@ double pairs_among(double count) { return count * (count + 1) / 2; }
 void require_weights_for(const ConstMatrixRef& unseen) {
   if (unseen.isZero(0)) return;
   refuse_option(
-      "init",
-      "keeps the groups, steps and lattice of the earlier run, but these rows go beyond them.\nStart a new run.");
+      "init", "keeps the groups, times and sites of the earlier run, but these rows go beyond them.\nStart a new run.");
 }
 
 /// The level of each row under a grouping term.
@@ -71,7 +70,7 @@ ChunkedRows::ChunkedRows(Cluster& ranks, const LinearPredictor& of, const Schema
   constexpr double kMostWorkOverRows = 20;
   const Ledger::Entry entry(cluster.ledger(), Activity::compute);
   const PlacedTerm& last = predictor.terms().back();
-  if (last.prior.copies >= (must_be_local ? 2 : kFewestLocalLevels)) {
+  if (last.is_grouping() && last.prior.copies >= (must_be_local ? 2 : kFewestLocalLevels)) {
     std::vector<Index> counts(last.prior.copies);
     cluster.together([&] {
       data.shard.each_block([&](const Rows& rows, Index /*first_row*/) {

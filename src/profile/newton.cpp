@@ -35,29 +35,39 @@ Matrix with_secant(const std::optional<Matrix>& secants, const ProfileIterate& f
 
 /// Adding |gradient| to the information keeps each entry's step below about 1. A variance that belongs at zero then
 /// falls by one unit an iteration, and half its gradient is what remains to gain.
-ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds, bool has_noise) {
+Vector damped_step(const Matrix& information, const Vector& gradient) {
   constexpr double kLeastCurvature = 1e-9;
+  // Far from the optimum, the information of a likelihood's parameters need not be positive.
+  const Spectrum spectrum = symmetric_spectrum(information);
+  Matrix damped = information + spectrum.with_values(-2 * spectrum.values.cwiseMin(0));
+  damped.diagonal().array() += gradient.array().abs() + kLeastCurvature * (1 + damped.diagonal().array().abs());
+  const std::optional<Matrix> lower = cholesky(damped);
+  return lower ? Vector(-solve_from_cholesky(*lower, gradient))
+               : Vector(-gradient.cwiseQuotient(damped.diagonal().cwiseAbs()));
+}
+
+/// An entry stays at its bound if the gradient, or the step that the others take with it, would lead beyond.
+ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds, bool has_noise) {
   constexpr double kDriftingStep = 0.3;
   constexpr double kNegligibleSlope = 1e-6;
   const Vector& theta = iterate.point.theta;
   ThetaStep step{Vector::Zero(theta.size()), 0, Vector::Zero(theta.size())};
+  const auto holds = [&](Index k, double move) {
+    const bool is_held = move < 0 ? theta[k] <= bounds.lower[k] : theta[k] >= bounds.upper[k];
+    if (is_held) step.drift[k] = move < 0 ? -1 : 1;
+    return is_held;
+  };
   std::vector<Index> free;
   for (Index k = 0; k < theta.size(); ++k) {
-    if (bounds.scale[k] == 0) continue;
-    const double uphill = iterate.gradient[k] > 0 ? 1 : -1;
-    const bool is_held = uphill > 0 ? theta[k] <= bounds.lower[k] : theta[k] >= bounds.upper[k];
-    if (is_held) step.drift[k] = -uphill;
-    if (!is_held) free.push_back(k);
+    if (bounds.scale[k] != 0 && !holds(k, -iterate.gradient[k])) free.push_back(k);
   }
-  if (free.empty()) return step;
+  Vector moves = Vector::Zero(theta.size());
+  do {
+    if (free.empty()) return step;
+    moves(free) = damped_step(iterate.information(free, free), iterate.gradient(free));
+  } while (std::erase_if(free, [&](Index k) { return holds(k, moves[k]); }) > 0);
   const Vector gradient = iterate.gradient(free);
-  // Far from the optimum, the information of a likelihood's parameters need not be positive.
-  const Spectrum spectrum = symmetric_spectrum(iterate.information(free, free));
-  Matrix damped = iterate.information(free, free) + spectrum.with_values(-2 * spectrum.values.cwiseMin(0));
-  damped.diagonal().array() += gradient.array().abs() + kLeastCurvature * (1 + damped.diagonal().array().abs());
-  const std::optional<Matrix> lower = cholesky(damped);
-  const Vector change = lower ? Vector(-solve_from_cholesky(*lower, gradient))
-                              : Vector(-gradient.cwiseQuotient(damped.diagonal().cwiseAbs()));
+  const Vector change = moves(free);
   step.remaining = -gradient.dot(change) / 2;
   step.change(free) = change / std::max(1.0, change.cwiseAbs().maxCoeff());
   for (Index k = 0; k < change.size(); ++k) {

@@ -171,9 +171,8 @@ void Profile::restore(const ProfilePoint& point) {
 
 bool Profile::factorize(const ProfilePoint& point) {
   inverted_ = {};
-  const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
   const std::optional<double> found =
-      precision.factorize(prior.shared_values(scales), prior.level_block(scales), point.curvature);
+      precision.factorize(prior.values(prior.scales(latent_part(point.theta))), point.curvature);
   log_determinant_ = found.value_or(kNaN);
   return found.has_value();
 }
@@ -192,7 +191,7 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
   }
   if (point.push.size() > 0) trial.tilt = point.push;
   const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
-  trial.second_moments = prior.traces(covariance.values, sums.level_covariance);
+  trial.second_moments = prior.traces(covariance, sums.level_covariance);
   const auto size = static_cast<double>(predictor.size());
   if (is_gaussian_) {
     // The rows' variances add tr(HV) / 2 to the loss, and tr(HV) = M - tr(QV). The first parameter is the log noise.
@@ -201,7 +200,7 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
     sums.d_parameters[0] -= half_trace;
   }
   if (rows.effects > 0) trial.squares = level_squares(rows, point.mean, 0);
-  const SparsePrior::ByPenalty of_mean = prior.quadratics(point.mean, 0, trial.squares);
+  const SparsePrior::ByPenalty of_mean = prior.quadratics(scales, point.mean, 0, trial.squares);
   for (std::size_t t = 0; t < of_mean.size(); ++t) trial.second_moments[t] += of_mean[t];
   const double divergence =
       (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2 +
@@ -219,7 +218,7 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
 /// rest.
 double Profile::remaining_in_covariance(const BlockValues& present, const BlockValues& best) const {
   const Index p = rows.effects;
-  double sum = rows.over_chunks(1, [&](Index first, Index end, Span sums) {
+  const double sum = rows.over_chunks(1, [&](Index first, Index end, Span sums) {
     for (Index level = first; level < end; ++level) {
       for (Index i = 0; i < p; ++i) {
         const Index at = rows.block_start(level) + i * p + i;
@@ -227,9 +226,8 @@ double Profile::remaining_in_covariance(const BlockValues& present, const BlockV
       }
     }
   })[0];
-  for (const Index end : std::span(precision.slots().pattern().starts).subspan(1))
-    sum += square((best.shared[end - 1] - present.shared[end - 1]) / precision.shared_values()[end - 1]);
-  return sum / 4;
+  const Vector changes = precision.slots().pattern().diagonal(best.shared - present.shared);
+  return (sum + changes.cwiseQuotient(precision.shared_diagonal()).squaredNorm()) / 4;
 }
 
 /// With the inducing values held fixed, the gradient in k(Z, Z) is -L^-T C L^-1 / 2 for

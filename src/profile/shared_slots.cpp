@@ -55,9 +55,11 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
     heed_stop();
     const auto of_data = std::ssize(keys);
     for (const PlacedTerm& term : predictor.terms()) {
-      const std::vector<PenaltyEntry> penalties = term.prior.penalties();
+      const bool is_implicit = term.prior.is_implicit();
+      const std::vector<PenaltyEntry> penalties =
+          is_implicit ? Prior::independent(1).penalties() : term.prior.penalties();
       for (Index first = term.weights.first; first < std::min(order_, term.weights.first + term.weights.size);
-           first += term.prior.block) {
+           first += is_implicit ? 1 : term.prior.block) {
         for (const PenaltyEntry& each : penalties)
           keys.push_back(SparsePattern::key(first + each.row, first + each.column));
       }

@@ -13,10 +13,23 @@ void SparsePrior::each_entry(const OfTerm& term, Visit visit) {
   }
 }
 
+KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan theta) {
+  KroneckerBlocks all;
+  for (const PlacedTerm& term : predictor.terms()) {
+    if (term.prior.is_implicit()) all.push_back(ProductPrior(term).block(term.theta.of(theta)));
+  }
+  return all;
+}
+
 SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
     : rows_(rows), pattern_size_(pattern.size()) {
-  for (const PlacedTerm& placed : rows.predictor.terms()) {
+  for (std::size_t products = 0; const PlacedTerm& placed : rows.predictor.terms()) {
     const Prior& prior = placed.prior;
+    if (prior.is_implicit()) {
+      terms_.push_back(
+          {.placed = &placed, .is_local = false, .product = ProductPrior(placed), .product_number = products++});
+      continue;
+    }
     OfTerm& term =
         terms_.emplace_back(OfTerm{&placed, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
                                    prior.scales(entries(prior.start)).of_penalties.size(), prior.penalties()});
@@ -31,7 +44,9 @@ SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
 SparsePrior::Scales SparsePrior::scales(ConstSpan theta) const {
   Scales all;
   for (const OfTerm& term : terms_) {
-    PriorScales own = term.placed->prior.scales(term.placed->theta.of(theta));
+    const ConstSpan part = term.placed->theta.of(theta);
+    PriorScales own = term.product ? term.product->scales(part) : term.placed->prior.scales(part);
+    if (term.product) all.products.push_back(term.product->block(part));
     all.of_penalties.push_back(std::move(own.of_penalties));
     all.log_determinant += static_cast<double>(term.placed->prior.copies) * own.log_determinant;
   }
@@ -42,22 +57,26 @@ SparsePrior::Scales SparsePrior::slope(ConstSpan theta, Index entry) const {
   Scales all{ByPenalty(terms_.size())};
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     const PlacedTerm& placed = *terms_[t].placed;
-    if (entry < placed.theta.first || entry >= placed.theta.first + placed.theta.size) continue;
-    PriorScales own = placed.prior.slope(placed.theta.of(theta), entry - placed.theta.first);
+    const ConstSpan part = placed.theta.of(theta);
+    const std::optional<ProductPrior>& implicit = terms_[t].product;
+    if (implicit) all.products.push_back(implicit->block(part));
+    const Index k = entry - placed.theta.first;
+    if (k < 0 || k >= placed.theta.size) continue;
+    PriorScales own = implicit ? implicit->slope(part, k) : placed.prior.slope(part, k);
     all.of_penalties[t] = std::move(own.of_penalties);
     all.log_determinant = static_cast<double>(placed.prior.copies) * own.log_determinant;
   }
   return all;
 }
 
-Vector SparsePrior::shared_values(const Scales& scales) const {
+PriorValues SparsePrior::values(const Scales& scales) const {
   Vector values = Vector::Zero(pattern_size_);
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     each_entry(terms_[t], [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
       values[place] += scales.of_penalties[t][entry.penalty] * entry.value;
     });
   }
-  return values;
+  return {std::move(values), scales.products, level_block(scales)};
 }
 
 Matrix SparsePrior::level_block(const Scales& scales) const {
@@ -68,6 +87,11 @@ void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, doubl
                               Index vector) const {
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     if (scales.of_penalties[t].size() == 0) continue;
+    if (const std::optional<ProductPrior>& implicit = terms_[t].product) {
+      const KroneckerBlock& at = scales.products[terms_[t].product_number];
+      out.shared.row(vector).segment(at.first, at.size()) +=
+          multiple * implicit->times(at, scales.of_penalties[t], x.shared.row(0).segment(at.first, at.size()));
+    }
     each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index /*place*/) {
       const double value = multiple * scales.of_penalties[t][entry.penalty] * entry.value;
       out.shared(vector, row) += value * x.shared(0, column);
@@ -84,12 +108,13 @@ void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, doubl
   }
 }
 
-SparsePrior::ByPenalty SparsePrior::traces(const Vector& shared, const Matrix& levels) const {
+SparsePrior::ByPenalty SparsePrior::traces(const SharedCovariance& shared, const Matrix& levels) const {
   ByPenalty all;
   for (const OfTerm& term : terms_) {
     Vector& sums = all.emplace_back(Vector::Zero(term.penalty_count));
+    if (term.product) sums = term.product->traces(shared.of_products[term.product_number]);
     each_entry(term, [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
-      sums[entry.penalty] += entry.multiplicity() * entry.value * shared[place];
+      sums[entry.penalty] += entry.multiplicity() * entry.value * shared.values[place];
     });
     if (!term.is_local) continue;
     for (const PenaltyEntry& entry : term.penalties)
@@ -98,11 +123,15 @@ SparsePrior::ByPenalty SparsePrior::traces(const Vector& shared, const Matrix& l
   return all;
 }
 
-SparsePrior::ByPenalty SparsePrior::quadratics(const BlockVectors& x, Index vector, const Matrix& squares) const {
-  Vector products(pattern_size_);  // Only the entries that the prior has are set, or read.
+SparsePrior::ByPenalty SparsePrior::quadratics(const Scales& at, const BlockVectors& x, Index vector,
+                                               const Matrix& squares) const {
+  SharedCovariance products{Vector(pattern_size_)};  // Only the entries that the prior has are set, or read.
+  for (const KroneckerBlock& block : at.products)
+    products.of_products.push_back(
+        Contractions::of_square(block, x.shared.row(vector).segment(block.first, block.size())));
   for (const OfTerm& term : terms_) {
     each_entry(term, [&](const PenaltyEntry& /*entry*/, Index row, Index column, Index place) {
-      products[place] = x.shared(vector, row) * x.shared(vector, column);
+      products.values[place] = x.shared(vector, row) * x.shared(vector, column);
     });
   }
   return traces(products, squares);
@@ -116,11 +145,16 @@ double SparsePrior::weigh(const Scales& scales, const ByPenalty& sums) {
   return total;
 }
 
-Vector SparsePrior::shrinkage(const Scales& scales, const Vector& shared) const {
+Vector SparsePrior::shrinkage(const Scales& scales, const SharedCovariance& shared) const {
   Vector diagonal = Vector::Zero(rows_.shared);
   for (std::size_t t = 0; t < terms_.size(); ++t) {
+    if (const std::optional<ProductPrior>& implicit = terms_[t].product) {
+      const auto [first, size] = terms_[t].placed->weights;
+      const double trace = scales.of_penalties[t].dot(implicit->traces(shared.of_products[terms_[t].product_number]));
+      diagonal.segment(first, size).setConstant(trace / static_cast<double>(size));
+    }
     each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
-      const double value = scales.of_penalties[t][entry.penalty] * entry.value * shared[place];
+      const double value = scales.of_penalties[t][entry.penalty] * entry.value * shared.values[place];
       diagonal[row] += value;
       if (row != column) diagonal[column] += value;
     });
@@ -146,19 +180,21 @@ Matrix SparsePrior::pull_products(std::size_t number, ConstSpan theta, std::span
   const PlacedTerm& placed = *term.placed;
   const Vector own =
       term.is_local ? Vector() : Vector(mean.shared.row(0).segment(placed.weights.first, placed.weights.size));
-  if (placed.prior.pull_products) return placed.prior.pull_products(theta, own);
+  if (placed.prior.pull_products && !term.is_local) return placed.prior.pull_products(theta, own);
   const Vector own_scales = placed.prior.scales(theta).of_penalties;
   const Index count = std::ssize(slopes);
-  if (placed.prior.copies == 1) {
+  if (!placed.is_grouping()) {
     if (!term.cholesky) term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block));
     const SparsePattern& pattern = term.cholesky->pattern();
     if (!term.cholesky->factorize(values_on(pattern, term.penalties, own_scales)))
       return Matrix::Constant(count, count, kNaN);
-    Matrix pulls(count, placed.prior.block);
+    const Matrix copies = own.reshaped(placed.prior.block, placed.prior.copies).transpose();
+    Matrix pulls(count, own.size());
     for (Index k = 0; k < count; ++k)
       pulls.row(k) =
-          pattern.multiply(values_on(pattern, term.penalties, slopes[k].of_penalties[number]), own.transpose());
-    return outer_product(pulls, term.cholesky->solve(pulls));
+          pattern.multiply(values_on(pattern, term.penalties, slopes[k].of_penalties[number]), copies).reshaped();
+    const Matrix solved = term.cholesky->solve(pulls.reshaped(count * copies.rows(), copies.cols()));
+    return outer_product(pulls, Matrix(solved.reshaped(count, own.size())));
   }
   // Over the copies it is tr(Q_j Q^-1 Q_k S), where S is the sum of their mm'.
   const Matrix sum = term.is_local ? squares : outer_square(own.reshaped(placed.prior.block, placed.prior.copies));

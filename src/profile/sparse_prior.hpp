@@ -1,9 +1,14 @@
 #pragma once
 
 #include "posterior/sparse_cholesky.hpp"
+#include "profile/block_precision.hpp"
 #include "profile/block_vectors.hpp"
+#include "profile/product_prior.hpp"
 
 namespace lgm {
+
+/// The part of Q that the implicit priors have.
+KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan theta);
 
 /// The prior precision Q = sum_b scale_b(theta) B_b of all the terms, laid on the pattern of the posterior's.
 class SparsePrior {
@@ -13,6 +18,7 @@ class SparsePrior {
   struct Scales {
     ByPenalty of_penalties;
     double log_determinant = 0;
+    KroneckerBlocks products = {};  ///< The points about which each ProductPrior is linear.
   };
 
   SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern);
@@ -22,19 +28,20 @@ class SparsePrior {
   /// Their derivative in one entry of theta.
   [[nodiscard]] Scales slope(ConstSpan theta, Index entry) const;
 
-  [[nodiscard]] Vector shared_values(const Scales& scales) const;
+  [[nodiscard]] PriorValues values(const Scales& scales) const;
   [[nodiscard]] Matrix level_block(const Scales& scales) const;
   /// Adds `multiple` times Q times the one vector of `x` to one vector of `out`.
   void add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out, Index vector) const;
 
   /// tr(B_b V), from V on the shared pattern and the sum of the levels' own blocks.
-  [[nodiscard]] ByPenalty traces(const Vector& shared, const Matrix& levels) const;
+  [[nodiscard]] ByPenalty traces(const SharedCovariance& shared, const Matrix& levels) const;
   /// x'B_b x for one of the vectors, where `squares` is its `level_squares`.
-  [[nodiscard]] ByPenalty quadratics(const BlockVectors& x, Index vector, const Matrix& squares) const;
+  [[nodiscard]] ByPenalty quadratics(const Scales& at, const BlockVectors& x, Index vector,
+                                     const Matrix& squares) const;
   /// The same sum with Q in place of each B_b.
   static double weigh(const Scales& scales, const ByPenalty& sums);
-  /// The diagonal of QV for the shared weights.
-  [[nodiscard]] Vector shrinkage(const Scales& scales, const Vector& shared) const;
+  /// The diagonal of QV for the shared weights. Each weight of an implicit prior gets the mean of them all.
+  [[nodiscard]] Vector shrinkage(const Scales& scales, const SharedCovariance& shared) const;
   /// r_j' Q^-1 r_k, where r_k = dQ/dtheta_k mean. `slopes` has every entry of theta, and `squares` is the mean's.
   [[nodiscard]] Matrix pull_products(ConstSpan theta, const std::vector<Scales>& slopes, const BlockVectors& mean,
                                      const Matrix& squares) const;
@@ -47,6 +54,8 @@ class SparsePrior {
     std::vector<PenaltyEntry> penalties;
     std::vector<Index> places;  ///< In the pattern, for each copy in turn.
     mutable std::optional<SparseCholesky> cholesky;
+    std::optional<ProductPrior> product;  ///< For an implicit prior, which has no `penalties`.
+    std::size_t product_number = 0;
   };
   /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term.
   template <class Visit>

@@ -46,7 +46,7 @@ class ThetaScanner {
     if (std::isnan(log_unit_)) return node;
     const SparsePrior::Scales slope = profile_.prior.slope(profile_.latent_part(theta), entry_ - profile_.parameters);
     const Matrix of_levels = profile_.rows.effects > 0 ? level_squares(profile_.rows, at.point.mean, 0) : Matrix();
-    const double means = -SparsePrior::weigh(slope, profile_.prior.quadratics(at.point.mean, 0, of_levels)) / 2;
+    const double means = -SparsePrior::weigh(slope, profile_.prior.quadratics(slope, at.point.mean, 0, of_levels)) / 2;
     const double whole = -slope.log_determinant / 2 - node.slope + profile_.theta_prior.slopes(theta).gradient[entry_];
     node.log_variances = 2 * theta[entry_] + std::log(std::max(whole - means, 1e-3));
     node.log_squared_means = 2 * theta[entry_] + std::log(std::max(means, 1e-30));

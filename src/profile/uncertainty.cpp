@@ -63,7 +63,7 @@ Vector dof_of(const Profile& profile, const Vector& theta, const BlockVectors& z
   Vector dof = Vector::Constant(z.count(), kInfinity);
   for (Index k = 0; theta.size() > 0 && k < z.count(); ++k) {
     const SparsePrior::ByPenalty quadratics =
-        profile.prior.quadratics(z, k, profile.rows.effects > 0 ? level_squares(profile.rows, z, k) : Matrix());
+        profile.prior.quadratics(scales, z, k, profile.rows.effects > 0 ? level_squares(profile.rows, z, k) : Matrix());
     const Vector of_slopes =
         Vector::NullaryExpr(std::ssize(slopes), [&](Index j) { return SparsePrior::weigh(slopes[j], quadratics); });
     dof[k] = uncertainty.dof(profile.model.spec(), variances[k], SparsePrior::weigh(scales, quadratics), of_slopes);

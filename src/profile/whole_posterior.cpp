@@ -79,7 +79,7 @@ SparseQ gather_precision(const Profile& profile, const ProfilePoint& point) {
     if (row == column) lengths.push_back(0);
   };
   if (cluster.is_root()) {
-    const Vector prior = profile.prior.shared_values(scales);
+    const Vector prior = profile.prior.values(scales).shared;
     profile.precision.slots().pattern().each(
         [&](Index row, Index column, Index at) { add(row, column, point.curvature->shared[at], prior[at]); });
   }
@@ -88,7 +88,7 @@ SparseQ gather_precision(const Profile& profile, const ProfilePoint& point) {
   });
   lengths.pop_back();
 
-  SparseQ q{.solved_starts = profile.precision.solved_starts()};
+  SparseQ q{.solved_starts = profile.precision.solved_starts(), .products = scales.products};
   append_from_ranks<Index>(cluster, lengths, q.pattern.starts);
   std::partial_sum(q.pattern.starts.begin(), q.pattern.starts.end(), q.pattern.starts.begin());
   append_from_ranks<Index>(cluster, std::exchange(columns, {}), q.pattern.columns);
@@ -114,8 +114,8 @@ FitMoments gather_variances(const Profile& profile, const Vector& theta) {
     profile.precision.slots().pattern().each([&](Index row, Index column, Index at) {
       if (row - column < band.rows()) band(row - column, row) = profile.covariance.values[at];
     });
-    Vector shrinkage = joined(profile.prior.shrinkage(scales, profile.covariance.values),
-                              Vector::Zero(predictor.size() - rows.shared));
+    Vector shrinkage =
+        joined(profile.prior.shrinkage(scales, profile.covariance), Vector::Zero(predictor.size() - rows.shared));
     const Index p = rows.effects;
     for (Index j = 0; j < predictor.size() - rows.shared; ++j) {
       const double* column = &blocks[j * p];

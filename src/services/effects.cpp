@@ -45,16 +45,14 @@ double parse_setting(const Column& column, const std::string& word, const std::s
   return *value;
 }
 
-/// `model` is null for a topic model.
-Axis axis_named(const Schema& schema, const Model* model, const std::string& name, bool is_first, const Strings& at,
-                Index points) {
+Axis axis_named(const Schema& schema, const std::string& name, bool is_first, const Strings& at, Index points) {
   Strings names;
   for (const Index c : input_columns(schema)) {
     const Column& column = schema.columns[c];
     names.push_back(column.name);
     if (column.name != name) continue;
     Axis axis{c, &column, at.empty() ? grid_values(column, points) : Vector(at.size())};
-    if (at.empty() && model != nullptr) axis.values = on_steps(*model, c, axis.values);
+
     std::ranges::transform(at, axis.values.data(), [&](const std::string& word) {
       return parse_setting(column, word, is_first ? "at" : "by-at");
     });
@@ -92,11 +90,11 @@ std::array<Matrix, 2> contrasted_cells(const Vector& values, const Vector& by) {
   return {crossed(as_vector(sides[0]), by), crossed(as_vector(sides[1]), by)};
 }
 
-std::vector<Axis> axes_for(const Schema& schema, const Model* model, const EffectOptions& options) {
+std::vector<Axis> axes_for(const Schema& schema, const EffectOptions& options) {
   const Index points = options.points.value_or(options.by ? 20 : 50);
-  std::vector<Axis> axes{axis_named(schema, model, options.of, true, options.at, points)};
+  std::vector<Axis> axes{axis_named(schema, options.of, true, options.at, points)};
   if (options.by == options.of) refuse_option("by", "names the column of --of.");
-  if (options.by) axes.push_back(axis_named(schema, model, *options.by, false, options.by_at, points));
+  if (options.by) axes.push_back(axis_named(schema, *options.by, false, options.by_at, points));
   if (!options.by && !options.by_at.empty()) refuse_option("by-at", "needs --by.");
   const bool is_gridded = (!axes[0].column->has_levels() && options.at.empty());
   if (options.points && !is_gridded && !(options.by && !axes[1].column->has_levels() && options.by_at.empty()))
@@ -121,7 +119,7 @@ EffectTable effects(const FittedModel& fitted, const EffectOptions& options) {
   const EffectScale scale = options.scale.value_or(is_of_topics ? EffectScale::response : EffectScale::link);
   const std::unique_ptr<Model> model =
       is_of_topics ? nullptr : std::make_unique<Model>(stored.spec, stored.schema, stored.structure);
-  const std::vector<Axis> axes = axes_for(stored.schema, model.get(), options);
+  const std::vector<Axis> axes = axes_for(stored.schema, options);
   const Vector by = options.by ? axes[1].values : Vector::Zero(1);
   const std::array cells =
       options.contrasts ? contrasted_cells(axes[0].values, by) : std::array{crossed(axes[0].values, by), Matrix()};

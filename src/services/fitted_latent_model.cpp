@@ -63,6 +63,7 @@ class FittedLatentModel final : public FittedModel {
       summary.covariance = terms.covariance(summary.coefficients);
       summary.components = terms.components();
       summary.smooths = terms.smooths();
+      summary.descriptions = terms.descriptions();
       summary.aliased = terms.aliased();
       summary.posterior = glm->form();
       if (likelihood_of(spec).is_gaussian() && !glm->has_conditional_variance())
@@ -80,9 +81,10 @@ class FittedLatentModel final : public FittedModel {
     if (as_glm(model_) == nullptr && (options.groups || options.by_term))
       refuse_option(options.groups ? "groups" : "terms", "applies only to a GLM.");
     const Groups groups = options.groups.value_or(Groups::fitted);
-    const std::optional<Schema> relaxed =
-        groups == Groups::fitted ? std::nullopt : std::optional(without_groups(stored_.schema, stored_.spec));
-    const Schema& schema = relaxed ? *relaxed : stored_.schema;
+    Schema schema = groups == Groups::fitted ? stored_.schema : without_groups(stored_.schema, stored_.spec);
+    for (Column& column : schema.columns)
+      column.tells_new_levels =
+          as_glm(model_) != nullptr && column.role == Role::feature && (options.draws > 0 || options.covariance);
     Loaded loaded = read_for(*this, context, data, schema, Use::predicting, Reuse::once, options.id);
     // Short rounds let a caller stop between them.
     if (context.cluster.size() == 1) loaded.shard = std::move(loaded.shard).as_stream(Index{4096} * context.threads);
@@ -152,8 +154,7 @@ class FittedLatentModel final : public FittedModel {
         anchors.dense.emplace_back(column.begin(), column.end());
     }
     const SharedThreads threads(context.threads);
-    return std::make_shared<JointPredictor>(model_, stored_.point, schema, wanted, std::move(anchors),
-                                            wanted.covariance ? shard.stream.fetch(0, rows) : Columns());
+    return std::make_shared<JointPredictor>(model_, stored_.point, schema, wanted, std::move(anchors), shard);
   }
 
   Model model_;

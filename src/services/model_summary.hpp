@@ -34,6 +34,7 @@ struct ModelSummary {
   Matrix covariance;  ///< Of the first coefficients, or without columns if it is not known.
   std::vector<VarianceComponent> components;
   std::vector<SmoothSummary> smooths;
+  std::vector<TermDescription> descriptions;
   Strings aliased;
   std::string posterior;                   ///< q's form: dense, sparse or solves.
   double to_restricted_likelihood = kNaN;  ///< As in GlmSummary.

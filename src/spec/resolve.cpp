@@ -59,7 +59,9 @@ void apply_formula(Spec& spec, const Arguments& arguments) {
   spec.intercept = formula.fixed.intercept;
   const auto add_graphs = [&](const std::string& /*name*/, const Formula& of) {
     for (const TermCall& call : of.calls) {
-      if (!call.graph.empty()) spec.glm.graphs.push_back(call.graph);
+      call.each_call([&](const TermCall& each) {
+        if (!each.graph.empty()) spec.glm.graphs.push_back(each.graph);
+      });
     }
   };
   add_graphs("", formula);

@@ -64,10 +64,11 @@ Record smooths_group(const GlmSummary& summary) {
 
 Record terms_group(const GlmSummary& summary) {
   Record all;
-  for (auto& [placed, labels, mean, sd] : summary.effects()) {
+  for (auto& [placed, labels, mean, sd, firsts] : summary.effects()) {
     Record& record = all.open_group(fmt::format("term{}", all.groups().size() + 1));
     record.set_label("label", placed->prefix + placed->label).set_label("kind", name_of(placed->kind));
     record.set("first_weight", placed->weights.first);
+    if (mean.size() < placed->weights.size) record.set_indices("weight", firsts, "level");
     std::ranges::replace(labels.effects, std::string(), std::string("(intercept)"));
     record.set("level", Labels{std::move(labels.levels), "level"})
         .set("effect", Labels{std::move(labels.effects), "effect"});

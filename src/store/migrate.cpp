@@ -163,10 +163,47 @@ void to_version_7(Record& file) {
   });
 }
 
+/// ar1() had a weight for every whole number in each group's span.
+void list_times(Record& term) {
+  std::vector<double> times;
+  std::vector<Index> starts{0};
+  for (Index group = 0; const double length : term.vector("lengths")) {
+    for (Index step = 0; step < static_cast<Index>(length); ++step)
+      times.push_back(term.vector("first_times")[group] + static_cast<double>(step));
+    starts.push_back(std::ssize(times));
+    ++group;
+  }
+  term.set_vector("times", as_vector(times)).set_indices("starts", starts).set("gap", 1.0);
+  term.set("tolerance", 1e-4).set("is_regular", Index{1});
+  for (const char* name : {"first_times", "lengths"}) term.erase(name);
+}
+
+/// field() had one scale, on an even lattice whose every node had a whole cell around it.
+void list_cells(Record& term) {
+  const auto [wide, high] = std::pair(term.integer("wide"), term.integer("high"));
+  Array cells{Matrix::Zero((wide - 1) * (high - 1), 3), {"", ""}, true};
+  for (Index k = 0; k < cells.values.rows(); ++k) {
+    const auto [i, j] = std::div(k, high - 1);
+    cells.values.row(k) << 0, static_cast<double>(i), static_cast<double>(j);
+  }
+  term.set_vector("spacing", Vector::Constant(2, term.number("spacing")))
+      .set("snap", 0.0)
+      .set("cells", std::move(cells));
+  term.set("extent", static_cast<double>(std::max(wide, high))).set("theta_size", Index{2}).set("is_padded", Index{1});
+  for (const char* name : {"wide", "high"}) term.erase(name);
+}
+
+void to_version_8(Record& record) {
+  if (record.has("first_times") && record.has("lengths")) list_times(record);
+  if (record.has("wide") && record.has("high")) list_cells(record);
+  for (const auto& [name, group] : record.groups()) to_version_8(record.open_group(name));
+}
+
 }  // namespace
 
 void migrate(Record& file, Index version) {
-  if (version < 7) to_version_7(file);  // It comes first, since the other steps read the options.
+  if (version < 8) to_version_8(file);  // The other steps make the terms.
+  if (version < 7) to_version_7(file);  // The other steps read the options.
   if (version < 4) to_version_4(file);
   if (version < 5) to_version_5(file);
   if (version < 6) to_version_6(file);

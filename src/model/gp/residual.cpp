@@ -6,7 +6,13 @@
 namespace lgm {
 
 Matrix ResidualProcess::gram(const Matrix& x, const Matrix& z) const {
-  return Gram<double>(*kernel, entries(parameters), false).forward(x, z);
+  Gram<double> plain(*kernel, entries(parameters), false);
+  if (!has_multiples) return plain.forward(x, z);
+  Matrix out =
+      x.rightCols<1>().asDiagonal() * plain.forward(Matrix(x.leftCols(x.cols() - 1)), Matrix(z.leftCols(z.cols() - 1)));
+  out.leftCols(z.rows()) *= z.rightCols<1>().asDiagonal();
+  out.rightCols<1>().array() *= x.rightCols<1>().array();
+  return out;
 }
 
 Matrix ResidualProcess::whitened(Matrix cross) const {

@@ -13,6 +13,7 @@ struct ResidualProcess {
   Matrix inducing;
   Matrix inverse;  ///< L^-1, where LL' = k(Z, Z).
   std::function<Matrix(const Rows&)> inputs;
+  bool has_multiples = false;  ///< Whether the last column of any inputs multiplies the process, as `by` does.
 
   /// k(x, z), and in one more column k(x, x).
   [[nodiscard]] Matrix gram(const Matrix& x, const Matrix& z) const;

@@ -3,10 +3,11 @@
 #include "data/columns.hpp"
 #include "data/schema.hpp"
 #include "model/terms/prior.hpp"
+#include "posterior/design.hpp"
 
 namespace lgm {
 
-/// Where a basis writes its non-zeros for some rows. Each row has `Basis::width` slots.
+/// Where a basis writes its non-zeros for some rows. Each row has `Basis::width_for` slots.
 struct EntriesRef {
   RefOf<std::int32_t> weights;  ///< They ascend along a row. A dense basis does not write them.
   MatrixRef values;
@@ -17,21 +18,35 @@ struct RowEntries {
   MatrixOf<std::int32_t> weights;
   Matrix values;
   Vector unseen;
+
+  /// The entries that are not zero.
+  [[nodiscard]] Design design() const;
 };
 
 /// What a basis depends on besides the rows.
 struct BasisState {
   /// Its term's part of theta. Within the range of the training rows, only a GP's basis depends on it.
   ConstSpan theta;
-  bool has_new_groups = false;  ///< Whether to take every row to be of groups that training never saw.
+  bool has_new_groups = false;    ///< Whether to take every row to be of groups that training never saw.
+  bool omits_new_groups = false;  ///< Whether the effect of such a group is zero, and not drawn from its prior.
+
+  /// The states of the two factors of a product, the first of which has so many entries of theta.
+  [[nodiscard]] std::array<BasisState, 2> split(Index count) const {
+    return {{{theta.first(count), has_new_groups, omits_new_groups},
+             {theta.subspan(count), has_new_groups, omits_new_groups}}};
+  }
 };
 
 /// Some columns of the design matrix A.
 struct Basis {
   Index size;
-  Index width;    ///< The most non-zeros in a row.
+  Index width;    ///< The most non-zeros in a training row.
   bool is_dense;  ///< Whether slot j of every row is for weight j.
   std::function<void(const Rows&, const BasisState&, EntriesRef)> fill;
+  /// The slots that other rows need, if they can need more.
+  std::function<Index(const Rows&)> wider = {};
+
+  [[nodiscard]] Index width_for(const Rows& rows) const { return wider ? wider(rows) : width; }
 
   [[nodiscard]] RowEntries operator()(const Rows& rows, const BasisState& state = {}) const;
 };

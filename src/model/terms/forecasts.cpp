@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "model/terms/copies.hpp"
 #include "model/terms/design_panel.hpp"
 
 namespace lgm {
@@ -12,7 +13,7 @@ std::vector<Index> new_categories(const Schema& schema, const std::vector<Index>
                                   Index row) {
   std::vector<Index> found;
   std::ranges::copy_if(factors, std::back_inserter(found), [&](Index c) {
-    return rows.column(c)[row] == static_cast<double>(schema.columns[c].levels.size());
+    return rows.column(c)[row] >= static_cast<double>(schema.columns[c].levels.size());
   });
   return found;
 }
@@ -91,8 +92,9 @@ class FormEvaluator final : public LatentEvaluator {
 
 bool has_new_category(const Schema& schema, const Rows& rows) {
   return std::ranges::any_of(fixed_factors(schema), [&](Index c) {
-    return std::count(rows.column(c), rows.column(c) + rows.count(),
-                      static_cast<double>(schema.columns[c].levels.size())) > 0;
+    return std::any_of(
+        rows.column(c), rows.column(c) + rows.count(),
+        [levels = static_cast<double>(schema.columns[c].levels.size())](double code) { return code >= levels; });
   });
 }
 
@@ -124,6 +126,23 @@ Design with_new_categories(const Schema& schema, const Rows& rows, const Vector&
     out.conditional(i, 0) = each.conditional.mean();
   }
   return out;
+}
+
+JointNormal new_category_effects(const Schema& schema, const Rows& rows, const Vector& variances) {
+  const std::vector<Index> factors = fixed_factors(schema);
+  std::map<std::vector<double>, Index> effects;
+  std::vector<Index> picks(rows.count(), -1);
+  for (Index i = 0; i < rows.count(); ++i) {
+    if (!(variances[i] > 0)) continue;
+    std::vector<double> codes;
+    for (const Index c : new_categories(schema, factors, rows, i))
+      codes.insert(codes.end(), {static_cast<double>(c), rows.column(c)[i]});
+    if (codes.empty()) codes.push_back(static_cast<double>(i));
+    picks[i] = effects.try_emplace(codes, std::ssize(effects)).first->second;
+  }
+  return JointNormal::independent(Vector::Ones(std::ssize(effects)))
+      .at(picks)
+      .scaled(variances.cwiseMax(0).cwiseSqrt());
 }
 
 std::unique_ptr<LatentEvaluator> form_evaluator(std::function<LinearForm()> make_form, const Schema& schema,

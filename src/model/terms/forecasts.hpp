@@ -12,6 +12,9 @@ bool has_new_category(const Schema& schema, const Rows& rows);
 Design with_new_categories(const Schema& schema, const Rows& rows, const Vector& weights,
                            const std::function<Design(const Rows&)>& design);
 
+/// The variances that new categories and new sparse features add, as effects that the rows of one new category share.
+JointNormal new_category_effects(const Schema& schema, const Rows& rows, const Vector& variances);
+
 /// Evaluates a LinearForm, for passes without a gradient. `faster` may give the same results for rows without a new
 /// category, and then the form is made only when it is needed.
 std::unique_ptr<LatentEvaluator> form_evaluator(std::function<LinearForm()> make_form, const Schema& schema,

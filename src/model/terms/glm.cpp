@@ -37,7 +37,7 @@ void require_memory_for(const LinearPredictor& predictor) {
   memory_budget().require(
       kBytesForEachWeight * static_cast<double>(predictor.size()),
       fmt::format("{}{}, with its {} weights,", largest.prefix, largest.label, largest.weights.size),
-      "Use fewer levels, steps or cells.");
+      "Use fewer levels, times or cells.");
 }
 
 }  // namespace
@@ -159,10 +159,11 @@ Point Glm::densified(const Point& sparse, const SparseQ& q, CovarianceForm form)
   const Whitening whitening = Whitening::of(predictor_, sparse.theta);
   Point out{CovarianceForm::diagonal, whitening.whitened(sparse.mean), Matrix(size(), 1), sparse.theta};
   if (!has_full_curvature(form)) {
-    for (Index j = 0; j < size(); ++j) out.cov_factor(j, 0) = 1 / std::sqrt(q.precision[q.pattern.starts[j + 1] - 1]);
+    out.cov_factor = q.pattern.diagonal(q.precision).cwiseSqrt().cwiseInverse();
   } else {
     Matrix precision = Matrix::Zero(size(), size());
     q.pattern.each([&](Index row, Index column, Index at) { precision(row, column) = q.precision[at]; });
+    for (const KroneckerBlock& block : q.products) block.add_to(precision);
     out.form = CovarianceForm::full;
     out.cov_factor = transposed(invert_lower(cholesky(std::move(precision)).value()));
   }
@@ -196,7 +197,10 @@ std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& poi
 }
 
 LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const {
-  const Index dense = predictor_.dense_columns(holds_sparse(point));
+  // A weight that no row has need not meet the fixed effects on the factor's pattern, so they are dense columns here.
+  const bool has_mesh =
+      std::ranges::any_of(predictor_.terms(), [](const PlacedTerm& term) { return bool(term.describe); });
+  const Index dense = predictor_.dense_columns(holds_sparse(point) && !has_mesh);
   const Vector mean = predictor_.with_prior_mean(deviations(point));
   if (holds_sparse(point) && !sparse_)
     sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense);
@@ -215,6 +219,18 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
                     });
                   }};
   form.at_fixed_theta = q;
+  form.unseen = [this, design = form.design, theta = point.theta, dense, part](const Rows& rows, Index function,
+                                                                               bool omits_new_groups) {
+    const JointNormal of_terms = predictor_.unseen(rows, entries(theta), part, function, omits_new_groups);
+    if (omits_new_groups || (!has_new_category(schema_, rows) && !schema_.numbered.is_sparse)) return of_terms;
+    Design plain;
+    predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function}, plain);
+    Vector variances = design(rows, function).unseen - plain.unseen;
+    predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function, .is_fixed_only = true},
+                      plain);
+    variances += plain.unseen;
+    return of_terms + new_category_effects(schema_, rows, variances);
+  };
   for (const PlacedTerm& term : predictor_.terms()) {
     if (term.gp && part.only.value_or(term.prefix + term.label) == term.prefix + term.label)
       form.residuals.emplace_back(term.function, *term.gp->residual(term.theta.of(entries(point.theta))));

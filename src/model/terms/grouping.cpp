@@ -28,8 +28,10 @@ Index Grouping::size() const {
 
 double Grouping::key(const Rows& rows, Index row) const {
   double number = 0;
-  for (const Index c : columns_)
-    number = number * static_cast<double>(schema_.columns[c].levels.size() + 1) + rows.column(c)[row];
+  for (const Index c : columns_) {
+    const auto levels = static_cast<double>(schema_.columns[c].levels.size());
+    number = number * (levels + 1) + std::min(rows.column(c)[row], levels);
+  }
   return number;
 }
 
@@ -43,7 +45,7 @@ Index Grouping::group_of(const Rows& rows, Index row) const {
 Basis Grouping::basis(UnseenVariance unseen) const {
   return {size(), 1, false,
           [*this, unseen = std::move(unseen)](const Rows& rows, const BasisState& state, EntriesRef out) {
-            const double variance = unseen(state.theta);
+            const double variance = state.omits_new_groups ? 0 : unseen(state.theta);
             for (Index i = 0; i < rows.count(); ++i) {
               const Index group = state.has_new_groups ? -1 : group_of(rows, i);
               out.weights(i, 0) = static_cast<std::int32_t>(std::max<Index>(group, 0));

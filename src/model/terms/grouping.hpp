@@ -13,6 +13,7 @@ class Grouping {
   static Record survey(const Interaction& factors, const Survey& survey);
 
   [[nodiscard]] Index size() const;
+  [[nodiscard]] const std::vector<Index>& columns() const { return columns_; }
   /// -1 for a group that training never saw.
   [[nodiscard]] Index group_of(const Rows& rows, Index row) const;
   /// Each group's name, after `prefix`.

@@ -4,12 +4,23 @@
 #include "core/panel_products.hpp"
 #include "data/formula_columns.hpp"
 #include "model/gp/gram.hpp"
+#include "model/terms/copies.hpp"
 
 namespace lgm {
 
 InducingBasis::InducingBasis(const TermSource& source)
     : schema_(own_schema(source)), inputs_(schema_), kernel_(source.call.kernel, inputs_) {
   if (source.structure.has("inducing_inputs")) inducing_ = source.structure.matrix("inducing_inputs");
+  if (!source.call.by) return;
+  by_ = column_of(source.schema, *source.call.by);
+  by_level_ = source.call.by_level;
+  if (!by_level_) by_scale_ = root_mean_square(source.schema.columns[*by_]);
+}
+
+Vector InducingBasis::multiples_of(const Rows& rows) const {
+  if (!by_) return Vector::Ones(rows.count());
+  const Eigen::Map<const Eigen::ArrayXd> values(rows.column(*by_), rows.count());
+  return by_level_ ? Vector((values == static_cast<double>(*by_level_)).cast<double>()) : Vector(values / by_scale_);
 }
 
 Schema InducingBasis::own_schema(const TermSource& source) {
@@ -39,15 +50,21 @@ std::shared_ptr<const ResidualProcess> InducingBasis::residual(ConstSpan theta) 
   const std::scoped_lock lock(caching_);
   if (latest_ && latest_->parameters == as_vector(theta)) return latest_;
   const std::optional<Matrix> lower = cholesky(covariance(theta));
-  return latest_ = std::make_shared<ResidualProcess>(
-             ResidualProcess{&kernel_, as_vector(theta), inducing_,
-                             lower ? invert_lower(*lower) : Matrix::Constant(inducing_.rows(), inducing_.rows(), kNaN),
-                             [this](const Rows& rows) { return inputs_of(rows); }});
+  const auto with_multiples = [this](Matrix x, const Vector& multiples) {
+    if (by_) x.conservativeResize(Eigen::NoChange, x.cols() + 1);
+    if (by_) x.rightCols<1>() = multiples;
+    return x;
+  };
+  return latest_ = std::make_shared<ResidualProcess>(ResidualProcess{
+             &kernel_, as_vector(theta), with_multiples(inducing_, Vector::Ones(inducing_.rows())),
+             lower ? invert_lower(*lower) : Matrix::Constant(inducing_.rows(), inducing_.rows(), kNaN),
+             [this, with_multiples](const Rows& rows) { return with_multiples(inputs_of(rows), multiples_of(rows)); },
+             by_.has_value()});
 }
 
 void InducingBasis::fill(const Rows& rows, const BasisState& state, EntriesRef out) const {
   const auto process = residual(state.theta);
-  const Matrix cross = process->gram(inputs_of(rows), inducing_);
+  const Matrix cross = process->gram(process->inputs(rows), process->inducing);
   out.values = process->whitened(cross.leftCols(inducing_.rows()));
   out.unseen += (cross.rightCols<1>() - out.values.rowwise().squaredNorm()).cwiseMax(0);
 }
@@ -57,8 +74,11 @@ Vector InducingBasis::carried(ConstSpan from, ConstSpan to, const Vector& weight
   return residual(to)->inverse * values;
 }
 
-void InducingBasis::add_row_gradient(const Rows& rows, ConstSpan theta, Matrix d_features, const Vector& d_diagonal,
+void InducingBasis::add_row_gradient(const Rows& rows, ConstSpan theta, Matrix d_features, Vector d_diagonal,
                                      Span out) const {
+  const Vector multiples = multiples_of(rows);
+  d_features = multiples.asDiagonal() * d_features;
+  d_diagonal.array() *= multiples.array().square();
   multiply_triangular(Side::right, residual(theta)->inverse, Triangle::lower, Op::plain, d_features);
   Gram<double> gram(kernel_, theta, true);
   gram.forward(inputs_of(rows), inducing_);

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "data/formula_columns.hpp"
 #include "model/terms/block_sums.hpp"
+#include "model/terms/copies.hpp"
 
 namespace lgm {
 namespace {
@@ -21,8 +22,7 @@ struct FunctionSource {
   [[nodiscard]] std::vector<Term> make_terms(const Schema& schema, const Record& structure) const {
     std::vector<Term> terms;
     for (const TermCall& call : formula.calls)
-      terms.push_back(definition_of(call.kind).make(
-          {call, spec, schema, structure.group(std::to_string(terms.size() + 1)), log_unit}));
+      terms.push_back(make_term({call, spec, schema, structure.group(std::to_string(terms.size() + 1)), log_unit}));
     return terms;
   }
 };
@@ -33,7 +33,7 @@ std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& sch
     all.resize(function_count(spec, schema), FunctionSource(all[0]));
     for (std::size_t k = 0; k < all.size(); ++k) all[k].prefix = schema.target().levels[k + 1] + ":";
   }
-  each_further_formula(spec, [&](const std::string& name, const Formula& formula) {
+  each_further_formula(spec, schema, [&](const std::string& name, const Formula& formula) {
     // Like a logistic model's, this function is on the scale of a link, whatever the target's units.
     Spec own = spec;
     own.likelihood = {"logistic"};
@@ -62,6 +62,15 @@ std::vector<NamedColumns> free_parts_of(const std::vector<Term>& terms) {
     if (term.free_part) parts.push_back(*term.free_part);
   }
   return parts;
+}
+
+bool is_in(const PredictorPart& part, const PlacedTerm& term, const std::string& label) {
+  return (term.kind != Term::Kind::random || part.groups != Groups::typical) &&
+         (!part.only || *part.only == term.prefix + label);
+}
+
+BasisState state_of(const PredictorPart& part, const PlacedTerm& term, ConstSpan theta) {
+  return {term.theta.of(theta), part.groups != Groups::fitted, part.groups == Groups::typical};
 }
 
 /// One slot of the rows' sparse entries. Without `values`, it stands for all their index:value pairs.
@@ -159,9 +168,8 @@ Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Obs
   for (const FunctionSource& function : functions) {
     Record& structure = part_of(function);
     for (Index position = 0; const TermCall& call : function.formula.calls)
-      structure.set_group(
-          std::to_string(++position),
-          definition_of(call.kind).survey({call, function.spec, schema, {}, function.log_unit}, survey, observation));
+      structure.set_group(std::to_string(++position),
+                          survey_term({call, function.spec, schema, {}, function.log_unit}, survey, observation));
     structure.set_group(
         "0", FixedEffects::survey(function.spec, function.formula.fixed,
                                   free_parts_of(function.make_terms(schema, structure)), survey, observation.warp()));
@@ -182,7 +190,7 @@ std::optional<Index> LinearPredictor::find_free_grouping(const Spec& spec, const
   constexpr double kManyRows = 200;
   const bool is_gaussian = spec.likelihood.name == "gaussian" && !spec.data.is_censored();
   const auto found = std::find_if(terms_.rbegin(), terms_.rend(), [&](const PlacedTerm& term) {
-    return term.kind == Term::Kind::random && term.prior.copies > 1 && term.prior.block <= kMostFreeEffects &&
+    return term.kind == Term::Kind::random && term.is_grouping() && term.prior.block <= kMostFreeEffects &&
            !(is_gaussian && term.function == 0);
   });
   if (found == terms_.rend() || !allows_free_levels(spec)) return std::nullopt;
@@ -230,6 +238,10 @@ Index LinearPredictor::width() const {
 }
 
 bool LinearPredictor::has_gp() const { return std::ssize(terms_) > functions_ && terms_[functions_].gp; }
+
+bool LinearPredictor::has_implicit_prior() const {
+  return std::ranges::any_of(terms_, [](const PlacedTerm& term) { return term.prior.is_implicit(); });
+}
 
 Index LinearPredictor::dense_columns(bool is_sparse) const {
   // In a sparse q, fewer columns are faster as ordinary entries.
@@ -303,6 +315,18 @@ Strings LinearPredictor::labels(Index function) const {
   return all;
 }
 
+JointNormal LinearPredictor::unseen(const Rows& rows, ConstSpan theta, const PredictorPart& part, Index function,
+                                    bool omits_new_groups) const {
+  JointNormal sum = JointNormal::zero(rows.count());
+  for (const PlacedTerm& term : terms_) {
+    if (term.fixed || term.gp || term.function != function || !is_in(part, term, term.label)) continue;
+    BasisState state = state_of(part, term, theta);
+    state.omits_new_groups |= omits_new_groups;
+    if (!(state.omits_new_groups && term.has_levels)) sum = sum + unseen_of(term, rows, state);
+  }
+  return sum;
+}
+
 void LinearPredictor::design(const Rows& rows, ConstSpan theta, const DesignRequest& request, Design& out) const {
   const Index count = rows.count();
   out.dense.resize(count, request.dense);
@@ -314,15 +338,13 @@ void LinearPredictor::design(const Rows& rows, ConstSpan theta, const DesignRequ
   for (const TermBasis& each : bases_) {
     const PlacedTerm& term = terms_[each.term];
     const bool is_wanted = request.function.value_or(term.function) == term.function &&
-                           (term.fixed || !request.is_fixed_only) &&
-                           (term.kind != Term::Kind::random || request.part.groups != Groups::typical) &&
-                           (!request.part.only || *request.part.only == term.prefix + each.label);
+                           (term.fixed || !request.is_fixed_only) && is_in(request.part, term, each.label);
     const bool is_in_dense = each.weights.first < request.dense;
     const bool is_direct = is_wanted && is_in_dense && each.basis.is_dense && each.kept.empty();
     auto dense = out.dense.middleCols(std::min(each.weights.first, request.dense), is_in_dense ? each.weights.size : 0);
     if (!is_direct) dense.setZero();
     if (!is_wanted) continue;
-    const BasisState state{term.theta.of(theta), request.part.groups == Groups::unseen};
+    const BasisState state = state_of(request.part, term, theta);
     auto unseen = (term.gp ? out.conditional : out.unseen).col(request.function ? 0 : term.function);
     if (is_direct) {
       each.basis.fill(rows, state, {no_weights, dense, unseen});

@@ -79,6 +79,7 @@ class LinearPredictor {
   /// Whether the functions all have the same terms, as those of a softmax do.
   [[nodiscard]] bool repeats_terms() const { return repeats_terms_; }
   [[nodiscard]] bool has_gp() const;
+  [[nodiscard]] bool has_implicit_prior() const;
   /// Whether the levels of the last term have a q of any shape.
   [[nodiscard]] bool has_free_levels() const { return has_free_levels_; }
   /// How many of the first columns are best held as a matrix, under a dense or a sparse q.
@@ -98,6 +99,9 @@ class LinearPredictor {
 
   /// `out` may be a workspace that has served before.
   void design(const Rows& rows, ConstSpan theta, const DesignRequest& request, Design& out) const;
+  /// What no weight of one function's terms carries, jointly. The fixed effects and the GPs have no part in it.
+  [[nodiscard]] JointNormal unseen(const Rows& rows, ConstSpan theta, const PredictorPart& part, Index function,
+                                   bool omits_new_groups) const;
 
  private:
   /// A basis whose weights count from the predictor's first.

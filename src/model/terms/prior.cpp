@@ -2,17 +2,47 @@
 
 #include "core/linalg.hpp"
 #include "model/terms/basis.hpp"
+#include "model/terms/kronecker.hpp"
+#include "posterior/sparse.hpp"
 
 namespace lgm {
+
+void add_square(std::vector<PenaltyEntry>& all, Index penalty, double multiple,
+                const std::vector<std::pair<Index, double>>& combination) {
+  for (std::size_t a = 0; a < combination.size(); ++a) {
+    for (std::size_t b = 0; b <= a; ++b)
+      all.push_back(PenaltyEntry::at(combination[a].first, combination[b].first, penalty,
+                                     multiple * combination[a].second * combination[b].second));
+  }
+}
 
 Prior Prior::independent(Index size) {
   return {.block = 1,
           .copies = size,
           .penalties = [] { return std::vector{PenaltyEntry::at(0, 0, 0, 1)}; },
           .scales = [](ConstSpan /*theta*/) { return PriorScales{Vector::Ones(1)}; },
-          .variances = [](ConstSpan /*theta*/, const RowEntries& rows) -> Vector {
+          .own_variances = [](ConstSpan /*theta*/, const RowEntries& rows) -> Vector {
             return rows.values.rowwise().squaredNorm();
           }};
+}
+
+Prior Prior::of_parts(Index order, std::function<std::vector<PenaltyEntry>()> penalties, Vector ranks,
+                      double log_determinant) {
+  Prior prior{.block = order, .penalties = std::move(penalties)};
+  prior.scales = [ranks = std::move(ranks), log_determinant](ConstSpan theta) {
+    return PriorScales{joined((-2 * as_vector(theta)).array().exp(), Vector::Ones(1)),
+                       log_determinant - 2 * ranks.dot(as_vector(theta))};
+  };
+  // The parts are independent, so B_j Q^-1 B_k / sd_k^2 is B_j or zero.
+  prior.pull_products = [parts = prior.penalties](ConstSpan theta, const Vector& mean) -> Matrix {
+    Vector sums = Vector::Zero(std::ssize(theta) + 1);
+    for (const PenaltyEntry& each : parts())
+      sums[each.penalty] += each.multiplicity() * each.value * mean[each.row] * mean[each.column];
+    return (4 * (-2 * as_vector(theta)).array().exp() * sums.head(std::ssize(theta)).array().max(0))
+        .matrix()
+        .asDiagonal();
+  };
+  return prior;
 }
 
 void Prior::add_theta(Index count, double first_value, double lowest, double highest) {
@@ -23,53 +53,43 @@ void Prior::add_theta(Index count, double first_value, double lowest, double hig
 
 Matrix Prior::precision(ConstSpan theta) const { return dense_block(penalties(), scales(theta).of_penalties, block); }
 
-Matrix Prior::quadratics(const ConstMatrixRef& vectors, Index count) const {
-  Matrix out = Matrix::Zero(vectors.rows(), count);
+std::shared_ptr<const Posterior> Prior::distribution(ConstSpan theta) const {
+  return *distributions->at(theta, [&] {
+    const std::vector<PenaltyEntry> all = penalties();
+    SparseQ q{pattern_of(all, block)};
+    q.precision = values_on(q.pattern, all, scales(theta).of_penalties);
+    return sparse_posterior(Vector::Zero(block), q, 0);
+  });
+}
+
+Vector Prior::variances(ConstSpan theta, const RowEntries& rows) const {
+  if (own_variances) return own_variances(theta, rows);
+  return distribution(theta)->covariances(std::array{rows.design()});
+}
+
+Matrix Prior::times(ConstSpan theta, Index entry, const Matrix& vectors) const {
+  if (factors) return times_product(*factors, theta, entry, vectors);
+  const Vector multiples = (entry < 0 ? scales(theta) : slope(theta, entry)).of_penalties;
+  Matrix out = Matrix::Zero(vectors.rows(), block);
+  if (is_full) return product(vectors, dense_block(penalties(), multiples, block));
   for (const PenaltyEntry& each : penalties()) {
-    for (Index first = 0; first < block * copies; first += block)
-      out.col(each.penalty) += each.multiplicity() * each.value *
-                               vectors.col(first + each.row).cwiseProduct(vectors.col(first + each.column));
+    const double value = multiples[each.penalty] * each.value;
+    for (Index k = 0; k < out.rows(); ++k) {
+      out(k, each.row) += value * vectors(k, each.column);
+      if (each.row != each.column) out(k, each.column) += value * vectors(k, each.row);
+    }
   }
   return out;
 }
 
-Prior kronecker(const Prior& slow, const Prior& fast) {
-  // Where the slow prior's blocks have one weight, the fast one's blocks remain blocks of the product.
-  const Index inner = slow.block == 1 ? 1 : fast.copies;
-  const Index fast_order = inner * fast.block;
-  const Index split = slow.start.size();
-  Prior out{slow.block * fast_order, slow.copies * fast.copies / inner, joined(slow.start, fast.start), slow.bounds};
-  out.bounds.append(fast.bounds);
-  out.log_units = joined(slow.log_units, fast.log_units);
-  out.penalties = [=] {
-    const Index count = fast.scales(entries(fast.start)).of_penalties.size();
-    std::vector<PenaltyEntry> all;
-    for (const std::vector<PenaltyEntry> of_fast = fast.penalties(); const PenaltyEntry& a : slow.penalties()) {
-      for (Index first = 0; first < fast_order; first += fast.block) {
-        for (const PenaltyEntry& b : of_fast) {
-          const auto add = [&](Index row, Index column) {
-            all.push_back(PenaltyEntry::at(a.row * fast_order + first + row, a.column * fast_order + first + column,
-                                           a.penalty * count + b.penalty, a.value * b.value));
-          };
-          add(b.row, b.column);
-          if (a.row != a.column && b.row != b.column) add(b.column, b.row);
-        }
-      }
-    }
-    return all;
-  };
-  out.scales = [=](ConstSpan theta) {
-    const PriorScales a = slow.scales(theta.first(split));
-    const PriorScales b = fast.scales(theta.subspan(split));
-    return PriorScales{(b.of_penalties * a.of_penalties.transpose()).reshaped(),
-                       static_cast<double>(fast_order) * a.log_determinant +
-                           static_cast<double>(slow.block * inner) * b.log_determinant};
-  };
-  out.components = [=](ConstSpan theta, double unit) {
-    std::vector<Component> all = slow.components(theta.first(split), unit);
-    std::ranges::move(fast.components(theta.subspan(split), all.empty() ? unit : 1), std::back_inserter(all));
-    return all;
-  };
+Matrix Prior::quadratics(ConstSpan theta, const Matrix& vectors) const {
+  Matrix out = Matrix::Zero(vectors.rows(), 1 + std::ssize(theta));
+  if (block == 0) return out;
+  const Matrix by_copy = with_factors_swapped(vectors, copies).reshaped(vectors.rows() * copies, block);
+  for (Index k = 0; k < out.cols(); ++k) {
+    const Vector sums = by_copy.cwiseProduct(times(theta, k - 1, by_copy)).rowwise().sum();
+    out.col(k) = sums.reshaped(vectors.rows(), copies).rowwise().sum();
+  }
   return out;
 }
 
@@ -95,6 +115,10 @@ Matrix dense_block(const std::vector<PenaltyEntry>& penalties, const Vector& sca
 }
 
 PriorScales Prior::slope(ConstSpan theta, Index entry) const {
+  return own_slope ? own_slope(theta, entry) : slope_by_difference(scales, theta, entry);
+}
+
+PriorScales slope_by_difference(const std::function<PriorScales(ConstSpan)>& scales, ConstSpan theta, Index entry) {
   constexpr double kShift = 0x1p-10;
   const auto difference = [&](double shift) {
     Vector moved = as_vector(theta);

@@ -3,6 +3,8 @@
 #include <functional>
 
 #include "core/point.hpp"
+#include "model/terms/by_theta.hpp"
+#include "posterior/posterior.hpp"
 #include "posterior/sparse_symmetric.hpp"
 
 namespace lgm {
@@ -24,6 +26,10 @@ struct PenaltyEntry {
   [[nodiscard]] double multiplicity() const { return row == column ? 1 : 2; }
 };
 
+/// Adds multiple (sum_k c_k w_k)^2 to one of the penalties, for some pairs of distinct weights and their c.
+void add_square(std::vector<PenaltyEntry>& all, Index penalty, double multiple,
+                const std::vector<std::pair<Index, double>>& combination);
+
 struct PriorScales {
   Vector of_penalties;
   double log_determinant = 0;
@@ -31,12 +37,16 @@ struct PriorScales {
 
 /// A hyperparameter as users read it. Its kind gives the scale on which its interval is symmetric.
 struct Component {
-  /// A roughness is the prior sd of a smooth's second derivative. Unlike an sd, it may well be zero.
-  enum class Kind { sd, roughness, length, correlation, share, power };
+  /// A roughness is the prior sd of a smooth's second derivative. Unlike an sd, it may well be zero. So may a shape of
+  /// a field be at its bound.
+  enum class Kind { sd, roughness, shape, length, correlation, share, power };
 
   std::string name;
   double value;
   Kind kind = Kind::sd;
+
+  /// Whether a summary gives it an interval, and warns if it is at a boundary.
+  [[nodiscard]] bool is_estimate() const { return kind != Kind::roughness && kind != Kind::shape; }
 };
 
 /// The prior N(0, Q(theta)^-1) of a term's weights. Q is block diagonal, with `copies` equal blocks. The functions take
@@ -55,13 +65,23 @@ struct Prior {
   std::function<std::vector<Component>(ConstSpan theta, double unit)> components = [](ConstSpan, double) {
     return std::vector<Component>();
   };
-  /// a'Q^-1 a for each row a. Only a prior that is a factor of a product needs it.
-  std::function<Vector(ConstSpan theta, const RowEntries& rows)> variances = {};
-  /// r_j' Q^-1 r_k for r_k = dQ/dtheta_k mean, if that has a closed form. Otherwise Q is factorised for it.
+  /// The next three are for a prior that has a quicker way than `variances`, `slope` and a factor of Q.
+  std::function<Vector(ConstSpan theta, const RowEntries& rows)> own_variances = {};
+  std::function<PriorScales(ConstSpan theta, Index entry)> own_slope = {};
+  /// r_j' Q^-1 r_k for r_k = dQ/dtheta_k mean.
   std::function<Matrix(ConstSpan theta, const Vector& mean)> pull_products = {};
+  bool is_full = false;  ///< Whether every pair of a block's weights has an entry.
+  /// The slow and the fast one, if this is the Kronecker product of two single blocks.
+  std::shared_ptr<const std::array<Prior, 2>> factors = {};
+  std::shared_ptr<ByTheta<std::shared_ptr<const Posterior>>> distributions =
+      std::make_shared<ByTheta<std::shared_ptr<const Posterior>>>(1);
 
   /// Q = I
   static Prior independent(Index size);
+  /// Q = sum_k B_k / sd_k^2 + B_fixed, where the ranks of those parts add up to the order. Theta is the log sds, which
+  /// the caller adds, and `log_determinant` is that of Q where they are 0.
+  static Prior of_parts(Index order, std::function<std::vector<PenaltyEntry>()> penalties, Vector ranks,
+                        double log_determinant);
 
   /// Adds entries to theta.
   void add_theta(Index count, double first_value, double lowest, double highest);
@@ -73,16 +93,24 @@ struct Prior {
   /// A correlation is held as its atanh. Beyond these bounds, Q would be too ill-conditioned for the gradient.
   void add_correlations(Index count, double first_value) { add_theta(count, first_value, -7, 7); }
 
-  /// The derivative of `scales` in one entry of theta, by a difference whose relative error is about 1e-12.
+  /// Whether Q is too large to list, and a sparse q holds it as a KroneckerBlock.
+  [[nodiscard]] bool is_implicit() const { return factors && (*factors)[1].is_full; }
+  /// The derivative of `scales` in one entry of theta.
   [[nodiscard]] PriorScales slope(ConstSpan theta, Index entry) const;
+  /// N(0, Q^-1) for one block.
+  [[nodiscard]] std::shared_ptr<const Posterior> distribution(ConstSpan theta) const;
+  /// a'Q^-1 a for each row a.
+  [[nodiscard]] Vector variances(ConstSpan theta, const RowEntries& rows) const;
+  /// Each row of `vectors` times one block of Q or, for an entry that is not negative, of dQ/dtheta_entry.
+  [[nodiscard]] Matrix times(ConstSpan theta, Index entry, const Matrix& vectors) const;
   /// One block of Q.
   [[nodiscard]] Matrix precision(ConstSpan theta) const;
-  /// x'B_b x for each row x of `vectors`, with a column for each of the `count` penalties.
-  [[nodiscard]] Matrix quadratics(const ConstMatrixRef& vectors, Index count) const;
+  /// For each row x of `vectors`: x'Qx, and then its slope in each entry of theta.
+  [[nodiscard]] Matrix quadratics(ConstSpan theta, const Matrix& vectors) const;
 };
 
-/// Q = Q_slow (x) Q_fast, in which the second's weights vary fastest. Theta is the first's, and then the second's.
-Prior kronecker(const Prior& slow, const Prior& fast);
+/// The derivative of some scales in one entry of theta, by a difference whose relative error is about 1e-12.
+PriorScales slope_by_difference(const std::function<PriorScales(ConstSpan)>& scales, ConstSpan theta, Index entry);
 
 SparsePattern pattern_of(const std::vector<PenaltyEntry>& penalties, Index order);
 /// One block of Q for these scales.

@@ -63,8 +63,25 @@ std::vector<TermEffects> GlmSummary::effects() const {
     };
     Matrix variances = (unit(*each) * by_level(moments_.sds)).cwiseAbs2();
     for (Index k = 0; k < spread_.rows(); ++k) variances += map.lazyProduct(by_level(spread_.row(k))).cwiseAbs2();
-    all.push_back(
-        {each, each->labels(), map.lazyProduct(by_level(weights_)).transpose(), variances.cwiseSqrt().transpose()});
+    WeightLabels labels = each->labels();
+    std::vector<Index> shown;
+    std::vector<Index> firsts;
+    for (Index level = 0; level < std::ssize(labels.levels); ++level) {
+      if (!labels.levels[level].empty()) firsts.push_back(each->weights.first + shown.emplace_back(level) * map.rows());
+    }
+    std::erase(labels.levels, "");
+    const Matrix means = map.lazyProduct(by_level(weights_));
+    all.push_back({each, std::move(labels), means(Eigen::indexing::all, shown).transpose(),
+                   variances(Eigen::indexing::all, shown).cwiseSqrt().transpose(), std::move(firsts)});
+  }
+  return all;
+}
+
+std::vector<TermDescription> GlmSummary::descriptions() const {
+  const Vector theta = model_.latent_point({.theta = moments_.estimates.value_or(point_.theta)}).theta;
+  std::vector<TermDescription> all;
+  for (const PlacedTerm* each : predictor_.in_formula_order()) {
+    if (each->describe) all.push_back({each->prefix + each->label, each->describe(each->theta.of(entries(theta)))});
   }
   return all;
 }
@@ -86,11 +103,13 @@ std::vector<CoefficientSummary> GlmSummary::coefficients(bool levels) const {
         add(term, at, names[j], unit(term) * weights_[at], unit(term) * moments_.sds[at], labels[j]);
     }
   }
-  for (const auto& [placed, labels, mean, sd] : levels || !has_formula ? effects() : std::vector<TermEffects>()) {
-    for (Index level = 0, at = placed->weights.first; level < mean.rows(); ++level) {
+  for (const auto& [placed, labels, mean, sd, firsts] :
+       levels || !has_formula ? effects() : std::vector<TermEffects>()) {
+    for (Index level = 0; level < mean.rows(); ++level) {
       for (Index j = 0; j < mean.cols(); ++j) {
-        add(*placed, at++, labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level],
-            mean(level, j), sd(level, j), placed->label);
+        add(*placed, firsts[level] + j,
+            labels.effects[j] + (labels.effects[j].empty() ? "" : ":") + labels.levels[level], mean(level, j),
+            sd(level, j), placed->label);
         all.back().level = labels.levels[level];
         all.back().effect = labels.effects[j].empty() ? "(intercept)" : labels.effects[j];
       }
@@ -157,7 +176,7 @@ std::vector<VarianceComponent> GlmSummary::components() const {
   constexpr double kLeastSlope = 0.02;
   for (Index j = -1; const auto& [component, groups, error, drift, slopes] : linearized()) {
     ++j;
-    if (component.kind == Component::Kind::roughness) continue;
+    if (!component.is_estimate()) continue;
     VarianceComponent& out =
         all.emplace_back(VarianceComponent{.name = component.name, .estimate = component.value, .groups = groups});
     if (drift != 0) {
@@ -254,7 +273,7 @@ Strings GlmSummary::warnings() const {
   Strings singular;
   Strings unidentified;
   for (const auto& [component, groups, error, drift, slopes] : linearized()) {
-    if (component.kind == Component::Kind::roughness) continue;
+    if (!component.is_estimate()) continue;
     const double end = bounded(component.kind, drift * kInfinity);
     if (drift != 0)
       singular.push_back(

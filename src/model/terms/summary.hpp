@@ -42,6 +42,13 @@ struct TermEffects {
   WeightLabels labels;
   Matrix mean;
   Matrix sd;
+  std::vector<Index> weights;  ///< The first of each level.
+};
+
+/// What the survey and theta made of a term.
+struct TermDescription {
+  std::string term;
+  std::string text;
 };
 
 /// The point with the theta that a summary reports. That differs from q's own where q stands for several nodes.
@@ -65,6 +72,7 @@ class GlmSummary {
   [[nodiscard]] std::vector<TermEffects> effects() const;
   [[nodiscard]] std::vector<VarianceComponent> components() const;
   [[nodiscard]] std::vector<SmoothSummary> smooths() const;
+  [[nodiscard]] std::vector<TermDescription> descriptions() const;
   [[nodiscard]] Strings aliased() const;
   /// On aliased columns, separation, and singular or unidentified variances.
   [[nodiscard]] Strings warnings() const;

@@ -5,6 +5,7 @@
 #include "loss/observation.hpp"
 #include "model/terms/basis.hpp"
 #include "model/terms/survey.hpp"
+#include "posterior/joint_normal.hpp"
 
 namespace lgm {
 
@@ -24,7 +25,7 @@ struct NamedColumns {
   static Matrix unscaled(Index size) { return Eigen::RowVector3d(0, 1, 1).replicate(size, 1); }
 };
 
-/// The names of a term's weights. Each level has the same effects.
+/// The names of a term's weights. Each level has the same effects. One without a name only serves a constraint.
 struct WeightLabels {
   Strings levels;
   Strings effects{""};
@@ -47,6 +48,16 @@ struct Term {
   std::optional<NamedColumns> free_part = {};
   /// Only a GP has it.
   std::shared_ptr<const InducingBasis> gp = {};
+  /// The columns that its basis reads. Rows that agree in them have the same value of the term.
+  std::vector<Index> columns = {};
+  /// What no weight carries, jointly over distinct rows that each have some. Without it, such rows are independent.
+  std::function<JointNormal(const Rows&, const BasisState&)> unseen = {};
+  /// What the survey and theta made of it, for a summary.
+  std::function<std::string(ConstSpan theta)> describe = {};
+
+  /// Whether its prior has a small block for each of its groups, and each row has the weights of one of them.
+  [[nodiscard]] bool is_grouping() const { return prior.copies > 1 && has_levels; }
+  bool has_levels = false;
 };
 inline Strings names_of(Term::Kind) { return {"fixed", "random", "smooth"}; }
 
@@ -66,6 +77,10 @@ struct TermSource {
   const Schema& schema;
   const Record& structure;  ///< What its `survey` returned.
   double log_unit;          ///< The log of the sd of the target, as the likelihood sees it.
+  /// During the survey: how often `by` copies the term, and over how many points the other factor of a product runs.
+  Index copies = 1;
+  Index slices = 1;
+  bool is_plain = true;  ///< Whether it is neither a factor of a product, nor copied by `by`.
 };
 
 /// Each kind of term is one file in kinds/, and one line in `definition_of`.
@@ -81,11 +96,15 @@ TermDefinition ar1_definition();
 TermDefinition field_definition();
 TermDefinition car_definition();
 TermDefinition gp_term_definition();
+TermDefinition random_walk_definition();
+TermDefinition bym_definition();
+TermDefinition related_definition();
+TermDefinition product_definition();
+TermDefinition tensor_interaction_definition();
+TermDefinition factor_smooth_definition();
 
-inline TermDefinition definition_of(TermCall::Kind kind) {
-  constexpr std::array kDefinitions{group_definition, smooth_definition, ar1_definition,
-                                    field_definition, car_definition,    gp_term_definition};
-  return kDefinitions.at(static_cast<std::size_t>(kind))();
-}
+// These two find the kind's definition, and apply any `by`.
+Record survey_term(TermSource source, const Survey& survey, const Observation& observation);
+Term make_term(const TermSource& source);
 
 }  // namespace lgm

@@ -116,7 +116,8 @@ def surface(run: Run) -> Figure:
     found = run._curves["surface"]
     x, y = (_values(run, found.attrs[f"{name}_column"], found[f"{name}_value"]) for name in "xy")
     figure, panels = new_figure(11, 4.4, 1, 2)
-    titles = (_response_name(run), "its sd")
+    when = f" at the last {found.attrs['time_column']}" if "time_column" in found.attrs else ""
+    titles = (_response_name(run) + plain_label(when), "its sd")
     for axes, name, title, colors in zip(panels, ("estimate", "sd"), titles, ("viridis", "magma_r"), strict=True):
         figure.colorbar(axes.pcolormesh(x, y, found[name].T, cmap=colors, shading="nearest", rasterized=True))
         axes.set(xlabel=plain_label(found.attrs["x_column"]), ylabel=plain_label(found.attrs["y_column"]), title=title)

@@ -221,7 +221,15 @@ class Run(Pictured):
 
         values, rows, columns = _sparse.triangle(group)
         lower = sparse.csr_array((np.where(rows == columns, values / 2, values), (rows, columns)))
-        return lower + lower.T
+        whole = lower + lower.T
+        for name, block in self._groups.items():
+            if name.startswith("q/precision/"):
+                values, rows, columns = _sparse.triangle(block)
+                slow = sparse.csr_array((np.where(rows == columns, values / 2, values), (rows, columns)))
+                part = sparse.coo_array(sparse.kron(slow + slow.T, block["fast"].to_numpy()))
+                first = block.attrs["first_weight"]
+                whole += sparse.csr_array((part.data, (first + part.row, first + part.col)), whole.shape)
+        return whole
 
     @property
     def correlations(self) -> pd.DataFrame:

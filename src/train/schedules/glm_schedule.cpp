@@ -58,8 +58,8 @@ GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, co
       data_(std::move(data)),
       observer_(observer) {
   const std::vector<PlacedTerm>& terms = glm_.predictor().terms();
-  const bool has_two_groupings =
-      terms.size() > 2 && terms.back().prior.copies > 1 && terms[terms.size() - 2].prior.copies > 1;
+  const bool has_two_groupings = terms.size() > 2 && terms.back().is_grouping() &&
+                                 terms[terms.size() - 2].is_grouping() && !glm_.predictor().has_implicit_prior();
   if (model.spec().glm.posterior == PosteriorForm::solves && !has_two_groupings)
     refuse_option("posterior", "solves needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
   if (structure_.has("unfinished")) stopped_ = structure_.group("unfinished");

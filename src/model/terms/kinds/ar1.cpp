@@ -1,151 +1,141 @@
-// ar1(t | g): each group has a stationary first-order autoregression over the whole numbers t, from its first to its
-// last. Theta is the log of the marginal sd, and the atanh of the correlation rho between neighbouring steps.
+// ar1(t | g): each group has a stationary autoregression, in which times d apart have the correlation rho^d. At uneven
+// times that is the Ornstein-Uhlenbeck process. With r for the correlation across the link between i and j,
 //
-//   Q = (I + rho^2 diag(neighbours - 1) - rho adjacency) / (sd^2 (1 - rho^2))
-#include "core/error.hpp"
-#include "data/formula_columns.hpp"
-#include "data/text/dates.hpp"
-#include "model/terms/grouping.hpp"
-#include "model/terms/term.hpp"
+//   sd^2 Q = I + the sum over the links of (r^2 (e_i e_i' + e_j e_j') - r (e_i e_j' + e_j e_i')) / (1 - r^2).
+//
+// Theta is the log of the marginal sd, and then the atanh of rho if every gap is a whole number of steps, so that rho
+// may be negative. Otherwise it is the log of the time in which the correlation falls to 1 / e.
+#include <map>
+
+#include "model/terms/chains.hpp"
 
 namespace lgm {
 namespace {
 
-void require_whole_step(const std::string& label, double time) {
-  if (time != std::floor(time) || std::abs(time) > 0x1p52)
-    refuse_option("formula", "has {}, whose steps must be whole numbers, but one is {}. Use floor() or round().", label,
-                  time);
-}
-
-/// The steps of each group's chain, laid end to end.
-struct Chains {
-  explicit Chains(const TermSource& source)
-      : call(source.call),
-        time(column_of(source.schema, call.inputs[0])),
-        is_date(source.schema.columns[time].domain == Domain::time),
-        grouping(call.grouping, source.schema, source.structure),
-        first_times(source.structure.vector("first_times")) {
-    for (const double length : source.structure.vector("lengths")) {
-      starts.push_back(starts.back() + static_cast<Index>(length));
-      links += std::max(length - 1, 0.0);
-    }
-  }
-
-  [[nodiscard]] Index length(Index group) const { return starts[group + 1] - starts[group]; }
-
-  [[nodiscard]] WeightLabels labels() const {
-    WeightLabels all;
-    for (Index group = 0; const std::string& name : grouping.names(label_of(call.grouping) + "=")) {
-      for (Index step = 0; step < length(group); ++step) {
-        const double at = first_times[group] + static_cast<double>(step);
-        all.levels.push_back(fmt::format("{}{}={}", call.grouping.empty() ? "" : name + ":", call.inputs[0].label,
-                                         is_date ? format_time(at) : fmt::to_string(at)));
+class Autoregression {
+ public:
+  explicit Autoregression(const TermSource& source)
+      : chains(std::make_shared<const Chains>(source)),
+        is_signed(chains->is_regular && chains->gap <= 1),
+        label_(source.call.label) {
+    std::map<double, Index> numbers;
+    for (std::size_t group = 1; group < chains->starts.size(); ++group) {
+      for (Index j = chains->starts[group - 1] + 1; j < chains->starts[group]; ++j) {
+        const double gap = chains->position(j) - chains->position(j - 1);
+        const auto [entry, is_new] =
+            numbers.try_emplace(chains->is_regular ? std::round(gap) : gap, std::ssize(numbers));
+        if (is_new) gaps_.emplace_back(entry->first, 0);
+        ++gaps_[entry->second].second;
+        links_.emplace_back(j, entry->second);
       }
-      ++group;
-    }
-    return all;
-  }
-
-  /// Beyond the ends of a chain, a row is a forecast from the nearer end.
-  void fill(const Rows& rows, const BasisState& state, EntriesRef out) const {
-    const double variance = std::exp(2 * state.theta[0]);
-    out.weights.setZero();
-    out.values.setZero();
-    for (Index i = 0; i < rows.count(); ++i) {
-      if (!state.has_new_groups) require_whole_step(call.label, rows.column(time)[i]);
-      const Index group = state.has_new_groups ? -1 : grouping.group_of(rows, i);
-      if (group >= 0 && length(group) > 0) {
-        const double step = rows.column(time)[i] - first_times[group];
-        const double nearest = std::clamp(step, 0.0, static_cast<double>(length(group) - 1));
-        out.weights(i, 0) = static_cast<std::int32_t>(starts[group] + static_cast<Index>(nearest));
-        out.values(i, 0) = step == nearest ? 1 : std::pow(std::tanh(state.theta[1]), std::abs(step - nearest));
-      }
-      out.unseen[i] += variance * (1 - square(out.values(i, 0)));
     }
   }
 
-  /// The penalty matrices I, diag(neighbours - 1) and minus the adjacency.
+  /// I, and then two for each distinct gap.
   [[nodiscard]] std::vector<PenaltyEntry> penalties() const {
     std::vector<PenaltyEntry> all;
-    for (Index group = 0; group < grouping.size(); ++group) {
-      for (Index j = starts[group]; j < starts[group + 1]; ++j) {
-        const int neighbours = (j > starts[group] ? 1 : 0) + (j + 1 < starts[group + 1] ? 1 : 0);
-        all.push_back(PenaltyEntry::at(j, j, 0, 1));
-        if (neighbours != 1) all.push_back(PenaltyEntry::at(j, j, 1, neighbours - 1));
-        if (j > starts[group]) all.push_back(PenaltyEntry::at(j, j - 1, 2, -1));
-      }
+    for (Index j = 0; j < chains->size(); ++j) all.push_back(PenaltyEntry::at(j, j, 0, 1));
+    for (const auto& [j, gap] : links_) {
+      all.insert(all.end(), {PenaltyEntry::at(j - 1, j - 1, 1 + 2 * gap, 1), PenaltyEntry::at(j, j, 1 + 2 * gap, 1),
+                             PenaltyEntry::at(j, j - 1, 2 + 2 * gap, -1)});
     }
     return all;
   }
 
   [[nodiscard]] PriorScales scales(ConstSpan theta) const {
-    const double rho = std::tanh(theta[1]);
-    const double inflation = square(std::cosh(theta[1]));  // 1 / (1 - rho^2)
-    return {Eigen::Vector3d(1, rho * rho, rho) * inflation * std::exp(-2 * theta[0]),
-            -2 * theta[0] * static_cast<double>(starts.back()) + links * std::log(inflation)};
+    PriorScales out{Vector::Ones(1 + 2 * std::ssize(gaps_)), -2 * theta[0] * static_cast<double>(chains->size())};
+    for (Index k = 1; const auto& [gap, count] : gaps_) {
+      const auto [r, rest] = across(theta, gap);
+      out.of_penalties[k++] = r * r / rest;
+      out.of_penalties[k++] = r / rest;
+      out.log_determinant -= count * std::log(rest);
+    }
+    out.of_penalties *= std::exp(-2 * theta[0]);
+    return out;
   }
 
-  TermCall call;
-  Index time;
-  bool is_date;
-  Grouping grouping;
-  Vector first_times;
-  std::vector<Index> starts{0};
-  double links = 0;
+  /// The correlation is that across one unit of time, or across the median gap if that is shorter.
+  [[nodiscard]] std::vector<Component> components(ConstSpan theta, double unit) const {
+    return {{"sd[" + label_ + "]", unit * std::exp(theta[0])},
+            {"cor[" + label_ + "]", across(theta, std::min(1.0, 1 / chains->gap)).correlation,
+             is_signed ? Component::Kind::correlation : Component::Kind::share}};
+  }
+
+  [[nodiscard]] std::string describe(ConstSpan theta) const {
+    return fmt::format("{} times, with the correlation {:.3g} across their median gap of {}", chains->size(),
+                       across(theta, 1).correlation, chains->describe_gap());
+  }
+
+  [[nodiscard]] Chains::Law::Mean mean(ConstSpan theta, const Chains::Place& at) const {
+    const Link a = link(theta, at.before, at.position);
+    const Link b = link(theta, at.after, at.position);
+    const double rest = a.rest + square(a.correlation) * b.rest;
+    return {{{at.before, a.correlation * b.rest / rest}, {at.after, b.correlation * a.rest / rest}}};
+  }
+
+  [[nodiscard]] double covariance(ConstSpan theta, const Chains::Place& at, double later) const {
+    const Link a = link(theta, at.before, at.position);
+    const double rest = a.rest + square(a.correlation) * link(theta, at.after, at.position).rest;
+    const double origin = at.before < 0 && at.after < 0 ? 0 : chains->position(std::max(at.before, at.after));
+    const double between = on_step(theta, later - origin) - on_step(theta, at.position - origin);
+    return std::exp(2 * theta[0]) * across(theta, between).correlation * a.rest * link(theta, at.after, later).rest /
+           rest;
+  }
+
+  std::shared_ptr<const Chains> chains;
+  bool is_signed;
+
+ private:
+  struct Link {
+    double correlation;
+    double rest;  ///< 1 less its square.
+  };
+
+  /// A negative correlation has a meaning only across whole steps, so any other time counts as the nearest.
+  [[nodiscard]] double on_step(ConstSpan theta, double distance) const {
+    return is_signed && theta[1] < 0 ? std::floor(distance + 0.5) : distance;
+  }
+
+  [[nodiscard]] Link across(ConstSpan theta, double distance) const {
+    if (distance == 0) return {1, 0};
+    const double size = std::abs(theta[1]);
+    const double log_step =
+        is_signed ? std::log(-std::expm1(-2 * size)) - std::log1p(std::exp(-2 * size)) : -std::exp(-theta[1]);
+    const double sign = is_signed && theta[1] < 0 && std::fmod(distance, 2) == 1 ? -1 : 1;
+    return {sign * std::exp(distance * log_step), -std::expm1(2 * distance * log_step)};
+  }
+
+  [[nodiscard]] Link link(ConstSpan theta, Index weight, double position) const {
+    return weight < 0 ? Link{0, 1} : across(theta, std::abs(on_step(theta, position - chains->position(weight))));
+  }
+
+  std::string label_;
+  std::vector<std::pair<double, double>> gaps_;  ///< Each with its number of links.
+  std::vector<std::pair<Index, Index>> links_;   ///< The later weight, and the number of the gap.
 };
 
 Term make_ar1(const TermSource& source) {
-  const auto chains = std::make_shared<const Chains>(source);
-  const std::string& label = source.call.label;
-  Prior prior{.block = chains->starts.back(),
-              .penalties = std::bind_front(&Chains::penalties, chains),
-              .scales = std::bind_front(&Chains::scales, chains)};
+  const auto process = std::make_shared<const Autoregression>(source);
+  Prior prior{.block = process->chains->size(),
+              .penalties = std::bind_front(&Autoregression::penalties, process),
+              .scales = std::bind_front(&Autoregression::scales, process),
+              .components = std::bind_front(&Autoregression::components, process)};
   prior.add_log_sds(1, source.log_unit);
-  prior.add_correlations(1, 0.5);
-  prior.components = [label](ConstSpan theta, double unit) -> std::vector<Component> {
-    return {{"sd[" + label + "]", unit * std::exp(theta[0])},
-            {"cor[" + label + "]", std::tanh(theta[1]), Component::Kind::correlation}};
-  };
-  return {label,
-          Term::Kind::random,
-          {prior.block, 1, false, std::bind_front(&Chains::fill, chains)},
-          prior,
-          std::bind_front(&Chains::labels, chains),
-          source.call.grouping.empty() ? 0 : chains->grouping.size()};
-}
-
-Record survey_chains(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {
-  // A step without a row costs as much as any other, so a long chain must have rows at a fair share of its steps.
-  const double most_steps = std::clamp(20 * static_cast<double>(survey.rows()), 1e6, 2e7);
-  const TermCall& call = source.call;
-  Record structure = Grouping::survey(call.grouping, survey);
-  const Grouping grouping(call.grouping, source.schema, structure);
-  const Index time = column_of(source.schema, call.inputs[0]);
-  const Index groups = grouping.size();
-  // The last value is the largest that is no whole number, so that the message is the same on any ranks.
-  const Vector most = survey.maximum_of_all(2 * groups + 1, [&](const Rows& rows, Vector& out) {
-    for (Index i = 0; i < rows.count(); ++i) {
-      const Index group = grouping.group_of(rows, i);
-      const double value = rows.column(time)[i];
-      out[group] = std::max(out[group], -value);
-      out[groups + group] = std::max(out[groups + group], value);
-      if (value != std::floor(value)) out[2 * groups] = std::max(out[2 * groups], value);
-    }
-  });
-  if (most[2 * groups] > -kInfinity) require_whole_step(call.label, most[2 * groups]);
-  const Vector lengths = (most.segment(groups, groups) + most.head(groups)).array().max(-1) + 1;
-  if (lengths.sum() > most_steps)
-    refuse_option("formula",
-                  "has {}, which spans {:.0f} steps, but {} rows can have at most {:.0f}: each step is a weight, with "
-                  "a row or without.\nCount the time in coarser steps, as in ar1(t %/% 900).",
-                  call.label, lengths.sum(), survey.rows(), most_steps);
-  if (lengths.maxCoeff() < 2) refuse_option("formula", "has {}, but no group has two different steps.", call.label);
-  return structure.set_vector("first_times", (lengths.array() > 0).select(-most.head(groups), 0))
-      .set_vector("lengths", lengths);
+  process->is_signed ? prior.add_correlations(1, 0.5) : prior.add_theta(1, 0.5, -5, 13);
+  Term term = Chains::term(
+      process->chains, std::move(prior),
+      {std::bind_front(&Autoregression::mean, process), std::bind_front(&Autoregression::covariance, process)});
+  term.describe = std::bind_front(&Autoregression::describe, process);
+  return term;
 }
 
 }  // namespace
 
-TermDefinition ar1_definition() { return {survey_chains, make_ar1}; }
+TermDefinition ar1_definition() {
+  return {[](const TermSource& source, const Survey& survey, const Observation&) {
+            return Chains::survey(source, survey, 1e-4);
+          },
+          make_ar1};
+}
 
 }  // namespace lgm

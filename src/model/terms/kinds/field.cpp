@@ -1,193 +1,197 @@
-// field(u, v): a Matern field of smoothness 1 on a square lattice, interpolated bilinearly (Lindgren, Rue and Lindstrom
-// 2011). Theta is the log of the marginal sd, and the log of kappa in units of the lattice. With the Laplacian L,
-//
-//   Q = tau (kappa^2 I + L)^2,   tau = 1 / (4 pi kappa^2 sd^2).
-#include <numbers>
-
+// field(u, v): the stationary field of field/matern.hpp. This chooses its weights: the sites if they are few, and
+// otherwise a mesh that is fine near them and grows coarser with the distance.
 #include "core/error.hpp"
-#include "data/formula_columns.hpp"
-#include "model/terms/term.hpp"
+#include "model/terms/copies.hpp"
+#include "model/terms/field/exact_field.hpp"
+#include "model/terms/field/mesh.hpp"
+#include "model/terms/field/meshed_field.hpp"
 
 namespace lgm {
 namespace {
 
-class Lattice {
- public:
-  explicit Lattice(const TermSource& source)
-      : label_(source.call.label),
-        columns_{column_of(source.schema, source.call.inputs[0]), column_of(source.schema, source.call.inputs[1])},
-        origin_(source.structure.vector("origin")),
-        spacing_(source.structure.number("spacing")),
-        wide_(source.structure.integer("wide")),
-        high_(source.structure.integer("high")) {}
+/// The step between the values, if they are those of a raster. Otherwise 0.
+double raster_step(Vector values) {
+  std::ranges::sort(values);
+  const double span = values[values.size() - 1] - values[0];
+  double least = span;
+  for (Index k = 1; k < values.size(); ++k) {
+    if (const double gap = values[k] - values[k - 1]; gap > 1e-6 * span) least = std::min(least, gap);
+  }
+  // Rounded coordinates make the least gap too rough to count many steps by, so it is refined on the way.
+  double step = least;
+  for (const double value : values) {
+    const double steps = std::round((value - values[0]) / step);
+    if (!(std::abs(value - values[0] - steps * step) < 0.05 * step)) return 0;
+    if (steps > 0) step = (value - values[0]) / steps;
+  }
+  const Eigen::ArrayXd steps = (values.array() - values[0]) / step;
+  return (steps - steps.round()).abs().maxCoeff() < 0.01 ? step : 0;
+}
 
-  static Term make(const TermSource& source) {
-    const auto lattice = std::make_shared<const Lattice>(source);
-    Prior prior{.block = lattice->size(),
-                .penalties = std::bind_front(&Lattice::penalties, lattice),
-                .scales = std::bind_front(&Lattice::scales, lattice),
-                .components = std::bind_front(&Lattice::components, lattice),
-                .pull_products = std::bind_front(&Lattice::pull_products, lattice)};
-    prior.add_log_sds(1, source.log_unit);
-    prior.start[0] = source.log_unit - 0.3;
-    // The range starts at a fifth of the lattice, and stays between one cell and twenty times the lattice.
-    const auto side = static_cast<double>(std::max(lattice->wide_, lattice->high_));
-    prior.add_theta(1, std::log(5 * kRangeTimesKappa / side), std::log(kRangeTimesKappa / (20 * side)),
-                    std::log(kRangeTimesKappa));
-    return {source.call.label,
-            Term::Kind::smooth,
-            {prior.block, 4, false, std::bind_front(&Lattice::fill, lattice)},
-            prior,
-            std::bind_front(&Lattice::weight_labels, lattice)};
+class FieldSurvey {
+ public:
+  FieldSurvey(const TermSource& source, const Survey& survey)
+      : source_(source),
+        survey_(survey),
+        sample_(survey.sample(kSampledSites)),
+        structure_(Chart::survey(source, survey, Rows(sample_))),
+        chart_({source.call, source.spec, source.schema, structure_, 0}) {
+    const Vector most = survey.maximum_of_all(4, [&](const Rows& rows, Vector& out) {
+      for (Index i = 0; i < rows.count(); ++i) {
+        const Eigen::Vector2d point = chart_.point(rows, i);
+        out = out.cwiseMax(Eigen::Vector4d(-point[0], -point[1], point[0], point[1]));
+      }
+    });
+    low_ = -most.head(2);
+    extent_ = (most.tail(2) - low_).maxCoeff();
+    if (!chart_.is_spherical() && (most.tail(2) - low_).minCoeff() == 0)
+      refuse_option("formula", "has {}, but one of its columns is constant.", source.call.label);
+    if (extent_ == 0) refuse_option("formula", "has {}, but all the rows are at one site.", source.call.label);
+    std::vector<std::pair<double, double>> points;
+    for (Index i = 0; i < sample_.rows; ++i)
+      points.emplace_back(chart_.point(Rows(sample_), i)[0], chart_.point(Rows(sample_), i)[1]);
+    std::ranges::sort(points);
+    points.erase(std::unique(points.begin(), points.end()), points.end());
+    sites_.resize(2, std::ssize(points));
+    for (Index k = 0; k < sites_.cols(); ++k) sites_.col(k) << points[k].first, points[k].second;
+  }
+
+  Record run() && {
+    // Fewer values of the field say too little of its shape, and leave it Matern's.
+    constexpr Index kFewestForScales = 2500;
+    constexpr Index kFewestForAxes = 5000;
+    const Index values = std::min(survey_.rows(), sites_.cols() * source_.copies * source_.slices);
+    const bool has_axes = values >= kFewestForAxes && !chart_.is_spherical();
+    structure_.set("theta_size", Index{has_axes ? 5 : (values >= kFewestForScales ? 3 : 2)});
+    if (source_.call.spacing || !take_sites()) take_mesh();
+    return std::move(structure_);
   }
 
  private:
-  [[nodiscard]] Index size() const { return wide_ * high_; }
+  static constexpr Index kSampledSites = 200'000;
 
-  [[nodiscard]] WeightLabels weight_labels() const {
-    WeightLabels labels;
-    for (Index i = 0; i < wide_; ++i) {
-      for (Index j = 0; j < high_; ++j) {
-        labels.levels.push_back(fmt::format("{}[{:.10g}, {:.10g}]", label_,
-                                            origin_[0] + spacing_ * static_cast<double>(i),
-                                            origin_[1] + spacing_ * static_cast<double>(j)));
-      }
+  [[nodiscard]] Vector keys_of_all(const SiteGrid& grid) const {
+    return survey_.distinct([&](const Rows& rows, Index i) { return grid.key_of(chart_.point(rows, i)); });
+  }
+
+  /// The exact covariance costs the cube of the sites for each copy and slice. A mesh for slices costs more than that
+  /// unless the sites are many.
+  bool take_sites() {
+    constexpr double kMostSites = 1000;
+    const double most = std::min(
+        kMostSites, source_.slices > 1
+                        ? std::max(500.0, std::cbrt(2e10 / static_cast<double>(source_.copies * source_.slices)))
+                        : std::cbrt(3e9 / static_cast<double>(source_.copies)));
+    if (static_cast<double>(sites_.cols()) > most) return false;
+    const double step = extent_ / (SiteGrid::kSide - 1);
+    const SiteGrid grid(low_.array() - step / 2, Eigen::Vector2d::Constant(step));
+    const Vector keys = keys_of_all(grid);
+    if (static_cast<double>(keys.size()) > most) return false;
+    grid.save(structure_.set_vector("sites", keys));
+    return true;
+  }
+
+  /// A grid whose sites lie in the middle one of 3 x 3 squares of the level `top`.
+  struct Frame {
+    SiteGrid grid;
+    int top;
+  };
+  [[nodiscard]] Frame frame(const Eigen::Vector2d& spacing, double snap = 0) const {
+    const int top = std::max(std::ilogb(extent_ / spacing.minCoeff() + 1) + 1, 1);
+    return {{low_ - std::ldexp(1.0, top) * spacing, spacing, snap}, top};
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> leaves_for(const Frame& at, const Vector& keys, Index& occupied) const {
+    std::vector<Mesh::Cell> wanted;
+    std::vector<std::uint64_t> seen;
+    for (const double key : keys) {
+      const Eigen::Array2d cell = SiteGrid::cell_of(key);
+      const int level = std::min(level_for_site(chart_, at.grid, cell), at.top);
+      seen.push_back(Mesh::Cell{level, static_cast<int>(cell[0]) >> level, static_cast<int>(cell[1]) >> level}.key());
     }
-    return labels;
+    std::ranges::sort(seen);
+    std::transform(seen.begin(), std::unique(seen.begin(), seen.end()), std::back_inserter(wanted), Mesh::Cell::of);
+    occupied = std::ssize(wanted);
+    return Mesh::leaves_around(wanted, at.top);
   }
 
-  /// Beyond the lattice, a row is predicted from the nearest point of its edge, by the field's correlation with that.
-  void fill(const Rows& rows, const BasisState& state, EntriesRef out) const {
-    const ConstSpan theta = state.theta;
-    for (Index row = 0; row < rows.count(); ++row) {
-      const double u = (rows.column(columns_[0])[row] - origin_[0]) / spacing_;
-      const double v = (rows.column(columns_[1])[row] - origin_[1]) / spacing_;
-      const double near_u = std::clamp(u, 0.0, static_cast<double>(wide_ - 1));
-      const double near_v = std::clamp(v, 0.0, static_cast<double>(high_ - 1));
-      double correlation = 1;
-      if (u != near_u || v != near_v) {
-        const double distance = std::clamp(std::exp(theta[1]) * std::hypot(u - near_u, v - near_v), 1e-9, 100.0);
-        correlation = std::min(1.0, distance * std::cyl_bessel_k(1.0, distance));
-        out.unseen[row] += std::exp(2 * theta[0]) * (1 - square(correlation));
-      }
-      const Index i = std::min(static_cast<Index>(near_u), wide_ - 2);
-      const Index j = std::min(static_cast<Index>(near_v), high_ - 2);
-      const double along_u = near_u - static_cast<double>(i);
-      const double along_v = near_v - static_cast<double>(j);
-      for (Index corner = 0; corner < 4; ++corner) {
-        out.weights(row, corner) = static_cast<std::int32_t>((i + corner / 2) * high_ + j + corner % 2);
-        out.values(row, corner) =
-            correlation * (corner / 2 == 1 ? along_u : 1 - along_u) * (corner % 2 == 1 ? along_v : 1 - along_v);
-      }
+  /// For the sample: the number of cells, and the share of the sites that are the first in theirs.
+  [[nodiscard]] std::pair<double, double> try_frame(const Frame& at) const {
+    Index occupied = 0;
+    const Vector keys = Vector::NullaryExpr(sites_.cols(), [&](Index k) { return at.grid.key_of(sites_.col(k)); });
+    const auto cells = static_cast<double>(leaves_for(at, keys, occupied).size());
+    return {cells, static_cast<double>(occupied) / static_cast<double>(sites_.cols())};
+  }
+
+  /// Cells are fine enough once sites seldom share one, and a raster's sites are the nodes themselves. The most cells
+  /// are those for which a factor takes about a second.
+  [[nodiscard]] Frame choose_frame() const {
+    constexpr double kOwnCellShare = 0.95;
+    const auto slices = static_cast<double>(source_.slices);
+    const double most =
+        std::max(160'000 / std::pow(static_cast<double>(source_.copies), 2.0 / 3) / std::pow(slices, 1.5), 1000.0);
+    const double fewest = std::min(most, 10'000.0);
+    const Eigen::Vector2d steps = chart_.is_spherical()
+                                      ? Eigen::Vector2d::Zero()
+                                      : Eigen::Vector2d(raster_step(sites_.row(0)), raster_step(sites_.row(1)));
+    if (steps.minCoeff() > std::max(steps.maxCoeff() / 2, extent_ * 1e-5)) {
+      double parts = 1;
+      const auto raster = [&](double cuts) { return frame(steps / cuts, 0.02 * cuts); };
+      const double cells = try_frame(raster(1)).first;
+      while (cells < fewest && parts < 8 && try_frame(raster(2 * parts)).first < fewest) parts *= 2;
+      if (cells <= std::min(most, std::max(fewest, 20.0 * static_cast<double>(sites_.cols())))) return raster(parts);
     }
-  }
-
-  [[nodiscard]] std::vector<Component> components(ConstSpan theta, double unit) const {
-    return {{"sd[" + label_ + "]", unit * std::exp(theta[0])},
-            {"range[" + label_ + "]", spacing_ * kRangeTimesKappa * std::exp(-theta[1]), Component::Kind::length}};
-  }
-
-  /// The penalty matrices I, L and L^2.
-  [[nodiscard]] std::vector<PenaltyEntry> penalties() const {
-    std::vector<PenaltyEntry> all;
-    for (Index node = 0; node < size(); ++node) {
-      all.push_back(PenaltyEntry::at(node, node, 0, 1));
-      std::map<Index, double> of_square;
-      each_in_laplacian(node, [&](Index middle, double first) {
-        if (middle <= node) all.push_back(PenaltyEntry::at(node, middle, 1, first));
-        each_in_laplacian(middle, [&](Index other, double second) {
-          if (other <= node) of_square[other] += first * second;
-        });
-      });
-      for (const auto& [other, value] : of_square) all.push_back(PenaltyEntry::at(node, other, 2, value));
+    double spacing = std::ldexp(extent_, -12);
+    for (int halvings = 0; halvings < 7; ++halvings) {
+      const auto [cells, share] = try_frame(frame(Eigen::Vector2d::Constant(spacing)));
+      const bool is_too_fine = cells > most || (cells > fewest && share > kOwnCellShare);
+      spacing *= std::exp2(std::ldexp(is_too_fine ? 5 : -5, -halvings));
     }
-    return all;
+    return frame(Eigen::Vector2d::Constant(spacing));
   }
 
-  /// The eigenvalues of L are the sums of those of its two directions, 2 - 2 cos(pi j / n).
-  [[nodiscard]] PriorScales scales(ConstSpan theta) const {
-    const auto eigenvalues = [](Index count) -> Eigen::ArrayXd {
-      const auto n = static_cast<double>(count);
-      return (2 * (Eigen::ArrayXd::LinSpaced(count, 0, n - 1) * (std::numbers::pi / (2 * n))).sin()).square();
-    };
-    const double kappa2 = std::exp(2 * theta[1]);
-    const Eigen::ArrayXd upwards = eigenvalues(high_) + kappa2;
-    double log_determinant = static_cast<double>(size()) * std::log(tau(theta));
-    for (const double across : eigenvalues(wide_)) log_determinant += 2 * (upwards + across).log().sum();
-    return {tau(theta) * Eigen::Vector3d(square(kappa2), 2 * kappa2, 1), log_determinant};
+  void take_mesh() {
+    constexpr double kMostCells = 4e6;
+    const TermCall& call = source_.call;
+    if (call.spacing && *call.spacing < std::ldexp(extent_, -23))
+      refuse_option("formula", "gives {} the spacing {}, but its sites span {:.3g}. Choose a larger spacing.",
+                    call.label, *call.spacing, extent_);
+    const Frame at = call.spacing ? frame(Eigen::Vector2d::Constant(*call.spacing)) : choose_frame();
+    Index occupied = 0;
+    const std::vector<std::uint64_t> leaves = leaves_for(at, keys_of_all(at.grid), occupied);
+    if (static_cast<double>(leaves.size()) > kMostCells)
+      refuse_option("formula", "gives {} a mesh of {} cells, but at most {:.0f} fit. Choose a larger spacing.",
+                    call.label, leaves.size(), kMostCells);
+    Array cells{Matrix(leaves.size(), 3), {"", ""}, true};
+    for (Index k = 0; k < cells.values.rows(); ++k) {
+      const Mesh::Cell cell = Mesh::Cell::of(leaves[k]);
+      cells.values.row(k) << cell.level, cell.i, cell.j;
+    }
+    constexpr double kEarthsGirth = 20'000;
+    const double extent =
+        (chart_.is_spherical() ? std::min(extent_, kEarthsGirth) : extent_) / std::sqrt(at.grid.spacing.prod());
+    at.grid.save(structure_.set("cells", std::move(cells)).set("extent", std::max(extent, 1.0)));
   }
 
-  /// With K = kappa^2 I + L, the pulls are tau K times -2 K m and 2 (kappa^2 I - L) m, and Q^-1 = K^-2 / tau.
-  [[nodiscard]] Matrix pull_products(ConstSpan theta, const Vector& mean) const {
-    Vector curved = Vector::Zero(size());
-    for (Index node = 0; node < size(); ++node)
-      each_in_laplacian(node, [&](Index other, double value) { curved[node] += value * mean[other]; });
-    const Vector of_sd = -2 * (std::exp(2 * theta[1]) * mean + curved);
-    const Vector of_kappa = 2 * (std::exp(2 * theta[1]) * mean - curved);
-    return tau(theta) *
-           Matrix{{of_sd.squaredNorm(), of_sd.dot(of_kappa)}, {of_sd.dot(of_kappa), of_kappa.squaredNorm()}};
-  }
-
-  /// At the range, the correlation has fallen to about 0.14.
-  static constexpr double kRangeTimesKappa = 2 * std::numbers::sqrt2;
-
-  static double tau(ConstSpan theta) { return std::exp(-2 * (theta[0] + theta[1])) / (4 * std::numbers::pi); }
-
-  /// Calls visit(column, value) for each entry in a row of L.
-  template <class Visit>
-  void each_in_laplacian(Index node, Visit visit) const {
-    double degree = 0;
-    const auto link = [&](bool exists, Index other) {
-      if (!exists) return;
-      visit(other, -1.0);
-      degree += 1;
-    };
-    link(node >= high_, node - high_);
-    link(node % high_ > 0, node - 1);
-    link(node % high_ + 1 < high_, node + 1);
-    link(node + high_ < size(), node + high_);
-    visit(node, degree);
-  }
-
-  std::string label_;
-  std::array<Index, 2> columns_;
-  Vector origin_;
-  double spacing_;
-  Index wide_;
-  Index high_;
+  const TermSource& source_;
+  const Survey& survey_;
+  Columns sample_;
+  Record structure_;
+  Chart chart_;
+  Eigen::Vector2d low_;
+  double extent_;
+  Eigen::Matrix2Xd sites_;  ///< The distinct ones of the sample.
 };
-
-/// The lattice has four cells for each row, within limits, so that rows seldom share a cell. Its margin keeps the data
-/// away from the edge, where the field's variance is too large.
-Record survey_lattice(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {
-  constexpr double kFewestCells = 2500;
-  constexpr double kMostChosenCells = 100'000;
-  constexpr double kMostNodes = 4e6;
-  constexpr double kLeastMargin = 4;
-  const TermCall& call = source.call;
-  const auto [left, right] = survey.range(column_of(source.schema, call.inputs[0]));
-  const auto [bottom, top] = survey.range(column_of(source.schema, call.inputs[1]));
-  if (left == right || bottom == top)
-    refuse_option("formula", "has {}, but one of its columns is constant.", call.label);
-  const double cells = std::clamp(4 * static_cast<double>(survey.rows()), kFewestCells, kMostChosenCells);
-  const double longer = std::max(right - left, top - bottom);
-  // The second bound is for a strip, whose nodes are mostly margin.
-  const double spacing = call.spacing.value_or(
-      std::max(std::sqrt((right - left) * (top - bottom) / cells), longer * 4 * kLeastMargin / cells));
-  const double margin = std::max(kLeastMargin, std::ceil(std::min(right - left, top - bottom) / spacing / 40));
-  const double wide = std::ceil((right - left) / spacing) + 2 * margin + 1;
-  const double high = std::ceil((top - bottom) / spacing) + 2 * margin + 1;
-  if (wide * high > kMostNodes)
-    refuse_option("formula", "gives {} a lattice of {:.3g} nodes, but at most {:.0f} fit. Choose a larger spacing.",
-                  call.label, wide * high, kMostNodes);
-  Record structure;
-  structure.set_vector("origin", Eigen::Vector2d(left - margin * spacing, bottom - margin * spacing))
-      .set("spacing", spacing);
-  return structure.set("wide", static_cast<Index>(wide)).set("high", static_cast<Index>(high));
-}
 
 }  // namespace
 
-TermDefinition field_definition() { return {survey_lattice, Lattice::make}; }
+TermDefinition field_definition() {
+  return {[](const TermSource& source, const Survey& survey, const Observation&) {
+            return FieldSurvey(source, survey).run();
+          },
+          [](const TermSource& source) {
+            return source.structure.has("sites") ? make_exact_field(source) : make_meshed_field(source);
+          }};
+}
 
 }  // namespace lgm

@@ -23,7 +23,7 @@ Term make_gp_term(const TermSource& source) {
   prior.pull_products = [gp](ConstSpan theta, const Vector& mean) { return outer_square(gp->pulls(theta, mean)); };
   prior.components = [gp, label](ConstSpan theta, double unit) {
     std::vector<Component> all;
-    for (const auto& [name, value] : gp->kernel().hyperparameters(theta, unit)) {
+    for (const auto& [name, value] : gp->kernel().hyperparameters(theta, unit / gp->by_scale())) {
       const std::string part = name == "kernel_variance" ? "" : name.substr(0, name.rfind("variance"));
       all.push_back(name.ends_with("variance")
                         ? Component{fmt::format("{}sd[{}]", part, label), std::sqrt(value)}
@@ -42,7 +42,13 @@ Term make_gp_term(const TermSource& source) {
 Record survey_inducing(const TermSource& source, const Survey& survey, const Observation& observation) {
   const InducingBasis gp(source);
   gp.kernel().require_all_used(gp.inputs());
-  const Columns sample = survey.sample(std::max<Index>(4096, 16 * source.call.inducing));
+  Columns sample = survey.sample(std::max<Index>(4096, 16 * source.call.inducing));
+  std::vector<Index> own;
+  for (Index i = 0; const double multiple : gp.multiples_of(Rows(sample))) {
+    if (multiple != 0) own.push_back(i);
+    ++i;
+  }
+  if (own.size() > 1) sample = sample.picked(own);
   const Matrix x = gp.inputs_of(Rows(sample));
   Record structure;
   structure.set_matrix("inducing_inputs", kmeans(x, gp.inputs().spreads(), source.call.inducing,

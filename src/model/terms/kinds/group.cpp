@@ -2,6 +2,8 @@
 // and then, unless the bar is double, the atanh of the canonical partial correlations, row by row.
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "data/formula_columns.hpp"
+#include "model/terms/copies.hpp"
 #include "model/terms/grouping.hpp"
 #include "model/terms/model_matrix.hpp"
 #include "model/terms/term.hpp"
@@ -39,7 +41,7 @@ Prior unstructured(Index effects, bool is_correlated, double log_unit) {
     const Matrix lower = covariance_factor(effects, theta);
     return PriorScales{invert_from_cholesky(lower).reshaped(), -2 * lower.diagonal().array().log().sum()};
   };
-  prior.variances = [effects](ConstSpan theta, const RowEntries& rows) -> Vector {
+  prior.own_variances = [effects](ConstSpan theta, const RowEntries& rows) -> Vector {
     return rows.values.lazyProduct(covariance_factor(effects, theta)).rowwise().squaredNorm();
   };
   return prior;
@@ -76,19 +78,18 @@ Term make_group(const TermSource& source) {
     return group_components(outer_square(product(to_units, covariance_factor(effects, theta))), columns.names(), name,
                             is_correlated, unit);
   };
-  const Prior between = Prior::independent(grouping.size());
   const auto labels = [=] {
-    WeightLabels all{grouping.names(name + "="), columns.names()};
+    WeightLabels all{{}, columns.names()};
     if (all.effects[0] == "(intercept)") all.effects[0].clear();
     return all;
   };
-  return {call.label,
-          Term::Kind::random,
-          product(grouping.basis([](ConstSpan /*theta*/) { return 1.0; }), columns.basis, between, within),
-          kronecker(between, within),
-          labels,
-          grouping.size(),
-          to_units};
+  Term one{call.label, Term::Kind::random, columns.basis, within, labels, 0, to_units};
+  for (const Interaction& term : call.effects.terms) {
+    for (const Variable& variable : term) one.columns.push_back(column_of(source.schema, variable));
+  }
+  Term all = copied(one, grouping, name + "=");
+  all.has_levels = true;
+  return all;
 }
 
 Record survey_groups(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {

@@ -7,6 +7,8 @@
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "data/formula_columns.hpp"
+#include "model/terms/copies.hpp"
+#include "model/terms/margins.hpp"
 #include "model/terms/splines.hpp"
 #include "model/terms/term.hpp"
 
@@ -22,31 +24,12 @@ Matrix kronecker(const Matrix& slow, const Matrix& fast) {
   return out;
 }
 
-Basis spline_basis(const Splines& splines, Index column) {
-  return {splines.size(), Splines::kWidth, false, [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
-            for (Index i = 0; i < rows.count(); ++i) {
-              const Splines::Values own = splines.at(rows.column(column)[i]);
-              // The splines of a cycle wrap round, and a row's weights must ascend.
-              const Index wrapped = own.splines[0] > own.splines.back() ? splines.size() - own.splines[0] : 0;
-              for (Index slot = 0; slot < Splines::kWidth; ++slot) {
-                out.weights(i, slot) = static_cast<std::int32_t>(own.splines[(slot + wrapped) % Splines::kWidth]);
-                out.values(i, slot) = own.values[(slot + wrapped) % Splines::kWidth];
-              }
-            }
-          }};
-}
-
 /// The columns and the splines that both parts of a smooth read. The first margin varies fastest among the weights.
 struct SmoothShape {
   SmoothShape(const TermCall& call, const Schema& schema, const Record& structure) : curves{call.label} {
-    const Matrix& ranges = structure.matrix("ranges");
-    for (Index k = 0; k < ranges.cols(); ++k) {
-      const std::string name = "knots" + std::to_string(k);
-      const Vector knots = structure.has(name)
-                               ? Vector(structure.vector(name))
-                               : Vector::LinSpaced(Splines::knot_count(call.margins[k]), ranges(0, k), ranges(1, k));
+    for (Index k = 0; k < std::ssize(call.margins); ++k) {
       columns.push_back(column_of(schema, call.inputs[k]));
-      const Basis along = spline_basis(margins.emplace_back(call.margins[k], knots), columns[k]);
+      const Basis along = spline_basis(margins.emplace_back(margin_splines(call, structure, k)), columns[k]);
       splines = k == 0 ? along : product(along, splines);
       free *= margins.back().is_cyclic() ? 1 : 2;
     }
@@ -61,7 +44,7 @@ struct SmoothShape {
   }
 
   [[nodiscard]] Index curve_of(const Rows& rows, Index i) const {
-    return by_factor ? static_cast<Index>(rows.column(*by_factor)[i]) : 0;
+    return by_factor ? std::min(static_cast<Index>(rows.column(*by_factor)[i]), std::ssize(curves) - 1) : 0;
   }
 
   /// The free function `number` is the product of the lines of those margins whose bit it has. The first is 1.
@@ -219,6 +202,39 @@ class Roughness {
   double stiff_log_determinant_ = 0;
 };
 
+/// The prior in which each curve's margins have one roughness per unit of their columns. A margin that is r times as
+/// long has an sd r^2 times as large, since a roughness is per the whole range.
+Prior with_one_roughness(const Prior& each, const Matrix& ranges, const Strings& curves) {
+  const Index margins = ranges.cols();
+  Vector shifts = 2 * (ranges.row(1) - ranges.row(0)).array().log();
+  shifts.array() -= shifts.mean();
+  const Index count = std::ssize(curves);
+  Matrix map = Matrix::Zero(count * margins, count);
+  for (Index k = 0; k < map.rows(); ++k) map(k, k / margins) = 1;
+  const auto expanded = [=](ConstSpan theta) -> Vector {
+    return map.lazyProduct(as_vector(theta)) + shifts.replicate(count, 1);
+  };
+  Prior out{.block = each.block, .penalties = each.penalties};
+  out.add_theta(count, each.start[0], each.bounds.lower[0], each.bounds.upper[0]);
+  out.scales = [=](ConstSpan theta) {
+    const Vector all = expanded(theta);
+    return each.scales(entries(all));
+  };
+  out.pull_products = [=](ConstSpan theta, const Vector& mean) {
+    const Vector all = expanded(theta);
+    return congruence(map, each.pull_products(entries(all), mean));
+  };
+  out.components = [=](ConstSpan theta, double unit) {
+    const Vector all = map.lazyProduct(as_vector(theta));
+    const std::vector<Component> by_margin = each.components(entries(all), unit);
+    std::vector<Component> own;
+    for (Index k = 0; k < count; ++k)
+      own.push_back({"roughness[" + curves[k] + "]", by_margin[k * margins].value, Component::Kind::roughness});
+    return own;
+  };
+  return out;
+}
+
 Term make_smooth(const TermSource& source) {
   const SmoothShape shape(source.call, source.schema, source.structure);
   const auto roughness = std::make_shared<const Roughness>(source, shape);
@@ -230,6 +246,7 @@ Term make_smooth(const TermSource& source) {
   // A sine of one period and the amplitude 1 has a second derivative of about 30.
   prior.add_theta(std::ssize(shape.curves) * std::ssize(shape.margins), source.log_unit + 2,
                   source.log_unit + std::log(1e-3), source.log_unit + std::log(1e6));
+  if (source.call.is_isotropic) prior = with_one_roughness(prior, source.structure.matrix("ranges"), shape.curves);
   const double by_scale = source.structure.number("by_scale");
   const auto multiplied = [&](const Basis& basis) {
     return shape.by_number ? product(number_basis(source.schema, *shape.by_number, 0, by_scale), basis) : basis;
@@ -247,56 +264,17 @@ Term make_smooth(const TermSource& source) {
           free};
 }
 
-/// The ends of the range, and the distinct values of a sample between them.
-std::vector<double> distinct_values(const std::vector<double>& sample, double low, double high) {
-  std::vector<double> values = sample;
-  values.insert(values.end(), {low, high});
-  std::ranges::sort(values);
-  const auto are_alike = [&](double a, double b) { return b - a < 1e-9 * (high - low); };
-  values.erase(std::unique(values.begin(), values.end(), are_alike), values.end());
-  values.back() = high;
-  return values;
-}
-
-Vector quantile_knots(const std::vector<double>& values, Index count) {
-  return Vector::LinSpaced(count, 0, static_cast<double>(values.size() - 1)).unaryExpr([&](double place) {
-    const auto below = std::min(static_cast<std::size_t>(place), values.size() - 2);
-    return std::lerp(values[below], values[below + 1], place - static_cast<double>(below));
-  });
-}
-
-/// The step between evenly spaced values, such as months, of which some may be missing. Otherwise 0.
-double even_step(const std::vector<double>& values) {
-  const Eigen::ArrayXd gaps = as_vector(values).tail(values.size() - 1) - as_vector(values).head(values.size() - 1);
-  const Eigen::ArrayXd steps = gaps / gaps.minCoeff();
-  return (steps - steps.round()).abs().maxCoeff() < 1e-3 ? gaps.minCoeff() : 0;
-}
-
 Record survey_smooth(const TermSource& source, const Survey& survey, const Observation& /*observation*/) {
-  constexpr Index kMostCurves = 50;
+  constexpr Index kMostCurves = 300;
   constexpr Index kMostCurveWeights = 2000;
   const TermCall& call = source.call;
-  constexpr Index kSampledRows = 10'000;
-  const Columns sample = survey.sample(kSampledRows);
-  Record structure;
-  Matrix ranges(2, call.inputs.size());
-  for (Index k = 0; k < ranges.cols(); ++k) {
-    const auto [low, high] = survey.range(column_of(source.schema, call.inputs[k]));
-    if (low == high) refuse_option("formula", "has {}, but {} is constant.", call.label, call.inputs[k].label);
-    const std::optional<double> period = call.margins[k].period;
-    const std::vector<double> values =
-        distinct_values(sample.dense[column_of(source.schema, call.inputs[k])], low, high);
-    // After the last of a cycle's evenly spaced values, one more step leads to the first.
-    const double end = high + (call.margins[k].is_cyclic ? even_step(values) : 0);
-    ranges.col(k) = period ? Eigen::Vector2d(0, *period) : Eigen::Vector2d(low, end);
-    if (!call.margins[k].is_cyclic)
-      structure.set_vector("knots" + std::to_string(k), quantile_knots(values, Splines::knot_count(call.margins[k])));
-  }
-  const SmoothShape basis(call, source.schema, structure.set_matrix("ranges", ranges));
+  Record structure = survey_margins(source, survey);
+  const SmoothShape basis(call, source.schema, structure);
   const Index curves = std::ssize(basis.curves);
   if (curves > kMostCurves || basis.size > kMostCurveWeights) {
-    refuse_option("formula", "gives {} {} curve(s) of {} weights, but the limits are {} and {}.", call.label, curves,
-                  basis.size, kMostCurves, kMostCurveWeights);
+    refuse_option("formula", "gives {} {} curve(s) of {} weights, but the limits are {} and {}.{}", call.label, curves,
+                  basis.size, kMostCurves, kMostCurveWeights,
+                  curves > kMostCurves ? "\nFor many groups, write s(x, g, bs = \"fs\")." : "");
   }
   const Index weights = curves * basis.size;
   const Vector sums =
@@ -314,11 +292,9 @@ Record survey_smooth(const TermSource& source, const Survey& survey, const Obser
   const Vector masses = sums.head(weights).reshaped(basis.size, curves).rowwise().sum();
   Vector centres = sums.tail(curves * basis.free).reshaped(basis.free, curves).rowwise().sum();
   centres /= std::max(centres[0], 1e-300);
-  double by_scale = 1;
-  if (basis.by_number)
-    by_scale = std::hypot(source.schema.columns[*basis.by_number].mean, source.schema.columns[*basis.by_number].sd);
+  const double by_scale = basis.by_number ? root_mean_square(source.schema.columns[*basis.by_number]) : 1;
   structure.set_matrix("masses", masses.replicate(1, curves));
-  return structure.set_matrix("centres", centres.replicate(1, curves)).set("by_scale", by_scale > 0 ? by_scale : 1);
+  return structure.set_matrix("centres", centres.replicate(1, curves)).set("by_scale", by_scale);
 }
 
 }  // namespace

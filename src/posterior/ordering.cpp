@@ -1,0 +1,137 @@
+#include "posterior/ordering.hpp"
+
+#include <cholmod.h>
+
+#include <numeric>
+#include <stdexcept>
+
+#include "core/child_process.hpp"
+#include "core/stop.hpp"
+
+namespace lgm {
+namespace {
+
+struct Cholmod {
+  Cholmod() {
+    cholmod_l_start(&common);
+    common.print = 0;
+    common.supernodal = CHOLMOD_SUPERNODAL;
+  }
+  Cholmod(const Cholmod&) = delete;
+  Cholmod& operator=(const Cholmod&) = delete;
+  ~Cholmod() {
+    cholmod_l_free_factor(&factor, &common);
+    cholmod_l_finish(&common);
+  }
+
+  void check() const {
+    if (common.status == CHOLMOD_OUT_OF_MEMORY) throw std::bad_alloc();
+    if (common.status < 0) throw std::runtime_error("CHOLMOD failed with status " + std::to_string(common.status));
+  }
+
+  /// The rows of a lower triangle are the columns of an upper one, which is what CHOLMOD reads.
+  static cholmod_sparse view(SparsePattern& pattern) {
+    cholmod_sparse matrix{};
+    matrix.nrow = matrix.ncol = pattern.order();
+    matrix.nzmax = pattern.size();
+    matrix.p = pattern.starts.data();
+    matrix.i = pattern.columns.data();
+    matrix.stype = matrix.sorted = matrix.packed = 1;
+    matrix.itype = CHOLMOD_LONG;
+    matrix.xtype = CHOLMOD_PATTERN;
+    matrix.dtype = CHOLMOD_DOUBLE;
+    return matrix;
+  }
+
+  /// `order` is for the method CHOLMOD_GIVEN.
+  void analyze(cholmod_sparse& matrix, int method, Index* order = nullptr) {
+    cholmod_l_free_factor(&factor, &common);
+    common.nmethods = 1;
+    common.method[0].ordering = method;
+    factor = cholmod_l_analyze_p(&matrix, order, nullptr, 0, &common);
+    check();
+  }
+
+  /// CHOLMOD's own rule for when nested dissection is worth trying after minimum degree.
+  [[nodiscard]] bool fills_heavily() const { return common.fl >= 500 * common.lnz && common.lnz >= 5 * common.anz; }
+
+  cholmod_common common{};
+  cholmod_factor* factor = nullptr;
+};
+
+/// Unless it `pads`, no supernode holds an entry that is known to be zero.
+FactorShape shape_by_cholmod(SparsePattern pattern, bool pads) {
+  constexpr Index kMostEntriesOrderedAtOnce = 1'000'000;
+  if (pattern.order() == 0) return {};
+  Cholmod cholmod;
+  for (int k = 0; !pads && k < 3; ++k) cholmod.common.zrelax[k] = static_cast<double>(cholmod.common.nrelax[k] = 0);
+  cholmod_sparse matrix = Cholmod::view(pattern);
+  const bool is_full = pattern.size() == triangle_size(pattern.order());
+  if (is_full || pattern.size() <= kMostEntriesOrderedAtOnce)
+    cholmod.analyze(matrix, is_full ? CHOLMOD_NATURAL : CHOLMOD_AMD);
+  if (cholmod.factor == nullptr || (!is_full && cholmod.fills_heavily())) {
+    // CHOLMOD's search may call METIS, which takes SIGTERM for itself and cannot be stopped.
+    std::vector<Index> order = indices_from_child(pattern.order(), [&](std::span<Index> out) {
+      Cholmod search;
+      search.common.supernodal = CHOLMOD_SIMPLICIAL;
+      search.factor = cholmod_l_analyze(&matrix, &search.common);
+      search.check();
+      std::copy_n(static_cast<const Index*>(search.factor->Perm), out.size(), out.begin());
+    });
+    cholmod.analyze(matrix, CHOLMOD_GIVEN, order.data());
+  }
+  heed_stop();
+  const cholmod_factor& found = *cholmod.factor;
+  const auto indices = [](const void* data, std::size_t size) {
+    return std::vector(static_cast<const Index*>(data), static_cast<const Index*>(data) + size);
+  };
+  return {indices(found.Perm, found.n), indices(found.super, found.nsuper + 1), indices(found.pi, found.nsuper + 1),
+          indices(found.s, found.ssize)};
+}
+
+/// The shape in which index k of `merged` stands for those from starts[k] to starts[k + 1].
+FactorShape expanded_shape(const FactorShape& merged, const std::vector<Index>& starts) {
+  FactorShape out;
+  std::vector<Index> columns{0};
+  for (const Index k : merged.order) {
+    for (Index j = starts[k]; j < starts[k + 1]; ++j) out.order.push_back(j);
+    columns.push_back(std::ssize(out.order));
+  }
+  for (std::size_t node = 1; node < merged.first_columns.size(); ++node) {
+    for (Index at = merged.row_starts[node - 1]; at < merged.row_starts[node]; ++at) {
+      for (Index row = columns[merged.rows[at]]; row < columns[merged.rows[at] + 1]; ++row) out.rows.push_back(row);
+    }
+    out.first_columns.push_back(columns[merged.first_columns[node]]);
+    out.row_starts.push_back(std::ssize(out.rows));
+  }
+  return out;
+}
+
+}  // namespace
+
+FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products) {
+  if (products.empty()) return shape_by_cholmod(pattern, true);
+  // A slice is a clique, so it is ordered as one index.
+  std::vector<Index> merged(pattern.order(), 1);
+  for (const KroneckerBlock& block : products) {
+    for (Index j = 0; j < block.size(); ++j) merged[block.first + j] = j % block.fast.rows() == 0 ? 1 : 0;
+  }
+  std::vector<Index> starts;
+  for (Index j = 0; j < pattern.order(); ++j) {
+    if (merged[j] == 1) starts.push_back(j);
+    merged[j] = std::ssize(starts) - 1;
+  }
+  starts.push_back(pattern.order());
+  std::vector<std::uint64_t> keys;
+  pattern.each(
+      [&](Index row, Index column, Index /*at*/) { keys.push_back(SparsePattern::key(merged[row], merged[column])); });
+  for (const KroneckerBlock& block : products) {
+    block.slow.each([&, first = merged[block.first]](Index row, Index column, Index /*at*/) {
+      keys.push_back(SparsePattern::key(first + row, first + column));
+    });
+  }
+  return expanded_shape(shape_by_cholmod(SparsePattern::from_keys(std::ssize(starts) - 1, std::move(keys)), false),
+                        starts);
+}
+
+}  // namespace lgm
