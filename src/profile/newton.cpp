@@ -7,6 +7,7 @@ namespace lgm {
 namespace {
 
 constexpr double kLeastStepShare = 1e-6;
+constexpr double kNegligibleSlope = 1e-6;
 constexpr double kNoCeiling = std::numeric_limits<double>::max();
 
 /// The average information misses how a GP's conditional variance bends F, which BFGS's updates add.
@@ -46,10 +47,10 @@ Vector damped_step(const Matrix& information, const Vector& gradient) {
                : Vector(-gradient.cwiseQuotient(damped.diagonal().cwiseAbs()));
 }
 
-/// An entry stays at its bound if the gradient, or the step that the others take with it, would lead beyond.
-ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds, bool has_noise) {
+/// An entry stays at its bound if the gradient, or the step that the others take with it, would lead beyond. The first
+/// stops drifting at the slope `least_for_noise`.
+ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& bounds, double least_for_noise) {
   constexpr double kDriftingStep = 0.3;
-  constexpr double kNegligibleSlope = 1e-6;
   const Vector& theta = iterate.point.theta;
   ThetaStep step{Vector::Zero(theta.size()), 0, Vector::Zero(theta.size())};
   const auto holds = [&](Index k, double move) {
@@ -75,7 +76,7 @@ ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& boun
     step.drift[free[k]] = change[k] > 0 ? 1 : -1;
     // Going nearer to the boundary would gain nothing, and would only make the precision ill-conditioned.
     // A vanishing noise does that soonest, since it makes the prior a rounding error of the data's curvature.
-    if (std::abs(gradient[k]) >= kNegligibleSlope * (has_noise && free[k] == 0 ? 20 : 1)) continue;
+    if (std::abs(gradient[k]) >= (free[k] == 0 ? least_for_noise : kNegligibleSlope)) continue;
     step.change[free[k]] = 0;
     step.remaining = std::max(step.remaining + gradient[k] * change[k] / 2, 0.0);
   }
@@ -92,7 +93,10 @@ std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first,
 
 void Newton::accept(ProfileIterate iterate, const std::optional<Matrix>& secants) {
   if (secants) correct_by_secants(*secants, iterate.information);
-  theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_, profile_.is_gaussian()); });
+  // A field can explain every row, and then the rounding of the gradient grows with them.
+  const double roundings = is_costly() ? std::clamp(iterate.rows, 20.0, 2e4) : 20;
+  const double least_for_noise = kNegligibleSlope * (profile_.is_gaussian() ? roundings : 1);
+  theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_, least_for_noise); });
   present_ = std::move(iterate);
 }
 
@@ -264,6 +268,12 @@ Iterate Newton::figures() const {
           .remaining = (now.remaining_in_q + theta_step_.remaining) / eta};
 }
 
+bool Newton::is_costly() const {
+  constexpr double kCostlyFlops = 1e9;
+  return profile_.precision.solved_starts().empty() && profile_.precision.flops() > kCostlyFlops &&
+         profile_.predictor.has_processes();
+}
+
 /// With few groups, a tolerance in nats leaves a variance with only two or three digits. A gaussian model converges
 /// fast enough to go on to the digits that other programs print. Any model goes on while a variance is climbing from
 /// near zero.
@@ -275,7 +285,7 @@ bool Newton::is_theta_settled(const Vector& gradient_before) const {
   const Spec& spec = profile_.model.spec();
   const bool is_linear =
       profile_.is_gaussian() || (spec.likelihood.name == "gaussian" && !spec.has_several_functions());
-  if (is_linear && !profile_.predictor.has_gp()) return (is_negligible || change < tolerance / 5).all();
+  if (is_linear && !profile_.predictor.has_gp() && !is_costly()) return (is_negligible || change < tolerance / 5).all();
   return (is_negligible || theta_step_.drift.array() == 0 || slope < gradient_before.array().abs()).all();
 }
 
@@ -357,6 +367,7 @@ Progress Newton::plain_step(NewtonMemory& memory) {
       theta_share = is_q_behind ? 0 : theta_share / 2;
       continue;
     }
+    constexpr double kFarFromOptimum = 300;  // In nats.
     const std::optional<Matrix> secants =
         moves_basis ? with_secant(memory.secants, from, *found, bounds_) : memory.secants;
     memory.plain_steps = q_share == 1 && theta_share == 1 ? memory.plain_steps + 1 : 0;
@@ -373,6 +384,10 @@ Progress Newton::plain_step(NewtonMemory& memory) {
     const bool blames_q = overshot && present_->remaining_in_q > theta_step_.remaining;
     memory.q_share = blames_q ? q_share / 2 : std::min(1.0, 2 * q_share);
     if (theta_share > 0) memory.theta_share = overshot && !blames_q ? theta_share / 2 : std::min(1.0, 2 * theta_share);
+    // Far from the optimum, the damping halves a step that the objective would bear in full.
+    if (is_costly() && profile_.is_gaussian() && theta_share >= 1 && theta_step_.remaining > kFarFromOptimum &&
+        gained > 1.2 * promised)
+      memory.theta_share = 2;
     // What remains is found from the gradients, so it can be trusted far below the rounding of F.
     const Progress progress = rule.after_step(after, before.objective(), memory.stall, 0);
     if (progress == Progress::stalled && memory.polishing > 0) return Progress::converged;

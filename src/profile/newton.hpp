@@ -92,6 +92,8 @@ class Newton {
   Candidate profiled_at(const Vector& theta, std::optional<double> tolerance = {});
   void accept(ProfileIterate iterate, const std::optional<Matrix>& secants);
   [[nodiscard]] double stretch(const NewtonMemory& memory) const;
+  /// Whether a step's factor takes so long that the steps are worth saving, at the cost of theta's last digits.
+  [[nodiscard]] bool is_costly() const;
   [[nodiscard]] bool is_theta_settled(const Vector& gradient_before) const;
 
   Profile& profile_;

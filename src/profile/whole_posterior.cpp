@@ -119,7 +119,8 @@ FitMoments gather_variances(const Profile& profile, const Vector& theta) {
     const Index p = rows.effects;
     for (Index j = 0; j < predictor.size() - rows.shared; ++j) {
       const double* column = &blocks[j * p];
-      for (Index i = 0; i <= j % p; ++i) band(j % p - i, rows.shared + j) = column[i];
+      for (Index i = std::max<Index>(j % p + 1 - band.rows(), 0); i <= j % p; ++i)
+        band(j % p - i, rows.shared + j) = column[i];
       shrinkage[rows.shared + j] =
           std::inner_product(column, column + p, &profile.precision.level_prior()(0, j % p), 0.0);
     }

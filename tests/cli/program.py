@@ -190,5 +190,8 @@ def result_bits(run):
     with h5py.File(run) as file:
         names = [f"{group}/{name}" for group in ("q", "trajectory") for name in file[group]]
         names = [name for name in names if name not in ("trajectory/seconds", "q/precision")]
-        names += [f"q/precision/{name}" for name in file.get("q/precision", [])]
+        if "q/precision" in file:
+            file["q/precision"].visititems(
+                lambda _, each: names.append(each.name) if isinstance(each, h5py.Dataset) else None
+            )
         return {name: file[name][()].tobytes() for name in [*names, "model/theta"]}

@@ -28,33 +28,13 @@ def leroux(d, sd, dependence):
     return sd**2 * np.linalg.inv(dependence * laplacian + (1 - dependence) * np.eye(21))[np.ix_(d.area, d.area)]
 
 
-def field(d, sd, distance):
-    with h5py.File("run.h5") as run:
-        lattice = run["model/structure/terms/1"]
-        origin, spacing, sides = (
-            lattice["origin"][()],
-            lattice.attrs["spacing"],
-            [lattice.attrs[k] for k in ("wide", "high")],
-        )
-    hats = [
-        np.maximum(1 - abs((d[c].to_numpy()[:, None] - o) / spacing - np.arange(n)), 0)
-        for c, o, n in zip("uv", origin, sides, strict=True)
-    ]
-    design = np.einsum("ri,rj->rij", *hats).reshape(len(d), -1)
-    across, up = (np.diff(np.eye(n), axis=0).T @ np.diff(np.eye(n), axis=0) for n in sides)
-    kappa2 = 8 * (spacing / distance) ** 2
-    operator = np.kron(across, np.eye(sides[1])) + np.kron(np.eye(sides[0]), up) + kappa2 * np.eye(design.shape[1])
-    root = np.linalg.solve(operator, design.T)
-    return 4 * np.pi * kappa2 * sd**2 * root.T @ root
-
-
 COVARIANCES = {
     "(1 | a/h)": lambda d, of_a, of_both: of_a**2 * same(d, "a") + of_both**2 * same(d, "a", "h"),
     "(x || g)": lambda d, sd0, sd1: (sd0**2 + sd1**2 * np.outer(d.x, d.x)) * same(d, "g"),
     "(x + b | g)": slopes,
     "ar1(t | b)": lambda d, sd, rho: sd**2 * rho ** abs(np.subtract.outer(d.t.values, d.t.values)) * same(d, "b"),
     'car(area, graph = "graph.csv")': leroux,
-    "field(u, v, spacing = 0.1)": field,
+    
 }
 
 

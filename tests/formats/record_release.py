@@ -53,6 +53,18 @@ BY_ITERATION = {
         4,
     ),
     "solves": ("rows.csv", "train --formula 'y ~ x + (1 | g) + (1 | count)' --posterior solves", "elbo", 2),
+    "space-time": (
+        "sites.csv",
+        "train --formula 'y ~ ar1(t | g) + field(u, v, spacing = 0.5) + car(area, graph = \"graph.csv\")'",
+        "elbo",
+        2,
+    ),
+    "products": (
+        "sites.csv",
+        "train --formula 'y ~ field(round(2 * u), round(2 * v)):ar1(t) + bym(area, graph = \"graph.csv\") + rw(t)'",
+        "elbo",
+        2,
+    ),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
     "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),
@@ -116,7 +128,8 @@ def main() -> None:
     record = STOPPED / f"{version}.json"
     with tempfile.TemporaryDirectory(prefix="lgm-") as folder:
         os.chdir(folder)
-        shutil.copy(STOPPED / "prior.csv", "prior.csv")
+        for name in ("prior.csv", "graph.csv"):
+            shutil.copy(STOPPED / name, name)
         ends = json.loads(record.read_text()) if record.exists() else {}
         for name, (data, command, *where) in (BY_ITERATION | BY_SIGNAL).items():
             if names and name not in names:

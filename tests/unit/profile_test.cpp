@@ -5,6 +5,7 @@
 #include "core/linalg.hpp"
 #include "core/random.hpp"
 #include "data/load.hpp"
+#include "model/terms/kronecker.hpp"
 #include "profile/newton.hpp"
 #include "property.hpp"
 #include "scratch.hpp"
@@ -82,7 +83,10 @@ TEST(Profile, HasTheGradientOfItsValueForEveryTermAndFamily) {
   };
   for (const std::string& term :
        Strings{"(1 | g)", "(x | g)", "(x || g)", "s(x, k = 6)", "te(x, z, k = 4)", "ar1(t)", "ar1(t | g)",
-               "field(x, z, spacing = 1.5)", "car(g, graph = '" + graph + "')", "gp(x, z, inducing = 6)"}) {
+               "field(x, z, spacing = 1.5)", "car(g, graph = '" + graph + "')", "gp(x, z, inducing = 6)", "field(x, z)",
+               "rw(t, order = 2)", "rw(t | g)", "bym(g, graph = '" + graph + "')", "ti(x, z, k = 4)",
+               "s(x, g, bs = 'fs', k = 4)", "car(g, graph = '" + graph + "'):ar1(t)", "field(round(x), round(z)):rw(t)",
+               "gp(x, inducing = 4, by = z)"}) {
     for (const Family& family : std::vector<Family>{{"real", "gaussian"},
                                                     {"real", "student-t"},
                                                     {"binary", "logistic"},
@@ -105,7 +109,7 @@ TEST(Profile, HasTheGradientOfItsValueForEveryTermAndFamily) {
 
 /// A prior with random blocks, whose precision is exp(theta) times one matrix plus another.
 Prior random_prior() {
-  Prior prior{between(1, 3), between(1, 3)};
+  Prior prior{between(1, 3)};
   prior.add_theta(1, uniform(-1, 1), -5, 5);
   const Matrix root = Matrix::NullaryExpr(prior.block, prior.block, [] { return uniform(-1, 1); });
   const Matrix square = outer_square(root);
@@ -136,12 +140,14 @@ Matrix whole_precision(const Prior& prior) {
 
 TEST(Priors, AreClosedUnderKroneckerProducts) {
   for_all([] {
-    const Prior slow = random_prior();
-    const Prior fast = between(0, 1) == 0 ? random_prior() : kronecker(random_prior(), Prior::independent(2));
+    const Prior slow = between(0, 1) == 0 ? random_prior() : Prior::independent(2);
+    const Prior fast = random_prior();
     const Prior both = kronecker(slow, fast);
     RC_ASSERT(whole_precision(both).isApprox(kronecker_product(whole_precision(slow), whole_precision(fast))));
     const double log_determinant = symmetric_spectrum(both.precision(entries(both.start))).values.array().log().sum();
     RC_ASSERT(std::abs(both.scales(entries(both.start)).log_determinant - log_determinant) < 1e-9);
+    const Matrix x = Matrix::NullaryExpr(2, both.block, [] { return uniform(-1, 1); });
+    RC_ASSERT(both.times(entries(both.start), -1, x).isApprox(product(x, both.precision(entries(both.start)))));
   });
 }
 

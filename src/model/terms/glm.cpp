@@ -198,9 +198,7 @@ std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& poi
 
 LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const {
   // A weight that no row has need not meet the fixed effects on the factor's pattern, so they are dense columns here.
-  const bool has_mesh =
-      std::ranges::any_of(predictor_.terms(), [](const PlacedTerm& term) { return bool(term.describe); });
-  const Index dense = predictor_.dense_columns(holds_sparse(point) && !has_mesh);
+  const Index dense = predictor_.dense_columns(holds_sparse(point) && !predictor_.has_processes());
   const Vector mean = predictor_.with_prior_mean(deviations(point));
   if (holds_sparse(point) && !sparse_)
     sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense);

@@ -80,6 +80,10 @@ class LinearPredictor {
   [[nodiscard]] bool repeats_terms() const { return repeats_terms_; }
   [[nodiscard]] bool has_gp() const;
   [[nodiscard]] bool has_implicit_prior() const;
+  /// Whether some term runs over space or time.
+  [[nodiscard]] bool has_processes() const {
+    return std::ranges::any_of(terms_, [](const PlacedTerm& term) { return static_cast<bool>(term.describe); });
+  }
   /// Whether the levels of the last term have a q of any shape.
   [[nodiscard]] bool has_free_levels() const { return has_free_levels_; }
   /// How many of the first columns are best held as a matrix, under a dense or a sparse q.

@@ -43,6 +43,15 @@ def format_of(path: Path) -> str | None:
         return str(file.attrs["format"]) if "format" in file.attrs else None
 
 
+def _has_group(file: h5netcdf.File, name: str) -> bool:
+    group = file
+    for part in name.rstrip("/").split("/"):
+        if part not in group.groups:
+            return False
+        group = group.groups[part]
+    return True
+
+
 def read_groups(stream: BinaryIO, expected_format: str, names: list[str], path: Path) -> dict[str, xr.Dataset]:
     """The root, under "", and those of `names` that the file has. All come from one checkpoint.
 
@@ -56,7 +65,7 @@ def read_groups(stream: BinaryIO, expected_format: str, names: list[str], path: 
         if file.attrs["format_version"] > NEWEST_VERSIONS[expected_format]:
             raise FileError(f"{path} was written by a newer lgm. Upgrade this package.")
         groups = {}
-        present = [name for name in names if name.rstrip("/") in file.groups]
+        present = [name for name in names if _has_group(file, name)]
         inner = [name + child for name in present if name.endswith("/") for child in file[name.rstrip("/")].groups]
         for name in ["", *(name for name in present if not name.endswith("/")), *inner]:
             store = xr.backends.H5NetCDFStore(file, group=name or None)

@@ -70,7 +70,8 @@ class Run(Pictured):
     @cached_property
     def _groups(self) -> dict[str, xr.Dataset]:
         names = ["q", "coefficients", "trajectory", "model", "schema", "provenance", "selection"]
-        return self._read([*names, "variance_components", "smooths", "fit", "effects", "q/", "terms/", "effects/"])
+        names += ["variance_components", "smooths", "fit", "effects"]
+        return self._read([*names, "q/", "q/precision/", "terms/", "effects/"])
 
     @cached_property
     def attrs(self) -> dict[str, Any]:
@@ -204,9 +205,11 @@ class Run(Pictured):
 
     @property
     def group_effects(self) -> pd.DataFrame:
-        """The rows of `levels` that are the effects of groups."""
-        terms = self.levels.index.get_level_values("term")
-        return self.levels[terms.str.startswith("(")]
+        """The rows of `levels` that are the effects of groups, areas or relatives."""
+        table = self.levels
+        terms, levels = (table.index.get_level_values(name) for name in ("term", "level"))
+        is_of_groups = terms.str.match(r"(?:\(|(?:car|bym|related)\((?!.*\):\w+\())")
+        return table[is_of_groups & ~levels.str.startswith("spatial:")]
 
     @property
     def scores(self) -> "pd.Series[Any]":

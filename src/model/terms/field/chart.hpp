@@ -13,6 +13,7 @@ class Chart {
 
   [[nodiscard]] bool is_spherical() const { return axes_.has_value(); }
   [[nodiscard]] Eigen::Vector2d point(const Rows& rows, Index row) const;
+  [[nodiscard]] std::vector<Index> columns() const { return {columns_[0], columns_[1]}; }
   /// The true length of a unit at a point.
   [[nodiscard]] double scale_at(const Eigen::Vector2d& point) const {
     return axes_ ? 1 / (1 + point.squaredNorm() / square(2 * kEarthRadius)) : 1;

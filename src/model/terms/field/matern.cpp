@@ -62,11 +62,10 @@ std::pair<double, double> main_axis(const Eigen::Matrix2d& h) {
 }  // namespace
 
 FieldShape::FieldShape(ConstSpan theta) : variance(std::exp(2 * theta[0])), kappa(std::exp(theta[1])) {
-  if (theta.size() > 2) spread = std::exp(theta[2]);
-  if (theta.size() < 5) return;
-  const double size = std::hypot(theta[3], theta[4]);
-  h = std::cosh(size) * h +
-      damped_sinh(1, square(size), 0) * Eigen::Matrix2d{{theta[3], theta[4]}, {theta[4], -theta[3]}};
+  if (has_spread(theta)) spread = std::exp(theta[2]);
+  if (theta.size() < 4) return;
+  const auto [a, b] = std::pair(theta.last(2)[0], theta.back());
+  h = std::cosh(std::hypot(a, b)) * h + damped_sinh(1, a * a + b * b, 0) * Eigen::Matrix2d{{a, b}, {b, -a}};
 }
 
 void FieldShape::add_to(Prior& prior, Index count, double log_unit, double extent, double finest,
@@ -76,14 +75,14 @@ void FieldShape::add_to(Prior& prior, Index count, double log_unit, double exten
   prior.add_theta(1, std::log(kRangeTimesKappa / std::max(extent / 5, 2 * finest)),
                   std::log(kRangeTimesKappa / (20 * extent)), std::log(kRangeTimesKappa / finest));
   // Equal roots would make the slope of the log determinant 0 / 0.
-  if (count > 2) prior.add_theta(1, 0.4, 1e-4, 7);
+  if (count % 2 == 1) prior.add_theta(1, 0.4, 1e-4, 7);
   if (count > 3) prior.add_theta(2, 0, -2.5, 2.5);
   prior.components = [=](ConstSpan theta, double unit) {
     const FieldShape shape(theta);
     std::vector<Component> all{
         {"sd[" + label + "]", unit * std::exp(theta[0])},
         {"range[" + label + "]", length * range_times_kappa(shape.spread) / shape.kappa, Component::Kind::length}};
-    if (count > 2)
+    if (count % 2 == 1)
       all.push_back({"scale_ratio[" + label + "]", shape.spread > 1 ? shape.ratio() : 1, Component::Kind::shape});
     if (count <= 3) return all;
     const auto [ratio, degrees] = main_axis(shape.h);

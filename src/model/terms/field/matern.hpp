@@ -7,9 +7,10 @@
 namespace lgm {
 
 /// Theta is the log of the marginal sd and the log of kappa = sqrt(kappa_1 kappa_2). There may follow the log of
-/// c = (kappa_1^2 + kappa_2^2) / (2 kappa^2), and then a and b in H = exp [a b; b -a].
+/// c = (kappa_1^2 + kappa_2^2) / (2 kappa^2), and last may come a and b in H = exp [a b; b -a].
 struct FieldShape {
   explicit FieldShape(ConstSpan theta);
+  static bool has_spread(ConstSpan theta) { return theta.size() % 2 == 1; }
   /// Gives the prior its theta and its components. `extent` is that of the sites, and `finest` the least range, in the
   /// unit of kappa, which is `length` in the data's own.
   static void add_to(Prior& prior, Index count, double log_unit, double extent, double finest, const std::string& label,

@@ -38,7 +38,7 @@ class Mesh {
   [[nodiscard]] Eigen::Array2d node(Index number) const;
   /// The upper right corner. The other is the origin.
   [[nodiscard]] const Eigen::Array2d& corner() const { return corner_; }
-  [[nodiscard]] int top_level() const { return Cell::of(leaves_.back()).level; }
+  [[nodiscard]] const std::vector<std::uint64_t>& leaves() const { return leaves_; }
 
   struct Interpolation {
     int level;

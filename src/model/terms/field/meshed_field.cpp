@@ -7,10 +7,12 @@
 #include "model/terms/field/meshed_field.hpp"
 
 #include <map>
+#include <numbers>
 
 #include "core/linalg.hpp"
 #include "model/terms/field/matern.hpp"
 #include "model/terms/field/mesh.hpp"
+#include "model/terms/summed.hpp"
 #include "posterior/sparse_cholesky.hpp"
 
 namespace lgm {
@@ -43,6 +45,26 @@ class MeshedField {
   [[nodiscard]] Index size() const { return mesh_.size(); }
   [[nodiscard]] double unit_length() const { return std::sqrt(grid_.spacing.prod()); }
 
+  /// The pairs of its nodes and a coarser mesh's that share a point. Each of its cells lies within one of those.
+  [[nodiscard]] std::vector<std::array<Index, 2>> pairs_with(const MeshedField& coarser) const {
+    std::vector<std::uint64_t> keys;
+    for (const std::uint64_t key : mesh_.leaves()) {
+      const Mesh::Cell cell = Mesh::Cell::of(key);
+      const Eigen::Array2d centre = Eigen::Array2d(cell.i + 0.5, cell.j + 0.5) * std::ldexp(1.0, cell.level);
+      const Mesh::Interpolation around = coarser.mesh_.at(coarser.grid_.units_of(grid_.point_at(centre)));
+      for (const auto& own : mesh_.at(centre).entries) {
+        for (const auto& other : around.entries) keys.push_back(SparsePattern::key(own.first, other.first));
+      }
+    }
+    std::vector<std::array<Index, 2>> pairs;
+    SparsePattern::from_keys(size(), std::move(keys)).each([&](Index own, Index other, Index /*at*/) {
+      pairs.push_back({own, other});
+    });
+    return pairs;
+  }
+
+  [[nodiscard]] const Chart& chart() const { return chart_; }
+
   /// C, the parts of G, and the products of each two parts.
   [[nodiscard]] std::vector<PenaltyEntry> penalties() const {
     Operators& own = operators();
@@ -51,9 +73,12 @@ class MeshedField {
     own.of_q = own.of_k;
     for (Index a = 0, penalty = 1 + parts_; a < parts_; ++a) {
       for (Index b = 0; b <= a; ++b) {
-        const Mesh::Sparse& right = own.elements.stiffness[b];
-        const Mesh::Sparse both =
-            own.elements.stiffness[a] * Mesh::Sparse(own.elements.areas.cwiseInverse().asDiagonal() * right);
+        Mesh::Sparse left = own.elements.stiffness[a];
+        for (Index node = 0; node < size(); ++node) {
+          for (Mesh::Sparse::InnerIterator entry(left, node); entry; ++entry)
+            entry.valueRef() /= own.elements.areas[node];
+        }
+        const Mesh::Sparse both = left * own.elements.stiffness[b];
         add_lower_triangle(a == b ? both : Mesh::Sparse(both + Mesh::Sparse(both.transpose())), penalty++, own.of_q);
       }
     }
@@ -74,9 +99,10 @@ class MeshedField {
     const auto traces = traces_at(theta);
     const Eigen::Array2d of_mass = shape.roots() * traces->row(0).transpose().array();
     if (entry == 1) out.log_determinant += 2 * of_mass.sum();
-    if (entry == 2)
+    const bool is_spread = entry == 2 && FieldShape::has_spread(theta);
+    if (is_spread)
       out.log_determinant += (of_mass[1] - of_mass[0]) * shape.spread / std::sqrt(square(shape.spread) - 1);
-    if (entry < 3) return out;
+    if (entry == 1 || is_spread) return out;
     const auto of_metric = [this](ConstSpan at) { return PriorScales{metric(FieldShape(at))}; };
     out.log_determinant +=
         slope_by_difference(of_metric, theta, entry).of_penalties.dot(traces->bottomRows(parts_).rowwise().sum());
@@ -214,7 +240,8 @@ class MeshedField {
   bool factorize(ConstSpan theta) const {
     Operators& own = operators_.value();
     if (own.factored.size() > 0 && own.factored == as_vector(theta.subspan(1))) return true;
-    if (own.factors.empty()) own.factors.assign(theta.size() > 2 ? 2 : 1, SparseCholesky(pattern_of(own.of_k, size())));
+    if (own.factors.empty())
+      own.factors.assign(FieldShape::has_spread(theta) ? 2 : 1, SparseCholesky(pattern_of(own.of_k, size())));
     own.factored = {};
     const FieldShape shape(theta);
     for (Index r = 0; SparseCholesky & factor : own.factors) {
@@ -292,10 +319,7 @@ class MeshedField {
   ByTheta<FieldCorrelation> correlations_{11};
 };
 
-}  // namespace
-
-Term make_meshed_field(const TermSource& source) {
-  const auto field = std::make_shared<const MeshedField>(source);
+Term meshed_term(const TermSource& source, const std::shared_ptr<const MeshedField>& field) {
   Prior prior{.block = field->size(),
               .penalties = std::bind_front(&MeshedField::penalties, field),
               .scales = std::bind_front(&MeshedField::scales, field),
@@ -308,8 +332,30 @@ Term make_meshed_field(const TermSource& source) {
           .basis = {field->size(), 4, false, std::bind_front(&MeshedField::fill, field)},
           .prior = std::move(prior),
           .labels = std::bind_front(&MeshedField::labels, field),
+          .columns = field->chart().columns(),
           .unseen = std::bind_front(&MeshedField::unseen, field),
           .describe = std::bind_front(&MeshedField::describe, field)};
+}
+
+}  // namespace
+
+Term make_meshed_field(const TermSource& source) {
+  const auto field = std::make_shared<const MeshedField>(source);
+  Term fine = meshed_term(source, field);
+  if (!source.structure.has("broad")) return fine;
+  TermCall call = source.call;
+  call.label += ".broad";
+  const TermSource of_broad{call, source.spec, source.schema, source.structure.group("broad"), source.log_unit};
+  const auto coarser = std::make_shared<const MeshedField>(of_broad);
+  Term broad = meshed_term(of_broad, coarser);
+  // The fine part starts with a range of two of the coarse cells. The data may well need no broad part.
+  fine.prior.start[1] = std::log(std::numbers::sqrt2 * field->unit_length() / coarser->unit_length());
+  broad.prior.components = [all = broad.prior.components](ConstSpan theta, double unit) {
+    std::vector<Component> own = all(theta, unit);
+    for (Component& each : own) each.kind = Component::Kind::shape;
+    return own;
+  };
+  return summed(fine, broad, [field, coarser] { return field->pairs_with(*coarser); });
 }
 
 }  // namespace lgm

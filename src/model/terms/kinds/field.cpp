@@ -63,8 +63,15 @@ class FieldSurvey {
     const Index values = std::min(survey_.rows(), sites_.cols() * source_.copies * source_.slices);
     const bool has_axes = values >= kFewestForAxes && !chart_.is_spherical();
     structure_.set("theta_size", Index{has_axes ? 5 : (values >= kFewestForScales ? 3 : 2)});
-    if (source_.call.spacing || !take_sites()) take_mesh();
-    return std::move(structure_);
+    if (!source_.call.spacing && take_sites()) return std::move(structure_);
+    const Frame fine = source_.call.spacing ? given_frame(*source_.call.spacing) : choose_frame();
+    Record whole = with_mesh(structure_, fine);
+    if (source_.call.spacing || source_.slices > 1 || sites_.cols() < kFewestForAxes) return whole;
+    // Many sites tell the shapes of the fine and the broad variation apart, which one mixture of scales cannot have.
+    constexpr int kCoarserLevels = 3;
+    const Frame broad{{fine.grid.origin, fine.grid.spacing * (1 << kCoarserLevels)}, fine.top - kCoarserLevels};
+    whole.set("theta_size", Index{has_axes ? 4 : 2});
+    return whole.set_group("broad", with_mesh(structure_.set("theta_size", Index{2}), broad));
   }
 
  private:
@@ -128,8 +135,10 @@ class FieldSurvey {
   [[nodiscard]] Frame choose_frame() const {
     constexpr double kOwnCellShare = 0.95;
     const auto slices = static_cast<double>(source_.slices);
-    const double most =
-        std::max(160'000 / std::pow(static_cast<double>(source_.copies), 2.0 / 3) / std::pow(slices, 1.5), 1000.0);
+    const auto copies = static_cast<double>(source_.copies);
+    const double of_copy =
+        copies > 1 ? std::min(160'000.0, 10 * static_cast<double>(survey_.rows())) / copies : 160'000;
+    const double most = std::max(of_copy / std::pow(slices, 1.5), 1000.0);
     const double fewest = std::min(most, 10'000.0);
     const Eigen::Vector2d steps = chart_.is_spherical()
                                       ? Eigen::Vector2d::Zero()
@@ -150,13 +159,16 @@ class FieldSurvey {
     return frame(Eigen::Vector2d::Constant(spacing));
   }
 
-  void take_mesh() {
+  [[nodiscard]] Frame given_frame(double spacing) const {
+    if (spacing < std::ldexp(extent_, -23))
+      refuse_option("formula", "gives {} the spacing {}, but its sites span {:.3g}. Choose a larger spacing.",
+                    source_.call.label, spacing, extent_);
+    return frame(Eigen::Vector2d::Constant(spacing));
+  }
+
+  [[nodiscard]] Record with_mesh(Record structure, const Frame& at) const {
     constexpr double kMostCells = 4e6;
     const TermCall& call = source_.call;
-    if (call.spacing && *call.spacing < std::ldexp(extent_, -23))
-      refuse_option("formula", "gives {} the spacing {}, but its sites span {:.3g}. Choose a larger spacing.",
-                    call.label, *call.spacing, extent_);
-    const Frame at = call.spacing ? frame(Eigen::Vector2d::Constant(*call.spacing)) : choose_frame();
     Index occupied = 0;
     const std::vector<std::uint64_t> leaves = leaves_for(at, keys_of_all(at.grid), occupied);
     if (static_cast<double>(leaves.size()) > kMostCells)
@@ -170,7 +182,8 @@ class FieldSurvey {
     constexpr double kEarthsGirth = 20'000;
     const double extent =
         (chart_.is_spherical() ? std::min(extent_, kEarthsGirth) : extent_) / std::sqrt(at.grid.spacing.prod());
-    at.grid.save(structure_.set("cells", std::move(cells)).set("extent", std::max(extent, 1.0)));
+    at.grid.save(structure.set("cells", std::move(cells)).set("extent", std::max(extent, 1.0)));
+    return structure;
   }
 
   const TermSource& source_;

@@ -1,0 +1,75 @@
+#include "model/terms/summed.hpp"
+
+#include "model/terms/copies.hpp"
+
+namespace lgm {
+namespace {
+
+Prior side_by_side(const Prior& a, const Prior& b, std::function<std::vector<std::array<Index, 2>>()> pairs) {
+  const Index split = a.start.size();
+  Prior out{a.block + b.block, 1, joined(a.start, b.start), a.bounds, joined(a.log_units, b.log_units)};
+  out.bounds.append(b.bounds);
+  out.penalties = [=, pairs = std::move(pairs)] {
+    constexpr double kNearlyZero = 1e-100;  // A run file leaves out the entries that are zero.
+    std::vector<PenaltyEntry> all = a.penalties();
+    const Index count = std::ranges::max(all, {}, &PenaltyEntry::penalty).penalty + 1;
+    for (const PenaltyEntry& each : b.penalties())
+      all.push_back(PenaltyEntry::at(a.block + each.row, a.block + each.column, count + each.penalty, each.value));
+    for (const auto& [of_a, of_b] : pairs()) all.push_back(PenaltyEntry::at(of_a, a.block + of_b, 0, kNearlyZero));
+    return all;
+  };
+  const auto both = [](const PriorScales& x, const PriorScales& y) {
+    return PriorScales{joined(x.of_penalties, y.of_penalties), x.log_determinant + y.log_determinant};
+  };
+  out.scales = [=](ConstSpan theta) { return both(a.scales(theta.first(split)), b.scales(theta.subspan(split))); };
+  out.own_slope = [=](ConstSpan theta, Index entry) {
+    const auto still = [](const Prior& prior, ConstSpan own) {
+      return PriorScales{0 * prior.scales(own).of_penalties};
+    };
+    return entry < split ? both(a.slope(theta.first(split), entry), still(b, theta.subspan(split)))
+                         : both(still(a, theta.first(split)), b.slope(theta.subspan(split), entry - split));
+  };
+  out.pull_products = [=](ConstSpan theta, const Vector& mean) {
+    Matrix all = Matrix::Zero(std::ssize(theta), std::ssize(theta));
+    all.topLeftCorner(split, split) = a.pull_products(theta.first(split), mean.head(a.block));
+    all.bottomRightCorner(b.start.size(), b.start.size()) = b.pull_products(theta.subspan(split), mean.tail(b.block));
+    return all;
+  };
+  out.components = [=](ConstSpan theta, double unit) {
+    std::vector<Component> all = a.components(theta.first(split), unit);
+    std::ranges::move(b.components(theta.subspan(split), unit), std::back_inserter(all));
+    return all;
+  };
+  return out;
+}
+
+}  // namespace
+
+Term summed(const Term& first, const Term& second, std::function<std::vector<std::array<Index, 2>>()> pairs) {
+  const Index split = first.prior.start.size();
+  const auto fill = [split, a = first.basis, b = second.basis](const Rows& rows, const BasisState& state,
+                                                               EntriesRef out) {
+    const auto [of_a, of_b] = state.split(split);
+    a.fill(rows, of_a, {out.weights.leftCols(a.width), out.values.leftCols(a.width), out.unseen});
+    b.fill(rows, of_b, {out.weights.rightCols(b.width), out.values.rightCols(b.width), out.unseen});
+    out.weights.rightCols(b.width).array() += static_cast<std::int32_t>(a.size);
+  };
+  Term sum = first;
+  sum.basis = {first.basis.size + second.basis.size, first.basis.width + second.basis.width, false, fill};
+  sum.prior = side_by_side(first.prior, second.prior, std::move(pairs));
+  sum.labels = [a = first.labels, b = second.labels] {
+    WeightLabels all = a();
+    std::ranges::move(b().levels, std::back_inserter(all.levels));
+    return all;
+  };
+  sum.unseen = [=](const Rows& rows, const BasisState& state) {
+    const auto [of_a, of_b] = state.split(split);
+    return unseen_of(first, rows, of_a) + unseen_of(second, rows, of_b);
+  };
+  sum.describe = [split, a = first.describe, b = second.describe](ConstSpan theta) {
+    return a(theta.first(split)) + "; and " + b(theta.subspan(split));
+  };
+  return sum;
+}
+
+}  // namespace lgm
