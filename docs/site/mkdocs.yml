@@ -30,6 +30,7 @@ nav:
       - guides/data.md
       - guides/likelihoods.md
       - guides/formulas.md
+      - guides/space-time.md
       - guides/gp.md
       - guides/topic-models.md
       - guides/effects.md
@@ -50,6 +51,7 @@ nav:
   - Methods:
       - methods/objectives.md
       - methods/glm.md
+      - methods/space-time.md
       - methods/gp.md
       - methods/topics.md
       - methods/bounds.md

@@ -8,8 +8,20 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from manual import call, examples
 from mixed_data import by_name, components, formula
-from program import SHARED, lgm, needs_shared, predict, refusal, result_bits, train, train_at_known_theta
+from program import (
+    ENVIRONMENT,
+    PROGRAM,
+    SHARED,
+    lgm,
+    needs_shared,
+    predict,
+    refusal,
+    result_bits,
+    train,
+    train_at_known_theta,
+)
 from scipy.spatial.distance import cdist
 from scipy.special import k0, k1
 from test_terms import kriged, restricted_likelihood, same
@@ -42,7 +54,11 @@ def rows_in_space_and_time(rows=260):
     table["lon"], table["lat"] = (150 + 60 * table.u + 180) % 360 - 180, 40 + 45 * table.v
     table.to_csv("rows.csv", index=False)
     pd.DataFrame(EDGES, columns=["area", "neighbour"]).to_csv("graph.csv", index=False)
-    known = [[f"n{each}" for each in (k, *both)] + [""] * (2 - len(both)) for k, both in enumerate(PARENTS) if both is not None]
+    known = [
+        [f"n{each}" for each in (k, *both)] + [""] * (2 - len(both))
+        for k, both in enumerate(PARENTS)
+        if both is not None
+    ]
     pd.DataFrame(known[::-1], columns=["id", "sire", "dam"]).to_csv("pedigree.csv", index=False)
     names = [f"n{k}" for k in range(AREAS)]
     pd.DataFrame(relationships(), names, names).to_csv("kinship.csv")
@@ -135,7 +151,9 @@ def with_new_rows(table):
         g=["new", "new", "a", "other", "b", "b", "new", "a"],
     )
     new["lon"], new["lat"] = 150 + 60 * new.u, 40 + 45 * new.v
-    both = pd.concat([table, new[:3].round(6), new[3:].assign(lon=table.lon[3:8], lat=table.lat[3:8])], ignore_index=True)
+    both = pd.concat(
+        [table, new[:3].round(6), new[3:].assign(lon=table.lon[3:8], lat=table.lat[3:8])], ignore_index=True
+    )
     both[-20:].to_csv("new.csv", index=False)
     return both
 
@@ -215,7 +233,9 @@ def test_new_groups_are_shared_by_name_and_otherwise_each_rows_own():
 def test_timestamps_give_the_fit_of_their_numbers():
     times = pd.date_range("2024-03-01", periods=300, freq="30min")
     y = np.convolve(np.random.default_rng(2).normal(size=309), np.ones(10), "valid")
-    pd.DataFrame({"when": times, "step": range(300), "far": 10**9 * np.arange(300), "y": y}).to_csv("rows.csv", index=False)
+    pd.DataFrame({"when": times, "step": range(300), "far": 10**9 * np.arange(300), "y": y}).to_csv(
+        "rows.csv", index=False
+    )
     fits = [train("rows.csv", formula(f"y ~ ar1({column})")) for column in ("when", "step", "far")]
     assert [each["reml"] for each in fits] == pytest.approx([fits[1]["reml"]] * 3, abs=1e-3)
     assert [each["weights"] for each in fits] == [301] * 3
@@ -248,7 +268,9 @@ def test_many_values_tell_a_fields_scales_and_axes():
     turned = sites @ np.array([[np.sqrt(3), -1], [1, np.sqrt(3)]]) / 2 * [1 / np.sqrt(3), np.sqrt(3)]
     distances = np.maximum(cdist(turned, turned), 1e-9)
     fields = np.linalg.cholesky((k0(3 * distances) - k0(24 * distances)) / np.log(8)) @ random.normal(size=(120, 100))
-    table = pd.DataFrame(np.repeat(sites, 100, axis=0), columns=["u", "v"]).assign(g=[f"g{k}" for k in range(100)] * 120)
+    table = pd.DataFrame(np.repeat(sites, 100, axis=0), columns=["u", "v"]).assign(
+        g=[f"g{k}" for k in range(100)] * 120
+    )
     table.assign(y=fields.ravel() + random.normal(0, 0.1, 12000)).to_csv("rows.csv", index=False)
     found = train("rows.csv", formula("y ~ field(u, v, by = g)"))["hyperparameters"]
     shape = [found[f"{name}[field(u, v):g]"] for name in ("sd", "axis_ratio", "axis_angle")]
@@ -294,7 +316,9 @@ def test_a_gp_by_a_factor_is_a_gp_for_each_level():
     table = table.assign(a=table.g < "d", first=1.0 * (table.g < "d"), second=1.0 * (table.g >= "d"))
     table.to_csv("rows.csv", index=False)
     by_factor = train("rows.csv", formula("y ~ a + gp(t, inducing = 12, by = a)"))
-    by_numbers = train("rows.csv", formula("y ~ a + gp(t, inducing = 12, by = second) + gp(t, inducing = 12, by = first)"))
+    by_numbers = train(
+        "rows.csv", formula("y ~ a + gp(t, inducing = 12, by = second) + gp(t, inducing = 12, by = first)")
+    )
     assert by_factor["evidence_lower_bound"] == pytest.approx(by_numbers["evidence_lower_bound"], abs=0.05)
 
 
@@ -311,6 +335,15 @@ def test_mgcvs_smooths_find_their_parts():
     for curves in ('s(x, g, bs = "fs")', "factor(g) + s(x, by = factor(g), k = 6)"):
         train("rows.csv", formula(f"own ~ {curves}"))
         assert np.std(predict("rows.csv")["mean"] - own) < 0.07
+
+
+def test_the_example_of_the_manual():
+    path = f"{Path(PROGRAM).parent}:{ENVIRONMENT['PATH']}"
+    call("bash", "-euc", examples("guides/space-time.md", "sh")[0], env=ENVIRONMENT | {"PATH": path})
+    names = {}
+    exec(examples("guides/space-time.md", "python")[0], names)
+    # The innovations have the variance 4 / 3, and a long total has them 1 / (1 - 0.8) times each.
+    assert float(names["totals"].std()) == pytest.approx(5 * np.sqrt(24 * 4 / 3), rel=0.4)
 
 
 def test_two_seasons_of_one_column():
@@ -339,7 +372,9 @@ def test_two_seasons_of_one_column():
 def test_a_bad_file_of_relatives_is_refused_with_its_line(argument, content, message):
     rows_in_space_and_time()
     Path("bad.csv").write_text(content)
-    assert message in refusal("train --data rows.csv --out run.h5", formula(f'y ~ related(animal, {argument} = "bad.csv")'))
+    assert message in refusal(
+        "train --data rows.csv --out run.h5", formula(f'y ~ related(animal, {argument} = "bad.csv")')
+    )
 
 
 @needs_shared

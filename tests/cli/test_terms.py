@@ -34,7 +34,6 @@ COVARIANCES = {
     "(x + b | g)": slopes,
     "ar1(t | b)": lambda d, sd, rho: sd**2 * rho ** abs(np.subtract.outer(d.t.values, d.t.values)) * same(d, "b"),
     'car(area, graph = "graph.csv")': leroux,
-    
 }
 
 
