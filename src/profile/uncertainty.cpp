@@ -17,7 +17,8 @@ Matrix covariance_of_theta(const Matrix& information, const ParameterBounds& bou
   Matrix covariance = Matrix::Zero(drift.size(), drift.size());
   if (free.empty()) return covariance;
   const Spectrum spectrum = symmetric_spectrum(information(free, free));
-  covariance(free, free) = spectrum.with_values(spectrum.values.cwiseMax(kLeastInformation).cwiseInverse());
+  // Short of the optimum, a nearly flat direction may bend down. It is then no less known than if it bent up as much.
+  covariance(free, free) = spectrum.with_values(spectrum.values.cwiseAbs().cwiseMax(kLeastInformation).cwiseInverse());
   return covariance;
 }
 

@@ -106,6 +106,7 @@ def test_gaps_and_new_groups():
     assert np.isnan(found["latent_draws"]).all(axis=0).tolist() == [False, True, False]
     assert np.diag(found["latent_covariance"]) == pytest.approx(rows["latent_sd"] ** 2, nan_ok=True)
     table.assign(g=999).to_csv("new.csv", index=False)
-    assert "not drawn jointly" in refusal("predict run.h5 --data new.csv --draws 5 --out out.h5")
+    rows, found = joint("new.csv", "--latent-covariance")
+    assert found["latent_covariance"].min() > 0.9 * rows["latent_sd"].min() ** 2
     assert ".h5" in refusal("predict run.h5 --data rows.csv --latent-covariance --out out.csv")
     assert "only to --draws" in refusal("predict run.h5 --data rows.csv --seed 5 --out out.csv")

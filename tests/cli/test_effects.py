@@ -95,13 +95,10 @@ def test_classes_have_a_probability_each(likelihood):
     assert ((found["lower"] < found["estimate"]) & (found["estimate"] < found["upper"])).all()
 
 
-def test_the_steps_of_an_autoregression_are_whole_and_count_only_if_varied():
-    table = simulated()
+def test_an_autoregression_counts_only_if_its_time_is_varied():
+    simulated()
     slope = train("rows.csv", "--formula 'y ~ x + ar1(t)'")["coefficients"]
-    assert (
-        effects("--of t")["t"].tolist() == sorted(table.t.unique())
-        and "curve2" in package.open("run.h5").stored_effects
-    )
+    assert np.ptp(effects("--of t")["estimate"]) > 1 and "curve2" in package.open("run.h5").stored_effects
     assert effects("--of x --at 0")["estimate"][0] == pytest.approx(slope[0]["mean"])
 
 

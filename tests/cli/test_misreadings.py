@@ -177,11 +177,12 @@ def test_many_draws_of_one_row_need_little_memory():
 
 
 @pytest.mark.parametrize("formula", ["y ~ ar1(unix)", "y ~ ar1(day | patient)"])
-def test_a_chain_of_mostly_empty_steps_is_refused(formula):
+def test_a_chain_has_no_weight_for_a_step_without_a_row(formula):
     random = np.random.default_rng(0)
     day, patient, y = random.integers(0, 3650, 20000), random.integers(0, 2000, 20000), random.normal(size=20000)
     write_table("rows.csv", unix=1_700_000_000 + 900 * np.arange(20000), day=day, patient=patient, y=y)
-    assert "each step is a weight" in refusal(TRAIN, "rows.csv --formula", repr(formula))
+    times = 20000 if "unix" in formula else len(set(zip(day, patient, strict=True)))
+    assert train("rows.csv", "--formula", repr(formula))["weights"] == 1 + times
 
 
 def words_of(data, *options):
@@ -217,5 +218,5 @@ def test_a_run_of_version_0_1_reads_its_data_as_it_did(name):
         assert found[column] == pytest.approx(values, rel=1e-8, nan_ok=True)
     assert json.loads(lgm("resume run.h5 --max-iterations 5000 --json --data", data).stdout)["status"] == "converged"
     with h5py.File("run.h5") as file:
-        assert file.attrs["format_version"] == 7
+        assert file.attrs["format_version"] == 8
     assert json.loads(lgm("evaluate run.h5 --json --data", data).stdout)["rows"] > 0

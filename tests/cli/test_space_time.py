@@ -342,8 +342,7 @@ def test_the_example_of_the_manual():
     call("bash", "-euc", examples("guides/space-time.md", "sh")[0], env=ENVIRONMENT | {"PATH": path})
     names = {}
     exec(examples("guides/space-time.md", "python")[0], names)
-    # The innovations have the variance 4 / 3, and a long total has them 1 / (1 - 0.8) times each.
-    assert float(names["totals"].std()) == pytest.approx(5 * np.sqrt(24 * 4 / 3), rel=0.4)
+    assert float(names["totals"].var()) > 3 * (names["lgm"].open("paths.h5").table["sd"] ** 2).sum()
 
 
 def test_two_seasons_of_one_column():
