@@ -70,11 +70,11 @@ Pedigree Pedigree::read(const std::string& path) {
     if (animal < 0)
       refuse("{}:{}: column '{}' is {}, which marks an unknown parent, but needs an id.", path, record.line,
              header[skipped], quoted_field(record.fields[skipped]));
-    const std::array parents{number_in(1), number_in(2)};
-    if (lines[animal] > 0 && out.parents[animal] != parents)
+    const std::array both{number_in(1), number_in(2)};
+    if (lines[animal] > 0 && out.parents[animal] != both)
       refuse("{}:{}: {} has other parents on line {}.", path, record.line, quoted_field(out.ids[animal]),
              lines[animal]);
-    out.parents[animal] = parents;
+    out.parents[animal] = both;
     lines[animal] = record.line;
   });
   if (numbers.contains(header[skipped]))

@@ -108,7 +108,7 @@ void Chains::fill(const Law& law, const Rows& rows, const BasisState& state, Ent
 
 /// Given the weights, the stretches between them are independent, and so are new groups.
 JointNormal Chains::unseen(const Law& law, const Rows& rows, const BasisState& state) const {
-  const DistinctRows groups(rows, grouping_.columns());
+  const AlikeRows groups(rows, grouping_.columns());
   std::map<std::array<Index, 3>, std::vector<Index>> stretches;
   for (Index i = 0; i < rows.count(); ++i) {
     const Place at = place(rows, i, state);

@@ -6,7 +6,7 @@
 
 namespace lgm {
 
-DistinctRows::DistinctRows(const Rows& rows, const std::vector<Index>& columns) : of_row(rows.count()) {
+AlikeRows::AlikeRows(const Rows& rows, const std::vector<Index>& columns) : of_row(rows.count()) {
   const auto precedes = [&](Index i, Index j) {
     for (const Index c : columns) {
       if (rows.column(c)[i] != rows.column(c)[j]) return rows.column(c)[i] < rows.column(c)[j];
@@ -24,7 +24,7 @@ DistinctRows::DistinctRows(const Rows& rows, const std::vector<Index>& columns) 
 
 JointNormal unseen_of(const Term& term, const Rows& rows, const BasisState& state) {
   constexpr Index kRowsAtATime = 512;
-  const DistinctRows distinct(rows, term.columns);
+  const AlikeRows distinct(rows, term.columns);
   const Columns points = rows.picked(distinct.firsts);
   std::vector<Index> kept;
   std::vector<Index> places;
@@ -93,7 +93,7 @@ Term copied(const Term& one, const Grouping& grouping, const std::string& prefix
     return labels;
   };
   all.unseen = [one, grouping](const Rows& rows, const BasisState& state) {
-    const DistinctRows groups(rows, grouping.columns());
+    const AlikeRows groups(rows, grouping.columns());
     std::vector<JointNormal::Piece> pieces(groups.firsts.size());
     for (Index i = 0; i < rows.count(); ++i) pieces[groups.of_row[i]].first.push_back(i);
     for (auto& [members, joint] : pieces) {

@@ -7,8 +7,8 @@
 namespace lgm {
 
 /// The sets of rows that agree in some columns.
-struct DistinctRows {
-  DistinctRows(const Rows& rows, const std::vector<Index>& columns);
+struct AlikeRows {
+  AlikeRows(const Rows& rows, const std::vector<Index>& columns);
 
   std::vector<Index> of_row;  ///< The sets are numbered in the order of their values.
   std::vector<Index> firsts;  ///< The first row of each set.

@@ -219,7 +219,7 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   form.at_fixed_theta = q;
   form.unseen = [this, design = form.design, theta = point.theta, dense, part](const Rows& rows, Index function,
                                                                                bool omits_new_groups) {
-    const JointNormal of_terms = predictor_.unseen(rows, entries(theta), part, function, omits_new_groups);
+    JointNormal of_terms = predictor_.unseen(rows, entries(theta), part, function, omits_new_groups);
     if (omits_new_groups || (!has_new_category(schema_, rows) && !schema_.numbered.is_sparse)) return of_terms;
     Design plain;
     predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function}, plain);

@@ -22,10 +22,11 @@ double damped_sinh(double x, double y, double z) {
 /// exp(-kappa^2 t - r^2 / 4t) / 2t. The trapezoid rule in log t converges geometrically.
 struct GaussianMixture {
   explicit GaussianMixture(double spread) {
-    constexpr double kStep = 0.35;
-    const auto count = static_cast<Index>((32 + 2 * std::log(2 * spread)) / kStep);
+    constexpr double kLogTimeStep = 0.35;
+    const auto count = static_cast<Index>((32 + 2 * std::log(2 * spread)) / kLogTimeStep);
     const Eigen::ArrayXd times =
-        (std::log(40 * 2 * spread) - kStep * Eigen::ArrayXd::LinSpaced(count, 0, static_cast<double>(count - 1))).exp();
+        (std::log(40 * 2 * spread) - kLogTimeStep * Eigen::ArrayXd::LinSpaced(count, 0, static_cast<double>(count - 1)))
+            .exp();
     weights = times.unaryExpr([&](double t) { return damped_sinh(t, square(spread) - 1, spread * t); });
     weights /= weights.sum();
     rates = 0.25 / times;

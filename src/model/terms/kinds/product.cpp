@@ -16,8 +16,8 @@ Term make_factor(const TermSource& source, const Record& structure, Index k) {
 /// (a'u + e)(b'v + f) leaves e (b'v + f) + a'u f without a weight.
 JointNormal product_unseen(const Term& slow, const Term& fast, const Rows& rows, const BasisState& state) {
   const auto [first, second] = state.split(slow.prior.start.size());
-  const DistinctRows of_slow(rows, slow.columns);
-  const DistinctRows of_fast(rows, fast.columns);
+  const AlikeRows of_slow(rows, slow.columns);
+  const AlikeRows of_fast(rows, fast.columns);
   const Columns a = rows.picked(of_slow.firsts);
   const Columns b = rows.picked(of_fast.firsts);
   const JointNormal e = unseen_of(slow, Rows(a), first);
