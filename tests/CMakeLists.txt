@@ -14,7 +14,7 @@ target_compile_definitions(unit_tests PRIVATE LGM_TEST_DATA="${CMAKE_CURRENT_SOU
 target_link_libraries(unit_tests PRIVATE lgm_core GTest::gtest_main rapidcheck LibArchive::LibArchive)
 
 # pytest starts these under mpirun.
-foreach(name inject_failures long_exchange)
+foreach(name inject_failures long_exchange shared_factor)
   add_executable(${name} ranks/${name}.cpp)
   target_link_libraries(${name} PRIVATE lgm_cli MPI::MPI_CXX)
 endforeach()

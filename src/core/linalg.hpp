@@ -25,6 +25,8 @@ void multiply_triangular(Side side, const ConstMatrixRef& t, Triangle triangle, 
 void divide_by_lower(const ConstMatrixRef& lower, Op op, MatrixRef b);
 /// c = s b. Only the lower triangle of the symmetric s is read.
 void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, MatrixRef c);
+/// Takes the first columns of aa' off c, on and below the diagonal.
+void subtract_square(const ConstMatrixRef& a, MatrixRef c);
 /// Replaces a lower triangular L by the lower triangle of L'L.
 void square_lower(MatrixRef lower);
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/formats/csv_file.hpp"
+#include "data/text/fields.hpp"
 #include "data/text/names.hpp"
 
 namespace lgm {
@@ -19,9 +20,11 @@ void read_graph(const std::string& path, Column& areas) {
   std::map<std::string, Index, decltype(&level_precedes)> numbers(level_precedes);
   file.each_record([&](const CsvRecord& record) {
     for (Index side = 0; std::string & name : pairs.emplace_back()) {
-      name = level_name(record.fields[skipped + side]).value_or("");
+      // An island may have a missing neighbour.
+      const std::string_view text = record.fields[skipped + (is_missing(record.fields[skipped + side]) ? 0 : side)];
+      name = is_missing(text) ? "" : level_name(text).value_or("");
       if (name.empty())
-        refuse("{}:{}: column '{}' is empty or not UTF-8, but needs an area.", path, record.line, header[side]);
+        refuse("{}:{}: column '{}' is missing or not UTF-8, but needs an area.", path, record.line, header[side]);
       numbers[name] = side++;
     }
   });

@@ -39,6 +39,23 @@ void count_generations(Pedigree& pedigree, const std::string& path, const std::v
   }
 }
 
+/// Another code for an unknown parent, such as -9, would make all the founders relatives.
+void refuse_other_codes(const Pedigree& pedigree, const std::string& path, const std::vector<Index>& lines) {
+  static const std::set<std::string> kCodes{"?", "*", "unknown", "Unknown", "UNKNOWN", "unk", "UNK", "none", "None"};
+  for (std::size_t animal = 0; animal < lines.size(); ++animal) {
+    const auto [sire, dam] = pedigree.parents[animal];
+    for (const Index parent : {sire, dam}) {
+      if (parent < 0 || lines[parent] > 0) continue;
+      const std::string& id = pedigree.ids[parent];
+      if (sire == dam || id.starts_with('-') || kCodes.contains(id))
+        refuse(
+            "{}:{}: the parent {} has no row, and looks like a code for an unknown one.\nWrite NA for that, or give it "
+            "a row of its own.",
+            path, lines[animal], quoted_field(id));
+    }
+  }
+}
+
 }  // namespace
 
 Pedigree Pedigree::read(const std::string& path) {
@@ -82,6 +99,7 @@ Pedigree Pedigree::read(const std::string& path) {
            file.header().where());
   if (std::ranges::all_of(out.parents, [](const auto& both) { return both[0] < 0 && both[1] < 0; }))
     refuse("{}: no animal has a known parent.", path);
+  refuse_other_codes(out, path, lines);
   count_generations(out, path, lines);
   return out;
 }

@@ -11,15 +11,17 @@ namespace lgm {
 
 namespace {
 
+/// The columns along which a random process in time shows. In a product, those are the other factor's too.
 std::vector<Index> random_times(const Model& model) {
   std::vector<Index> columns;
   if (!model.spec().has_formula()) return columns;
   const auto add = [&](const std::string& /*name*/, const Formula& formula) {
     for (const TermCall& call : formula.calls) {
       call.each_call([&](const TermCall& each) {
-        const bool is_trend = &each == &call && call.grouping.empty();
-        if (each.kind == TermCall::Kind::ar1 || (each.kind == TermCall::Kind::rw && !is_trend))
-          columns.push_back(column_of(model.schema(), each.inputs[0]));
+        if (each.kind != TermCall::Kind::ar1 && (each.kind != TermCall::Kind::rw || each.grouping.empty())) return;
+        call.each_call([&](const TermCall& factor) {
+          for (const Variable& input : factor.inputs) columns.push_back(column_of(model.schema(), input));
+        });
       });
     }
   };

@@ -7,6 +7,7 @@
 
 #include "core/child_process.hpp"
 #include "core/stop.hpp"
+#include "posterior/dissection.hpp"
 
 namespace lgm {
 namespace {
@@ -59,27 +60,27 @@ struct Cholmod {
   cholmod_factor* factor = nullptr;
 };
 
-/// Unless it `pads`, no supernode holds an entry that is known to be zero.
-FactorShape shape_by_cholmod(SparsePattern pattern, bool pads) {
+/// Unless it `pads`, no supernode holds an entry that is known to be zero. An empty `given` order is searched for.
+FactorShape shape_by_cholmod(SparsePattern pattern, bool pads, std::vector<Index> given = {}) {
   constexpr Index kMostEntriesOrderedAtOnce = 1'000'000;
   if (pattern.order() == 0) return {};
   Cholmod cholmod;
   for (int k = 0; !pads && k < 3; ++k) cholmod.common.zrelax[k] = static_cast<double>(cholmod.common.nrelax[k] = 0);
   cholmod_sparse matrix = Cholmod::view(pattern);
   const bool is_full = pattern.size() == triangle_size(pattern.order());
-  if (is_full || pattern.size() <= kMostEntriesOrderedAtOnce)
+  if (given.empty() && (is_full || pattern.size() <= kMostEntriesOrderedAtOnce))
     cholmod.analyze(matrix, is_full ? CHOLMOD_NATURAL : CHOLMOD_AMD);
-  if (cholmod.factor == nullptr || (!is_full && cholmod.fills_heavily())) {
+  if (given.empty() && (cholmod.factor == nullptr || (!is_full && cholmod.fills_heavily()))) {
     // CHOLMOD's search may call METIS, which takes SIGTERM for itself and cannot be stopped.
-    std::vector<Index> order = indices_from_child(pattern.order(), [&](std::span<Index> out) {
+    given = indices_from_child(pattern.order(), [&](std::span<Index> out) {
       Cholmod search;
       search.common.supernodal = CHOLMOD_SIMPLICIAL;
       search.factor = cholmod_l_analyze(&matrix, &search.common);
       search.check();
       std::copy_n(static_cast<const Index*>(search.factor->Perm), out.size(), out.begin());
     });
-    cholmod.analyze(matrix, CHOLMOD_GIVEN, order.data());
   }
+  if (!given.empty()) cholmod.analyze(matrix, CHOLMOD_GIVEN, given.data());
   heed_stop();
   const cholmod_factor& found = *cholmod.factor;
   const auto indices = [](const void* data, std::size_t size) {
@@ -87,6 +88,23 @@ FactorShape shape_by_cholmod(SparsePattern pattern, bool pads) {
   };
   return {indices(found.Perm, found.n), indices(found.super, found.nsuper + 1), indices(found.pi, found.nsuper + 1),
           indices(found.s, found.ssize)};
+}
+
+/// Every rank of a front factorises its diagonal block, so a wide one becomes a chain of narrower ones.
+FactorShape with_narrow_fronts(FactorShape shape) {
+  constexpr Index kWidest = 640;
+  FactorShape out{std::move(shape.order)};
+  for (std::size_t node = 1; node < shape.first_columns.size(); ++node) {
+    const Index first = shape.first_columns[node - 1];
+    const Index width = shape.first_columns[node] - first;
+    for (Index k = 0, parts = (width - 1) / kWidest + 1; k < parts; ++k) {
+      out.rows.insert(out.rows.end(), shape.rows.begin() + shape.row_starts[node - 1] + k * width / parts,
+                      shape.rows.begin() + shape.row_starts[node]);
+      out.first_columns.push_back(first + (k + 1) * width / parts);
+      out.row_starts.push_back(std::ssize(out.rows));
+    }
+  }
+  return out;
 }
 
 /// The shape in which index k of `merged` stands for those from starts[k] to starts[k + 1].
@@ -109,8 +127,12 @@ FactorShape expanded_shape(const FactorShape& merged, const std::vector<Index>& 
 
 }  // namespace
 
-FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products) {
-  if (products.empty()) return shape_by_cholmod(pattern, true);
+FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products, const Matrix& points) {
+  // The weights that lie nowhere may join every front, so they must be far fewer than those of a cut.
+  const auto nowhere = static_cast<double>(points.array().isNaN().count()) / 2;
+  if (products.empty() && points.size() > 0 && nowhere < std::sqrt(pattern.order()) / 2)
+    return with_narrow_fronts(shape_by_cholmod(pattern, true, dissection_order(pattern, points)));
+  if (products.empty()) return with_narrow_fronts(shape_by_cholmod(pattern, true));
   // A slice is a clique, so it is ordered as one index.
   std::vector<Index> merged(pattern.order(), 1);
   for (const KroneckerBlock& block : products) {

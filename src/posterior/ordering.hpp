@@ -15,6 +15,7 @@ struct FactorShape {
 
 /// A fill-reducing order and its supernodes, by CHOLMOD, for a pattern with its diagonal plus some Kronecker blocks.
 /// Each of their slices stays together and in order, within one supernode.
-FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products);
+/// Any `points` are as `dissection_order` takes them.
+FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products, const Matrix& points);
 
 }  // namespace lgm

@@ -3,8 +3,8 @@
 namespace lgm {
 
 PrincipalBlock::PrincipalBlock(const SparsePattern& whole, const KroneckerBlocks& products, Index common, Part own,
-                               double multiple)
-    : common_(common), own_(own), multiple_(multiple), cholesky_(take_pattern(whole), products) {}
+                               double multiple, const Matrix& points)
+    : common_(common), own_(own), multiple_(multiple), cholesky_(take_pattern(whole), products, nullptr, points) {}
 
 SparsePattern PrincipalBlock::take_pattern(const SparsePattern& whole) {
   SparsePattern pattern;

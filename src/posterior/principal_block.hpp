@@ -13,7 +13,8 @@ namespace lgm {
 class PrincipalBlock {
  public:
   /// Any Kronecker blocks lie among the common rows.
-  PrincipalBlock(const SparsePattern& whole, const KroneckerBlocks& products, Index common, Part own, double multiple);
+  PrincipalBlock(const SparsePattern& whole, const KroneckerBlocks& products, Index common, Part own, double multiple,
+                 const Matrix& points = {});
 
   /// The index in the block of a row of the whole, or -1.
   [[nodiscard]] Index index_of(Index row) const {

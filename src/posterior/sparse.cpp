@@ -13,7 +13,7 @@ namespace {
 
 class SparsePosterior final : public Posterior {
  public:
-  SparsePosterior(Vector weights, const SparseQ& q, Index dense);
+  SparsePosterior(Vector weights, const SparseQ& q, Index dense, const Matrix& points);
 
   [[nodiscard]] Matrix deviations(const Normals& normals) const override;
   [[nodiscard]] Matrix solve(const Matrix& vectors) const override;
@@ -42,12 +42,12 @@ class SparsePosterior final : public Posterior {
 
 }  // namespace
 
-std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense) {
+std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense, const Matrix& points) {
   // A fit needs many factors, and a prediction only one. Its dense part has the weights before the largest grouping.
   constexpr Index kMostForOneFactor = 2000;
   if (!q.solved_starts.empty() && q.solved_starts.back() > kMostForOneFactor)
     return solved_posterior(std::move(mean), q);
-  return std::make_shared<SparsePosterior>(std::move(mean), q, dense);
+  return std::make_shared<SparsePosterior>(std::move(mean), q, dense, points);
 }
 
 SparseQ SparseQ::spherical(Index size, double sd) {
@@ -80,14 +80,15 @@ SparseQ SparseQ::load(const Record& record) {
           std::move(products)};
 }
 
-SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense)
+SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense, const Matrix& points)
     : Posterior(std::move(weights)), factor_starts_(q.factor_starts) {
   const std::vector<Index>& starts = q.factor_starts;
   const Index common = starts.empty() ? q.pattern.order() : starts[0];
   q.pattern.each([&](Index row, Index column, Index at) {
     if (row >= common && column < common) coupling_.push_back({row, column, q.precision[at]});
   });
-  blocks_.emplace_back(q.pattern, q.products, common, Part(), 1 - static_cast<double>(starts.size()));
+  blocks_.emplace_back(q.pattern, q.products, common, Part(), 1 - static_cast<double>(starts.size()),
+                       starts.empty() ? points : Matrix());
   for (std::size_t k = 0; k < starts.size(); ++k)
     blocks_.emplace_back(q.pattern, q.products, common,
                          Part{starts[k], (k + 1 < starts.size() ? starts[k + 1] : q.pattern.order()) - starts[k]}, 1);

@@ -25,8 +25,10 @@ struct SparseQ {
   static SparseQ load(const Record& record);
 };
 
-/// Factorises the precision. The result takes designs with `dense` dense columns.
-std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense);
+/// Factorises the precision. The result takes designs with `dense` dense columns. Any `points` are as
+/// `dissection_order` takes them.
+std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense,
+                                                  const Matrix& points = {});
 /// What that gives for a q with `solved_starts`.
 std::shared_ptr<const Posterior> solved_posterior(Vector mean, const SparseQ& q);
 

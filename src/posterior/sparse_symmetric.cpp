@@ -5,15 +5,20 @@
 namespace lgm {
 
 SparsePattern SparsePattern::from_keys(Index order, std::vector<std::uint64_t> keys) {
-  if (!std::ranges::is_sorted(keys)) std::ranges::sort(keys);
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-  SparsePattern pattern{std::vector<Index>(order + 1)};
-  pattern.columns.reserve(keys.size());
-  for (const std::uint64_t each : keys) {
-    ++pattern.starts[(each >> 32) + 1];
-    pattern.columns.push_back(static_cast<std::uint32_t>(each));
+  // The keys are dealt to their rows, each of which is short and so quick to sort.
+  std::vector<Index> ends(order + 1);
+  for (const std::uint64_t each : keys) ++ends[(each >> 32) + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<std::uint32_t> columns(keys.size());
+  for (const std::uint64_t each : std::exchange(keys, {}))
+    columns[ends[each >> 32]++] = static_cast<std::uint32_t>(each);
+  SparsePattern pattern;
+  for (Index row = 0; row < order; ++row) {
+    const auto [first, end] = std::pair(columns.begin() + (row > 0 ? ends[row - 1] : 0), columns.begin() + ends[row]);
+    if (!std::is_sorted(first, end)) std::sort(first, end);
+    pattern.columns.insert(pattern.columns.end(), first, std::unique(first, end));
+    pattern.starts.push_back(pattern.size());
   }
-  std::partial_sum(pattern.starts.begin(), pattern.starts.end(), pattern.starts.begin());
   return pattern;
 }
 

@@ -39,6 +39,12 @@ struct SparsePattern {
   }
 };
 
+/// Sorts some keys, and drops their repeats.
+inline void sort_distinct(std::vector<std::uint64_t>& keys) {
+  std::ranges::sort(keys);
+  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
+}
+
 /// Calls work(width) with a number of vectors that is a constant if it is a usual one, so that loops over them unroll.
 template <class Work>
 void with_width(Index count, Work work) {

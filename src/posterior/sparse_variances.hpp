@@ -9,8 +9,9 @@ namespace lgm {
 class SparseVariances {
  public:
   /// The factor must outlast it.
-  explicit SparseVariances(const Supernodes& factor)
-      : factor_(factor), inverse_(factor.selected_inverse()), tail_(factor.tail_inverse()) {}
+  explicit SparseVariances(const Supernodes& factor) : factor_(factor), tail_(factor.tail_inverse()) {
+    factor.select_inverse(inverse_);
+  }
 
   struct Row {
     std::vector<Index> indices;

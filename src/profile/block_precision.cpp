@@ -68,14 +68,13 @@ BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
                                         "Use --posterior solves.");
   if (!slots_) slots_ = std::make_unique<SharedSlots>(rows, true);
   const Vector start = rows.predictor.start();
-  flops_ = rows.cluster.from_root([&] {
-    const Ledger::Entry entry(rows.cluster.ledger(), Activity::step);
-    cholesky_.emplace(slots_->pattern(), kronecker_blocks(rows.predictor, entries(start)));
-    memory_budget().require(3.0 * sizeof(double) * static_cast<double>(cholesky_->factor().value_count()),
-                            "the factor of the sparse posterior",
-                            "Give a field a larger spacing, cross fewer terms, or use --posterior solves.");
-    return cholesky_->factor().flops();
-  });
+  const Ledger::Entry entry(rows.cluster.ledger(), Activity::step);
+  cholesky_.emplace(slots_->pattern(), kronecker_blocks(rows.predictor, entries(start)), &rows.cluster,
+                    rows.predictor.points(rows.shared));
+  rows.cluster.memory_of_rank().require(3.0 * sizeof(double) * static_cast<double>(cholesky_->factor().value_count()),
+                                        "the factor of the sparse posterior",
+                                        "Give a field a larger spacing, cross fewer terms, or use more machines.");
+  flops_ = cholesky_->factor().flops();
 }
 
 void BlockPrecision::choose(PosteriorForm posterior) {
@@ -139,9 +138,7 @@ std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_p
   const Vector totals = rows_.effects > 0 ? eliminate_levels() : Vector::Zero(1);
   const double of_levels = totals[totals.size() - 1];
   if (!std::isfinite(of_levels)) return std::nullopt;
-  const auto schur = [&] {
-    return rows_.effects > 0 ? Vector(shared_ - slots_->to_pattern(entries(totals))) : shared_;
-  };
+  const auto schur = [&] { return Vector(shared_ - slots_->to_pattern(entries(totals))); };
   if (!solved_starts_.empty()) {
     // Theta's error from K probes is at most 1 / sqrt(K) of its standard error, and usually far less.
     const Index probes = rows_.shared < 30'000 ? 16 : 8;
@@ -152,10 +149,12 @@ std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_p
         forms_schur_ ? pattern.diagonal(schur_) : Vector(pattern.diagonal(shared_) - totals.head(rows_.shared)),
         solved_starts_, probes);
   }
-  const double of_shared = rows_.cluster.from_root([&] {
-    if (!cholesky_) return probed_ ? probed_->log_determinant : kNaN;
-    return cholesky_->factorize(schur(), products_) ? cholesky_->factor().log_determinant() : kNaN;
-  });
+  double of_shared = kNaN;
+  if (!cholesky_) {
+    of_shared = rows_.cluster.from_root([&] { return probed_ ? probed_->log_determinant : kNaN; });
+  } else if (rows_.effects > 0 ? cholesky_->factorize(schur(), products_) : cholesky_->factorize(shared_, products_)) {
+    of_shared = cholesky_->factor().log_determinant();
+  }
   return std::isfinite(of_shared) ? std::optional(of_levels + of_shared) : std::nullopt;
 }
 
@@ -200,8 +199,7 @@ BlockVectors BlockPrecision::solve(const BlockVectors& vectors, double tolerance
     });
     reduced -= totals.reshaped(count, rows_.shared);
   }
-  BlockVectors out{probed_ ? probed_->solve(reduced, tolerance)
-                           : rows_.cluster.from_root([&] { return cholesky_.value().solve(reduced); }),
+  BlockVectors out{probed_ ? probed_->solve(reduced, tolerance) : cholesky_.value().solve(reduced),
                    Matrix(count, vectors.local.cols())};
   if (p == 0) return out;
   rows_.over_chunks(0, [&](Index first, Index end, Span /*sums*/) {
@@ -229,21 +227,17 @@ Vector BlockPrecision::shared_diagonal() const {
 }
 
 SharedCovariance BlockPrecision::shared_covariance() {
-  Vector inverse;
-  SharedCovariance found{rows_.cluster.from_root([&] {
-    Vector values(slots_->pattern().size());
-    if (cholesky_) inverse = cholesky_->factor().selected_inverse();
-    slots_->pattern().each([&](Index row, Index column, Index at) {
-      values[at] = probed_ ? (probed_->left.col(row).dot(probed_->right.col(column)) +
-                              probed_->left.col(column).dot(probed_->right.col(row))) /
-                                 2
-                           : inverse[cholesky_.value().places()[at]];
+  SharedCovariance found{cholesky_ ? cholesky_->selected_inverse(products_) : SelectedInverse()};
+  if (probed_) {
+    const ProbedInverse& v = *probed_;
+    found.values = rows_.cluster.from_root([&] {
+      Vector values(slots_->pattern().size());
+      slots_->pattern().each([&](Index row, Index column, Index at) {
+        values[at] = (v.left.col(row).dot(v.right.col(column)) + v.left.col(column).dot(v.right.col(row))) / 2;
+      });
+      return values;
     });
-    return values;
-  })};
-  for (const KroneckerBlock& block : products_)
-    found.of_products.push_back(
-        rows_.cluster.from_root([&] { return cholesky_.value().contractions(block, inverse); }));
+  }
   found.by_slot = slots_->to_slots(found.values);
   return found;
 }

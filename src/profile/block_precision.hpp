@@ -8,10 +8,8 @@
 namespace lgm {
 
 /// The covariance of the shared weights, on their pattern.
-struct SharedCovariance {
-  Vector values;
+struct SharedCovariance : SelectedInverse {
   Vector by_slot;
-  std::vector<Contractions> of_products;
 };
 
 /// The prior precision Q, as the posterior's needs it.
@@ -23,8 +21,8 @@ struct PriorValues {
 
 /// The precision P = Q + H of q, and its factors. Every member that computes is collective.
 ///
-/// With a level's block D, and its block W against the shared weights, its rank keeps D^-1 and U = D^-1 W. The root
-/// factorises the Schur complement S = P_shared - sum W'U, so its work does not depend on the number of levels.
+/// With a level's block D, and its block W against the shared weights, its rank keeps D^-1 and U = D^-1 W. The ranks
+/// share the factor of the Schur complement S = P_shared - sum W'U, whose work does not depend on the number of levels.
 ///
 /// Two large crossed groupings would make that factor dense. Then every rank works with S by solves. If S itself would
 /// be dense, it is not formed, and a product with it is a sum over the levels.
@@ -72,7 +70,7 @@ class BlockPrecision {
   bool forms_schur_ = true;
   double flops_ = 0;
   std::unique_ptr<SharedSlots> slots_;
-  std::optional<SparseCholesky> cholesky_;  ///< Only the root has it.
+  std::optional<SparseCholesky> cholesky_;
   std::optional<ProbedInverse> probed_;
   Vector shared_;
   KroneckerBlocks products_;

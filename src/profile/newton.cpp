@@ -75,7 +75,7 @@ ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& boun
     if (std::abs(change[k]) < kDriftingStep) continue;
     step.drift[free[k]] = change[k] > 0 ? 1 : -1;
     // Going nearer to the boundary would gain nothing, and would only make the precision ill-conditioned.
-    // A vanishing noise does that soonest, since it makes the prior a rounding error of the data's curvature.
+
     if (std::abs(gradient[k]) >= (free[k] == 0 ? least_for_noise : kNegligibleSlope)) continue;
     step.change[free[k]] = 0;
     step.remaining = std::max(step.remaining + gradient[k] * change[k] / 2, 0.0);
@@ -93,9 +93,7 @@ std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first,
 
 void Newton::accept(ProfileIterate iterate, const std::optional<Matrix>& secants) {
   if (secants) correct_by_secants(*secants, iterate.information);
-  // A field can explain every row, and then the rounding of the gradient grows with them.
-  const double roundings = is_costly() ? std::clamp(iterate.rows, 20.0, 2e4) : 20;
-  const double least_for_noise = kNegligibleSlope * (profile_.is_gaussian() ? roundings : 1);
+  const double least_for_noise = std::max(kNegligibleSlope * (profile_.is_gaussian() ? 20 : 1), 100 * iterate.rounding);
   theta_step_ = profile_.rows.cluster.from_root([&] { return newton_step(iterate, bounds_, least_for_noise); });
   present_ = std::move(iterate);
 }
@@ -106,8 +104,7 @@ Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, c
   constexpr double kMeanTolerance = 1e-4;
   const Ledger::Entry entry(profile_.rows.cluster.ledger(), Activity::step);
   const SparsePrior& prior = profile_.prior;
-  // Under gaussian noise, g and H are exactly proportional to its precision.
-  const double gain = profile_.is_gaussian() ? std::exp(from.point.theta[0] - theta[0]) : 1;
+  const double gain = profile_.gain(from.point.theta, theta);
   ProfilePoint point{theta, from.point.mean, from.best_curvature, from.point.refinements, from.point.push};
   if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature))
     point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
@@ -261,7 +258,7 @@ Iterate Newton::figures() const {
   return {.point = {.theta = now.point.theta},
           .at = {.loss = now.loss / eta,
                  .rows = now.rows,
-                 .rounding = (kRounding * 10 * static_cast<double>(profile_.predictor.size()) +
+                 .rounding = (kRounding * 10 * static_cast<double>(profile_.predictor.size()) + now.rounding +
                               profile_.resolution(now.point.refinements)) /
                              eta},
           .regularizer = now.divergence / eta,
@@ -270,8 +267,7 @@ Iterate Newton::figures() const {
 
 bool Newton::is_costly() const {
   constexpr double kCostlyFlops = 1e9;
-  return profile_.precision.solved_starts().empty() && profile_.precision.flops() > kCostlyFlops &&
-         profile_.predictor.has_processes();
+  return profile_.precision.solved_starts().empty() && profile_.precision.flops() > kCostlyFlops;
 }
 
 /// With few groups, a tolerance in nats leaves a variance with only two or three digits. A gaussian model converges

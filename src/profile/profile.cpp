@@ -32,6 +32,15 @@ Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const 
   rows.use_slots(precision.slots());
 }
 
+double Profile::gain(const Vector& from, const Vector& to) const {
+  const Spec& spec = model.spec();
+  if (is_gaussian_) return std::exp(from[0] - to[0]);
+  return spec.likelihood.name == "gamma" && !spec.has_several_functions() && !spec.data.is_censored() &&
+                 problem.loss.objective == Objective::elbo
+             ? std::exp(to[0] - from[0])
+             : 1;
+}
+
 BlockVectors Profile::carried_mean(const ProfilePoint& point, const Vector& theta) const {
   BlockVectors mean = point.mean;
   for (const PlacedTerm& term : predictor.terms()) {
@@ -275,10 +284,12 @@ ProfileIterate Profile::differentiate(Trial trial) {
   pulls.add(0, 1, sums.slopes);
   for (Index k = 0; k < std::ssize(pulled); ++k) pulls.add(1 + pulled[k], 1, sums.slopes, 1 + k);
   sums.slopes = {};
-  prior.add_product(prior.scales(theta), point.mean, 1, pulls, 0);
+  const SparsePrior::Scales scales = prior.scales(theta);
   std::vector<SparsePrior::Scales> slopes;
-  for (Index k = 0; k < std::ssize(theta); ++k)
-    prior.add_product(slopes.emplace_back(prior.slope(theta, k)), point.mean, 1, pulls, 1 + parameters + k);
+  for (Index k = 0; k < std::ssize(theta); ++k) slopes.push_back(prior.slope(theta, k));
+  std::vector<SparsePrior::Product> products{{&scales, 1, 0}};
+  for (Index k = 0; k < std::ssize(theta); ++k) products.push_back({&slopes[k], 1, 1 + parameters + k});
+  prior.add_products(products, point.mean, pulls);
   for (const PlacedTerm& term : predictor.terms()) {
     const auto [first, size] = term.weights;
     if (term.gp)
@@ -288,6 +299,12 @@ ProfileIterate Profile::differentiate(Trial trial) {
   iterate.responses = precision.solve(pulls, kSolveTolerance);
   const Matrix through_weights = inner_products(rows, pulls, iterate.responses);
   const double in_covariance = is_gaussian_ ? 0 : remaining_in_covariance(*point.curvature, *iterate.best_curvature);
+
+  // These second moments of free-form levels give the Hessian in their variances, which vanishes at a boundary.
+  if (is_free)
+    trial.squares += sums.level_covariance + sums.own_moments -
+                     static_cast<double>(predictor.terms().back().prior.copies) * invert(precision.level_prior());
+  const Matrix among_pulls = prior.pull_products(theta, slopes, point.mean, trial.squares);
 
   // The first row has what remains in q and the gradient, and the rest is the information.
   const Matrix agreed = rows.cluster.from_root([&] {
@@ -299,12 +316,7 @@ ProfileIterate Profile::differentiate(Trial trial) {
     }
     auto information = all.bottomRightCorner(count, count);
     information(pulled, pulled) += sums.parameter_curvature;
-    // These second moments of free-form levels give the Hessian in their variances, which vanishes at a boundary.
-    if (is_free)
-      trial.squares += sums.level_covariance + sums.own_moments -
-                       static_cast<double>(predictor.terms().back().prior.copies) * invert(precision.level_prior());
-    information.bottomRightCorner(count - parameters, count - parameters) +=
-        prior.pull_products(theta, slopes, point.mean, trial.squares) / 2;
+    information.bottomRightCorner(count - parameters, count - parameters) += among_pulls / 2;
     all(0, 0) = std::max(through_weights(0, 0), 0.0) / 2 + in_covariance;
 
     all.row(0).segment(1, parameters) = sums.d_parameters;
@@ -320,6 +332,10 @@ ProfileIterate Profile::differentiate(Trial trial) {
     return all;
   });
   iterate.remaining_in_q = agreed(0, 0);
+  iterate.rounding = rows.cluster.from_root([&] {
+    return std::numeric_limits<double>::epsilon() *
+           precision.shared_diagonal().dot(precision.slots().pattern().diagonal(covariance.values).cwiseAbs());
+  });
   iterate.has_weak_weights =
       !jeffreys_weights.empty() && rows.cluster.from_root([&] { return has_weak_weights(iterate); });
   iterate.gradient = agreed.row(0).tail(count);

@@ -32,6 +32,8 @@ struct ProfileIterate {
   /// A' diag(lambda) A at this point's marginals: the target of a natural-gradient step.
   std::shared_ptr<const BlockValues> best_curvature;
   double remaining_in_q = kInfinity;  ///< About how far F is above its minimum over q.
+  /// About that of log det P. A vanishing noise raises it, since it makes the prior a rounding error of the curvature.
+  double rounding = 0;
   /// dF/dtheta at a fixed q. For the coupled entries, it is taken after Newton's step in the mean.
   Vector gradient;
   Matrix information;  ///< About the Hessian in theta of F's minimum over q.
@@ -53,6 +55,8 @@ class Profile {
 
   /// Whether the loss is quadratic in the weights, so that one step reaches the best q.
   [[nodiscard]] bool is_gaussian() const { return is_gaussian_; }
+  /// The factor by which a step in theta multiplies g and H, where they are exactly proportional to a parameter.
+  [[nodiscard]] double gain(const Vector& from, const Vector& to) const;
   [[nodiscard]] ConstSpan latent_part(const Vector& theta) const { return entries(theta).subspan(parameters); }
 
   /// About how many times a row's likelihood is averaged in a pass.

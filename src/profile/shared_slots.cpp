@@ -3,14 +3,6 @@
 #include "core/error.hpp"
 
 namespace lgm {
-namespace {
-
-void drop_repeats(std::vector<std::uint64_t>& keys) {
-  std::ranges::sort(keys);
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-}
-
-}  // namespace
 
 double count_joined_pairs(const ChunkedRows& rows) {
   Index pairs = 0;
@@ -49,11 +41,9 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
       const auto before = std::ssize(keys);
       keys.resize(before + bytes.size() / sizeof(std::uint64_t));
       std::ranges::copy(bytes, reinterpret_cast<char*>(keys.data() + before));
-      std::inplace_merge(keys.begin(), keys.begin() + before, keys.end());
-      keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
     }
     heed_stop();
-    const auto of_data = std::ssize(keys);
+
     for (const PlacedTerm& term : predictor.terms()) {
       const bool is_implicit = term.prior.is_implicit();
       const std::vector<PenaltyEntry> penalties =
@@ -64,8 +54,6 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
           keys.push_back(SparsePattern::key(first + each.row, first + each.column));
       }
     }
-    std::sort(keys.begin() + of_data, keys.end());
-    std::inplace_merge(keys.begin(), keys.begin() + of_data, keys.end());
   }
   pattern_ = SparsePattern::from_keys(order_, std::move(keys));
   heed_stop();
@@ -79,7 +67,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
     refuse("the posterior's precision has over 2^31 entries, which is too many.");
 }
 
-/// The keys of the pairs that this rank's rows and levels join, sorted and without repeats.
+/// The keys of the pairs that this rank's rows and levels join, without repeats.
 std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, bool joins) const {
   const Ledger::Entry entry(rows.cluster.ledger(), Activity::compute);
   std::vector<char> is_used(row_start(order_));
@@ -94,19 +82,18 @@ std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, bool j
     }
     if (keys.size() < limit) return;
     heed_stop();
-    drop_repeats(keys);
+    sort_distinct(keys);
     limit = std::max(limit, 2 * keys.size());
   };
   for (Index level = 0; joins && level < rows.own_levels(); ++level) add_pairs(rows.neighbours_of(level));
   if (rows.effects == 0 || !joins) rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
-  drop_repeats(keys);
-  const auto searched = std::ssize(keys);
+  sort_distinct(keys);
   for (Index row = 0; row < order_; ++row) {
     for (Index column = 0; column < std::min(row + 1, direct_); ++column) {
       if (column < rows.dense || is_used[row_start(row) + column] != 0) keys.push_back(SparsePattern::key(row, column));
     }
   }
-  std::inplace_merge(keys.begin(), keys.begin() + searched, keys.end());
+
   return keys;
 }
 

@@ -1,15 +1,26 @@
 #include "profile/sparse_prior.hpp"
 
+#include "cluster/parcels.hpp"
 #include "core/linalg.hpp"
 
 namespace lgm {
 
+namespace {
+
+/// Below so many entries, a message takes longer than a sweep over them.
+constexpr Index kEntriesWorthSharing = 100'000;
+
+}  // namespace
+
 template <class Visit>
-void SparsePrior::each_entry(const OfTerm& term, Visit visit) {
-  const Index* place = term.places.data();
-  for (Index first = term.placed->weights.first; place != term.places.data() + term.places.size();
-       first += term.placed->prior.block) {
-    for (const PenaltyEntry& entry : term.penalties) visit(entry, first + entry.row, first + entry.column, *place++);
+void SparsePrior::each_entry(const OfTerm& term, Visit visit, Index part, Index parts) {
+  const Index count = std::ssize(term.penalties);
+  const Index end = std::ssize(term.places) * (part + 1) / parts;
+  for (Index at = std::ssize(term.places) * part / parts; at < end;) {
+    const Index first = term.placed->weights.first + at / count * term.prior.block;
+    for (const PenaltyEntry& entry :
+         std::span(term.penalties).subspan(at % count, std::min(count - at % count, end - at)))
+      visit(entry, first + entry.row, first + entry.column, term.places[at++]);
   }
 }
 
@@ -24,19 +35,22 @@ KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan the
 SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
     : rows_(rows), pattern_size_(pattern.size()) {
   for (std::size_t products = 0; const PlacedTerm& placed : rows.predictor.terms()) {
-    const Prior& prior = placed.prior;
+    const Prior prior = placed.prior.among(rows.cluster);
     if (prior.is_implicit()) {
-      terms_.push_back(
-          {.placed = &placed, .is_local = false, .product = ProductPrior(placed), .product_number = products++});
+      terms_.push_back({.placed = &placed,
+                        .prior = prior,
+                        .is_local = false,
+                        .product = ProductPrior(placed),
+                        .product_number = products++});
       continue;
     }
     OfTerm& term =
-        terms_.emplace_back(OfTerm{&placed, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
+        terms_.emplace_back(OfTerm{&placed, prior, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
                                    prior.scales(entries(prior.start)).of_penalties.size(), prior.penalties()});
     for (Index copy = 0; !term.is_local && copy < prior.copies; ++copy) {
       const Index first = placed.weights.first + copy * prior.block;
       for (const PenaltyEntry& entry : term.penalties)
-        term.places.push_back(pattern.place(first + entry.row, first + entry.column));
+        term.places.push_back(static_cast<std::int32_t>(pattern.place(first + entry.row, first + entry.column)));
     }
   }
 }
@@ -45,7 +59,7 @@ SparsePrior::Scales SparsePrior::scales(ConstSpan theta) const {
   Scales all;
   for (const OfTerm& term : terms_) {
     const ConstSpan part = term.placed->theta.of(theta);
-    PriorScales own = term.product ? term.product->scales(part) : term.placed->prior.scales(part);
+    PriorScales own = term.product ? term.product->scales(part) : term.prior.scales(part);
     if (term.product) all.products.push_back(term.product->block(part));
     all.of_penalties.push_back(std::move(own.of_penalties));
     all.log_determinant += static_cast<double>(term.placed->prior.copies) * own.log_determinant;
@@ -62,7 +76,7 @@ SparsePrior::Scales SparsePrior::slope(ConstSpan theta, Index entry) const {
     if (implicit) all.products.push_back(implicit->block(part));
     const Index k = entry - placed.theta.first;
     if (k < 0 || k >= placed.theta.size) continue;
-    PriorScales own = implicit ? implicit->slope(part, k) : placed.prior.slope(part, k);
+    PriorScales own = implicit ? implicit->slope(part, k) : terms_[t].prior.slope(part, k);
     all.of_penalties[t] = std::move(own.of_penalties);
     all.log_determinant = static_cast<double>(placed.prior.copies) * own.log_determinant;
   }
@@ -85,21 +99,34 @@ Matrix SparsePrior::level_block(const Scales& scales) const {
 
 void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out,
                               Index vector) const {
-  for (std::size_t t = 0; t < terms_.size(); ++t) {
-    if (scales.of_penalties[t].size() == 0) continue;
-    if (const std::optional<ProductPrior>& implicit = terms_[t].product) {
-      const KroneckerBlock& at = scales.products[terms_[t].product_number];
-      out.shared.row(vector).segment(at.first, at.size()) +=
-          multiple * implicit->times(at, scales.of_penalties[t], x.shared.row(0).segment(at.first, at.size()));
+  add_products({{&scales, multiple, vector}}, x, out);
+}
+
+void SparsePrior::add_products(const std::vector<Product>& products, const BlockVectors& x, BlockVectors& out) const {
+  const Vector given = x.shared.row(0);
+  const auto multiply = [&](Index k, Span sums) {
+    const Scales& scales = *products[k].scales;
+    for (std::size_t t = 0; t < terms_.size(); ++t) {
+      const Vector& own = scales.of_penalties[t];
+      if (own.size() == 0) continue;
+      if (const std::optional<ProductPrior>& implicit = terms_[t].product) {
+        const KroneckerBlock& at = scales.products[terms_[t].product_number];
+        std::ranges::copy(implicit->times(at, own, given.segment(at.first, at.size())), &sums[at.first]);
+      }
+      each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index /*place*/) {
+        const double value = own[entry.penalty] * entry.value;
+        sums[row] += value * given[column];
+        if (row != column) sums[column] += value * given[row];
+      });
     }
-    each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index /*place*/) {
-      const double value = multiple * scales.of_penalties[t][entry.penalty] * entry.value;
-      out.shared(vector, row) += value * x.shared(0, column);
-      if (row != column) out.shared(vector, column) += value * x.shared(0, row);
-    });
-    if (!terms_[t].is_local) continue;
+  };
+  const Matrix shared = shared_columns(rows_.cluster, rows_.shared, std::ssize(products),
+                                       products.size() > 1 && pattern_size_ > kEntriesWorthSharing, multiply);
+  for (Index k = 0; const auto& [scales, multiple, vector] : products) {
+    out.shared.row(vector) += multiple * shared.col(k++).transpose();
+    if (rows_.effects == 0 || scales->of_penalties.back().size() == 0) continue;
     const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
-    const Matrix block = multiple * level_block(scales);
+    const Matrix block = multiple * level_block(*scales);
     for (Index first = 0; first < x.local.cols(); first += rows_.effects) {
       for (Index i = 0; i < rows_.effects; ++i)
         out.local(vector, first + i) +=
@@ -108,14 +135,22 @@ void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, doubl
   }
 }
 
-SparsePrior::ByPenalty SparsePrior::traces(const SharedCovariance& shared, const Matrix& levels) const {
+template <class EntryOf>
+SparsePrior::ByPenalty SparsePrior::traces(EntryOf entry_of, const std::vector<Contractions>& of_products,
+                                           const Matrix& levels) const {
   ByPenalty all;
   for (const OfTerm& term : terms_) {
-    Vector& sums = all.emplace_back(Vector::Zero(term.penalty_count));
-    if (term.product) sums = term.product->traces(shared.of_products[term.product_number]);
-    each_entry(term, [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
-      sums[entry.penalty] += entry.multiplicity() * entry.value * shared.values[place];
-    });
+    const Index parts =
+        std::clamp<Index>(std::ssize(term.places) / std::max(kEntriesWorthSharing / 4, 16 * term.penalty_count), 1, 64);
+    const auto sum_part = [&](Index part, Span sums) {
+      const auto add = [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
+        sums[entry.penalty] += entry.multiplicity() * entry.value * entry_of(row, column, place);
+      };
+      each_entry(term, add, part, parts);
+    };
+    const Matrix by_part = shared_columns(rows_.cluster, term.penalty_count, parts, parts > 4, sum_part);
+    Vector& sums = all.emplace_back(by_part.rowwise().sum());
+    if (term.product) sums = term.product->traces(of_products[term.product_number]);
     if (!term.is_local) continue;
     for (const PenaltyEntry& entry : term.penalties)
       sums[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row, entry.column);
@@ -123,18 +158,18 @@ SparsePrior::ByPenalty SparsePrior::traces(const SharedCovariance& shared, const
   return all;
 }
 
+SparsePrior::ByPenalty SparsePrior::traces(const SharedCovariance& shared, const Matrix& levels) const {
+  return traces([&](Index /*row*/, Index /*column*/, Index place) { return shared.values[place]; }, shared.of_products,
+                levels);
+}
+
 SparsePrior::ByPenalty SparsePrior::quadratics(const Scales& at, const BlockVectors& x, Index vector,
                                                const Matrix& squares) const {
-  SharedCovariance products{Vector(pattern_size_)};  // Only the entries that the prior has are set, or read.
+  const Vector own = x.shared.row(vector);
+  std::vector<Contractions> of_products;
   for (const KroneckerBlock& block : at.products)
-    products.of_products.push_back(
-        Contractions::of_square(block, x.shared.row(vector).segment(block.first, block.size())));
-  for (const OfTerm& term : terms_) {
-    each_entry(term, [&](const PenaltyEntry& /*entry*/, Index row, Index column, Index place) {
-      products.values[place] = x.shared(vector, row) * x.shared(vector, column);
-    });
-  }
-  return traces(products, squares);
+    of_products.push_back(Contractions::of_square(block, own.segment(block.first, block.size())));
+  return traces([&](Index row, Index column, Index /*place*/) { return own[row] * own[column]; }, of_products, squares);
 }
 
 double SparsePrior::weigh(const Scales& scales, const ByPenalty& sums) {
@@ -180,11 +215,12 @@ Matrix SparsePrior::pull_products(std::size_t number, ConstSpan theta, std::span
   const PlacedTerm& placed = *term.placed;
   const Vector own =
       term.is_local ? Vector() : Vector(mean.shared.row(0).segment(placed.weights.first, placed.weights.size));
-  if (placed.prior.pull_products && !term.is_local) return placed.prior.pull_products(theta, own);
-  const Vector own_scales = placed.prior.scales(theta).of_penalties;
+  if (term.prior.pull_products && !term.is_local) return term.prior.pull_products(theta, own);
+  const Vector own_scales = term.prior.scales(theta).of_penalties;
   const Index count = std::ssize(slopes);
   if (!placed.is_grouping()) {
-    if (!term.cholesky) term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block));
+    if (!term.cholesky)
+      term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block), KroneckerBlocks(), &rows_.cluster);
     const SparsePattern& pattern = term.cholesky->pattern();
     if (!term.cholesky->factorize(values_on(pattern, term.penalties, own_scales)))
       return Matrix::Constant(count, count, kNaN);

@@ -10,7 +10,8 @@ namespace lgm {
 /// The part of Q that the implicit priors have.
 KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan theta);
 
-/// The prior precision Q = sum_b scale_b(theta) B_b of all the terms, laid on the pattern of the posterior's.
+/// The prior precision Q = sum_b scale_b(theta) B_b of all the terms, laid on the pattern of the posterior's. All
+/// but `values`, `level_block` and `shrinkage` is collective.
 class SparsePrior {
  public:
   /// A value for each penalty of each term. A term that has none counts as zero.
@@ -33,6 +34,13 @@ class SparsePrior {
   /// Adds `multiple` times Q times the one vector of `x` to one vector of `out`.
   void add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out, Index vector) const;
 
+  struct Product {
+    const Scales* scales;
+    double multiple;
+    Index vector;
+  };
+  /// The same for several, which the ranks divide among them.
+  void add_products(const std::vector<Product>& products, const BlockVectors& x, BlockVectors& out) const;
   /// tr(B_b V), from V on the shared pattern and the sum of the levels' own blocks.
   [[nodiscard]] ByPenalty traces(const SharedCovariance& shared, const Matrix& levels) const;
   /// x'B_b x for one of the vectors, where `squares` is its `level_squares`.
@@ -49,17 +57,23 @@ class SparsePrior {
  private:
   struct OfTerm {
     const PlacedTerm* placed;
+    Prior prior;  ///< As Prior::among gives it.
     bool is_local;
     Index penalty_count = 0;
     std::vector<PenaltyEntry> penalties;
-    std::vector<Index> places;  ///< In the pattern, for each copy in turn.
+    std::vector<std::int32_t> places;  ///< In the pattern, for each copy in turn.
     mutable std::optional<SparseCholesky> cholesky;
     std::optional<ProductPrior> product;  ///< For an implicit prior, which has no `penalties`.
     std::size_t product_number = 0;
   };
-  /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term.
+  /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term, or for one of so many parts
+  /// of those.
   template <class Visit>
-  static void each_entry(const OfTerm& term, Visit visit);
+  static void each_entry(const OfTerm& term, Visit visit, Index part = 0, Index parts = 1);
+  /// tr(B_b V), where entry_of(row, column, place) is an entry of V.
+  template <class EntryOf>
+  [[nodiscard]] ByPenalty traces(EntryOf entry_of, const std::vector<Contractions>& of_products,
+                                 const Matrix& levels) const;
   [[nodiscard]] Matrix pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
                                      const BlockVectors& mean, const Matrix& squares) const;
 

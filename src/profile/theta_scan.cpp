@@ -75,10 +75,14 @@ class ThetaScanner {
       if (count == 0) step = std::min(step, 0.8 * error_);
       Vector theta = node.theta;
       theta[entry_] += direction * step;
-      if (optimizer.bounds().clip(theta) != theta || !optimizer.refit({entry_}, theta, kTolerance)) return;
+      bool& is_open = is_open_[direction < 0 ? 0 : 1];
+      is_open = optimizer.bounds().clip(theta) != theta;
+      if (is_open || !optimizer.refit({entry_}, theta, kTolerance)) return;
       node = nodes_.emplace_back(node_at(optimizer));
       heaviest = std::max(heaviest, log_weight(node));
-      const bool is_flat = direction < 0 && !component_ && std::abs(node.slope) < 0.03 && theta[entry_] < mode - 1;
+      const bool is_flat = (direction < 0 || std::isnan(log_unit_)) && !component_ && std::abs(node.slope) < 0.03 &&
+                           std::abs(theta[entry_] - mode) > 1;
+      is_open = is_flat;
       const bool is_negligible = log_weight(node) < heaviest - kNegligibleRise;
       const bool has_ended = node.rise > kRiseAt95 && (!is_integrated_ || is_negligible);
       if (profile_.rows.cluster.from_root([&] { return is_flat || has_ended; })) return;
@@ -143,6 +147,12 @@ class ThetaScanner {
       const auto is_inside = [](const ScanNode& node) { return node.rise < kRiseAt95; };
       if (is_integrated_ || !is_inside(grid[0])) out.lower = std::ranges::find_if(grid, is_inside)->theta;
       if (is_integrated_) out.lower[entry_] = kAtZero;
+      // Where the evidence stays high to the end of its range, so does the interval of a component with one entry.
+      const PlacedTerm* owner = term_of_entry(profile_, entry_);
+      if (std::isnan(log_unit_) && (owner == nullptr || owner->to_units.rows() == 1)) {
+        if (is_open_[0] && is_inside(grid[0])) (out.lower = grid[0].theta)[entry_] = kAtZero;
+        if (is_open_[1] && is_inside(grid.back())) (out.upper = grid.back().theta)[entry_] = -kAtZero;
+      }
       // Where the evidence stays high for ever, only the prior ends an sd's interval.
       if (const Index end = nearest(below, 0.975); !std::isnan(log_unit_) && values[end] > mode[entry_])
         out.upper = grid[end].theta;
@@ -169,7 +179,8 @@ class ThetaScanner {
   double log_unit_;
   std::optional<Index> component_;
   bool is_integrated_;
-  std::vector<ScanNode> nodes_;  ///< In the order of the entry, once both marches have ended.
+  std::array<bool, 2> is_open_{};  ///< Whether the march down, and that up, ended at a bound or on a plateau.
+  std::vector<ScanNode> nodes_;    ///< In the order of the entry, once both marches have ended.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "profile/uncertainty.hpp"
 
 #include "core/linalg.hpp"
+#include "model/terms/components.hpp"
 #include "profile/theta_scan.hpp"
 #include "profile/whole_posterior.hpp"
 
@@ -216,14 +217,35 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
 /// which a larger model spends only where the mode is more misleading.
 bool is_worth_scanning(const Profile& profile, Index entry, double error) {
   if (profile.theta_prior.component_of(entry)) return true;
-
-  const auto rows = static_cast<double>(profile.rows.total_rows + 10 * profile.predictor.size());
-  const double work =
-      rows * static_cast<double>(profile.cost_of_row()) * (1 + static_cast<double>(profile.predictor.width()) / 10) +
-      profile.precision.flops() / 1000;
+  const auto rows = static_cast<double>(profile.rows.total_rows);
+  double work = (rows + 10 * static_cast<double>(profile.predictor.size())) *
+                    static_cast<double>(profile.cost_of_row()) *
+                    (1 + static_cast<double>(profile.predictor.width()) / 10) +
+                profile.precision.flops() / 1000;
+  for (const PlacedTerm& term : profile.predictor.terms()) {
+    if (term.prior.is_full && term.theta.size > 1) work += std::pow(term.prior.block, 3) / 25;
+  }
   const PlacedTerm* owner = term_of_entry(profile, entry);
-  if (owner == nullptr ? std::isfinite(error) || work > 1e5 : owner->kind != Term::Kind::random) return false;
+  if (owner == nullptr) {
+    // Alone, a log noise has the variance 2 / n. Far more than that means that a term competes with it.
+    const bool is_contested = profile.is_gaussian() && profile.predictor.start().size() > 0 && square(error) * rows > 5;
+    if (std::isfinite(error) ? !is_contested : work > 1e5) return false;
+  } else if (owner->kind != Term::Kind::random) {
+    const std::vector<Component> own = owner->prior.components(entries(owner->prior.start), 1);
+    if (owner->fixed || owner->gp || std::ranges::none_of(own, &Component::is_estimate)) return false;
+  }
   return profile.precision.solved_starts().empty() && ((error > 0.12 && work < 1e5) || (error > 0.5 && work < 3e6));
+}
+
+/// A noise that may well be 0 has a flat profile below its mode, so the curvature there says little of how large it can
+/// be. This gives it the variance 2 / n of a chi-squared with the same upper limit: n (d + e^-d - 1) = 3.84 at the
+/// distance d.
+void narrow_to_limit(ThetaUncertainty& found, double reach) {
+  constexpr double kChiSquaredAt95 = 3.8414588;
+  const double share = std::sqrt(2 * (reach + std::expm1(-reach)) / kChiSquaredAt95 / found.theta_covariance(0, 0));
+  if (!(share < 1)) return;
+  found.theta_covariance.row(0) *= share;
+  found.theta_covariance.col(0) *= share;
 }
 
 }  // namespace
@@ -276,6 +298,8 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     found.covariance_given_nodes = given;
     found.estimates = estimates;
   }
+  if (profile.is_gaussian() && found.limits && found.theta_covariance(0, 0) > 0.5 && !found.covariance_given_nodes)
+    narrow_to_limit(found, (*found.limits)(0, 1) - mode.point.theta[0]);
   found.tails = find_tails(profile, optimizer);
   found.is_separated = find_separated(profile, mode);
   ReportedFit out{reported.point, moments_at(profile, reported, found)};

@@ -108,8 +108,8 @@ FitMoments gather_variances(const Profile& profile, const Vector& theta) {
   append_from_ranks(rows.cluster, entries(own_blocks), blocks);
 
   FitMoments moments;
+  const SparsePrior::Scales scales = profile.prior.scales(profile.latent_part(theta));
   if (rows.cluster.is_root()) {
-    const SparsePrior::Scales scales = profile.prior.scales(profile.latent_part(theta));
     Matrix band = Matrix::Zero(FitMoments::band_width(predictor), predictor.size());
     profile.precision.slots().pattern().each([&](Index row, Index column, Index at) {
       if (row - column < band.rows()) band(row - column, row) = profile.covariance.values[at];

@@ -2,6 +2,7 @@
 gives, and against published fits."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -299,6 +300,59 @@ def test_counts_have_the_same_bits_on_any_ranks_and_stops_and_every_output(term)
     assert "loo" in lgm("evaluate run.h5 --loo --json").stdout
 
 
+def test_a_new_area_has_the_mean_variance_of_the_known_ones():
+    table = rows_in_space_and_time()
+    sd, dependence, _ = components(train("rows.csv", formula('y ~ 0 + car(area, graph = "graph.csv")'))).values()
+    expected = leroux(pd.DataFrame({"area": range(AREAS)}), sd, dependence).diagonal().mean()
+    table[:1].to_csv("new.csv", index=False)
+    assert predict("new.csv", "--groups new")["latent_sd"] ** 2 == pytest.approx(expected, rel=1e-4)
+
+
+def test_an_island_may_have_a_missing_neighbour():
+    rows_in_space_and_time()
+    words = formula('y ~ bym(area, graph = "graph.csv")')
+    paired = components(train("rows.csv", words))
+    Path("graph.csv").write_text(Path("graph.csv").read_text().replace("13,13", "13,NA"))
+    assert components(train("rows.csv", words, out="missing.h5")) == paired
+
+
+def test_a_typical_group_keeps_the_trend_of_its_treatment():
+    table = rows_in_space_and_time()
+    train("rows.csv", formula("y ~ g + rw(t, by = g) + (1 | area)"))
+    table.assign(area=99).to_csv("new.csv", index=False)
+    of_new_area = predict("new.csv")["mean"]
+    assert predict("new.csv", "--groups zero")["mean"] == pytest.approx(of_new_area)
+
+
+def test_the_map_of_a_moving_field_is_that_of_its_mean_time():
+    table = rows_in_space_and_time()
+    train("rows.csv", formula("y ~ field(u, v):ar1(t)"))
+    lgm("effects run.h5 --of u --by v --points 3 --out map.csv")
+    cells = pd.read_csv("map.csv")
+    cells.assign(t=table.t.mean()).to_csv("new.csv", index=False)
+    assert cells["estimate"].to_numpy() == pytest.approx(predict("new.csv")["mean"])
+
+
+@pytest.mark.parametrize(("term", "likelihood"), [("field(u, v)", "gaussian"), ("rw(t | g)", "gamma")])
+def test_a_term_that_leaves_no_noise_converges(term, likelihood):
+    u, v = np.random.default_rng(0).random((2, 300))
+    y = 3 + np.sin(3 * u) + v**2 if likelihood == "gaussian" else np.exp(np.cumsum(np.cumsum(u - 0.5).reshape(-1, 10), 1) / 30)
+    rows = {"u": u, "v": v, "t": np.arange(300) % 10, "g": np.arange(300) // 10, "y": y.ravel()}
+    pd.DataFrame(rows).to_csv("rows.csv", index=False)
+    summary = train("rows.csv", formula(f"y ~ {term}"), f"--likelihood {likelihood} --max-iterations 150")
+    assert summary["status"] == "converged"
+
+
+def test_a_noise_that_competes_with_a_field_has_the_interval_of_its_profile():
+    """The limits are those of the dense restricted likelihood, for Davis's (1973) elevations as MASS has them."""
+    subprocess.run(["Rscript", "-e", 'write.csv(MASS::topo, "topo.csv", row.names = FALSE)'], check=True)
+    summary = train("topo.csv", formula("z ~ field(x, y)"))
+    limits = [[each["lower_95"], each["upper_95"]] for each in summary["variance_components"]]
+    assert np.array(limits) == pytest.approx(np.array([[43.6, 777], [3.42, 81], [0, 14.5]]), rel=0.01)
+    rows = predict("topo.csv", "--quantiles 0.975")
+    assert ((rows["q0.975"] - rows["mean"]) < 3.5 * rows["sd"]).all()
+
+
 def test_a_products_stored_precision_is_that_of_a_dense_q():
     import lgm as package
 
@@ -362,6 +416,8 @@ def test_two_seasons_of_one_column():
         ("pedigree", "id,sire,dam\nn1,n2,\nn2,n3,0\nn3,n1,NA\n", "bad.csv:4: 'n3' is its own ancestor"),
         ("pedigree", "id,sire,dam\nn1,n1,\n", "bad.csv:2: 'n1' is its own ancestor"),
         ("pedigree", "id,sire,dam\nn1,n2,\nn1,n3,\n", "bad.csv:3: 'n1' has other parents on line 2"),
+        ("pedigree", "id,sire,dam\nn1,n2,-9\n", "bad.csv:2: the parent '-9' has no row"),
+        ("pedigree", "id,sire,dam\nn1,n2,n3\nn2,999,999\n", "bad.csv:3: the parent '999' has no row"),
         ("pedigree", "id,sire\nn1,n2\n", "bad.csv:1: there are 2 columns"),
         ("pedigree", "id,sire,dam\nn1,n2,\n", "which is not in bad.csv"),
         ("covariance", "n1,n2\n1,0.5\n0.2,1\n", "bad.csv:3: column 'n1' is 0.2, but its mirror image"),

@@ -30,7 +30,8 @@ TEST(SparseCholesky, GivesTheDeterminantTheSolutionAndTheEntriesOfTheInverse) {
     const Supernodes& factor = cholesky.factor();
     RC_ASSERT(std::abs(factor.log_determinant() - log_abs_determinant(dense)) < 1e-10);
     RC_ASSERT((cholesky.solve(Matrix::Identity(order, order)) - inverse).norm() < 1e-10);
-    const Vector selected = factor.selected_inverse();
+    Vector selected;
+    factor.select_inverse(selected);
     const Matrix tail = factor.tail_inverse();
     Vector work;
     for (Index k = 0; k < order * order; ++k) {

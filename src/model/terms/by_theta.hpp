@@ -18,10 +18,11 @@ class ByTheta {
   std::shared_ptr<const Result> at(ConstSpan theta, Make make) const {
     const std::scoped_lock lock(making_);
     for (const auto& [key, result] : latest_) {
-      if (key == as_vector(theta)) return result;
+      if (std::ranges::equal(key, theta)) return result;
     }
-    if (latest_.size() == capacity_) latest_.pop_front();
-    return latest_.emplace_back(as_vector(theta), std::make_shared<const Result>(make())).second;
+    latest_.emplace_back(as_vector(theta), std::make_shared<const Result>(make()));
+    if (latest_.size() > capacity_) latest_.pop_front();
+    return latest_.back().second;
   }
 
  private:

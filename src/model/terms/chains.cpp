@@ -140,6 +140,14 @@ WeightLabels Chains::labels() const {
   return all;
 }
 
+std::string Chains::describe_size() const {
+  if (starts.size() == 2) return fmt::format("{} times", size());
+  Index longest = 0;
+  for (std::size_t group = 1; group < starts.size(); ++group)
+    longest = std::max(longest, starts[group] - starts[group - 1]);
+  return fmt::format("{} chains of up to {} times", starts.size() - 1, longest);
+}
+
 std::string Chains::describe_gap() const {
   if (!is_date_) return fmt::format("{:.6g}", gap);
   if (gap >= 1) return fmt::format("{:.6g} day{}", gap, gap == 1 ? "" : "s");

@@ -32,7 +32,8 @@ class Chains {
 
   [[nodiscard]] Index size() const { return times_.size(); }
   [[nodiscard]] double position(Index weight) const { return (times_[weight] - origin_) / gap; }
-  /// The median gap, as a summary words it.
+  // These two are as a summary words them.
+  [[nodiscard]] std::string describe_size() const;
   [[nodiscard]] std::string describe_gap() const;
 
   std::vector<Index> starts;  ///< The first weight of each group, and then the end.

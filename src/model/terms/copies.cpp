@@ -74,10 +74,15 @@ JointNormal carried_by(const Term& term, const Rows& rows, const BasisState& sta
   return {rows.count(), size, colored, covariance};
 }
 
-Term copied(const Term& one, const Grouping& grouping, const std::string& prefix) {
+Term copied(const Term& one, const Grouping& grouping, const std::string& prefix, bool of_groups) {
   const Prior between = Prior::independent(grouping.size());
   Term all = one;
-  all.basis = product(grouping.basis([](ConstSpan /*theta*/) { return 1.0; }), one.basis, between, one.prior);
+  Basis levels = grouping.basis([](ConstSpan /*theta*/) { return 1.0; });
+  if (!of_groups)
+    levels.fill = [fill = levels.fill](const Rows& rows, const BasisState& state, EntriesRef out) {
+      fill(rows, {state.theta}, std::move(out));
+    };
+  all.basis = product(levels, one.basis, between, one.prior);
   all.prior = kronecker(between, one.prior);
   all.groups = grouping.size();
   all.has_levels = one.basis.is_dense && one.basis.size <= kMostGroupEffects;
@@ -92,14 +97,14 @@ Term copied(const Term& one, const Grouping& grouping, const std::string& prefix
     }
     return labels;
   };
-  all.unseen = [one, grouping](const Rows& rows, const BasisState& state) {
+  all.unseen = [one, grouping, of_groups](const Rows& rows, const BasisState& state) {
     const AlikeRows groups(rows, grouping.columns());
     std::vector<JointNormal::Piece> pieces(groups.firsts.size());
     for (Index i = 0; i < rows.count(); ++i) pieces[groups.of_row[i]].first.push_back(i);
     for (auto& [members, joint] : pieces) {
       const Columns own = rows.picked(members);
       joint = unseen_of(one, Rows(own), state);
-      if (state.has_new_groups || grouping.group_of(rows, members[0]) < 0)
+      if ((of_groups && state.has_new_groups) || grouping.group_of(rows, members[0]) < 0)
         joint = joint + carried_by(one, Rows(own), state);
     }
     return JointNormal::of_pieces(rows.count(), std::move(pieces));

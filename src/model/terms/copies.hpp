@@ -19,7 +19,8 @@ JointNormal unseen_of(const Term& term, const Rows& rows, const BasisState& stat
 JointNormal carried_by(const Term& term, const Rows& rows, const BasisState& state);
 
 /// An independent copy of the term for each group, with one theta for all. The groups' names follow `prefix`.
-Term copied(const Term& one, const Grouping& grouping, const std::string& prefix);
+/// Unless they are `of_groups`, --groups leaves the copies alone, as it does the fixed effects of their factor.
+Term copied(const Term& one, const Grouping& grouping, const std::string& prefix, bool of_groups = true);
 
 /// By this a number in `by` is divided, so that its term's theta is of the usual size.
 inline double root_mean_square(const Column& column) {

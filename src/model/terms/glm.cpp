@@ -201,7 +201,7 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   const Index dense = predictor_.dense_columns(holds_sparse(point) && !predictor_.has_processes());
   const Vector mean = predictor_.with_prior_mean(deviations(point));
   if (holds_sparse(point) && !sparse_)
-    sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense);
+    sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense, predictor_.points(size()));
   const auto q = holds_sparse(point)
                      ? sparse_
                      : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point));

@@ -11,6 +11,7 @@ using PriorFactors = std::array<Prior, 2>;
 Prior independent_copies(Index count, const Prior& one) {
   Prior out = one;
   out.copies *= count;
+  out.share = [count, one](Prior& own, Cluster& cluster) { own = independent_copies(count, one.among(cluster)); };
   if (!one.pull_products) return out;
   out.pull_products = [of_one = one.pull_products, size = one.block * one.copies](ConstSpan theta, const Vector& mean) {
     Matrix sum = Matrix::Zero(std::ssize(theta), std::ssize(theta));

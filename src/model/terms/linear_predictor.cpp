@@ -243,6 +243,16 @@ bool LinearPredictor::has_implicit_prior() const {
   return std::ranges::any_of(terms_, [](const PlacedTerm& term) { return term.prior.is_implicit(); });
 }
 
+Matrix LinearPredictor::points(Index weights) const {
+  const auto meshed = std::find_if(terms_.rbegin(), terms_.rend(), [&](const PlacedTerm& term) {
+    return term.prior.points && term.prior.copies == 1 && term.weights.first < weights;
+  });
+  if (meshed == terms_.rend()) return {};
+  Matrix all = Matrix::Constant(2, weights, kNaN);
+  all.middleCols(meshed->weights.first, meshed->weights.size) = meshed->prior.points();
+  return all;
+}
+
 Index LinearPredictor::dense_columns(bool is_sparse) const {
   // In a sparse q, fewer columns are faster as ordinary entries.
   constexpr Index kFewestBesideSparse = 8;

@@ -80,6 +80,8 @@ class LinearPredictor {
   [[nodiscard]] bool repeats_terms() const { return repeats_terms_; }
   [[nodiscard]] bool has_gp() const;
   [[nodiscard]] bool has_implicit_prior() const;
+  /// For the first so many weights: the points of the largest mesh among them, and NaN for the others. It may be empty.
+  [[nodiscard]] Matrix points(Index weights) const;
   /// Whether some term runs over space or time.
   [[nodiscard]] bool has_processes() const {
     return std::ranges::any_of(terms_, [](const PlacedTerm& term) { return static_cast<bool>(term.describe); });

@@ -51,6 +51,12 @@ void Prior::add_theta(Index count, double first_value, double lowest, double hig
   log_units = joined(log_units, Vector::Constant(count, kNaN));
 }
 
+Prior Prior::among(Cluster& cluster) const {
+  Prior shared = *this;
+  if (share) share(shared, cluster);
+  return shared;
+}
+
 Matrix Prior::precision(ConstSpan theta) const { return dense_block(penalties(), scales(theta).of_penalties, block); }
 
 std::shared_ptr<const Posterior> Prior::distribution(ConstSpan theta) const {
@@ -58,7 +64,7 @@ std::shared_ptr<const Posterior> Prior::distribution(ConstSpan theta) const {
     const std::vector<PenaltyEntry> all = penalties();
     SparseQ q{pattern_of(all, block)};
     q.precision = values_on(q.pattern, all, scales(theta).of_penalties);
-    return sparse_posterior(Vector::Zero(block), q, 0);
+    return sparse_posterior(Vector::Zero(block), q, 0, points ? points() : Matrix());
   });
 }
 

@@ -9,6 +9,7 @@
 
 namespace lgm {
 
+class Cluster;
 struct RowEntries;
 
 /// An entry of the lower triangle of one of the fixed matrices B_b in Q = sum_b scale_b(theta) B_b. Repeats add up.
@@ -70,6 +71,11 @@ struct Prior {
   std::function<PriorScales(ConstSpan theta, Index entry)> own_slope = {};
   /// r_j' Q^-1 r_k for r_k = dQ/dtheta_k mean.
   std::function<Matrix(ConstSpan theta, const Vector& mean)> pull_products = {};
+  /// If `scales`, `own_slope` and `pull_products` need a large factor: replaces them, in a copy of this prior, by
+  /// collective ones whose ranks share that.
+  std::function<void(Prior&, Cluster&)> share = {};
+  /// If it is one block whose weights lie in a plane: a column for each, by which a factor orders them.
+  std::function<Matrix()> points = {};
   bool is_full = false;  ///< Whether every pair of a block's weights has an entry.
   /// The slow and the fast one, if this is the Kronecker product of two single blocks.
   std::shared_ptr<const std::array<Prior, 2>> factors = {};
@@ -95,6 +101,9 @@ struct Prior {
 
   /// Whether Q is too large to list, and a sparse q holds it as a KroneckerBlock.
   [[nodiscard]] bool is_implicit() const { return factors && (*factors)[1].is_full; }
+  /// The same prior, for ranks that all ask the same of it.
+  [[nodiscard]] Prior among(Cluster& cluster) const;
+
   /// The derivative of `scales` in one entry of theta.
   [[nodiscard]] PriorScales slope(ConstSpan theta, Index entry) const;
   /// N(0, Q^-1) for one block.

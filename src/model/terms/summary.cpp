@@ -195,6 +195,7 @@ std::vector<VarianceComponent> GlmSummary::components() const {
       const auto at = [&, estimate = component.value](Index end) {
         const Vector theta = moments_.limits->col(2 * k + end);
         const double value = theta.hasNaN() ? kNaN : components_at(model_, theta)[j].first.value;
+        if (value > 1e20 * std::abs(estimate) && estimate != 0) return kInfinity;
         return std::abs(value) < 1e-20 * std::abs(estimate) ? 0 : value;
       };
       for (Index end = 0; has_one_entry && end < 2; ++end) {

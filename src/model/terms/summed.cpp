@@ -5,11 +5,14 @@
 namespace lgm {
 namespace {
 
-Prior side_by_side(const Prior& a, const Prior& b, std::function<std::vector<std::array<Index, 2>>()> pairs) {
+Prior side_by_side(const Prior& a, const Prior& b, const std::function<std::vector<std::array<Index, 2>>()>& pairs) {
   const Index split = a.start.size();
   Prior out{a.block + b.block, 1, joined(a.start, b.start), a.bounds, joined(a.log_units, b.log_units)};
   out.bounds.append(b.bounds);
-  out.penalties = [=, pairs = std::move(pairs)] {
+  if (a.points && b.points)
+    out.points = [=] { return Matrix((Matrix(2, a.block + b.block) << a.points(), b.points()).finished()); };
+  out.share = [=](Prior& own, Cluster& cluster) { own = side_by_side(a.among(cluster), b.among(cluster), pairs); };
+  out.penalties = [=] {
     constexpr double kNearlyZero = 1e-100;  // A run file leaves out the entries that are zero.
     std::vector<PenaltyEntry> all = a.penalties();
     const Index count = std::ranges::max(all, {}, &PenaltyEntry::penalty).penalty + 1;
@@ -45,7 +48,7 @@ Prior side_by_side(const Prior& a, const Prior& b, std::function<std::vector<std
 
 }  // namespace
 
-Term summed(const Term& first, const Term& second, std::function<std::vector<std::array<Index, 2>>()> pairs) {
+Term summed(const Term& first, const Term& second, const std::function<std::vector<std::array<Index, 2>>()>& pairs) {
   const Index split = first.prior.start.size();
   const auto fill = [split, a = first.basis, b = second.basis](const Rows& rows, const BasisState& state,
                                                                EntriesRef out) {
@@ -56,7 +59,7 @@ Term summed(const Term& first, const Term& second, std::function<std::vector<std
   };
   Term sum = first;
   sum.basis = {first.basis.size + second.basis.size, first.basis.width + second.basis.width, false, fill};
-  sum.prior = side_by_side(first.prior, second.prior, std::move(pairs));
+  sum.prior = side_by_side(first.prior, second.prior, pairs);
   sum.labels = [a = first.labels, b = second.labels] {
     WeightLabels all = a();
     std::ranges::move(b().levels, std::back_inserter(all.levels));

@@ -67,7 +67,8 @@ Term make_term(const TermSource& source) {
   }
   if (!by) return term;
   if (!source.schema.columns[*by].has_levels()) return times_number(std::move(term), source.schema, *by);
-  return copied(term, Grouping({*call.by}, source.schema, {}), call.by->label + "=");
+  return copied(term, Grouping({*call.by}, source.schema, {}), call.by->label + "=",
+                source.schema.columns[*by].is_grouping());
 }
 
 }  // namespace lgm

@@ -1,14 +1,10 @@
 #include "model/terms/field/mesh.hpp"
 
 #include "core/stop.hpp"
+#include "posterior/sparse_symmetric.hpp"
 
 namespace lgm {
 namespace {
-
-void sort_distinct(std::vector<std::uint64_t>& keys) {
-  std::ranges::sort(keys);
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-}
 
 /// Which quarter of its parent a cell is, which is also the corner that they share.
 int quarter_of(const Mesh::Cell& cell) { return 2 * (cell.i % 2) + cell.j % 2; }

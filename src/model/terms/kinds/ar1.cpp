@@ -62,7 +62,7 @@ class Autoregression {
   }
 
   [[nodiscard]] std::string describe(ConstSpan theta) const {
-    return fmt::format("{} times, with the correlation {:.3g} across their median gap of {}", chains->size(),
+    return fmt::format("{}, with the correlation {:.3g} across their median gap of {}", chains->describe_size(),
                        across(theta, 1).correlation, chains->describe_gap());
   }
 

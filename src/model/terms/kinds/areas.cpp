@@ -6,6 +6,7 @@
 // bym(g) is BYM2 (Riebler, Sorbye, Simpson and Rue 2016). Theta is the log sd and the logit of the spatial share phi.
 // An area's effect is N(sqrt(phi) u, (1 - phi) sd^2). The further weights u have the precision c R / sd^2, and sum to
 // zero in each connected part, where c is the geometric mean of that part's variances under R. An island is N(0, sd^2).
+#include "core/plural.hpp"
 #include "data/formula_columns.hpp"
 #include "model/terms/grouping.hpp"
 #include "model/terms/term.hpp"
@@ -76,9 +77,15 @@ Term make_car(const TermSource& source) {
                          static_cast<double>(sums->helpers) * std::log(kAreaStiffness);
     return PriorScales{shares * std::exp(-2 * theta[0]), log_determinant - 2 * theta[0] * order};
   };
-  // An area outside the graph counts as one without neighbours.
-  return area_term(source, std::move(prior), "dependence",
-                   [](ConstSpan theta) { return std::exp(2 * theta[0]) * (1 + std::exp(theta[1])); }, {});
+  // A new area has the mean variance of those in the graph.
+  const auto of_new = [prior, size, known = std::make_shared<ByTheta<double>>(5)](ConstSpan theta) {
+    return *known->at(theta, [&] {
+      const RowEntries each{VectorOf<std::int32_t>::LinSpaced(size, 0, static_cast<std::int32_t>(size - 1)),
+                            Matrix::Ones(size, 1)};
+      return prior.variances(theta, each).mean();
+    });
+  };
+  return area_term(source, std::move(prior), "dependence", of_new, {});
 }
 
 Record survey_car(const TermSource& source, const Survey& /*survey*/, const Observation& /*observation*/) {
@@ -105,10 +112,9 @@ Record survey_bym(const TermSource& source, const Survey& /*survey*/, const Obse
       throw std::runtime_error("the graph's Laplacian has no factor.");
   };
   factorize(Vector::Ones(size));
-  const Vector inverse = lower.factor().selected_inverse();
+  const Vector inverse = lower.pattern().diagonal(lower.selected_inverse().values);
   Eigen::ArrayX2d totals = Eigen::ArrayX2d::Zero(size, 2);
-  for (Index j = 0; j < size; ++j)
-    totals.row(sums.part_of[j]) += Eigen::Array2d(std::log(inverse[lower.factor().place(j, j)]), 1);
+  for (Index j = 0; j < size; ++j) totals.row(sums.part_of[j]) += Eigen::Array2d(std::log(inverse[j]), 1);
   const Vector scaling = Vector::NullaryExpr(size, [&](Index j) {
     const Index part = sums.part_of[j];
     return totals(part, 1) > 1 ? std::exp(totals(part, 0) / totals(part, 1)) : 0;
@@ -144,8 +150,7 @@ Term make_bym(const TermSource& source) {
                         [](ConstSpan theta) { return std::exp(2 * theta[0]); }, {"spatial:"});
   term.describe = [size, islands = (scaling.array() == 0).count(),
                    parts = *std::ranges::max_element(sums->part_of) + 1](ConstSpan /*theta*/) {
-    return fmt::format("{} areas in {} connected part{}, of which {} are islands", size, parts, parts == 1 ? "" : "s",
-                       islands);
+    return fmt::format("{} areas in {}, with {}", size, count_of(parts, "connected part"), count_of(islands, "island"));
   };
   return term;
 }

@@ -58,7 +58,8 @@ Term make_product(const TermSource& source) {
       return factor.describe ? factor.describe(own) : fmt::format("{} levels", factor.groups);
     };
     const Index split = slow.prior.start.size();
-    return fmt::format("{}; times {}; a factor of {}", of(fast, theta.subspan(split)), of(slow, theta.first(split)),
+    return fmt::format("{}; crossed with {}; its factor has {}", of(fast, theta.subspan(split)),
+                       of(slow, theta.first(split)),
                        fast.prior.is_full ? fmt::format("dense blocks of {}", fast.basis.size) : "sparse blocks");
   };
   return term;

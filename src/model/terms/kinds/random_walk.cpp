@@ -154,11 +154,12 @@ Term make_random_walk(const TermSource& source) {
   Term term = Chains::term(walk->chains, std::move(prior),
                            {std::bind_front(&RandomWalk::mean, walk), std::bind_front(&RandomWalk::covariance, walk)});
   term.describe = [walk](ConstSpan /*theta*/) {
-    return fmt::format("{} times; its sd is that of the change in {} across their median gap of {}",
-                       walk->chains->size(), walk->order == 1 ? "level" : "slope", walk->chains->describe_gap());
+    return fmt::format("{}, and its sd is that of the change in {} across their median gap of {}",
+                       walk->chains->describe_size(), walk->order == 1 ? "level" : "slope",
+                       walk->chains->describe_gap());
   };
-  if (!walk->is_centred) return term;
-  // A single walk is a trend, like a smooth, and is no group that could be new or left out.
+  if (!source.call.grouping.empty()) return term;
+  // A walk without groups is a trend, like a smooth, and is no group that could be new or left out.
   term.kind = Term::Kind::smooth;
   term.basis.fill = [fill = term.basis.fill](const Rows& rows, const BasisState& state, EntriesRef out) {
     fill(rows, {state.theta}, std::move(out));
@@ -166,6 +167,7 @@ Term make_random_walk(const TermSource& source) {
   term.unseen = [unseen = term.unseen](const Rows& rows, const BasisState& state) {
     return unseen(rows, {state.theta});
   };
+  if (!walk->is_centred) return term;
   if (NamedColumns free = walk_free_columns(source); free.basis.size > 0) term.free_part = std::move(free);
   return term;
 }
