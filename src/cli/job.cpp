@@ -14,6 +14,7 @@
 #include "cluster/mpi/watchdog.hpp"
 #include "core/atomic_file.hpp"
 #include "core/error.hpp"
+#include "presentation/time_summary.hpp"
 
 namespace lgm::cli {
 namespace {
@@ -85,7 +86,8 @@ ExitStatus status_of(const AgreedFailure& failure) {
 
 OptionGroup job_group() {
   return {"Under mpirun",
-          {{"rank-timeout", "TIME", "end the job if a rank is frozen or cut off for so long (5m), or off"}}};
+          {{"rank-timeout", "TIME", "end the job if a rank is frozen or cut off for so long (5m), or off"},
+           {"critical-path", "", "at the end, say how long the command takes if each rank has a core"}}};
 }
 
 ExitStatus run_as_job(const Command* command, const Strings& words) {
@@ -126,6 +128,10 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
       services::Context context{cluster, printer, services::threads_of(arguments.value())};
       reserve_blas_workspace(context.threads);
       status = command->run(context, arguments.value());
+      if (arguments.value().has("critical-path")) {
+        const Times path = cluster.critical_path();
+        if (cluster.is_root()) print_message(presentation::describe_critical_path(path));
+      }
       // Output that is still in a buffer when another rank exits can be lost.
       if (std::fflush(stdout) != 0 && status != kResumable)
         throw std::runtime_error("cannot write to standard output.");

@@ -64,9 +64,12 @@ Cluster::Cluster(Stop& stop, std::unique_ptr<Transport> transport)
 Index Cluster::call_roll(Call call, Index number, const std::exception_ptr& own_failure) {
   if (failure_) throw AgreedFailure(*failure_);
   LocalFailure own = own_failure ? describe_failure(own_failure, rank_) : LocalFailure();
+  std::array<Index, 5> least{own.precedence, -number, static_cast<Index>(call), -static_cast<Index>(call)};
+  const CriticalPath::Transfer transfer(ledger_.path(), network().reduction(sizeof least));
   const Ledger::Entry waiting(ledger_, Activity::waiting);
-  std::array<Index, 4> least{own.precedence, -number, static_cast<Index>(call), -static_cast<Index>(call)};
+  least[4] = -ledger_.path().bid(rank_, size_);
   transport_->reduce(Reduction::least_index, least.data(), least.size(), false);
+  ledger_.path().settle(-least[4], rank_, size_);
   if (least[0] == kNoFailure && least[2] == static_cast<Index>(Call::abandonment))
     throw Interrupted(std::vector<ExactSum>());
   if (least[0] != kNoFailure) {
@@ -107,16 +110,27 @@ void Cluster::wait_for_all() { transport_->barrier(); }
 
 MemoryBudget Cluster::memory_of_rank() {
   call_roll(Call::hosts);
-  const MemoryBudget own = memory_budget(transport_->ranks_on_this_machine());
+  const MemoryBudget own = memory_budget([this] {
+    const CriticalPath::Transfer transfer(ledger_.path(), network().gather(size_ * sizeof(Index)));
+    return transport_->ranks_on_this_machine();
+  }());
   const Index bytes = -call_roll(Call::size, -static_cast<Index>(own.bytes));
   const Index limit = call_roll(Call::size, bytes == static_cast<Index>(own.bytes) ? static_cast<Index>(own.limit) : 0);
   return {static_cast<double>(bytes), static_cast<MemoryBudget::Limit>(limit)};
+}
+
+Times Cluster::critical_path() {
+  call_roll(Call::agreement);
+  Times times = ledger_.path().own_part();
+  reduce<double>(Reduction::sum_of_doubles, times);
+  return times;
 }
 
 void Cluster::broadcast(std::string& bytes, int from) {
   bytes.resize(call_roll(Call::size, rank_ == from ? std::ssize(bytes) : 0));
   if (bytes.empty()) return;
   call_roll(Call::broadcast);
+  const CriticalPath::Transfer transfer(ledger_.path(), network().broadcast(bytes.size()));
   const Ledger::Entry sending(ledger_, Activity::communication);
   transport_->broadcast(bytes, from);
 }
@@ -124,6 +138,7 @@ void Cluster::broadcast(std::string& bytes, int from) {
 template <class Element>
 void Cluster::reduce(Reduction how, std::span<Element> values, bool is_for_root) {
   call_roll(Call::reduction);
+  const CriticalPath::Transfer transfer(ledger_.path(), network().reduction(values.size_bytes()));
   const Ledger::Entry sending(ledger_, Activity::communication);
   transport_->reduce(how, values.data(), std::ssize(values), is_for_root);
 }
@@ -139,6 +154,10 @@ Strings Cluster::gather_all(const std::string& bytes) {
   std::vector<Index> sizes(size_);
   sizes[rank_] = std::ssize(bytes);
   sum(sizes);
+  const auto total = static_cast<double>(std::reduce(sizes.begin(), sizes.end()));
+  // The transport also copies what has arrived.
+  const CriticalPath::Transfer transfer(ledger_.path(), network().gather(total) + Network::messages(0, total));
+  const Ledger::Entry sending(ledger_, Activity::communication);
   return transport_->gather_all(bytes, sizes, [this] { call_roll(Call::gather); });
 }
 
@@ -147,10 +166,17 @@ void Cluster::stream_to_root(const std::string& bytes, const std::function<void(
   std::string incoming;
   if (is_root()) incoming.reserve(longest);
   call_roll(Call::gather);
-  if (!is_root()) return transport_->send_to_root(bytes);
+  if (!is_root()) {
+    const CriticalPath::Transfer transfer(ledger_.path(), 0);  // The root counts it.
+    return transport_->send_to_root(bytes);
+  }
   std::exception_ptr failure;
   for (int from = 0; from < size_; ++from) {
-    if (from != rank_) transport_->receive(incoming, from);
+    if (from != rank_) {
+      const CriticalPath::Transfer transfer(ledger_.path(), 0);
+      transport_->receive(incoming, from);
+      ledger_.path().add_messages(Network::messages(2, incoming.size()));
+    }
     try {
       if (!failure) receive(from == rank_ ? bytes : incoming);
     } catch (...) {
@@ -163,8 +189,21 @@ void Cluster::stream_to_root(const std::string& bytes, const std::function<void(
 Traffic Cluster::plan_exchange(std::vector<Index> sent) {
   Traffic traffic{std::move(sent), std::vector<Index>(size_)};
   call_roll(Call::counts);
+  const CriticalPath::Transfer transfer(ledger_.path(), network().broadcast(size_ * sizeof(Index)));
   transport_->exchange_counts(traffic);
   return traffic;
+}
+
+void Cluster::exchange_bytes(const Traffic& traffic, Index bytes_each, const void* sent, void* received) {
+  // A rank sends and receives at the same time.
+  const auto seconds_for = [&](const std::vector<Index>& counts) {
+    const Index partners = size_ - std::ranges::count(counts, 0) - (counts[rank_] > 0 ? 1 : 0);
+    return Network::messages(partners, bytes_each * std::reduce(counts.begin(), counts.end()));
+  };
+  const CriticalPath::Transfer transfer(ledger_.path(), 0);
+  const Ledger::Entry sending(ledger_, Activity::communication);
+  transport_->exchange(traffic, bytes_each, sent, received, [this] { call_roll(Call::exchange); });
+  ledger_.path().add_messages(std::max(seconds_for(traffic.sent), seconds_for(traffic.received)));
 }
 
 }  // namespace lgm

@@ -56,6 +56,8 @@ class Cluster {
 
   /// What the rank with the least memory may use, if each machine's is divided among its ranks.
   MemoryBudget memory_of_rank();
+  /// The seconds of the critical path until now, by activity.
+  Times critical_path();
 
   /// Runs `make` on the root alone and gives every rank its result, or its failure.
   template <class Make, class Result = std::invoke_result_t<Make>>
@@ -85,7 +87,7 @@ class Cluster {
   template <class Plain>
   std::vector<Plain> exchange(const Traffic& traffic, const std::vector<Plain>& values) {
     std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), Index{0}));
-    transport_->exchange(traffic, sizeof(Plain), values.data(), received.data(), [this] { call_roll(Call::exchange); });
+    exchange_bytes(traffic, sizeof(Plain), values.data(), received.data());
     return received;
   }
 
@@ -95,6 +97,8 @@ class Cluster {
   Index call_roll(Call call, Index number = 0, const std::exception_ptr& own_failure = nullptr);
   template <class Element>
   void reduce(Reduction how, std::span<Element> values, bool is_for_root = false);
+  void exchange_bytes(const Traffic& traffic, Index bytes_each, const void* sent, void* received);
+  [[nodiscard]] Network network() const { return {size_}; }
 
   std::unique_ptr<Transport> transport_;
   Stop& stop_;

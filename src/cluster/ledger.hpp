@@ -1,15 +1,11 @@
 #pragma once
 
-#include <array>
 #include <utility>
 
+#include "cluster/critical_path.hpp"
 #include "core/stopwatch.hpp"
 
 namespace lgm {
-
-enum class Activity { compute, waiting, communication, step, input, checkpoints };
-inline constexpr std::array kActivityNames{"compute", "waiting", "communication", "step", "input", "checkpoints"};
-using Times = std::array<double, kActivityNames.size()>;
 
 /// Where the time of a rank's main thread goes. Every moment belongs to one activity.
 class Ledger {
@@ -35,16 +31,19 @@ class Ledger {
     turn_to(present_, is_whole_);
     return seconds_;
   }
+  [[nodiscard]] CriticalPath& path() { return path_; }
 
  private:
   void turn_to(Activity activity, bool is_whole) {
     const double now = clock_.seconds();
     seconds_.at(static_cast<std::size_t>(present_)) += now - std::exchange(booked_until_, now);
+    path_.turn_to(activity);
     present_ = activity;
     is_whole_ = is_whole;
   }
 
   Stopwatch clock_;
+  CriticalPath path_;
   Times seconds_{};
   double booked_until_ = 0;
   Activity present_ = Activity::input;

@@ -9,5 +9,7 @@ namespace lgm::presentation {
 
 nlohmann::ordered_json times_as_json(const Run& run);
 std::string describe_times(const Run& run);
+/// A whole command's critical path, for --critical-path.
+std::string describe_critical_path(const Times& times);
 
 }  // namespace lgm::presentation

@@ -23,6 +23,7 @@ namespace {
 constexpr Index kOptimizerVersion = 1;
 // Only a topic model has this column.
 constexpr const char* kTokenLossColumn = "loss_per_token";
+constexpr const char* kCriticalPathColumn = "leg_critical_path";
 
 /// Calls visit(name, value, is_whole) for each column of a table's row.
 template <class Visit>
@@ -54,6 +55,7 @@ void each_column(Leg& row, bool /*with_test*/, Visit visit) {
   visit("leg_mean_compute", row.mean_compute, false);
   visit("leg_most_compute", row.most_compute, false);
   visit("leg_busiest_rank", row.busiest_rank, true);
+  visit(kCriticalPathColumn, row.critical_path, false);
 }
 
 template <class Row>
@@ -77,7 +79,7 @@ std::vector<Row> load_table(const Record& record, const std::string& any_column,
   std::vector<Row> rows(record.vector(any_column).size());
   for (Index i = 0; i < std::ssize(rows); ++i) {
     each_column(rows[i], with_test, [&](const std::string& name, double& value, bool /*is_whole*/) {
-      if (name == kTokenLossColumn && !record.has(name)) return;
+      if ((name == kTokenLossColumn || name == kCriticalPathColumn) && !record.has(name)) return;
       const auto column = record.vector(name);
       if (i >= column.size()) throw std::runtime_error(fmt::format("'{}' is too short", name));
       value = column[i];
@@ -170,8 +172,9 @@ Strings Run::inputs() const {
   return all;
 }
 
-void Run::book_times(const std::vector<Times>& of_ranks) {
+void Run::book_times(const std::vector<Times>& of_ranks, double critical_path) {
   Leg& leg = legs.back();
+  leg.critical_path = critical_path;
   leg.times = of_ranks[0];
   leg.seconds = std::reduce(leg.times.begin(), leg.times.end());
   Vector compute(of_ranks.size());

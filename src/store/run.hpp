@@ -37,6 +37,7 @@ struct Leg {
   double mean_compute = 0;
   double most_compute = 0;
   double busiest_rank = 0;
+  double critical_path = kNaN;  ///< In seconds. Older files lack it.
 };
 
 /// A model as plain data. `spec.model` says which kind it is, and a topic model has no schema.
@@ -83,7 +84,7 @@ struct Run {
   std::optional<Comparison> comparison;
 
   /// Records the ranks' times in the last leg.
-  void book_times(const std::vector<Times>& of_ranks);
+  void book_times(const std::vector<Times>& of_ranks, double critical_path);
 
   void add_warning(const std::string& line) { warning += (warning.empty() ? "" : "\n") + line; }
   void add_input_warning(std::string message);

@@ -179,7 +179,8 @@ class Trainer {
     schedule_.publish(published, run_.model);
 
     return [this](const std::function<void(const Record&)>& store) {
-      run_.book_times(coordinator_.times_of_ranks());
+      const std::vector<Times> times = coordinator_.times_of_ranks();
+      run_.book_times(times, cluster_.ledger().path().seconds());
       const Ledger::Entry entry(cluster_.ledger(), Activity::checkpoints, true);
       store(describe_run(run_, schedule_.describe(run_)));
     };

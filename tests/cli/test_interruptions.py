@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import time
@@ -203,3 +204,23 @@ def test_the_times_add_up_over_the_legs():
     assert min(parts) > 0 and sum(parts) == pytest.approx(times["total"])
     assert times["legs"] == 2 and 0 <= times["imbalance"] <= 2
     assert "imbalance" in lgm("inspect run.h5").stdout
+
+
+def test_the_critical_path_leaves_out_the_time_of_waiting_ranks():
+    """Each rank's CPU clock is replaced by one that ticks a second at every reading, and an hour in a reduction."""
+    environment = preloading("""
+        #include <dlfcn.h>
+        #include <time.h>
+        static long now = 0;
+        extern "C" int clock_gettime(clockid_t clock, timespec* time) {
+          static auto real = (decltype(&clock_gettime))dlsym(RTLD_NEXT, "clock_gettime");
+          return clock == CLOCK_THREAD_CPUTIME_ID ? *time = {++now, 0}, 0 : real(clock, time);
+        }
+        extern "C" int MPI_Allreduce(void* from, void* to, int count, void* type, void* how, void* ranks) {
+          now += 3600;
+          return ((decltype(&MPI_Allreduce))dlsym(RTLD_NEXT, "MPI_Allreduce"))(from, to, count, type, how, ranks);
+        }""")
+    said = lgm(ENDLESS, DATA, "--max-iterations 1 --critical-path", ranks=3, env=environment).stderr
+    whole, *parts = map(float, re.findall(r"\d+\.\d{3}", said.split("critical path is")[1]))
+    assert min(parts) > 0 and sum(parts) == pytest.approx(whole, abs=0.01)
+    assert 10 < inspect()["time"]["critical_path"] < whole < 3600
