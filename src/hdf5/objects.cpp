@@ -119,7 +119,8 @@ Handle create_dataset(hid_t group, const std::string& name, hid_t type, const st
   if (chunk_entries > 0 && std::ranges::min(shape) > 0) {
     std::vector<hsize_t> chunk = shape;
     hsize_t room = chunk_entries;
-    for (int k = rank - 1; k >= 0; --k) room /= chunk[k] = std::min(chunk[k], room);
+    // Every chunk takes its full room in the file, so an axis is cut into equal parts.
+    for (int k = rank - 1; k >= 0; --k) room /= chunk[k] = (chunk[k] - 1) / ((chunk[k] - 1) / room + 1) + 1;
     checked(H5Pset_chunk(list, rank, chunk.data()));
     checked(H5Pset_fletcher32(list));
     checked(H5Pset_chunk_cache(access, H5D_CHUNK_CACHE_NSLOTS_DEFAULT, chunk_entries * H5Tget_size(type), 1));

@@ -13,8 +13,9 @@ void read_dataset(hid_t dataset, const std::string& name, Record& record) {
   const H5T_class_t kind = H5Tget_class(type);
   const Handle space(H5Dget_space(dataset));
   const int rank = checked(H5Sget_simple_extent_ndims(space));
-  // Bare dimensions are the only datasets that are not eight bytes wide.
-  if ((kind != H5T_FLOAT && kind != H5T_INTEGER) || H5Tget_size(type) != sizeof(double) || rank < 1 || rank > 2) return;
+  // Bare dimensions are the only datasets of single precision.
+  if ((kind != H5T_INTEGER && (kind != H5T_FLOAT || H5Tget_size(type) != sizeof(double))) || rank < 1 || rank > 2)
+    return;
   std::array<hsize_t, 2> shape{1, 1};
   checked(H5Sget_simple_extent_dims(space, shape.data(), nullptr));
   Matrix by_rows(static_cast<Index>(shape[1]), static_cast<Index>(shape[0]));

@@ -56,11 +56,14 @@ class GroupWriter {
   void add(const std::string& name, const Array& array) {
     Shape shape{static_cast<hsize_t>(array.values.rows()), static_cast<hsize_t>(array.values.cols())};
     shape.resize(array.dimensions.size());
-    Handle dataset =
-        create_dataset(group_, name, array.whole_numbers ? H5T_STD_I64LE : H5T_IEEE_F64LE, shape, kChunkEntries);
+    const bool is_narrow = array.whole_numbers && array.values.size() > static_cast<Index>(kChunkEntries) &&
+                           array.values.cwiseAbs().maxCoeff() <= std::numeric_limits<std::int32_t>::max();
+    const hid_t type = array.whole_numbers ? (is_narrow ? H5T_STD_I32LE : H5T_STD_I64LE) : H5T_IEEE_F64LE;
+    Handle dataset = create_dataset(group_, name, type, shape, kChunkEntries);
     if (array.values.size() > 0) {
-      const Matrix by_rows = array.values.transpose();
-      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
+      const Matrix by_rows = array.values.cols() > 1 ? Matrix(array.values.transpose()) : Matrix();
+      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                       (array.values.cols() > 1 ? by_rows : array.values).data()));
     }
     checksums_ += checksum_line(name, array.values);
     keep(name, std::move(dataset), array.dimensions, shape);

@@ -43,9 +43,7 @@ class SparsePosterior final : public Posterior {
 }  // namespace
 
 std::shared_ptr<const Posterior> sparse_posterior(Vector mean, const SparseQ& q, Index dense, const Matrix& points) {
-  // A fit needs many factors, and a prediction only one. Its dense part has the weights before the largest grouping.
-  constexpr Index kMostForOneFactor = 2000;
-  if (!q.solved_starts.empty() && q.solved_starts.back() > kMostForOneFactor)
+  if (q.factor_starts.empty() && !q.solved_starts.empty() && q.solved_starts.back() > kMostSharedForOneFactor)
     return solved_posterior(std::move(mean), q);
   return std::make_shared<SparsePosterior>(std::move(mean), q, dense, points);
 }

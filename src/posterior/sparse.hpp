@@ -7,15 +7,19 @@
 
 namespace lgm {
 
+/// A fit needs many factors, and a prediction only one. That is dense in the weights before the largest grouping, so a
+/// q that was fitted by solves has an exact one if those are at most so many.
+inline constexpr Index kMostSharedForOneFactor = 2000;
+
 /// The precision P = Q + A' diag(lambda) A of a sparse q, as a run file holds it.
 struct SparseQ {
   SparsePattern pattern;
   Vector precision;
-  Vector curvature;  ///< P - Q, which a resume needs without rounding. A run that has ended does not keep it.
+  Vector curvature;  ///< P - Q, if a resume needs it and no pass can give it.
   /// The first weight of each large grouping, if q is used through solves and not through a factor.
   std::vector<Index> solved_starts;
-  /// Only in files of version 0.1.0: the sets of weights from one of these to the next are independent of each other,
-  /// and the weights before the first follow from them as under P.
+  /// If there are any, the sets of weights from one of these to the next are independent of each other, and the weights
+  /// before the first follow from them as under P. The entries between the sets are left out.
   std::vector<Index> factor_starts;
   KroneckerBlocks products = {};  ///< The part of Q that `precision` leaves out.
 

@@ -1,5 +1,6 @@
 #include "profile/block_precision.hpp"
 
+#include <bit>
 #include <boost/pending/disjoint_sets.hpp>
 #include <numeric>
 
@@ -14,7 +15,7 @@ std::vector<Index> starts_of_large_groupings(const ChunkedRows& rows, bool takes
   constexpr Index kFewestWeights = 200;
   const std::vector<PlacedTerm>& terms = rows.predictor.terms();
   std::vector<Index> starts;
-  if (rows.predictor.has_implicit_prior()) return starts;
+  if (rows.predictor.has_implicit_prior() || rows.is_chain) return starts;
   for (Index k = std::ssize(terms) - 2; rows.effects > 0 && k > 0 && terms[k].is_grouping(); --k) {
     if (terms[k].weights.size < kFewestWeights && !(takes_any_size && starts.empty())) break;
     starts.insert(starts.begin(), terms[k].weights.first);
@@ -39,28 +40,12 @@ double guess_flops(const SparsePattern& pattern, Index first) {
   return cores.cube().sum() / 3;
 }
 
-/// Inverts a small positive definite matrix in place by Gauss and Jordan's sweeps. Returns its determinant's log.
-template <class Size>
-double sweep(double* matrix, Size p) {
-  double log_determinant = 0;
-  for (Index k = 0; k < p; ++k) {
-    const double pivot = matrix[k * p + k];
-    log_determinant += std::log(pivot);  // A pivot that is not positive makes the total not finite.
-    matrix[k * p + k] = 1;
-    for (Index j = 0; j < p; ++j) matrix[k * p + j] /= pivot;
-    for (Index i = 0; i < p; ++i) {
-      if (i == k) continue;
-      const double factor = std::exchange(matrix[i * p + k], 0);
-      for (Index j = 0; j < p; ++j) matrix[i * p + j] -= factor * matrix[k * p + j];
-    }
-  }
-  return log_determinant;
-}
+double power_of_two_above(double x) { return std::ldexp(2.0, std::ilogb(std::max(x, 1e-100))); }
 
 }  // namespace
 
 BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
-    : rows_(rows), level_factors_(rows.block_start(rows.own_levels())) {
+    : rows_(rows), level_factors_(rows.own_weights() * rows.band) {
   choose(posterior);
   if (!solved_starts_.empty()) return;
   const double pairs = std::min(count_joined_pairs(rows), square(static_cast<double>(rows.shared)) / 2);
@@ -104,30 +89,40 @@ void BlockPrecision::choose(PosteriorForm posterior) {
 }
 
 Vector BlockPrecision::eliminate_levels() {
-  const auto eliminate = [&](Index first, Index end, Span sums, auto p) {
-    for (Index level = first; level < end; ++level) {
-      const double* own = curvature_->local.data() + rows_.block_start(level);
-      double* inverse = level_factors_.data() + rows_.block_start(level);
-      for (Index i = 0; i < p; ++i) {
-        for (Index j = 0; j <= i; ++j) inverse[j * p + i] = inverse[i * p + j] = own[i * p + j] + level_prior_(i, j);
-      }
-      sums.back() += sweep(inverse, p);
-      const double* w = own + p * p;
-      double* u = inverse + p * p;
-      const auto neighbours = rows_.neighbours_of(level);
+  const double scale = curvature_->local_scale;
+  const auto eliminate = [&, u = std::vector<double>(), sizes = std::vector<double>()](Index level, auto block,
+                                                                                       Span sums) mutable {
+    const double* own = curvature_->local.data() + rows_.block_start(level);
+    double* factor = level_factors_.data() + rows_.first_weights[level] * rows_.band;
+    each_in_block(block, [&, prior = level_prior(level)](Index i, Index j) {
+      factor[block.at(i, j)] = scale * own[block.at(i, j)] + prior[block.at(i, j)];
+    });
+    sums.back() += block.factorize(factor);
+    find_u(level, block, u);
+    const auto n = block.size;
+    const double* w = unscaled_w(level, block);
+    const auto neighbours = rows_.neighbours_of(level);
+    if (forms_schur_) {
+      for (double& each : u) each *= scale;
       for (Index a = 0; a < std::ssize(neighbours); ++a) {
-        for (Index i = 0; i < p; ++i)
-          u[a * p + i] = std::inner_product(inverse + i * p, inverse + (i + 1) * p, w + a * p, 0.0);
-        const auto add = [&](Index b, Index slot) {
-          sums[slot] += std::inner_product(u + b * p, u + (b + 1) * p, w + a * p, 0.0);
-        };
-        forms_schur_ ? slots_->each_before(neighbours, a, add) : add(a, neighbours[a]);
+        slots_->each_before(neighbours, a, [&, of = u.data()](Index b, Index slot) {
+          sums[slot] += std::inner_product(of + b * n, of + (b + 1) * n, w + a * n, 0.0);
+        });
+      }
+      return;
+    }
+    sizes.assign(n, 0);
+    for (std::size_t at = 0; at < u.size(); at += n) {
+      for (Index i = 0; i < n; ++i) sizes[i] += std::abs(u[at + i]);
+    }
+    for (Index at = 0; const Index weight : neighbours) {
+      for (Index i = 0; i < n; ++i, ++at) {
+        sums[2 * weight] += scale * w[at] * u[at];
+        sums[2 * weight + 1] += std::abs(scale * w[at]) * sizes[i];
       }
     }
   };
-  return rows_.over_chunks((forms_schur_ ? slots_->count() : rows_.shared) + 1, [&](Index first, Index end, Span sums) {
-    with_effects(rows_.effects, [&](auto p) { eliminate(first, end, sums, p); });
-  });
+  return rows_.over_levels((forms_schur_ ? slots_->count() : 2 * rows_.shared) + 1, eliminate);
 }
 
 std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_ptr<const BlockValues> curvature) {
@@ -144,10 +139,12 @@ std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_p
     const Index probes = rows_.shared < 30'000 ? 16 : 8;
     if (forms_schur_) schur_ = schur();
     const SparsePattern& pattern = slots_->pattern();
-    probed_ = ProbedInverse::of(
-        [this](const Matrix& vectors) { return schur_times(vectors); },
-        forms_schur_ ? pattern.diagonal(schur_) : Vector(pattern.diagonal(shared_) - totals.head(rows_.shared)),
-        solved_starts_, probes);
+    const auto every_other = [&](Index first) { return totals(Eigen::seqN(first, rows_.shared, 2)); };
+    if (!forms_schur_) row_bounds_ = every_other(1).unaryExpr(&power_of_two_above);
+    probed_ =
+        ProbedInverse::of([this](const Matrix& vectors) { return schur_times(vectors); },
+                          forms_schur_ ? pattern.diagonal(schur_) : Vector(pattern.diagonal(shared_) - every_other(0)),
+                          solved_starts_, probes);
   }
   double of_shared = kNaN;
   if (!cholesky_) {
@@ -158,64 +155,54 @@ std::optional<double> BlockPrecision::factorize(PriorValues prior, std::shared_p
   return std::isfinite(of_shared) ? std::optional(of_levels + of_shared) : std::nullopt;
 }
 
+/// A sum that starts at six times a power of two above all its partial sums rounds each term to one grid. A term whose
+/// last bit is set is never a tie, so their order has no effect (Demmel and Nguyen 2013).
 Matrix BlockPrecision::schur_times(const Matrix& vectors) const {
   if (forms_schur_) return slots_->pattern().multiply(schur_, vectors);
-  const Index p = rows_.effects;
-  const Vector totals = rows_.over_chunks(vectors.size(), [&](Index first, Index end, Span sums) {
-    with_width(vectors.rows(), [&](auto width) {
-      using Values = Eigen::Array<double, kWidthOf<decltype(width)>, 1>;
-      Values shift(width);
-      for (Index level = first; level < end; ++level) {
-        const double* w = curvature_->local.data() + rows_.block_start(level) + p * p;
-        const double* u = level_factor(level) + p * p;
-        for (Index i = 0; i < p; ++i) {
-          shift.setZero();
-          for (Index a = 0; const Index weight : rows_.neighbours_of(level))
-            shift += u[a++ * p + i] * Eigen::Map<const Values>(vectors.data() + weight * width, width);
-          for (Index a = 0; const Index weight : rows_.neighbours_of(level))
-            Eigen::Map<Values>(sums.data() + weight * width, width) += w[a++ * p + i] * shift;
-        }
-      }
+  const Index count = vectors.rows();
+  const Vector largest = vectors.cwiseAbs().rowwise().maxCoeff().unaryExpr(&power_of_two_above);
+  const auto add_level = [&, squared_scale = square(curvature_->local_scale),
+                          pull = std::vector<double>(count * rows_.band),
+                          shift = std::vector<double>(count * rows_.band)](Index level, auto block, Span sums) mutable {
+    const auto untied = [](double term) { return std::bit_cast<double>(std::bit_cast<std::uint64_t>(term) | 1); };
+    simd::dispatch([&] {
+      const double* w = unscaled_w(level, block);
+      from_neighbours(rows_.neighbours_of(level), w, block.size, vectors.data(), count, pull.data());
+      block.solve(level_factor(level), squared_scale, pull.data(), shift.data(), count, 1, count);
+      to_neighbours(rows_.neighbours_of(level), w, block.size, shift.data(), count, sums.data(), untied);
     });
-  });
-  return slots_->pattern().multiply(shared_, vectors) - totals.reshaped(vectors.rows(), vectors.cols());
+  };
+  const Vector totals = rows_.over_chunks_exactly(
+      (6 * largest * row_bounds_.transpose()).reshaped(),
+      [&](Index first, Index end, Span sums) { rows_.each_level(first, end, sums, add_level); });
+  return slots_->pattern().multiply(shared_, vectors) - totals.reshaped(count, vectors.cols());
 }
 
-/// The shared part solves the Schur complement for b - U'b_level, and then x_level = D^-1 b_level - U x.
+/// The shared part solves the Schur complement for b - W'D^-1 b_level, and then x_level = D^-1 (b_level - W x).
 BlockVectors BlockPrecision::solve(const BlockVectors& vectors, double tolerance) const {
   const Index count = vectors.count();
-  const Index p = rows_.effects;
+  const double scale = curvature_->local_scale;
+  const auto given = [&](Index level) { return vectors.local.data() + rows_.first_weights[level] * count; };
   Matrix reduced = vectors.shared;
-  if (p > 0) {
-    const Vector totals = rows_.over_chunks(reduced.size(), [&](Index first, Index end, Span sums) {
-      for (Index level = first; level < end; ++level) {
-        const double* u = level_factor(level) + p * p;
-        for (const Index weight : rows_.neighbours_of(level)) {
-          for (Index i = 0; i < p; ++i, ++u) {
-            for (Index k = 0; k < count; ++k) sums[weight * count + k] += *u * vectors.local(k, level * p + i);
-          }
-        }
-      }
-    });
-    reduced -= totals.reshaped(count, rows_.shared);
+  if (rows_.effects > 0) {
+    const auto reduce = [&, own = std::vector<double>()](Index level, auto block, Span sums) mutable {
+      own.resize(block.size * count);
+      block.solve(level_factor(level), scale, given(level), own.data(), count, 1, count);
+      to_neighbours(rows_.neighbours_of(level), unscaled_w(level, block), block.size, own.data(), count, sums.data(),
+                    std::identity());
+    };
+    reduced -= rows_.over_levels(reduced.size(), reduce).reshaped(count, rows_.shared);
   }
   BlockVectors out{probed_ ? probed_->solve(reduced, tolerance) : cholesky_.value().solve(reduced),
                    Matrix(count, vectors.local.cols())};
-  if (p == 0) return out;
-  rows_.over_chunks(0, [&](Index first, Index end, Span /*sums*/) {
-    for (Index level = first; level < end; ++level) {
-      const double* inverse = level_factor(level);
-      const auto neighbours = rows_.neighbours_of(level);
-      for (Index i = 0; i < p; ++i) {
-        for (Index k = 0; k < count; ++k) {
-          double sum = 0;
-          for (Index j = 0; j < p; ++j) sum += inverse[i * p + j] * vectors.local(k, level * p + j);
-          for (Index a = 0; a < std::ssize(neighbours); ++a)
-            sum -= inverse[(p + a) * p + i] * out.shared(k, neighbours[a]);
-          out.local(k, level * p + i) = sum;
-        }
-      }
-    }
+  if (rows_.effects == 0) return out;
+  rows_.over_levels(0, [&, own = std::vector<double>()](Index level, auto block, Span /*sums*/) mutable {
+    own.resize(block.size * count);
+    from_neighbours(rows_.neighbours_of(level), unscaled_w(level, block), block.size, out.shared.data(), count,
+                    own.data());
+    for (std::size_t at = 0; at < own.size(); ++at) own[at] = given(level)[at] - scale * own[at];
+    block.solve(level_factor(level), 1, own.data(), out.local.data() + rows_.first_weights[level] * count, count, 1,
+                count);
   });
   return out;
 }

@@ -16,12 +16,12 @@ struct SharedCovariance : SelectedInverse {
 struct PriorValues {
   Vector shared;  ///< On the shared pattern.
   KroneckerBlocks products;
-  Matrix level;  ///< One level's block.
+  Matrix level;  ///< The block of any group, or the bands of this rank's chains with a column for each weight.
 };
 
 /// The precision P = Q + H of q, and its factors. Every member that computes is collective.
 ///
-/// With a level's block D, and its block W against the shared weights, its rank keeps D^-1 and U = D^-1 W. The ranks
+/// With a level's block D, and its block W against the shared weights, its rank factorises D, and U = D^-1 W. The ranks
 /// share the factor of the Schur complement S = P_shared - sum W'U, whose work does not depend on the number of levels.
 ///
 /// Two large crossed groupings would make that factor dense. Then every rank works with S by solves. If S itself would
@@ -48,9 +48,19 @@ class BlockPrecision {
   /// The rest is of the last `factorize`.
   [[nodiscard]] Vector shared_diagonal() const;
   [[nodiscard]] const Matrix& level_prior() const { return level_prior_; }
-  /// D^-1 and then U, laid out as in BlockValues.
+  [[nodiscard]] const double* level_prior(Index level) const {
+    return level_prior_.data() + (rows_.is_chain ? rows_.first_weights[level] * rows_.band : 0);
+  }
+  /// That of D, as level_block.hpp has it.
   [[nodiscard]] const double* level_factor(Index level) const {
-    return level_factors_.data() + rows_.block_start(level);
+    return level_factors_.data() + rows_.first_weights[level] * rows_.band;
+  }
+  /// Sets `u` to a level's U, which is laid out as its W.
+  template <class Block>
+  void find_u(Index level, const Block& block, std::vector<double>& u) const {
+    const Index count = std::ssize(rows_.neighbours_of(level));
+    u.resize(count * block.size);
+    block.solve(level_factor(level), curvature_->local_scale, unscaled_w(level, block), u.data(), count, block.size, 1);
   }
   /// Under solves: S^-1.
   [[nodiscard]] const std::optional<ProbedInverse>& probed() const { return probed_; }
@@ -61,7 +71,12 @@ class BlockPrecision {
 
  private:
   void choose(PosteriorForm posterior);
-  /// The sums over the levels of W'U, by slot or else only its diagonal, and last the sum of log det D.
+  template <class Block>
+  [[nodiscard]] const double* unscaled_w(Index level, const Block& block) const {
+    return curvature_->local.data() + rows_.block_start(level) + block.size * block.band();
+  }
+  /// The sums over the levels of W'U by slot, or else of its diagonal and then of the row sums of |W|'|U|. The last is
+  /// that of log det D.
   Vector eliminate_levels();
   [[nodiscard]] Matrix schur_times(const Matrix& vectors) const;
 
@@ -74,7 +89,8 @@ class BlockPrecision {
   std::optional<ProbedInverse> probed_;
   Vector shared_;
   KroneckerBlocks products_;
-  Vector schur_;  ///< S under solves, if it is formed.
+  Vector schur_;       ///< S under solves, if it is formed.
+  Vector row_bounds_;  ///< Otherwise: for each row of W'U, a power of two that is at least the sum of its magnitudes.
   Matrix level_prior_;
   std::shared_ptr<const BlockValues> curvature_;
   Vector level_factors_;

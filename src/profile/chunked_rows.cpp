@@ -1,9 +1,11 @@
 #include "profile/chunked_rows.hpp"
 
 #include <bit>
+#include <boost/sort/spreadsort/integer_sort.hpp>
 #include <numeric>
 
 #include "core/error.hpp"
+#include "core/threads.hpp"
 #include "data/exchange.hpp"
 #include "data/shuffle.hpp"
 
@@ -12,50 +14,10 @@ namespace {
 
 constexpr Index kBatchRows = 512;
 
-double pairs_among(double count) { return count * (count + 1) / 2; }
-
-/// Only --init can bring about training rows that the model has no weight for.
-void require_weights_for(const ConstMatrixRef& unseen) {
-  if (unseen.isZero(0)) return;
-  refuse_option(
-      "init", "keeps the groups, times and sites of the earlier run, but these rows go beyond them.\nStart a new run.");
-}
-
-/// The level of each row under a grouping term.
-std::vector<Index> levels_of_rows(const PlacedTerm& term, ConstSpan theta, const Rows& rows) {
-  std::vector<Index> levels;
-  levels.reserve(rows.count());
-  for (Index first = 0; first < rows.count(); first += kBatchRows) {
-    const RowEntries found =
-        term.basis(rows.part(first, std::min(kBatchRows, rows.count() - first)), {term.theta.of(theta)});
-    require_weights_for(found.unseen);
-    for (const Index weight : found.weights.col(0)) levels.push_back(weight / term.basis.width);
-  }
-  return levels;
-}
-
-/// An upper bound on the pairs of shared weights that eliminating the levels touches.
-double work_of_elimination(const LinearPredictor& predictor, const std::vector<Index>& counts) {
-  std::vector<std::pair<Index, Index>> sizes_and_widths;
-  for (const PlacedTerm& term : std::span(predictor.terms()).first(predictor.terms().size() - 1)) {
-    Index width = term.basis.width;
-    for (std::size_t k = 0; term.fixed && k < term.fixed->bases().size(); ++k)
-      width += term.fixed->bases()[k].basis.width;
-    sizes_and_widths.emplace_back(term.weights.size, width);
-  }
-  double work = 0;
-  for (const Index count : counts) {
-    Index neighbours = 0;
-    for (const auto& [size, width] : sizes_and_widths) neighbours += std::min(size, count * width);
-    work += pairs_among(static_cast<double>(neighbours));
-  }
-  return work;
-}
-
 }  // namespace
 
 ChunkedRows::ChunkedRows(Cluster& ranks, const LinearPredictor& of, const Schema& schema, ConstSpan theta,
-                         const ProfileData& data, bool must_be_local)
+                         const ProfileData& data, bool must_be_local, bool are_read_often)
     : cluster(ranks),
       predictor(of),
       total_rows(data.shard.blocks.rows),
@@ -64,55 +26,50 @@ ChunkedRows::ChunkedRows(Cluster& ranks, const LinearPredictor& of, const Schema
       functions(of.weight_functions(dense)),
       threads_(data.threads),
       theta_(as_vector(theta)) {
-  // Few levels with many neighbours each are faster in the root's dense kernels than in scattered sums.
-  constexpr Index kFewestLocalLevels = 50;
-  constexpr Index kMostWeightsForRoot = 10'000;
-  constexpr double kMostWorkOverRows = 20;
   const Ledger::Entry entry(cluster.ledger(), Activity::compute);
-  const PlacedTerm& last = predictor.terms().back();
-  if (last.is_grouping() && last.prior.copies >= (must_be_local ? 2 : kFewestLocalLevels)) {
-    std::vector<Index> counts(last.prior.copies);
-    cluster.together([&] {
-      data.shard.each_block([&](const Rows& rows, Index /*first_row*/) {
-        for (const Index level : levels_of_rows(last, theta, rows)) ++counts[level];
-      });
-    });
-    cluster.sum(counts);
-    const double level_work = work_of_elimination(predictor, counts);
-    const double row_work = static_cast<double>(total_rows) * pairs_among(static_cast<double>(predictor.width()));
-    if (must_be_local || predictor.size() > kMostWeightsForRoot || level_work <= kMostWorkOverRows * row_work)
-      arrange_by_levels(schema, data, counts, level_work);
-  }
-  if (effects == 0) arrange_in_runs(data);
+  const std::optional<LevelPlan> plan = LevelPlan::of(cluster, predictor, data.shard, theta, must_be_local);
+  plan ? arrange_by_levels(schema, data, *plan) : arrange_in_runs(data);
+  first_weights.resize(first_rows.size());
   window_rows_ = std::max(kBatchRows, source_->stream.window_rows / threads_);
-  if (data.may_take && !source_->is_streamed()) keep_batches(schema);
-  find_neighbours();
+  if (are_read_often && data.may_take && !source_->is_streamed()) keep_batches(schema);
+  find_neighbours(data.near);
+}
+
+double ChunkedRows::row_work() const {
+  return static_cast<double>(total_rows) * pairs_among(static_cast<double>(predictor.width()));
 }
 
 /// Each chunk's sums are added to the exact ones in full. So there are as many chunks as keep that below the work
 /// itself, and if the shard's own `blocks` do, the rows need not move.
-Index ChunkedRows::count_chunks(double level_work, Index blocks) const {
+Index ChunkedRows::count_chunks(double work, double sums, Index blocks) const {
   // Long work gets some chunks in any case, so that ranks can share it.
   constexpr double kLongWork = 4e6;
   constexpr double kChunksForLongWork = 16;
   constexpr double kMostChunks = 4096;
   constexpr double kFewestRows = 128;
-  const auto rows = static_cast<double>(total_rows);
-  const double work = level_work + rows * pairs_among(static_cast<double>(predictor.width()));
-  const double sums = std::min(pairs_among(static_cast<double>(shared)), work) + 1;
   if (blocks > 0 && work > 16 * sums * static_cast<double>(blocks)) return blocks;
   const double wanted =
       std::min(std::clamp(work / (4 * sums), std::clamp(work / kLongWork, 2.0, kChunksForLongWork), kMostChunks),
-               std::max(rows / kFewestRows, 1.0));
+               std::max(static_cast<double>(total_rows) / kFewestRows, 1.0));
   return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(wanted)));
 }
 
-void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& data, const std::vector<Index>& counts,
-                                    double level_work) {
+void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& data, const LevelPlan& plan) {
+  constexpr Index kMostForDenseSchur = 5000;
+  constexpr double kWorkOfChainLink = 40;
   const PlacedTerm& last = predictor.terms().back();
-  effects = last.prior.block;
-  shared = last.weights.first;
-  const Index chunks = count_chunks(level_work, 0);
+  std::tie(is_chain, band, shared) = std::tie(plan.is_chain, plan.band, last.weights.first);
+  effects = is_chain ? 1 : band;
+
+  double work = plan.work + row_work() + (is_chain ? kWorkOfChainLink * static_cast<double>(last.weights.size) : 0);
+  const auto order = static_cast<double>(shared);
+  double sums = std::min(pairs_among(order), is_chain ? plan.joined_pairs + 16 * order : work) + 1;
+  // Levels that join very many weights are left to solves, whose sums are a few vectors.
+  if (!is_chain && shared > kMostForDenseSchur && plan.work > 4 * row_work() &&
+      predictor.terms()[predictor.terms().size() - 2].is_grouping())
+    std::tie(work, sums) = std::pair(row_work(), 8 * order);
+  const Index chunks = count_chunks(work, sums, 0);
+  const std::vector<Index>& counts = plan.counts;
   for (Index level = 0, before = 0; level < std::ssize(counts); before += counts[level++]) {
     while (std::ssize(chunk_starts_) < chunks && before * chunks >= std::ssize(chunk_starts_) * total_rows)
       chunk_starts_.push_back(level);
@@ -120,10 +77,13 @@ void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& dat
   chunk_starts_.resize(chunks + 1, std::ssize(counts));
   chunks_ = Shard::of_rank({chunks, 1}, cluster.rank(), cluster.size());
   first_level = chunk_starts_[chunks_.first_block];
-  for (Index level = first_level; level < chunk_starts_[chunks_.end_block]; ++level)
+  first_weight = shared + plan.starts[first_level];
+  for (Index level = first_level; level < chunk_starts_[chunks_.end_block]; ++level) {
     first_rows.push_back(first_rows.back() + counts[level]);
+    first_weights.push_back(plan.starts[level + 1] - plan.starts[first_level]);
+  }
 
-  RowKeys keys{[&](const Rows& rows) { return levels_of_rows(last, entries(theta_), rows); }, {}, first_rows};
+  RowKeys keys{[&](const Rows& rows) { return plan.levels_of(last, entries(theta_), rows); }, {}, first_rows};
   for (int rank = 0; rank <= cluster.size(); ++rank)
     keys.rank_starts.push_back(chunk_starts_[chunks_.blocks.first_block(rank, cluster.size())]);
   own_ = grouped(cluster, data.may_take ? std::move(data.shard) : Shard(data.shard), schema.width(), keys, data.near);
@@ -131,7 +91,8 @@ void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& dat
 
 void ChunkedRows::arrange_in_runs(const ProfileData& data) {
   const Blocks blocks = data.shard.blocks;
-  const Index wanted = count_chunks(0, blocks.count());
+  const Index wanted =
+      count_chunks(row_work(), std::min(pairs_among(static_cast<double>(shared)), row_work()) + 1, blocks.count());
   const Blocks runs = wanted == blocks.count() ? blocks : Blocks{total_rows, (total_rows - 1) / wanted + 1};
   chunks_ = Shard::of_rank({runs.count(), 1}, cluster.rank(), cluster.size());
   chunk_starts_.resize(runs.count() + 1);
@@ -175,15 +136,14 @@ void ChunkedRows::each_stretch(Index first_row, Index end_row, Visit visit) cons
 }
 
 void ChunkedRows::read(const Rows& rows, ConstSpan theta, Design& out) const {
-  predictor.design(rows, theta, {.dense = dense, .zeros_from = shared}, out);
+  predictor.design(rows, theta, {.dense = dense, .zeros_from = is_chain ? predictor.size() : shared}, out);
   require_weights_for(out.unseen);
 }
 
+/// Without the memory for them, each pass makes the batches again.
 void ChunkedRows::keep_batches(const Schema& schema) {
   const Index for_each_row = 8 * (dense + schema.width()) + 16 * (predictor.width() - dense);
-  cluster.memory_of_rank().require(static_cast<double>(first_rows.back() * for_each_row),
-                                   "this rank's rows of the model matrix",
-                                   "Use more machines, or stream converted data with --memory.");
+  if (static_cast<double>(first_rows.back() * for_each_row) > cluster.memory_of_rank().bytes / 2) return;
   Design design;
   for (const Index chunk : chunks_.own_blocks()) {
     each_stretch(first_rows[chunk_starts_[chunk] - first_level], first_rows[chunk_starts_[chunk + 1] - first_level],
@@ -208,30 +168,59 @@ void ChunkedRows::each_batch(Index first, Index end, ConstSpan theta, const Batc
 }
 
 void ChunkedRows::each_row(const std::function<void(Index, std::span<const std::int32_t>)>& visit) const {
+  each_chunk([&](Index first, Index end) {
+    each_batch(first, end, entries(theta_), [&](const Rows& rows, const Batch& batch, Index first_row) {
+      heed_stop();
+      for (Index i = 0; i < rows.count(); ++i) visit(first_row + i, batch.design.weights_of(i, effects));
+    });
+  });
+}
+
+void ChunkedRows::each_chunk(const std::function<void(Index, Index)>& visit) const {
   for (const Index chunk : chunks_.own_blocks()) {
-    each_batch(chunk_starts_[chunk] - first_level, chunk_starts_[chunk + 1] - first_level, entries(theta_),
-               [&](const Rows& rows, const Batch& batch, Index first_row) {
-                 heed_stop();
-                 for (Index i = 0; i < rows.count(); ++i) visit(first_row + i, batch.design.weights_of(i, effects));
-               });
+    visit(chunk_starts_[chunk] - first_level, chunk_starts_[chunk + 1] - first_level);
+    if (spill_) spill_->release();
   }
 }
 
-void ChunkedRows::find_neighbours() {
-  if (effects == 0) return first_neighbours_.resize(first_rows.size());
-  std::vector<Index> last_level(shared, -1);
-  Index level = 0;
+void ChunkedRows::find_neighbours(const OutputPath& near) {
+  constexpr double kCopiesOfBlocks = 4;  // A step holds the present curvature and the best, at two points.
+  constexpr Index kMostEntriesInMemory = 100'000;
+  if (effects == 0) {
+    block_starts_.resize(first_rows.size());
+    return first_neighbours_.resize(first_rows.size());
+  }
+  Index most = 0;
+  double most_values = 0;
+  for (Index level = 0; level < own_levels(); ++level) {
+    const Index own =
+        std::min(shared, dense + (first_rows[level + 1] - first_rows[level]) * (predictor.width() - dense - effects));
+    most += own;
+    most_values += static_cast<double>((is_chain ? std::min<Index>(own, 64) : own) *
+                                       (first_weights[level + 1] - first_weights[level]));
+  }
+  const double room = cluster.memory_of_rank().bytes / 2;
+  if ((source_->is_streamed() && most > kMostEntriesInMemory) || kCopiesOfBlocks * sizeof(double) * most_values > room)
+    spill_ = std::make_shared<Spill>(near);
+  neighbours_ = {most, spill_.get()};
+
+  std::int32_t* end = neighbours_.data();
+  std::vector<std::int32_t> last_level(shared, -1);
+  std::int32_t level = 0;
   const auto end_levels_before = [&](Index row) {
     for (; level < own_levels() && first_rows[level + 1] <= row; ++level) {
-      for (std::int32_t d = 0; d < dense; ++d) neighbours_.push_back(d);
-      std::sort(neighbours_.begin() + first_neighbours_.back(), neighbours_.end());
-      first_neighbours_.push_back(std::ssize(neighbours_));
+      for (std::int32_t d = 0; d < dense; ++d) *end++ = d;
+      std::int32_t* first = neighbours_.data() + first_neighbours_.back();
+      boost::sort::spreadsort::integer_sort(first, end);
+      first_neighbours_.push_back(end - neighbours_.data());
+      block_starts_.push_back(block_starts_.back() +
+                              (first_weights[level + 1] - first_weights[level]) * (band + (end - first)));
     }
   };
   each_row([&](Index row, std::span<const std::int32_t> weights) {
     end_levels_before(row);
     for (const std::int32_t weight : weights) {
-      if (std::exchange(last_level[weight], level) != level) neighbours_.push_back(weight);
+      if (std::exchange(last_level[weight], level) != level) *end++ = weight;
     }
   });
   end_levels_before(first_rows.back());
@@ -242,17 +231,18 @@ void ChunkedRows::search(Index first_row, Batch& batch) const {
   batch.known.clear();
   if (batch.design.weights.empty()) return;
   batch.places.reserve(effects > 0 ? batch.design.weights.size() - effects * batch.design.rows() : 0);
+  thread_local std::vector<std::int32_t> place_of;  // By the shared weight, for the neighbours of `mapped`.
+  if (effects > 0 && std::ssize(place_of) < shared) place_of.resize(shared);
   Index level = std::ranges::upper_bound(first_rows, first_row) - first_rows.begin() - 1;
-  for (Index i = 0; i < batch.design.rows(); ++i) {
+  for (Index i = 0, mapped = -1; i < batch.design.rows(); ++i) {
     const auto weights = batch.design.weights_of(i, effects);
     slots_->search(weights, batch.known);
     if (effects == 0) continue;
     while (first_rows[level + 1] <= first_row + i) ++level;
-    const auto neighbours = neighbours_of(level);
-    for (auto next = neighbours.begin(); const std::int32_t weight : weights) {
-      if (*next != weight) next = std::lower_bound(next, neighbours.end(), weight);
-      batch.places.push_back(static_cast<std::int32_t>(next++ - neighbours.begin()));
+    if (std::exchange(mapped, level) != level) {
+      for (std::int32_t place = 0; const std::int32_t weight : neighbours_of(level)) place_of[weight] = place++;
     }
+    for (const std::int32_t weight : weights) batch.places.push_back(place_of[weight]);
   }
 }
 
@@ -273,11 +263,32 @@ Vector ChunkedRows::over_chunks(Index size, const ChunkTask& task) const {
       const Index number = chunk.global_number(0);
       task(chunk_starts_[number] - first_level, chunk_starts_[number + 1] - first_level, own);
       add_each(sums, own);
+      if (spill_) spill_->release();
     };
   };
   const Totals totals = sum_over(cluster, chunks_, chunks_.own_blocks(), threads_, {size, make_task});
   stop_wanted = stop_wanted || totals.stop_wanted;
   return as_vector(totals.values);
+}
+
+Vector ChunkedRows::over_chunks_exactly(const Vector& start, const ChunkTask& task) const {
+  const Ledger::Entry entry(cluster.ledger(), Activity::compute);
+  const InterruptibleScope* scope = InterruptibleScope::current();
+  std::vector<Vector> of_threads(threads_);
+  parallel_for(threads_, chunks_.end_block - chunks_.first_block, [&](int thread) -> ItemTask {
+    return [&, sums = entries(of_threads[thread] = start)](Index own) {
+      heed_stop(scope);
+      const Index chunk = chunks_.first_block + own;
+      task(chunk_starts_[chunk] - first_level, chunk_starts_[chunk + 1] - first_level, sums);
+      if (spill_) spill_->release();
+    };
+  });
+  Vector totals = Vector::Zero(start.size());
+  for (const Vector& sums : of_threads) {
+    if (sums.size() > 0) totals += sums - start;
+  }
+  cluster.sum_exact_terms(entries(totals));
+  return totals;
 }
 
 }  // namespace lgm

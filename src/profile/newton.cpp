@@ -83,12 +83,6 @@ ThetaStep newton_step(const ProfileIterate& iterate, const ParameterBounds& boun
   return step;
 }
 
-std::shared_ptr<const BlockValues> blend(double share, const BlockValues& first, double other_share,
-                                         const BlockValues& second) {
-  return std::make_shared<BlockValues>(BlockValues{share * first.shared + other_share * second.shared,
-                                                   share * first.local + other_share * second.local});
-}
-
 }  // namespace
 
 void Newton::accept(ProfileIterate iterate, const std::optional<Matrix>& secants) {
@@ -106,8 +100,12 @@ Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, c
   const SparsePrior& prior = profile_.prior;
   const double gain = profile_.gain(from.point.theta, theta);
   ProfilePoint point{theta, from.point.mean, from.best_curvature, from.point.refinements, from.point.push};
-  if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature))
-    point.curvature = blend(gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature);
+  if (profile_.knows_curvature()) {
+    if (theta[0] != from.point.theta[0]) point.curvature = profile_.known_curvature(point);
+  } else if (gain != 1 || (q_share != 1 && from.best_curvature != from.point.curvature)) {
+    point.curvature = std::make_shared<BlockValues>(
+        blend(profile_.rows, gain * (1 - q_share), *from.point.curvature, gain * q_share, *from.best_curvature));
+  }
   if (!profile_.factorize(point)) return std::nullopt;
 
   BlockVectors gradient = BlockVectors::zeros(profile_.rows, 1);
@@ -127,7 +125,7 @@ Newton::Candidate Newton::try_step(const ProfileIterate& from, double q_share, c
 Newton::Candidate Newton::first_step(ProfilePoint point) {
   // A first step may cost this much KL for each weight, since the loss at the mean has paid for none.
   constexpr double kNatsForEachWeight = 20;
-  constexpr double kRidge = 1e-13;
+
   ProfileIterate first = profile_.at_mean(std::move(point));
   const double allowance = kNatsForEachWeight * static_cast<double>(profile_.predictor.size());
   for (int attempt = 0; attempt < 2 && std::isfinite(first.loss); ++attempt) {
@@ -138,8 +136,8 @@ Newton::Candidate Newton::first_step(ProfilePoint point) {
     }
     // Columns that are collinear to working precision leave H indefinite by its rounding.
     BlockValues ridged = *first.best_curvature;
-    for (const Index end : std::span(profile_.precision.slots().pattern().starts).subspan(1))
-      ridged.shared[end - 1] *= 1 + kRidge;
+    add_ridge(profile_.precision.slots().pattern(), ridged.shared);
+    first.point.refinements.has_ridge = true;
     first.best_curvature = first.point.curvature = std::make_shared<BlockValues>(std::move(ridged));
   }
   return std::nullopt;
@@ -190,6 +188,7 @@ void Newton::start(const BlockVectors& mean, const std::vector<Vector>& thetas) 
 
 void Newton::resume(ProfilePoint point, const NewtonMemory& memory) {
   point.refinements = memory.refinements.value_or(Refinements());
+  if (profile_.knows_curvature()) point.curvature = profile_.known_curvature(point);
   const Index passes = profile_.passes;
   if (!profile_.factorize(point)) throw std::runtime_error("the run's precision matrix is not positive definite.");
   accept(profile_.differentiate(profile_.evaluate(std::move(point))), memory.secants);

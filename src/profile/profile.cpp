@@ -3,8 +3,26 @@
 #include "core/linalg.hpp"
 #include "model/terms/glm.hpp"
 #include "model/terms/inducing_basis.hpp"
+#include "profile/level_covariance.hpp"
 
 namespace lgm {
+
+namespace {
+
+/// With so many rows, a gaussian loss comes from H, which spares a pass.
+constexpr Index kRowsForSufficientStatistics = 10'000;
+
+bool is_read_often(const Model& model, Index rows) {
+  return !likelihood_of(model.spec()).is_gaussian() || model.observation_size() > 1 ||
+         rows < 10 * kRowsForSufficientStatistics || rows < 10 * model.latent().size();
+}
+
+}  // namespace
+
+void add_ridge(const SparsePattern& pattern, Vector& values) {
+  constexpr double kRidge = 1e-13;
+  for (const Index end : std::span(pattern.starts).subspan(1)) values[end - 1] *= 1 + kRidge;
+}
 
 Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const Vector& theta, const ProfileData& data)
     : model(of),
@@ -12,7 +30,8 @@ Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const 
       problem(under),
       parameters(of.observation_size()),
       rows(cluster, predictor, of.schema(), latent_part(theta), data,
-           of.spec().glm.posterior == PosteriorForm::solves || predictor.has_free_levels()),
+           of.spec().glm.posterior == PosteriorForm::solves || predictor.has_free_levels(),
+           is_read_often(of, data.shard.blocks.rows)),
       precision(rows, of.spec().glm.posterior),
       prior(rows, precision.slots().pattern()),
       theta_prior(of) {
@@ -123,52 +142,85 @@ ProfileIterate Profile::matched(const ProfileIterate& fitted) {
   return std::isfinite(found.objective()) ? found : fitted;
 }
 
-/// Under gaussian noise the loss is quadratic in the mean, so H and one pass give it everywhere. That is worth doing if
-/// H is much smaller than the rows, and is safe unless the terms of the quadratic cancel.
-std::optional<ProfileSums> Profile::from_sufficient_statistics(const ProfilePoint& point) {
-  constexpr Index kLeastRowsForEachEntry = 10;
-  constexpr double kMostCancellation = 1e3;
-  const SparsePattern& pattern = precision.slots().pattern();
-  if (!is_gaussian_ || predictor.has_gp() || parameters > 1 || rows.effects > 0 ||
-      rows.total_rows < kLeastRowsForEachEntry * pattern.size() + 10'000)
-    return std::nullopt;
+std::shared_ptr<const BlockValues> Profile::known_curvature(const ProfilePoint& point) {
   if (!at_origin_) {
     Vector theta = point.theta;
     theta[0] = 0;
-    at_origin_ = pass({theta, BlockVectors::zeros(rows, 1)}, PassKind::gaussian);
+    at_origin_ = pass({theta, BlockVectors::zeros(rows, 1)}, PassKind::start);
     --passes;  // A resumed run makes it again, and must count the same passes.
   }
+  const double gain = std::exp(-point.theta[0]);
+  BlockValues scaled{gain * at_origin_->curvature.shared, at_origin_->curvature.local, gain};
+  if (point.refinements.has_ridge) add_ridge(precision.slots().pattern(), scaled.shared);
+  return std::make_shared<BlockValues>(std::move(scaled));
+}
+
+/// Under gaussian noise the loss is quadratic in the mean, so H and one pass give it everywhere. That is worth doing if
+/// H is smaller than the rows, and is safe unless the terms of the quadratic cancel.
+std::optional<ProfileSums> Profile::from_sufficient_statistics(const ProfilePoint& point) {
+  constexpr double kMostCancellation = 1e3;
+  const SparsePattern& pattern = precision.slots().pattern();
+  if (!knows_curvature() || parameters > 1 || rows.total_rows < kRowsForSufficientStatistics ||
+      rows.total_rows * predictor.width() < 2 * pattern.size())
+    return std::nullopt;
   // Half the weighted squares of the residuals over the noise are half the rows less the slope in the log noise.
-  const double half_rows = problem.eta * at_origin_->rows / 2;
+  const double half_rows = problem.eta * at_origin_.value().rows / 2;
   const double gain = std::exp(-point.theta[0]);
   const double squares_at_origin = half_rows - at_origin_->d_parameters[0];
-  const Vector mean = point.mean.shared.row(0);
-  const Vector slope_at_origin = gain * at_origin_->slopes.shared.row(0);
-  const Vector change = pattern.multiply(point.curvature->shared, point.mean.shared).row(0);
-  const double squares = gain * squares_at_origin + mean.dot(slope_at_origin + change / 2);
-  const double magnitude =
-      mean.cwiseAbs().dot(pattern.multiply(point.curvature->shared.cwiseAbs(), point.mean.shared.cwiseAbs()).row(0));
-  if (!rows.cluster.from_root(
-          [&] { return std::max(magnitude, gain * squares_at_origin) < kMostCancellation * squares; }))
+  BlockVectors both = BlockVectors::zeros(rows, 2);  // The slopes at the origin, and their change.
+  both.add(0, gain, at_origin_->slopes);
+  both.add(1, 1, times(rows, pattern, *point.curvature, point.mean));
+  const Vector with_mean = inner_products(rows, both, point.mean);
+  const double squares = gain * squares_at_origin + with_mean[0] + with_mean[1] / 2;
+  // The levels' part of m'Hm is at most a few times the sum of the two others.
+  const double of_shared = point.mean.shared.row(0).cwiseAbs().dot(
+      pattern.multiply(point.curvature->shared.cwiseAbs(), point.mean.shared.cwiseAbs()).row(0));
+  if (!rows.cluster.from_root([&] {
+        return std::max({of_shared, with_mean[1], gain * squares_at_origin}) < kMostCancellation * squares;
+      }))
     return std::nullopt;
+
   ProfileSums sums{.loss = at_origin_->loss - squares_at_origin + squares + half_rows * point.theta[0],
                    .rows = at_origin_->rows,
                    .d_parameters = Vector::Constant(1, half_rows - squares),
                    .parameter_curvature = Matrix::Constant(1, 1, squares),
                    .slopes = BlockVectors::zeros(rows, 2)};
-  sums.slopes.shared.row(0) = slope_at_origin + change;
-  sums.slopes.shared.row(1) = -sums.slopes.shared.row(0);
+  for (Index k = 0; k < 2; ++k) sums.slopes.add(0, 1, both, k);
+  sums.slopes.add(1, -1, sums.slopes);
   return sums;
 }
 
+ProfileSums Profile::gaussian_sums(const ProfilePoint& point) {
+  std::optional<ProfileSums> known = from_sufficient_statistics(point);
+  return known ? std::move(*known) : pass(point, PassKind::gaussian);
+}
+
 ProfileIterate Profile::at_mean(ProfilePoint point) {
-  ProfileSums sums = pass(point, PassKind::start);
-  point.curvature = std::make_shared<BlockValues>(std::move(sums.curvature));
+  if (knows_curvature()) point.curvature = known_curvature(point);
+  const Index before = passes;
+  ProfileSums sums = knows_curvature() ? gaussian_sums(point) : pass(point, PassKind::start);
+  passes = before + 1;
+  if (!knows_curvature()) point.curvature = std::make_shared<BlockValues>(std::move(sums.curvature));
   return {.point = point,
           .loss = sums.loss,
           .rows = sums.rows,
           .slopes = {sums.slopes.shared.topRows(1), sums.slopes.local.topRows(1)},
           .best_curvature = point.curvature};
+}
+
+/// Where the groupings are independent, a weight's variance is the reciprocal of its precision. The common weights add
+/// to that of the few levels with the most rows.
+bool Profile::nearly_factorizes(const ProfileIterate& iterate) const {
+  constexpr double kMostMeanExcess = 0.02;
+  constexpr double kLargeExcess = 0.25;
+  constexpr double kMostShareWithLarge = 0.01;
+  if (precision.forms_schur() || !std::isfinite(iterate.loss)) return false;
+  const Eigen::ArrayXd excess = precision.shared_diagonal()
+                                    .cwiseProduct(precision.slots().pattern().diagonal(covariance.values))
+                                    .tail(rows.shared - precision.solved_starts()[0])
+                                    .array() -
+                                1;
+  return excess.mean() < kMostMeanExcess && (excess > kLargeExcess).cast<double>().mean() < kMostShareWithLarge;
 }
 
 void Profile::restore(const ProfilePoint& point) {
@@ -190,14 +242,14 @@ bool Profile::factorize(const ProfilePoint& point) {
 Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
   covariance = precision.shared_covariance();
   inverted_ = {point.theta, {}, point.curvature};
-  std::optional<ProfileSums> known = from_sufficient_statistics(point);
   Trial trial;
   ProfileSums& sums = trial.sums;
   if (point.refinements.has_jeffreys_prior) {
     sums = tilted_pass(point, kind, trial.tilt);
   } else {
-    sums = known ? std::move(*known) : pass(point, is_gaussian_ ? PassKind::gaussian : kind);
+    sums = is_gaussian_ ? gaussian_sums(point) : pass(point, kind);
   }
+  if (is_gaussian_) sums.level_covariance = level_moments(rows, level_covariances(rows, precision, covariance));
   if (point.push.size() > 0) trial.tilt = point.push;
   const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
   trial.second_moments = prior.traces(covariance, sums.level_covariance);
@@ -226,13 +278,12 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
 /// The gain is tr((V dH)^2) / 4. This has only the terms of the diagonal, since the selected inverse cannot give the
 /// rest.
 double Profile::remaining_in_covariance(const BlockValues& present, const BlockValues& best) const {
-  const Index p = rows.effects;
-  const double sum = rows.over_chunks(1, [&](Index first, Index end, Span sums) {
-    for (Index level = first; level < end; ++level) {
-      for (Index i = 0; i < p; ++i) {
-        const Index at = rows.block_start(level) + i * p + i;
-        sums[0] += square((best.local[at] - present.local[at]) / (present.local[at] + precision.level_prior()(i, i)));
-      }
+  const double sum = rows.over_levels(1, [&](Index level, auto block, Span sums) {
+    for (Index i = 0; i < block.size; ++i) {
+      const Index at = rows.block_start(level) + block.at(i, i);
+      const double now = present.local_scale * present.local.data()[at];
+      sums[0] += square((best.local_scale * best.local.data()[at] - now) /
+                        (now + precision.level_prior(level)[block.at(i, i)]));
     }
   })[0];
   const Vector changes = precision.slots().pattern().diagonal(best.shared - present.shared);
@@ -338,6 +389,7 @@ ProfileIterate Profile::differentiate(Trial trial) {
   });
   iterate.has_weak_weights =
       !jeffreys_weights.empty() && rows.cluster.from_root([&] { return has_weak_weights(iterate); });
+  iterate.nearly_factorizes = precision.probed() && rows.cluster.from_root([&] { return nearly_factorizes(iterate); });
   iterate.gradient = agreed.row(0).tail(count);
   const Matrix information = agreed.bottomRightCorner(count, count);
   iterate.information = (information + information.transpose()) / 2;

@@ -34,6 +34,8 @@ struct ProfileIterate {
   double remaining_in_q = kInfinity;  ///< About how far F is above its minimum over q.
   /// About that of log det P. A vanishing noise raises it, since it makes the prior a rounding error of the curvature.
   double rounding = 0;
+  /// Under solves: whether leaving out the precision between the large groupings would hardly change the variances.
+  bool nearly_factorizes = false;
   /// dF/dtheta at a fixed q. For the coupled entries, it is taken after Newton's step in the mean.
   Vector gradient;
   Matrix information;  ///< About the Hessian in theta of F's minimum over q.
@@ -46,6 +48,9 @@ struct ProfileIterate {
   }
 };
 
+/// Raises a matrix's diagonal by about its rounding.
+void add_ridge(const SparsePattern& pattern, Vector& values);
+
 /// The variational objective F of a GLM, whose minimum over all Gaussians q is the profile of theta. It gives the
 /// value, the gradient and the information at any q, and the target of a step towards the best one. Every member that
 /// computes is collective, and gives every rank the same numbers, so all the ranks take an optimiser's step together.
@@ -55,6 +60,10 @@ class Profile {
 
   /// Whether the loss is quadratic in the weights, so that one step reaches the best q.
   [[nodiscard]] bool is_gaussian() const { return is_gaussian_; }
+  /// Whether H is one matrix over the noise's variance, so that one pass gives it for ever.
+  [[nodiscard]] bool knows_curvature() const { return is_gaussian_ && !predictor.has_gp(); }
+  /// That H, for a point's theta and refinements.
+  [[nodiscard]] std::shared_ptr<const BlockValues> known_curvature(const ProfilePoint& point);
   /// The factor by which a step in theta multiplies g and H, where they are exactly proportional to a parameter.
   [[nodiscard]] double gain(const Vector& from, const Vector& to) const;
   [[nodiscard]] ConstSpan latent_part(const Vector& theta) const { return entries(theta).subspan(parameters); }
@@ -107,6 +116,9 @@ class Profile {
   /// The same, which also gives ProfileIterate::tilt.
   ProfileSums tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt);
   [[nodiscard]] bool has_weak_weights(const ProfileIterate& iterate) const;
+  [[nodiscard]] bool nearly_factorizes(const ProfileIterate& iterate) const;
+  /// The sums of PassKind::gaussian.
+  [[nodiscard]] ProfileSums gaussian_sums(const ProfilePoint& point);
   [[nodiscard]] std::optional<ProfileSums> from_sufficient_statistics(const ProfilePoint& point);
   [[nodiscard]] double remaining_in_covariance(const BlockValues& present, const BlockValues& best) const;
   /// The gradient in the terms' theta through the bases of the GPs.

@@ -2,58 +2,10 @@
 #include "model/terms/design_panel.hpp"
 #include "model/terms/inducing_basis.hpp"
 #include "profile/free_levels.hpp"
+#include "profile/level_covariance.hpp"
 
 namespace lgm {
 namespace {
-
-/// One level's blocks of V: against its neighbours it is -U V_shared, and its own is D^-1 + U V_shared U'.
-struct LevelCovariance {
-  template <class Size>
-  void compute(const PassInput& input, Index level, Size p) {
-    const double* by_slot = input.covariance.by_slot.data();
-    const auto neighbours = input.rows.neighbours_of(level);
-    const double* inverse = input.precision.level_factor(level);
-    const double* u = inverse + p * p;
-    cross.assign(neighbours.size() * p, 0);
-    own.assign(inverse, u);
-    if (!input.precision.forms_schur()) cross_by_probes(input.precision.probed().value(), neighbours, u, p);
-    for (Index a = 0; input.precision.forms_schur() && a < std::ssize(neighbours); ++a) {
-      // The sum for a itself is kept apart from the others, so that it can stay in registers.
-      std::array<double, kMostGroupEffects> sum;
-      std::fill_n(sum.begin(), static_cast<Index>(p), 0.0);
-      input.precision.slots().each_before(neighbours, a, [&, out = cross.data()](Index b, Index slot) {
-        for (Index i = 0; i < p; ++i) {
-          sum[i] -= by_slot[slot] * u[b * p + i];
-          out[b * p + i] -= by_slot[slot] * u[a * p + i];
-        }
-      });
-      std::copy_n(sum.begin(), static_cast<Index>(p), &cross[a * p]);
-    }
-    for (Index a = 0; a < std::ssize(neighbours); ++a) {
-      for (Index i = 0; i < p; ++i) {
-        for (Index j = 0; j < p; ++j) own[i * p + j] -= cross[a * p + i] * u[a * p + j];
-      }
-    }
-  }
-
-  void cross_by_probes(const ProbedInverse& v, std::span<const std::int32_t> neighbours, const double* u, Index p) {
-    for (Index i = 0; i < p; ++i) {
-      left.setZero(v.left.rows());
-      right.setZero(v.left.rows());
-      for (Index a = 0; const Index weight : neighbours) {
-        left += u[a * p + i] * v.left.col(weight);
-        right += u[a++ * p + i] * v.right.col(weight);
-      }
-      for (Index a = 0; const Index weight : neighbours)
-        cross[a++ * p + i] = -(left.dot(v.right.col(weight)) + right.dot(v.left.col(weight))) / 2;
-    }
-  }
-
-  std::vector<double> cross;
-  std::vector<double> own;
-  Vector left;
-  Vector right;
-};
 
 /// Takes a panel's curvature into the slots of a chunk's sums.
 struct ChunkCurvature {
@@ -87,7 +39,7 @@ class ProfileSummation {
     const Index parameters = model.observation_size();
     const ParameterBounds bounds = model.bounds(theta, Objective::elbo);
     for (Index k = 0; k < parameters; ++k) {
-      if (bounds.scale[k] > 0)
+      if (bounds.scale[k] > 0 && kind != PassKind::start)
         shifted_.emplace_back(k, model.observation({.theta = theta + kShift * Vector::Unit(theta.size(), k)}));
     }
     if (input.refinements.has_free_levels)
@@ -113,19 +65,21 @@ class ProfileSummation {
       covariance_ =
           PanelCovariance<double>::of_slots(input.covariance.by_slot, input.precision.slots(), rows_.functions);
     out_.slopes = BlockVectors::zeros(rows_, vectors);
-    if (kind != PassKind::gaussian) out_.curvature.local.setZero(rows_.block_start(rows_.own_levels()));
+    if (kind != PassKind::gaussian) out_.curvature.local = rows_.level_values();
+    if (rows_.is_chain && has_variances()) out_.level_covariance.resize(rows_.band, rows_.own_weights());
   }
 
   ProfileSums run() && {
     Vector all = rows_.over_chunks(layout_.size(), [&](Index first, Index end, Span sums) {
-      with_effects(rows_.effects, [&](auto p) { add_chunk(first, end, sums, p); });
+      rows_.with_blocks_of_levels([&](auto block_of) { add_chunk(first, end, sums, block_of); });
     });
     out_.rows = all[scalars_.first + 1];
     const Span totals = entries(all);
-    out_.level_covariance = as_vector(level_covariance_.of(totals)).reshaped(rows_.effects, rows_.effects);
+    if (!rows_.is_chain)
+      out_.level_covariance = as_vector(level_covariance_.of(totals)).reshaped(rows_.effects, rows_.effects);
     all *= eta_;
     out_.slopes.local *= eta_;
-    out_.curvature.local *= eta_;
+    out_.curvature.local_scale = eta_;
     const Index pulls = idle_gradient_.size;
     out_.own_moments = as_vector(own_moments_.of(totals)).reshaped(rows_.effects, rows_.effects);
     out_.idle_gradient = as_vector(idle_gradient_.of(totals));
@@ -153,7 +107,7 @@ class ProfileSummation {
     const ChunkedRows::Batch* batch = nullptr;
     Index first_row = 0;
     Index level = 0;  ///< That of `covariance`.
-    LevelCovariance covariance = {};
+    LevelCovariance covariance;
     Marginals marginals = {};
     RowSlopes losses = {};
     RowSlopes at_mean = {};
@@ -171,70 +125,100 @@ class ProfileSummation {
     return is_several_ ? ConstMatrixRef(losses.several.lambdas) : ConstMatrixRef(losses.lambda);
   }
 
-  /// Calls visit(level, row of the batch, its values for the level's weights, the places of its other entries).
-  template <class Size, class Visit>
-  void each_with_level(const Workspace& work, Size p, Visit visit) const {
+  /// A row of the batch, with its part of one level.
+  template <class Block>
+  struct LevelRow {
+    Index i;
+    Index level;
+    Block block;
+    Index offset;                ///< Of its first weight in the level.
+    Index weight;                ///< The same among this rank's local weights.
+    const double* z;             ///< Its values for its weights of the level.
+    const std::int32_t* places;  ///< Those of its other entries.
+
+    [[nodiscard]] auto count() const { return block.in_row(); }
+    /// z' times its part of some values, of which the level has one for each weight.
+    [[nodiscard]] double dot(const double* values) const {
+      return std::inner_product(z, z + count(), values + offset, 0.0);
+    }
+  };
+
+  template <class BlockOf, class Visit>
+  void each_with_level(const Workspace& work, BlockOf block_of, Visit visit) const {
+    using Block = decltype(block_of(0));
     const Design& design = work.batch->design;
     Index level = std::ranges::upper_bound(rows_.first_rows, work.first_row) - rows_.first_rows.begin() - 1;
-    for (Index i = 0; p > 0 && i < design.rows(); ++i) {
+    for (Index i = 0; rows_.effects > 0 && i < design.rows(); ++i) {
       while (rows_.first_rows[level + 1] <= work.first_row + i) ++level;
-      visit(level, i, design.values.data() + design.starts[i + 1] - p,
-            work.batch->places.data() + design.starts[i] - i * p);
+      const Block block = block_of(level);
+      const Index own = design.starts[i + 1] - block.in_row();
+      const Index weight = design.weights[own] - rows_.first_weight;
+      visit(LevelRow<Block>{i, level, block, Block::kIsChain ? weight - rows_.first_weights[level] : 0, weight,
+                            design.values.data() + own,
+                            work.batch->places.data() + design.starts[i] - i * block.in_row()});
     }
   }
 
   /// Calls visit(place among the level's neighbours, function, value) for a row's shared entries.
-  template <class Size, class Visit>
-  void each_shared(const Workspace& work, Index i, const std::int32_t* places, Size p, Visit visit) const {
+  template <class Row, class Visit>
+  void each_shared(const Workspace& work, const Row& row, Visit visit) const {
     const Design& design = work.batch->design;
     for (const auto& [run, function] : rows_.functions.dense_runs) {
-      for (Index d = run.first; d < run.first + run.size; ++d) visit(d, function, design.dense(i, d));
+      for (Index d = run.first; d < run.first + run.size; ++d) visit(d, function, design.dense(row.i, d));
     }
-    for (Index at = design.starts[i]; at < design.starts[i + 1] - p; ++at)
+    const std::int32_t* places = row.places;
+    for (Index at = design.starts[row.i]; at < design.starts[row.i + 1] - row.count(); ++at)
       visit(*places++, work.panel.function_of(design.weights[at]), design.values[at]);
   }
 
-  /// Moves the workspace's covariance on to a level, and adds the own blocks of all that it passes.
-  template <class Size>
-  void reach_level(Index level, Workspace& work, Span sums, Size p) const {
-    while (p > 0 && kind_ != PassKind::start && work.level < level) {
-      work.covariance.compute(input_, ++work.level, p);
-      for (Index k = 0; k < p * p; ++k) sums[level_covariance_.first + k] += work.covariance.own[k];
+  /// Moves the workspace's covariance on to a level, and keeps the own blocks of all that it passes.
+  template <class BlockOf>
+  void reach_level(Index level, Workspace& work, Span sums, BlockOf block_of) {
+    while (rows_.effects > 0 && has_variances() && work.level < level) {
+      ++work.level;
+      work.covariance.compute(work.level, block_of(work.level));
+      const std::vector<double>& own = work.covariance.own;
+      if (rows_.is_chain) {
+        std::ranges::copy(own, &out_.level_covariance(0, rows_.first_weights[work.level]));
+      } else {
+        std::ranges::transform(own, level_covariance_.of(sums), level_covariance_.of(sums).begin(), std::plus());
+      }
     }
   }
 
-  template <class Size>
-  void add_chunk(Index first, Index end, Span sums, Size p) {
-    Workspace work{.panel = {rows_.functions, input_.precision.slots(), p}, .level = first - 1};
+  template <class BlockOf>
+  void add_chunk(Index first, Index end, Span sums, BlockOf block_of) {
+    Workspace work{.panel = {rows_.functions, input_.precision.slots(), rows_.effects},
+                   .level = first - 1,
+                   .covariance = {rows_, input_.precision, input_.covariance}};
     if (free_) work.free.emplace(*free_);
-    rows_.each_batch(first, end, entries(theta_),
-                     [&](const Rows& rows, const ChunkedRows::Batch& batch, Index first_row) {
-                       work.batch = &batch;
-                       work.first_row = first_row;
-                       work.panel.begin(batch.design, batch.known.data());
-                       forward(work, sums, p);
-                       if (free_) describe_levels(work, p);
-                       if (input_.refinements.has_jeffreys_prior) narrowed_losses(rows, work, p);
-                       find_losses(rows, work.marginals, work, work.losses);
-                       if (input_.refinements.has_jeffreys_prior)
-                         add_slopes(out_.slopes.count() - 1,
-                                    (slopes_of(work.shifted) - slopes_of(work.losses)) / kNarrowing, work, sums, p);
-                       sums[scalars_.first] += work.losses.loss;
-                       sums[scalars_.first + 1] += observation_.total_weight(rows);
-                       add_slopes(0, slopes_of(work.losses), work, sums, p);
-                       for (Index k = 0; k < d_parameters_.size; ++k)
-                         sums[d_parameters_.first + k] += work.losses.d_parameters[k];
-                       free_ ? add_free_levels(rows, work, sums, p) : add_parameters(rows, work, sums, p);
-                       if (curvature_) add_curvature(work, sums, p);
-                       if (kind_ == PassKind::response) add_response(work, sums, p);
-                       for (const auto& [term, squares] : gps_)
-                         add_kernel_gradient(rows, *term, squares.of(sums), work, sums);
-                     });
-    reach_level(end - 1, work, sums, p);
+    rows_.each_batch(
+        first, end, entries(theta_), [&](const Rows& rows, const ChunkedRows::Batch& batch, Index first_row) {
+          work.batch = &batch;
+          work.first_row = first_row;
+          work.panel.begin(batch.design, batch.known.data());
+          forward(work, sums, block_of);
+          if (free_) describe_levels(work, block_of);
+          if (input_.refinements.has_jeffreys_prior) narrowed_losses(rows, work, block_of);
+          find_losses(rows, work.marginals, work, work.losses);
+          if (input_.refinements.has_jeffreys_prior)
+            add_slopes(out_.slopes.count() - 1, (slopes_of(work.shifted) - slopes_of(work.losses)) / kNarrowing, work,
+                       sums, block_of);
+          sums[scalars_.first] += work.losses.loss;
+          sums[scalars_.first + 1] += observation_.total_weight(rows);
+          add_slopes(0, slopes_of(work.losses), work, sums, block_of);
+          for (Index k = 0; k < d_parameters_.size; ++k) sums[d_parameters_.first + k] += work.losses.d_parameters[k];
+          free_ ? add_free_levels(rows, work, sums, block_of) : add_parameters(rows, work, sums, block_of);
+          if (curvature_) add_curvature(work, sums, block_of);
+          if (kind_ == PassKind::response) add_response(work, sums, block_of);
+          for (const auto& [term, squares] : gps_)
+            add_kernel_gradient(rows, *term, squares.of(sums), work, sums, block_of);
+        });
+    reach_level(end - 1, work, sums, block_of);
   }
 
-  template <class Size>
-  void forward(Workspace& work, Span sums, Size p) const {
+  template <class BlockOf>
+  void forward(Workspace& work, Span sums, BlockOf block_of) {
     const Design& design = work.batch->design;
     reset(work.marginals, is_several_, design.rows(), rows_.functions.count);
     MatrixRef means = means_of(work.marginals, is_several_);
@@ -242,17 +226,21 @@ class ProfileSummation {
     work.panel.add_products(design, mean_.shared.data(), means);
     if (has_variances()) work.panel.add_covariances(covariance_, covariances);
     const Index own = work.panel.place(level_function_, level_function_);
-    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
-      means(i, level_function_) += std::inner_product(z, z + p, mean_.local.data() + level * p, 0.0);
-      reach_level(level, work, sums, p);
+    each_with_level(work, block_of, [&](const auto& row) {
+      means(row.i, level_function_) += row.dot(mean_.local.data() + row.weight - row.offset);
       if (!has_variances()) return;
+      reach_level(row.level, work, sums, block_of);
       double variance = 0;
-      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
-        const double cross = value * std::inner_product(z, z + p, &work.covariance.cross[place * p], 0.0);
-        k == level_function_ ? variance += 2 * cross : covariances(i, work.panel.place(k, level_function_)) += cross;
+      each_shared(work, row, [&](Index place, Index k, double value) {
+        const double cross = value * row.dot(&work.covariance.cross[place * row.block.size]);
+        k == level_function_ ? variance += 2 * cross
+                             : covariances(row.i, work.panel.place(k, level_function_)) += cross;
       });
-      for (Index j = 0; j < p; ++j) variance += z[j] * std::inner_product(z, z + p, &work.covariance.own[j * p], 0.0);
-      covariances(i, own) += variance;
+      for (Index j = 0; j < row.count(); ++j) {
+        const double* of_weight = &work.covariance.own[row.block.at(row.offset + j, row.offset)];
+        variance += row.z[j] * std::inner_product(row.z, row.z + row.count(), of_weight, 0.0);
+      }
+      covariances(row.i, own) += variance;
     });
     for (Index k = 0; k < rows_.functions.count; ++k) add_unweighted(work.marginals, is_several_, k, design, k);
   }
@@ -264,16 +252,17 @@ class ProfileSummation {
 
   /// Jeffreys' prior adds -v dg/dv to a row's slope g, where v is the variance that the fixed effects explain. For that
   /// derivative, this finds the slopes with a share of v taken off.
-  template <class Size>
-  void narrowed_losses(const Rows& rows, Workspace& work, Size p) const {
+  template <class BlockOf>
+  void narrowed_losses(const Rows& rows, Workspace& work, BlockOf block_of) const {
     Marginals narrowed = work.marginals;
     MatrixRef covariances = covariances_of(narrowed, is_several_);
     if (of_fixed_.cols() == 0) covariances *= 1 - kNarrowing;
     for (Index j = 0; j < of_fixed_.cols(); ++j) {
       Matrix root = Matrix::Zero(rows.count(), rows_.functions.count);
       work.panel.add_products(work.batch->design, of_fixed_.col(j).data(), root);
-      each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
-        for (Index a = 0; a < p; ++a) root(i, level_function_) += z[a] * input_.of_fixed.local(j, level * p + a);
+      each_with_level(work, block_of, [&](const auto& row) {
+        for (Index a = 0; a < row.count(); ++a)
+          root(row.i, level_function_) += row.z[a] * input_.of_fixed.local(j, row.weight + a);
       });
       for (Index k = 0; k < root.cols(); ++k) {
         for (Index l = 0; l <= k; ++l)
@@ -284,17 +273,18 @@ class ProfileSummation {
     find_losses(rows, narrowed, work, work.shifted);
   }
 
-  template <class Size>
-  void describe_levels(Workspace& work, Size p) const {
+  template <class BlockOf>
+  void describe_levels(Workspace& work, BlockOf block_of) const {
     const Index count = work.batch->design.rows();
+    const Index p = rows_.effects;
     BatchLevels& out = work.levels;
     std::vector<Index> levels;
     out.of_row.resize(count);
     out.values.resize(count, p);
-    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
-      if (levels.empty() || levels.back() != level) levels.push_back(level);
-      out.of_row[i] = std::ssize(levels) - 1;
-      for (Index a = 0; a < p; ++a) out.values(i, a) = z[a];
+    each_with_level(work, block_of, [&](const auto& row) {
+      if (levels.empty() || levels.back() != row.level) levels.push_back(row.level);
+      out.of_row[row.i] = std::ssize(levels) - 1;
+      for (Index a = 0; a < p; ++a) out.values(row.i, a) = row.z[a];
     });
     out.means.resize(std::ssize(levels), p);
     out.inverses.resize(p * p, std::ssize(levels));
@@ -309,11 +299,11 @@ class ProfileSummation {
     }
   }
 
-  template <class Size>
-  void add_free_levels(const Rows& rows, Workspace& work, Span sums, Size p) {
+  template <class BlockOf>
+  void add_free_levels(const Rows& rows, Workspace& work, Span sums, BlockOf block_of) {
     FreeLevels& free = work.free.value();
     free.differentiate(rows, kind_ == PassKind::response);
-    for (Index k = 0; const Matrix& pull : free.pulls) add_slopes(++k, pull, work, sums, p);
+    for (Index k = 0; const Matrix& pull : free.pulls) add_slopes(++k, pull, work, sums, block_of);
     for (const auto& [part, values] : {std::pair(level_covariance_, entries(free.moment_change)),
                                        {own_moments_, entries(free.own_moments)},
                                        {parameter_curvature_, entries(free.information)},
@@ -322,22 +312,25 @@ class ProfileSummation {
     if (kind_ != PassKind::response || input_.precision.forms_schur()) return;
     // Without slots for the pairs of a level's neighbours, a row's own coupling stands in for its curvature.
     MatrixRef lambdas = is_several_ ? MatrixRef(work.losses.several.lambdas) : MatrixRef(work.losses.lambda);
-    for (Index i = 0; p == 1 && !is_several_ && i < rows.count(); ++i) {
+    for (Index i = 0; rows_.effects == 1 && !is_several_ && i < rows.count(); ++i) {
       if (work.levels.values(i, 0) != 0) lambdas(i, 0) = free.couplings[0](i, 0) / work.levels.values(i, 0);
     }
   }
 
   /// Replaces lambda z by the rows' couplings, and takes off the shared block the covariance under r of what is left of
   /// the slopes.
-  template <class Size>
-  void add_response(Workspace& work, Span sums, Size p) {
+  template <class BlockOf>
+  void add_response(Workspace& work, Span sums, BlockOf block_of) {
     if (!input_.precision.forms_schur()) return;
     const FreeLevels& free = work.free.value();
     const ConstMatrixRef lambdas = lambdas_of(work.losses);
     std::vector<Matrix> residuals;
     for (Index k = 0; k < rows_.functions.count; ++k) residuals.emplace_back(free.residual_slopes(k).transpose());
     Matrix scores;  // A column for each of the level's neighbours.
-    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
+    each_with_level(work, block_of, [&, p = rows_.effects](const auto& row) {
+      const Index i = row.i;
+      const Index level = row.level;
+      const double* z = row.z;
       const auto neighbours = rows_.neighbours_of(level);
       if (i == 0 || work.levels.of_row[i - 1] != work.levels.of_row[i])
         scores.setZero(residuals[0].rows(), std::ssize(neighbours));
@@ -345,7 +338,7 @@ class ProfileSummation {
       const auto change = [&](Index k, Index j) {
         return free.couplings[j](i, k) - lambdas(i, work.panel.place(k, level_function_)) * z[j];
       };
-      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
+      each_shared(work, row, [&](Index place, Index k, double value) {
         scores.col(place) += value * residuals[k].col(i);
         for (Index j = 0; j < p; ++j) own[(p + place) * p + j] += value * change(k, j);
       });
@@ -364,19 +357,20 @@ class ProfileSummation {
   }
 
   /// Adds A' times the rows' slopes to one of the vectors.
-  template <class Size>
-  void add_slopes(Index vector, const ConstMatrixRef& slopes, Workspace& work, Span sums, Size p) {
+  template <class BlockOf>
+  void add_slopes(Index vector, const ConstMatrixRef& slopes, Workspace& work, Span sums, BlockOf block_of) {
     work.panel.add_transposed(work.batch->design, slopes,
                               [shared = sums.data() + slopes_.first + vector, count = out_.slopes.count()](
                                   Index weight) -> double& { return shared[weight * count]; });
-    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
-      for (Index j = 0; j < p; ++j) out_.slopes.local(vector, level * p + j) += slopes(i, level_function_) * z[j];
+    each_with_level(work, block_of, [&](const auto& row) {
+      for (Index j = 0; j < row.count(); ++j)
+        out_.slopes.local(vector, row.weight + j) += slopes(row.i, level_function_) * row.z[j];
     });
   }
 
   /// The second derivatives that involve phi only steer the step, so forward differences are enough.
-  template <class Size>
-  void add_parameters(const Rows& rows, Workspace& work, Span sums, Size p) {
+  template <class BlockOf>
+  void add_parameters(const Rows& rows, Workspace& work, Span sums, BlockOf block_of) {
     const Index parameters = d_parameters_.size;
     if (shifted_.empty()) return;
     if (kind_ == PassKind::whole) {
@@ -386,15 +380,15 @@ class ProfileSummation {
     const RowSlopes& at_mean = kind_ == PassKind::whole ? work.at_mean : work.losses;
     for (const auto& [k, shifted] : shifted_) {
       shifted.losses(rows, work.marginals, loss_, true, work.shifted);
-      add_slopes(1 + k, (slopes_of(work.shifted) - slopes_of(at_mean)) / kShift, work, sums, p);
+      add_slopes(1 + k, (slopes_of(work.shifted) - slopes_of(at_mean)) / kShift, work, sums, block_of);
       for (Index j = 0; j < parameters; ++j)
         sums[parameter_curvature_.first + k * parameters + j] +=
             (work.shifted.d_parameters[j] - at_mean.d_parameters[j]) / kShift;
     }
   }
 
-  template <class Size>
-  void add_curvature(Workspace& work, Span sums, Size p) {
+  template <class BlockOf>
+  void add_curvature(Workspace& work, Span sums, BlockOf block_of) {
     if (kind_ == PassKind::start && !is_several_) work.losses.lambda = work.losses.lambda.cwiseAbs();
     // Only a softmax's curvature is sure to be positive semidefinite.
     for (Index k = 0; kind_ == PassKind::start && !observation_.functions().empty() && k < rows_.functions.count; ++k) {
@@ -406,26 +400,29 @@ class ProfileSummation {
     ChunkCurvature target{input_.precision.slots(), sums.data() + curvature_.first};
     work.panel.add_curvature(lambdas, target);
     const Index of_level = work.panel.place(level_function_, level_function_);
-    each_with_level(work, p, [&](Index level, Index i, const double* z, const std::int32_t* places) {
-      double* own = out_.curvature.local.data() + rows_.block_start(level);
-      const double lambda = lambdas(i, of_level);
-      each_shared(work, i, places, p, [&](Index place, Index k, double value) {
+    each_with_level(work, block_of, [&](const auto& row) {
+      double* own = out_.curvature.local.data() + rows_.block_start(row.level);
+      const double lambda = lambdas(row.i, of_level);
+      each_shared(work, row, [&](Index place, Index k, double value) {
         const double scaled =
-            value * (k == level_function_ ? lambda : lambdas(i, work.panel.place(k, level_function_)));
-        for (Index j = 0; j < p; ++j) own[(p + place) * p + j] += scaled * z[j];
+            value * (k == level_function_ ? lambda : lambdas(row.i, work.panel.place(k, level_function_)));
+        double* with_neighbour = own + (row.block.band() + place) * row.block.size + row.offset;
+        for (Index j = 0; j < row.count(); ++j) with_neighbour[j] += scaled * row.z[j];
       });
-      for (Index j = 0; j < p; ++j) {
-        for (Index k = 0; k <= j; ++k) own[j * p + k] += lambda * z[j] * z[k];
+      for (Index j = 0; j < row.count(); ++j) {
+        for (Index k = 0; k <= j; ++k)
+          own[row.block.at(row.offset + j, row.offset + k)] += lambda * row.z[j] * row.z[k];
       }
     });
   }
 
   /// For the features a of a GP in function k, d loss / d a = g m + the sum over l of Lambda_kl V a_l - 2 a d loss / d
   /// s.
-  void add_kernel_gradient(const Rows& rows, const PlacedTerm& term, Span squares, Workspace& work, Span sums) const {
+  template <class BlockOf>
+  void add_kernel_gradient(const Rows& rows, const PlacedTerm& term, Span squares, Workspace& work, Span sums,
+                           BlockOf block_of) const {
     const auto [first, size] = term.weights;
     const Index k = term.function;
-    const Index p = rows_.effects;
     const ConstMatrixRef lambdas = lambdas_of(work.losses);
     const Vector twice_d_conditional =
         is_several_ ? Vector(lambdas.col(work.panel.place(k, k))) : 2 * work.losses.d_conditional;
@@ -433,16 +430,14 @@ class ProfileSummation {
     Matrix d_features =
         work.panel.weighted_spread(covariance_, lambdas, k, term.weights) - twice_d_conditional.asDiagonal() * features;
     d_features.noalias() += slopes_of(work.losses).col(k) * mean_.shared.row(0).segment(first, size);
-    LevelCovariance of_level;
+    LevelCovariance of_level(rows_, input_.precision, input_.covariance);
     Index latest = -1;
-    each_with_level(
-        work, p,
-        [&, from = first, count = size](Index level, Index i, const double* z, const std::int32_t* /*places*/) {
-          if (std::exchange(latest, level) != level) of_level.compute(input_, level, p);
-          for (Index d = 0; d < count; ++d)
-            d_features(i, d) += lambdas(i, work.panel.place(k, level_function_)) *
-                                std::inner_product(z, z + p, &of_level.cross[(from + d) * p], 0.0);
-        });
+    each_with_level(work, block_of, [&, from = first, count = size](const auto& row) {
+      if (std::exchange(latest, row.level) != row.level) of_level.compute(row.level, row.block);
+      for (Index d = 0; d < count; ++d)
+        d_features(row.i, d) += lambdas(row.i, work.panel.place(k, level_function_)) *
+                                row.dot(&of_level.cross[(from + d) * row.block.size]);
+    });
     term.gp->add_row_gradient(rows, term.theta.of(entries(theta_)), std::move(d_features), twice_d_conditional / 2,
                               term.theta.of(through_rows_.of(sums)));
     Matrix lower;
@@ -483,19 +478,6 @@ class ProfileSummation {
 ProfileSums sum_rows(const PassInput& input, const Model& model, const Problem& problem, const Vector& theta,
                      const BlockVectors& mean, PassKind kind) {
   return ProfileSummation(input, model, problem, theta, mean, kind).run();
-}
-
-Matrix level_covariances(const PassInput& input) {
-  const Index p = input.rows.effects;
-  Matrix blocks(p, p * input.rows.own_levels());
-  input.rows.over_chunks(0, [&](Index first, Index end, Span /*sums*/) {
-    LevelCovariance found;
-    for (Index level = first; p > 0 && level < end; ++level) {
-      found.compute(input, level, p);
-      std::ranges::copy(found.own, &blocks(0, level * p));
-    }
-  });
-  return blocks;
 }
 
 }  // namespace lgm

@@ -16,7 +16,7 @@ struct ProfileSums {
   /// A'g, and then A' dg/dphi for each parameter. Free-form levels add the same for their grouping's theta.
   BlockVectors slopes;
   BlockValues curvature;    ///< H = A' diag(lambda) A
-  Matrix level_covariance;  ///< The sum of the levels' own blocks of V.
+  Matrix level_covariance;  ///< The levels' own blocks of V, as the moments that `level_squares` gives.
   /// The gradient in the terms' theta through the kernels between the rows and a GP's inducing inputs.
   Vector through_rows;
   /// For each GP, the sum of 2 (d loss / d s) aa' over its features a, where s is the conditional variance.
@@ -30,7 +30,7 @@ struct ProfileSums {
 enum class PassKind {
   start,  ///< Takes q to have no spread, and gives H the absolute value of each row's curvature.
   whole,
-  gaussian,  ///< Leaves out H, which is known, and the rows' variances, whose weighted sum is tr(HV).
+  gaussian,  ///< Leaves out H, which is known, and all of V: the rows' variances add up to tr(HV).
   /// Under free-form levels, gives the H for which Q + H is the inverse of the weights' covariance by linear response.
   response,
 };
@@ -39,11 +39,13 @@ enum class PassKind {
 struct Refinements {
   bool has_free_levels = false;
   bool has_jeffreys_prior = false;
+  bool has_ridge = false;  ///< Whether a known H is raised on its diagonal, since its rounding left it indefinite.
 
   bool operator==(const Refinements&) const = default;
   static void fields(auto& self, auto visit) {
     visit("has_free_levels", self.has_free_levels);
     visit("has_jeffreys_prior", self.has_jeffreys_prior);
+    visit("has_ridge", self.has_ridge);
   }
 };
 
@@ -61,8 +63,5 @@ struct PassInput {
 /// `mean` has the weights themselves, and not their deviations from the prior mean.
 ProfileSums sum_rows(const PassInput& input, const Model& model, const Problem& problem, const Vector& theta,
                      const BlockVectors& mean, PassKind kind);
-
-/// Each of this rank's levels' own blocks of V, side by side.
-Matrix level_covariances(const PassInput& input);
 
 }  // namespace lgm

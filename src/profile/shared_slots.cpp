@@ -21,7 +21,9 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
   constexpr double kDirectSlots = 1 << 20;
   constexpr double kMostDirectSlots = 2.5e7;
   constexpr Index kMostAlwaysFull = 200;
-  const double budget = std::clamp(joins ? count_joined_pairs(rows) / 4 : 0, kDirectSlots, kMostDirectSlots);
+  // Chains come in many chunks, each of which adds up all the slots.
+  const double least = rows.is_chain ? 16 * static_cast<double>(order_) : kDirectSlots;
+  const double budget = std::min(std::max(joins ? count_joined_pairs(rows) / 4 : 0, least), kMostDirectSlots);
   for (const PlacedTerm& term : predictor.terms()) {
     const Index end = term.weights.first + term.weights.size;
     if (end <= order_ &&
@@ -45,6 +47,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
     heed_stop();
 
     for (const PlacedTerm& term : predictor.terms()) {
+      if (term.weights.first >= order_) break;
       const bool is_implicit = term.prior.is_implicit();
       const std::vector<PenaltyEntry> penalties =
           is_implicit ? Prior::independent(1).penalties() : term.prior.penalties();
@@ -85,8 +88,20 @@ std::vector<std::uint64_t> SharedSlots::own_keys(const ChunkedRows& rows, bool j
     sort_distinct(keys);
     limit = std::max(limit, 2 * keys.size());
   };
-  for (Index level = 0; joins && level < rows.own_levels(); ++level) add_pairs(rows.neighbours_of(level));
-  if (rows.effects == 0 || !joins) rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
+  rows.each_chunk([&](Index first, Index end) {
+    for (Index level = first; joins && level < end; ++level) add_pairs(rows.neighbours_of(level));
+  });
+  // Rows with a few direct weights and one other need no pass, since they use nearly all those slots.
+  constexpr Index kFewDirect = 8;
+  Index others = 0;
+  for (const PlacedTerm& term : rows.predictor.terms()) {
+    if (term.weights.first >= direct_ && term.weights.first < order_) others += term.fixed ? 2 : term.basis.width;
+  }
+  if (!joins && direct_ <= kFewDirect && others <= 1) {
+    std::ranges::fill(is_used, 1);
+  } else if (rows.effects == 0 || !joins) {
+    rows.each_row([&](Index /*row*/, auto weights) { add_pairs(weights); });
+  }
   sort_distinct(keys);
   for (Index row = 0; row < order_; ++row) {
     for (Index column = 0; column < std::min(row + 1, direct_); ++column) {

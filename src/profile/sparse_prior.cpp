@@ -1,5 +1,6 @@
 #include "profile/sparse_prior.hpp"
 
+#include <numeric>
 #include "cluster/parcels.hpp"
 #include "core/linalg.hpp"
 
@@ -47,12 +48,62 @@ SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
     OfTerm& term =
         terms_.emplace_back(OfTerm{&placed, prior, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
                                    prior.scales(entries(prior.start)).of_penalties.size(), prior.penalties()});
+    if (term.is_local && rows.is_chain) keep_own_chains(term);
     for (Index copy = 0; !term.is_local && copy < prior.copies; ++copy) {
       const Index first = placed.weights.first + copy * prior.block;
       for (const PenaltyEntry& entry : term.penalties)
         term.places.push_back(static_cast<std::int32_t>(pattern.place(first + entry.row, first + entry.column)));
     }
   }
+}
+
+void SparsePrior::keep_own_chains(OfTerm& term) {
+  const Index block = term.prior.block;
+  const Index first = rows_.first_weight - rows_.shared;
+  const auto each_own = [&](auto visit) {
+    for (Index start = first - first % block; start < first + rows_.own_weights(); start += block) {
+      for (const PenaltyEntry& each : term.penalties) {
+        if (const Index row = start + each.row - first; row >= 0 && row < rows_.own_weights())
+          visit(PenaltyEntry::at(row, start + each.column - first, each.penalty, each.value));
+      }
+    }
+  };
+  std::vector<Index> next(rows_.own_weights() + 1);
+  each_own([&](const PenaltyEntry& each) { ++next[each.row + 1]; });
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (const Index weight : rows_.first_weights) chain_entries_.push_back(next[weight]);
+  std::vector<PenaltyEntry> own(next.back());
+  each_own([&](const PenaltyEntry& each) { own[next[each.row]++] = each; });
+  term.penalties = std::move(own);
+}
+
+Matrix SparsePrior::chain_bands(const Vector& scales) const {
+  const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
+  Matrix bands = Matrix::Zero(rows_.band, rows_.own_weights());
+  for (const PenaltyEntry& each : terms_.back().penalties)
+    bands(each.row - each.column, each.row) += scales[each.penalty] * each.value;
+  return bands;
+}
+
+Matrix SparsePrior::chain_pull_products(const Vector& scales, std::span<const Scales> slopes,
+                                        const BlockVectors& mean) const {
+  const Index count = std::ssize(slopes);
+  Matrix factors = chain_bands(scales);
+  std::vector<Matrix> changes;
+  for (const Scales& each : slopes) changes.push_back(chain_bands(each.of_penalties.back()));
+  const auto add_level = [&, pulls = Matrix(), solved = Matrix()](Index level, auto block, Span sums) mutable {
+    const Index first = rows_.first_weights[level];
+    pulls.setZero(count, block.size);
+    solved.resizeLike(pulls);
+    for (Index k = 0; k < count; ++k)
+      add_block_product(block, &changes[k](0, first), 1, &mean.local(0, first), 1, &pulls(k, 0), count);
+    block.factorize(&factors(0, first));
+    block.solve(&factors(0, first), 1, pulls.data(), solved.data(), count, 1, count);
+    for (Index i = 0; i < block.size; ++i) {
+      for (Index k = 0; k < count * count; ++k) sums[k] += pulls(k / count, i) * solved(k % count, i);
+    }
+  };
+  return rows_.over_levels(count * count, add_level).reshaped(count, count);
 }
 
 SparsePrior::Scales SparsePrior::scales(ConstSpan theta) const {
@@ -94,6 +145,7 @@ PriorValues SparsePrior::values(const Scales& scales) const {
 }
 
 Matrix SparsePrior::level_block(const Scales& scales) const {
+  if (rows_.is_chain) return chain_bands(scales.of_penalties.back());
   return rows_.effects > 0 ? dense_block(terms_.back().penalties, scales.of_penalties.back(), rows_.effects) : Matrix();
 }
 
@@ -126,12 +178,13 @@ void SparsePrior::add_products(const std::vector<Product>& products, const Block
     out.shared.row(vector) += multiple * shared.col(k++).transpose();
     if (rows_.effects == 0 || scales->of_penalties.back().size() == 0) continue;
     const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
-    const Matrix block = multiple * level_block(*scales);
-    for (Index first = 0; first < x.local.cols(); first += rows_.effects) {
-      for (Index i = 0; i < rows_.effects; ++i)
-        out.local(vector, first + i) +=
-            std::inner_product(&block(0, i), &block(0, i) + rows_.effects, &x.local(0, first), 0.0);
-    }
+    const Matrix values = level_block(*scales);
+    rows_.each_level(0, rows_.own_levels(), {},
+                     [&, by = multiple, to = vector](Index level, auto block, Span /*sums*/) {
+                       const Index first = rows_.first_weights[level];
+                       add_block_product(block, values.data() + (rows_.is_chain ? first * rows_.band : 0), by,
+                                         &x.local(0, first), x.count(), &out.local(to, first), out.count());
+                     });
   }
 }
 
@@ -151,9 +204,17 @@ SparsePrior::ByPenalty SparsePrior::traces(EntryOf entry_of, const std::vector<C
     const Matrix by_part = shared_columns(rows_.cluster, term.penalty_count, parts, parts > 4, sum_part);
     Vector& sums = all.emplace_back(by_part.rowwise().sum());
     if (term.product) sums = term.product->traces(of_products[term.product_number]);
-    if (!term.is_local) continue;
-    for (const PenaltyEntry& entry : term.penalties)
-      sums[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row, entry.column);
+    if (term.is_local && rows_.is_chain) {
+      sums = rows_.over_chunks(term.penalty_count, [&](Index first, Index end, Span own) {
+        for (Index at = chain_entries_[first]; at < chain_entries_[end]; ++at) {
+          const PenaltyEntry& entry = term.penalties[at];
+          own[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row - entry.column, entry.row);
+        }
+      });
+    } else if (term.is_local) {
+      for (const PenaltyEntry& entry : term.penalties)
+        sums[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row, entry.column);
+    }
   }
   return all;
 }
@@ -218,6 +279,7 @@ Matrix SparsePrior::pull_products(std::size_t number, ConstSpan theta, std::span
   if (term.prior.pull_products && !term.is_local) return term.prior.pull_products(theta, own);
   const Vector own_scales = term.prior.scales(theta).of_penalties;
   const Index count = std::ssize(slopes);
+  if (term.is_local && rows_.is_chain) return chain_pull_products(own_scales, slopes, mean);
   if (!placed.is_grouping()) {
     if (!term.cholesky)
       term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block), KroneckerBlocks(), &rows_.cluster);

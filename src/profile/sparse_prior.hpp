@@ -30,6 +30,7 @@ class SparsePrior {
   [[nodiscard]] Scales slope(ConstSpan theta, Index entry) const;
 
   [[nodiscard]] PriorValues values(const Scales& scales) const;
+  /// As PriorValues::level.
   [[nodiscard]] Matrix level_block(const Scales& scales) const;
   /// Adds `multiple` times Q times the one vector of `x` to one vector of `out`.
   void add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out, Index vector) const;
@@ -41,7 +42,7 @@ class SparsePrior {
   };
   /// The same for several, which the ranks divide among them.
   void add_products(const std::vector<Product>& products, const BlockVectors& x, BlockVectors& out) const;
-  /// tr(B_b V), from V on the shared pattern and the sum of the levels' own blocks.
+  /// tr(B_b V), from V on the shared pattern and the levels' moments, as `level_squares` lays them out.
   [[nodiscard]] ByPenalty traces(const SharedCovariance& shared, const Matrix& levels) const;
   /// x'B_b x for one of the vectors, where `squares` is its `level_squares`.
   [[nodiscard]] ByPenalty quadratics(const Scales& at, const BlockVectors& x, Index vector,
@@ -77,6 +78,13 @@ class SparsePrior {
   [[nodiscard]] Matrix pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
                                      const BlockVectors& mean, const Matrix& squares) const;
 
+  /// Keeps the penalties of this rank's chains, in the order and the numbering of its own weights.
+  void keep_own_chains(OfTerm& term);
+  [[nodiscard]] Matrix chain_pull_products(const Vector& scales, std::span<const Scales> slopes,
+                                           const BlockVectors& mean) const;
+  [[nodiscard]] Matrix chain_bands(const Vector& scales) const;
+
+  std::vector<Index> chain_entries_;  ///< The first of those penalties' entries in each level, and then the end.
   const ChunkedRows& rows_;
   Index pattern_size_;
   std::vector<OfTerm> terms_;

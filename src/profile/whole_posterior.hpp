@@ -14,7 +14,8 @@ std::shared_ptr<const BlockValues> own_curvature(const Profile& profile, const S
 
 // Only the root gets the results of these three.
 Matrix gather_vectors(const ChunkedRows& rows, const BlockVectors& vectors);
-SparseQ gather_precision(const Profile& profile, const ProfilePoint& point);
+/// With `factorizes`, it leaves out the entries between large groupings, and has no curvature.
+SparseQ gather_precision(const Profile& profile, const ProfilePoint& point, bool factorizes);
 /// The part of the moments that the profile's present covariance gives.
 FitMoments gather_variances(const Profile& profile, const Vector& theta);
 

@@ -117,6 +117,8 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   if (!is_ctm || file.has("q")) {
     const Record& q = file.group("q");
     if (q.has("precision")) stored.structure.set_group("precision", q.group("precision"));
+    if (q.has("precision") && stored.structure.has("moments"))
+      stored.structure.open_group("moments").set_vector("variances", q.vector("variance"));
     stored.point = {stored.spec.objective.covariance, q.vector("mean"),
                     q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
                     is_ctm ? Vector() : model.vector("theta")};

@@ -2,6 +2,7 @@
 gives, and against published fits."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -343,6 +344,7 @@ def test_a_term_that_leaves_no_noise_converges(term, likelihood):
     assert summary["status"] == "converged"
 
 
+@pytest.mark.skipif(shutil.which("Rscript") is None, reason="needs R, for its data")
 def test_a_noise_that_competes_with_a_field_has_the_interval_of_its_profile():
     """The limits are those of the dense restricted likelihood, for Davis's (1973) elevations as MASS has them."""
     subprocess.run(["Rscript", "-e", 'write.csv(MASS::topo, "topo.csv", row.names = FALSE)'], check=True)

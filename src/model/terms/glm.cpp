@@ -200,8 +200,12 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   // A weight that no row has need not meet the fixed effects on the factor's pattern, so they are dense columns here.
   const Index dense = predictor_.dense_columns(holds_sparse(point) && !predictor_.has_processes());
   const Vector mean = predictor_.with_prior_mean(deviations(point));
-  if (holds_sparse(point) && !sparse_)
-    sparse_ = sparse_posterior(mean, SparseQ::load(structure_.group("precision")), dense, predictor_.points(size()));
+  if (holds_sparse(point) && !sparse_) {
+    SparseQ stored = SparseQ::load(structure_.group("precision"));
+    // A fit eliminates the largest grouping, so only a prediction solves for it.
+    if (!stored.solved_starts.empty()) stored.solved_starts.push_back(predictor_.terms().back().weights.first);
+    sparse_ = sparse_posterior(mean, stored, dense, predictor_.points(size()));
+  }
   const auto q = holds_sparse(point)
                      ? sparse_
                      : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point));

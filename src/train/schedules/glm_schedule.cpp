@@ -63,7 +63,7 @@ GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, co
   if (model.spec().glm.posterior == PosteriorForm::solves && !has_two_groupings)
     refuse_option("posterior", "solves needs the two largest terms to be grouping factors, as in (1 | g) + (1 | h).");
   if (structure_.has("unfinished")) stopped_ = structure_.group("unfinished");
-  if (structure_.has("precision") && structure_.group("precision").has("curvature"))
+  if (structure_.has("precision"))
     stopped_.set_group("precision", structure_.group("precision")).set_vector("mean", stored.point.mean);
   for (const char* name : {"unfinished", "precision"}) structure_.erase(name);
   objective.serve_task = [this](std::string_view request) { perform(unpack<ProfileRequest>(request)); };
@@ -94,7 +94,8 @@ std::vector<Vector> GlmSchedule::starting_thetas(const Vector& theta) const {
 State GlmSchedule::start(const Stage& stage, const State& before) {
   if (stage.method == Method::newton) {
     ask({Task::start, {}, glm_.deviations(model_.latent_point(before.point)), starting_thetas(before.point.theta)}, {});
-    return {fit_->optimizer.figures(), to_record(NewtonMemory())};
+    return {fit_->optimizer.figures(),
+            to_record(NewtonMemory{.refinements = fit_->optimizer.present().value().point.refinements})};
   }
   if (!is_of_profile(before)) return OptimizerSchedule::start(stage, before);
   structure_.set_group("moments", to_record<ThetaUncertainty>(ask({Task::moments}, before).moments));
@@ -186,16 +187,16 @@ GlmSchedule::Answer GlmSchedule::ask(ProfileRequest request, const State& state)
 
 void GlmSchedule::prepare(const ProfileRequest& request) {
   if (fit_ && (request.task == Task::start || fit_->optimizer.present())) return;
-  std::optional<SparseQ> q;
-  if (request.task != Task::start) q = SparseQ::load(stopped_.group("precision"));
+
   if (!fit_) {
     fit_ = std::make_unique<Fit>(cluster_, model_, theta_, data_);
     if (cluster_.is_root() && !fit_->profile.precision.solved_starts().empty())
       observer_.on_note("the crossed groups are too many for a factor, so q is fitted by solves.");
   }
-  if (q)
+  if (const Profile& profile = fit_->profile; request.task != Task::start)
     fit_->optimizer.resume(
-        {theta_, own_part(fit_->profile.rows, stopped_.vector("mean").transpose()), own_curvature(fit_->profile, *q)},
+        {theta_, own_part(profile.rows, stopped_.vector("mean").transpose()),
+         profile.knows_curvature() ? nullptr : own_curvature(profile, SparseQ::load(stopped_.group("precision")))},
         request.memory);
   stopped_ = {};
 }
@@ -225,7 +226,11 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
     const ProfilePoint& point = reported ? reported->point : optimizer.present().value().point;
     answer.point = {CovarianceForm::full, gather_vectors(profile.rows, point.mean).transpose(), Matrix(glm_.size(), 0),
                     point.theta};
-    answer.q = gather_precision(profile, point);
+    // A resume needs all of a curvature that no pass can make again.
+    const bool factorizes = optimizer.present().value().nearly_factorizes && glm_.is_sparse() &&
+                            profile.rows.shared > kMostSharedForOneFactor &&
+                            (reported || profile.knows_curvature() || request.task == Task::evaluate);
+    answer.q = gather_precision(profile, point, factorizes);
     if (request.task == Task::evaluate) answer.evaluation = evaluate_whole(answer, request.query);
   }
   cluster_.together([] {});  // The root learns here of an interruption after the task's last exchange.
