@@ -33,7 +33,7 @@ class Dissection {
   /// Puts these weights in order. They are those of one part, which no other is joined to.
   void dissect(std::span<Index> all) {
     constexpr Index kMostInLeaf = 16;
-    constexpr Index kFewestForSearch = 300;
+    constexpr Index kFewestForSearch = 1500;
     if (std::ssize(all) <= kMostInLeaf) return;
     heed_stop();
     ++part_;

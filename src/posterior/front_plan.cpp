@@ -7,9 +7,9 @@
 namespace lgm {
 namespace {
 
-/// Each front gets a stretch of the real line from 0 to `ranks`, which its children divide by their costs.
-FrontPlan proportional_plan(const FrontTree& tree, int ranks) {
-  constexpr double kImbalance = 0.02;  // A rank takes on so much of its neighbour's share, to spare a shared front.
+/// Each front gets a stretch of the real line from 0 to `ranks`, which its children divide by their costs. To spare a
+/// shared front, a rank takes on up to `imbalance` of its neighbour's share.
+FrontPlan proportional_plan(const FrontTree& tree, int ranks, double imbalance) {
   FrontPlan plan{std::vector<RankGroup>(tree.count() + 1), std::vector<std::vector<std::int32_t>>(ranks)};
   std::vector<std::pair<double, double>> stretches(tree.count() + 1, {0, ranks});
   plan.groups.back() = {0, ranks};
@@ -24,7 +24,7 @@ FrontPlan proportional_plan(const FrontTree& tree, int ranks) {
       plan.groups[child] = own;
       if (!is_divided) continue;
       const double to = from + for_each_flop * tree.subtree_cost(child);
-      const double slack = std::min(kImbalance, (to - from) / 2);
+      const double slack = std::min(imbalance, (to - from) / 2);
       const int first = std::clamp(static_cast<int>(from + slack), own.first, own.first + own.size - 1);
       const int last = std::clamp(static_cast<int>(to - slack), first, own.first + own.size - 1);
       plan.groups[child] = {first, last - first + 1};
@@ -72,10 +72,14 @@ double duration_of(const FrontPlan& plan, const FrontTree& tree) {
 }  // namespace
 
 FrontPlan FrontPlan::of(const FrontTree& tree, int ranks) {
-  FrontPlan best = proportional_plan(tree, ranks);
-  for (int fewer = ranks / 2; fewer > 0; fewer /= 2) {
-    FrontPlan other = proportional_plan(tree, fewer);
-    if (duration_of(other, tree) <= duration_of(best, tree)) best = std::move(other);
+  FrontPlan best = proportional_plan(tree, 1, 0);
+  double shortest = duration_of(best, tree);
+  for (int used = ranks; used > 1; used = (used + 1) / 2) {
+    for (const double imbalance : {0.02, 0.3}) {
+      FrontPlan other = proportional_plan(tree, used, imbalance);
+      if (const double duration = duration_of(other, tree); duration < shortest)
+        std::tie(best, shortest) = std::pair(std::move(other), duration);
+    }
   }
   return best;
 }

@@ -125,6 +125,26 @@ FactorShape expanded_shape(const FactorShape& merged, const std::vector<Index>& 
   return out;
 }
 
+double flops_of(const FactorShape& shape) {
+  double sum = 0;
+  for (std::size_t node = 1; node < shape.first_columns.size(); ++node) {
+    const Index height = shape.row_starts[node] - shape.row_starts[node - 1];
+    for (Index j = 0; j < shape.first_columns[node] - shape.first_columns[node - 1]; ++j)
+      sum += square(static_cast<double>(height - j));
+  }
+  return sum;
+}
+
+/// A run of slices from both its ends to its middle, and then all else. For a chain that costs no more than going one
+/// way, and two ranks can share it.
+std::vector<Index> from_both_ends(Index order, Index first, Index slices) {
+  std::vector<Index> all(order);
+  std::iota(all.begin(), all.end(), 0);
+  std::rotate(all.begin(), all.begin() + first, all.begin() + first + slices);
+  std::reverse(all.begin() + slices / 2, all.begin() + slices);
+  return all;
+}
+
 }  // namespace
 
 FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products, const Matrix& points) {
@@ -152,8 +172,13 @@ FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlock
       keys.push_back(SparsePattern::key(first + row, first + column));
     });
   }
-  return expanded_shape(shape_by_cholmod(SparsePattern::from_keys(std::ssize(starts) - 1, std::move(keys)), false),
-                        starts);
+  const SparsePattern of_slices = SparsePattern::from_keys(std::ssize(starts) - 1, std::move(keys));
+  const KroneckerBlock& last = products.back();
+  FactorShape searched = expanded_shape(shape_by_cholmod(of_slices, false), starts);
+  FactorShape in_halves = expanded_shape(
+      shape_by_cholmod(of_slices, false, from_both_ends(of_slices.order(), merged[last.first], last.slow.order())),
+      starts);
+  return flops_of(in_halves) < 1.1 * flops_of(searched) ? std::move(in_halves) : std::move(searched);
 }
 
 }  // namespace lgm

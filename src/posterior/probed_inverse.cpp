@@ -126,7 +126,9 @@ std::optional<ProbedInverse> ProbedInverse::of(Product times, Vector diagonal, c
   out.times_ = std::move(times);
   out.diagonal_ = std::move(diagonal);
   out.common_ = starts[0];
-  if (!out.add_common() || !out.add_probes(starts, probes) || !std::isfinite(out.log_determinant)) return std::nullopt;
+  out.probes_ = probes;
+  if (!out.add_common() || (probes > 0 && !out.add_probes(starts, probes)) || !std::isfinite(out.log_determinant))
+    return std::nullopt;
   return out;
 }
 

@@ -17,7 +17,8 @@ class ProbedInverse {
  public:
   using Product = std::function<Matrix(const Matrix&)>;
 
-  /// `starts` has the first weight of each large term. Nothing unless P is positive definite.
+  /// `starts` has the first weight of each large term. Nothing unless P is positive definite. Without
+  /// `probes` it only solves and draws.
   static std::optional<ProbedInverse> of(Product times, Vector diagonal, const std::vector<Index>& starts,
                                          Index probes);
 
@@ -25,6 +26,13 @@ class ProbedInverse {
   [[nodiscard]] Matrix solve(const Matrix& vectors, double tolerance) const;
   /// Turns standard normals into draws of N(0, V).
   [[nodiscard]] Matrix colored(const Matrix& normals) const;
+
+  /// The diagonal of the part of V that the probes estimate, which leaves out the common weights and the constants.
+  [[nodiscard]] Vector probed_variances() const {
+    return left.bottomRows(probes_).cwiseProduct(right.bottomRows(probes_)).colwise().sum();
+  }
+  /// Z, for which Z'Z is the part of V that the common weights explain.
+  [[nodiscard]] const Matrix& of_common() const { return of_common_; }
 
   double log_determinant = 0;
   // V is about (left' right + right' left) / 2.
@@ -44,7 +52,8 @@ class ProbedInverse {
   Product times_;
   Vector diagonal_;
   Index common_ = 0;
-  Matrix of_common_;  ///< Z, for which Z'Z is the part of V that the common weights explain.
+  Index probes_ = 0;
+  Matrix of_common_;
 };
 
 }  // namespace lgm

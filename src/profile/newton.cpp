@@ -337,7 +337,7 @@ Progress Newton::plain_step(NewtonMemory& memory) {
   const double noise = before.noise() * profile_.problem.eta;
   double q_share = memory.q_share;
   double theta_share = theta_step_.remaining > 0 ? memory.theta_share : 0;
-  if (theta_share == 1 && !has_gp) {
+  if (theta_share == 1 && !has_gp && !memory.secants) {
     theta_share = stretch(memory);
     q_share *= theta_share;
   }
@@ -363,8 +363,11 @@ Progress Newton::plain_step(NewtonMemory& memory) {
       continue;
     }
     constexpr double kFarFromOptimum = 300;  // In nats.
+    constexpr double kNearOptimum = 30;
+    // Where a model fits only roughly, so does its average information, and each plain step leaves a fixed share.
+    const bool learns = is_costly() && profile_.is_gaussian() && theta_share > 0 && before.remaining < kNearOptimum;
     const std::optional<Matrix> secants =
-        moves_basis ? with_secant(memory.secants, from, *found, bounds_) : memory.secants;
+        moves_basis || learns ? with_secant(memory.secants, from, *found, bounds_) : memory.secants;
     memory.plain_steps = q_share == 1 && theta_share == 1 ? memory.plain_steps + 1 : 0;
     memory.plain_step = theta_step_.change;
     const Vector gradient_before = from.gradient;

@@ -13,7 +13,8 @@ struct NewtonMemory {
   StallCount stall;
   Vector plain_step;      ///< The last step in theta.
   Index plain_steps = 0;  ///< How many steps in a row were neither shortened nor stretched.
-  /// With a GP: a column for each recent step in theta, which has that step and then the change in the gradient.
+  /// With a GP or a costly factor: a column for each recent step in theta, which has that step and then the change in
+  /// the gradient.
   std::optional<Matrix> secants;
   std::optional<Refinements> refinements;  ///< Those of the present point.
 

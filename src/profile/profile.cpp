@@ -150,7 +150,8 @@ std::shared_ptr<const BlockValues> Profile::known_curvature(const ProfilePoint& 
     --passes;  // A resumed run makes it again, and must count the same passes.
   }
   const double gain = std::exp(-point.theta[0]);
-  BlockValues scaled{gain * at_origin_->curvature.shared, at_origin_->curvature.local, gain};
+  const BlockValues& unit = at_origin_->curvature;
+  BlockValues scaled{gain * unit.shared, unit.local, gain * unit.local_scale};
   if (point.refinements.has_ridge) add_ridge(precision.slots().pattern(), scaled.shared);
   return std::make_shared<BlockValues>(std::move(scaled));
 }
@@ -208,15 +209,14 @@ ProfileIterate Profile::at_mean(ProfilePoint point) {
           .best_curvature = point.curvature};
 }
 
-/// Where the groupings are independent, a weight's variance is the reciprocal of its precision. The common weights add
-/// to that of the few levels with the most rows.
+/// Where the groupings are independent, a weight's variance is the reciprocal of its precision.
 bool Profile::nearly_factorizes(const ProfileIterate& iterate) const {
   constexpr double kMostMeanExcess = 0.02;
   constexpr double kLargeExcess = 0.25;
-  constexpr double kMostShareWithLarge = 0.01;
+  constexpr double kMostShareWithLarge = 0.002;
   if (precision.forms_schur() || !std::isfinite(iterate.loss)) return false;
   const Eigen::ArrayXd excess = precision.shared_diagonal()
-                                    .cwiseProduct(precision.slots().pattern().diagonal(covariance.values))
+                                    .cwiseProduct(precision.probed().value().probed_variances())
                                     .tail(rows.shared - precision.solved_starts()[0])
                                     .array() -
                                 1;

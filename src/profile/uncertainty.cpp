@@ -242,6 +242,8 @@ bool is_worth_scanning(const Profile& profile, Index entry, double error) {
 /// distance d.
 void narrow_to_limit(ThetaUncertainty& found, double reach) {
   constexpr double kChiSquaredAt95 = 3.8414588;
+  // Below the first, the curvature serves. Beyond the second, the summary says that the noise is not identified.
+  if (found.theta_covariance(0, 0) < 0.5 || found.theta_covariance(0, 0) > 400) return;
   const double share = std::sqrt(2 * (reach + std::expm1(-reach)) / kChiSquaredAt95 / found.theta_covariance(0, 0));
   if (!(share < 1)) return;
   found.theta_covariance.row(0) *= share;
@@ -298,7 +300,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     found.covariance_given_nodes = given;
     found.estimates = estimates;
   }
-  if (profile.is_gaussian() && found.limits && found.theta_covariance(0, 0) > 0.5 && !found.covariance_given_nodes)
+  if (profile.is_gaussian() && found.limits && !found.covariance_given_nodes)
     narrow_to_limit(found, (*found.limits)(0, 1) - mode.point.theta[0]);
   found.tails = find_tails(profile, optimizer);
   found.is_separated = find_separated(profile, mode);

@@ -303,7 +303,8 @@ def test_counts_have_the_same_bits_on_any_ranks_and_stops_and_every_output(term)
 
 def test_a_new_area_has_the_mean_variance_of_the_known_ones():
     table = rows_in_space_and_time()
-    sd, dependence, _ = components(train("rows.csv", formula('y ~ 0 + car(area, graph = "graph.csv")'))).values()
+    summary = train("rows.csv", formula('y ~ 0 + car(area, graph = "graph.csv")'), "--fix prior")
+    sd, dependence, _ = components(summary).values()
     expected = leroux(pd.DataFrame({"area": range(AREAS)}), sd, dependence).diagonal().mean()
     table[:1].to_csv("new.csv", index=False)
     assert predict("new.csv", "--groups new")["latent_sd"] ** 2 == pytest.approx(expected, rel=1e-4)
@@ -337,7 +338,11 @@ def test_the_map_of_a_moving_field_is_that_of_its_mean_time():
 @pytest.mark.parametrize(("term", "likelihood"), [("field(u, v)", "gaussian"), ("rw(t | g)", "gamma")])
 def test_a_term_that_leaves_no_noise_converges(term, likelihood):
     u, v = np.random.default_rng(0).random((2, 300))
-    y = 3 + np.sin(3 * u) + v**2 if likelihood == "gaussian" else np.exp(np.cumsum(np.cumsum(u - 0.5).reshape(-1, 10), 1) / 30)
+    y = (
+        3 + np.sin(3 * u) + v**2
+        if likelihood == "gaussian"
+        else np.exp(np.cumsum(np.cumsum(u - 0.5).reshape(-1, 10), 1) / 30)
+    )
     rows = {"u": u, "v": v, "t": np.arange(300) % 10, "g": np.arange(300) // 10, "y": y.ravel()}
     pd.DataFrame(rows).to_csv("rows.csv", index=False)
     summary = train("rows.csv", formula(f"y ~ {term}"), f"--likelihood {likelihood} --max-iterations 150")

@@ -82,10 +82,10 @@ TEST(Splines, SumToOneAndReproduceALineEverywhere) {
     const Splines splines(margin, 4 * even.array().pow(uniform(1, 3)) - 1);
     const double x = uniform(-10, 10);
     const auto curve = [&](const Vector& weights, double place) {
-      const Splines::Values at = splines.at(place);
-      double sum = 0;
-      for (Index k = 0; k < Splines::kWidth; ++k) sum += at.values[k] * weights[at.splines[k]];
-      return sum;
+      MatrixOf<std::int32_t> numbers(1, Splines::kWidth);
+      Matrix values(1, Splines::kWidth);
+      splines.fill(std::array{place}, numbers, values);
+      return values.row(0).dot(weights(numbers.row(0)));
     };
     const Vector line = splines.null_space().col(1);
     RC_ASSERT(std::abs(curve(Vector::Ones(splines.size()), x) - 1) < 1e-9);

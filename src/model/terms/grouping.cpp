@@ -1,5 +1,6 @@
 #include "model/terms/grouping.hpp"
 
+#include "core/simd.hpp"
 #include "data/formula_columns.hpp"
 
 namespace lgm {
@@ -46,6 +47,15 @@ Basis Grouping::basis(UnseenVariance unseen) const {
   return {size(), 1, false,
           [*this, unseen = std::move(unseen)](const Rows& rows, const BasisState& state, EntriesRef out) {
             const double variance = state.omits_new_groups ? 0 : unseen(state.theta);
+            if (columns_.size() == 1 && !state.has_new_groups) {
+              return simd::each(rows.count(), [variance, levels = static_cast<double>(size()),
+                                               codes = rows.column(columns_[0]), weights = out.weights.data(),
+                                               values = out.values.data(), left = out.unseen.data()](Index i) {
+                weights[i] = static_cast<std::int32_t>(codes[i] < levels ? codes[i] : 0);
+                values[i] = codes[i] < levels ? 1 : 0;
+                left[i] += codes[i] < levels ? 0 : variance;
+              });
+            }
             for (Index i = 0; i < rows.count(); ++i) {
               const Index group = state.has_new_groups ? -1 : group_of(rows, i);
               out.weights(i, 0) = static_cast<std::int32_t>(std::max<Index>(group, 0));

@@ -64,15 +64,7 @@ Splines margin_splines(const TermCall& call, const Record& structure, Index marg
 
 Basis spline_basis(const Splines& splines, Index column) {
   return {splines.size(), Splines::kWidth, false, [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
-            for (Index i = 0; i < rows.count(); ++i) {
-              const Splines::Values own = splines.at(rows.column(column)[i]);
-              // The splines of a cycle wrap round, and a row's weights must ascend.
-              const Index wrapped = own.splines[0] > own.splines.back() ? splines.size() - own.splines[0] : 0;
-              for (Index slot = 0; slot < Splines::kWidth; ++slot) {
-                out.weights(i, slot) = static_cast<std::int32_t>(own.splines[(slot + wrapped) % Splines::kWidth]);
-                out.values(i, slot) = own.values[(slot + wrapped) % Splines::kWidth];
-              }
-            }
+            splines.fill(ConstSpan(rows.column(column), rows.count()), out.weights, out.values);
           }};
 }
 

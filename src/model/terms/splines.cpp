@@ -1,4 +1,5 @@
 #include "model/terms/splines.hpp"
+#include "core/simd.hpp"
 
 namespace lgm {
 
@@ -32,20 +33,34 @@ Splines::Splines(const Margin& margin, const Vector& knots)
   }
 }
 
-Splines::Values Splines::at(double x) const {
-  double place = line(x);
-  if (is_cyclic_) place -= 2 * std::floor((place + 1) / 2);
-  Index interval = 0;
-  for (Index left = intervals(); left > 1; left -= left / 2)
-    interval += knots_[3 + interval + left / 2] <= place ? left / 2 : 0;
-  const double whole = (place - knots_[3 + interval]) / (knots_[4 + interval] - knots_[3 + interval]);
-  const double t = std::clamp(whole, 0.0, 1.0);
-  const Eigen::Map<const Eigen::Matrix4d> cubics(cubics_.data() + kWidth * kWidth * interval);
-  Values out{};
-  Eigen::Map<Eigen::Vector4d>(out.values.data()) =
-      cubics * Eigen::Vector4d(1, whole, t * (2 * whole - t), t * t * (3 * whole - 2 * t));
-  for (Index k = 0; k < kWidth; ++k) out.splines[k] = interval + k - (interval + k >= size_ ? size_ : 0);
-  return out;
+/// Each stage runs over all the rows, since one row's search and divisions would wait for each other.
+void Splines::fill(ConstSpan x, RefOf<std::int32_t> splines, MatrixRef values) const {
+  const Index count = std::ssize(x);
+  double* places = values.col(0).data();
+  std::int32_t* found = splines.col(0).data();
+  const double* knots = knots_.data() + 3;
+  simd::each(count, [=, low = low_, high = high_, given = x.data()](Index i) {
+    places[i] = (2 * given[i] - low - high) / (high - low);
+    found[i] = 0;
+  });
+  for (Index i = 0; is_cyclic_ && i < count; ++i) places[i] -= 2 * std::floor((places[i] + 1) / 2);
+  for (auto left = static_cast<std::int32_t>(intervals()); left > 1; left -= left / 2)
+    simd::each(count, [=, half = left / 2](Index i) { found[i] += knots[found[i] + half] <= places[i] ? half : 0; });
+  simd::each(count,
+             [=](Index i) { places[i] = (places[i] - knots[found[i]]) / (knots[found[i] + 1] - knots[found[i]]); });
+  for (Index i = 0; i < count; ++i) {
+    const double whole = places[i];
+    const double t = std::clamp(whole, 0.0, 1.0);
+    const std::int32_t first = found[i];
+    const Eigen::Vector4d own = Eigen::Map<const Eigen::Matrix4d>(cubics_.data() + kWidth * kWidth * first) *
+                                Eigen::Vector4d(1, whole, t * (2 * whole - t), t * t * (3 * whole - 2 * t));
+    // The splines of a cycle wrap round.
+    const Index wrapped = std::max<Index>(first + kWidth - size_, 0);
+    for (Index k = 0; k < kWidth; ++k) {
+      splines(i, (k + wrapped) & 3) = static_cast<std::int32_t>(first + k - (first + k >= size_ ? size_ : 0));
+      values(i, (k + wrapped) & 3) = own[k];
+    }
+  }
 }
 
 Vector Splines::greville_abscissae() const {

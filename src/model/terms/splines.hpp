@@ -19,12 +19,8 @@ class Splines {
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] bool is_cyclic() const { return is_cyclic_; }
 
-  struct Values {
-    std::array<Index, kWidth> splines;
-    std::array<double, kWidth> values;
-  };
-  /// The splines that are not zero at x.
-  [[nodiscard]] Values at(double x) const;
+  /// The splines that are not zero at each x, in ascending order, as a row of their numbers and one of their values.
+  void fill(ConstSpan x, RefOf<std::int32_t> splines, MatrixRef values) const;
   /// x on the scale on which the range is -1 to 1.
   [[nodiscard]] double line(double x) const { return (2 * x - low_ - high_) / (high_ - low_); }
 
