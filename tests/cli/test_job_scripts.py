@@ -1,11 +1,12 @@
 """What the job scripts ask of their schedulers, whose commands are replaced by scripts that note their arguments."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
 import pytest
-from program import ROOT
+from program import ENVIRONMENT, PROGRAM, RANDHIE, ROOT, launcher
 
 
 def calls(script, words="", **variables):
@@ -43,3 +44,26 @@ def test_a_pbs_job_submits_itself_a_limited_number_of_times():
     pbs = {"PBS_O_WORKDIR": os.getcwd(), "PBS_NODEFILE": "nodes"}
     assert calls("pbs-job", LGM_RESTARTS="99", **pbs)[1].endswith("pbs-job 100")
     assert len(calls("pbs-job", LGM_RESTARTS="100", **pbs)) == 1
+
+
+@pytest.mark.parametrize(
+    "words, unit",
+    [
+        (["--data", RANDHIE / "test.csv", "--formula", "mdvis ~ s(disea) + (1 | idp)", "--"], "run"),
+        (["2000", "8"], "pass"),
+    ],
+)
+def test_the_scaling_job_times_each_count_of_ranks(words, unit):
+    """Here srun is mpirun."""
+    Path("srun").write_text(
+        '#!/bin/sh\nshift; ranks=1; if [ "$1" = --ntasks ]; then ranks=$2; shift 2; fi\n'
+        f'exec {shlex.join(launcher("RANKS")).replace("RANKS", "$ranks")} "$@"\n'
+    )
+    Path("srun").chmod(0o755)
+    environment = ENVIRONMENT | {"PATH": f"{os.getcwd()}:{os.environ['PATH']}", "LGM": PROGRAM}
+    script = [ROOT / "launch/scaling-job", *words, "1", "2"]
+    done = subprocess.run(script, env=environment, capture_output=True, text=True, check=True)
+    heading, one, two = (line.split() for line in done.stdout.splitlines())
+    assert unit in heading and (one[0], one[2], two[0]) == ("1", "100.0%", "2")
+    assert float(two[2].rstrip("%")) == pytest.approx(50 * float(one[1]) / float(two[1]), rel=0.01, abs=0.1)
+    assert not list(Path().glob("lgm-scaling.*"))
