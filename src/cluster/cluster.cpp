@@ -128,11 +128,19 @@ Times Cluster::critical_path() {
 
 void Cluster::broadcast(std::string& bytes, int from) {
   bytes.resize(call_roll(Call::size, rank_ == from ? std::ssize(bytes) : 0));
+  broadcast_bytes(bytes, from);
+}
+
+void Cluster::broadcast_bytes(std::span<char> bytes, int from) {
   if (bytes.empty()) return;
   call_roll(Call::broadcast);
   const CriticalPath::Transfer transfer(ledger_.path(), network().broadcast(bytes.size()));
   const Ledger::Entry sending(ledger_, Activity::communication);
   transport_->broadcast(bytes, from);
+}
+
+void Cluster::broadcast_in_place(Span values) {
+  broadcast_bytes({reinterpret_cast<char*>(values.data()), values.size_bytes()}, 0);
 }
 
 template <class Element>

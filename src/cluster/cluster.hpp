@@ -10,6 +10,7 @@
 #include "cluster/ledger.hpp"
 #include "cluster/memory.hpp"
 #include "cluster/transport.hpp"
+#include "core/huge_pages.hpp"
 #include "core/serialize.hpp"
 #include "core/stop.hpp"
 
@@ -70,6 +71,8 @@ class Cluster {
   }
 
   void broadcast(std::string& bytes, int from = 0);
+  /// From the root, into memory that has the same length on every rank.
+  void broadcast_in_place(Span values);
   void sum(Sums sums);
   void sum_to_root(Sums sums);                ///< The other ranks keep their own.
   void sum(std::span<std::uint64_t> counts);  ///< Modulo 2^64.
@@ -86,7 +89,10 @@ class Cluster {
   /// `values` are grouped by their destination, and the result by its source.
   template <class Plain>
   std::vector<Plain> exchange(const Traffic& traffic, const std::vector<Plain>& values) {
-    std::vector<Plain> received(std::reduce(traffic.received.begin(), traffic.received.end(), Index{0}));
+    const Index count = std::reduce(traffic.received.begin(), traffic.received.end(), Index{0});
+    std::vector<Plain> received;
+    reserve_in_huge_pages(received, count);
+    received.resize(count);
     exchange_bytes(traffic, sizeof(Plain), values.data(), received.data());
     return received;
   }
@@ -97,6 +103,7 @@ class Cluster {
   Index call_roll(Call call, Index number = 0, const std::exception_ptr& own_failure = nullptr);
   template <class Element>
   void reduce(Reduction how, std::span<Element> values, bool is_for_root = false);
+  void broadcast_bytes(std::span<char> bytes, int from);
   void exchange_bytes(const Traffic& traffic, Index bytes_each, const void* sent, void* received);
   [[nodiscard]] Network network() const { return {size_}; }
 

@@ -1,9 +1,11 @@
 #include "core/linalg.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <stdexcept>
 
+#include "core/tile_job.hpp"
 #include "core/tiles.hpp"
 
 // The Fortran interface, which every BLAS has. The trailing sizes are the lengths of the character arguments.
@@ -74,6 +76,52 @@ Matrix product_of(const ConstMatrixRef& a, Op op_a, const ConstMatrixRef& b, Op 
   return c;
 }
 
+// A large factor and its inverse go by halves, [L11 0; L21 L22], so that three quarters of the work are TileJobs.
+constexpr Index kLargestWhole = 512;
+
+/// Some rows of L21 = A21 L11^-T.
+Matrix factor_corner_tile(const TileJob& job, Index first, Index count) {
+  Matrix tile = job.inputs[1].middleRows(first, count);
+  divide_by_lower(job.inputs[0], Op::transposed, tile);
+  return tile;
+}
+
+/// Some columns of L21 L21', from the diagonal down.
+Matrix corner_square_tile(const TileJob& job, Index first, Index count) {
+  return outer_product(job.inputs[0].bottomRows(job.size - first), job.inputs[0].middleRows(first, count));
+}
+
+/// Some columns of L22^-1 L21 L11^-1, from those three.
+Matrix inverse_corner_tile(const TileJob& job, Index first, Index count) {
+  const Index rest = job.size - first;
+  const Matrix columns = job.inputs[2].block(first, first, rest, count).triangularView<Eigen::Lower>();
+  Matrix tile = product(job.inputs[1].rightCols(rest), columns);
+  multiply_triangular(Side::left, job.inputs[0], Triangle::lower, Op::plain, tile);
+  return tile;
+}
+
+const TileKernel kFactorCornerTile(factor_corner_tile);
+const TileKernel kCornerSquareTile(corner_square_tile);
+const TileKernel kInverseCornerTile(inverse_corner_tile);
+
+Index first_half(Index size) { return (size / 2 + 7) / 8 * 8; }
+
+/// As `factor_panel`, for a square matrix.
+bool factor_by_halves(MatrixRef a) {
+  if (a.rows() <= kLargestWhole) return factor_panel(a);
+  const Index half = first_half(a.rows());
+  const Index rest = a.rows() - half;
+  auto corner = a.bottomLeftCorner(rest, half);
+  auto second = a.bottomRightCorner(rest, rest);
+  if (!factor_by_halves(a.topLeftCorner(half, half))) return false;
+  share_tiles({kFactorCornerTile, rest, {a.topLeftCorner(half, half), corner}},
+              [&](Index first, const ConstMatrixRef& tile) { corner.middleRows(first, tile.rows()) = tile; });
+  share_tiles({kCornerSquareTile, rest, {corner}}, [&](Index first, const ConstMatrixRef& tile) {
+    second.block(first, first, tile.rows(), tile.cols()).triangularView<Eigen::Lower>() -= tile;
+  });
+  return factor_by_halves(second);
+}
+
 /// Inverts recursively by halves, since LAPACK's own routine reaches only a fifth of the speed of triangular products.
 void invert_lower_in_place(MatrixRef lower) {
   constexpr Index kSmallest = 32;
@@ -82,30 +130,45 @@ void invert_lower_in_place(MatrixRef lower) {
     int info = 0;
     return dtrtri_("L", "N", integer(size), lower.data(), stride(lower), &info, 1, 1);
   }
-  const Index half = (size / 2 + 7) / 8 * 8;
+  const Index half = first_half(size);
   auto first = lower.topLeftCorner(half, half);
   auto second = lower.bottomRightCorner(size - half, size - half);
   auto corner = lower.bottomLeftCorner(size - half, half);
   invert_lower_in_place(first);
   invert_lower_in_place(second);
+  if (size > kLargestWhole) {
+    const Matrix negated = -corner;
+    return share_tiles({kInverseCornerTile, half, {second, negated, first}},
+                       [&](Index left, const ConstMatrixRef& tile) { corner.middleCols(left, tile.cols()) = tile; });
+  }
   corner = -corner;
   multiply_triangular(Side::right, ConstMatrixRef(first), Triangle::lower, Op::plain, MatrixRef(corner));
   multiply_triangular(Side::left, ConstMatrixRef(second), Triangle::lower, Op::plain, MatrixRef(corner));
 }
 
-/// Calls visit(i, j) for every entry, or for those below the diagonal. Stripes of 16 columns keep the
-/// strided side of a transposing copy in the cache.
+constexpr Index kSquare = 32;
+
+/// Calls visit(i, j, rows, columns) for the squares that cover a matrix, or its diagonal and what lies below.
 template <class Visit>
-void in_stripes(Index rows, Index columns, bool is_below_diagonal, Visit visit) {
-  constexpr Index kStripe = 16;
+void each_square(Index rows, Index columns, bool is_lower, Visit visit) {
   each_tile(columns, kBlasTile, [&](Index left, Index count) {
-    for (Index first = left; first < left + count; first += kStripe) {
-      const Index end = std::min(first + kStripe, left + count);
-      for (Index i = is_below_diagonal ? first + 1 : 0; i < rows; ++i) {
-        for (Index j = first; j < (is_below_diagonal ? std::min(i, end) : end); ++j) visit(i, j);
-      }
+    for (Index j = left; j < left + count; j += kSquare) {
+      for (Index i = is_lower ? j : 0; i < rows; i += kSquare)
+        visit(i, j, std::min(kSquare, rows - i), std::min(kSquare, columns - j));
     }
   });
+}
+
+/// to = factor from', by way of a buffer. Where the order is a power of two, the entries of a row of either matrix
+/// would evict each other from the cache.
+template <class From, class To>
+void transpose_square(const From& from, double factor, To to) {
+  std::array<double, kSquare * kSquare> buffer;
+  for (Index j = 0; j < from.cols(); ++j) {
+    const double* column = from.data() + j * from.outerStride();
+    for (Index i = 0; i < from.rows(); ++i) buffer[i * kSquare + j] = factor * column[i];
+  }
+  for (Index i = 0; i < from.rows(); ++i) to.col(i) = Eigen::Map<const Vector>(&buffer[i * kSquare], from.cols());
 }
 
 /// Adds `sign` times the columns first ... first + count - 1 of aa' to c, on and below the diagonal.
@@ -232,12 +295,17 @@ Matrix outer_square(const ConstMatrixRef& a) {
 Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s) { return inner_product(t, product(s, t)); }
 
 void mirror_lower(MatrixRef a) {
-  in_stripes(a.rows(), a.cols(), true, [&](Index i, Index j) { a(j, i) = a(i, j); });
+  each_square(a.rows(), a.cols(), true, [&](Index i, Index j, Index rows, Index columns) {
+    if (i > j) return transpose_square(a.block(i, j, rows, columns), 1, a.block(j, i, columns, rows));
+    for (Index k = 1; k < columns; ++k) a.col(j + k).segment(j, k) = a.row(j + k).segment(j, k).transpose();
+  });
 }
 
-Matrix transposed(const Matrix& a, double factor) {
+Matrix transposed(const ConstMatrixRef& a, double factor) {
   Matrix c(a.cols(), a.rows());
-  in_stripes(c.rows(), c.cols(), false, [&](Index i, Index j) { c(i, j) = factor * a(j, i); });
+  each_square(c.rows(), c.cols(), false, [&](Index i, Index j, Index rows, Index columns) {
+    transpose_square(a.block(j, i, columns, rows), factor, c.block(i, j, rows, columns));
+  });
   return c;
 }
 
@@ -265,7 +333,7 @@ bool factor_panel(MatrixRef a) {
 }
 
 std::optional<Matrix> cholesky(Matrix a) {
-  if (!factor_panel(a)) return std::nullopt;
+  if (!factor_by_halves(a)) return std::nullopt;
   each_tile(a.cols(), kBlasTile, [&](Index first, Index count) {
     for (Index j = first; j < first + count; ++j) a.col(j).head(j).setZero();
   });

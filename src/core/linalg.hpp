@@ -45,7 +45,7 @@ Matrix congruence(const ConstMatrixRef& t, const ConstMatrixRef& s);     ///< t'
 /// Copies the lower triangle onto the upper.
 void mirror_lower(MatrixRef a);
 /// factor times a'.
-Matrix transposed(const Matrix& a, double factor = 1);
+Matrix transposed(const ConstMatrixRef& a, double factor = 1);
 
 /// The lower factor L of a = LL', or nothing unless a is finite and positive definite.
 std::optional<Matrix> cholesky(Matrix a);

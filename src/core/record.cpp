@@ -21,6 +21,15 @@ Matrix take_triangle(std::string_view& bytes) {
   return values;
 }
 
+std::size_t bytes_of_arrays(const Record& record) {
+  std::size_t total = 0;
+  for (const auto& [name, value] : record.values()) {
+    if (const auto* array = std::get_if<Array>(value.get())) total += array->values.size() * sizeof(double);
+  }
+  for (const auto& [name, child] : record.groups()) total += bytes_of_arrays(child);
+  return total;
+}
+
 }  // namespace
 
 Record& Record::set(const std::string& name, Value value) {
@@ -72,7 +81,14 @@ const Record& Record::group(const std::string& name) const {
 void Record::throw_missing(const std::string& name) { throw std::runtime_error("'" + name + "' is missing"); }
 
 std::string Record::pack() const {
+  constexpr std::size_t kRoomForNames = 4096;
   std::string bytes;
+  bytes.reserve(bytes_of_arrays(*this) + kRoomForNames);
+  append_to(bytes);
+  return bytes;
+}
+
+void Record::append_to(std::string& bytes) const {
   const auto begin = [&](Tag tag, const std::string& name) {
     put(bytes, tag);
     put_text(bytes, name);
@@ -103,9 +119,12 @@ std::string Record::pack() const {
   }
   for (const auto& [name, child] : groups_) {
     begin(Tag::group, name);
-    put_text(bytes, child.pack());
+    put(bytes, std::size_t{0});
+    const std::size_t start = bytes.size();
+    child.append_to(bytes);
+    const std::size_t length = bytes.size() - start;
+    std::memcpy(bytes.data() + start - sizeof length, &length, sizeof length);
   }
-  return bytes;
 }
 
 Record Record::unpack(std::string_view bytes) {

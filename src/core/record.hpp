@@ -73,6 +73,7 @@ class Record {
 
  private:
   [[noreturn]] static void throw_missing(const std::string& name);
+  void append_to(std::string& bytes) const;
 
   template <class T>
   [[nodiscard]] const T& get(const std::string& name) const {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -78,6 +79,10 @@ class InterruptibleScope {
 
   /// This thread's scope, or null. Its helpers may pass that to `is_overdue`.
   static const InterruptibleScope* current() { return innermost; }
+  /// That of this thread's scope, or nothing if its work must be finished.
+  static std::optional<Patience> patience() {
+    return innermost != nullptr && innermost->stop_ != nullptr ? std::optional(innermost->patience_) : std::nullopt;
+  }
   static bool is_overdue(const InterruptibleScope* scope) {
     return scope != nullptr && scope->stop_ != nullptr && scope->stop_->is_overdue(scope->patience_);
   }

@@ -16,14 +16,21 @@ namespace {
 std::optional<boost::asio::thread_pool> helper_pool;
 int helpers_in_pool = 0;
 thread_local int shared_threads = 1;
+thread_local TileCrew* shared_crew = nullptr;
 
 }  // namespace
 
-SharedThreads::SharedThreads(int threads) : before_(std::exchange(shared_threads, threads)) {}
+SharedThreads::SharedThreads(int threads, TileCrew* crew)
+    : before_(std::exchange(shared_threads, threads)), crew_before_(std::exchange(shared_crew, crew)) {}
 
-SharedThreads::~SharedThreads() { shared_threads = before_; }
+SharedThreads::~SharedThreads() {
+  shared_threads = before_;
+  shared_crew = crew_before_;
+}
 
 int SharedThreads::count() { return shared_threads; }
+
+TileCrew* SharedThreads::crew() { return shared_crew; }
 
 void parallel_for(int threads, Index count, const std::function<ItemTask(int)>& make_task) {
   const SharedThreads alone(1);

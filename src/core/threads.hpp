@@ -13,19 +13,23 @@ using ItemTask = std::function<void(Index item)>;
 /// InterruptibleScope.
 void parallel_for(int threads, Index count, const std::function<ItemTask(int thread)>& make_task);
 
-/// While it lives, this thread shares the tiles of its matrix algebra among so many threads; see tiles.hpp. The items
-/// of `parallel_for` never share theirs.
+class TileCrew;
+
+/// While it lives, this thread shares the tiles of its matrix algebra among so many threads, and with the ranks of any
+/// `crew`; see tiles.hpp and tile_job.hpp. The items of `parallel_for` never share theirs.
 class SharedThreads {
  public:
-  explicit SharedThreads(int threads);
+  explicit SharedThreads(int threads, TileCrew* crew = nullptr);
   ~SharedThreads();
   SharedThreads(const SharedThreads&) = delete;
   SharedThreads& operator=(const SharedThreads&) = delete;
 
   static int count();
+  static TileCrew* crew();
 
  private:
   int before_;
+  TileCrew* crew_before_;
 };
 
 /// Ends the threads that `parallel_for` keeps between its calls.

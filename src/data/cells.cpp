@@ -72,8 +72,7 @@ std::vector<std::optional<Index>> Cells::bind(const Header& header, Index file) 
   return fields;
 }
 
-double Cells::level_from_text(Index column, std::string_view field, const Place& place) {
-  if (const std::int32_t code = levels_[column].codes().find(field); code != NameIndex::kAbsent) return code;
+double Cells::level_from_new_text(Index column, std::string_view field, const Place& place) {
   return (missing_.is_given() ? missing_.lists(field) : is_missing(field)) ? kNaN : add_level(column, field, place);
 }
 
@@ -147,10 +146,11 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
   convert_rows(chunk, [&](Index i) {
     if (std::isnan(values[i])) return;
     if (of.has_levels() && !is_time && values[i] >= 0 && values[i] < NameIndex::kWholeLimit &&
-        values[i] == std::floor(values[i])) {
+        values[i] == static_cast<double>(static_cast<Index>(values[i]))) {
       const auto whole = static_cast<Index>(values[i]);
       const std::int32_t code = levels_[column].codes().find(whole);
-      values[i] = code != NameIndex::kAbsent ? code : level_from_text(column, std::to_string(whole), chunk.place(i));
+      values[i] =
+          code != NameIndex::kAbsent ? code : level_from_new_text(column, std::to_string(whole), chunk.place(i));
       return;
     }
     const auto [entry, is_new] = converted.try_emplace(values[i]);

@@ -59,13 +59,16 @@ class Cells {
   /// As `from_text`, for a format with its own mark for missing values, where a name such as NA is an ordinary
   /// category.
   double from_name(Index column, std::string_view name, const Place& place);
-  double from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
+  [[gnu::always_inline]] double from_text(Index column, std::string_view field, Decimal decimal, const Place& place) {
     const Column& of = schema_.columns[column];
-    if (of.has_levels()) return level_from_text(column, field, place);
+    if (of.has_levels()) {
+      const std::int32_t code = levels_[column].codes().find(field);
+      return code != NameIndex::kAbsent ? code : level_from_new_text(column, field, place);
+    }
     if (missing_.is_given() && missing_.lists(field, decimal)) return kNaN;
     if (is_converting && is_code(field)) codes_met_.insert(column);
-    const double whole = of.domain == Domain::time ? kNaN : parse_short_integer(field);
-    return std::isnan(whole) ? number_from_text(of, field, decimal, place) : whole;
+    const double plain = of.domain == Domain::time ? kNaN : parse_short_number(field, decimal.mark);
+    return std::isnan(plain) ? number_from_text(of, field, decimal, place) : plain;
   }
   /// While converting: whether a numeric column has had a field that `is_code`.
   [[nodiscard]] bool has_met_code(Index column) const { return codes_met_.contains(column); }
@@ -88,7 +91,7 @@ class Cells {
   [[nodiscard]] Strings warnings() const;
 
  private:
-  double level_from_text(Index column, std::string_view field, const Place& place);
+  double level_from_new_text(Index column, std::string_view field, const Place& place);
   double add_level(Index column, std::string_view field, const Place& place);
   [[nodiscard]] double number_from_text(const Column& of, std::string_view field, Decimal decimal,
                                         const Place& place) const;

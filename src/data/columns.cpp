@@ -1,5 +1,7 @@
 #include "data/columns.hpp"
 
+#include "core/huge_pages.hpp"
+
 namespace lgm {
 namespace {
 
@@ -15,7 +17,9 @@ void append_row(SparseRows& to, const SparseRows& from, Index row) {
 }
 
 std::vector<double> pick_values(const std::vector<double>& column, const std::vector<Index>& sources) {
-  std::vector<double> values(sources.size());
+  std::vector<double> values;
+  reserve_in_huge_pages(values, std::ssize(sources));
+  values.resize(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) values[i] = column[sources[i]];
   return values;
 }
@@ -37,6 +41,10 @@ Columns Columns::picked(const std::vector<Index>& sources) const {
   Columns result{std::ssize(sources), {}, pick_sparse(sparse, sources)};
   for (const std::vector<double>& column : dense) result.dense.push_back(pick_values(column, sources));
   return result;
+}
+
+void Columns::reserve(Index count) {
+  for (std::vector<double>& column : dense) reserve_in_huge_pages(column, count);
 }
 
 void Columns::append(const Columns& other, Index first, Index count) {

@@ -14,6 +14,8 @@ struct Columns {
   SparseRows sparse;
   Strings ids;  ///< The text of `predict --id`, or nothing. Only `append` carries it.
 
+  /// Makes room for so many rows in the dense columns. Room that stays empty takes only address space.
+  void reserve(Index count);
   void append(const Columns& other, Index first, Index count);
   /// A copy of these rows.
   [[nodiscard]] Columns picked(const std::vector<Index>& sources) const;

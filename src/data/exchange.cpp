@@ -31,6 +31,13 @@ void exchange_sparse(Cluster& cluster, const Traffic& of_rows, Index rows, Spars
   sparse.values = cluster.exchange(of_entries, sparse.values);
 }
 
+/// The rows must already be grouped by destination rank.
+void exchange_rows(Cluster& cluster, const Traffic& traffic, Columns& columns) {
+  for (std::vector<double>& column : columns.dense) column = cluster.exchange(traffic, column);
+  exchange_sparse(cluster, traffic, columns.rows, columns.sparse);
+  columns.rows = std::reduce(traffic.received.begin(), traffic.received.end());
+}
+
 }  // namespace
 
 void send_to_owners(Cluster& cluster, const Blocks& blocks, Columns& columns, std::vector<Index>& positions) {
@@ -55,9 +62,7 @@ void send_to_ranks(Cluster& cluster, const std::function<Index(Index)>& owner, C
   }
   const Traffic traffic = cluster.plan_exchange(counts);
   positions = cluster.exchange(traffic, positions);
-  for (std::vector<double>& column : columns.dense) column = cluster.exchange(traffic, column);
-  exchange_sparse(cluster, traffic, columns.rows, columns.sparse);
-  columns.rows = std::ssize(positions);
+  exchange_rows(cluster, traffic, columns);
 }
 
 Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions) {
@@ -70,6 +75,39 @@ Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::v
   return shard;
 }
 
+Shard distribute_runs(Cluster& cluster, const Blocks& blocks, Columns columns, const std::vector<RowRun>& runs) {
+  std::vector<RowRun> pieces;
+  std::vector<Index> piece_counts(cluster.size());
+  std::vector<Index> row_counts(cluster.size());
+  for (RowRun rest : runs) {
+    while (rest.count > 0) {
+      const int owner = blocks.owner(rest.first / blocks.block_rows, cluster.size());
+      const Index count =
+          std::min(rest.count, blocks.first_row(blocks.first_block(owner + 1, cluster.size())) - rest.first);
+      pieces.push_back({rest.first, count});
+      ++piece_counts[owner];
+      row_counts[owner] += count;
+      rest = {rest.first + count, rest.count - count};
+    }
+  }
+  if (cluster.size() > 1) {
+    pieces = cluster.exchange(cluster.plan_exchange(piece_counts), pieces);
+    exchange_rows(cluster, cluster.plan_exchange(row_counts), columns);
+  }
+  Shard shard = Shard::of_rank(blocks, cluster.rank(), cluster.size());
+  // The ranks take turns at the segments of a compressed file.
+  if (!std::ranges::is_sorted(pieces, {}, &RowRun::first)) {
+    std::vector<Index> sources(columns.rows);
+    for (Index next = 0; const auto& [first, count] : pieces) {
+      const auto start = sources.begin() + (first - shard.first_row());
+      std::iota(start, start + count, std::exchange(next, next + count));
+    }
+    columns.rearrange(sources);
+  }
+  shard.held = std::move(columns);
+  return shard;
+}
+
 Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows) {
   const Blocks blocks{shard.blocks.rows, block_rows};
   if (shard.is_streamed()) {
@@ -77,9 +115,8 @@ Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows) {
     result.stream = std::move(shard.stream);
     return result;
   }
-  std::vector<Index> positions(shard.local_rows());
-  std::iota(positions.begin(), positions.end(), shard.first_row());
-  return distribute(cluster, blocks, std::move(shard.held), std::move(positions));
+  const RowRun own{shard.first_row(), shard.local_rows()};
+  return distribute_runs(cluster, blocks, std::move(shard.held), {own});
 }
 
 Columns collect_rows(Cluster& cluster, const Shard& shard, Index width, const std::vector<Index>& wanted) {

@@ -20,6 +20,14 @@ void send_to_ranks(Cluster& cluster, const std::function<Index(Index)>& owner, C
 /// the global rows.
 Shard distribute(Cluster& cluster, const Blocks& blocks, Columns columns, std::vector<Index> positions);
 
+/// Consecutive global rows.
+struct RowRun {
+  Index first;
+  Index count;
+};
+/// As `distribute`, for rows that are ascending runs. It needs no position for each row.
+Shard distribute_runs(Cluster& cluster, const Blocks& blocks, Columns columns, const std::vector<RowRun>& runs);
+
 /// The same rows in the same order, in blocks of another size.
 Shard with_blocks(Cluster& cluster, Shard shard, Index block_rows);
 

@@ -166,7 +166,7 @@ bool repeats_a_number(const Strings& names) {
 void settle_spellings(Column& column, std::vector<Level>& found) {
   const auto is_plain = [](const std::string& name) { return level_name(name) == name; };
   const auto has_other_spelling = [&](const std::string& name) {
-    return name.find_first_of(".+") != std::string::npos && !is_plain(name);
+    return std::ranges::any_of(name, [](char c) { return c == '.' || c == '+'; }) && !is_plain(name);
   };
   const bool has_text = !std::ranges::all_of(found, is_numeric_level, &Level::name);
   if (std::ranges::none_of(found, has_other_spelling, &Level::name) &&
@@ -221,69 +221,41 @@ std::string spelling_in(const Column& column, std::string_view text) {
 }
 
 double LevelFinder::add(std::string_view spelling, const std::string& name) {
-  const bool is_new = codes_.insert(name, std::ssize(levels_));
+  const bool is_new = codes_.insert(name, std::ssize(names_));
   const std::int32_t code = codes_.find(name);
-  if (is_new) levels_.push_back({name});
+  if (is_new) {
+    names_.push_back(name);
+    rows_.push_back(0);
+    firsts_.emplace_back();
+  }
   if (codes_.insert(spelling, code) || is_new) bytes_ += spelling.size();
   return code;
 }
 
-bool LevelFinder::is_overfull() const { return levels_.size() > kMostLevels || bytes_ > 64 * kMostLevels; }
+bool LevelFinder::is_overfull() const { return names_.size() > kMostLevels || bytes_ > 64 * kMostLevels; }
 
-Strings LevelFinder::names() const {
-  Strings all;
-  for (const Level& level : levels_) all.push_back(level.name);
-  return all;
-}
-
-/// Each rank sorts its own, so the ranks' lists need only be merged.
-std::vector<Level> LevelFinder::on_all_ranks(Cluster& cluster) const {
-  std::vector<std::pair<LevelKey, const Level*>> own;
-  for (const Level& level : levels_) {
-    if (level.rows > 0) own.emplace_back(LevelKey(level.name), &level);
+std::vector<Level> LevelFinder::counted() const {
+  std::vector<Level> levels;
+  levels.reserve(names_.size());
+  for (std::size_t k = 0; k < names_.size(); ++k) {
+    if (rows_[k] > 0) levels.push_back({names_[k], rows_[k], firsts_[k]});
   }
-  std::ranges::sort(own, [](const auto& a, const auto& b) { return a.first < b.first; });
-  std::string mine;
-  for (const auto& [key, level] : own) {
-    put_text(mine, level->name);
-    put(mine, level->rows);
-    put(mine, level->first);
-  }
-  std::vector<Level> all;
-  for (const std::string& message : cluster.gather_all(mine)) {
-    std::vector<Level> merged;
-    merged.reserve(std::max(all.size(), own.size()));
-    auto next = all.begin();
-    for (std::string_view bytes = message; !bytes.empty();) {
-      Level level{std::string(take_text(bytes)), take<Index>(bytes), take<Place>(bytes)};
-      while (next != all.end() && next->name != level.name && level_precedes(next->name, level.name))
-        merged.push_back(std::move(*next++));
-      if (next != all.end() && next->name == level.name) {
-        level.rows += next->rows;
-        level.first = std::min(level.first, next++->first);
-      }
-      merged.push_back(std::move(level));
-    }
-    std::move(next, all.end(), std::back_inserter(merged));
-    all = std::move(merged);
-    if (all.size() > kMostLevels) break;
-  }
-  return all;
+  return levels;
 }
 
 void LevelFinder::recode(const Column& column, Span codes) {
   if (final_by_code_.empty()) final_by_name_ = index_of_levels(column);
-  for (std::size_t k = final_by_code_.size(); k < levels_.size(); ++k) {
-    const std::int32_t found = place_of(column, final_by_name_, levels_[k].name);
+  for (std::size_t k = final_by_code_.size(); k < names_.size(); ++k) {
+    const std::int32_t found = place_of(column, final_by_name_, names_[k]);
     std::uint64_t hash = 0;
     if (found == NameIndex::kAbsent && column.tells_new_levels) {
-      for (const unsigned char c : spelling_in(column, levels_[k].name)) hash = split_mix(hash + c);
+      for (const unsigned char c : spelling_in(column, names_[k])) hash = split_mix(hash + c);
     }
     final_by_code_.push_back(found == NameIndex::kAbsent ? static_cast<double>(column.levels.size() + (hash >> 14))
                                                          : found);
   }
   for (double& code : codes) {
-    if (!std::isnan(code)) code = final_by_code_[static_cast<std::size_t>(code)];
+    if (!std::isnan(code)) code = final_by_code_[static_cast<Index>(code)];
   }
 }
 
@@ -321,6 +293,7 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     refuse_identifier(column, found, paths);
   }
   column.levels.clear();
+  column.levels.reserve(found.size());
   for (const Level& level : found) column.levels.push_back(level.name);
   return check_twins(column, found, paths, column.required_by.empty() ? "--categorical " + column.name : "");
 }

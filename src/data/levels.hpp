@@ -3,10 +3,9 @@
 
 #include <unordered_map>
 
-#include "cluster/cluster.hpp"
 #include "core/spec.hpp"
+#include "data/level_merge.hpp"
 #include "data/name_index.hpp"
-#include "data/place.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -15,12 +14,6 @@ inline constexpr std::size_t kMostLevels = 4'000'000;
 
 /// The category that --missing impute gives a missing value.
 inline constexpr std::string_view kImputedLevel = "(missing)";
-
-struct Level {
-  std::string name;
-  Index rows = 0;
-  Place first;
-};
 
 /// Gives each category of one column a code as the rows are read. The codes are local to this rank until `recode`.
 class LevelFinder {
@@ -32,15 +25,16 @@ class LevelFinder {
   /// Whether it has met more, or longer, spellings than a column may have.
   [[nodiscard]] bool is_overfull() const;
   /// A level exists once a row is counted for it, so a dropped row leaves none behind.
-  void count(double code, const Place& place) {
-    Level& level = levels_[static_cast<std::size_t>(code)];
-    if (level.rows++ == 0) level.first = place;
+  template <class FindPlace>
+  void count(double code, FindPlace find_place) {
+    const auto level = static_cast<Index>(code);
+    if (rows_[level]++ == 0) firsts_[level] = find_place();
   }
 
   /// The names of the levels, indexed by code.
-  [[nodiscard]] Strings names() const;
-  /// The levels that any rank counted, sorted.
-  [[nodiscard]] std::vector<Level> on_all_ranks(Cluster& cluster) const;
+  [[nodiscard]] const Strings& names() const { return names_; }
+  /// The levels that have a row.
+  [[nodiscard]] std::vector<Level> counted() const;
   /// Turns codes into indices into `column.levels`. A name that is not there becomes `column.levels.size()`. NaN stays.
   /// Every call must have the same column.
   void recode(const Column& column, Span codes);
@@ -48,7 +42,10 @@ class LevelFinder {
  private:
   NameIndex codes_;
   std::size_t bytes_ = 0;
-  std::vector<Level> levels_;
+  // These three are indexed by code. The counts stand apart so that they fit the cache.
+  Strings names_;
+  std::vector<Index> rows_;
+  std::vector<Place> firsts_;
   NameIndex final_by_name_;
   std::vector<double> final_by_code_;
 };

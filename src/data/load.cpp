@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <numeric>
+#include <filesystem>
 
 #include "core/plural.hpp"
 #include "data/exchange.hpp"
@@ -29,6 +29,15 @@ struct Scan {
 /// The memory that rows need, including the temporary copies made while they are sent to their owners.
 double bytes_to_hold(Index rows, Index width, Index sparse_entries) {
   return 8.0 * static_cast<double>(rows * (width + 5) + 4 * sparse_entries);
+}
+
+double bytes_of_files(const Strings& paths) {
+  double total = 0;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    if (const auto size = std::filesystem::file_size(path, error); !error) total += static_cast<double>(size);
+  }
+  return total;
 }
 
 /// The total number of rows, if all the files are HDF5.
@@ -67,9 +76,17 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
   const double limit = cells.use() == Use::predicting && allowance.streams ? -1 : allowance.bytes;
   Scan found{.is_held = bytes_to_hold(known_rows / cluster.size(), width, 0) <= limit};
   found.held.dense.resize(cells.schema().columns.size());
-  if (input.table != nullptr) {
-    for (std::vector<double>& column : found.held.dense) column.reserve(input.table->row_count().value_or(0));
-  }
+  // Growing by doubling would touch twice the memory, and hold half as much again while it copies.
+  const auto expected_rows = [&](const Chunk& first) {
+    if (input.table != nullptr) return input.table->row_count().value_or(0);
+    if (known_rows > 0) return known_rows / cluster.size() + std::ssize(input.paths) + 1;
+    // It is too low for compressed text. Under ulimit, even room that stays empty counts.
+    if (first.bytes == 0 || has_process_limit()) return Index{0};
+    constexpr double kMargin = 1.25;
+    const double rows = kMargin * bytes_of_files(input.paths) / cluster.size() *
+                        static_cast<double>(first.columns.rows) / static_cast<double>(first.bytes);
+    return static_cast<Index>(std::min(rows, limit / bytes_to_hold(1, width, 0)));
+  };
   const ChunkSink sink = [&](Chunk& chunk) {
     heed_stop();
     const Index rows_read = chunk.columns.rows;
@@ -78,6 +95,7 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
         {chunk.file, chunk.offset, rows_read, chunk.columns.rows, 0, chunk.bytes, chunk.first_line});
     found.bytes += bytes_to_hold(chunk.columns.rows, width, std::ssize(chunk.columns.sparse.values));
     found.is_held = found.is_held && found.bytes <= limit;
+    if (found.is_held && found.held.rows == 0) found.held.reserve(expected_rows(chunk));
     if (found.is_held) return found.held.append(chunk.columns, 0, chunk.columns.rows);
     found.held = {};
     if (allowance.streams) return;
@@ -124,13 +142,10 @@ Shard held_shard(Cluster& cluster, const Blocks& blocks, const Schema& schema, C
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (schema.columns[c].has_levels()) cells.levels(c).recode(schema.columns[c], found.held.dense[c]);
   }
-  std::vector<Index> positions(found.held.rows);
-  auto next = positions.begin();
-  for (const Extent& extent : found.extents) {
-    std::iota(next, next + extent.rows_kept, extent.first_row);
-    next += extent.rows_kept;
-  }
-  return distribute(cluster, blocks, std::move(found.held), std::move(positions));
+  std::vector<RowRun> runs;
+  runs.reserve(found.extents.size());
+  for (const Extent& extent : found.extents) runs.push_back({extent.first_row, extent.rows_kept});
+  return distribute_runs(cluster, blocks, std::move(found.held), runs);
 }
 
 /// How many rows of a streamed shard to fetch at a time. Two such windows are in memory at once, and beyond a few
@@ -141,7 +156,19 @@ Index window_rows(const Cluster& cluster, const Blocks& blocks, double shard_byt
   return std::max(blocks.block_rows, static_cast<Index>(std::min(limit / 4, 32e6) / row_bytes));
 }
 
-using SettleLevels = std::function<Strings(Index column, const std::vector<Level>& found)>;
+/// The levels of column `c` that any rank counted, sorted.
+std::vector<Level> levels_on_all_ranks(Cluster& cluster, Cells& cells, Index c) {
+  std::vector<Level> range = merge_levels(cluster, cells.levels(c).counted());
+  std::uint64_t total = range.size();
+  cluster.sum(std::span(&total, 1));
+  if (total > kMostLevels) {
+    refuse("{}: column '{}' has over {} categories. Leave it out with --ignore.", cells.paths()[0],
+           cells.schema().columns[c].name, kMostLevels);
+  }
+  return gather_levels(cluster, std::move(range));
+}
+
+using SettleLevels = std::function<Strings(Index column, std::vector<Level> found)>;
 
 /// Reads the rows, without standardising them. `settle` sees each column's levels, before they are looked up in
 /// `schema`.
@@ -184,8 +211,8 @@ Loaded read_rows(Cluster& cluster, const Input& input, const Schema& schema, Use
   if (use == Use::predicting) warn(describe_far_values(cluster, input, schema, checker));
   for (Index c = 0; c < std::ssize(schema.columns); ++c) {
     if (!schema.columns[c].has_levels()) continue;
-    const std::vector<Level> levels = cells.levels(c).on_all_ranks(cluster);
-    cluster.together([&] { warn(settle(c, levels)); });
+    std::vector<Level> levels = levels_on_all_ranks(cluster, cells, c);
+    cluster.together([&] { warn(settle(c, std::move(levels))); });
   }
 
   const Blocks blocks = Blocks::for_rows(rows);
@@ -269,8 +296,8 @@ Strings names_of_tables(const Cluster& cluster) {
 Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, bool real_target, Schema& schema) {
   schema.skips_weightless_rows();
   const auto read = [&] {
-    return read_rows(cluster, input, schema, Use::scoring, [&](Index c, const std::vector<Level>& found) {
-      return choose_levels(schema.columns[c], found, spec.data, input.paths);
+    return read_rows(cluster, input, schema, Use::scoring, [&](Index c, std::vector<Level> found) {
+      return choose_levels(schema.columns[c], std::move(found), spec.data, input.paths);
     });
   };
   Schema unread = schema;

@@ -26,13 +26,13 @@ class NameIndex {
   }
 
   [[nodiscard]] std::int32_t find(Index whole) const {
-    const auto page = static_cast<std::size_t>(whole / kPage);
-    return page < pages_.size() && !pages_[page].empty() ? pages_[page][whole % kPage] : kAbsent;
+    const auto number = static_cast<std::size_t>(whole);
+    const std::size_t page = number / kPage;
+    return page < pages_.size() && !pages_[page].empty() ? pages_[page][number % kPage] : kAbsent;
   }
-  [[nodiscard]] std::int32_t find(std::string_view name) const {
-    if (const Index whole = whole_number(name); whole >= 0) return find(whole);
-    const auto found = others_.find(name);
-    return found == others_.end() ? kAbsent : found->second;
+  [[nodiscard, gnu::always_inline]] std::int32_t find(std::string_view name) const {
+    const Index whole = whole_number(name);
+    return whole >= 0 ? find(whole) : find_other(name);
   }
 
   /// Returns whether the name was new. If it was not, it keeps its code.
@@ -51,6 +51,11 @@ class NameIndex {
   struct Hash : std::hash<std::string_view> {
     using is_transparent = void;
   };
+
+  [[nodiscard]] std::int32_t find_other(std::string_view name) const {
+    const auto found = others_.find(name);
+    return found == others_.end() ? kAbsent : found->second;
+  }
 
   std::vector<std::vector<std::int32_t>> pages_;
   std::unordered_map<std::string, std::int32_t, Hash, std::equal_to<>> others_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace lgm {
 namespace {
@@ -114,22 +115,25 @@ void RowChecker::recode_censoring(Chunk& chunk) {
 }
 
 std::vector<Index> RowChecker::suspects(const Columns& columns) const {
-  std::vector<bool> is_suspect(columns.rows);
+  std::vector<Index> rows;
   for (std::size_t c = 0; c < columns.dense.size(); ++c) {
     const Domain domain = schema_.columns[c].domain;
     const double* values = columns.dense[c].data();
     const auto is_wild = [=](Index i) { return std::abs(values[i]) < kLargestValue ? 0.0 : 1.0; };
-    if (domain == Domain::real && simd::sum(columns.rows, is_wild) == 0) continue;
-    for (Index i = 0, rows = columns.rows; i < rows; ++i) {
-      if (unmet_need(domain, values[i]) != nullptr) is_suspect[i] = true;
+    const bool takes_any = domain == Domain::real || schema_.columns[c].has_levels();
+    if (takes_any && simd::sum(columns.rows, is_wild) == 0) continue;
+    for (Index i = 0; i < columns.rows; ++i) {
+      if (unmet_need(domain, values[i]) != nullptr) rows.push_back(i);
     }
   }
-  std::vector<Index> rows;
-  for (Index i = 0; i < columns.rows; ++i) {
-    if (is_suspect[i] || censoring_fault(columns, i) != nullptr || (weights_ && columns.dense[*weights_][i] == 0) ||
+  const bool relates_columns = upper_ || left_censored_ || weights_ || trials_;
+  for (Index i = 0; relates_columns && i < columns.rows; ++i) {
+    if (censoring_fault(columns, i) != nullptr || (weights_ && columns.dense[*weights_][i] == 0) ||
         (target_ && trials_ && columns.dense[*target_][i] > columns.dense[*trials_][i]))
       rows.push_back(i);
   }
+  std::ranges::sort(rows);
+  rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
   return rows;
 }
 
@@ -193,11 +197,14 @@ void RowChecker::check(Chunk& chunk) {
     if (!inspect(chunk, row)) ++next;
   }
   if (chunk.fault) std::rethrow_exception(chunk.fault);
-  for (; next < columns.rows; ++next) kept.push_back(next);
+  kept.resize(kept.size() + columns.rows - next);
+  std::iota(kept.end() - (columns.rows - next), kept.end(), next);
   for (Index c = 0; c < std::ssize(columns.dense); ++c) {
     if (!schema_.columns[c].has_levels()) continue;
+    LevelFinder& levels = cells_.levels(c);
+    const double* codes = columns.dense[c].data();
     for (const Index row : kept) {
-      if (!std::isnan(columns.dense[c][row])) cells_.levels(c).count(columns.dense[c][row], chunk.place(row));
+      if (!std::isnan(codes[row])) levels.count(codes[row], [&] { return chunk.place(row); });
     }
   }
   columns.rearrange(kept);

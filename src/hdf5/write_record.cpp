@@ -5,6 +5,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "core/linalg.hpp"
 #include "hdf5/checksums.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/objects.hpp"
@@ -59,8 +60,9 @@ class GroupWriter {
     Handle dataset =
         create_dataset(group_, name, array.whole_numbers ? H5T_STD_I64LE : H5T_IEEE_F64LE, shape, kChunkEntries);
     if (array.values.size() > 0) {
-      const Matrix by_rows = array.values.transpose();
-      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, by_rows.data()));
+      const Matrix by_rows = array.values.cols() > 1 ? transposed(array.values) : Matrix();
+      const double* values = (array.values.cols() > 1 ? by_rows : array.values).data();
+      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
     }
     checksums_ += checksum_line(name, array.values);
     keep(name, std::move(dataset), array.dimensions, shape);

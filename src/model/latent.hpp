@@ -2,6 +2,7 @@
 // e of variance s(x). It knows nothing of the likelihood, MPI or HDF5.
 #pragma once
 
+#include <any>
 #include <stdexcept>
 
 #include "core/exact_sum.hpp"
@@ -86,6 +87,9 @@ class Latent {
                                                                const Record& /*prepared*/) const {
     throw std::logic_error("this model prepares nothing");
   }
+
+  /// TileJob::context for this model's tiles. If it is empty, the other ranks take none of the root's tiles.
+  [[nodiscard]] virtual std::any tile_context() const { return {}; }
 
   [[nodiscard]] virtual std::vector<Hyperparameter> hyperparameters(const Point& point, const Warp& warp) const = 0;
   /// The joint distribution of the functions, or of the part that is one of `term_labels`.

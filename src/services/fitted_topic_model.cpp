@@ -16,6 +16,7 @@ namespace lgm::services {
 namespace {
 
 constexpr Index kMostListed = 10;
+constexpr Index kDocumentsInRound = 256;  // For each thread. Short rounds let a caller stop between them.
 
 Strings named_words(const Strings& names, const std::vector<Index>& words) {
   Strings all;
@@ -103,27 +104,15 @@ class FittedTopicModel final : public FittedModel {
     refuse_for_topics("interval", options.interval.has_value());
     refuse_for_topics("draws", options.draws > 0);
     refuse_for_topics("latent-covariance", options.covariance);
-    Strings warnings;
-    const auto corpus = std::make_shared<const Corpus>(read(context, data, warnings, options.id, true));
     const auto predictor = std::make_shared<const TopicPredictor>(model_, stored_.spec);
-    std::ranges::move(warn_of_data(count_tokens(context.cluster, model_, *corpus), stored_.spec.ctm.text.is_given()),
-                      std::back_inserter(warnings));
-    // The ranks' documents are consecutive, so only a single rank can take several rounds, between which it can be
-    // stopped.
-    const Index local = corpus->shard.local_rows();
-    const Index each = context.cluster.size() == 1 ? Index{256} * context.threads : corpus->documents();
-    const auto next = [=, threads = context.threads](Index round) {
-      const Index count = std::min(each, local - round * each);
-      const auto first_id = corpus->ids.begin() + (corpus->ids.empty() ? 0 : round * each);
-      return PredictedRows{predictor->predict(*corpus, round * each, count, threads),
-                           {first_id, first_id + (corpus->ids.empty() ? 0 : count)}};
-    };
-    return {predictor->names(), corpus->documents(), (corpus->documents() + each - 1) / each, next, warnings};
+    const CorpusInput input = input_of(data, options.id, true);
+    return is_in_memory(data.view) ? predict_held(context, input, predictor)
+                                   : predict_streamed(context, input, predictor);
   }
 
   Report evaluate(Context& context, const Data& data) const override {
     Strings warnings;
-    const Corpus corpus = read(context, data, warnings);
+    const Corpus corpus = read(context, input_of(data), warnings);
     TokenCounts counts = count_tokens(context.cluster, model_, corpus);
     if (has_one_q()) counts.hidden += std::exchange(counts.observed, 0);
     if (counts.hidden == 0) refuse("{}: there is no word to score.", DataSpec{data.files}.name());
@@ -142,7 +131,7 @@ class FittedTopicModel final : public FittedModel {
     if (data.metadata.empty()) data.metadata = spec.ctm.metadata;
     Strings warnings;
     const Corpus corpus =
-        read(context, data, warnings, spec.ctm.id.empty() ? std::nullopt : std::optional(spec.ctm.id));
+        read(context, input_of(data, spec.ctm.id.empty() ? std::nullopt : std::optional(spec.ctm.id)), warnings);
     require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
                       {fingerprint(context.cluster, corpus), corpus.documents()}, DataSpec{data.files}.name(),
                       provenance_.path);
@@ -153,6 +142,55 @@ class FittedTopicModel final : public FittedModel {
  private:
   /// Whether the run fitted one q to a single document, whose words are its rows, as in the paper's experiment.
   [[nodiscard]] bool has_one_q() const { return stored_.point.size() > 0; }
+
+  PredictionStream predict_held(Context& context, const CorpusInput& input,
+                                const std::shared_ptr<const TopicPredictor>& predictor) const {
+    Strings warnings;
+    const auto corpus = std::make_shared<const Corpus>(read(context, input, warnings));
+    std::ranges::move(warn_of_data(count_tokens(context.cluster, model_, *corpus), stored_.spec.ctm.text.is_given()),
+                      std::back_inserter(warnings));
+    // The ranks' documents are consecutive, so only a single rank can take several rounds.
+    const Index local = corpus->shard.local_rows();
+    const Index each = context.cluster.size() == 1 ? kDocumentsInRound * context.threads : corpus->documents();
+    const auto next = [=, threads = context.threads](Index round) {
+      const Index count = std::min(each, local - round * each);
+      const auto first_id = corpus->ids.begin() + (corpus->ids.empty() ? 0 : round * each);
+      return PredictedRows{predictor->predict(*corpus, round * each, count, threads),
+                           {first_id, first_id + (corpus->ids.empty() ? 0 : count)}};
+    };
+    return {predictor->names(), corpus->documents(), (corpus->documents() + each - 1) / each, next, warnings};
+  }
+
+  /// Files are read twice: first to check and count the documents, and then a round at a time.
+  PredictionStream predict_streamed(Context& context, const CorpusInput& input,
+                                    const std::shared_ptr<const TopicPredictor>& predictor) const {
+    constexpr Index kMostValuesInRound = 1 << 21;
+    Strings warnings;
+    std::array<Index, 2> tokens{};  // Of words that the model knows, and of the others.
+    const DocumentStream documents =
+        stream_documents(context.cluster, stored_.spec, input, stored_.schema, stored_.structure, warnings,
+                         [&](const std::vector<Triple>& triples) {
+                           for (const Triple& triple : triples)
+                             tokens.at(model_.knows(triple.word) ? 0 : 1) += triple.count;
+                         });
+    context.cluster.sum(tokens);
+    std::ranges::move(warn_of_data({.observed = tokens[0], .left_out = tokens[1] + documents.unlisted_tokens},
+                                   stored_.spec.ctm.text.is_given()),
+                      std::back_inserter(warnings));
+    const Index ranks = context.cluster.size();
+    const Index most = std::max(kDocumentsInRound * context.threads,
+                                std::min(documents.least_fetch, kMostValuesInRound / (2 * model_.size())));
+    const Index rounds = (documents.documents + most * ranks - 1) / (most * ranks);
+    const auto next = [=, rank = context.cluster.rank(), threads = context.threads](Index round) {
+      const auto start_of = [&](Index turn) { return documents.documents * turn / (rounds * ranks); };
+      const Index first = start_of(round * ranks + rank);
+      const Index count = start_of(round * ranks + rank + 1) - first;
+      if (count == 0) return PredictedRows();
+      Corpus corpus = documents.fetch(first, count);
+      return PredictedRows{predictor->predict(corpus, 0, count, threads), std::move(corpus.ids)};
+    };
+    return {predictor->names(), documents.documents, rounds, next, warnings};
+  }
 
   Scores score_words(Context& context, const Corpus& corpus) const {
     const OneDocument document(model_, stored_.spec);
@@ -185,7 +223,7 @@ class FittedTopicModel final : public FittedModel {
           provenance_.path));
     }
     Strings warnings;
-    const Corpus corpus = read(context, data, warnings);
+    const Corpus corpus = read(context, input_of(data), warnings);
     require_same_data(context.cluster, {provenance_.fingerprint, provenance_.rows},
                       {fingerprint(context.cluster, corpus), corpus.tokens}, DataSpec{data.files}.name(),
                       provenance_.path);
@@ -214,19 +252,21 @@ class FittedTopicModel final : public FittedModel {
     return data.is_in_lines ? "" : data.text.value_or(stored_.spec.ctm.text.column);
   }
 
-  Corpus read(Context& context, const Data& data, Strings& warnings, const std::optional<std::string>& id = {},
-              bool keeps_blank_rows = false) const {
+  [[nodiscard]] CorpusInput input_of(const Data& data, const std::optional<std::string>& id = {},
+                                     bool keeps_blank_rows = false) const {
     require_fitted();
     validate(data, false);
     if (!data.metadata.empty() && !stored_.spec.has_formula() && !id)
       refuse_option("metadata", "applies only to a model with --formula, or with --id.");
     if (data.metadata.empty()) require_effect(data.reading, data.files);
+    return {data.files, data.metadata,     data.reading, data.missing.value_or(stored_.spec.data.missing),
+            data.view,  text_column(data), id,           keeps_blank_rows};
+  }
+
+  Corpus read(Context& context, const CorpusInput& input, Strings& warnings) const {
     Schema schema = stored_.schema;
     Record structure = stored_.structure;
-    return read_documents(context.cluster, stored_.spec,
-                          {data.files, data.metadata, data.reading, data.missing.value_or(stored_.spec.data.missing),
-                           data.view, text_column(data), id, keeps_blank_rows},
-                          schema, structure, warnings);
+    return read_documents(context.cluster, stored_.spec, input, schema, structure, warnings);
   }
 
   TopicModel model_;

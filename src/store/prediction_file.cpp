@@ -72,7 +72,11 @@ void write_hdf5_predictions(Cluster& cluster, const PredictionFile& file, Index 
 void write_predictions(Cluster& cluster, const PredictionFile& file, Index rounds, const PredictRound& predict) {
   if (file.id_name && contains(file.names, *file.id_name))
     refuse_option("id", "'{}' is also a column of the output.", *file.id_name);
-  (file.path.name().ends_with(".h5") ? write_hdf5_predictions : write_csv_predictions)(cluster, file, rounds, predict);
+  const auto write = file.path.name().ends_with(".h5") ? write_hdf5_predictions : write_csv_predictions;
+  write(cluster, file, rounds, [&](Index round) {
+    const Ledger::Entry computing(cluster.ledger(), Activity::compute);
+    return predict(round);
+  });
 }
 
 }  // namespace lgm

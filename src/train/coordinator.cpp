@@ -1,5 +1,8 @@
 #include "train/coordinator.hpp"
 
+#include "cluster/tile_sharing.hpp"
+#include "core/threads.hpp"
+
 namespace lgm {
 namespace {
 
@@ -7,6 +10,7 @@ namespace {
 constexpr char kRequest = 'r';
 constexpr char kTask = 'k';
 constexpr char kTimes = 't';
+constexpr char kTiles = 'm';
 
 }  // namespace
 
@@ -16,6 +20,9 @@ void Coordinator::drive(const std::function<void()>& work) {
   const InterruptibleScope
       unless_chosen;  // Checkpoints must be finished, so each kind of work opens a scope of its own.
   if (cluster_.is_root()) {
+    const SharedThreads helpers(SharedThreads::count(), cluster_.size() > 1 && tile_context_.has_value()
+                                                            ? static_cast<TileCrew*>(this)
+                                                            : nullptr);
     work();
     return cluster_.broadcast(bytes);
   }
@@ -25,6 +32,7 @@ void Coordinator::drive(const std::function<void()>& work) {
       if (bytes.empty()) return;
       if (bytes.back() == kTimes) share_times();
       if (bytes.back() == kRequest) serve(std::string_view(bytes).substr(0, bytes.size() - 1));
+      if (bytes.back() == kTiles) follow_tiles(cluster_, bytes, tile_context_);
       if (bytes.back() == kTask) serve_task(std::string_view(bytes).substr(0, bytes.size() - 1));
     } catch (const Interrupted& interruption) {
       cluster_.agree_on(interruption);  // The root does the same, and then writes a checkpoint.
@@ -42,6 +50,12 @@ void Coordinator::announce_task(const std::function<std::string()>& pack) {
   if (cluster_.size() == 1) return;
   std::string bytes = pack() + kTask;
   cluster_.broadcast(bytes);
+}
+
+void Coordinator::share(const TileJob& job, const PlaceTile& place) {
+  std::string bytes = outline_of(job) + kTiles;
+  cluster_.broadcast(bytes);
+  lead_tiles(cluster_, job, place);
 }
 
 std::vector<Times> Coordinator::times_of_ranks() {

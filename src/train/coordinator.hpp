@@ -3,15 +3,15 @@
 #include <utility>
 
 #include "cluster/cluster.hpp"
+#include "core/tile_job.hpp"
 
 namespace lgm {
 
 /// The root drives and the other ranks serve: each pass is a broadcast of a request, local work and an allreduce.
 /// So everything above this class is ordinary sequential code.
-class Coordinator {
+class Coordinator : private TileCrew {
  public:
   Coordinator(Cluster& cluster, Index rows_in_pass) : cluster_(cluster), rows_in_pass_(rows_in_pass) {}
-  virtual ~Coordinator() = default;
 
   /// Collective. Runs `work` on the root while the other ranks serve its requests.
   void drive(const std::function<void()>& work);
@@ -36,8 +36,11 @@ class Coordinator {
   virtual void serve(std::string_view request) = 0;
 
   Cluster& cluster_;
+  /// If it is set, the other ranks take tiles of the root's matrix algebra. The root must then do none in a task.
+  std::any tile_context_;
 
  private:
+  void share(const TileJob& job, const PlaceTile& place) final;
   std::vector<Times> share_times();
 
   Index rows_evaluated_ = 0;

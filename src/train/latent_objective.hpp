@@ -8,7 +8,9 @@ namespace lgm {
 class LatentObjective final : public DistributedObjective {
  public:
   LatentObjective(Cluster& cluster, const Shards& shards, const Model& model, int threads, Observer& observer)
-      : DistributedObjective(cluster, shards, model.spec().solver.seed, threads), model_(model), observer_(observer) {}
+      : DistributedObjective(cluster, shards, model.spec().solver.seed, threads), model_(model), observer_(observer) {
+    tile_context_ = model.latent().tile_context();
+  }
 
   Evaluation evaluate(const Query& query, const Point& point) override;
   bool bears_single(const Query& query, const Point& point) override;

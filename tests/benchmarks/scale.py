@@ -23,7 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import PROGRAM, ROOT, lgm, mpirun, report
+from harness import FLIGHT_FEATURES, PROGRAM, ROOT, lgm, mpirun, report
 
 
 def ratings(path: Path, data: Path) -> None:
@@ -75,7 +75,9 @@ PARTS = {
     "satellite": Part("satellite/train.csv.gz", "--formula 'temp ~ lon + lat + field(lon, lat)'", "two"),
     "series": Part("many-series.csv", SERIES, "two", series(1000)),
     "series10": Part("many-series10.csv", SERIES, "path", series(10_000)),
-    "gp": Part(str(ROOT / "data/flights/train.csv.gz"), "--target arr_delay --ignore late --model gp", "two"),
+    "gp": Part(
+        str(ROOT / "data/flights/train.csv.gz"), f"--target arr_delay --features {FLIGHT_FEATURES} --model gp", "two"
+    ),
     "large-gp": Part(
         "gp.h5",
         "--target y --model gp --inducing 1024",

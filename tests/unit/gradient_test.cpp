@@ -25,8 +25,8 @@ Vector normals(Index count, int draw) {
 /// optimum.
 class Example {
  public:
-  explicit Example(Spec spec, CovarianceForm form = CovarianceForm::full) {
-    spec.gp.inducing = 6;
+  explicit Example(Spec spec, CovarianceForm form = CovarianceForm::full, Index inducing = 6) {
+    spec.gp.inducing = inducing;
     spec.glm.posterior = PosteriorForm::dense;
     const Support support = likelihood_named(spec.likelihood.name).support;
     Schema schema{
@@ -174,6 +174,16 @@ TEST(Gradients, EveryKernelUnderEveryObjective) {
       example.check_theta(0.5);
       if (objective != Objective::joint) example.check_single();
     }
+  }
+}
+
+TEST(Gradients, AGpOfSeveralTiles) {
+  for (const Objective objective : {Objective::collapsed, Objective::direct}) {
+    const Example example(
+        {.model = ModelKind::gp, .gp = {.kernel = "matern32", .jitter = 1e-3}, .objective = {objective}},
+        CovarianceForm::full, 68);
+    example.check_theta();
+    example.check_theta(0.5);
   }
 }
 

@@ -32,12 +32,15 @@ TEST(Fields, NumbersAreReadOrRefusedButNeverGuessed) {
   for (const char* text : {"18-24", "A1", "-", "3 kg"}) EXPECT_FALSE(looks_numeric(text)) << text;
 }
 
-TEST(Fields, TheShortCutForIntegersChangesNothing) {
-  for (const char* text : {"", "-", "1.0", "1e3", "--1", "1234567890123456"})
-    EXPECT_TRUE(std::isnan(parse_short_integer(text))) << text;
+TEST(Fields, TheShortCutForNumbersChangesNothing) {
+  for (const char* text : {"", "-", "1.", ".5", "1.2.3", "1,5", "1e3", "--1", "1234567890123456"})
+    EXPECT_TRUE(std::isnan(parse_short_number(text))) << text;
+  EXPECT_TRUE(std::signbit(parse_short_number("-0.0")));
   for_all([] {
-    const std::string text = std::to_string(between(-999'999'999'999'999, 999'999'999'999'999) >> between(0, 50));
-    RC_ASSERT(parse_short_integer(text) == parse_number(text).value_or(kNaN));
+    std::string text = std::to_string(between(-99'999'999'999'999, 99'999'999'999'999) >> between(0, 47));
+    const Index places = between(0, 14);
+    if (places > 0 && places < std::ssize(text) - (text[0] == '-' ? 1 : 0)) text.insert(text.size() - places, ".");
+    RC_ASSERT(parse_short_number(text) == std::stod(text));
   });
 }
 

@@ -7,77 +7,40 @@
 
 #include "core/bytes.hpp"
 #include "core/random.hpp"
-#include "data/corpus/corpus_file.hpp"
-#include "data/row_map.hpp"
-#include "data/shares.hpp"
+#include "data/corpus/corpus_scan.hpp"
 
 namespace lgm {
 namespace {
 
 /// What this rank read, with the documents numbered over all the files.
-struct CorpusScan {
+struct CountsRead {
   std::vector<Triple> triples;
   Index documents = 0;
   Index declared_vocabulary = 0;
 };
 
-CorpusScan scan_corpus(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
-  CorpusScan found;
-  const auto open = [&](const Share& share) { return CorpusFile(paths[share.file], encoding, vocabulary); };
-  std::vector<Extent> extents;
-  std::vector<std::pair<Extent, std::size_t>> runs;      // The extent that the triples up to an end count from.
-  std::vector<std::uint64_t> tallies(2 * paths.size());  // Each file's entries: as read, and as declared plus 1.
-  double declared = 0;
+CountsRead read_counts(Cluster& cluster, const Strings& paths, const std::string& encoding, Index vocabulary) {
+  std::vector<Triple> triples;
   const MemoryBudget budget = cluster.memory_of_rank();
-  const auto read = [&](const Share& share) {
-    const CorpusFile file = open(share);
-    const std::size_t before = found.triples.size();
-    if (file.sizes() && share.turn == 0) {
-      extents.push_back({share.file, 0, 0, file.sizes()->documents});
-      tallies[2 * share.file + 1] = file.sizes()->entries + 1;
-      declared = std::max(declared, static_cast<double>(file.sizes()->words));
-    }
-    file.each_segment(share, [&](const Segment& segment) {
-      heed_stop();
-      const Extent extent{share.file, file.sizes() ? 0 : segment.start.offset, 0, file.parse(segment, found.triples)};
-      if (!file.sizes()) extents.push_back(extent);
-      runs.emplace_back(extent, found.triples.size());
-      budget.require(static_cast<double>(found.triples.size() * (sizeof(Triple) + sizeof(Entry))),
-                     paths[share.file] + ": what has been read of the corpus", "Use more machines, or more memory.");
-    });
-    tallies[2 * share.file] = found.triples.size() - before;
-  };
-  each_share(
-      cluster, paths, [&](const Share& share) { return open(share).survey(share); }, read);
-  cluster.sum(tallies);
-  cluster.maximum(std::span(&declared, 1));
-  found.declared_vocabulary = static_cast<Index>(declared);
-  const std::vector<Extent> all = number_rows(cluster, extents);
-  found.documents = all.empty() ? 0 : all.back().first_row + all.back().rows_kept;
-  cluster.together([&] {
-    for (std::size_t file = 0; file < paths.size(); ++file) {
-      if (tallies[2 * file + 1] == 0 || tallies[2 * file] + 1 == tallies[2 * file + 1]) continue;
-      refuse("{}: the header promises {} entries, but there are {}.", paths[file], tallies[2 * file + 1] - 1,
-             tallies[2 * file]);
-    }
-    if (found.documents == 0 || found.documents > kMostDocuments) {
-      refuse("{}: there are {} documents, but a corpus has 1 to {}.", paths[0], found.documents, kMostDocuments);
-    }
-  });
-  std::size_t next = 0;
-  for (const auto& [extent, end] : runs) {
-    const auto first =
-        static_cast<std::int32_t>(std::ranges::lower_bound(all, extent.position(), {}, &Extent::position)->first_row);
-    for (; next < end; ++next) found.triples[next].document += first;
+  const CorpusScan scan =
+      scan_corpus(cluster, paths, encoding, vocabulary, [&](const std::vector<Triple>& more, Index file) {
+        budget.require(static_cast<double>((triples.size() + more.size()) * (sizeof(Triple) + sizeof(Entry))),
+                       paths[file] + ": what has been read of the corpus", "Use more machines, or more memory.");
+        triples.insert(triples.end(), more.begin(), more.end());
+      });
+  auto next = triples.begin();
+  for (const CorpusSegment& segment : scan.segments) {
+    for (const auto end = next + segment.triples; next < end; ++next)
+      next->document += static_cast<std::int32_t>(segment.origin);
   }
-  return found;
+  return {std::move(triples), scan.documents, scan.declared_vocabulary};
 }
 
-CorpusScan scan_view(Cluster& cluster, const SparseView& view, Index vocabulary) {
+CountsRead scan_view(Cluster& cluster, const SparseView& view, Index vocabulary) {
   std::vector<Index> counts(cluster.size());
   counts[cluster.rank()] = std::ssize(view.ends);
   cluster.sum(counts);
-  CorpusScan found{.documents = std::reduce(counts.begin(), counts.end())};
+  CountsRead found{.documents = std::reduce(counts.begin(), counts.end())};
   if (found.documents == 0 || found.documents > kMostDocuments)
     refuse("there are {} documents, but a corpus has 1 to {}.", found.documents, kMostDocuments);
   const Index entries = view.ends.empty() ? 0 : view.ends.back();
@@ -196,6 +159,13 @@ Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples,
   return corpus;
 }
 
+Corpus corpus_of_range(Index first, Index count, std::vector<Triple> triples) {
+  Corpus corpus{.shard = {{first + count, 1}, first, first + count}};
+  sort_by_place(triples);
+  fill(corpus, triples);
+  return corpus;
+}
+
 Strings send_to_documents(Cluster& cluster, const Corpus& corpus, const std::vector<Index>& documents,
                           const Strings& values) {
   std::vector<Index> ends(cluster.size());
@@ -241,8 +211,8 @@ Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& en
                    const DataView& view) {
   if (std::holds_alternative<TableView>(view))
     refuse("a topic model needs documents, and not a table. Name its column of text in --text.");
-  CorpusScan found = is_in_memory(view) ? scan_view(cluster, std::get<SparseView>(view), vocabulary)
-                                        : scan_corpus(cluster, paths, encoding, vocabulary);
+  CountsRead found = is_in_memory(view) ? scan_view(cluster, std::get<SparseView>(view), vocabulary)
+                                        : read_counts(cluster, paths, encoding, vocabulary);
   const Index declared = std::max(vocabulary, found.declared_vocabulary);
   return dealt_out(cluster, found.documents, std::move(found.triples),
                    {.vocabulary = declared,

@@ -58,6 +58,9 @@ Corpus load_corpus(Cluster& cluster, const Strings& paths, const std::string& en
 /// Collective. Distributes the documents over the ranks. On entry, `corpus` holds only the facts about the vocabulary.
 Corpus dealt_out(Cluster& cluster, Index documents, std::vector<Triple> triples, Corpus corpus);
 
+/// The documents first ... first + count - 1, which the triples have. It tells nothing of the rest of their corpus.
+Corpus corpus_of_range(Index first, Index count, std::vector<Triple> triples);
+
 /// Collective. Gives each rank the values of its own documents. `documents` are the ascending numbers of `values`.
 Strings send_to_documents(Cluster& cluster, const Corpus& corpus, const std::vector<Index>& documents,
                           const Strings& values);

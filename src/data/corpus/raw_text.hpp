@@ -2,18 +2,9 @@
 #pragma once
 
 #include "data/corpus/corpus.hpp"
+#include "data/corpus/texts.hpp"
 
 namespace lgm {
-
-/// Files or a table in memory, from which one text is read for each row.
-struct TextSource {
-  Strings paths;
-  Reading reading;
-  DataView view;
-  std::optional<std::string> column;  ///< Without it, each line of the files is a text.
-  std::string option;                 ///< The option that names the column, for messages.
-  bool keeps_blank_rows = false;      ///< As in Cells.
-};
 
 /// All that turns a text into counts, which a run keeps.
 struct TextRules {
@@ -23,6 +14,14 @@ struct TextRules {
   Index version;  ///< Of the Tokenizer's rules.
 };
 
+/// The number of each word of the vocabulary, by the spelling that a Tokenizer gives it.
+NameIndex numbers_of_words(const TextRules& rules);
+
+/// For a text that a Tokenizer rejects. `names` are those of the files or the tables.
+[[noreturn]] void refuse_encoding(const TextSource& source, const Strings& names, const Place& place);
+/// Refuses too few or too many texts for a corpus.
+void require_documents(const TextSource& source, Index count);
+
 /// Collective. Without a vocabulary, `rules` gains the words that `pruning` keeps, in the order of their bytes. The
 /// corpus has the start of each text as its excerpt.
 Corpus load_raw_text(Cluster& cluster, const TextSource& source, const TextSpec& pruning, TextRules& rules);
@@ -31,6 +30,6 @@ Corpus load_raw_text(Cluster& cluster, const TextSource& source, const TextSpec&
 Strings load_ids(Cluster& cluster, const TextSource& source, const Corpus& corpus);
 
 /// Collective. Refuses a table that has not one row for each document.
-void require_row_for_each(Cluster& cluster, const Corpus& corpus, Index rows, const std::string& name);
+void require_row_for_each(Cluster& cluster, Index documents, Index rows, const std::string& name);
 
 }  // namespace lgm

@@ -174,7 +174,8 @@ bool Tokenizer::add(std::string_view text, std::int32_t document, std::vector<Tr
     }
     const std::int32_t word = word_of(text.substr(start, at - start), split_mix(hash));
     if (word == kLeftOut) continue;
-    if (latest_[word] <= first_triple) {
+    // The caller may have emptied `triples` since the word's latest document.
+    if (latest_[word] <= first_triple || latest_[word] > triples.size() || triples[latest_[word] - 1].word != word) {
       triples.push_back({document, word, 0});
       latest_[word] = triples.size();
     }

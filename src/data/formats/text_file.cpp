@@ -12,6 +12,7 @@ void TextFile::read_chunks(const Share& share, Cells& cells, const ChunkSink& si
                 .first_line = segment.start.line};
     chunk.columns.dense.resize(fields.size());
     for (std::vector<double>& column : chunk.columns.dense) column.reserve(expected_rows + expected_rows / 8);
+    chunk.lines.reserve(expected_rows + expected_rows / 8);
     try {
       parse(segment, fields, chunk);
     } catch (const InputError&) {

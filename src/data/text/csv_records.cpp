@@ -91,9 +91,10 @@ std::size_t split_plain(std::string_view text, char delimiter, Fields& fields) {
     if (c == '"') return 0;
     const bool ends_line = c == '\n' || c == '\r';
     if (!ends_line && c != delimiter) continue;
-    const std::string_view field(text.data() + start, i - start);
-    const bool may_be_padded = !field.empty() && (field.front() <= ' ' || field.back() <= ' ');
-    if (std::ssize(fields) <= kMostColumns) fields.push_back(may_be_padded ? trimmed(field) : field);
+    if (std::ssize(fields) <= kMostColumns) {
+      std::string_view& field = fields.emplace_back(text.data() + start, i - start);
+      if (i > start && (text[start] <= ' ' || text[i - 1] <= ' ')) field = trimmed(field);
+    }
     if (ends_line) return std::min(text.size(), i + (text.substr(i).starts_with("\r\n") ? 2 : 1));
     start = i + 1;
   }

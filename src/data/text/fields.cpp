@@ -88,6 +88,7 @@ std::optional<bool> parse_boolean(std::string_view field) {
 }
 
 std::optional<double> parse_number(std::string_view field, Decimal decimal) {
+  if (const double value = parse_short_number(field, decimal.mark); !std::isnan(value)) return value;
   if (decimal.mark == '.') {
     if (const auto value = parse_plain(field)) return value;
   }

@@ -1,6 +1,7 @@
 // What the text of one field means.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -23,17 +24,27 @@ bool is_missing(std::string_view field);
 
 std::optional<bool> parse_boolean(std::string_view field);
 
-/// Up to 15 digits, perhaps after a minus; NaN for anything else. Most fields of most tables take this short cut.
-inline double parse_short_integer(std::string_view field) {
+/// Up to 15 digits, perhaps after a minus and with one decimal mark among them; NaN for anything else. Most fields of
+/// most tables take this short cut. The digits and the power of ten are exact doubles, so their quotient is the nearest
+/// double to the number (Clinger 1990).
+inline double parse_short_number(std::string_view field, char mark = '.') {
+  static constexpr std::array<double, 15> kPowers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const bool is_negative = field.starts_with('-');
   field.remove_prefix(is_negative ? 1 : 0);
   if (field.empty() || field.size() > 15) return kNaN;
-  Index value = 0;
-  for (const char c : field) {
-    if (c < '0' || c > '9') return kNaN;
-    value = 10 * value + (c - '0');
+  Index digits = 0;
+  std::size_t places = 0;
+  for (std::size_t i = 0; i < field.size(); ++i) {
+    if (field[i] >= '0' && field[i] <= '9') {
+      digits = 10 * digits + (field[i] - '0');
+    } else if (field[i] == mark && places == 0 && i > 0 && i + 1 < field.size()) {
+      places = field.size() - 1 - i;
+    } else {
+      return kNaN;
+    }
   }
-  return is_negative ? -static_cast<double>(value) : static_cast<double>(value);
+  return static_cast<double>(digits) / kPowers[places] * static_cast<double>(1 - 2 * static_cast<int>(is_negative));
 }
 
 /// A finite number. TRUE and FALSE are 1 and 0.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <memory>
@@ -23,7 +24,11 @@ std::optional<std::string> mapped(std::string_view text, int spec) {
 
 }  // namespace
 
-std::optional<std::string> normal_name(std::string_view text) { return mapped(trimmed(text), 0); }
+std::optional<std::string> normal_name(std::string_view text) {
+  text = trimmed(text);
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+  return is_ascii ? std::string(text) : mapped(text, 0);
+}
 
 std::optional<std::string> level_name(std::string_view field) {
   // Bare digits stay as they are: they may be a code with leading zeros.
@@ -43,6 +48,7 @@ LevelKey::LevelKey(const std::string& level) : number(parse_number(level).value_
 
 bool LevelKey::operator<(const LevelKey& other) const {
   if (number != other.number) return number < other.number;
+  if (*name == *other.name) return false;
   const int order = strcasecmp(name->c_str(), other.name->c_str());
   return order != 0 ? order < 0 : *name < *other.name;
 }

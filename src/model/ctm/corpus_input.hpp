@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/record.hpp"
-#include "data/corpus/corpus.hpp"
+#include "data/corpus/document_stream.hpp"
 #include "data/schema.hpp"
 
 namespace lgm {
@@ -23,6 +23,11 @@ struct CorpusInput {
 /// formula, these documents decide them, and it and `schema` gain them. `warnings` gains those of the table.
 Corpus read_documents(Cluster& cluster, const Spec& spec, const CorpusInput& input, Schema& schema, Record& structure,
                       Strings& warnings);
+
+/// Collective. The same for files and a fitted model, in bounded memory. `spec`, `schema` and `structure` must outlast
+/// the result.
+DocumentStream stream_documents(Cluster& cluster, const Spec& spec, const CorpusInput& input, const Schema& schema,
+                                const Record& structure, Strings& warnings, const TripleVisitor& visit);
 
 /// Copies what `read_documents` has decided into the structure of another starting model.
 void copy_reading(const Record& from, Record& to);

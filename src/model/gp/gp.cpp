@@ -2,8 +2,8 @@
 
 #include "core/error.hpp"
 #include "core/linalg.hpp"
-#include "core/tiles.hpp"
 #include "model/gp/gp_evaluator.hpp"
+#include "model/gp/gp_tiles.hpp"
 #include "model/linear_form.hpp"
 #include "model/terms/linear_predictor.hpp"
 
@@ -91,14 +91,7 @@ class Gp final : public Latent {
       return {point.form, point.mean, point.cov_factor, theta};
     const auto variance = [&](const Vector& at) { return shape_.kernel.total_variance(shape_.kernel_part(at)); };
     const Matrix weights = times_each(before->inverse.transpose(), point.mean);
-    const Matrix from = shape_.inducing_part(point.theta);
-    Matrix values(weights.rows(), weights.cols());
-    each_tile(shape_.inducing, [&](Index first, Index count) {
-      Gram<double> gram(shape_.kernel, shape_.kernel_part(point.theta), false);
-      const Matrix& covariance = gram.forward(shape_.inducing_part(theta).middleRows(first, count), from);
-      for (Index k = 0; k < values.cols(); ++k)
-        multiply_vector(covariance.leftCols(shape_.inducing), Op::plain, &weights(0, k), &values(first, k));
-    });
+    Matrix values = values_at_inducing(shape_, point.theta, theta, weights);
     Matrix shift = before->jitter * variance(point.theta) * weights;
     shift.col(0).array() += shape_.mean_part(point.theta) - shape_.mean_part(theta);
     values += shift;
@@ -110,6 +103,8 @@ class Gp final : public Latent {
                                                        const Record& prepared) const override {
     return std::make_unique<GpEvaluator>(shape_, query, theta, prepared);
   }
+
+  [[nodiscard]] std::any tile_context() const override { return &shape_; }
 
   [[nodiscard]] std::unique_ptr<LatentEvaluator> begin(const Query& query, const Point& point) const override {
     auto factor = factor_at(point.theta);

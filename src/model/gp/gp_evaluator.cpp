@@ -4,31 +4,14 @@
 #include "core/tiles.hpp"
 #include "model/gp/block_panel.hpp"
 #include "model/gp/gp_panel.hpp"
+#include "model/gp/gp_tiles.hpp"
 
 namespace lgm {
 
-namespace {
-
-/// a = a lower. The panels' kernel is the faster only while a strip of `a` fits the cache.
-void multiply_by_lower(const MatrixRef& a, const Matrix& lower) {
-  constexpr Index kLargestForPanels = 1024;
-  if (a.cols() <= kLargestForPanels) return multiply_panel<double>(a, lower, Shape::lower, a);
-  multiply_triangular(Side::right, lower, Triangle::lower, Op::plain, a);
-}
-
-}  // namespace
-
 InducingFactor factor_inducing(const GpShape& shape, const Vector& theta) {
-  const Matrix z = shape.inducing_part(theta);
   const double variance = shape.kernel.total_variance(shape.kernel_part(theta));
   for (double jitter = shape.jitter; jitter < 1e3; jitter = std::max(10 * jitter, 1e-12)) {
-    Matrix covariance(z.rows(), z.rows());
-    each_tile(z.rows(), [&](Index first, Index count) {
-      Gram<double> gram(shape.kernel, shape.kernel_part(theta), false);
-      const Index below = z.rows() - first;
-      covariance.block(first, first, below, count) =
-          gram.forward(z.bottomRows(below), z.middleRows(first, count)).leftCols(count);
-    });
+    Matrix covariance = inducing_covariance(shape, theta);
     covariance.diagonal().array() += jitter * variance;
     const Eigen::ArrayXd diagonal = covariance.diagonal();
     auto lower = cholesky(std::move(covariance));
@@ -70,14 +53,16 @@ GpEvaluator::GpEvaluator(const GpShape& shape, const Query& query, const Point& 
   // The slack of a fold would swamp the variance that a fit without noise leaves.
   is_folded_ = query.output == Output::total_variance && !shape.is_exact && shape.functions == 1 && fold(cov_factor);
   if (is_folded_) return;
-  if (!query.wants_theta_gradient() || objective_ == Objective::joint)
-    operands_.cov_factor = with_blocks_changed(cov_factor, upper_factor);
-  if (!query.wants_theta_gradient()) return;
-  excess_ = shape.functions > 1 ? point.covariance() : outer_square(cov_factor);
-  for (Index k = 0; k < shape.functions; ++k) block_of(excess_, k).diagonal().array() -= 1;
-  operands_.excess_inverse = in_tiles(excess_);
+  Matrix upper = with_blocks_changed(in_tiles(cov_factor), upper_factor);
+  if (!query.wants_theta_gradient()) {
+    operands_.cov_factor = std::move(upper);
+    return;
+  }
+  cov_factor_ = std::move(upper);
+  if (objective_ == Objective::joint) operands_.cov_factor = cov_factor_;
+  operands_.excess_inverse.resizeLike(cov_factor_);
   for (Index k = 0; k < shape.functions; ++k)
-    multiply_by_lower(block_of(operands_.excess_inverse, k), factor_->inverse);
+    excess_times_inverse(block_of(cov_factor_, k), factor_->inverse, block_of(operands_.excess_inverse, k));
   if (conditional_gap_) operands_.inverse = factor_->inverse;
 }
 
@@ -171,73 +156,46 @@ void GpEvaluator::finish(ConstSpan totals, Evaluation& out) const {
   if (mean_curvature_) out.mean_curvature = unpacked(mean_curvature_);
   if (!theta_) return;
   out.theta_gradient = as_vector(theta_.of(totals));
-  add_inducing_gradient(inducing_covariance_gradient(totals, out), out);
+  add_inducing_gradient(half_covariance_gradient(totals, out), out);
 }
 
 /// The gradient in k(Z, Z) is -L^-T C L^-1 / 2, where C mirrors the lower triangle of m (sum g a)' + (V - I) G + gap.
 /// Under transport, m = L^-1 u moves with L, which adds (the gradient in m) m' to that. C is a sum over the functions.
-Matrix GpEvaluator::inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const {
+/// With -C / 2 = T + T' for a lower triangular T, this returns L^-T T L^-1.
+Matrix GpEvaluator::half_covariance_gradient(ConstSpan totals, const Evaluation& at) const {
   const Index size = shape_.inducing;
   const Vector& mean = operands_.mean;
   const Vector d_mean = at.gradient + transport_weight_ * mean;
-  Matrix gradient = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix(size, size);
-  each_tile(size, size <= 512 ? 64 : tile_width(size), [&](Index j, Index width) {
-    auto strip = gradient.block(j, j, size - j, width);
-    for (Index function = 0; function < shape_.functions; ++function) {
-      const Index first = function * size + j;
-      multiply(block_of(excess_, function).bottomRows(size - j), Op::plain,
-               at.curvature.dense().middleCols(first, width), Op::plain, strip,
-               conditional_gap_ || function > 0 ? 1 : 0);
-      for (Index k = 0; k < width; ++k) {
-        const double transported = transport_weight_ > 0 ? mean[first + k] : 0;
-        strip.col(k) = strip.col(k) + at.gradient[first + k] * mean.segment(first, size - j) +
-                       transported * d_mean.segment(first, size - j);
+  Matrix lower = conditional_gap_ ? unpack_triangle(conditional_gap_.of(totals), size) : Matrix::Zero(size, size);
+  for (Index k = 0; k < shape_.functions; ++k)
+    add_excess_times(block_of(cov_factor_, k), block_of(at.curvature.dense(), k), lower);
+  each_tile(size, [&](Index left, Index count) {
+    for (Index j = left; j < left + count; ++j) {
+      auto column = lower.col(j).tail(size - j);
+      for (Index first = j; first < mean.size(); first += size) {
+        const double transported = transport_weight_ > 0 ? mean[first] : 0;
+        column += at.gradient[first] * mean.segment(first, size - j) + transported * d_mean.segment(first, size - j);
       }
+      column /= -2;
+      column[0] /= 2;
     }
-    strip /= -2;
   });
-  mirror_lower(gradient);
-  multiply_by_lower(gradient, factor_->inverse);
-  multiply_into_triangle(factor_->inverse, Op::transposed, Triangle::lower, gradient);
-  mirror_lower(gradient);
-  return gradient;
+  return unwhitened(factor_->inverse, lower);
 }
 
 /// Under transport theta also acts through u, which is the present mean of f at the moving inducing inputs, less the
 /// constant mean.
-void GpEvaluator::add_inducing_gradient(const Matrix& d_covariance, Evaluation& at) const {
-  const Index size = shape_.inducing;
-  const Index width = tile_width(size);
-  const ConstSpan parameters = shape_.kernel_part(theta_at_);
+void GpEvaluator::add_inducing_gradient(const Matrix& half, Evaluation& at) const {
   Matrix d_values(0, 1);
   if (transport_weight_ > 0)
     d_values = times_each(operands_.to_features, at.gradient + transport_weight_ * operands_.mean);
   shape_.mean_part(at.theta_gradient) -= d_values.col(0).sum();
-  const Eigen::Map<const Matrix> kernel_weights(operands_.kernel_weights.data(), size, shape_.functions);
-
-  Matrix by_tile = Matrix::Zero(shape_.kernel.size, (size + width - 1) / width);
-  each_tile(size, width, [&](Index first, Index count) {
-    Gram<double> gram(shape_.kernel, parameters, true);
-    gram.forward(inducing_, inducing_.middleRows(first, count));
-    const Vector zeros = Vector::Zero(size);
-    Matrix d_z = Matrix::Zero(count, inducing_.cols());
-    if (transport_weight_ > 0) {
-      Vector column;
-      const auto d_column = [&](Index j) {
-        return j < count ? (column = kernel_weights * (d_values.row(first + j).transpose() / 2)).data() : zeros.data();
-      };
-      std::vector<double> unused(shape_.kernel.size);
-      Gram<double>(gram).backward(d_column, unused, d_z);
-    }
-    auto d_kernel = by_tile.col(first / width);
-    gram.backward([&](Index j) { return j < count ? &d_covariance(0, first + j) : zeros.data(); }, entries(d_kernel),
-                  d_z);
-    shape_.inducing_part(at.theta_gradient).middleRows(first, count) += 2 * d_z;  // Z is both arguments.
-  });
+  const Eigen::Map<const Matrix> kernel_weights(operands_.kernel_weights.data(), shape_.inducing, shape_.functions);
+  add_covariance_gradient(shape_, theta_at_, half, kernel_weights, d_values, at.theta_gradient);
+  const ConstSpan parameters = shape_.kernel_part(theta_at_);
   const Span d_kernel = shape_.kernel_part(at.theta_gradient);
-  for (Index k = 0; k < by_tile.rows(); ++k) d_kernel[k] += by_tile.row(k).sum();
   for (std::size_t term = 0; term < shape_.kernel.terms.size(); ++term)
-    d_kernel[term] += d_covariance.trace() * factor_->jitter * std::exp(parameters[term]);
+    d_kernel[term] += 2 * half.trace() * factor_->jitter * std::exp(parameters[term]);
 }
 
 }  // namespace lgm

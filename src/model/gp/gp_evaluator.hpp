@@ -114,8 +114,8 @@ class GpEvaluator final : public LatentEvaluator {
   template <class Real>
   [[nodiscard]] Marginals marginals_at(const GpOperands<Real>& operands, const Matrix& inputs) const;
   [[nodiscard]] GpOperands<float> rounded_operands() const;
-  [[nodiscard]] Matrix inducing_covariance_gradient(ConstSpan totals, const Evaluation& at) const;
-  void add_inducing_gradient(const Matrix& d_covariance, Evaluation& at) const;
+  [[nodiscard]] Matrix half_covariance_gradient(ConstSpan totals, const Evaluation& at) const;
+  void add_inducing_gradient(const Matrix& half, Evaluation& at) const;
 
   const GpShape& shape_;
   Vector theta_at_;
@@ -124,7 +124,7 @@ class GpEvaluator final : public LatentEvaluator {
   double transport_weight_;
   Objective objective_;
   bool is_folded_ = false;
-  Matrix excess_;  ///< V - I, for a pass with theta's gradient.
+  Matrix cov_factor_;  ///< Upper triangular, for a pass with theta's gradient.
   GpOperands<double> operands_;
   std::optional<GpOperands<float>> single_;
   double single_error_ = 0;  ///< The error of a row's loss in single precision.
