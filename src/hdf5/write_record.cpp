@@ -5,6 +5,7 @@
 #include <fstream>
 #include <numeric>
 
+#include "core/linalg.hpp"
 #include "hdf5/checksums.hpp"
 #include "hdf5/library.hpp"
 #include "hdf5/objects.hpp"
@@ -61,9 +62,9 @@ class GroupWriter {
     const hid_t type = array.whole_numbers ? (is_narrow ? H5T_STD_I32LE : H5T_STD_I64LE) : H5T_IEEE_F64LE;
     Handle dataset = create_dataset(group_, name, type, shape, kChunkEntries);
     if (array.values.size() > 0) {
-      const Matrix by_rows = array.values.cols() > 1 ? Matrix(array.values.transpose()) : Matrix();
-      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                       (array.values.cols() > 1 ? by_rows : array.values).data()));
+      const Matrix by_rows = array.values.cols() > 1 ? transposed(array.values) : Matrix();
+      const double* values = (array.values.cols() > 1 ? by_rows : array.values).data();
+      checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
     }
     checksums_ += checksum_line(name, array.values);
     keep(name, std::move(dataset), array.dimensions, shape);

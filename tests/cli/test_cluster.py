@@ -1,10 +1,12 @@
 """Several hosts, and a real Slurm, in network namespaces of this machine."""
 
+import contextlib
 import json
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -12,11 +14,13 @@ from pathlib import Path
 
 import pytest
 from program import FLIGHTS, PROGRAM, ROOT, await_line, lgm, result_bits, running
+from test_scale import write_map
 
 HOSTS, SLURM = ROOT / "tests/tools/test-hosts", ROOT / "tests/tools/test-slurm"
 GP = "train --target late --ignore arr_delay --likelihood logistic --model gp --inducing 128 --objective direct"
 TRAIN = [*GP.split(), "--data", FLIGHTS / "test.csv.gz"]
 ENDLESS = [*GP.split(), "--data", FLIGHTS / "train.csv.gz", "--tolerance", "1e-12", "--out", "run.h5"]
+MAP = shlex.split("train --data map.csv --formula 'y ~ field(u, v)' --likelihood poisson --max-iterations 8 --out")
 
 
 def provide(tool, begin, end, programs, *words):
@@ -46,11 +50,41 @@ def slurm():
         yield call
 
 
+def own_ranks():
+    """The program's processes that run in this test's folder, whichever launcher started them."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "exe").samefile(PROGRAM) and (process / "cwd").samefile("."):
+                found.append(int(process.name))
+    return found
+
+
+def kill_a_rank():
+    os.kill(max(own_ranks()), signal.SIGKILL)
+
+
+def assert_resumed_as_unbroken():
+    assert json.loads(lgm("inspect run.h5 --json").stdout)["time"]["legs"] == 2
+    lgm(shlex.join(MAP), "alone.h5")
+    assert result_bits("run.h5") == result_bits("alone.h5")
+
+
 def test_three_hosts_give_the_bits_of_one(hosts):
     words = [*TRAIN, "--max-iterations", "10", "--out"]
     subprocess.run([HOSTS, "mpirun", hosts, "-n", "3", PROGRAM, *words, "run.h5"], check=True, timeout=200)
     lgm(shlex.join(map(str, words)), "alone.h5")
     assert result_bits("run.h5") == result_bits("alone.h5")
+
+
+def test_a_factor_that_three_hosts_share_is_killed_and_resumes_on_two(hosts):
+    write_map()
+    with running([HOSTS, "mpirun", hosts, "-n", "3", PROGRAM, *MAP, "run.h5"], stderr=subprocess.PIPE) as job:
+        await_line(job, "   2 ")
+        kill_a_rank()
+        assert job.wait(timeout=100) != 0
+    subprocess.run([HOSTS, "mpirun", hosts, "-n", "2", PROGRAM, *MAP, "run.h5", "--resume"], check=True, timeout=200)
+    assert_resumed_as_unbroken()
 
 
 def test_a_cut_link_ends_the_job(hosts):
@@ -97,6 +131,16 @@ def test_a_job_requeues_itself_until_it_has_ended(slurm, launcher):
     assert json.loads(lgm("inspect run.h5 --json").stdout)["time"]["legs"] == 3
     lgm(shlex.join(map(str, words)), "alone.h5")
     assert result_bits("run.h5") == result_bits("alone.h5")
+
+
+def test_a_factor_that_a_job_shares_is_killed_and_resumes_on_one_rank(slurm):
+    write_map()
+    submit(slurm, "srun", *MAP, "run.h5")
+    until(lambda: legs_begun() == 1 and "   2 " in Path("job.log").read_text())
+    kill_a_rank()
+    until(lambda: "RUNNING" not in slurm("squeue", "--noheader", "--format=%T") and not own_ranks())
+    lgm(shlex.join(MAP), "run.h5 --resume")
+    assert_resumed_as_unbroken()
 
 
 def test_a_cancelled_job_checkpoints_and_stays_cancelled(slurm):

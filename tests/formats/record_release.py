@@ -65,6 +65,7 @@ BY_ITERATION = {
         "elbo",
         2,
     ),
+    "chains": ("sites.csv", "train --formula 'y ~ u + ar1(t | g:area)'", "elbo", 2),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
     "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),

@@ -8,6 +8,7 @@
 #include "train/data/row_sets.hpp"
 #include "train/schedules/gp_search.hpp"
 #include "train/schedules/plan.hpp"
+#include "cluster/memory.hpp"
 
 namespace lgm {
 
@@ -48,7 +49,16 @@ bool is_of_profile(const State& state) { return state.point.size() == 0; }
 }  // namespace
 
 GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data)
-    : profile(cluster, model, variational_problem(model.spec()), theta, data), optimizer(profile, theta) {}
+    : profile(cluster, model, variational_problem(model.spec()), theta, data), optimizer(profile, theta) {
+  constexpr double kBytesToSaveEntry = 80;
+  Index entries = profile.knows_curvature() ? 0 : profile.rows.block_start(profile.rows.own_levels());
+  cluster.sum(std::span(&entries, 1));
+  cluster.together([&] {
+    if (cluster.is_root())
+      memory_budget().require(kBytesToSaveEntry * static_cast<double>(entries), "a checkpoint of the posterior's precision",
+                              "Give the first rank a machine with more memory.");
+  });
+}
 
 GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, const StoredModel& stored, Columns sample,
                          Cluster& cluster, ProfileData data, Observer& observer)
