@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kLeastStepShare = 1e-6;
 constexpr double kNegligibleSlope = 1e-6;
+constexpr double kLongestQuadraticStep = 0.2;  // Beyond it, the objective is far from quadratic.
 constexpr double kNoCeiling = std::numeric_limits<double>::max();
 
 /// The average information misses how a GP's conditional variance bends F, which BFGS's updates add.
@@ -289,7 +290,7 @@ bool Newton::is_theta_settled(const Vector& gradient_before) const {
 double Newton::stretch(const NewtonMemory& memory) const {
   constexpr double kLeastAlignment = 0.95;
   constexpr double kLargestRatio = 0.8;
-  constexpr double kLongestStep = 0.2;  // Beyond it, the objective is far from quadratic.
+
   if (memory.plain_steps < 2 || memory.q_share < 1) return 1;
   const Eigen::ArrayXd counts = 1 - theta_step_.drift.array().abs();
   const Vector now = theta_step_.change.array() * counts;
@@ -298,7 +299,7 @@ double Newton::stretch(const NewtonMemory& memory) const {
   const double ratio = inner(now, before) / inner(before, before);
   const bool is_steady =
       std::abs(inner(now, before)) > kLeastAlignment * std::sqrt(inner(now, now) * inner(before, before));
-  return is_steady && std::abs(ratio) < 1 && before.cwiseAbs().maxCoeff() < kLongestStep
+  return is_steady && std::abs(ratio) < 1 && before.cwiseAbs().maxCoeff() < kLongestQuadraticStep
              ? 1 / (1 - std::min(ratio, kLargestRatio))
              : 1;
 }
@@ -365,9 +366,10 @@ Progress Newton::plain_step(NewtonMemory& memory) {
     constexpr double kFarFromOptimum = 300;  // In nats.
     constexpr double kNearOptimum = 30;
     // Where a model fits only roughly, so does its average information, and each plain step leaves a fixed share.
-    const bool learns = is_costly() && profile_.is_gaussian() && theta_share > 0 && before.remaining < kNearOptimum;
-    const std::optional<Matrix> secants =
-        moves_basis || learns ? with_secant(memory.secants, from, *found, bounds_) : memory.secants;
+    const bool learns = is_costly() && profile_.is_gaussian() && theta_share == 1 && before.remaining < kNearOptimum &&
+                        change.cwiseAbs().maxCoeff() < kLongestQuadraticStep;
+    std::optional<Matrix> secants = has_gp ? memory.secants : std::nullopt;
+    if (moves_basis || learns) secants = with_secant(memory.secants, from, *found, bounds_);
     memory.plain_steps = q_share == 1 && theta_share == 1 ? memory.plain_steps + 1 : 0;
     memory.plain_step = theta_step_.change;
     const Vector gradient_before = from.gradient;

@@ -80,7 +80,7 @@ def test_three_hosts_give_the_bits_of_one(hosts):
 def test_a_factor_that_three_hosts_share_is_killed_and_resumes_on_two(hosts):
     write_map()
     with running([HOSTS, "mpirun", hosts, "-n", "3", PROGRAM, *MAP, "run.h5"], stderr=subprocess.PIPE) as job:
-        await_line(job, "   2 ")
+        await_line(job, "   3 ")
         kill_a_rank()
         assert job.wait(timeout=100) != 0
     subprocess.run([HOSTS, "mpirun", hosts, "-n", "2", PROGRAM, *MAP, "run.h5", "--resume"], check=True, timeout=200)
@@ -136,7 +136,7 @@ def test_a_job_requeues_itself_until_it_has_ended(slurm, launcher):
 def test_a_factor_that_a_job_shares_is_killed_and_resumes_on_one_rank(slurm):
     write_map()
     submit(slurm, "srun", *MAP, "run.h5")
-    until(lambda: legs_begun() == 1 and "   2 " in Path("job.log").read_text())
+    until(lambda: legs_begun() == 1 and "   3 " in Path("job.log").read_text())
     kill_a_rank()
     until(lambda: "RUNNING" not in slurm("squeue", "--noheader", "--format=%T") and not own_ranks())
     lgm(shlex.join(MAP), "run.h5 --resume")
