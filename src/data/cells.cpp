@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
+#include "core/simd.hpp"
 #include "data/computed_columns.hpp"
 #include "data/text/dates.hpp"
 #include "data/text/names.hpp"
@@ -125,7 +126,8 @@ double Cells::number_from_text(const Column& of, std::string_view field, Decimal
 }
 
 bool Cells::needs_digits(Index column, const std::vector<double>& values) const {
-  return (is_converting || schema_.columns[column].has_levels()) && std::ranges::any_of(values, may_be_rounded);
+  const auto is_large = [numbers = values.data()](Index i) { return may_be_rounded(numbers[i]) ? 1.0 : 0.0; };
+  return (is_converting || schema_.columns[column].has_levels()) && simd::sum(std::ssize(values), is_large) > 0;
 }
 
 void Cells::from_digits(Index column, const Strings& digits, Chunk& chunk) {
@@ -143,16 +145,7 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
   }
   if (!of.has_levels() && is_time == (of.domain == Domain::time)) return;
   std::unordered_map<double, double> converted;
-  convert_rows(chunk, [&](Index i) {
-    if (std::isnan(values[i])) return;
-    if (of.has_levels() && !is_time && values[i] >= 0 && values[i] < NameIndex::kWholeLimit &&
-        values[i] == static_cast<double>(static_cast<Index>(values[i]))) {
-      const auto whole = static_cast<Index>(values[i]);
-      const std::int32_t code = levels_[column].codes().find(whole);
-      values[i] =
-          code != NameIndex::kAbsent ? code : level_from_new_text(column, std::to_string(whole), chunk.place(i));
-      return;
-    }
+  const auto convert_by_text = [&](Index i) __attribute__((noinline)) {
     const auto [entry, is_new] = converted.try_emplace(values[i]);
     // A model that has such a category already was fitted to the same rounded numbers.
     if (is_new && of.has_levels() && may_be_rounded(values[i]) && !is_converting &&
@@ -162,6 +155,17 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
       entry->second =
           from_text(column, is_time ? format_time(values[i]) : fmt::to_string(values[i] + 0.0), {}, chunk.place(i));
     values[i] = entry->second;
+  };
+  const double whole_limit = of.has_levels() && !is_time ? NameIndex::kWholeLimit : 0;
+  convert_rows(chunk, [&, &codes = levels_[column].codes(), numbers = values.data()](Index i) {
+    const double value = numbers[i];
+    const Index whole = value >= 0 && value < whole_limit ? static_cast<Index>(value) : 0;
+    if (whole_limit == 0 || static_cast<double>(whole) != value) {
+      if (!std::isnan(value)) convert_by_text(i);
+      return;
+    }
+    const std::int32_t code = codes.find(whole);
+    numbers[i] = code != NameIndex::kAbsent ? code : level_from_new_text(column, std::to_string(whole), chunk.place(i));
   });
 }
 

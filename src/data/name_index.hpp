@@ -15,7 +15,7 @@ class NameIndex {
   static constexpr std::int32_t kAbsent = -1;
 
   /// The number below the limit that is written exactly so, without a sign or a leading zero. Otherwise it is -1.
-  static Index whole_number(std::string_view name) {
+  [[gnu::always_inline]] static Index whole_number(std::string_view name) {
     if (name.empty() || name.size() > 7 || (name[0] == '0' && name.size() > 1)) return -1;
     Index number = 0;
     for (const char digit : name) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace lgm {
 namespace {
@@ -189,25 +188,26 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
 void RowChecker::check(Chunk& chunk) {
   Columns& columns = chunk.columns;
   recode_censoring(chunk);
-  std::vector<Index> kept;
-  kept.reserve(columns.rows);
-  Index next = 0;
+  std::vector<Index> dropped;
   for (const Index row : suspects(columns)) {
-    for (; next < row; ++next) kept.push_back(next);
-    if (!inspect(chunk, row)) ++next;
+    if (!inspect(chunk, row)) dropped.push_back(row);
   }
   if (chunk.fault) std::rethrow_exception(chunk.fault);
-  kept.resize(kept.size() + columns.rows - next);
-  std::iota(kept.end() - (columns.rows - next), kept.end(), next);
-  for (Index c = 0; c < std::ssize(columns.dense); ++c) {
+  std::vector<Index> kept;  // It stays empty if no row is dropped.
+  if (!dropped.empty()) {
+    for (Index row = 0; row < columns.rows; ++row) {
+      if (!std::ranges::binary_search(dropped, row)) kept.push_back(row);
+    }
+    columns.rearrange(kept);
+  }
+  for (Index c = 0; counts_levels && c < std::ssize(columns.dense); ++c) {
     if (!schema_.columns[c].has_levels()) continue;
     LevelFinder& levels = cells_.levels(c);
     const double* codes = columns.dense[c].data();
-    for (const Index row : kept) {
-      if (!std::isnan(codes[row])) levels.count(codes[row], [&] { return chunk.place(row); });
+    for (Index i = 0, rows = columns.rows; i < rows; ++i) {
+      if (!std::isnan(codes[i])) levels.count(codes[i], [&] { return chunk.place(kept.empty() ? i : kept[i]); });
     }
   }
-  columns.rearrange(kept);
   if (cells_.use() == Use::predicting) count_far_values(columns);
   if (target_ && !has_target_)
     has_target_ = std::ranges::any_of(columns.dense[*target_], [](double value) { return !std::isnan(value); });

@@ -14,6 +14,8 @@ class RowChecker {
 
   /// Refuses the chunk's first fault. Otherwise it counts the levels of the rows that stay, and drops the others.
   void check(Chunk& chunk);
+  /// Whether `check` counts the levels, which rows that are read again do not need.
+  bool counts_levels = true;
   /// The number of missing values in each column.
   [[nodiscard]] const std::vector<std::uint64_t>& missing_counts() const { return missing_counts_; }
   [[nodiscard]] std::uint64_t weightless_rows() const { return weightless_rows_; }

@@ -20,7 +20,9 @@ std::vector<Extent> number_rows(Cluster& cluster, std::vector<Extent>& own) {
 }
 
 RowReader::RowReader(Cells cells, Reading reading, Missing missing, std::vector<Extent> extents)
-    : cells_(std::move(cells)), checker_(cells_, missing), reading_(std::move(reading)), extents_(std::move(extents)) {}
+    : cells_(std::move(cells)), checker_(cells_, missing), reading_(std::move(reading)), extents_(std::move(extents)) {
+  checker_.counts_levels = false;
+}
 
 Columns RowReader::read_chunk(const Share& share, Index expected) {
   Columns rows;

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -14,12 +15,14 @@ from program import (
     await_line,
     head,
     lgm,
+    limited,
     predict,
     ranks_of,
     refusal,
     result_bits,
     start,
     train,
+    unsanitized,
     write_table,
 )
 
@@ -123,3 +126,13 @@ def test_streamed_text_gives_what_its_counts_do(documents):
     for data, options in [("texts.csv", ""), ("lines.txt", "--lines")]:
         found = predict(data, options, ranks=3)
         assert all(np.array_equal(found[name], expected[name]) for name in expected)
+
+
+@unsanitized
+def test_predict_does_not_hold_a_corpus(documents):
+    """Held, these entries would take 480 MB. Nearly all are of unknown words, which take no time to fit."""
+    Path("some.ldac").write_text(as_ldac(documents[:20]))
+    train("some.ldac", "--model ctm --topics 2 --max-iterations 2")
+    Path("many.ldac").write_text(as_ldac([np.r_[3, np.zeros(399, int), np.ones(3000, int)]]) * 8000)
+    found = predict("many.ldac", ranks=2, **limited(resource.RLIMIT_DATA, 350_000_000))
+    assert np.array_equal(found["tokens"], np.full(8000, 3))

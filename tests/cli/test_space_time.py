@@ -336,7 +336,11 @@ def test_the_map_of_a_moving_field_is_that_of_its_mean_time():
 @pytest.mark.parametrize(("term", "likelihood"), [("field(u, v)", "gaussian"), ("rw(t | g)", "gamma")])
 def test_a_term_that_leaves_no_noise_converges(term, likelihood):
     u, v = np.random.default_rng(0).random((2, 300))
-    y = 3 + np.sin(3 * u) + v**2 if likelihood == "gaussian" else np.exp(np.cumsum(np.cumsum(u - 0.5).reshape(-1, 10), 1) / 30)
+    y = (
+        3 + np.sin(3 * u) + v**2
+        if likelihood == "gaussian"
+        else np.exp(np.cumsum(np.cumsum(u - 0.5).reshape(-1, 10), 1) / 30)
+    )
     rows = {"u": u, "v": v, "t": np.arange(300) % 10, "g": np.arange(300) // 10, "y": y.ravel()}
     pd.DataFrame(rows).to_csv("rows.csv", index=False)
     summary = train("rows.csv", formula(f"y ~ {term}"), f"--likelihood {likelihood} --max-iterations 150")

@@ -27,7 +27,7 @@ std::optional<bool> parse_boolean(std::string_view field);
 /// Up to 15 digits, perhaps after a minus and with one decimal mark among them; NaN for anything else. Most fields of
 /// most tables take this short cut. The digits and the power of ten are exact doubles, so their quotient is the nearest
 /// double to the number (Clinger 1990).
-inline double parse_short_number(std::string_view field, char mark = '.') {
+[[gnu::always_inline]] inline double parse_short_number(std::string_view field, char mark = '.') {
   static constexpr std::array<double, 15> kPowers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
   const bool is_negative = field.starts_with('-');
