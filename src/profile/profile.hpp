@@ -117,6 +117,8 @@ class Profile {
   ProfileSums tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt);
   [[nodiscard]] bool has_weak_weights(const ProfileIterate& iterate) const;
   [[nodiscard]] bool nearly_factorizes(const ProfileIterate& iterate) const;
+  /// Whether its passes will be many.
+  [[nodiscard]] static bool reads_rows_often(const Model& model, Index rows);
   /// The sums of PassKind::gaussian.
   [[nodiscard]] ProfileSums gaussian_sums(const ProfilePoint& point);
   [[nodiscard]] std::optional<ProfileSums> from_sufficient_statistics(const ProfilePoint& point);
