@@ -224,7 +224,9 @@ void multiply_symmetric(const ConstMatrixRef& s, const ConstMatrixRef& b, Matrix
   });
 }
 
-void subtract_square(const ConstMatrixRef& a, MatrixRef c) { add_square_tile(a, -1, 0, c.cols(), 1, c); }
+void subtract_square(const ConstMatrixRef& a, MatrixRef c) {
+  add_square_tile(a, -1, 0, c.cols(), 1, c.leftCols(c.cols()));
+}
 
 /// A block of rows at a time, from the top: those rows of L'L need only the rows of L from there down.
 void square_lower(MatrixRef lower) {

@@ -26,8 +26,6 @@ double Supernodes::flops() const {
   return sum;
 }
 
-
-
 Index Supernodes::place(Index i, Index j) const {
   const auto [column, row] = std::minmax(tree_.column_of[i], tree_.column_of[j]);
   const Index number = tree_.front_of[column];

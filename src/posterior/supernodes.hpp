@@ -24,7 +24,7 @@ class Supernodes {
   [[nodiscard]] Index value_count() const { return value_starts_.back(); }
   /// About those of `factorize`.
   [[nodiscard]] double flops() const;
-  
+
   /// Null unless several ranks share it.
   [[nodiscard]] Cluster* cluster() const { return cluster_; }
 

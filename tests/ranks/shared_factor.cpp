@@ -89,7 +89,8 @@ void check(Case each, Cluster& cluster) {
   const Matrix solved = alone.solve(vectors);
   const SelectedInverse inverse = alone.selected_inverse(each.products);
   double trace = 0;  // tr(PV) is the order.
-  pattern.each([&](Index row, Index column, Index at) { trace += (row == column ? 1 : 2) * values[at] * inverse.values[at]; });
+  pattern.each(
+      [&](Index row, Index column, Index at) { trace += (row == column ? 1 : 2) * values[at] * inverse.values[at]; });
   for (std::size_t k = 0; k < each.products.size(); ++k)
     trace += inverse.of_products[k].with_slow.cwiseProduct(each.products[k].fast).sum();
   require(std::abs(trace / static_cast<double>(each.order) - 1) < 1e-10, "a wrong inverse");
@@ -110,7 +111,8 @@ void check(Case each, Cluster& cluster) {
                 other.of_products[k].with_fast == inverse.of_products[k].with_fast,
             "other contractions");
 
-  std::array share{static_cast<double>(shared.factor().value_count()) / static_cast<double>(alone.factor().value_count())};
+  std::array share{static_cast<double>(shared.factor().value_count()) /
+                   static_cast<double>(alone.factor().value_count())};
   cluster.maximum(share);
   if (cluster.is_root()) std::cout << each.name << ' ' << share[0] << '\n';
 }

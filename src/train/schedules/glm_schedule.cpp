@@ -1,5 +1,6 @@
 #include "train/schedules/glm_schedule.hpp"
 
+#include "cluster/memory.hpp"
 #include "core/error.hpp"
 #include "model/terms/inducing_basis.hpp"
 #include "predict/scores.hpp"
@@ -8,7 +9,6 @@
 #include "train/data/row_sets.hpp"
 #include "train/schedules/gp_search.hpp"
 #include "train/schedules/plan.hpp"
-#include "cluster/memory.hpp"
 
 namespace lgm {
 
@@ -55,7 +55,8 @@ GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta,
   cluster.sum(std::span(&entries, 1));
   cluster.together([&] {
     if (cluster.is_root())
-      memory_budget().require(kBytesToSaveEntry * static_cast<double>(entries), "a checkpoint of the posterior's precision",
+      memory_budget().require(kBytesToSaveEntry * static_cast<double>(entries),
+                              "a checkpoint of the posterior's precision",
                               "Give the first rank a machine with more memory.");
   });
 }
