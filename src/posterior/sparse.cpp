@@ -93,8 +93,11 @@ SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense, 
   for (PrincipalBlock& block : blocks_) {
     memory_budget().require(2.0 * sizeof(double) * static_cast<double>(block.cholesky().factor().value_count()),
                             "the factor of the posterior", "Use fewer ranks on each machine, with more --threads.");
-    if (!block.factorize(q.precision, q.products))
-      throw std::runtime_error("the run's precision matrix is not positive definite.");
+    // The fit found a factor in another order. If a noise has vanished, rounding may deny this one.
+    bool has_factor = block.factorize(q.precision, q.products);
+    for (double ridge = 1e-15; !has_factor && ridge < 1e-10; ridge *= 10)
+      has_factor = block.factorize(q.pattern.with_ridge(q.precision, ridge), q.products);
+    if (!has_factor) throw std::runtime_error("the run's precision matrix is not positive definite.");
   }
   if (dense > 0) with_dense_ = solve(Matrix::Identity(dense, mean.size()));
 }

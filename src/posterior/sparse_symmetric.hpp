@@ -34,6 +34,11 @@ struct SparsePattern {
   }
   /// Multiplies each row of `vectors` by the symmetric matrix that has these values.
   [[nodiscard]] Matrix multiply(const Vector& values, const Matrix& vectors) const;
+  /// The values with their diagonal raised by a share, which by default is about that of their rounding.
+  [[nodiscard]] Vector with_ridge(Vector values, double share = 1e-13) const {
+    for (Index row = 0; row < order(); ++row) values[starts[row + 1] - 1] *= 1 + share;
+    return values;
+  }
   [[nodiscard]] Vector diagonal(const Vector& values) const {
     return Vector::NullaryExpr(order(), [&](Index row) { return values[starts[row + 1] - 1]; });
   }

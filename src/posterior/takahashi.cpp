@@ -112,6 +112,7 @@ class Takahashi {
     const Front at = tree_.front(number);
     const Index size = tile_width(at.below());
     std::vector<Matrix> strips;
+    strips.reserve(tiles.size());
     for (const Tile& tile : tiles) strips.emplace_back(at.height() - tile.top, tile.rows);
     each_column_below(number, [&](Index j, const double* column, const std::int32_t* places) {
       const Index strip = j / size;

@@ -232,8 +232,9 @@ std::string Summary::as_text(Index most_coefficients) const {
   if (spec.has_formula()) out.add("formula     {}\n", printable(spec.glm.formula));
   if (!spec.likelihood.formula_scale.empty()) out.add("scale       {}\n", printable(spec.likelihood.formula_scale));
   if (!spec.likelihood.formula_zero.empty()) out.add("zero        {}\n", printable(spec.likelihood.formula_zero));
-  out.add("status      {} after {}, {:.4g} passes over {}\n", name_of(run.status),
-          count_of(static_cast<Index>(last.iteration), "iteration"), last.passes, count_of(run.rows, "row"));
+  out.add("status      {} after {}, {:.4g} pass{} over {}\n", name_of(run.status),
+          count_of(static_cast<Index>(last.iteration), "iteration"), last.passes, last.passes == 1 ? "" : "es",
+          count_of(run.rows, "row"));
   write_fit(out, run.fit);
   if (!std::isnan(run.evidence))
     out.add("evidence    log p(data) >= {:.10g}{}\n", run.evidence, model_.evidence_condition);

@@ -9,11 +9,6 @@ constexpr Index kRowsForSufficientStatistics = 10'000;
 
 }  // namespace
 
-void add_ridge(const SparsePattern& pattern, Vector& values) {
-  constexpr double kRidge = 1e-13;
-  for (const Index end : std::span(pattern.starts).subspan(1)) values[end - 1] *= 1 + kRidge;
-}
-
 bool Profile::reads_rows_often(const Model& model, Index rows) {
   return !likelihood_of(model.spec()).is_gaussian() || model.observation_size() > 1 ||
          rows < 10 * kRowsForSufficientStatistics || rows < 10 * model.latent().size();
@@ -29,7 +24,7 @@ std::shared_ptr<const BlockValues> Profile::known_curvature(const ProfilePoint& 
   const double gain = std::exp(-point.theta[0]);
   const BlockValues& unit = at_origin_->curvature;
   BlockValues scaled{gain * unit.shared, unit.local, gain * unit.local_scale};
-  if (point.refinements.has_ridge) add_ridge(precision.slots().pattern(), scaled.shared);
+  if (point.refinements.has_ridge) scaled.shared = precision.slots().pattern().with_ridge(scaled.shared);
   return std::make_shared<BlockValues>(std::move(scaled));
 }
 

@@ -137,7 +137,7 @@ Newton::Candidate Newton::first_step(ProfilePoint point) {
     }
     // Columns that are collinear to working precision leave H indefinite by its rounding.
     BlockValues ridged = *first.best_curvature;
-    add_ridge(profile_.precision.slots().pattern(), ridged.shared);
+    ridged.shared = profile_.precision.slots().pattern().with_ridge(ridged.shared);
     first.point.refinements.has_ridge = true;
     first.best_curvature = first.point.curvature = std::make_shared<BlockValues>(std::move(ridged));
   }

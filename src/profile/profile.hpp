@@ -48,9 +48,6 @@ struct ProfileIterate {
   }
 };
 
-/// Raises a matrix's diagonal by about its rounding.
-void add_ridge(const SparsePattern& pattern, Vector& values);
-
 /// The variational objective F of a GLM, whose minimum over all Gaussians q is the profile of theta. It gives the
 /// value, the gradient and the information at any q, and the target of a step towards the best one. Every member that
 /// computes is collective, and gives every rank the same numbers, so all the ranks take an optimiser's step together.

@@ -168,6 +168,7 @@ class ThetaScanner {
     const Index at = std::clamp<Index>(nearest(variances, (weights * variances).sum()), 1, std::ssize(grid) - 2);
     const double slope = (means[at + 1] - means[at - 1]) / (values[at + 1] - values[at - 1]);
     out.effective = values[at];
+    out.rise = grid[at].rise;
     out.variance = std::fmin((weights * (means - (weights * means).sum()).square()).sum() / square(slope), 1.0);
     return out;
   }

@@ -16,6 +16,7 @@ struct ThetaScan {
   bool is_integrated;
   double effective;
   double variance;
+  double rise = 0;  ///< That of F at the effective value.
 
   static void fields(auto& self, auto visit) {
     visit("lower", self.lower);
@@ -24,6 +25,7 @@ struct ThetaScan {
     visit("is_integrated", self.is_integrated);
     visit("effective", self.effective);
     visit("variance", self.variance);
+    visit("rise", self.rise);
   }
 };
 

@@ -275,6 +275,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
   Vector effective = estimates;
   Vector variances = Vector::Zero(count);
   std::vector<Index> integrated;
+  double rises = 0;
   for (Index k = 0; k < count; ++k) {
     const double error = found.theta_drift[k] != 0 ? kInfinity : std::sqrt(found.theta_covariance(k, k));
     if (fitted.bounds().scale[k] == 0 || !is_worth_scanning(profile, k, error)) continue;
@@ -288,11 +289,18 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     found.limits->middleCols(2 * k, 2) << scan.lower, scan.upper;
     if (!scan.is_integrated) continue;
     integrated.push_back(k);
+    rises += scan.rise;
     std::tie(estimates[k], effective[k], variances[k]) = std::tie(scan.estimate, scan.effective, scan.variance);
     if (std::isinf(scan.estimate))
       std::tie(estimates[k], found.theta_drift[k]) = std::pair(fitted.bounds().lower[k], -1.0);
   }
-  if (!integrated.empty() && optimizer.refit(integrated, effective, profile.problem.tolerance / 100)) {
+  // Each scan let the other entries give way. Terms that explain the same variance cannot all take it at once.
+  constexpr double kMostRiseTogether = 1;
+  const bool is_refitted =
+      !integrated.empty() && optimizer.refit(integrated, effective, profile.problem.tolerance / 100);
+  if (is_refitted && integrated.size() > 1 && mode.rise_to(optimizer.present().value()) > rises + kMostRiseTogether) {
+    optimizer.adopt(fitted);
+  } else if (is_refitted) {
     reported = matched(optimizer.present().value());
     const Matrix given = local_uncertainty(profile, optimizer, reported, information).theta_covariance;
     const Matrix following = Matrix::Identity(count, count) - product(given, information);

@@ -104,7 +104,9 @@ def test_an_opened_run_does_what_the_commands_do(table):
     train("rows.csv", "--formula y~1")
     assert repr(run.summary()).partition("\nwarning: ")[0] == text
     found = run.predict(table.iloc[[8, 2]].drop(columns="g"), quantiles=[0.1], groups="zero")["q0.1"]
-    assert found.to_dict() == {8: expected[0], 2: expected[1]} and run.predict(table[:0]).empty
+    # A row's last digits depend on the other rows of its block.
+    assert found.to_dict() == pytest.approx({8: expected[0], 2: expected[1]}, rel=1e-12)
+    assert run.predict(table[:0]).empty
     run.report("report.html")
     assert "Variance components" in Path("report.html").read_text() and run.plot("coefficients").axes
     with pytest.raises(FileExistsError):

@@ -141,3 +141,12 @@ def test_streamed_levels_have_the_bits_of_those_in_memory(target, likelihood):
     assert "stream" in lgm("train --data rows.h5 --out run.h5 --memory 2M --max-iterations 1", *words, ranks=2).stderr
     lgm("resume run.h5 --max-iterations 3 --memory 2M --threads 2")
     assert result_bits("run.h5") == result_bits("whole.h5")
+
+
+def test_copies_that_a_chain_fits_exactly_are_named_and_still_predict():
+    write_series()
+    pd.read_csv("rows.csv").drop_duplicates(["item", "day"]).assign(w=5).to_csv("rows.csv", index=False)
+    summary = train("rows.csv", formula("y ~ s(day, k = 5) + rw(day | item, order = 2)"), "--weights w --test rows.csv")
+    assert any("give --precision-weights" in each for each in summary["warnings"])
+    rows = predict("rows.csv")
+    assert rows["mean"] == pytest.approx(rows["observed"], abs=1e-3)

@@ -181,3 +181,16 @@ def test_zero_inflated_salamanders_without_groups_end_at_once():
         summary = train(SHARED.parent / "reference/r/Salamanders.csv", formula("count ~ mined"), words, prior)
         assert summary["status"] == "converged"
     assert json.loads(lgm("inspect run.h5 --json").stdout)["coefficients"] == summary["coefficients"]
+
+
+@pytest.mark.parametrize("likelihood", ["gaussian", "gamma", "poisson"])
+def test_two_terms_that_explain_the_same_variance_do_not_both_take_it(likelihood):
+    random = np.random.default_rng(0)
+    g, t = np.divmod(np.arange(360), 6)
+    f = 3 + 0.3 * random.normal(size=60)[g] + random.normal(0, 0.1, (60, 6)).cumsum(1).ravel()
+    y = random.poisson(np.exp(f)) if likelihood == "poisson" else random.gamma(100, np.exp(f) / 100)
+    write_table("rows.csv", g=g, t=t, arm=g % 2, y=y)
+    words = "--level-family gaussian --likelihood", likelihood
+    once = train("rows.csv", formula("y ~ arm + rw(t | g)"), *words)
+    twice = train("rows.csv", formula("y ~ arm + rw(t | g) + (1 | g)"), *words)
+    assert by_name(twice, "sd") == pytest.approx(by_name(once, "sd"), rel=0.1)

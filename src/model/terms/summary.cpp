@@ -299,6 +299,13 @@ Strings GlmSummary::warnings() const {
                     "Merge rare levels, or give a narrower prior, such as --prior-sd 2.5.",
                     few_of(names)));
   }
+  constexpr double kVanishedNoise = -18;  // The log of its variance, for a target whose own is 1.
+  if (const std::optional<Index> weights = model_.schema().find(Role::weight);
+      weights && model_.schema().columns[*weights].domain == Domain::count &&
+      likelihood_of(model_.spec()).is_gaussian() && point_.theta[0] < kVanishedNoise)
+    all.emplace_back(
+        "--weights counts copies of a row, and a term fits those exactly, so no noise is left.\n"
+        "If a larger weight means a more precise row, give --precision-weights instead.");
   if (!singular.empty())
     all.push_back(
         fmt::format("the fit is singular, or at a boundary: {}. A simpler model fits as well.", few_of(singular)));

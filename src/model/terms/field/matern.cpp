@@ -63,7 +63,8 @@ std::pair<double, double> main_axis(const Eigen::Matrix2d& h) {
 }  // namespace
 
 FieldShape::FieldShape(ConstSpan theta) : variance(std::exp(2 * theta[0])), kappa(std::exp(theta[1])) {
-  if (has_spread(theta)) spread = std::exp(theta[2]);
+  // The open end of an interval lies far beyond theta's bounds.
+  if (has_spread(theta)) spread = std::exp(std::clamp(theta[2], -1.0, 20.0));
   if (theta.size() < 4) return;
   const auto [a, b] = std::pair(theta.last(2)[0], theta.back());
   h = std::cosh(std::hypot(a, b)) * h + damped_sinh(1, a * a + b * b, 0) * Eigen::Matrix2d{{a, b}, {b, -a}};
