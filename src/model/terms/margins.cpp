@@ -63,7 +63,8 @@ Splines margin_splines(const TermCall& call, const Record& structure, Index marg
 }
 
 Basis spline_basis(const Splines& splines, Index column) {
-  return {splines.size(), Splines::kWidth, false, [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
+  return {splines.size(), Splines::kWidth, false,
+          [=](const Rows& rows, const BasisState& /*state*/, const EntriesRef& out) {
             splines.fill(ConstSpan(rows.column(column), rows.count()), out.weights, out.values);
           }};
 }
