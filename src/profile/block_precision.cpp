@@ -71,12 +71,14 @@ void BlockPrecision::choose(PosteriorForm posterior) {
   const bool must_solve = posterior == PosteriorForm::solves;
   const std::vector<Index> large = starts_of_large_groupings(rows_, must_solve);
   if (large.empty() || (!must_solve && posterior != PosteriorForm::automatic)) return;
-  const double dense_flops = std::pow(static_cast<double>(rows_.shared - large[0]), 3) / 3;
+  // Each pair that a level joins is added to S and read from its inverse, at scattered places.
+  constexpr double kFlopsForEachPair = 60;
+  const double joined = count_joined_pairs(rows_);
+  const double dense_flops = std::pow(static_cast<double>(rows_.shared - large[0]), 3) / 3 + kFlopsForEachPair * joined;
   if (!must_solve && dense_flops < kCheapFlops) return;
 
   Index neighbours = rows_.block_start(rows_.own_levels());
   rows_.cluster.sum(std::span(&neighbours, 1));
-  const double joined = count_joined_pairs(rows_);
   const bool is_schur_sparse = joined < 4 * static_cast<double>(neighbours);
   if (is_schur_sparse) slots_ = std::make_unique<SharedSlots>(rows_, true);
   const double factor_flops = is_schur_sparse ? guess_flops(slots_->pattern(), large[0]) : dense_flops;

@@ -68,7 +68,11 @@ void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& dat
   if (!is_chain && shared > kMostForDenseSchur && plan.work > 4 * row_work() &&
       predictor.terms()[predictor.terms().size() - 2].is_grouping())
     std::tie(work, sums) = std::pair(row_work(), 8 * order);
-  const Index chunks = count_chunks(work, sums, 0);
+  // A level's work is only bounded, and may be far less than adding up a large matrix once more.
+  constexpr double kManySums = 1e6;
+  constexpr Index kMostChunksOfManySums = 64;
+  const Index wanted = count_chunks(work, sums, 0);
+  const Index chunks = sums > kManySums ? std::min(wanted, kMostChunksOfManySums) : wanted;
   const std::vector<Index>& counts = plan.counts;
   for (Index level = 0, before = 0; level < std::ssize(counts); before += counts[level++]) {
     while (std::ssize(chunk_starts_) < chunks && before * chunks >= std::ssize(chunk_starts_) * total_rows)
