@@ -73,8 +73,9 @@ def test_solves_keep_their_bits_through_ranks_threads_and_stops(moving, rows, li
 
 def test_solves_are_chosen_where_each_level_joins_most_of_the_other_grouping():
     random = np.random.default_rng(0)
-    worker, firm = np.repeat(np.arange(1300), 1000), random.integers(1200, size=1_300_000)
-    y = random.normal(size=1300)[worker] + random.normal(size=1200)[firm] + random.normal(size=len(firm))
+    worker = np.repeat(np.arange(9300), [1000] * 1300 + [1] * 8000)
+    firm = random.integers(1200, size=len(worker))
+    y = random.normal(size=9300)[worker] + random.normal(size=1200)[firm] + random.normal(size=len(firm))
     with h5py.File("rows.h5", "w") as file:
         file["worker"], file["firm"], file["y"] = worker, firm, y
     assert train("rows.h5", formula("y ~ (1 | worker) + (1 | firm)"))["posterior_form"] == "solves"
