@@ -80,7 +80,7 @@ Scan scan(Cluster& cluster, const Input& input, const Allowance& allowance, Inde
   const auto expected_rows = [&](const Chunk& first) {
     if (input.table != nullptr) return input.table->row_count().value_or(0);
     if (known_rows > 0) return known_rows / cluster.size() + std::ssize(input.paths) + 1;
-    // It is too low for compressed text. Under ulimit, even room that stays empty counts.
+    // This estimate is too low for compressed text. Under ulimit, even room that stays empty counts.
     if (first.bytes == 0 || has_process_limit()) return Index{0};
     constexpr double kMargin = 1.25;
     const double rows = kMargin * bytes_of_files(input.paths) / cluster.size() *

@@ -21,7 +21,7 @@ struct RankGroup {
 /// one rank. A front above those is shared by the ranks of all its descendants, and each of them holds its whole panel.
 /// So every rank has the ancestors of its own fronts.
 struct FrontPlan {
-  /// It leaves ranks idle where their messages would cost more than they save.
+  /// The quickest plan leaves ranks idle where their messages would cost more than they save.
   static FrontPlan of(const FrontTree& tree, int ranks);
 
   std::vector<RankGroup> groups;  ///< By front.

@@ -42,7 +42,7 @@ class SparseCholesky {
   SparsePattern pattern_;
   Supernodes factor_;
   std::vector<HeldEntry> held_;
-  Vector inverse_;  ///< It is kept, since fresh memory of this size costs a tenth of the recursion.
+  Vector inverse_;  ///< V on the pattern of L, kept since fresh memory costs a tenth of the recursion.
 };
 
 }  // namespace lgm

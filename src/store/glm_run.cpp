@@ -87,7 +87,7 @@ Record describe_glm(const StoredModel& stored, const Model& model, bool can_resu
     Record precision = structure.group("precision");
     structure.erase("precision");
     if (!can_resume) precision.erase("curvature");
-    structure.open_group("moments").erase("variances");  // They are q's.
+    structure.open_group("moments").erase("variances");  // /q/variance has the same values.
     Record& q = file.open_group("q");
     q.set_label("space", "standardised weights").set_vector("mean", stored.point.mean, "weight");
     q.set_vector("variance", summary.moments().variances, "weight").set_group("precision", std::move(precision));
