@@ -88,7 +88,7 @@ Command certify_command() {
       --certifiable --smoothing 0.01 --out late.h5
   lgm certify late.h5 --confidence 0.99
 )",
-          .takes_run = true,
+          .most_runs = 1,
           .options = {{"Options",
                        {{"confidence", "P", "the probability with which each certificate holds (0.95)"},
                         {"smoothing", "ALPHA",

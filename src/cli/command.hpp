@@ -6,12 +6,14 @@ namespace lgm::cli {
 
 enum ExitStatus { kFinished = 0, kFailed = 1, kBadInput = 2, kResumable = 75 };
 
+inline constexpr std::size_t kAnyRuns = 1000;
+
 struct Command {
   std::string name;
   std::string summary;
   std::string usage;
   std::string examples;
-  bool takes_run;
+  std::size_t most_runs;  ///< How many run files may follow the command. If it takes any, it needs one.
   std::vector<OptionGroup> options;
   /// Carries out the command. `run_as_job` calls it on every rank.
   ExitStatus (*run)(services::Context& context, const Arguments& arguments);
@@ -24,6 +26,7 @@ Command resume_command();
 Command predict_command();
 Command evaluate_command();
 Command effects_command();
+Command anova_command();
 Command certify_command();
 Command inspect_command();
 Command convert_command();
@@ -38,6 +41,6 @@ inline std::vector<OptionGroup> with_options(std::vector<OptionGroup> groups, co
 }
 
 /// Collective. Reads a model that is about to be used, and warns if it is not one to rely on.
-std::unique_ptr<services::FittedModel> load_model(services::Context& context, const Arguments& arguments);
+std::unique_ptr<services::FittedModel> load_model(services::Context& context, const std::string& path);
 
 }  // namespace lgm::cli

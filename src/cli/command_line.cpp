@@ -80,7 +80,7 @@ Values read_config(const std::string& path, const po::options_description& known
 
 }  // namespace
 
-Arguments parse_command_line(const Strings& words, const std::vector<OptionGroup>& groups, bool takes_run) {
+Arguments parse_command_line(const Strings& words, const std::vector<OptionGroup>& groups, std::size_t most_runs) {
   namespace style = po::command_line_style;
   const po::options_description known = description_of(groups);
   std::vector<po::option> options;
@@ -98,13 +98,13 @@ Arguments parse_command_line(const Strings& words, const std::vector<OptionGroup
     if (option.position_key < 0) {
       if (!option.value.empty() && option.value[0].starts_with("--")) refuse("--{} needs a value.", option.string_key);
       enter(values, known, option, "--" + option.string_key);
-    } else if (takes_run && !values.contains("run")) {
-      values.emplace("run", Value("run", option.value));
+    } else if (static_cast<std::size_t>(option.position_key) < most_runs) {
+      values.try_emplace("run", "run", Strings()).first->second.append(option.value);
     } else {
       refuse("{} belongs to no option. A list takes commas, without spaces.", quoted_field(option.value.front()));
     }
   }
-  if (takes_run && !values.contains("run"))
+  if (most_runs > 0 && !values.contains("run"))
     refuse("name the run file right after the command, as in `lgm inspect run.h5`.");
   if (values.contains("config")) values.merge(read_config(values.at("config").text(), known));
   return {std::move(values), groups};

@@ -4,9 +4,9 @@
 
 namespace lgm::cli {
 
-/// The command line overrides a --config file. With `takes_run`, one word that belongs to no option is the run file,
-/// and becomes the argument "run".
-Arguments parse_command_line(const Strings& words, const std::vector<OptionGroup>& groups, bool takes_run);
+/// The command line overrides a --config file. Up to `most_runs` words that belong to no option are run files,
+/// and become the argument "run".
+Arguments parse_command_line(const Strings& words, const std::vector<OptionGroup>& groups, std::size_t most_runs);
 
 std::string describe_options(const std::vector<OptionGroup>& groups);
 

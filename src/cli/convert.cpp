@@ -38,7 +38,7 @@ Command convert_command() {
           .examples =
               "  lgm convert --data data/flights/train.csv.gz --out flights.h5\n"
               "  lgm convert --data parts/ --ignore comment --categorical zip --out all.h5\n",
-          .takes_run = false,
+          .most_runs = 0,
           .options = with_options(services::convert_options(), {kJsonOption}),
           .run = run_convert};
 }

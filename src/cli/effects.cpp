@@ -51,7 +51,7 @@ ExitStatus run_effects(services::Context& context, const Arguments& arguments) {
     }
   }
   if (wants_importance && !arguments.has("data")) refuse_option("importance", "needs held-out rows in --data.");
-  const auto model = load_model(context, arguments);
+  const auto model = load_model(context, arguments["run"].text());
   std::optional<OutputPath> path;
   if (arguments.has("out")) {
     if (!arguments["out"].text().ends_with(".csv")) arguments["out"].reject("a name that ends in .csv");
@@ -85,7 +85,7 @@ Command effects_command() {
               "  lgm effects run.h5 --of sched_dep --by origin --scale response\n"
               "  lgm effects run.h5 --of origin --contrasts\n"
               "  lgm effects run.h5 --importance --data data/flights/test.csv.gz\n",
-          .takes_run = true,
+          .most_runs = 1,
           .options = groups,
           .run = run_effects};
 }

@@ -26,7 +26,7 @@ void print_report(const services::Report& report, bool json) {
 
 ExitStatus run_evaluate(services::Context& context, const Arguments& arguments) {
   const services::EvaluateOptions options = services::evaluate_options_of(arguments);
-  const auto model = load_model(context, arguments);
+  const auto model = load_model(context, arguments["run"].text());
   if (options.kind == services::EvaluateOptions::Kind::scores && !arguments.has("data"))
     refuse_option("data", "is required.");
   const services::Report report = services::evaluate(context, *model, services::data_of(arguments), options);
@@ -45,7 +45,7 @@ Command evaluate_command() {
           .examples =
               "  lgm evaluate run.h5 --data data/flights/test.csv.gz --json\n"
               "  lgm evaluate run.h5 --loo --out rows.csv\n",
-          .takes_run = true,
+          .most_runs = 1,
           .options = groups,
           .run = run_evaluate};
 }

@@ -18,6 +18,7 @@ ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
   const presentation::Summary summary(run, arguments.has("levels"));
   for (const std::string& warning : summary.warnings()) print_warning(warning);
   if (arguments.has("covariance") && !arguments.has("json")) refuse_option("covariance", "needs --json.");
+  if (arguments.has("slopes") && !arguments.has("covariance")) refuse_option("slopes", "needs --covariance.");
   if (!arguments.has("json")) {
     fmt::print("{}", summary.as_text(run.model.point.size()));
     return kFinished;
@@ -27,6 +28,7 @@ ExitStatus run_inspect(services::Context& context, const Arguments& arguments) {
     refuse_option(
         "covariance",
         "needs a GLM whose q has a full covariance, and whose fixed effects are not too many for one matrix.");
+  if (arguments.has("slopes")) json["satterthwaite"] = summary.covariance_slopes();
   print_json(json);
   return kFinished;
 }
@@ -39,11 +41,12 @@ Command inspect_command() {
       .summary = "show a run's status, hyperparameters, and coefficients or topics",
       .usage = "RUN.h5 [options]",
       .examples = "  lgm inspect run.h5\n",
-      .takes_run = true,
+      .most_runs = 1,
       .options = {{"Options",
                    {{"levels", "", "under --formula, also show the effect of each group and the weights of smooths"},
                     {"covariance", "",
                      "with --json: add the covariance of a GLM's coefficients, or of a formula's fixed effects"},
+                    {"slopes", "", "with --covariance: add what gives the degrees of freedom of any contrast"},
                     {"data", "FILE...",
                      "a topic model's training documents, to show the ids and the starts of its typical ones"},
                     {"metadata", "FILE...", "their table, if it has moved"},

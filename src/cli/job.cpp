@@ -101,7 +101,7 @@ ExitStatus run_as_job(const Command* command, const Strings& words) {
   std::exception_ptr fault;
   try {
     if (command == nullptr) refuse("there is no command '{}'. `lgm --help` lists them.", words[0]);
-    arguments = parse_command_line({words.begin() + 1, words.end()}, command->options, command->takes_run);
+    arguments = parse_command_line({words.begin() + 1, words.end()}, command->options, command->most_runs);
     timeout = timeout_of(*arguments);
   } catch (const InputError&) {
     fault = std::current_exception();

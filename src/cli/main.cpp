@@ -25,8 +25,9 @@ void restart_without_blas_threads(char** words) {
 }
 
 ExitStatus run_program(const Strings& words) {
-  std::vector commands{train_command(),   select_command(),  resume_command(),  predict_command(), evaluate_command(),
-                       effects_command(), certify_command(), inspect_command(), convert_command(), simulate_command()};
+  std::vector commands{train_command(),    select_command(),  resume_command(),  predict_command(),
+                       evaluate_command(), effects_command(), anova_command(),   certify_command(),
+                       inspect_command(),  convert_command(), simulate_command()};
   for (Command& command : commands) command.options.push_back(job_group());
   if (words.empty()) {
     fmt::print(stderr, "{}", overview(commands));

@@ -11,7 +11,7 @@ namespace lgm::cli {
 namespace {
 
 ExitStatus run_predict(services::Context& context, const Arguments& arguments) {
-  const auto model = load_model(context, arguments);
+  const auto model = load_model(context, arguments["run"].text());
   if (!arguments.has("data")) refuse_option("data", "is required.");
   const std::string& out = arguments["out"].text();
   const services::PredictionStream written =
@@ -37,7 +37,7 @@ Command predict_command() {
               "  lgm predict run.h5 --data data/flights/test.csv.gz --out predictions.csv\n"
               "  mpirun -n 4 lgm predict run.h5 --data new.csv --id patient --quantiles 0.05,0.5,0.95 --out "
               "predictions.h5\n",
-          .takes_run = true,
+          .most_runs = 1,
           .options = with_options(services::predict_options(), {kJsonOption}),
           .run = run_predict};
 }

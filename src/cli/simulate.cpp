@@ -34,7 +34,7 @@ Command simulate_command() {
               "  lgm simulate --model glm --likelihood poisson --rows 100000 --dimensions 20 --out counts.csv\n"
               "  mpirun -n 4 lgm simulate --model gp --rows 10000000 --out train.csv.gz\n"
               "  lgm simulate --model gp --rows 10000 --first-row 10000000 --out test.csv\n",
-          .takes_run = false,
+          .most_runs = 0,
           .options = options,
           .run = run_simulate};
 }

@@ -74,7 +74,7 @@ Command train_command() {
       --ignore arr_delay --model gp --likelihood logistic --objective direct --time-limit 2m --out late.h5
   lgm train --model ctm --topics 8 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
-          .takes_run = false,
+          .most_runs = 0,
           .options = with_output_options(services::train_options(), true),
           .run = run_train,
           .stops_on_signals = true};
@@ -89,7 +89,7 @@ Command select_command() {
       --prior-sd 0.03,0.1,1 --by cv --out visits.h5
   mpirun -n 2 lgm select --model ctm --topics 4,8,16 --data data/simulated-corpus/train.ldac.gz --out topics.h5
 )",
-      .takes_run = false,
+      .most_runs = 0,
       .options = with_output_options(services::select_options(), true),
       .run = run_select,
       .stops_on_signals = true};
@@ -100,7 +100,7 @@ Command resume_command() {
           .summary = "continue a run on any number of ranks, to the result that it would have had",
           .usage = "RUN.h5 [options]",
           .examples = "  mpirun -n 8 lgm resume run.h5 --time-limit 4h\n  lgm resume run.h5 --max-iterations 500\n",
-          .takes_run = true,
+          .most_runs = 1,
           .options = with_output_options(services::resume_options(), false),
           .run = run_resume,
           .stops_on_signals = true};

@@ -8,7 +8,7 @@ bool Spec::is_fixed(Fixed part) const { return contains(fix, part) || contains(f
 
 bool Spec::bounds_evidence() const {
   return !is_predictive(objective.kind) && eta() == 1 && objective.smoothing == 0 && objective.loss == LossKind::log &&
-         objective.covariance != CovarianceForm::point && !solver.certifiable;
+         objective.covariance != CovarianceForm::point && !solver.certifiable && !glm.maximizes_likelihood;
 }
 
 std::optional<std::string> Spec::adds_functions() const {

@@ -111,6 +111,9 @@ struct GlmSpec {
   PosteriorForm posterior = PosteriorForm::automatic;
   LevelFamily levels = LevelFamily::automatic;
   Strings hyperpriors;
+  bool maximizes_likelihood =
+      false;  ///< Whether the fixed effects with a wide prior are parameters, and not integrated out.
+  std::string cluster;
   double prior_sd = 1;
   bool learn_prior_sd = false;
   double intercept_sd = 10;
@@ -223,7 +226,8 @@ struct Spec {
   [[nodiscard]] std::optional<std::string> needs_dense_posterior() const;
   /// Whether the fixed effects with a wide prior have Jeffreys' density within it.
   [[nodiscard]] bool has_jeffreys_prior() const {
-    return glm.wants_jeffreys_prior && glm.has_wide_prior && !needs_dense_posterior() && eta() == 1;
+    return glm.wants_jeffreys_prior && glm.has_wide_prior && !glm.maximizes_likelihood && !needs_dense_posterior() &&
+           eta() == 1;
   }
   [[nodiscard]] bool is_fixed(Fixed part) const;
   [[nodiscard]] bool starts_warm() const { return solver.follows_candidate || !solver.init.empty(); }

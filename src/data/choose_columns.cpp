@@ -112,7 +112,26 @@ class RoleAssignment {
   }
 
  private:
+  /// A column that the model reads as numbers gives its clusters through a computed one.
+  void add_clusters() {
+    const Index field = header_.require(spec_.glm.cluster, "--cluster");
+    const auto found = std::ranges::find_if(
+        schema_.columns, [&](const Column& each) { return !each.is_computed() && header_.find(each.name) == field; });
+    if (found != schema_.columns.end() && found->domain == Domain::category)
+      return static_cast<void>(found->names_clusters = true);
+    if (found != schema_.columns.end() && found->role != Role::feature && found->role != Role::source)
+      refuse("column '{}' has two roles; one is --cluster.", found->name);
+    Column column{header_.names()[field], Role::source, Domain::category, "--cluster"};
+    if (found != schema_.columns.end()) {
+      column.name = "(cluster)";
+      column.expression = Expression{Expression::Kind::name, found->name}.source();
+    }
+    column.is_optional = column.names_clusters = true;
+    schema_.columns.push_back(std::move(column));
+  }
+
   Schema finished() {
+    if (!spec_.glm.cluster.empty()) add_clusters();
     for (Column& column : schema_.columns) {
       const std::optional<Index> field =
           column.has_levels() && !column.is_computed() ? header_.find(column.name) : std::nullopt;
@@ -157,7 +176,8 @@ class RoleAssignment {
     const bool is_alone = kinds_.size() - claimed_.size() == 1;
     for (Index field = 0; field < std::ssize(kinds_); ++field) {
       const std::string& name = header_.names()[field];
-      if (claimed_.contains(field)) continue;
+      if (claimed_.contains(field) || (!spec_.glm.cluster.empty() && header_.find(spec_.glm.cluster) == field))
+        continue;
       if (!kinds_[field].is_index || categorical.contains(field) || random.contains(field) ||
           (is_alone && name == "X")) {
         names.push_back(name);

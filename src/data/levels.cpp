@@ -317,6 +317,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   if (column.has_classes()) refuse("{}, but the model's classes are {}.", what, fmt::join(column.levels, ", "));
   if (!allows_unseen)
     refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
+  if (column.only_names_clusters()) return {};
   return {fmt::format("{}, which training never saw. {} ({}).", what,
                       column.is_grouping()
                           ? "The effect of such a group is left at its prior"

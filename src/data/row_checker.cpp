@@ -171,7 +171,7 @@ bool RowChecker::inspect(Chunk& chunk, Index row) {
     }
     // A value that is missing in a source is missing in what is computed from it, which then decides on the row.
     if (!column.is_computed()) ++missing_counts_[c];
-    if (column.role == Role::source) continue;
+    if (column.role == Role::source && !column.names_clusters) continue;
     const bool is_imputed = missing_ == Missing::impute && column.role == Role::feature;
     if (is_imputed && column.has_levels()) value = cells_.from_text(c, kImputedLevel, {}, place);
     stays = stays && (is_predicting || is_imputed);

@@ -36,7 +36,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale, expression, is_optional, is_closed, graph, edges, least,
-                                                most, skips_zeros, is_text, has_raw_durations, allows_gaps)
+                                                most, skips_zeros, is_text, has_raw_durations, allows_gaps,
+                                                names_clusters)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 
@@ -58,6 +59,11 @@ std::optional<Index> Schema::find(const std::string& name, bool is_computed) con
   const auto found = std::ranges::find_if(
       columns, [&](const Column& each) { return each.name == name && each.is_computed() == is_computed; });
   return found == columns.end() ? std::nullopt : std::optional(found - columns.begin());
+}
+
+std::optional<Index> Schema::find_clusters() const {
+  const auto found = std::ranges::find_if(columns, &Column::names_clusters);
+  return found == columns.end() ? std::nullopt : std::optional<Index>(found - columns.begin());
 }
 
 const Column& Schema::target() const { return *std::ranges::find(columns, Role::target, &Column::role); }

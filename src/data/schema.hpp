@@ -65,6 +65,7 @@ struct Column {
   bool is_closed = false;    ///< Whether it is a fixed factor somewhere, even if it is also a grouping.
   std::string graph;         ///< The file that gave the levels of areas or relatives, and the areas' edges.
   std::vector<std::array<Index, 2>> edges;
+  bool names_clusters = false;  ///< Whether its levels are those of --cluster. If no term reads it, it is a source.
   /// For reading alone: whether each category that training never saw has a code of its own, from levels.size() on.
   bool tells_new_levels = false;
 
@@ -75,6 +76,7 @@ struct Column {
   }
   /// Whether its categories have only random effects.
   [[nodiscard]] bool is_grouping() const { return random && !is_closed; }
+  [[nodiscard]] bool only_names_clusters() const { return names_clusters && role == Role::source; }
   [[nodiscard]] bool describes_target() const { return role >= Role::event; }
   /// The sd as a model sees it; 1 for a constant column.
   [[nodiscard]] double spread() const { return sd > 0 ? sd / scale : 1; }
@@ -105,6 +107,7 @@ struct Schema {
   [[nodiscard]] std::optional<Index> find(Role role) const;
   /// A column of the files may share its name with one that a formula computes.
   [[nodiscard]] std::optional<Index> find(const std::string& name, bool is_computed = false) const;
+  [[nodiscard]] std::optional<Index> find_clusters() const;
   [[nodiscard]] const Column& target() const;
   /// Indices into `columns`.
   [[nodiscard]] std::vector<Index> features() const;

@@ -69,13 +69,12 @@ void require_arithmetic(const std::string& formula, const Expression& expression
   const bool is_unary = unary_functions().contains(name);
   const bool is_binary = binary_functions().contains(name);
   if (!is_unary && !is_binary) {
-    fail(
-        fmt::format("cannot use '{}' here.\nA term is a column, factor(), poly(), offset(), (x | g), s(), te(), ar1(), "
-                    "field(), car() or "
-                    "gp().\nA column may be computed by I(), log, log1p, log2, log10, exp, sqrt, abs, floor, ceiling, "
-                    "round, sin, cos, "
-                    "is.na, pmin or pmax.",
-                    name));
+    fail(fmt::format(
+        "cannot use '{}' here.\nA term is a column, factor(), C(), poly(), cbind(), offset(), (x | g), s(), te(), "
+        "ar1(), field(), car() or gp().\nA column may be computed by I(), log, log1p, log2, log10, exp, sqrt, abs, "
+        "floor, "
+        "ceiling, round, sin, cos, is.na, pmin or pmax.",
+        name));
   }
   const std::size_t count = expression.arguments.size();
   if (!(is_unary && count == 1) && !(is_binary && count == 2))

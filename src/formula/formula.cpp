@@ -128,6 +128,21 @@ class FormulaReader {
       }
       return factor;
     }
+    if (as != As::number && atom.calls("C")) {
+      const CallArguments arguments(text_, atom, 1, 2, {});
+      Variable factor = variable(*arguments.unnamed()[0], As::factor);
+      if (arguments.unnamed().size() == 2) factor.contrasts = Contrasts::read(arguments, *arguments.unnamed()[1]);
+      return factor;
+    }
+    if (as == As::either && atom.calls("cbind") && !atom.arguments.empty()) {
+      Variable all{.as = As::number, .label = atom.source()};
+      for (const Expression& part : atom.arguments) {
+        all.parts.push_back(variable(part, As::number));
+        if (!part.keyword.empty()) all.parts.back().label = part.keyword;
+      }
+      all.value = all.parts[0].value;
+      return all;
+    }
     if (as == As::either && atom.calls("poly")) {
       constexpr Index kHighestDegree = 20;
       const CallArguments arguments(text_, atom, 1, 2, {"degree", "raw"});
@@ -216,10 +231,17 @@ class FormulaReader {
 };
 
 void each_in(const std::vector<Interaction>& terms, const std::function<void(const Variable&)>& visit) {
-  for (const Interaction& term : terms) std::ranges::for_each(term, visit);
+  for (const Interaction& term : terms) {
+    for (const Variable& variable : term) variable.each_column(visit);
+  }
 }
 
 }  // namespace
+
+void Variable::each_column(const std::function<void(const Variable&)>& visit) const {
+  if (parts.empty()) visit(*this);
+  std::ranges::for_each(parts, visit);
+}
 
 std::string label_of(const Interaction& interaction) {
   std::string label;

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "formula/contrasts.hpp"
 #include "formula/expression.hpp"
 
 namespace lgm {
@@ -19,6 +20,12 @@ struct Variable {
   bool is_raw = false;
   Index reference_place = 1;         ///< The reference level, counted from 1, unless `reference` names it.
   std::optional<Index> column = {};  ///< Its place in the schema, if that is known without a search.
+  Contrasts contrasts = {};
+  /// The columns of a cbind(), which make one term. `value` is then the first of them.
+  std::vector<Variable> parts = {};
+
+  /// Visits it, or each of its parts.
+  void each_column(const std::function<void(const Variable&)>& visit) const;
 };
 
 /// A product of variables, as in a:b.

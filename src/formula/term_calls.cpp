@@ -145,7 +145,7 @@ TermCall TermCallReader::read(const Expression& call) const {
   }();
   if (const Expression* by = keyword_of(call, "by")) {
     term.by = variable_(*by, Variable::As::either);
-    if (term.by->degree > 0) fail(*by, "needs one column here.");
+    if (term.by->degree > 0 || !term.by->parts.empty()) fail(*by, "needs one column here.");
     term.label += ":" + term.by->label;
   }
   return term;

@@ -52,7 +52,7 @@ Vector degrees_of_freedom(const Model& model, const Point& point, const LinearFo
                           const Rows& rows, const Vector& noises) {
   constexpr double kShift = 1e-4;
   const Glm* glm = as_glm(model);
-  if (glm == nullptr || !glm->uncertainty().theta_covariance.any() || glm->size() > kMostWeightsForAnyRows)
+  if (glm == nullptr || !glm->uncertainty().gives_dof() || glm->size() > kMostWeightsForAnyRows)
     return Vector::Constant(rows.count(), kInfinity);
   const Design design = form.design(rows, 0);
   const Vector theta = model.latent_point({.theta = point.theta}).theta;
@@ -93,7 +93,7 @@ LinearEstimates infer(const Model& model, const Point& point, const LinearForm& 
   }
   mark_not_estimable(glm->predictor(), rows, shares, latent);
   const ThetaUncertainty& uncertainty = glm->uncertainty();
-  if (!uncertainty.theta_covariance.any()) return out;
+  if (!uncertainty.gives_dof()) return out;
   const Vector none = Vector::Zero(latent.means.rows());
   const Index parameters = model.observation_size();
   for (Index k = 0; k < form.functions; ++k) {

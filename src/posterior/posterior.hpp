@@ -32,5 +32,10 @@ class Posterior {
 std::shared_ptr<const Posterior> dense_posterior(Vector mean, const Matrix& factor);
 /// q with the covariance V + S'S, for the few rows S of `spread`.
 std::shared_ptr<const Posterior> widened_posterior(std::shared_ptr<const Posterior> q, Matrix spread);
+/// q with another covariance of its first weights, and the same distribution of the others given those.
+std::shared_ptr<const Posterior> rescaled_posterior(std::shared_ptr<const Posterior> q, const Matrix& covariance);
+
+/// Adds to the result of Posterior::covariances what V gains by S' diag(multiples) S, for the rows S of `directions`.
+void add_covariances(std::span<const Design> functions, const Matrix& directions, const Vector& multiples, Matrix& out);
 
 }  // namespace lgm

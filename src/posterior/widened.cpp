@@ -19,14 +19,8 @@ class WidenedPosterior final : public Posterior {
   }
 
   [[nodiscard]] Matrix covariances(std::span<const Design> functions) const override {
-    const Index count = std::ssize(functions);
     Matrix out = q_->covariances(functions);
-    std::vector<Matrix> roots;
-    for (Index k = 0; k < count; ++k) {
-      roots.push_back(functions[k].times(spread_));
-      for (Index l = 0; l <= k; ++l)
-        out.col(triangle_index(count, k, l)) += roots[k].cwiseProduct(roots[l]).rowwise().sum();
-    }
+    add_covariances(functions, spread_, Vector::Ones(spread_.rows()), out);
     return out;
   }
 
@@ -36,6 +30,18 @@ class WidenedPosterior final : public Posterior {
 };
 
 }  // namespace
+
+void add_covariances(std::span<const Design> functions, const Matrix& directions, const Vector& multiples,
+                     Matrix& out) {
+  const Index count = std::ssize(functions);
+  std::vector<Matrix> roots;
+  for (Index k = 0; k < count; ++k) {
+    roots.push_back(functions[k].times(directions));
+    const Matrix scaled = roots[k] * multiples.asDiagonal();
+    for (Index l = 0; l <= k; ++l)
+      out.col(triangle_index(count, k, l)) += scaled.cwiseProduct(roots[l]).rowwise().sum();
+  }
+}
 
 std::shared_ptr<const Posterior> widened_posterior(std::shared_ptr<const Posterior> q, Matrix spread) {
   if (spread.size() == 0) return q;

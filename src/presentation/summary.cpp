@@ -9,12 +9,19 @@
 #include "presentation/comparison_summary.hpp"
 #include "presentation/text.hpp"
 #include "presentation/time_summary.hpp"
+#include "services/inspect.hpp"
 #include "spec/posterior_notes.hpp"
 
 namespace lgm::presentation {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+Json symmetric_as_json(const Matrix& matrix) {
+  Json rows = Json::array();
+  for (const auto& column : matrix.colwise()) rows.push_back(std::vector<double>(column.begin(), column.end()));
+  return rows;
+}
 
 void add_parameters(const services::ModelSummary& model, Json& json) {
   for (const auto& [name, value] : model.hyperparameters) json["hyperparameters"][name] = value;
@@ -210,16 +217,21 @@ Json Summary::as_json() const {
     json["classes"] = run.model.schema.target().levels;
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
     json["reml"] = run.evidence + model_.to_restricted_likelihood;
+  if (spec.glm.maximizes_likelihood) json["maximum_likelihood"] = true;
+  if (const std::optional<Index> column = run.model.schema.find_clusters())
+    json["cluster"] = {{"column", spec.glm.cluster}, {"clusters", run.model.schema.columns[*column].levels.size()}};
   if (run.comparison) json["selection"] = comparison_as_json(*run.comparison);
   add_parameters(model_, json);
   return json;
 }
 
-Json Summary::covariance() const {
-  Json rows = Json::array();
-  for (Index j = 0; j < model_.covariance.cols(); ++j)
-    rows.push_back(std::vector<double>(model_.covariance.col(j).begin(), model_.covariance.col(j).end()));
-  return rows;
+Json Summary::covariance() const { return symmetric_as_json(model_.covariance); }
+
+Json Summary::covariance_slopes() const {
+  const CovarianceSlopes found = services::covariance_slopes(*fitted_);
+  Json json{{"covariance", symmetric_as_json(found.covariance)}, {"slopes", Json::array()}};
+  for (const Matrix& slope : found.slopes) json["slopes"].push_back(symmetric_as_json(slope));
+  return json;
 }
 
 std::string Summary::as_text(Index most_coefficients) const {
@@ -232,6 +244,10 @@ std::string Summary::as_text(Index most_coefficients) const {
   if (spec.has_formula()) out.add("formula     {}\n", printable(spec.glm.formula));
   if (!spec.likelihood.formula_scale.empty()) out.add("scale       {}\n", printable(spec.likelihood.formula_scale));
   if (!spec.likelihood.formula_zero.empty()) out.add("zero        {}\n", printable(spec.likelihood.formula_zero));
+  if (spec.glm.maximizes_likelihood) out.add("estimates   by maximum likelihood\n");
+  if (const std::optional<Index> column = run.model.schema.find_clusters())
+    out.add("errors      robust within {} of {}\n",
+            count_of(run.model.schema.columns[*column].levels.size(), "cluster"), printable(spec.glm.cluster));
   out.add("status      {} after {}, {:.4g} pass{} over {}\n", name_of(run.status),
           count_of(static_cast<Index>(last.iteration), "iteration"), last.passes, last.passes == 1 ? "" : "es",
           count_of(run.rows, "row"));

@@ -19,6 +19,8 @@ class Summary {
   [[nodiscard]] nlohmann::ordered_json as_json() const;
   /// The rows of the first coefficients' covariance. There are none if it is not known.
   [[nodiscard]] nlohmann::ordered_json covariance() const;
+  /// The CovarianceSlopes of a GLM's fixed effects.
+  [[nodiscard]] nlohmann::ordered_json covariance_slopes() const;
 
  private:
   const Run& run_;

@@ -158,7 +158,9 @@ void ChunkedRows::keep_batches(const Schema& schema) {
                  });
   }
   own_.held.sparse = {};
-  for (const Index c : schema.features()) own_.held.dense[c] = std::vector<double>();
+  for (const Index c : schema.features()) {
+    if (!schema.columns[c].names_clusters) own_.held.dense[c] = std::vector<double>();
+  }
 }
 
 void ChunkedRows::each_batch(Index first, Index end, ConstSpan theta, const BatchVisitor& visit) const {

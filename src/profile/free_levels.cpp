@@ -88,6 +88,26 @@ void FreeLevels::place_nodes(const Marginals& latent) {
   }
 }
 
+void FreeLevels::evaluate_node(const Observation& observation, const Rows& rows, Index node, Marginals& latent) {
+  const bool is_several = observation.has_several_functions();
+  at_node_.is_for_nodes = true;
+  means_of(latent, is_several).col(model_.function) =
+      means_of(given_, is_several).col(model_.function) + shifts_.col(node).matrix();
+  observation.losses(rows, latent, model_.loss, model_.parameters > 0, at_node_);
+}
+
+Matrix FreeLevels::losses_by_row(const Rows& rows) {
+  Matrix mean = Matrix::Zero(1 + model_.parameters, rows.count());
+  Marginals latent = given_;
+  for (Index node = 0; node < nodes_.cols(); ++node) {
+    evaluate_node(model_.observation, rows, node, latent);
+    for (Index i = 0; i < rows.count(); ++i) {
+      if (row_weights_(i, node) > 0) mean.col(i) += row_weights_(i, node) * at_node_.by_row.col(i);
+    }
+  }
+  return mean;
+}
+
 void FreeLevels::evaluate(const Observation& observation, const Rows& rows, std::vector<Table>& slopes,
                           std::vector<Table>& sums, bool keeps_curvature) {
   constexpr double kOverflow = 1e200;
@@ -100,11 +120,8 @@ void FreeLevels::evaluate(const Observation& observation, const Rows& rows, std:
   for (Table& each : lambdas_) each.resizeLike(shifts_);
   for (Table& each : sums) each.setZero(levels_->means.rows(), nodes_.cols());
   Marginals latent = given_;
-  at_node_.is_for_nodes = true;
   for (Index node = 0; node < nodes_.cols(); ++node) {
-    means_of(latent, is_several).col(model_.function) =
-        means_of(given_, is_several).col(model_.function) + shifts_.col(node).matrix();
-    observation.losses(rows, latent, model_.loss, model_.parameters > 0, at_node_);
+    evaluate_node(observation, rows, node, latent);
     for (Index k = 0; is_several && k < model_.functions; ++k) slopes[k].col(node) = at_node_.several.slopes.col(k);
     if (!is_several) slopes[0].col(node) = at_node_.slope;
     for (Index k = 0; keeps_curvature && is_several && k < pairs; ++k)

@@ -55,6 +55,8 @@ class FreeLevels {
   /// For each effect, what takes the place of lambda z in a row's curvature against its level.
   std::vector<Matrix> couplings;
 
+  /// RowSlopes::by_row, averaged under r.
+  [[nodiscard]] Matrix losses_by_row(const Rows& rows);
   /// For one function, each row's slope at each node, less its regression on e, times the root of the node's weight.
   [[nodiscard]] Matrix residual_slopes(Index function) const;
 
@@ -66,6 +68,8 @@ class FreeLevels {
   /// parameter.
   void evaluate(const Observation& observation, const Rows& rows, std::vector<Table>& slopes, std::vector<Table>& sums,
                 bool keeps_curvature);
+  /// Sets `at_node_`. `latent` is a copy of `given_`.
+  void evaluate_node(const Observation& observation, const Rows& rows, Index node, Marginals& latent);
   void weigh_nodes(double& loss);
   [[nodiscard]] Table quadratic(const Matrix& matrix, const std::vector<Table>& vectors) const;
   [[nodiscard]] Eigen::ArrayXd mean_of_levels(const Table& values) const { return (weights_ * values).rowwise().sum(); }

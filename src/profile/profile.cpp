@@ -19,8 +19,10 @@ Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const 
       prior(rows, precision.slots().pattern()),
       theta_prior(of) {
   for (const PlacedTerm& term : predictor.fixed_terms()) {
-    for (Index j = 0; of.spec().has_jeffreys_prior() && j < term.weights.size; ++j) {
-      if (term.fixed->wide_sd(j) > 0) jeffreys_weights.push_back(term.weights.first + j);
+    for (Index j = 0; j < term.weights.size; ++j) {
+      if (term.fixed->wide_sd(j) == 0) continue;
+      if (of.spec().has_jeffreys_prior()) jeffreys_weights.push_back(term.weights.first + j);
+      if (of.spec().glm.maximizes_likelihood) held_weights.push_back(term.weights.first + j);
     }
   }
   // Beside other weights, each of them needs a vector of its own.
@@ -53,9 +55,10 @@ BlockVectors Profile::carried_mean(const ProfilePoint& point, const Vector& thet
   return mean;
 }
 
-ProfileSums Profile::pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed) {
-  PassInput input{rows, precision,          covariance, kind == PassKind::start ? Refinements() : point.refinements,
-                  {},   std::move(of_fixed)};
+ProfileSums Profile::pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed,
+                          const ScoreWatcher& watcher) {
+  PassInput input{rows, precision,           covariance, kind == PassKind::start ? Refinements() : point.refinements,
+                  {},   std::move(of_fixed), watcher};
   const Part of_levels = predictor.terms().back().theta;
   for (Index k = 0; input.refinements.has_free_levels && k < of_levels.size; ++k)
     input.level_slopes.push_back(prior.level_block(prior.slope(latent_part(point.theta), of_levels.first + k)));
@@ -167,8 +170,47 @@ bool Profile::factorize(const ProfilePoint& point) {
   return found.has_value();
 }
 
+/// A huge precision takes a weight's spread away. Its log is then a term of log det P, and is swapped for that of the
+/// weight's prior, so that the two determinants of the KL are those of the other weights.
+void Profile::hold_weights(const ProfilePoint& point) {
+  constexpr double kHuge = 1e24;
+  PriorValues values = prior.values(prior.scales(latent_part(point.theta)));
+  double swap = 0;
+  for (const Index j : held_weights) {
+    double& own = values.shared[precision.slots().pattern().starts[j + 1] - 1];
+    swap += std::log(own / kHuge);
+    own = kHuge;
+  }
+  log_determinant_ = precision.factorize(std::move(values), point.curvature).value_or(kNaN) + swap;
+}
+
+Vector Profile::watched(const ProfilePoint& point, const ScoreWatcher& watcher) {
+  restore(point);
+  if (!held_weights.empty()) {
+    hold_weights(point);
+    covariance = precision.shared_covariance();
+    inverted_ = {};
+  }
+  ProfilePoint plain = point;
+  plain.refinements.has_jeffreys_prior = false;
+  return pass(plain, PassKind::whole, {}, watcher).watched;
+}
+
+double Profile::log_likelihood(const ProfileIterate& at) const {
+  const Vector& theta = at.point.theta;
+  double of_priors = theta_prior.penalty(theta);
+  for (const PlacedTerm& term : predictor.fixed_terms()) {
+    for (Index j = 0; !held_weights.empty() && j < term.weights.size; ++j) {
+      if (term.fixed->wide_sd(j) > 0)
+        of_priors += square(at.point.mean.shared(0, term.weights.first + j) / term.fixed->wide_sd(j)) / 2;
+    }
+  }
+  return of_priors - at.objective() - at.rows * model.observation({.theta = theta}).warp().log_scale();
+}
+
 /// KL = (tr(QV) + m'Qm - M - log det Q - log det V) / 2.
 Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
+  if (!held_weights.empty()) hold_weights(point);
   covariance = precision.shared_covariance();
   inverted_ = {point.theta, {}, point.curvature};
   Trial trial;
@@ -182,7 +224,7 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
   if (point.push.size() > 0) trial.tilt = point.push;
   const SparsePrior::Scales scales = prior.scales(latent_part(point.theta));
   trial.second_moments = prior.traces(covariance, sums.level_covariance);
-  const auto size = static_cast<double>(predictor.size());
+  const auto size = static_cast<double>(predictor.size() - std::ssize(held_weights));
   if (is_gaussian_) {
     // The rows' variances add tr(HV) / 2 to the loss, and tr(HV) = M - tr(QV). The first parameter is the log noise.
     const double half_trace = (size - SparsePrior::weigh(scales, trial.second_moments)) / 2;
@@ -195,6 +237,8 @@ Profile::Trial Profile::evaluate(ProfilePoint point, PassKind kind) {
   const double divergence =
       (SparsePrior::weigh(scales, trial.second_moments) - size - scales.log_determinant + log_determinant_) / 2 +
       theta_prior.penalty(point.theta);
+  // The held weights still take Newton's steps, which need the whole precision.
+  if (!held_weights.empty() && !factorize(point)) sums.loss = kInfinity;
   // Ranks on different CPUs could round differently, and must still take the same branches.
   const Vector agreed = rows.cluster.from_root([&]() -> Vector { return Eigen::Vector2d(sums.loss, divergence); });
   trial.iterate = {.point = std::move(point),

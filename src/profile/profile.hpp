@@ -92,6 +92,10 @@ class Profile {
   ProfileIterate differentiate(Trial trial);
   /// The Gaussian that has the covariance of a q with free-form levels, by linear response.
   ProfileIterate matched(const ProfileIterate& fitted);
+  /// The totals of a watcher over one pass at a point that was evaluated before.
+  Vector watched(const ProfilePoint& point, const ScoreWatcher& watcher);
+  /// The log likelihood, or under a prior of the fixed effects the log evidence, in the target's own units.
+  [[nodiscard]] double log_likelihood(const ProfileIterate& at) const;
   /// About how far quadrature and probes can move eta F between nearby points.
   [[nodiscard]] double resolution(const Refinements& refinements) const;
 
@@ -105,11 +109,16 @@ class Profile {
   ThetaPrior theta_prior;
   /// The fixed effects that have Jeffreys' prior, if any need it.
   std::vector<Index> jeffreys_weights;
+  /// Under --maximum-likelihood, the fixed effects that are parameters. q is a point in them, and F has no KL for them.
+  std::vector<Index> held_weights;
   SharedCovariance covariance;  ///< That of the last `evaluate` or `restore`.
   Index passes = 0;
 
  private:
-  ProfileSums pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed = {});
+  ProfileSums pass(const ProfilePoint& point, PassKind kind, BlockVectors of_fixed = {},
+                   const ScoreWatcher& watcher = {});
+  /// Makes `precision` that of a q in which the `held_weights` have no spread.
+  void hold_weights(const ProfilePoint& point);
   /// The same, which also gives ProfileIterate::tilt.
   ProfileSums tilted_pass(const ProfilePoint& point, PassKind kind, Vector& tilt);
   [[nodiscard]] bool has_weak_weights(const ProfileIterate& iterate) const;

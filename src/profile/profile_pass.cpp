@@ -61,6 +61,7 @@ class ProfileSummation {
         gps_.emplace_back(&term, layout_.add(true, triangle_size(term.weights.size)));
     }
     through_rows_ = layout_.add(!gps_.empty(), theta_.size());
+    watched_ = layout_.add(true, input.watcher.size);
     if (has_variances() || !gps_.empty())
       covariance_ =
           PanelCovariance<double>::of_slots(input.covariance.by_slot, input.precision.slots(), rows_.functions);
@@ -90,6 +91,7 @@ class ProfileSummation {
     if (input_.refinements.has_jeffreys_prior)
       out_.tilt = {out_.slopes.shared.bottomRows(1), out_.slopes.local.bottomRows(1)};
     out_.through_rows = as_vector(through_rows_.of(totals));
+    out_.watched = as_vector(watched_.of(totals));
     for (const auto& [term, squares] : gps_)
       out_.conditional_squares.push_back(unpack_triangle(squares.of(totals), term->weights.size));
     if (!curvature_) return std::move(out_);
@@ -204,6 +206,7 @@ class ProfileSummation {
           if (input_.refinements.has_jeffreys_prior)
             add_slopes(out_.slopes.count() - 1, (slopes_of(work.shifted) - slopes_of(work.losses)) / kNarrowing, work,
                        sums, block_of);
+          if (watched_) input_.watcher.add(rows, batch.design, scores_of(rows, work), watched_.of(sums));
           sums[scalars_.first] += work.losses.loss;
           sums[scalars_.first + 1] += observation_.total_weight(rows);
           add_slopes(0, slopes_of(work.losses), work, sums, block_of);
@@ -248,6 +251,20 @@ class ProfileSummation {
   void find_losses(const Rows& rows, const Marginals& latent, Workspace& work, RowSlopes& out) const {
     if (work.free) return work.free->average(rows, work.levels, latent, out);
     observation_.losses(rows, latent, loss_, bool(d_parameters_), out);
+  }
+
+  /// As ScoreWatcher takes them.
+  [[nodiscard]] Matrix scores_of(const Rows& rows, Workspace& work) const {
+    Matrix all(rows.count(), rows_.functions.count + d_parameters_.size);
+    all.leftCols(rows_.functions.count) = slopes_of(work.losses).topRows(rows.count());
+    if (!d_parameters_) return all;
+    RowSlopes each{.is_for_nodes = true};
+    if (!work.free) observation_.losses(rows, work.marginals, loss_, true, each);
+    all.rightCols(d_parameters_.size) = (work.free ? work.free->losses_by_row(rows) : each.by_row)
+                                            .bottomRows(d_parameters_.size)
+                                            .leftCols(rows.count())
+                                            .transpose();
+    return all;
   }
 
   /// Jeffreys' prior adds -v dg/dv to a row's slope g, where v is the variance that the fixed effects explain. For that
@@ -469,6 +486,7 @@ class ProfileSummation {
   Part slopes_;
   Part curvature_;
   Part through_rows_;
+  Part watched_;
   std::vector<std::pair<const PlacedTerm*, Part>> gps_;  ///< Each with its ProfileSums::conditional_squares.
   ProfileSums out_;                                      ///< Each chunk writes only its own levels' parts.
 };

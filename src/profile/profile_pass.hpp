@@ -25,6 +25,7 @@ struct ProfileSums {
   Matrix own_moments;
   Vector idle_gradient;
   BlockVectors tilt;  ///< Under Jeffreys' prior: A' times its part of the rows' slopes.
+  Vector watched;     ///< The totals of a ScoreWatcher.
 };
 
 enum class PassKind {
@@ -49,6 +50,13 @@ struct Refinements {
   }
 };
 
+/// Adds to sums of its own from each batch's slopes, which have a row for each row: one column for each latent
+/// function, and then one for each parameter of the observation.
+struct ScoreWatcher {
+  Index size = 0;
+  std::function<void(const Rows& rows, const Design& design, const Matrix& slopes, Span sums)> add = {};
+};
+
 struct PassInput {
   const ChunkedRows& rows;
   const BlockPrecision& precision;
@@ -58,6 +66,7 @@ struct PassInput {
   /// Under Jeffreys' prior: the vectors z for which the sum of (a'z)^2 is the part of a row's variance that its fixed
   /// effects explain. There are none if that is the whole.
   BlockVectors of_fixed = {};
+  ScoreWatcher watcher = {};
 };
 
 /// `mean` has the weights themselves, and not their deviations from the prior mean.

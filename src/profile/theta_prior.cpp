@@ -24,6 +24,7 @@ ThetaPrior::ThetaPrior(const Model& model) : model_(model) {
   const Vector start =
       joined(Observation::starting_parameters(spec, model.schema()), as_glm(model)->predictor().start());
   precisions_.setZero(start.size());
+  if (spec.glm.maximizes_likelihood) return;
   for (Index k = 0; const ObservationParameter& each : likelihood_parameters(spec, model.schema())) {
     const bool needs_prior = each.name == "zero_probability" || (each.name == "scale" && spec.data.is_censored());
     precisions_[k++] =

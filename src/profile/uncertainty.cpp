@@ -2,6 +2,7 @@
 
 #include "core/linalg.hpp"
 #include "model/terms/components.hpp"
+#include "profile/sandwich.hpp"
 #include "profile/theta_scan.hpp"
 #include "profile/whole_posterior.hpp"
 
@@ -124,7 +125,9 @@ void add_level_dof(const Profile& profile, const Vector& theta, FitMoments& mome
   }
 }
 
-FitMoments moments_at(Profile& profile, const ProfileIterate& at, const ThetaUncertainty& uncertainty) {
+/// `at` is the point to report for the optimiser's `fitted` one.
+FitMoments moments_at(Profile& profile, const ProfileIterate& fitted, const ProfileIterate& at,
+                      const ThetaUncertainty& uncertainty) {
   constexpr double kNegligibleShare = 1e-8;
   profile.restore(at.point);
   FitMoments moments = gather_variances(profile, at.point.theta);
@@ -140,6 +143,7 @@ FitMoments moments_at(Profile& profile, const ProfileIterate& at, const ThetaUnc
   }
   add_fixed_effects(profile, at.point.theta, moments);
   add_level_dof(profile, at.point.theta, moments);
+  if (!profile.model.spec().glm.cluster.empty()) make_robust(profile, fitted, at, moments);
   return moments;
 }
 
@@ -255,7 +259,7 @@ void narrow_to_limit(ThetaUncertainty& found, double reach) {
 FitMoments gather_moments(Profile& profile, Newton& optimizer) {
   Matrix information;
   const ProfileIterate& present = optimizer.present().value();
-  return moments_at(profile, present, local_uncertainty(profile, optimizer, present, information));
+  return moments_at(profile, present, present, local_uncertainty(profile, optimizer, present, information));
 }
 
 /// The entries that are integrated each have the variance that their scan found, and the others follow them.
@@ -287,7 +291,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
       continue;
     if (!found.limits) found.limits = Matrix::Constant(count, 2 * count, kNaN);
     found.limits->middleCols(2 * k, 2) << scan.lower, scan.upper;
-    if (!scan.is_integrated) continue;
+    if (!scan.is_integrated || profile.model.spec().glm.maximizes_likelihood) continue;
     integrated.push_back(k);
     rises += scan.rise;
     std::tie(estimates[k], effective[k], variances[k]) = std::tie(scan.estimate, scan.effective, scan.variance);
@@ -312,7 +316,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     narrow_to_limit(found, (*found.limits)(0, 1) - mode.point.theta[0]);
   found.tails = find_tails(profile, optimizer);
   found.is_separated = find_separated(profile, mode);
-  ReportedFit out{reported.point, moments_at(profile, reported, found)};
+  ReportedFit out{reported.point, moments_at(profile, optimizer.present().value(), reported, found)};
   profile.passes = passes;
   return out;
 }

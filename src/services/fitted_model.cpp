@@ -125,8 +125,6 @@ PredictionStream predict_to_file(Context& context, const FittedModel& model, con
                                  const PredictOptions& options, const PredictionOutput& output) {
   if (output.has_raw_ids && (!options.id || !output.path.ends_with(".csv")))
     refuse_option("raw-ids", "applies only to the --id of a CSV output. HDF5 always has the ids as they are.");
-  if (options.covariance && !output.path.ends_with(".h5"))
-    refuse_option("latent-covariance", "writes a matrix, and so needs an --out that ends in .h5.");
 
   const OutputPath path = prepare_rows_output(context, model, output);
   PredictionStream stream = model.predict(context, data, options);

@@ -40,10 +40,10 @@ Loaded read_for(const FittedModel& model, Context& context, const Data& data, co
   return lgm::load(context.cluster, input, schema, use);
 }
 
-Shard read_training_rows(const FittedModel& model, Context& context, const Data& data) {
+Shard read_training_rows(const FittedModel& model, Context& context, const Data& data, Reuse reuse) {
   const Schema& schema = model.stored().schema;
   const Provenance& run = model.provenance();
-  Shard shard = read_for(model, context, data, schema, Use::scoring, Reuse::seldom).shard;
+  Shard shard = read_for(model, context, data, schema, Use::scoring, reuse).shard;
   require_same_data(context.cluster, {run.fingerprint, run.rows},
                     {fingerprint(context.cluster, shard, schema.width()), shard.blocks.rows},
                     DataSpec{data.files}.name(), run.path);

@@ -10,7 +10,7 @@ Loaded read_for(const FittedModel& model, Context& context, const Data& data, co
                 Reuse reuse, const std::optional<std::string>& id = {});
 
 /// Reads what FittedModel::training_data gives, and refuses rows other than the run's.
-Shard read_training_rows(const FittedModel& model, Context& context, const Data& data);
+Shard read_training_rows(const FittedModel& model, Context& context, const Data& data, Reuse reuse = Reuse::seldom);
 
 /// Sets the rows and the rounds of a stream. `predict` gives `width` columns for each row of a shard that is held.
 void stream_rows(Context& context, Shard whole, Index width, const std::function<Matrix(Shard)>& predict,

@@ -12,4 +12,11 @@ Run inspect(Context& context, const std::string& path, const std::optional<Data>
   return run;
 }
 
+CovarianceSlopes covariance_slopes(const FittedModel& fitted) {
+  const StoredModel& stored = fitted.stored();
+  const Model model(stored.spec, stored.schema, stored.structure);
+  return CovarianceSlopes::of(model, stored.point,
+                              GlmSummary(model, stored.point, stored.structure, true).fixed().rows);
+}
+
 }  // namespace lgm::services

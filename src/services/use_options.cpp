@@ -34,7 +34,7 @@ std::vector<OptionGroup> predict_options() {
         {"interval", "P", "add an interval of this probability for the mean response"},
         {"draws", "N", "add joint draws of the latent function and of the target"},
         {"seed", "N", "for --draws (that of the run)"},
-        {"latent-covariance", "", "add the latent function's covariance between at most 5,000 rows, to a .h5 file"},
+        {"latent-covariance", "", "add the latent function's covariance between at most 5,000 rows"},
         {"id", "COL", "a column to copy to the output; '' for an unnamed index"},
         {"groups", "WHICH", "in a GLM: fitted (default), new to average over the groups, or zero for no group effect",
          names_of(Groups{})},
@@ -94,6 +94,26 @@ EvaluateOptions evaluate_options_of(const Arguments& arguments) {
   if (wants_shape) options.kind = EvaluateOptions::Kind::pareto_k;
   options.draws = arguments.read("draws", &Value::whole, 100, 20'000).value_or(options.draws);
   if (arguments.has("out")) options.output = {arguments["out"].text(), arguments.paths_to_read()};
+  return options;
+}
+
+std::vector<OptionGroup> anova_options() {
+  return {{"The terms of one run",
+           {{"type", "N",
+             "of the F tests: 1 in order, 2 without the terms that contain it, or 3 (default) averaged over those",
+             names_of(TestType{})},
+            {"tests", "KINDS", "comma-separated, among fixed, smooth and random (all three); or none"},
+            {"aic", "", "add the maximum of the log likelihood, AIC and BIC"}}},
+          {"The training rows, which random terms, --aic and several runs need",
+           {{"data", "FILE...", "if they have moved"}, kMemoryOption, kThreadsOption}},
+          reading_group()};
+}
+
+AnovaOptions anova_options_of(const Arguments& arguments) {
+  AnovaOptions options{.tests = arguments.read("tests", &Value::list), .wants_likelihood = arguments.has("aic")};
+  if (arguments.has("type")) options.type = arguments["type"].choice<TestType>();
+  for (const std::string& word : options.tests.value_or(Strings()))
+    std::ignore = Value("tests", {word}).choice({"fixed", "smooth", "random", "none"});
   return options;
 }
 

@@ -1,6 +1,7 @@
 // The options with which a fitted model is used, for any front end.
 #pragma once
 
+#include "services/anova.hpp"
 #include "services/checks.hpp"
 #include "services/effects.hpp"
 #include "services/fitted_model.hpp"
@@ -18,6 +19,9 @@ PredictOptions predict_options_of(const Arguments& arguments);
 
 std::vector<OptionGroup> evaluate_options();
 EvaluateOptions evaluate_options_of(const Arguments& arguments);
+
+std::vector<OptionGroup> anova_options();
+AnovaOptions anova_options_of(const Arguments& arguments);
 
 /// The first group is for `effects`, and the others are for `importance`.
 std::vector<OptionGroup> effects_options();

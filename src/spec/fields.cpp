@@ -183,6 +183,10 @@ const std::vector<FieldGroup>& field_groups() {
       {{"hyperprior", "PRIOR...", "of a component, as in 'random_sd[g] ~ half-cauchy(5)'. Also half-normal(scale), half-t(dof, scale), "
         "exponential(rate), gamma(shape, rate), lognormal(mean, sd), normal(mean, sd) or beta(a, b)"},
        "/hyperprior", parsed(LGM_MEMBER(glm.hyperpriors), &Value::words), Scope::glm, inherited},
+      {{"maximum-likelihood", "", "estimate by maximum likelihood, as glmer does, in place of REML and the default priors"},
+       "/maximum_likelihood", flag(LGM_MEMBER(glm.maximizes_likelihood), true), Scope::glm, reset},
+      {{"cluster", "COL", "give the fixed effects standard errors that are robust to dependence within its levels"},
+       "/cluster", text(LGM_MEMBER(glm.cluster)), Scope::glm, kept},
       {{"prior-sd", "X", "of the standardised weights (wide, or learned where the rows are few for the columns), or auto to learn it"},
        "/prior_sd", number_or_auto(scale(LGM_MEMBER(glm.prior_sd)), LGM_MEMBER(glm.learn_prior_sd)),
        Scope::glm, superseded},

@@ -26,6 +26,8 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   only({"indicate-missing"}, !spec.solver.certifiable,
        "without --certifiable, since all the rows would choose the features");
   only({"intercept-sd"}, spec.intercept, "without --no-intercept");
+  only({"prior-sd", "intercept-sd", "prior", "hyperprior"}, !spec.glm.maximizes_likelihood,
+       "without --maximum-likelihood");
   only({"inducing"}, !spec.gp.starts_from_file(), "when --inducing-init is not a file, whose rows set M");
   only({"noise-variance"}, likelihood.has("noise_variance"), "to the likelihoods gaussian and student-t");
   only({"dispersion"}, likelihood.has("dispersion"),
@@ -239,6 +241,9 @@ void validate_terms(const Spec& spec) {
   refuse_if(!plain.empty() && !spec.glm.hyperpriors.empty(), "hyperprior",
             "does not go with " + plain + ", under which theta has no posterior");
   for (const std::string& text : spec.glm.hyperpriors) std::ignore = Hyperprior::parse(text);
+  refuse_if(!plain.empty() && !spec.glm.cluster.empty(), "cluster",
+            "does not go with " + plain + ", under which q is not the posterior");
+  refuse_if(!plain.empty() && spec.glm.maximizes_likelihood, "maximum-likelihood", "does not go with " + plain);
 }
 
 }  // namespace

@@ -73,7 +73,10 @@ GlmSummary::FixedTable GlmSummary::with_theta(const FixedTable& given, const Mat
   if (moments_.response)
     root.leftCols(moments_.response->rows()) += of_phi.lazyProduct(moments_.theta_root(parameters).topRows(parameters));
   if (root.cols() > 0) out.covariance += outer_square(root);
-  for (Index j = 0; j < std::ssize(out.rows); ++j) out.rows[j].sd = std::sqrt(out.covariance(j, j));
+  for (Index j = 0; j < std::ssize(out.rows); ++j) {
+    out.rows[j].sd = std::sqrt(out.covariance(j, j));
+    if (moments_.clustered) out.rows[j].dof = moments_.fixed_dof[0];
+  }
   return out;
 }
 

@@ -1,5 +1,6 @@
 #include "model/terms/default_prior.hpp"
 
+#include "core/error.hpp"
 #include "data/formula_columns.hpp"
 #include "loss/parameters.hpp"
 #include "model/terms/model_matrix.hpp"
@@ -42,7 +43,11 @@ void pick_default_prior(Spec& spec, const Survey& survey) {
   const LikelihoodKind& kind = likelihood_of(spec);
   const double needed =
       columns < kFewestToLearnFrom ? columns : weights * (kind.is_discrete() ? kLeastDiscreteRows : kLeastRows);
-  if (rows < needed || schema.numbered.is_sparse || count > kMostWideColumns) {
+  const bool is_too_wide = schema.numbered.is_sparse || count > kMostWideColumns || rows < columns;
+  if (glm.maximizes_likelihood && is_too_wide)
+    refuse_option("maximum-likelihood", "needs at most {} dense columns, and as many rows, but there are {} columns.",
+                  kMostWideColumns, count);
+  if (is_too_wide || (rows < needed && !glm.maximizes_likelihood)) {
     // The evidence under a q without correlations would choose far too small an sd.
     glm.learn_prior_sd =
         !spec.is_fixed(Fixed::prior) && (objective.covariance == CovarianceForm::full || count <= kMostFixedForFull);

@@ -169,6 +169,17 @@ Matrix FixedEffects::alias_errors(const Rows& rows) const {
   return errors;
 }
 
+Matrix FixedEffects::estimable(const Matrix& combinations) const {
+  constexpr double kRounding = 1e-10;
+  Matrix kept = combinations(Eigen::indexing::all, columns_);
+  if (aliases_.size() == 0) return kept;
+  const Matrix in_weights = combinations * scaling_.col(1).cwiseInverse().asDiagonal();
+  const Vector lengths = in_weights.rowwise().norm().cwiseInverse();
+  const Spectrum errors = symmetric_spectrum(outer_square(lengths.asDiagonal() * product(in_weights, aliases_)));
+  return inner_product(errors.vectors.leftCols((errors.values.array() < kRounding).count()),
+                       lengths.asDiagonal() * kept);
+}
+
 void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
   Matrix by_column = gram(weight_of_, weight_of_);
   // A column that --prior names is identified by that prior.

@@ -44,6 +44,11 @@ class FixedEffects {
   /// For each weight, its term of the formula.
   [[nodiscard]] Strings term_labels() const;
   [[nodiscard]] Strings aliased() const;
+  /// The terms of the model matrix, and then the free parts of the smooths.
+  [[nodiscard]] const std::vector<NamedColumns>& parts() const { return parts_; }
+  /// For some combinations of the coefficients of all the parts' columns: a basis of those among them that are
+  /// estimable, with a column for each weight's coefficient.
+  [[nodiscard]] Matrix estimable(const Matrix& combinations) const;
   /// For each row and each aliased column, how far that is from the combination of the others that it is in training. A
   /// linear function of rows is estimable if these cancel in it.
   [[nodiscard]] Matrix alias_errors(const Rows& rows) const;

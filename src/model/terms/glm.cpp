@@ -40,6 +40,17 @@ void require_memory_for(const LinearPredictor& predictor) {
       "Use fewer levels, times or cells.");
 }
 
+void require_clusters(const Column& column, const LinearPredictor& predictor) {
+  if (column.levels.size() < 2) refuse_option("cluster", "names '{}', whose rows are all in one cluster.", column.name);
+  if (predictor.fixed_size() == 0 || predictor.fixed_size() > FitMoments::kMostForCovariance)
+    refuse_option("cluster", "needs 1 to {} fixed effects, and the model has {}.", FitMoments::kMostForCovariance,
+                  predictor.fixed_size());
+  constexpr double kBytesForEachSum = 100;
+  memory_budget().require(kBytesForEachSum * static_cast<double>(predictor.fixed_size()) *
+                              static_cast<double>(std::ssize(column.levels) + predictor.size()),
+                          "the clusters' scores", "Use fewer fixed effects or clusters.");
+}
+
 }  // namespace
 
 Glm::Glm(const Spec& spec, const Schema& schema, Record structure)
@@ -73,6 +84,8 @@ Setup Glm::set_up(const Spec& spec, const Survey& survey, const Observation& obs
   const Glm glm(spec, survey.schema(),
                 structure_for(spec, survey.schema(), LinearPredictor::survey(spec, survey, observation)));
   const LinearPredictor& predictor = glm.predictor();
+  if (const std::optional<Index> column = survey.schema().find_clusters())
+    require_clusters(survey.schema().columns[*column], predictor);
   const Columns sample = survey.sample(kRowsForBaseline);
   Point start{CovarianceForm::full, Vector::Zero(glm.size()), Matrix(glm.size(), 0), predictor.start()};
   for (const PlacedTerm& term : predictor.fixed_terms()) {
@@ -103,8 +116,9 @@ std::string Glm::form() const {
 
 bool Glm::ends_in_profile() const {
   return is_sparse() ||
-         (!spec_.needs_dense_posterior() && (!predictor_.terms().back().fixed || spec_.has_jeffreys_prior() ||
-                                             !spec_.glm.hyperpriors.empty() || !parameter_functions(spec_).empty()));
+         (!spec_.needs_dense_posterior() &&
+          (!predictor_.terms().back().fixed || spec_.has_jeffreys_prior() || !spec_.glm.hyperpriors.empty() ||
+           !spec_.glm.cluster.empty() || spec_.glm.maximizes_likelihood || !parameter_functions(spec_).empty()));
 }
 
 bool Glm::has_full_curvature(CovarianceForm form) const {
@@ -137,6 +151,10 @@ FitMoments Glm::moments(const Point& point, const Record& structure) const {
   if (structure.has("moments"))
     static_cast<ThetaUncertainty&>(found) = from_record<ThetaUncertainty>(structure.group("moments"));
 
+  if (found.clustered) {
+    found.set_fixed_covariance(predictor_, found.clustered->of_weights);
+    return found;
+  }
   const Index fixed = predictor_.fixed_size();
   if (point.form == CovarianceForm::full || !is_diagonal ||
       (spec_.has_formula() && fixed <= FitMoments::kMostForCovariance)) {
@@ -180,7 +198,7 @@ std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& poi
   const bool is_forecast =
       query.output == Output::risks || query.output == Output::total_variance || query.output == Output::scores;
   std::unique_ptr<LatentEvaluator> dense;
-  if (!holds_sparse(point) && !(is_forecast && spread_.size() > 0)) {
+  if (!holds_sparse(point) && !(is_forecast && (spread_.size() > 0 || uncertainty_.clustered))) {
     if (!whitening_ || whitening_theta_ != point.theta) whitening_ = Whitening::at(predictor_, point.theta);
     whitening_theta_ = point.theta;
     if (!whitening_) return nullptr;
@@ -211,7 +229,8 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
                      : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point));
   LinearForm form{predictor_.functions(),
                   0,
-                  {widened_posterior(q, spread_)},
+                  {widened_posterior(
+                      uncertainty_.clustered ? rescaled_posterior(q, uncertainty_.clustered->of_weights) : q, spread_)},
                   [this, q, theta = point.theta, dense, part](const Rows& all, Index function) {
                     return with_new_categories(schema_, all, q->mean, [&](const Rows& rows) {
                       Design out;

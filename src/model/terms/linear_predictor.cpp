@@ -42,7 +42,7 @@ std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& sch
     // A discrete likelihood is flat where its zeros or its overdispersion vanish, so a wide prior would decide the
     // posterior.
     constexpr double kSdWhereFlat = 3;
-    const bool can_vanish = likelihood_of(spec).is_discrete();
+    const bool can_vanish = likelihood_of(spec).is_discrete() && !spec.glm.maximizes_likelihood;
     if (can_vanish && std::exchange(own.glm.has_wide_prior, false)) own.glm.prior_sd = kSdWhereFlat;
     if (can_vanish && std::exchange(own.glm.has_wide_intercept, false)) own.glm.intercept_sd = kSdWhereFlat;
     all.push_back({name, name + ":", std::move(own), formula, 0});

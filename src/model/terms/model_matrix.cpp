@@ -1,5 +1,6 @@
 #include "model/terms/model_matrix.hpp"
 
+#include "core/linalg.hpp"
 #include "core/plural.hpp"
 #include "data/formula_columns.hpp"
 #include "data/levels.hpp"
@@ -10,8 +11,6 @@ namespace {
 
 constexpr Index kMostMatrixColumns = 10'000'000;
 constexpr Index kMostMatrixSlots = 10'000;
-
-bool is_same_variable(const Variable& a, const Variable& b) { return a.label == b.label && a.as == b.as; }
 
 /// R's rule: a factor has a reference level if the rest of its term is empty, or is part of an earlier term.
 bool is_rest_covered(const std::vector<Interaction>& terms, std::size_t term, std::size_t factor) {
@@ -36,17 +35,6 @@ Matrix orthonormal_polynomials(const Vector& x, const Matrix& recurrence, Index 
   return values;
 }
 
-/// One variable of a term.
-struct MatrixInput {
-  Variable variable;
-  Index column;
-  bool is_factor;
-  Index count = 1;       ///< How many columns it has on its own.
-  Index reference = -1;  ///< The level without a column, if there is one.
-
-  [[nodiscard]] bool is_orthogonal() const { return variable.degree > 0 && !variable.is_raw; }
-};
-
 /// One term of the matrix. Its first input varies fastest among its columns.
 struct MatrixTerm {
   std::string label;
@@ -56,9 +44,9 @@ struct MatrixTerm {
 
   /// The input that is the whole numeric part, if that is one column as it stands.
   [[nodiscard]] const MatrixInput* lone_number() const {
-    const auto found = std::ranges::find(inputs, false, &MatrixInput::is_factor);
-    const bool is_alone = std::ranges::count(inputs, false, &MatrixInput::is_factor) == 1;
-    return is_alone && found->variable.degree == 0 ? &*found : nullptr;
+    const auto found = std::ranges::find(inputs, false, &MatrixInput::has_indicators);
+    const bool is_alone = std::ranges::count(inputs, false, &MatrixInput::has_indicators) == 1;
+    return is_alone && found->is_plain_number() ? &*found : nullptr;
   }
 };
 
@@ -75,6 +63,18 @@ Index reference_of(const Variable& variable, const Column& column) {
                 quoted_field(*variable.reference), variable.label, quoted_field(levels[0]));
 }
 
+/// Leaves a factor one column fewer than it has levels, or as many as it has contrasts.
+void take_contrasts(MatrixInput& input, const Column& column) {
+  const Variable& variable = input.variable;
+  if (variable.contrasts.kind == Contrasts::Kind::treatment) {
+    input.reference = reference_of(variable, column);
+    input.count = input.levels - 1;
+    return;
+  }
+  input.contrasts = variable.contrasts.for_levels(input.levels, variable.label);
+  input.count = input.contrasts.cols();
+}
+
 std::vector<MatrixTerm> matrix_terms(const Effects& effects, const Schema& schema) {
   std::vector<MatrixTerm> all;
   Layout slots;
@@ -87,12 +87,12 @@ std::vector<MatrixTerm> matrix_terms(const Effects& effects, const Schema& schem
     for (const Variable& variable : effects.terms[t]) {
       const Index c = column_of(schema, variable);
       const Column& column = schema.columns[c];
-      MatrixInput input{variable, c, column.has_levels(), std::max<Index>(variable.degree, 1)};
-      if (input.is_factor && std::exchange(has_constant, true) && is_rest_covered(effects.terms, t, term.inputs.size()))
-        input.reference = reference_of(variable, column);
-      if (input.is_factor) input.count = std::ssize(column.levels) - (input.reference < 0 ? 0 : 1);
+      const Index levels = column.has_levels() ? std::ssize(column.levels) : 0;
+      MatrixInput input{variable, c, levels, std::max<Index>({levels, variable.degree, std::ssize(variable.parts), 1})};
+      if (levels > 0 && std::exchange(has_constant, true) && is_rest_covered(effects.terms, t, term.inputs.size()))
+        take_contrasts(input, column);
       term.size *= input.count;
-      width *= input.is_factor ? 1 : input.count;
+      width *= input.has_indicators() ? 1 : input.count;
       term.inputs.push_back(std::move(input));
       if (columns + term.size > kMostMatrixColumns || (width > 1 && slots.size() + width > kMostMatrixSlots))
         refuse_option("formula", "has too many columns with {}. For many categories, use (1 | g).", term.label);
@@ -109,10 +109,11 @@ Strings column_names(const MatrixTerm& term, const Schema& schema) {
     for (Index rest = j; const MatrixInput& input : term.inputs) {
       const Index k = rest % input.count;
       rest /= input.count;
-      all[j] += (all[j].empty() ? "" : ":") + input.variable.label;
-      if (input.variable.degree > 0) all[j] += std::to_string(k + 1);
-      if (input.is_factor)
-        all[j] += "=" + schema.columns[input.column].levels[k + (input.reference >= 0 && k >= input.reference ? 1 : 0)];
+      const Variable& variable = input.variable;
+      all[j] += (all[j].empty() ? "" : ":") + (variable.parts.empty() ? variable : variable.parts[k]).label;
+      if (variable.degree > 0) all[j] += std::to_string(k + 1);
+      if (input.contrasts.size() > 0) all[j] += variable.contrasts.suffix(k);
+      if (input.has_indicators()) all[j] += "=" + schema.columns[input.column].levels[input.level_of(k)];
     }
   }
   return all;
@@ -121,7 +122,21 @@ Strings column_names(const MatrixTerm& term, const Schema& schema) {
 /// For each column that has a poly(), `recurrences` has that of its orthonormal polynomials,
 /// p_k+1 = ((x - alpha_k) p_k - beta_k p_k-1) / beta_k+1 from p_0 = 1 / beta_0, as a row of alphas and a row of betas.
 Basis input_basis(const MatrixInput& input, const Schema& schema, const Record& recurrences) {
-  if (input.is_factor) return factor_basis(schema, input.column, input.reference);
+  if (input.has_indicators()) return factor_basis(schema, input.column, input.reference);
+  if (input.levels > 0) {
+    return {input.count, input.count, true,
+            [levels = factor_basis(schema, input.column, -1), by_level = transposed(input.contrasts)](
+                const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
+              out.values = levels(rows).design().times(by_level);
+            }};
+  }
+  std::vector<Basis> parts;
+  for (const Variable& part : input.variable.parts) parts.push_back(number_basis(schema, column_of(schema, part)));
+  if (!parts.empty()) {
+    return {input.count, input.count, true, [parts](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
+              for (Index k = 0; k < std::ssize(parts); ++k) out.values.col(k) = parts[k](rows).values;
+            }};
+  }
   Basis number = number_basis(schema, input.column);
   if (input.variable.degree == 0) return number;
   return {input.count, input.count, true, [=](const Rows& rows, const BasisState& /*state*/, EntriesRef out) {
@@ -208,7 +223,8 @@ Record survey_model_matrix(const Effects& effects, const Survey& survey, Scaling
   Vector centres = Vector::Zero(terms.back().slots.first + terms.back().slots.size);
   Vector scales = Vector::Ones(centres.size());
   for (MatrixTerm& term : terms) {
-    const bool has_factors = std::erase_if(term.inputs, [](const MatrixInput& input) { return input.is_factor; }) > 0;
+    const bool has_factors =
+        std::erase_if(term.inputs, [](const MatrixInput& input) { return input.has_indicators(); }) > 0;
     if (term.inputs.empty()) continue;
     const bool is_centred = scaling == Scaling::centred && effects.intercept && !has_factors;
     auto centre = centres.segment(term.slots.first, term.slots.size);
@@ -250,13 +266,13 @@ std::vector<NamedColumns> model_matrix(const Effects& effects, const Schema& sch
     for (Index j = 0; j < term.size; ++j) {
       Index slot = 0;
       for (Index rest = j, stride = 1; const MatrixInput& input : term.inputs) {
-        if (!input.is_factor) slot += rest % input.count * std::exchange(stride, stride * input.count);
+        if (!input.has_indicators()) slot += rest % input.count * std::exchange(stride, stride * input.count);
         rest /= input.count;
       }
       scaling.row(j) << centres[slot], scales[slot], reach;
     }
     all.push_back({term.label, term_basis(term, schema, recurrences, centres, scales),
-                   [term, &schema] { return column_names(term, schema); }, std::move(scaling)});
+                   [term, &schema] { return column_names(term, schema); }, std::move(scaling), term.inputs});
   }
   return all;
 }

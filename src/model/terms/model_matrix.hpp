@@ -1,5 +1,5 @@
-// The columns of R's model.matrix under treatment contrasts. The numeric part of each is standardised, as
-// (product - centre) / scale. Only a term without factors can have a centre.
+// The columns of R's model.matrix. The numeric part of each is standardised, as
+// (product - centre) / scale. Only a term without indicators can have a centre.
 #pragma once
 
 #include "model/terms/term.hpp"

@@ -3,15 +3,22 @@
 
 namespace lgm {
 
-double ThetaUncertainty::dof(const Spec& spec, double variance, double of_prior, const Vector& of_slopes) const {
+bool has_learned_noise(const Spec& spec) {
+  return likelihood_of(spec).has("noise_variance") && !spec.data.is_censored();
+}
+
+double satterthwaite_dof(double variance, double spread) {
   constexpr double kMostDof = 1e9;
-  const LikelihoodKind& kind = likelihood_of(spec);
+  return spread * kMostDof > square(variance) ? std::max(1.0, 2 * square(variance) / spread) : kInfinity;
+}
+
+double ThetaUncertainty::dof(const Spec& spec, double variance, double of_prior, const Vector& of_slopes) const {
+  if (clustered) return static_cast<double>(clustered->clusters - 1);
   Vector change = Vector::Zero(theta_covariance.rows());
   if (change.size() == 0) return kInfinity;
-  if (kind.has("noise_variance") && !spec.data.is_censored()) change[0] = variance - of_prior;
+  if (has_learned_noise(spec)) change[0] = variance - of_prior;
   change.tail(of_slopes.size()) = -of_slopes;
-  const double spread = change.dot(covariance_given_nodes.value_or(theta_covariance) * change);
-  return spread * kMostDof > square(variance) ? std::max(1.0, 2 * square(variance) / spread) : kInfinity;
+  return satterthwaite_dof(variance, change.dot(covariance_given_nodes.value_or(theta_covariance) * change));
 }
 
 /// The mean is linear in a prior's entry only over about one unit, so a larger standard error counts as 1.
@@ -28,6 +35,12 @@ Matrix ThetaUncertainty::spread(Index parameters) const {
   Matrix of_theta = response ? product(theta_root(parameters), *response) : Matrix();
   if (!tails || !response) return tails.value_or(of_theta);
   return (Matrix(of_theta.rows() + tails->rows(), tails->cols()) << of_theta, *tails).finished();
+}
+
+void FitMoments::set_fixed_covariance(const LinearPredictor& predictor, const Matrix& of_weights) {
+  const std::vector<Index> reported = predictor.reported();
+  fixed_covariance = predictor.coefficients(predictor.coefficients(of_weights).transpose())(reported, reported);
+  fixed_sds = fixed_covariance.diagonal().cwiseMax(0).cwiseSqrt();
 }
 
 Index FitMoments::band_width(const LinearPredictor& predictor) {

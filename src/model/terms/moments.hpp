@@ -4,6 +4,22 @@
 
 namespace lgm {
 
+/// Whether the first entry of theta is the log of a variance that divides the rows' curvature.
+bool has_learned_noise(const Spec& spec);
+/// The degrees of freedom of an estimated variance whose own variance is `spread`.
+double satterthwaite_dof(double variance, double spread);
+
+/// What --cluster makes of the fixed effects.
+struct ClusteredCovariance {
+  Index clusters = 0;
+  Matrix of_weights;  ///< Their covariance, given the likelihood's parameters.
+
+  static void fields(auto& self, auto visit) {
+    visit("clusters", self.clusters);
+    visit("of_weights", self.of_weights);
+  }
+};
+
 /// How uncertain theta is, and what follows from that. It is empty unless Profile has learned theta.
 struct ThetaUncertainty {
   /// The inverse of the information, with zeros for an entry that is fixed or at a boundary.
@@ -22,6 +38,7 @@ struct ThetaUncertainty {
   std::optional<Matrix> limits = {};
   std::optional<Matrix> tails = {};  ///< Further rows of `spread`, for coefficients whose posterior is far from normal.
   std::optional<Vector> is_separated = {};  ///< For each fixed effect, 1 if only its prior keeps it finite.
+  std::optional<ClusteredCovariance> clustered = {};
 
   /// S, for which S'S is the covariance that `response` carries from theta to the weights (Kass and Steffey 1989). The
   /// first `parameters` entries are the observation's.
@@ -29,6 +46,7 @@ struct ThetaUncertainty {
   /// The matrix that turns `response` into the first rows of that.
   [[nodiscard]] Matrix theta_root(Index parameters) const;
 
+  [[nodiscard]] bool gives_dof() const { return clustered || theta_covariance.any(); }
   /// Satterthwaite's degrees of freedom of c'w, which are 2 u^2 over the variance of its variance u = c'Vc. For z = Vc,
   /// du/dtheta = -z' dP/dtheta z. `of_prior` is z'Qz, and `of_slopes` its derivative in the terms' entries of theta.
   [[nodiscard]] double dof(const Spec& spec, double variance, double of_prior, const Vector& of_slopes) const;
@@ -45,6 +63,7 @@ struct ThetaUncertainty {
     visit("limits", self.limits);
     visit("tails", self.tails);
     visit("is_separated", self.is_separated);
+    visit("clustered", self.clustered);
   }
 };
 
@@ -61,6 +80,8 @@ struct FitMoments : ThetaUncertainty {
   /// The number of rows that `band` needs.
   static Index band_width(const LinearPredictor& predictor);
 
+  /// Gives the coefficients this covariance of the fixed effects' weights.
+  void set_fixed_covariance(const LinearPredictor& predictor, const Matrix& of_weights);
   [[nodiscard]] bool is_known() const { return !variances.hasNaN(); }
 
   Vector variances;  ///< Of the weights.

@@ -99,6 +99,13 @@ Matrix Prior::quadratics(ConstSpan theta, const Matrix& vectors) const {
   return out;
 }
 
+Matrix Prior::inner_products(ConstSpan theta, Index entry, const Matrix& vectors) const {
+  if (block == 0) return Matrix::Zero(vectors.rows(), vectors.rows());
+  const Matrix swapped = with_factors_swapped(vectors, copies);
+  const Matrix multiplied = times(theta, entry, swapped.reshaped(vectors.rows() * copies, block));
+  return outer_product(swapped, Matrix(multiplied.reshaped(vectors.rows(), vectors.cols())));
+}
+
 SparsePattern pattern_of(const std::vector<PenaltyEntry>& penalties, Index order) {
   std::vector<std::uint64_t> keys(penalties.size());
   std::ranges::transform(penalties, keys.begin(),

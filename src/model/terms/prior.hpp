@@ -116,6 +116,8 @@ struct Prior {
   [[nodiscard]] Matrix precision(ConstSpan theta) const;
   /// For each row x of `vectors`: x'Qx, and then its slope in each entry of theta.
   [[nodiscard]] Matrix quadratics(ConstSpan theta, const Matrix& vectors) const;
+  /// x'Qy for each pair of rows of `vectors`, or with an entry that is not negative, its slope in that entry of theta.
+  [[nodiscard]] Matrix inner_products(ConstSpan theta, Index entry, const Matrix& vectors) const;
 };
 
 /// The derivative of some scales in one entry of theta, by a difference whose relative error is about 1e-12.

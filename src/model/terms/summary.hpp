@@ -63,6 +63,11 @@ class GlmSummary {
   /// The model is a GLM. It and the point must outlast the summary. `structure` is as in Glm::moments.
   GlmSummary(const Model& model, const Point& point, const Record& structure, bool has_intervals);
 
+  struct FixedTable {
+    std::vector<CoefficientSummary> rows;  ///< Without their intervals.
+    Matrix covariance;                     ///< It is empty if it is not known.
+  };
+  [[nodiscard]] const FixedTable& fixed() const { return fixed_; }
   [[nodiscard]] const FitMoments& moments() const { return moments_; }
   /// The covariance of the first of these coefficients, which are at least the fixed effects. It has no columns if it
   /// is not known.
@@ -84,10 +89,6 @@ class GlmSummary {
 
  private:
   struct Linearized;
-  struct FixedTable {
-    std::vector<CoefficientSummary> rows;  ///< Without their intervals.
-    Matrix covariance;
-  };
 
   /// What turns a term's function into the data's own units.
   [[nodiscard]] double unit(const PlacedTerm& term) const { return term.function == 0 ? target_.sd : 1; }

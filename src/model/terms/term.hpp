@@ -4,6 +4,7 @@
 #include "formula/formula.hpp"
 #include "loss/observation.hpp"
 #include "model/terms/basis.hpp"
+#include "model/terms/matrix_input.hpp"
 #include "model/terms/survey.hpp"
 #include "posterior/joint_normal.hpp"
 
@@ -21,6 +22,7 @@ struct NamedColumns {
   /// A row for each column, which the basis gives as (value - centre) / scale. The third entry is the reach: about how
   /// large those values get.
   Matrix scaling;
+  std::vector<MatrixInput> inputs = {};  ///< Those of a term of a model matrix. The first varies fastest.
 
   static Matrix unscaled(Index size) { return Eigen::RowVector3d(0, 1, 1).replicate(size, 1); }
 };

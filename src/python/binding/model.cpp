@@ -5,6 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 #include <nlohmann/json.hpp>
+#include "presentation/anova.hpp"
 #include "presentation/summary.hpp"
 #include "python/binding/views.hpp"
 #include "services/use_options.hpp"
@@ -95,6 +96,21 @@ class BoundModel {
     return with_warnings(nb::make_tuple(table.names, table.rows), table.warnings);
   }
 
+  /// The result is JSON.
+  [[nodiscard]] nb::tuple anova(nb::handle data, const nb::dict& options,
+                                const std::vector<const BoundModel*>& others) const {
+    std::vector<const services::FittedModel*> runs{fitted_.get()};
+    for (const BoundModel* other : others) runs.push_back(other->fitted_.get());
+    services::Anova found;
+    use("anova", data, options,
+        [&](services::Context& context, const Arguments& arguments, const services::Data& rows) {
+          found = services::anova(context, runs, rows, services::anova_options_of(arguments));
+        });
+    return with_warnings(
+        to_python(presentation::anova_as_json(found).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)),
+        found.warnings);
+  }
+
   /// As services::picture. `rows` is none, given, test or training, of which the last two
   /// are read as the run read them.
   [[nodiscard]] nb::bytes picture(nb::handle data, const nb::dict& options, const std::string& rows) const {
@@ -144,6 +160,7 @@ class BoundModel {
 
 std::vector<OptionGroup> options_of_method(const std::string& name) {
   if (name == "effects") return {services::effects_options()[0]};
+  if (name == "anova") return services::anova_options();
   if (name != "predict" && name != "evaluate") return {};
   std::vector<OptionGroup> groups = name == "predict" ? services::predict_options() : services::evaluate_options();
   const auto is_of_files = [](const Option& option) { return contains({"out", "id", "raw-ids"}, option.name); };
@@ -160,6 +177,7 @@ void bind_model(nb::module_& module) {
       .def("exemplars", &BoundModel::exemplars, nb::arg().none(), nb::arg())
       .def("predict", &BoundModel::predict, nb::arg().none(), nb::arg())
       .def("evaluate", &BoundModel::evaluate, nb::arg().none(), nb::arg())
+      .def("anova", &BoundModel::anova, nb::arg().none(), nb::arg(), nb::arg())
       .def("effects", &BoundModel::effects, nb::arg().none(), nb::arg());
 }
 

@@ -42,11 +42,11 @@ class Usable:
         with _native.own_errors():
             return _native.core().Model(np.frombuffer(self._image(), np.uint8), os.fsencode(self.path))
 
-    def _call(self, method: str, data: Any, keywords: Mapping[str, Any], names: Mapping[str, str] | None = None) -> Any:
+    def _call(self, method: str, data: Any, keywords: Mapping[str, Any], names: Mapping[str, str] | None = None, more: tuple[Any, ...] = ()) -> Any:
         model = self._model
         view, keywords = _tables.view_of(data, keywords, model.takes)
         with _native.own_errors(names):
-            result, warnings = getattr(model, method)(view, _native.encoded(method, keywords))
+            result, warnings = getattr(model, method)(view, _native.encoded(method, keywords), *more)
         _native.warn(warnings, names)
         return result
 
@@ -92,6 +92,17 @@ class Usable:
         """The table of `lgm effects`: how the fit depends on the column `of`."""
         names, rows = self._call("effects", None, {"of": of, **options})
         return pd.DataFrame(rows, columns=names)
+
+    def anova(self, *others: "Usable", data: Any = None, **options: Any) -> pd.DataFrame:
+        """The tests of `lgm anova`, by term. With `others` or `aic=True`, `attrs["runs"]` has each run's likelihood.
+
+        `data` is the training data, which a run that was fitted in memory needs for all but its F tests.
+        """
+        found = json.loads(self._call("anova", data, options, more=([each._model for each in others],)))
+        figures = dict.fromkeys(["statistic", "df", "denominator_df", "p"], float)
+        table = pd.DataFrame(found["terms"], columns=["term", "kind", *figures]).astype(figures).set_index("term")
+        table.attrs["runs"] = found["runs"]
+        return table
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Writes an ordinary run file, whole or not at all. Only `force` lets it replace a file."""

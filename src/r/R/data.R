@@ -1,8 +1,21 @@
+# Tables as the program reads them.
+
 quoted <- function(text) {
   paste0("\"", gsub("\"", "\"\"", enc2utf8(text), fixed = TRUE), "\"", recycle0 = TRUE)
 }
 
-# Seventeen digits give back the same double, and an empty field is a missing value.
+# The digits give back the same double, and are R's own wherever 15 are enough, since a number may name a level.
+number_text <- function(values) {
+  text <- sprintf("%.15g", as.numeric(values))
+  is_rounded <- is.finite(values) & suppressWarnings(as.numeric(text)) != values
+  text[is_rounded] <- sprintf("%.17g", values[is_rounded])
+  # Beyond 2^53, the exponent tells the program that an id may have been rounded.
+  is_large <- is.finite(values) & abs(values) >= 2^53
+  text[is_large] <- sprintf("%.16e", values[is_large])
+  text
+}
+
+# An empty field is a missing value.
 fields_of <- function(values, name) {
   if (!is.atomic(values) || NCOL(values) != 1) {
     stop("column '", name, "' is not a vector. Give each of its parts a column of its own.", call. = FALSE)
@@ -12,17 +25,18 @@ fields_of <- function(values, name) {
   } else if (inherits(values, "POSIXct")) {
     # R cuts the seconds off, so half a microsecond more rounds them.
     format(values + 5e-7, "%Y-%m-%d %H:%M:%OS6", tz = "UTC")
-  } else if (is.factor(values) || is.character(values)) {
-    quoted(as.character(values))
+  } else if (is.factor(values)) {
+    quoted(levels(values))[values]
+  } else if (is.character(values)) {
+    quoted(values)
   } else if (inherits(values, "integer64")) {
     bit64::as.character.integer64(values)
   } else if (is.logical(values)) {
     as.character(values)
   } else {
-    # Beyond 2^53, the exponent tells the program that an id may have been rounded.
-    sprintf(ifelse(abs(as.numeric(values)) >= 2^53 & is.finite(values), "%.16e", "%.17g"), as.numeric(values))
+    number_text(as.numeric(values))
   }
-  ifelse(is.na(values), "", text)
+  replace(text, is.na(values), "")
 }
 
 write_columns <- function(columns, path) {
@@ -31,15 +45,13 @@ write_columns <- function(columns, path) {
 }
 
 # It returns the options that read the table. The column of row numbers keeps a row without any value from being blank.
-write_data <- function(data, folder) {
-  path <- write_columns(c(list(.lgm_row = seq_len(nrow(data))), data), file.path(folder, "data.csv"))
+write_data <- function(table, rows, folder) {
+  path <- write_columns(c(list(.lgm_row = seq_len(rows)), table), file.path(folder, "data.csv"))
   list(data = path, delimiter = ",", quotes = "doubled", skip_rows = 0, na_values = "")
 }
 
-write_level_order <- function(data, folder) {
-  factors <- lapply(Filter(function(values) is.factor(values) || is.character(values), data), function(values) {
-    setdiff(levels(factor(values)), "")
-  })
+write_level_order <- function(table, folder) {
+  factors <- lapply(Filter(is.factor, table), levels)
   if (sum(lengths(factors)) == 0) {
     return(NULL)
   }
@@ -47,15 +59,33 @@ write_level_order <- function(data, folder) {
   write_columns(table, file.path(folder, "levels.csv"))
 }
 
-# The columns that the formulas or the options name. As in lm, a variable may also come from a formula's environment.
-columns_in_use <- function(data, formulas, options) {
-  data <- as.data.frame(data, optional = TRUE)
-  variables <- unlist(lapply(formulas, all.vars))
-  named <- unlist(Filter(is.character, options))
-  used <- data["." %in% variables | names(data) %in% c(variables, named)]
-  for (name in setdiff(variables, c(names(data), "."))) {
-    values <- get0(name, environment(formulas[[1]]))
-    if (is.atomic(values) && NROW(values) == nrow(data) && nrow(data) > 1) used[[name]] <- values
+# Levels as the program keeps them apart. It trims spaces, has no empty level, and reads 1.0 as 1.
+level_texts <- function(levels) {
+  texts <- replace(replace(levels, is.na(levels), "<NA>"), levels %in% "", "<empty>")
+  texts <- gsub("\\G\\s|\\s(?=\\s*$)", "\u2423", texts, perl = TRUE)
+  numbers <- suppressWarnings(as.numeric(texts))
+  is_whole <- grepl("[.+]", texts) & is.finite(numbers) & numbers == round(numbers) & abs(numbers) < 1e15
+  if (!anyNA(numbers) && !anyDuplicated(numbers)) texts[is_whole] <- sprintf("%.0f", numbers[is_whole])
+  make.unique(texts)
+}
+
+# `renamed` has the program's texts of some levels, under R's names.
+with_level_texts <- function(values, renamed) {
+  places <- match(values, names(renamed), incomparables = NA)
+  replace(values, !is.na(places), renamed[places[!is.na(places)]])
+}
+
+# Gives each column of categories its levels, without unused ones except in an ordered `response`. The attribute
+# "renamed" has each column's changes.
+with_program_levels <- function(table, response) {
+  renamed <- list()
+  for (name in names(Filter(function(values) is.factor(values) || is.character(values), table))) {
+    values <- table[[name]]
+    if (!(name %in% response && is.ordered(values))) values <- if (is.factor(values)) droplevels(values) else factor(values)
+    texts <- level_texts(levels(values))
+    is_changed <- is.na(levels(values)) | texts != levels(values)
+    if (any(is_changed)) renamed[[name]] <- stats::setNames(texts, levels(values))[is_changed]
+    table[[name]] <- structure(as.integer(values), levels = texts, class = "factor")
   }
-  used
+  structure(table, renamed = renamed)
 }

@@ -19,7 +19,7 @@ option_words <- function(options) {
     if (isTRUE(value)) {
       return(flag)
     }
-    text <- if (inherits(value, "formula")) formula_text(value) else as.character(value)
+    text <- if (is.call(value)) formula_text(value) else if (is.numeric(value)) number_text(value) else as.character(value)
     if (length(text) > 1) {
       text <- paste(ifelse(grepl(",", text, fixed = TRUE), paste0("\"", text, "\""), text), collapse = ",")
     }
@@ -28,36 +28,29 @@ option_words <- function(options) {
   unlist(words, use.names = FALSE)
 }
 
-# It looks at the names alone, so that an argument of lme4 gets advice before it is evaluated.
+# It looks at the names alone, so that another package's argument is refused before it is evaluated.
 require_options <- function(names, command) {
-  advice <- c(
-    REML = "Gaussian fits are by REML", subset = "Subset the data instead", na.action = "Use missing",
-    offset = "Write offset() in the formula", re.form = "Use groups = \"zero\"", se.fit = "Use type = \"all\"",
-    allow.new.levels = "New groups are always allowed"
-  )
   if (length(names) == 0) {
     return(invisible())
   }
-  help <- in_scratch_folder(function(folder) call_program(c(command, "--help"), folder))
-  known <- regmatches(help, gregexpr("(?<=\n  --)[a-z-]+", help, perl = TRUE))[[1]]
-  for (name in names[nzchar(names) & (!chartr("_.", "--", names) %in% known | names == "offset")]) {
-    hint <- if (name %in% names(advice)) advice[[name]] else paste("See lgm", command, "--help")
-    stop("there is no argument ", name, ". ", hint, ".", call. = FALSE)
+  if (is.null(known_options[[command]])) {
+    help <- in_scratch_folder(function(folder) call_program(c(command, "--help"), folder))
+    known_options[[command]] <- regmatches(help, gregexpr("(?<=\n  --)[a-z-]+", help, perl = TRUE))[[1]]
+  }
+  for (name in names[nzchar(names) & !chartr("_.", "--", names) %in% known_options[[command]]]) {
+    stop("there is no argument ", name, ". See the help page, and lgm ", command, " --help.", call. = FALSE)
   }
 }
 
-formula_text <- function(formula) {
-  written <- function(...) paste(trimws(deparse(formula, width.cutoff = 500, ...)), collapse = " ")
-  exact <- written(control = "digits17")
-  if (identical(str2lang(written()), str2lang(exact))) written() else exact
-}
+known_options <- new.env()
 
-# The messages call the temporary table "the data", and its lines are one more than its rows.
-reworded <- function(messages, folder) {
+# The messages call the temporary table "the data". Its lines after the first are for these `rows`, or else for all.
+reworded <- function(messages, folder, rows) {
   messages <- gsub(file.path(folder, "data.csv"), "the data", messages, fixed = TRUE)
   places <- gregexpr("(?<=the data:)[0-9]+", messages, perl = TRUE)
   regmatches(messages, places) <- lapply(regmatches(messages, places), function(line) {
-    ifelse(line == "1", " header", sprintf(" row %.0f", as.numeric(line) - 1))
+    place <- pmax(as.numeric(line) - 1, 1)
+    ifelse(line == "1", " header", sprintf(" row %.0f", if (is.null(rows)) place else rows[place]))
   })
   gsub("\n +", "\n", messages)
 }
@@ -86,7 +79,7 @@ run_command <- function(words, stdout, stderr, folder) {
 }
 
 # It returns standard output, and turns the program's warnings and its error into R's.
-call_program <- function(words, folder, ranks = 1, warns = TRUE) {
+call_program <- function(words, folder, ranks = 1, warns = TRUE, rows = NULL) {
   if (!is.numeric(ranks) || length(ranks) != 1 || !isTRUE(ranks >= 1 && ranks == round(ranks))) {
     stop("ranks needs to be a whole number >= 1.", call. = FALSE)
   }
@@ -95,7 +88,7 @@ call_program <- function(words, folder, ranks = 1, warns = TRUE) {
   files <- file.path(folder, c("stdout", "stderr"))
   status <- run_command(command, files[1], files[2], folder)
   said <- lapply(files, function(file) paste(readLines(file, encoding = "UTF-8", warn = FALSE), collapse = "\n"))
-  messages <- reworded(strsplit(paste0("\n", said[[2]]), "\nlgm: ", fixed = TRUE)[[1]], folder)
+  messages <- reworded(strsplit(paste0("\n", said[[2]]), "\nlgm: ", fixed = TRUE)[[1]], folder, rows)
   is_warning <- startsWith(messages, "warning: ")
   # The status 75 means that a time limit stopped a run, whose model is usable.
   if (!status %in% c(0, 75) || !nzchar(said[[1]])) {

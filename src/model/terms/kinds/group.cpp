@@ -85,7 +85,8 @@ Term make_group(const TermSource& source) {
   };
   Term one{call.label, Term::Kind::random, columns.basis, within, labels, 0, to_units};
   for (const Interaction& term : call.effects.terms) {
-    for (const Variable& variable : term) one.columns.push_back(column_of(source.schema, variable));
+    for (const Variable& variable : term)
+      variable.each_column([&](const Variable& each) { one.columns.push_back(column_of(source.schema, each)); });
   }
   Term all = copied(one, grouping, name + "=");
   all.has_levels = true;
