@@ -33,6 +33,7 @@ nav:
       - guides/space-time.md
       - guides/gp.md
       - guides/topic-models.md
+      - guides/tests.md
       - guides/effects.md
       - guides/choosing.md
       - guides/certificates.md

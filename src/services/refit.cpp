@@ -104,7 +104,7 @@ MaximumLikelihood maximum_likelihood(Context& context, const FittedModel& fitted
 bool has_variances_to_test(const Model& model) { return !null_variances(model).empty(); }
 
 std::vector<TermTest> test_variances(Context& context, const FittedModel& fitted, Shard& rows, Strings& warnings) {
-  const Refit refit(context, fitted.stored(), !likelihood_of(fitted.stored().spec).is_gaussian(), rows, warnings);
+  const Refit refit(context, fitted.stored(), fitted.stored().spec.likelihood.name != "gaussian", rows, warnings);
   std::vector<TermTest> all;
   for (const auto& [name, entries, parameters] : null_variances(refit.model)) {
     TermTest& test =

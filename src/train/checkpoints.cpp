@@ -12,6 +12,7 @@
 namespace lgm {
 namespace {
 
+constexpr double kSecondsToFirst = 0.1;
 constexpr double kUsualInterval = 300;
 constexpr double kLargestShare = 0.015;  // By default, checkpoints take at most this share of the run's time.
 constexpr double kRetrySeconds = 10;
@@ -21,8 +22,9 @@ constexpr double kSecondsToRetryFinal = 20;
 
 bool Checkpoints::is_due(const std::string& every, Index iterations) const {
   if (!path_) return false;
-  if (!has_file_ && !failure_) return true;  // The first checkpoint comes at once, so that a fault shows early.
   const double waited = since_attempt_.seconds();
+  // The first checkpoint comes soon, so that a fault shows early. A small fit has ended by then.
+  if (!has_file_ && !failure_) return every != "auto" || waited >= kSecondsToFirst;
   if (failure_ && waited >= std::max(kRetrySeconds, 10 * seconds_)) return true;
   if (every == "auto") return waited >= std::max(kUsualInterval, seconds_ / kLargestShare);
   if (const auto seconds = parse_duration(every)) return waited >= *seconds;

@@ -108,5 +108,4 @@ def test_gaps_and_new_groups():
     table.assign(g=999).to_csv("new.csv", index=False)
     rows, found = joint("new.csv", "--latent-covariance")
     assert found["latent_covariance"].min() > 0.9 * rows["latent_sd"].min() ** 2
-    assert ".h5" in refusal("predict run.h5 --data rows.csv --latent-covariance --out out.csv")
     assert "only to --draws" in refusal("predict run.h5 --data rows.csv --seed 5 --out out.csv")

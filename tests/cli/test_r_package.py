@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from manual import call, examples
-from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, launcher, result_bits, running
+from program import ENVIRONMENT, FLIGHTS, PROGRAM, ROOT, launcher, needs_shared, result_bits, running
 
 
 def needs_r(*packages):
@@ -19,7 +19,7 @@ def needs_r(*packages):
 
 
 pytestmark = needs_r("jsonlite", "nlme")
-WITH_PROGRAM = ENVIRONMENT | {"LGM": PROGRAM, "LC_ALL": "C.UTF-8"}
+WITH_PROGRAM = ENVIRONMENT | {"LGM": PROGRAM, "LGM_ROOT": str(ROOT), "LC_ALL": "C.UTF-8"}
 
 
 def with_package():
@@ -32,7 +32,7 @@ def run_r(code):
     return call("Rscript", "script.R", env=with_package())
 
 
-@needs_r("bit64")
+@needs_r("bit64", "emmeans", "generics", "knitr", "lmerTest", "markdown", "survival", "tibble")
 def test_it_passes_r_cmd_check():
     call("R", "CMD", "build", ROOT / "src/r")
     [archive] = Path().glob("lgm_*.tar.gz")
@@ -63,6 +63,22 @@ def test_sleepstudy_equals_lmer_on_any_ranks():
         near(summary(fit)$reml, as.numeric(logLik(peer)))
     """)
     assert result_bits("one.h5") == result_bits("two.h5")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param("split_plot", marks=needs_r("emmeans", "generics", "lmerTest")),
+        pytest.param("binary_trial", marks=[needs_r("emmeans", "lme4"), needs_shared]),
+        pytest.param("zero_inflated", marks=needs_r("emmeans", "glmmTMB")),
+        pytest.param("additive", marks=needs_r("emmeans", "mgcv")),
+        pytest.param("meta_analysis", marks=needs_r("emmeans", "metafor")),
+        pytest.param("ordinal", marks=needs_r("emmeans", "ordinal")),
+        pytest.param("clusters", marks=needs_r("clubSandwich", "emmeans", "lme4", "ordinal")),
+    ],
+)
+def test_a_peers_script_gives_the_same_paper(script):
+    run_r((ROOT / f"tests/r/{script}.R").read_text())
 
 
 def test_a_failed_write_leaves_the_old_model():
@@ -100,4 +116,4 @@ def test_ctrl_c_is_an_interrupt_that_keeps_the_fit(whom):
 
 def test_the_examples_of_the_docs():
     output = run_r("".join(examples("../README.md", "r") + examples("guides/r.md", "r")))
-    assert "variance component" in output
+    assert "Variance components" in output

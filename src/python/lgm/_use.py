@@ -42,7 +42,14 @@ class Usable:
         with _native.own_errors():
             return _native.core().Model(np.frombuffer(self._image(), np.uint8), os.fsencode(self.path))
 
-    def _call(self, method: str, data: Any, keywords: Mapping[str, Any], names: Mapping[str, str] | None = None, more: tuple[Any, ...] = ()) -> Any:
+    def _call(
+        self,
+        method: str,
+        data: Any,
+        keywords: Mapping[str, Any],
+        names: Mapping[str, str] | None = None,
+        more: tuple[Any, ...] = (),
+    ) -> Any:
         model = self._model
         view, keywords = _tables.view_of(data, keywords, model.takes)
         with _native.own_errors(names):

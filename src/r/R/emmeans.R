@@ -103,7 +103,8 @@ basis_of_response <- function(object, trms, grid) {
 # As for clm, the latent scale of an ordinal model has its zero at the mean of the thresholds.
 basis_of_classes <- function(object, grid, mode) {
   classes <- object$summary$classes
-  by_class <- list(ylevs = stats::setNames(list(classes), names(object$plans)[1]), estName = "prob")
+  by_class <- list(ylevs = stats::setNames(list(classes), names(object$plans)[1]),
+                   postGridHook = function(grid, ...) stats::update(grid, estName = "prob"))
   if (object$summary$likelihood == "categorical") {
     rows <- model_rows(object, grid, "cond")
     return(linearised_basis(object, function(estimates) {

@@ -15,8 +15,8 @@ head_of <- function(expression) {
   if (is.name(called)) as.character(called) else ""
 }
 
-text_of <- function(expression) {
-  paste(deparse(expression, width.cutoff = 500, backtick = !is.name(expression)), collapse = " ")
+text_of <- function(expression, ...) {
+  paste(deparse(expression, width.cutoff = 500, backtick = !is.name(expression), ...), collapse = " ")
 }
 
 right_side <- function(formula) formula[[length(formula)]]

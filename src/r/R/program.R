@@ -67,6 +67,8 @@ run_command <- function(words, stdout, stderr, folder) {
     }
     c(written("status"), 1)[1]
   }
+  # The program has no use for OpenBLAS's threads, which take longer to start than a small fit does.
+  words <- c("env", "OPENBLAS_NUM_THREADS=1", words)
   script <- sprintf("(%s > %s 2> %s & echo $! > %s; wait $!; echo $? > %s) > /dev/null 2>&1 & echo $!",
                     paste(shQuote(words), collapse = " "), shQuote(stdout), shQuote(stderr),
                     shQuote(files[["pid"]]), shQuote(files[["status"]]))

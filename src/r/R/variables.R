@@ -101,7 +101,8 @@ plan_variable <- function(expression, values, columns, environment) {
   if (is_native(expression, values, columns, environment)) {
     return(plan)
   }
-  plan$columns <- paste0(text_of(expression), if (NCOL(values) > 1) colnames(values) %||% seq_len(ncol(values)))
+  label <- text_of(expression, control = NULL)
+  plan$columns <- paste0(label, if (NCOL(values) > 1) colnames(values) %||% seq_len(ncol(values)))
   names <- lapply(plan$columns, as.name)
   plan$program <- if (length(names) > 1) as.call(c(quote(cbind), names)) else names[[1]]
   plan
