@@ -48,7 +48,7 @@ Strings choose_labels(const Column& column, std::vector<Level> found, const std:
   return labels;
 }
 
-/// `order` is --classes.
+/// `order` is --classes. Ranks keep every class of that or of the column's own order, even one that no row has.
 Strings choose_classes(const Column& column, const std::vector<Level>& found, const Strings& order,
                        const Strings& paths) {
   constexpr std::size_t kMostClasses = 100;
@@ -65,20 +65,30 @@ Strings choose_classes(const Column& column, const std::vector<Level>& found, co
   }
   Strings names;
   for (const Level& level : found) names.push_back(level.name);
+  const auto is_ranked = [&](const std::string& name) { return contains(column.levels, name); };
+  const bool has_ranks = column.domain == Domain::ranks;
   if (order.empty()) {
+    if (has_ranks && column.levels.size() <= kMostClasses && std::ranges::all_of(names, is_ranked)) {
+      Strings ranks;
+      std::ranges::copy_if(column.levels, std::back_inserter(ranks),
+                           [&](const std::string& name) { return !contains(ranks, name); });
+      return ranks;
+    }
     const auto text = std::ranges::find_if(found, [](const Level& level) { return !parse_number(level.name); });
-    const auto is_ranked = [&](const std::string& name) { return contains(column.levels, name); };
-    if (column.domain != Domain::ranks || text == found.end() || std::ranges::all_of(names, is_ranked)) return names;
+    if (!has_ranks || text == found.end() || std::ranges::all_of(names, is_ranked)) return names;
     refuse(
         "{}, and text has no order of its own.\nList {} from the lowest to the highest in --classes, or give "
         "--likelihood categorical.",
         where(*text), fmt::join(names, ", "));
   }
+  if (order.size() > kMostClasses)
+    refuse_option("classes", "has {} classes, but {} takes at most {}.", order.size(), column.required_by,
+                  kMostClasses);
   Strings classes;
   for (const std::string& given : order) {
     const std::string name = spelling_in(column, given);
     if (contains(classes, name)) refuse_option("classes", "has {} twice.", quoted_field(given));
-    if (!contains(names, name))
+    if (!has_ranks && !contains(names, name))
       refuse_option("classes", "has {}, but no row does. Column '{}' holds {}.", quoted_field(given), column.name,
                     fmt::join(names, ", "));
     classes.push_back(name);
@@ -205,6 +215,22 @@ NameIndex index_of_levels(const Column& column) {
   return index;
 }
 
+/// The cuts around a rank that training never saw are held fixed, so further training cannot learn its probability.
+Strings check_unused_ranks(const Column& column, const std::vector<Level>& found, const Strings& paths,
+                           bool allows_unseen) {
+  const NameIndex known = index_of_levels(column);
+  Strings warnings;
+  for (const Level& level : found) {
+    if (!contains(column.unused_levels, column.levels[place_of(column, known, level.name)])) continue;
+    const std::string what =
+        fmt::format("{}: column '{}' is {}", level.first.describe(paths), column.name, quoted_field(level.name));
+    if (!allows_unseen) refuse("{}, which no row of the earlier run had.\nStart a new run, without --init.", what);
+    warnings.push_back(fmt::format("{}, which training never saw, so its probability is near 0 ({}).", what,
+                                   count_of(level.rows, "row")));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 std::string describe_rounded_id(const Column& column, const std::string& number) {
@@ -275,7 +301,13 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
   if (column.has_classes()) {
     const bool is_listed = !spec.classes.empty() || !column.levels.empty();
     column.levels = choose_classes(column, found, spec.classes, paths);
-    return check_twins(column, found, paths, is_listed ? "" : "--classes");
+    column.unused_levels = column.levels;
+    for (const Level& level : found) std::erase(column.unused_levels, level.name);
+    Strings warnings = check_twins(column, found, paths, is_listed ? "" : "--classes");
+    if (!column.unused_levels.empty())
+      warnings.push_back(fmt::format("column '{}' has classes that no row has, and that get a probability near 0: {}.",
+                                     column.name, fmt::join(column.unused_levels, ", ")));
+    return warnings;
   }
   if (!column.graph.empty()) {
     const NameIndex areas = index_of_levels(column);
@@ -307,6 +339,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }
+  if (first == nullptr && column.has_classes()) return check_unused_ranks(column, found, paths, allows_unseen);
   if (first == nullptr || (column.is_optional && column.random)) return {};
   const std::string what =
       fmt::format("{}: column '{}' is {}", first->first.describe(paths), column.name, quoted_field(first->name));

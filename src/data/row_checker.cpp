@@ -15,6 +15,8 @@ const char* unmet_need(Domain domain, double value) {
     case Domain::positive: return value > 0 ? nullptr : "a number > 0";
     case Domain::above_minus_one: return value > -1 ? nullptr : "a number > -1";
     case Domain::share: return value > 0 && value < 1 ? nullptr : "a number > 0 and < 1";
+    case Domain::closed_share: return value >= 0 && value <= 1 ? nullptr : "a number from 0 to 1";
+    case Domain::positive_count: return value >= 1 && value == std::floor(value) ? nullptr : "a whole number >= 1";
     case Domain::status:
     case Domain::indicator: return value == 0 || value == 1 ? nullptr : "0 or 1";
     case Domain::count: return value >= 0 && value == std::floor(value) ? nullptr : "a whole number >= 0";
@@ -33,10 +35,16 @@ const char* remedy_for(const Column& column, double value) {
     return "";
   if (value < 0) return "\nFor numbers of either sign, give --likelihood gaussian or student-t.";
   if (column.domain == Domain::positive)
-    return "\nFor amounts with zeros, give --likelihood tweedie. A time that is only known to be below a limit needs "
+    return "\nFor amounts with zeros, give --likelihood hurdle-gamma or tweedie. A time that is only known to be below "
+           "a limit needs "
            "--left-censored.";
   if (column.domain == Domain::share && value <= 1)
-    return "\nFor successes out of --trials, give --likelihood beta-binomial. For 0 or 1 alone, give logistic.";
+    return "\nFor shares that include 0 or 1, give --likelihood ordered-beta. For successes out of --trials, give "
+           "beta-binomial. For 0 or 1 alone, give logistic.";
+  if (column.domain == Domain::positive_count && value == 0)
+    return "\nFor counts with zeros, write hurdle- in place of truncated-.";
+  if (column.domain == Domain::closed_share)
+    return "\nDivide a percentage by 100. For successes out of --trials, give --likelihood beta-binomial.";
   return "\nFor amounts, give --likelihood gamma, or tweedie if some are 0. For shares, give beta.";
 }
 

@@ -25,18 +25,21 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::positive, "positive"},
                                       {Domain::above_minus_one, "above-minus-one"},
                                       {Domain::count, "count"},
+                                      {Domain::positive_count, "positive-count"},
                                       {Domain::time, "time"},
                                       {Domain::category, "category"},
                                       {Domain::label, "label"},
                                       {Domain::classes, "classes"},
                                       {Domain::ranks, "ranks"},
                                       {Domain::share, "share"},
+                                      {Domain::closed_share, "closed-share"},
                                       {Domain::indicator, "indicator"},
                                       {Domain::status, "status"}})
 // NOLINTEND(modernize-avoid-c-arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale, expression, is_optional, is_closed, graph, edges, least,
-                                                most, skips_zeros, is_text, has_raw_durations, allows_gaps)
+                                                most, skips_zeros, is_text, has_raw_durations, allows_gaps,
+                                                unused_levels)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Numbered, first, end, is_sparse, largest, is_transposed)
 

@@ -13,20 +13,22 @@ enum class Role { feature, target, weight, offset, trials, source, event, left_c
 
 /// The values that a column may hold. A category or label is stored as its index in `levels`; a category that
 /// training never saw is stored as levels.size(). A time is in days since 1970. A label has two levels, classes
-/// have any number, and ranks are classes in order. A share is strictly between 0 and 1. A status is 1 for a censored
-/// row and 2 for an event, and is stored as an indicator.
+/// have any number, and ranks are classes in order. A share is strictly between 0 and 1, and a closed share may be
+/// either. A status is 1 for a censored row and 2 for an event, and is stored as an indicator.
 enum class Domain {
   real,
   non_negative,
   positive,
   above_minus_one,
   count,
+  positive_count,
   time,
   category,
   label,
   classes,
   ranks,
   share,
+  closed_share,
   indicator,
   status
 };
@@ -38,6 +40,7 @@ struct Column {
   std::string required_by;  ///< The option that restricts the domain, for messages.
   bool random = false;      ///< A category with random intercepts.
   Strings levels;           ///< The reference first. For a label: the negative class, then the positive one.
+  Strings unused_levels;    ///< The ranks among `levels` that no training row had.
 
   /// Whether 2 and 2.0 are two categories, as they are among other text. Among numbers alone they are one.
   bool is_text = false;
@@ -73,6 +76,7 @@ struct Column {
   [[nodiscard]] bool has_classes() const {
     return domain == Domain::label || domain == Domain::classes || domain == Domain::ranks;
   }
+  [[nodiscard]] bool has_counts() const { return domain == Domain::count || domain == Domain::positive_count; }
   /// Whether its categories have only random effects.
   [[nodiscard]] bool is_grouping() const { return random && !is_closed; }
   [[nodiscard]] bool describes_target() const { return role >= Role::event; }

@@ -27,14 +27,17 @@ class Tilted {
   Tilted(const Likelihood& likelihood, const Responses& responses, const Lanes& mean, const Lanes& variance)
       : likelihood_(likelihood), responses_(responses), mean_(mean) {
     each_lane([&](Index i) { precision_[i] = 1 / (variance[i] + 1e-200); });
-    find_mode();
+    const bool is_bent = likelihood.may_have_two_modes();
+    evaluate(mode_, at_mode_);
+    is_bent ? find_both_modes() : find_only_mode();
     const double step = likelihood.node_spacing(responses);
-    each_lane([&, step](Index i) {
+    // Away from the mode, a loss that bends may be as sharp as at its own peak.
+    each_lane([&, step, sharpening = is_bent ? 0.25 : 0.0](Index i) {
       const double mode_precision = stiffness(i);
       // The cap bounds the work at the absurd variances that a line search may try.
-      const double roughness = std::min(1 / square(step), 1e4 * mode_precision);
+      const double roughness = std::min((1 + sharpening * responses_.y[i]) / square(step), 1e4 * mode_precision);
       spacing_[i] = 1 / std::sqrt(mode_precision / square(0.8) + roughness);
-      peak_[i] = at_mode_.value[i] + square(mode_[i]) * precision_[i] / 2;
+      peak_[i] = height(i);
     });
   }
 
@@ -64,19 +67,55 @@ class Tilted {
     likelihood_.terms(responses_, f, at);
   }
 
-  /// Newton's method inside a bracket. A rough mode will do: it only centres and scales the rule.
-  void find_mode() {
-    constexpr int kMostSteps = 100;
+  [[nodiscard]] double height(Index i) const { return at_mode_.value[i] + square(mode_[i]) * precision_[i] / 2; }
+
+  /// The slope of a convex loss at the mean bounds the distance to the mode.
+  void find_only_mode() {
     Lanes low;
     Lanes high;
-    Lanes move{};
-    Lanes newton{};
-    evaluate(mode_, at_mode_);
     each_lane([&](Index i) {
       const double far = -at_mode_.slope[i] / precision_[i];
       low[i] = std::min(far, 0.0);
       high[i] = std::max(far, 0.0);
     });
+    find_mode(low, high);
+  }
+
+  /// A target far above the mean is either an outlier or a sign that f is large too. The search starts from the mean
+  /// and from the anchor, and the rule is centred on the better mode.
+  void find_both_modes() {
+    Lanes low;
+    Lanes high;
+    each_lane([&](Index i) {
+      low[i] = std::min(-at_mode_.slope[i] / precision_[i], 0.0);
+      high[i] = at_mode_.slope[i] < 0 ? responses_.anchor[i] - mean_[i] : 0;
+    });
+    find_mode(low, high);
+    const auto may_have_two = [&](Index i) { return high[i] > 0 && responses_.y[i] / 4 > precision_[i]; };
+    if (!any_lane(may_have_two)) return;
+    const Lanes first = mode_;
+    Lanes first_height;
+    for (Index i = 0; i < kLanes; ++i) {
+      first_height[i] = height(i);
+      if (may_have_two(i)) mode_[i] = high[i];
+    }
+    evaluate(mode_, at_mode_);
+    find_mode(low, high);
+    for (Index i = 0; i < kLanes; ++i) {
+      const double excess = height(i) - first_height[i];
+      if (std::exp(-std::abs(excess)) > kNegligible) to_other_mode_[i] = (mode_[i] - first[i]) * (excess < 0 ? -1 : 1);
+      if (!(excess < 0)) mode_[i] = first[i];
+    }
+    evaluate(mode_, at_mode_);
+  }
+
+  /// Newton's method inside a bracket, from `mode_`. A rough mode will do: it only centres and scales the rule.
+  void find_mode(const Lanes& least, const Lanes& most) {
+    constexpr int kMostSteps = 100;
+    Lanes low = least;
+    Lanes high = most;
+    Lanes move{};
+    Lanes newton{};
     for (int count = 0; count < kMostSteps; ++count) {
       const auto pull = [&](Index i) { return at_mode_.slope[i] + mode_[i] * precision_[i]; };
       const auto is_far = [&](Index i) { return square(pull(i)) > 1e-2 * stiffness(i); };
@@ -106,7 +145,8 @@ class Tilted {
       Lanes d;
       each_lane([&, k](Index i) { d[i] = mode_[i] + k * spacing_[i]; });
       evaluate(d, at);
-      matters = add_node(k, at);
+      matters = add_node(k, at) ||
+                any_lane([&, k, direction](Index i) { return (to_other_mode_[i] - k * spacing_[i]) * direction > 0; });
     }
   }
 
@@ -250,6 +290,7 @@ class Tilted {
   const Lanes& mean_;
   Lanes precision_{};
   Lanes mode_{};
+  Lanes to_other_mode_{};  ///< 0 unless there is a second mode that has weight.
   Terms at_mode_{};
   Lanes spacing_{};
   Lanes peak_{};

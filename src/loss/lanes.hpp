@@ -11,7 +11,8 @@
 namespace lgm {
 
 inline constexpr Index kLanes = 64;
-inline constexpr Index kMostParameters = 2;  ///< Of those on which one row's loss depends.
+inline constexpr Index kMostParameters = 3;  ///< Of those on which one row's loss depends.
+inline constexpr Index kMostShifts = 2;      ///< Only so many of the first parameters can differ between rows.
 
 struct alignas(64) Lanes : std::array<double, kLanes> {
   /// Up to kLanes values. Spare lanes repeat the last one, so they never force a finer quadrature rule.
@@ -59,7 +60,7 @@ struct Responses {
   Lanes lower;
   Lanes upper;
   /// What each row adds to a parameter, on the unbounded scale on which that is learned.
-  std::array<std::optional<Lanes>, kMostParameters> shifts;
+  std::array<std::optional<Lanes>, kMostShifts> shifts;
 
   Lanes anchor;      ///< For a continuous or count target, the f near which p(y | f) peaks.
   Lanes constant;    ///< The part of the loss that is free of f.
@@ -67,6 +68,7 @@ struct Responses {
   Lanes d_shape;     ///< Its derivative in a second parameter.
   Lanes scale;       ///< Each row's noise or dispersion, which is the first parameter.
   Lanes log_scale;
+  Lanes rate_factor;          ///< For a loss with a term in e^f, that term's factor.
   std::array<Lanes, 2> ends;  ///< The interval of the target, on the scale of f.
 
   /// Sets `scale` and `log_scale`. The limits keep a shifted one within what the arithmetic can bear.

@@ -1,6 +1,7 @@
 #include "loss/likelihood.hpp"
 
 #include "core/error.hpp"
+#include "loss/likelihoods/zero_modified.hpp"
 #include "loss/quadrature.hpp"
 
 namespace lgm {
@@ -9,20 +10,29 @@ namespace lgm {
 using MakeLikelihood = std::unique_ptr<Likelihood>(ConstSpan parameters);
 MakeLikelihood make_gaussian, make_general_gaussian, make_logistic, make_probit, make_poisson, make_negative_binomial,
     make_student_t, make_gamma, make_ordinal, make_ordinal_probit, make_weibull, make_lognormal, make_beta,
-    make_beta_binomial, make_tweedie, make_zero_inflated, make_hurdle;
+    make_beta_binomial, make_tweedie, make_cloglog, make_negative_binomial_1, make_ordered_beta, make_hurdle_gamma;
 
-const std::vector<LikelihoodKind>& likelihood_kinds() {
+namespace {
+
+/// The likelihood levels off as the zeros vanish, so their logit has a prior.
+LikelihoodParameter zero_parameter() {
+  return {"zero_probability", 0.2, 1e-9, 1 - 1e-9, LikelihoodParameter::Range::probability, Fixed::all, 3};
+}
+
+std::vector<LikelihoodKind> plain_likelihood_kinds() {
   using Range = LikelihoodParameter::Range;
   // The noise's start and bounds are multiples of the target's variance.
   static const LikelihoodParameter kNoise{"noise_variance", 0.5, 1e-16, 1e3};
   static const LikelihoodParameter kDispersion{"dispersion", 1, 1e-4, 1e6};
   static const LikelihoodParameter kPrecision{"dispersion", 4, 1e-4, 1e6};
   static const LikelihoodParameter kScale{"scale", 1, 1e-6, 1e3};
-  static const LikelihoodParameter kZero{"zero_probability", 0.2, 1e-9, 1 - 1e-9, Range::probability, Fixed::all};
+  // Shares without a 0, or without a 1, set no limit to that cut.
+  static const LikelihoodParameter kLowerCut{"lower_cutpoint", -2, -50, 50, Range::any, Fixed::all, 3};
+  static const LikelihoodParameter kUpperCut{"upper_cutpoint", 4, 1e-6, 100, Range::gap, Fixed::all, 3};
   static const LikelihoodParameter kPower{"power", 1.5, 1.02, 1.98, Range::power, Fixed::power};
   constexpr OtherTerm kPhi{"phi", -1, "1 / dispersion: what R and statsmodels call the dispersion"};
   constexpr OtherTerm kAlpha{"alpha", -1, "1 / dispersion, as in statsmodels; dispersion is R's theta"};
-  static const std::vector<LikelihoodKind> kKinds{
+  return {
       {.name = "gaussian",
        .support = Support::real,
        .parameters = {kNoise},
@@ -33,12 +43,19 @@ const std::vector<LikelihoodKind>& likelihood_kinds() {
        .other_term = {"noise_sd", 0.5, "the root of noise_variance"}},
       {.name = "logistic", .support = Support::binary, .parameters = {}, .make = make_logistic},
       {.name = "probit", .support = Support::binary, .parameters = {}, .make = make_probit},
+      {.name = "cloglog", .support = Support::binary, .parameters = {}, .make = make_cloglog},
       {.name = "poisson", .support = Support::count, .parameters = {}, .make = make_poisson},
       {.name = "negative-binomial",
        .support = Support::count,
        .parameters = {kDispersion},
        .make = make_negative_binomial,
        .other_term = kAlpha},
+      {.name = "negative-binomial-1",
+       .support = Support::count,
+       .parameters = {kDispersion},
+       .make = make_negative_binomial_1,
+       .is_coupled = true,
+       .other_term = {"phi", -1, "1 / dispersion, as in glmmTMB: the variance is mean (1 + phi)"}},
       {.name = "student-t",
        .support = Support::real,
        .parameters = {kNoise, {"dof", 4, 0.5, 1e3, Range::positive, Fixed::dof}},
@@ -72,6 +89,11 @@ const std::vector<LikelihoodKind>& likelihood_kinds() {
        .is_coupled = true,
        .takes_censoring = true},
       {.name = "beta", .support = Support::share, .parameters = {kPrecision}, .make = make_beta, .is_coupled = true},
+      {.name = "ordered-beta",
+       .support = Support::closed_share,
+       .parameters = {kPrecision, kLowerCut, kUpperCut},
+       .make = make_ordered_beta,
+       .is_coupled = true},
       {.name = "beta-binomial",
        .support = Support::binary,
        .parameters = {kPrecision},
@@ -83,29 +105,42 @@ const std::vector<LikelihoodKind>& likelihood_kinds() {
        .make = make_tweedie,
        .is_coupled = true,
        .other_term = kPhi},
-      {.name = "zero-inflated-poisson",
-       .support = Support::count,
-       .parameters = {kZero},
-       .make = make_zero_inflated,
-       .is_coupled = true},
-      {.name = "zero-inflated-negative-binomial",
-       .support = Support::count,
-       .parameters = {kDispersion, kZero},
-       .make = make_zero_inflated,
+      {.name = "hurdle-gamma",
+       .support = Support::amount,
+       .parameters = {kDispersion, zero_parameter()},
+       .make = make_hurdle_gamma,
        .is_coupled = true,
-       .other_term = kAlpha},
-      {.name = "hurdle-poisson",
-       .support = Support::count,
-       .parameters = {kZero},
-       .make = make_hurdle,
-       .is_coupled = true},
-      {.name = "hurdle-negative-binomial",
-       .support = Support::count,
-       .parameters = {kDispersion, kZero},
-       .make = make_hurdle,
-       .is_coupled = true,
-       .other_term = kAlpha},
+       .other_term = kPhi},
   };
+}
+
+/// Appends the zero-inflated, hurdle and truncated forms of a likelihood of counts.
+template <Counts kCounts>
+void add_zero_modified(std::vector<LikelihoodKind>& kinds) {
+  LikelihoodKind kind = *std::ranges::find(kinds, name_of(kCounts), &LikelihoodKind::name);
+  kind.is_coupled = true;
+  const auto add = [&](const std::string& prefix, MakeLikelihood* make) -> LikelihoodKind& {
+    kind.name = prefix + name_of(kCounts);
+    kind.make = make;
+    return kinds.emplace_back(kind);
+  };
+  const auto inflated = [](ConstSpan parameters) { return make_zero_inflated(kCounts, parameters); };
+  const auto hurdle = [](ConstSpan parameters) { return make_hurdle(kCounts, parameters); };
+  add("zero-inflated-", inflated).parameters.push_back(zero_parameter());
+  add("hurdle-", hurdle).parameters.push_back(zero_parameter());
+  add("truncated-", hurdle).is_truncated = true;
+}
+
+}  // namespace
+
+const std::vector<LikelihoodKind>& likelihood_kinds() {
+  static const std::vector<LikelihoodKind> kKinds = [] {
+    std::vector<LikelihoodKind> kinds = plain_likelihood_kinds();
+    add_zero_modified<Counts::poisson>(kinds);
+    add_zero_modified<Counts::negative_binomial>(kinds);
+    add_zero_modified<Counts::negative_binomial_1>(kinds);
+    return kinds;
+  }();
   return kKinds;
 }
 

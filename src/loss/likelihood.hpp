@@ -24,6 +24,9 @@ class Likelihood {
   [[nodiscard]] virtual double peak_spacing(const Responses& responses) const { return node_spacing(responses); }
   /// The rate r if the loss grows like e^r|f|, which draws its expectation far into the tail. Otherwise it is 0.
   [[nodiscard]] virtual double growth(const Responses& /*responses*/) const { return 0; }
+  /// Whether the loss bends down on its way to the peak of p, so that p(y | f) N(f) can have a second mode. It must
+  /// then bend by at most y / 4, and `anchor` must not be below that peak.
+  [[nodiscard]] virtual bool may_have_two_modes() const { return false; }
   /// Two forms of loss allow a faster quadrature, if they have no parameters: `exponential` is a e^f + b f + c, and
   /// `sigmoid` is the loss of one logistic trial.
   enum class Form { general, exponential, sigmoid };
@@ -45,14 +48,17 @@ class Likelihood {
                        Lanes& y_variance) const = 0;
   /// P(Y <= y | f), for a y that the likelihood can produce.
   [[nodiscard]] virtual double cdf(double y, double f, double trials) const = 0;
+  /// P(Y < y | f), for a y > 0 of a likelihood that is not discrete.
+  [[nodiscard]] virtual double cdf_below(double y, double f) const { return cdf(y, f, 1); }
   /// The f at which the mean of y, per trial, is `mean`.
   [[nodiscard]] virtual double link(double mean) const = 0;
   /// The noise variance, if y is f plus gaussian noise.
   [[nodiscard]] virtual std::optional<double> gaussian_noise() const { return std::nullopt; }
 };
 
-/// A share lies strictly between 0 and 1, and an amount is a number >= 0. Classes are numbered from 0.
-enum class Support { real, positive, amount, share, count, binary, classes };
+/// A share lies strictly between 0 and 1, a closed share may be either, and an amount is a number >= 0. Classes are
+/// numbered from 0.
+enum class Support { real, positive, amount, share, closed_share, count, binary, classes };
 
 /// A parameter of a likelihood. It is learned on a scale on which it is unbounded.
 struct LikelihoodParameter {
@@ -65,6 +71,8 @@ struct LikelihoodParameter {
   double upper;
   Range range = Range::positive;
   Fixed part = Fixed::noise;  ///< The part of --fix that holds it.
+  /// Where the data can leave it unbounded, a GLM gives its unbounded value a normal prior about 0 with this sd.
+  double prior_sd = kInfinity;
 
   [[nodiscard]] double unbounded(double value) const;
   [[nodiscard]] double bounded(double theta) const;
@@ -88,11 +96,14 @@ struct LikelihoodKind {
   bool takes_censoring = false;
   bool has_closed_forms = false;  ///< Under every objective, which only the plain gaussian has.
   bool knows_density_peak = false;
+  bool is_truncated = false;  ///< Whether its counts start at 1.
   OtherTerm other_term = {};
 
   [[nodiscard]] bool is_discrete() const {
     return support == Support::count || support == Support::binary || support == Support::classes;
   }
+  /// Whether it is a density but for a probability at 0, and perhaps at 1.
+  [[nodiscard]] bool has_atoms() const { return support == Support::amount || support == Support::closed_share; }
   [[nodiscard]] bool is_gaussian() const { return has_closed_forms; }
   [[nodiscard]] bool is_ordinal() const { return support == Support::classes && make != nullptr; }
   /// Whether the largest p(y | f) is known, as the smoothed loss needs.
@@ -100,6 +111,17 @@ struct LikelihoodKind {
   [[nodiscard]] bool has_scale() const { return !parameters.empty() && parameters[0].part == Fixed::noise; }
   [[nodiscard]] bool has(const std::string& parameter) const;
 };
+
+/// The lowest and the highest of the ordered classes that some training row had.
+struct UsedClasses {
+  Index lowest;
+  Index highest;
+};
+
+/// An ordinal row's loss has a slope in the cut below its class, and one in the cut above.
+inline constexpr Index kOrdinalSlopes = 2;
+/// An ordinal likelihood whose cut above the lowest used class is 0. The gaps below that cut must be held fixed.
+std::unique_ptr<Likelihood> make_ordinal_among(const LikelihoodKind& kind, ConstSpan log_gaps, UsedClasses used);
 
 const std::vector<LikelihoodKind>& likelihood_kinds();
 const LikelihoodKind& likelihood_named(const std::string& name);

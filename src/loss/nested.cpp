@@ -11,7 +11,7 @@ struct NestedRule::Sums {
   Lanes value{};
   Lanes lambda{};  ///< Of f alone.
   FunctionLanes slope{};
-  std::array<FunctionLanes, kMostParameters> slope_times_z{};
+  std::array<FunctionLanes, kMostShifts> slope_times_z{};
   std::array<Lanes, kMostParameters> d_parameter{};
 
   /// The sums so far are first multiplied by `kept`.
@@ -46,7 +46,7 @@ NestedRule::NestedRule(const Likelihood& likelihood, const std::vector<Parameter
   constexpr double kLeastVariance = 1e-10;  // Stein's identity divides by the sd.
 
   for (Index i = 0; i < kLanes; ++i) {
-    for (Index axis = 0; axis < std::min(axes_, kMostParameters); ++axis) {
+    for (Index axis = 0; axis < std::min(axes_, kMostShifts); ++axis) {
       const auto rest = [&](Index k) {
         return (k == 0 ? covariance[axis + 1][0] : covariance[k][axis + 1])[i] -
                (axis > 0 ? spread_[0][k][i] * spread_[0][axis + 1][i] : 0);

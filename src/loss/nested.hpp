@@ -5,7 +5,7 @@
 
 namespace lgm {
 
-inline constexpr Index kMostFunctions = 1 + kMostParameters;
+inline constexpr Index kMostFunctions = 1 + kMostShifts;
 
 /// A latent function g that adds `multiple` times g to one parameter.
 struct ParameterFunction {
@@ -37,7 +37,7 @@ class NestedRule {
   NestedTerms loss(bool is_bayes);
   void moments(Lanes& y_mean, Lanes& y_variance);
 
-  using Node = std::array<double, kMostParameters>;
+  using Node = std::array<double, kMostShifts>;
   /// A coarser rule, which is enough for a distribution function.
   [[nodiscard]] std::vector<std::pair<Node, double>> mixture() const;
   /// The mean of one function at a node. f has `conditional_variance` about its own, and the others have none.
@@ -68,7 +68,7 @@ class NestedRule {
   Responses responses_;
   Lanes own_shift_{};  ///< What each row adds to the first parameter before any function does.
   FunctionLanes mean_;
-  std::array<FunctionLanes, kMostParameters> spread_{};  ///< How each function moves with each z.
+  std::array<FunctionLanes, kMostShifts> spread_{};  ///< How each function moves with each z.
   Lanes variance_;
   // These are for each z, as `each_normal_node` takes them.
   Node roughness_{};

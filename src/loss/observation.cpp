@@ -3,6 +3,14 @@
 #include <cmath>
 
 namespace lgm {
+namespace {
+
+std::unique_ptr<Likelihood> make_likelihood(const LikelihoodKind& kind, const Column& target, ConstSpan parameters) {
+  if (kind.is_ordinal()) return make_ordinal_among(kind, parameters, used_classes(target));
+  return kind.make != nullptr ? kind.make(parameters) : nullptr;
+}
+
+}  // namespace
 
 Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan parameters)
     : kind_(likelihood_of(spec)),
@@ -13,7 +21,7 @@ Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan param
       points_(spec.solver.points.value_or(4096)),
       warp_parameters_(Warp::parameter_count(spec.likelihood.transform)),
       parameters_(as_vector(parameters)),
-      likelihood_(kind_.make != nullptr ? kind_.make(parameters.first(declared_.size())) : nullptr),
+      likelihood_(make_likelihood(kind_, schema.target(), parameters.first(declared_.size()))),
       warp_(spec.likelihood.transform, schema.target(), parameters.subspan(declared_.size())),
       is_transformed_(spec.likelihood.transform != Transform::none),
       target_scale_(schema.target().scale),
@@ -28,7 +36,8 @@ Observation::Observation(const Spec& spec, const Schema& schema, ConstSpan param
       upper_(schema.find(Role::upper)),
       noise_(schema.find(Role::noise)),
       precision_(schema.find(Role::precision)),
-      first_cut_(kind_.is_ordinal() ? cut_name(schema.target(), 0) : "") {}
+      first_cut_(kind_.is_ordinal() ? cut_name(schema.target(), 0) : ""),
+      lowest_class_(kind_.is_ordinal() ? used_classes(schema.target()).lowest : 0) {}
 
 Vector Observation::starting_parameters(const Spec& spec, const Schema& schema) {
   std::vector<double> start;
@@ -59,7 +68,8 @@ ParameterBounds Observation::bounds(const Spec& spec, const Schema& schema, doub
 
 std::vector<Hyperparameter> Observation::hyperparameters() const {
   std::vector<Hyperparameter> named;
-  if (kind_.is_ordinal()) named.push_back({"cutpoint[" + first_cut_ + "]", 0});
+  if (kind_.is_ordinal())
+    named.push_back({"cutpoint[" + first_cut_ + "]", 0 - parameters_.head(lowest_class_).array().exp().sum()});
   for (Index p = 0; p < std::ssize(declared_); ++p) {
     const ObservationParameter& each = declared_[p];
     const double value =
@@ -98,8 +108,9 @@ double Observation::baseline(const Rows& rows, Index function) const {
 double Observation::baseline(const Rows& rows) const {
   if (!likelihood_) return 0;
   // Half an event keeps the link finite when there is none.
-  double total = kind_.is_discrete() ? 0.5 : (kind_.support == Support::amount ? target_mean_ + 1e-100 : 0);
-  double exposure = kind_.is_discrete() ? 1 : 1e-100;
+  const bool can_be_at_end = kind_.is_discrete() || kind_.support == Support::closed_share;
+  double total = can_be_at_end ? 0.5 : (kind_.support == Support::amount ? target_mean_ + 1e-100 : 0);
+  double exposure = can_be_at_end ? 1 : 1e-100;
   double offsets = 0;
   for (Index i = 0; i < rows.count(); ++i) {
     const double w = weight(rows, i);
@@ -170,9 +181,9 @@ Index Observation::load(const Rows& rows, const Marginals& latent, Index first, 
   return count;
 }
 
-std::unique_ptr<Likelihood> Observation::shifted_likelihood(const std::array<double, kMostParameters>& shifts) const {
+std::unique_ptr<Likelihood> Observation::shifted_likelihood(const std::array<double, kMostShifts>& shifts) const {
   Vector moved = parameters_.head(std::ssize(declared_));
-  for (Index p = 0; p < std::min(kMostParameters, moved.size()); ++p) moved[p] += shifts[p];
+  for (Index p = 0; p < std::min(kMostShifts, moved.size()); ++p) moved[p] += shifts[p];
   return kind_.make(entries(moved));
 }
 
@@ -184,7 +195,7 @@ void Observation::losses(const Rows& rows, const Marginals& latent, const Loss& 
   if (has_several_) return several_losses(rows, latent.several, loss, out);
   for (Vector* each : {&out.slope, &out.lambda, &out.curvature, &out.d_conditional}) each->resize(rows.count());
   Responses responses;
-  responses.parameters = want_parameters ? (kind_.is_ordinal() ? kMostParameters : std::ssize(declared_)) : 0;
+  responses.parameters = want_parameters ? (kind_.is_ordinal() ? kOrdinalSlopes : std::ssize(declared_)) : 0;
   responses.is_coarse = out.is_for_nodes;
   LatentLanes lanes;
   RowLoss result;

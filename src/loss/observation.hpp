@@ -84,7 +84,7 @@ class Observation {
   Index load(const Rows& rows, const VectorMarginals& latent, Index first, Responses& responses, FunctionLanes& mean,
              PairLanes& covariance) const;
   /// The likelihood with something added to its first parameters.
-  [[nodiscard]] std::unique_ptr<Likelihood> shifted_likelihood(const std::array<double, kMostParameters>& shifts) const;
+  [[nodiscard]] std::unique_ptr<Likelihood> shifted_likelihood(const std::array<double, kMostShifts>& shifts) const;
   /// A value of a further function in the data's own units, on the scale of its link.
   [[nodiscard]] double function_in_units(Index function, double value) const;
   /// Each row's predictive probability of each class of a softmax.
@@ -135,6 +135,7 @@ class Observation {
   std::optional<Index> noise_;
   std::optional<Index> precision_;
   std::string first_cut_;
+  Index lowest_class_;  ///< As in UsedClasses.
 };
 
 /// A loss x above c nats counts as c (1 + log(x / c)); see Loss::is_tempered.

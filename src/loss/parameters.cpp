@@ -3,6 +3,24 @@
 #include <fmt/format.h>
 
 namespace lgm {
+namespace {
+
+/// The gap between the cuts around class j. The likelihood is greatest where a class without rows has no width, or lies
+/// beyond all the rows, so such gaps are held near those limits. What is learned is the model of the used classes.
+ObservationParameter gap_of_class(const Column& target, Index j) {
+  constexpr double kNoWidth = 1e-6;
+  constexpr double kBeyondAllRows = 20;
+  const auto used = static_cast<double>(target.levels.size() - target.unused_levels.size());
+  ObservationParameter gap{{fmt::format("cutpoint[{}]", cut_name(target, j)), std::min(1.0, 5 / used), kNoWidth, 1e3,
+                            LikelihoodParameter::Range::gap, Fixed::all}};
+  const auto [lowest, highest] = used_classes(target);
+  const bool is_outermost = j == lowest || j == highest;
+  gap.is_fixed = is_outermost || contains(target.unused_levels, target.levels[j]);
+  if (gap.is_fixed) gap.start = is_outermost ? kBeyondAllRows : kNoWidth;
+  return gap;
+}
+
+}  // namespace
 
 double variance_of_z(const Spec& spec, const Schema& schema) {
   return spec.likelihood.transform == Transform::asinh ? 1 : square(schema.target().spread());
@@ -13,10 +31,13 @@ Column target_column(const Spec& spec) {
   switch (likelihood_of(spec).support) {
     case Support::binary: column.domain = spec.data.trials.empty() ? Domain::label : Domain::count; break;
     case Support::classes: column.domain = spec.is_categorical() ? Domain::classes : Domain::ranks; break;
-    case Support::count: column.domain = Domain::count; break;
+    case Support::count:
+      column.domain = likelihood_of(spec).is_truncated ? Domain::positive_count : Domain::count;
+      break;
     case Support::positive: column.domain = Domain::positive; break;
     case Support::amount: column.domain = Domain::non_negative; break;
     case Support::share: column.domain = Domain::share; break;
+    case Support::closed_share: column.domain = Domain::closed_share; break;
     case Support::real:
       if (spec.likelihood.transform != Transform::log && spec.likelihood.transform != Transform::log1p) break;
       column.domain = spec.likelihood.transform == Transform::log ? Domain::positive : Domain::above_minus_one;
@@ -26,6 +47,13 @@ Column target_column(const Spec& spec) {
 }
 
 std::string cut_name(const Column& target, Index j) { return target.levels[j] + "|" + target.levels[j + 1]; }
+
+UsedClasses used_classes(const Column& target) {
+  UsedClasses used{0, std::ssize(target.levels) - 1};
+  while (used.lowest < used.highest && contains(target.unused_levels, target.levels[used.lowest])) ++used.lowest;
+  while (used.lowest < used.highest && contains(target.unused_levels, target.levels[used.highest])) --used.highest;
+  return used;
+}
 
 /// The function of a variance is the logarithm of its sd.
 std::vector<ParameterFunction> parameter_functions(const Spec& spec) {
@@ -80,10 +108,7 @@ std::vector<ObservationParameter> likelihood_parameters(const Spec& spec, const 
     all[0].upper *= factor;
   }
   const Index classes = std::ssize(target.levels);
-  for (Index j = 1; kind.is_ordinal() && j + 1 < classes; ++j) {
-    all.push_back({{fmt::format("cutpoint[{}]", cut_name(target, j)), std::min(1.0, 5 / static_cast<double>(classes)),
-                    1e-6, 1e3, Range::gap, Fixed::all}});
-  }
+  for (Index j = 1; kind.is_ordinal() && j + 1 < classes; ++j) all.push_back(gap_of_class(target, j));
   for (Index k = 0; spec.is_categorical() && spec.has_blocks() && k < classes; ++k)
     all.push_back(
         {{fmt::format("mean[{}]", target.levels[k]), 0, -1e3, 1e3, Range::any, Fixed::mean}, false, !spec.intercept});

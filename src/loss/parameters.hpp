@@ -36,6 +36,8 @@ Column target_column(const Spec& spec);
 /// As in "low|high", for the cut between the classes j and j + 1.
 std::string cut_name(const Column& target, Index j);
 
+UsedClasses used_classes(const Column& target);
+
 /// A precision weight multiplies a row's first parameter by the weight to this power.
 double power_of_precision(const LikelihoodKind& kind);
 /// What the mean precision weight adds to the logarithm of that parameter.

@@ -22,10 +22,17 @@ struct Predictive {
 
   /// P(Y <= y).
   [[nodiscard]] double cdf(double y) const;
+  /// P(Y < y).
+  [[nodiscard]] double cdf_below(double y) const;
+  /// Whether the target y has a probability of its own.
+  [[nodiscard]] bool has_step_at(double y) const;
   /// The least y with cdf(y) >= p, for 0 < p < 1.
   [[nodiscard]] double quantile(double p) const;
   /// Whether y lies between the quantiles at `tail` and 1 - tail, ends included.
   [[nodiscard]] bool covers(double y, double tail) const;
+
+ private:
+  [[nodiscard]] double lower_tail(double y, bool includes_y) const;
 };
 
 }  // namespace lgm

@@ -238,8 +238,10 @@ Strings Model::warnings(const Point& point) const {
       remedy = "For data without noise, give --inducing as many as there are rows";
     if (name == "dof" && !is_low) remedy = "--likelihood gaussian fits as well";
     if (name == "dispersion" && kind.is_discrete() && !is_low)
-      remedy =
-          kind.support == Support::binary ? "--likelihood logistic fits as well" : "--likelihood poisson fits as well";
+      remedy = fmt::format(
+          "--likelihood {} fits as well",
+          kind.support == Support::binary ? "logistic" : kind.name.substr(0, kind.name.find("negative")) + "poisson");
+    if (name.ends_with("_cutpoint")) remedy = "The shares lack a 0 or a 1. Without both, beta fits as well";
     if (name == "zero_probability" && is_low) remedy = "A likelihood without extra zeros fits as well";
     if (name == "power") remedy = is_low ? "For counts, use negative-binomial" : "Without zeros, gamma fits as well";
     all.push_back(fmt::format("{} ended at its {} bound. {}.", name, is_low ? "lower" : "upper", remedy));

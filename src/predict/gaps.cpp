@@ -8,7 +8,8 @@ double filler_of(const Column& column) {
   if (column.role == Role::noise) return 1e-300;
   if (column.role == Role::upper) return -kLargestValue;
   if (column.domain == Domain::share) return 0.5;
-  return column.domain == Domain::positive || column.role == Role::event ? 1 : 0;
+  return column.domain == Domain::positive || column.domain == Domain::positive_count || column.role == Role::event ? 1
+                                                                                                                    : 0;
 }
 
 Gaps fill_gaps(const Schema& schema, Columns& rows) {

@@ -31,7 +31,7 @@ RowPredictor::RowPredictor(const Model& model, const Point& point, const Schema&
       quantiles_(std::move(wanted.quantiles)),
       survival_times_(std::move(wanted.survival_times)),
       has_cdf_(wanted.has_target && schema_.target().levels.empty()),
-      has_cdf_below_(has_cdf_ && (observation_.kind().is_discrete() || observation_.kind().support == Support::amount ||
+      has_cdf_below_(has_cdf_ && (observation_.kind().is_discrete() || observation_.kind().has_atoms() ||
                                   model.spec().data.is_censored())),
       has_trials_(model.spec().has_formula() && !model.spec().data.trials.empty()) {
   if (model.spec().is_categorical() && !quantiles_.empty())
@@ -128,9 +128,9 @@ void RowPredictor::write_row(const Forecast& forecast, bool has_target, double d
   put(forecast.log_density);
   put(forecast.observed);
   if (has_cdf_) put(cdf(forecast.upper));
-  const bool has_step = kind.is_discrete() || (kind.support == Support::amount && forecast.lower == 0);
-  if (has_cdf_below_)
-    put(forecast.lower == forecast.upper && !has_step ? out(row, c - 1) : cdf(forecast.lower - (has_step ? 1 : 0)));
+  if (!has_cdf_below_) return;
+  if (distribution().has_step_at(forecast.lower)) return put(distribution().cdf_below(forecast.lower));
+  put(forecast.lower == forecast.upper ? out(row, c - 1) : cdf(forecast.lower));
 }
 
 /// The mean response increases with f, so its quantiles are those of f, transformed.

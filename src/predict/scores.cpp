@@ -86,6 +86,7 @@ Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
 
   // One pass gives all the scores, so streamed rows are read once.
   const Domain domain = model.schema().target().domain;
+  const bool has_counts = model.schema().target().has_counts();
   Layout layout;
   const Part of_risks = layout.add(true, risks.summation.size);
   const Part errors = layout.add(true, 3);
@@ -107,7 +108,7 @@ Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
         const double weight = observation->weight(rows, i);
         block[0] += has_classes ? 0 : weight * square(forecast.observed - forecast.target.mean);
         if (!has_classes && !with_coverage) return;
-        const auto [is_right, calibrated] = domain == Domain::count
+        const auto [is_right, calibrated] = has_counts
                                                 ? coverage_of_count(forecast.distribution(), forecast.lower)
                                                 : std::pair(has_classes ? forecast.likeliest() == forecast.observed
                                                                         : is_in_central_90(forecast, dof[i]),
@@ -124,7 +125,7 @@ Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
     Evaluation evaluation = risks.finish(of_risks.of(totals));
     evaluation.squared_error = errors.of(totals)[0] / evaluation.rows;
     evaluation.hits = has_classes || with_coverage ? errors.of(totals)[1] / evaluation.rows : kNaN;
-    if (domain == Domain::count && with_coverage) evaluation.calibrated_hits = errors.of(totals)[2] / evaluation.rows;
+    if (has_counts && with_coverage) evaluation.calibrated_hits = errors.of(totals)[2] / evaluation.rows;
     if (bins) evaluation.auc = area_under_roc(bins.of(totals));
     return evaluation;
   };
@@ -132,7 +133,6 @@ Pass begin_scoring(const Model& model, const Point& point, bool with_coverage) {
 }
 
 Scores scores_of(const Model& model, const Evaluation& evaluation) {
-  const Domain domain = model.schema().target().domain;
   if (model.schema().target().has_classes())
     return {.risks = evaluation.risks, .error_rate = 1 - evaluation.hits, .auc = evaluation.auc};
   // The rows that were observed are no fair sample of all the rows.
@@ -141,7 +141,7 @@ Scores scores_of(const Model& model, const Evaluation& evaluation) {
           .rmse = std::sqrt(evaluation.squared_error),
           .coverage_90 = evaluation.hits,
           .calibrated_coverage_90 = evaluation.calibrated_hits,
-          .is_of_counts = domain == Domain::count};
+          .is_of_counts = model.schema().target().has_counts()};
 }
 
 Scores score(Cluster& cluster, const Model& model, const Point& point, const Shard& shard, int threads) {

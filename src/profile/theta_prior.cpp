@@ -17,17 +17,15 @@ double half_t_penalty(double ratio) { return 2 * std::log1p(square(ratio) / 3); 
 }  // namespace
 
 ThetaPrior::ThetaPrior(const Model& model) : model_(model) {
-  // The likelihood levels off as the zeros vanish, and with few events it grows without limit as the scale does.
-  constexpr double kSdOfZeroLogit = 3;
+  // With few events, the likelihood grows without limit as the scale does.
   constexpr double kSdOfLogScale = 1.5;
   const Spec& spec = model.spec();
   const Vector start =
       joined(Observation::starting_parameters(spec, model.schema()), as_glm(model)->predictor().start());
   precisions_.setZero(start.size());
   for (Index k = 0; const ObservationParameter& each : likelihood_parameters(spec, model.schema())) {
-    const bool needs_prior = each.name == "zero_probability" || (each.name == "scale" && spec.data.is_censored());
-    precisions_[k++] =
-        needs_prior && !each.is_fixed ? 1 / square(each.name == "scale" ? kSdOfLogScale : kSdOfZeroLogit) : 0;
+    const double sd = each.name == "scale" && spec.data.is_censored() ? kSdOfLogScale : each.prior_sd;
+    precisions_[k++] = each.is_fixed ? 0 : 1 / square(sd);
   }
   // With few classes observed in each group, the coefficients can grow with its sd at no cost. The volume of their wide
   // prior would then reward a larger sd without end.
@@ -82,8 +80,10 @@ double ThetaPrior::penalty(const Vector& theta) const {
   const auto components = components_at(model_, theta);
   for (const Given& each : given_) {
     const Component& at = components[each.component].first;
+    const double lower = bounded(at.kind, -kInfinity);
     const double upper = bounded(at.kind, kInfinity);
-    const double stretch = (at.value - bounded(at.kind, -kInfinity)) * (std::isfinite(upper) ? upper - at.value : 1);
+    const double stretch =
+        (std::isfinite(lower) ? at.value - lower : 1) * (std::isfinite(upper) ? upper - at.value : 1);
     sum -= each.prior.log_density(at.value) + std::log(stretch);
   }
   return sum;

@@ -183,7 +183,8 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
   const Spec& spec = profile.model.spec();
   const bool is_plain =
       predictor.terms().size() == 1 && optimizer.present().value().point.refinements.has_jeffreys_prior;
-  if (!is_plain && (parameter_functions(spec).empty() || !likelihood_of(spec).is_discrete())) return std::nullopt;
+  const bool can_vanish = likelihood_of(spec).is_discrete() || !spec.likelihood.formula_zero.empty();
+  if (!is_plain && (parameter_functions(spec).empty() || !can_vanish)) return std::nullopt;
   profile.restore(optimizer.present().value().point);
   const Vector sds =
       profile.precision.slots().pattern().diagonal(profile.covariance.values).head(predictor.fixed_size()).cwiseSqrt();

@@ -19,7 +19,7 @@ constexpr const char* kAssumedOfOptions =
 constexpr const char* kAssumedOfMinimum =
     "The excess-risk bound takes the minimum that training found to be the global one.";
 constexpr const char* kNeedsTwoClasses =
-    "it is for a target of two classes: --likelihood logistic or probit, without --trials.";
+    "it is for a target of two classes: --likelihood logistic, probit or cloglog, without --trials.";
 
 /// The description length, in bits, of the parts of the prior and the loss that were chosen on the certified rows. A
 /// number counts as the 64 bits of its double, and a reference level as its name with an end mark.

@@ -86,14 +86,15 @@ void share_features(std::vector<Candidate>& candidates) {
 
 /// The data is read under the likelihood with the strictest domain for the target.
 const Spec& strictest_spec(const Comparison& comparison) {
-  return std::ranges::max_element(comparison.candidates, {},
-                                  [](const Candidate& each) {
-                                    const LikelihoodKind& kind = likelihood_of(each.spec);
-                                    return std::tuple(kind.support == Support::share, kind.support == Support::positive,
-                                                      kind.support == Support::amount, kind.is_ordinal(),
-                                                      each.spec.likelihood.transform == Transform::log,
-                                                      each.spec.likelihood.transform == Transform::log1p);
-                                  })
+  return std::ranges::max_element(
+             comparison.candidates, {},
+             [](const Candidate& each) {
+               const LikelihoodKind& kind = likelihood_of(each.spec);
+               return std::tuple(kind.support == Support::share, kind.support == Support::closed_share,
+                                 kind.is_truncated, kind.support == Support::positive, kind.support == Support::amount,
+                                 kind.is_ordinal(), each.spec.likelihood.transform == Transform::log,
+                                 each.spec.likelihood.transform == Transform::log1p);
+             })
       ->spec;
 }
 
@@ -103,9 +104,9 @@ void require_comparable(const Comparison& comparison) {
   for (const Candidate& each : comparison.candidates) {
     const Spec& spec = each.spec;
     const LikelihoodKind& other = likelihood_of(spec);
-    // A tweedie has a probability at 0, so it goes with densities only if one of those rules zeros out.
-    const bool mixes_zeros = (other.support == Support::amount || kind.support == Support::amount) &&
-                             likelihood_of(strictest_spec(comparison)).support == Support::amount;
+    // A likelihood with a probability at 0 or 1 goes with densities only if one of those rules such targets out.
+    const bool mixes_zeros =
+        (other.has_atoms() || kind.has_atoms()) && likelihood_of(strictest_spec(comparison)).has_atoms();
     if (other.support != kind.support && (other.is_discrete() || kind.is_discrete() || mixes_zeros)) {
       refuse_option("likelihood",
                     "{} and {} are for different kinds of target, so their risks cannot be compared.\n"

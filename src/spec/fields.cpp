@@ -96,7 +96,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/sampling_weights", text(LGM_MEMBER(data.sampling_weights)), Scope::tables, kept},
       {{"offset", "COL", "added to the latent function, as the log of an exposure is"},
        "/offset", text(LGM_MEMBER(data.offset)), Scope::tables, kept},
-      {{"trials", "COL", "makes the target of logistic or probit a number of successes"},
+      {{"trials", "COL", "makes the target of logistic, probit or cloglog a number of successes"},
        "/trials", text(LGM_MEMBER(data.trials)), Scope::tables, kept},
       {{"positive", "LABEL", "the positive class (the later label in sorted order)"},
        "/positive", text(LGM_MEMBER(data.positive)), Scope::tables, kept},
@@ -141,9 +141,10 @@ const std::vector<FieldGroup>& field_groups() {
     {"Model", {
       {{"model", "NAME", "glm (default), gp, or ctm for a correlated topic model"},
        "/model", choice(LGM_MEMBER(model)), Scope::all, kept},
-      {{"likelihood", "NAME", "for numbers: gaussian (default) or student-t; positive: gamma, weibull or lognormal; with zeros: tweedie; "
-        "shares: beta; two classes or successes: logistic, probit or beta-binomial; more classes: categorical, ordinal "
-        "or ordinal-probit; counts: poisson or negative-binomial, also after zero-inflated- or hurdle-"},
+      {{"likelihood", "NAME", "for numbers: gaussian (default) or student-t; positive: gamma, weibull or lognormal; with zeros: tweedie "
+        "or hurdle-gamma; shares: beta, or with 0 and 1 ordered-beta; two classes or successes: logistic, probit, cloglog or "
+        "beta-binomial; more classes: categorical, ordinal or ordinal-probit; counts: poisson, negative-binomial or "
+        "negative-binomial-1, also after zero-inflated-, hurdle- or truncated-"},
        "/likelihood", one_of(LGM_MEMBER(likelihood.name), likelihood_names()), Scope::tables, kept},
       {{"formula-scale", "TEXT", "a latent function for the log of the noise's sd or of the dispersion, as '~ s(t)'; for a GP, '~ .'"},
        "/formula_scale", text(LGM_MEMBER(likelihood.formula_scale)), Scope::tables, kept},
@@ -155,7 +156,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/intercept", flag(LGM_MEMBER(intercept), false), Scope::tables, kept},
       {{"noise-variance", "X", "where the noise starts, in standardised units (half the target's variance)"},
        "/noise_variance", scale(LGM_MEMBER(likelihood.noise_variance)), Scope::tables, superseded},
-      {{"dispersion", "K", "where k starts: a negative binomial's size, a gamma's shape, a beta's precision or a tweedie's 1 / phi. A larger k is less spread"},
+      {{"dispersion", "K", "where k starts: a negative binomial's size, a gamma's shape, a beta's precision, or 1 / phi of tweedie and negative-binomial-1. A larger k is less spread"},
        "/dispersion", scale(LGM_MEMBER(likelihood.dispersion), kLeastDispersion), Scope::tables, superseded},
       {{"dof", "NU", "where the degrees of freedom of student-t start (4)"},
        "/dof", scale(LGM_MEMBER(likelihood.dof), kLeastDof), Scope::tables, superseded},

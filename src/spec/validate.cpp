@@ -40,15 +40,16 @@ void validate_conditions(const Spec& spec, const Arguments& arguments) {
   only({"noise-variance", "formula-scale"}, spec.data.noise_column.empty(),
        "to a noise that is learned, and --noise-column gives it");
   only({"precision-weights"},
-       contains({"gaussian", "student-t", "gamma", "tweedie"}, likelihood.name) && spec.data.noise_column.empty(),
-       "to the likelihoods gaussian, student-t, gamma and tweedie, with a noise that is learned");
+       contains({"gaussian", "student-t", "gamma", "hurdle-gamma", "tweedie"}, likelihood.name) &&
+           spec.data.noise_column.empty(),
+       "to the likelihoods gaussian, student-t, gamma, hurdle-gamma and tweedie, with a noise that is learned");
   only({"sampling-weights"}, spec.data.weights.empty(), "without --weights. Multiply the two columns");
   only({"formula-scale"}, likelihood.has_scale(),
        "to a likelihood with a noise or a dispersion, such as gaussian or negative-binomial");
   only({"formula-zero"}, likelihood.has("zero_probability"), "to the zero-inflated and hurdle likelihoods");
   only({"dof"}, likelihood.has("dof"), "to --likelihood student-t");
   only({"trials", "positive"}, likelihood.support == Support::binary,
-       "to the likelihoods logistic, probit and beta-binomial");
+       "to the likelihoods logistic, probit, cloglog and beta-binomial");
   only({"positive"}, spec.data.trials.empty(), "to labels, and with --trials the target is a count");
   only({"block-rows"}, is_gp && spec.objective.kind == Objective::joint, "to --model gp with --objective joint");
   only({"max-covariance-norm"}, is_surrogate, "to --objective surrogate; the others take --max-eigenvalue");
@@ -163,7 +164,7 @@ void validate_combinations(const Spec& spec, const Arguments& arguments) {
   refuse_if(is_surrogate && !spec.data.standardize, "objective",
             "surrogate needs a standardised target, since its loss depends on the target's units");
   refuse_if(is_brier && (likelihood.support != Support::binary || !spec.data.trials.empty()), "loss",
-            "brier is a loss on two classes: it needs --likelihood logistic or probit, without --trials");
+            "brier is a loss on two classes: it needs --likelihood logistic, probit or cloglog, without --trials");
   refuse_if(is_brier && objective.smoothing > 0, "smoothing", "applies only to --loss log: brier is bounded already");
   refuse_if(spec.likelihood.transform != Transform::none && likelihood.support != Support::real, "transform",
             "needs a real-valued likelihood, gaussian or student-t: the others model the target as it is");
@@ -225,7 +226,7 @@ void validate_terms(const Spec& spec) {
   if (spec.has_formula()) {
     const Formula formula = Formula::parse(spec.glm.formula);
     refuse_if(formula.trials && likelihood_of(spec).support != Support::binary, "formula",
-              "has cbind(successes, failures), which needs --likelihood logistic, probit or beta-binomial");
+              "has cbind(successes, failures), which needs --likelihood logistic, probit, cloglog or beta-binomial");
     refuse_if(formula.has(TermCall::Kind::gp) && spec.objective.kind == Objective::joint, "objective",
               "joint does not apply to gp(). Use --model gp");
   }

@@ -32,6 +32,45 @@ class ZeroModified(Discrete):
         return self.share * (self.counts.var() + self.counts.mean() ** 2) - self.mean() ** 2
 
 
+class WithAtoms:
+    """A continuous law, beside probabilities at 0 and 1. Its density at either is the probability there."""
+
+    def __init__(self, inside, zero, one=None):
+        self.inside, self.zero, self.one, self.end = (
+            inside,
+            zero,
+            0 if one is None else one,
+            np.inf if one is None else 1,
+        )
+        self.share = 1 - self.zero - self.one
+
+    def logpdf(self, y):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            inside = np.log(self.share) + self.inside.logpdf(y)
+            return np.where(y == 0, np.log(self.zero), np.where(y == self.end, np.log(self.one), inside))
+
+    def cdf(self, y):
+        return self.zero + self.share * self.inside.cdf(y) + self.one * (y >= self.end)
+
+    def mean(self):
+        return self.share * self.inside.mean() + self.one
+
+    def var(self):
+        return self.share * (self.inside.var() + self.inside.mean() ** 2) + self.one - self.mean() ** 2
+
+
+class Cloglog(Discrete):
+    """Successes in n trials. SciPy's binomial would lose a chance of failure that is near 0."""
+
+    def __init__(self, f, p):
+        self.n, self.rate = p.get("trials", 1), np.exp(f)
+        law = stats.binom(self.n, -np.expm1(-self.rate))
+        self.cdf, self.mean, self.var = law.cdf, law.mean, law.var
+
+    def logpmf(self, y):
+        return np.log(special.comb(self.n, y)) + special.xlogy(y, -np.expm1(-self.rate)) - (self.n - y) * self.rate
+
+
 class Ordinal(Discrete):
     def __init__(self, link, f, p):
         self.link, self.f = link, f
@@ -84,6 +123,11 @@ def log_density(law, y):
     return law.logpmf(y) if is_discrete(law) else law.logpdf(y)
 
 
+def step_at(law, y):
+    """P(Y = y)."""
+    return np.exp(log_density(law, y)) * (is_discrete(law) or (y == 0) | (y == getattr(law, "end", np.inf)))
+
+
 def is_discrete(law):
     return isinstance(law, Discrete) or hasattr(getattr(law, "dist", None), "pmf")
 
@@ -98,6 +142,8 @@ LAWS = {
     "gamma": lambda f, p: stats.gamma(p["dispersion"], scale=np.exp(f) / p["dispersion"]),
     "poisson": lambda f, p: stats.poisson(np.exp(f)),
     "negative-binomial": lambda f, p: stats.nbinom(p["dispersion"], 1 / (1 + np.exp(f) / p["dispersion"])),
+    "negative-binomial-1": lambda f, p: stats.nbinom(p["dispersion"] * np.exp(f), 1 / (1 + 1 / p["dispersion"])),
+    "cloglog": Cloglog,
     "logistic": lambda f, p: stats.binom(1, special.expit(f)),
     "probit": lambda f, p: stats.binom(1, special.ndtr(f)),
     "ordinal": lambda f, p: Ordinal(stats.logistic, f, p),
@@ -107,13 +153,17 @@ LAWS = {
     "beta": lambda f, p: stats.beta(*beta_shapes(f, p)),
     "beta-binomial": lambda f, p: stats.betabinom(p["trials"], *beta_shapes(f, p)),
     "tweedie": Tweedie,
+    "hurdle-gamma": lambda f, p: WithAtoms(LAWS["gamma"](f, p), p["zero_probability"]),
+    "ordered-beta": lambda f, p: WithAtoms(
+        LAWS["beta"](f, p), special.expit(p["lower_cutpoint"] - f), special.expit(f - p["upper_cutpoint"])
+    ),
 }
 LAWS |= {
     f"{kind}-{counts}": lambda f, p, kind=kind, counts=counts: ZeroModified(
-        LAWS[counts](f, p), p["zero_probability"], kind == "hurdle"
+        LAWS[counts](f, p), p.get("zero_probability", 0), kind != "zero-inflated"
     )
-    for kind in ("zero-inflated", "hurdle")
-    for counts in ("poisson", "negative-binomial")
+    for kind in ("zero-inflated", "hurdle", "truncated")
+    for counts in ("poisson", "negative-binomial", "negative-binomial-1")
 }
 
 

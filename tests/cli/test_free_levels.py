@@ -12,6 +12,7 @@ from scipy import optimize, special, stats
 
 LOG_DENSITIES = {
     "logistic": lambda y, f, _: -np.logaddexp(0, (1 - 2 * y) * f),
+    "cloglog": lambda y, f, _: np.where(y == 1, np.log(-np.expm1(-np.exp(f))), -np.exp(f)),
     "poisson": lambda y, f, _: y * f - np.exp(f),
     "negative-binomial": lambda y, f, k: stats.nbinom.logpmf(y, np.exp(k[0]), special.expit(k[0] - f)),
     "ordinal": lambda y, f, gap: np.log(
@@ -47,7 +48,7 @@ def by_quadrature(likelihood, y, a, level, z=None):
 
 
 @pytest.mark.parametrize(
-    "likelihood, rows", [("logistic", 3), ("poisson", 1), ("negative-binomial", 3), ("ordinal", 2)]
+    "likelihood, rows", [("logistic", 3), ("poisson", 1), ("negative-binomial", 3), ("ordinal", 2), ("cloglog", 3)]
 )
 def test_the_sd_and_the_standard_errors_are_those_of_quadrature(likelihood, rows):
     random = np.random.default_rng(0)
@@ -57,6 +58,8 @@ def test_the_sd_and_the_standard_errors_are_those_of_quadrature(likelihood, rows
     f = -1 + 0.7 * x + random.normal(0, 1.2 if is_count else 2, 400)[level]
     if is_count:
         y = random.poisson(np.exp(f) * (random.gamma(2, 0.5, len(f)) if likelihood != "poisson" else 1))
+    elif likelihood == "cloglog":
+        y = 1 * (random.poisson(np.exp(f)) > 0)
     else:
         y = np.digitize(f + random.logistic(size=len(f)), [0] if likelihood == "logistic" else [0, 1.5])
     write_table("rows.csv", x=x, g=level, y=y)

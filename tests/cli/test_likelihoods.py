@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from laws import LAWS, can_be_simulated, is_discrete, log_density
+from laws import LAWS, can_be_simulated, is_discrete, log_density, step_at
 from program import RANDHIE, choices, coefficients, evaluate, lgm, predict, read_table, train, write_table
 from scipy import special, stats
 
@@ -23,8 +23,7 @@ def test_simulated_rows_follow_the_truth_and_training_finds_it(likelihood):
     table, weights = read_table("data.csv"), np.array([*truth["coefficients"].values()])
     assert table["f"] == pytest.approx(weights[0] + np.column_stack([table[f"x{d}"] for d in "123"]) @ weights[1:])
     law = LAWS[likelihood](table["f"], truth["hyperparameters"])
-    steps = np.exp(log_density(law, table["y"])) * (is_discrete(law) or table["y"] == 0)
-    spread = steps * np.random.default_rng(0).random(20000)
+    spread = step_at(law, table["y"]) * np.random.default_rng(0).random(20000)
     assert stats.kstest(law.cdf(table["y"]) - spread, "uniform").pvalue > 1e-3
 
     summary = train("data.csv", f"--target y --ignore f --likelihood {likelihood}")
@@ -55,7 +54,7 @@ def test_predictions_are_those_of_the_mixture(likelihood, model):
             assert (weights @ law.cdf(quantile - 1) < level).all() and (weights @ law.cdf(quantile) >= level).all()
         else:
             reached = weights @ law.cdf(quantile)
-            assert np.where(quantile == 0, np.minimum(reached, level), reached) == pytest.approx(level, abs=1e-6)
+            assert np.clip(level, reached - weights @ step_at(law, quantile), reached) == pytest.approx(level, abs=1e-6)
     scores = evaluate("data.csv")
     assert scores["risk_bayes"] == pytest.approx(-found["log_density"].mean())
     if "coverage_90" in scores:
@@ -108,7 +107,7 @@ def test_a_weight_of_two_is_the_row_twice(options):
         assert values == pytest.approx(expected[name], rel=1e-3)
 
 
-@pytest.mark.parametrize("likelihood", ["logistic", "probit"])
+@pytest.mark.parametrize("likelihood", ["logistic", "probit", "cloglog"])
 def test_trials_are_repeated_labels(likelihood):
     random = np.random.default_rng(5)
     x, trials = random.normal(size=80), random.integers(1, 9, 80)

@@ -102,7 +102,8 @@ def test_the_true_model_is_calibrated(likelihood):
         assert found.table["cdf"].to_numpy() == pytest.approx(stats.norm.cdf(found.residuals()["residual"]))
     if "cdf_below" in found.table:
         step = found.table["cdf"] - found.table["cdf_below"]
-        has_step = (likelihood != "tweedie") | (found.table["observed"] == 0)
+        atoms = {"tweedie": [0], "hurdle-gamma": [0], "ordered-beta": [0, 1]}.get(likelihood, found.table["observed"])
+        has_step = found.table["observed"].isin(atoms)
         assert step.to_numpy() == pytest.approx(has_step * np.exp(found.table["log_density"]), abs=1e-6)
 
 

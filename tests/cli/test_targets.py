@@ -28,6 +28,11 @@ CASES = {
     "tweedie": ("amount", "--likelihood tweedie"),
     "zero-inflated": ("count", "--likelihood zero-inflated-negative-binomial"),
     "hurdle": ("count", "--likelihood hurdle-poisson"),
+    "cloglog": ("seen", "--likelihood cloglog"),
+    "linear variance": ("count", "--likelihood negative-binomial-1"),
+    "ordered-beta": ("closed", "--likelihood ordered-beta"),
+    "hurdle-gamma": ("amount", "--likelihood hurdle-gamma"),
+    "unused classes": ("kind", "--likelihood ordinal --classes none,low,mid,rare,high,top"),
     "scale": ("y", "--formula-scale '~ x'"),
     "zero": ("count", "--likelihood hurdle-poisson --formula-zero '~ x'"),
 }
@@ -48,6 +53,7 @@ def table(rows=240):
     columns["amount"] = random.gamma(random.poisson(2 * np.exp(f / 2)), np.exp(f / 2) / 2)
     counts = random.negative_binomial(3, 3 / (3 + np.exp(1 + f / 2)))
     found = pd.DataFrame(columns).assign(count=counts * (random.random(rows) > special.expit(x - 1)))
+    found["closed"] = np.choose(np.digitize(f + random.logistic(size=rows), [-2, 2]), [0, found.share, 1])
     found.to_csv("rows.csv", index=False)
     return found
 
@@ -91,6 +97,11 @@ def test_each_target_works_under_both_objectives(case, model):
         ("ordinal", "formula", 240, ""),
         ("weibull", "gp", 240, ""),
         ("tweedie", "glm", 240, ""),
+        ("cloglog", "formula", 240, ""),
+        ("linear variance", "gp", 240, "--objective direct"),
+        ("ordered-beta", "formula", 240, ""),
+        ("hurdle-gamma", "formula", 240, "--formula-zero '~ x'"),
+        ("unused classes", "formula", 240, ""),
     ],
 )
 def test_ranks_threads_and_stops_change_no_bit(case, model, rows, more):
@@ -212,6 +223,7 @@ def test_a_gp_of_several_functions_can_grow_from_an_earlier_run():
         ("rank", "categorical,ordinal", "ordinal"),
         ("count", "poisson,negative-binomial,zero-inflated-negative-binomial", "zero-inflated-negative-binomial"),
         ("share", "gaussian,beta", "beta"),
+        ("amount", "tweedie,hurdle-gamma", "tweedie"),
         ("time", "gamma,weibull,lognormal", "lognormal"),
     ],
 )
@@ -244,11 +256,19 @@ def test_a_density_without_a_limit_is_not_certified():
     [
         ("--target kind --likelihood ordinal", "List high, low, mid from the lowest"),
         ("--target kind --likelihood ordinal --classes low,high", "rows.csv:"),
-        ("--target kind --likelihood ordinal --classes low,mid,high,top", "no row does"),
+        ("--target kind --likelihood categorical --classes low,mid,high,top", "no row does"),
         ("--target kind --likelihood logistic", "--likelihood categorical"),
         ("--target kind", "categorical or ordinal"),
         ("--target y --likelihood categorical", "--likelihood gaussian"),
         ("--target amount --likelihood gamma", "tweedie"),
+        ("--target amount --likelihood gamma", "hurdle-gamma"),
+        ("--target closed --likelihood beta", "ordered-beta"),
+        ("--target time --likelihood ordered-beta", "a number from 0 to 1"),
+        ("--target seen --likelihood ordered-beta", "0 or 1 in every row"),
+        ("--target y --likelihood cloglog", "needs two labels"),
+        ("--target share --likelihood negative-binomial-1", "a whole number"),
+        ("--target count --likelihood truncated-poisson", "hurdle- in place of truncated-"),
+        ("--formula 'n ~ x' --likelihood truncated-poisson --formula-zero '~ x'", "zero-inflated and hurdle"),
         ("--target share --likelihood poisson", "beta"),
         ("--target seen --likelihood beta", "beta-binomial"),
         ("--target successes --likelihood beta-binomial", "needs --trials"),

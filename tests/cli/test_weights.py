@@ -26,7 +26,7 @@ def test_precision_weights_are_those_of_lm():
     assert found["sd"] ** 2 - found["latent_sd"] ** 2 == pytest.approx(squares / 28 / table.w.to_numpy(), rel=1e-3)
 
 
-@pytest.mark.parametrize("likelihood", ["gaussian", "student-t", "gamma", "tweedie"])
+@pytest.mark.parametrize("likelihood", ["gaussian", "student-t", "gamma", "hurdle-gamma", "tweedie"])
 def test_the_unit_of_precision_weights_changes_only_the_dispersion(likelihood):
     table = pd.read_csv(DATA)
     fits = []

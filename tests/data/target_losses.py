@@ -15,6 +15,7 @@ RANDOM = np.random.default_rng(0)
 # Each case has a likelihood, its parameters, and some targets. A pair is a censored target's interval.
 ZERO, SIZE = {"zero_probability": 0.3}, {"dispersion": 1.7}
 CUTS = {"cutpoint1": 0, "cutpoint2": 0.4, "cutpoint3": 3}
+ENDS = {"dispersion": 12, "lower_cutpoint": -1.5, "upper_cutpoint": 2.5}
 TIMES = [0.05, 2, (0.3, np.inf), (20, np.inf), (-np.inf, 0.02), (-np.inf, 3), (1, 1.5), (9, 12)]
 CASES = [
     ("ordinal", CUTS, [0, 1, 2, 3]),
@@ -33,6 +34,19 @@ CASES = [
     ("zero-inflated-negative-binomial", SIZE | ZERO, [0, 1, 40]),
     ("hurdle-poisson", ZERO, [0, 1, 40]),
     ("hurdle-negative-binomial", SIZE | ZERO, [0, 1, 40]),
+    ("cloglog", {}, [0, 1]),
+    ("cloglog", {"trials": 30}, [0, 7, 30]),
+    ("negative-binomial-1", SIZE, [0, 1, 2, 40]),
+    # At a low mean, these counts give p(y | f) N(f) two modes.
+    ("negative-binomial-1", {"dispersion": 0.3}, [60, 100, 130, 400]),
+    ("negative-binomial-1", {"dispersion": 3}, [70, 100]),
+    ("zero-inflated-negative-binomial-1", SIZE | ZERO, [0, 1, 40]),
+    ("hurdle-negative-binomial-1", SIZE | ZERO, [0, 1, 40]),
+    ("truncated-poisson", {}, [1, 40]),
+    ("truncated-negative-binomial", SIZE, [1, 40]),
+    ("truncated-negative-binomial-1", SIZE, [1, 40]),
+    ("hurdle-gamma", SIZE | ZERO, [0, 0.1, 9]),
+    ("ordered-beta", ENDS, [0, 1e-6, 0.4, 0.99, 1]),
 ]
 NESTED = [
     ("gaussian", {"noise_variance": 0.3}, [0.5, 6, (1, np.inf)], ["scale"]),
@@ -46,6 +60,15 @@ NESTED = [
     ("zero-inflated-poisson", ZERO, [0, 5], ["zero"]),
     ("hurdle-negative-binomial", SIZE | ZERO, [0, 5], ["zero"]),
     ("zero-inflated-negative-binomial", SIZE | ZERO, [0, 5], ["scale", "zero"]),
+]
+# These draw their covariances last, so that a new case changes no other.
+LAST_NESTED = [
+    ("negative-binomial-1", SIZE, [0, 25], ["scale"]),
+    ("hurdle-negative-binomial-1", SIZE | ZERO, [5], ["scale"]),
+    ("truncated-negative-binomial", SIZE, [3], ["scale"]),
+    ("hurdle-gamma", SIZE | ZERO, [0, 3], ["zero"]),
+    ("hurdle-gamma", SIZE | ZERO, [3], ["scale", "zero"]),
+    ("ordered-beta", ENDS, [0, 0.9, 1], ["scale"]),
 ]
 
 
@@ -67,13 +90,14 @@ def unbounded(p):
     if "cutpoint1" in p:
         return np.log(np.diff(list(p.values()))).tolist()
     scales = {"zero_probability": special.logit, "power": lambda value: special.logit(value - 1)}
+    scales |= {"lower_cutpoint": float, "upper_cutpoint": lambda value: np.log(value - p["lower_cutpoint"])}
     return [scales.get(name, np.log)(value) for name, value in p.items() if name != "trials"]
 
 
 def row(likelihood, p, y, mean, covariance, functions=()):
     z, log_weights = grid(len(mean), *{1: (0.005, 25), 2: (0.125, 10), 3: (0.35, 7.7)}[len(mean)])
     f, *further = (mean + z @ np.linalg.cholesky(covariance).T).T
-    varied, first = dict(p), next(iter(p))
+    varied, first = dict(p), next(iter(p), None)
     for name, g in zip(functions, further, strict=True):
         if name == "zero":
             varied["zero_probability"] = special.expit(special.logit(p["zero_probability"]) + g)
@@ -92,6 +116,15 @@ def random_covariance(size, sd):
     root = np.eye(size) + 0.5 * RANDOM.normal(size=(size, size))
     root *= sd / np.linalg.norm(root, axis=1, keepdims=True)
     return (0.9 * root @ root.T + 0.1 * sd**2 * np.eye(size)).round(8)
+
+
+def nested_rows(cases):
+    return [
+        row(name, p, y, [0.5, 0.2, -0.3][: 1 + len(functions)], random_covariance(1 + len(functions), sd), functions)
+        for name, p, targets, functions in cases
+        for y in targets
+        for sd in (0.03, 0.2, 0.5)
+    ]
 
 
 def softmax_row(classes, sd, is_independent):
@@ -118,14 +151,10 @@ rows = [
     for y in targets
     for mean, variance in [(0.3, 1e-4), (1.5, 0.05), (-1, 0.7), (0.5, 3), (-6, 0.2), (4, 0.2)]
 ]
-rows += [
-    row(likelihood, p, y, [0.5, 0.2, -0.3][: 1 + len(functions)], random_covariance(1 + len(functions), sd), functions)
-    for likelihood, p, targets, functions in NESTED
-    for y in targets
-    for sd in (0.03, 0.2, 0.5)
-]
+rows += nested_rows(NESTED)
 rows += [softmax_row(classes, sd, True) for classes, sd in itertools.product((2, 3), (0.03, 0.3, 1, 3, 6))]
 rows += [softmax_row(classes, sd, True) for classes, sd in itertools.product((6, 26), (0.3, 1))]
 rows += [softmax_row(classes, sd, False) for classes, sd in itertools.product((2, 3, 6, 26), (0.1, 0.3, 1))]
+rows += nested_rows(LAST_NESTED)
 lines = ",\n".join(json.dumps(each, separators=(",", ":")) for each in rows)
 Path(__file__).with_suffix(".json").write_text(f"[\n{lines}\n]\n")

@@ -37,9 +37,11 @@ class Example {
     Vector y = normals(kRows, 3);
     if (support != Support::real) y = y.array().exp();
     if (support == Support::share) y = y.array() / (1 + y.array());
+    if (support == Support::closed_share) y = (y.array() / 2 - 0.2).max(0).min(1);
     if (support == Support::amount) y = (y.array() - 0.5).max(0);
     if (likelihood_of(spec).is_discrete())
       y = y.array().floor().min(support == Support::count ? 99 : (support == Support::classes ? 3 : 1));
+    if (likelihood_of(spec).is_truncated) y.array() += 1;
     if (support == Support::classes) schema.columns[3].levels = {"0", "1", "2", "3"};
     if (support == Support::amount) schema.columns[3].mean = 1;
     const auto add = [&](const Vector& values) { columns_.dense.emplace_back(values.begin(), values.end()); };

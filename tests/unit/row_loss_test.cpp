@@ -53,9 +53,10 @@ Row arbitrary_row() {
     row.y = static_cast<double>(between(0, 2));
   }
   if (kind.support == Support::share) row.y = 1 / (1 + std::exp(row.y));
+  if (kind.support == Support::closed_share) row.y = std::clamp(0.5 + row.y / 6, 0.0, 1.0);
   if (kind.support == Support::amount) row.y = std::max(row.y, 0.0);
   if (kind.support == Support::positive) row.y = std::exp(row.y / 2);
-  if (kind.support == Support::count) row.y = static_cast<double>(between(0, 40));
+  if (kind.support == Support::count) row.y = static_cast<double>(between(kind.is_truncated ? 1 : 0, 40));
   if (kind.support == Support::binary) {
     row.trials = static_cast<double>(between(1, 3));
     row.y = std::min(row.trials, static_cast<double>(between(0, 3)));
@@ -135,6 +136,28 @@ TEST(RowLoss, PoissonsOwnQuadratureIsTheLimitOfTheNegativeBinomials) {
   });
 }
 
+TEST(RowLoss, PoissonIsTheLimitOfTheLinearNegativeBinomials) {
+  for_all([] {
+    const double y = std::floor(std::exp(uniform(-2, 8)));
+    const Objective objective = between(0, 1) == 0 ? Objective::direct : Objective::elbo;
+    Row row{&likelihood_named("poisson"), {}, {objective}, y, uniform(-5, 8), std::exp(uniform(-12, 2)), 0};
+    const Terms found = loss_of(row).terms;
+    row.kind = &likelihood_named("negative-binomial-1");
+    row.log_parameters = {50};
+    expect_same(loss_of(row).terms, found);
+  });
+}
+
+TEST(RowLoss, ACloglogFailureIsAPoissonZero) {
+  for_all([] {
+    const Objective objective = between(0, 1) == 0 ? Objective::direct : Objective::elbo;
+    Row row{&likelihood_named("poisson"), {}, {objective}, 0, uniform(-20, 20), std::exp(uniform(-12, 4)), 0};
+    const Terms found = loss_of(row).terms;
+    row.kind = &likelihood_named("cloglog");
+    expect_same(loss_of(row).terms, found);
+  });
+}
+
 TEST(RowLoss, CollapsedIsElboWithoutSAndDirectWithoutV) {
   for_all([] {
     Row row = arbitrary_row();
@@ -156,15 +179,18 @@ TEST(Predictive, QuantilesInvertTheDistributionWhoseDensityIsTheBayesLoss) {
     const double level = uniform(0.01, 0.99);
     row.y = predictive.quantile(level);
     const double density = std::exp(-loss_of(row).terms.value[0]);
+    const bool is_share = row.kind->support == Support::share || row.kind->support == Support::closed_share;
     if (row.kind->is_discrete()) {
       RC_ASSERT(predictive.cdf(row.y - 1) < level && level <= predictive.cdf(row.y));
       RC_ASSERT(std::abs(predictive.cdf(row.y) - predictive.cdf(row.y - 1) - density) < 1e-7);
-    } else if (row.kind->support == Support::amount && row.y == 0) {
+    } else if (row.kind->has_atoms() && row.y == 0) {
       RC_ASSERT(level <= density && std::abs(predictive.cdf(0) - density) < 1e-7);
-    } else if (row.kind->support != Support::share || std::min(row.y, 1 - row.y) > 1e-8) {
-      const double h = 1e-3 * (row.kind->support == Support::real
-                                   ? 1
-                                   : (row.kind->support == Support::share ? std::min(row.y, 1 - row.y) : row.y));
+    } else if (predictive.has_step_at(row.y)) {
+      RC_ASSERT(predictive.cdf(1) == 1 && std::abs(1 - predictive.cdf_below(1) - density) < 1e-7);
+      RC_ASSERT(predictive.cdf(1 - 1e-8) < level);
+    } else if (!is_share || std::min(row.y, 1 - row.y) > 1e-8) {
+      const double h =
+          1e-3 * (row.kind->support == Support::real ? 1 : (is_share ? std::min(row.y, 1 - row.y) : row.y));
       RC_ASSERT(std::abs(predictive.cdf(row.y) - level) < 1e-7);
       RC_ASSERT(std::abs((predictive.cdf(row.y + h) - predictive.cdf(row.y - h)) / (2 * h) / density - 1) < 1e-3);
     }

@@ -62,7 +62,8 @@ struct TargetCase {
     responses.y = json["lower"].is_null() ? responses.upper : responses.lower;
     responses.is_censored = json["lower"] != json["upper"];
     responses.trials.fill(json["trials"]);
-    responses.parameters = kind.is_ordinal() ? kMostParameters : std::ssize(parameters);
+    responses.binomial = json["trials"] != 1;
+    responses.parameters = kind.is_ordinal() ? kOrdinalSlopes : std::ssize(parameters);
     FunctionLanes means;
     PairLanes covariances;
     for (Index k = 0; k < mean.size(); ++k) {

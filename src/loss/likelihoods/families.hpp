@@ -23,6 +23,14 @@ inline void averaged_moments(const std::function<void(const Lanes&, Terms&)>& gi
   for (Index i = 0; i < kLanes; ++i) y_variance[i] = std::max(found.slope[i] - square(y_mean[i]), 0.0);
 }
 
+/// Prepares a density on (0, upper) for targets that may also be at its ends. It sees `stand_in` in their place.
+inline void prepare_with_stand_in(const Likelihood& density, Responses& responses, double upper, double stand_in) {
+  const Lanes y = responses.y;
+  each_lane([&, upper, stand_in](Index i) { responses.y[i] = y[i] == 0 || y[i] == upper ? stand_in : y[i]; });
+  density.prepare(responses);
+  responses.y = y;
+}
+
 /// y successes in n trials, each with the probability P(f).
 class BinaryLikelihood : public Likelihood {
  public:
@@ -55,13 +63,13 @@ class BinaryLikelihood : public Likelihood {
   }
 
   [[nodiscard]] double cdf(double y, double f, double trials) const final {
-    return y >= trials ? 1 : beta_lower(trials - y, y + 1, probability(-f));
+    return y >= trials ? 1 : beta_lower(trials - y, y + 1, chance_of_failure(f));
   }
 
  private:
   [[nodiscard]] virtual double single_step() const = 0;
-  /// P(f), with P(-f) = 1 - P(f).
-  [[nodiscard]] virtual double probability(double f) const = 0;
+  /// 1 - P(f).
+  [[nodiscard]] virtual double chance_of_failure(double f) const = 0;
 
   [[nodiscard]] Lanes all_succeed(double trials, const Lanes& mean, const Lanes& variance) const {
     Responses responses{};

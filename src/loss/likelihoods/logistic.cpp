@@ -25,7 +25,7 @@ class LogisticLikelihood final : public BinaryLikelihood {
 
  private:
   [[nodiscard]] double single_step() const override { return 0.7; }
-  [[nodiscard]] double probability(double f) const override { return 1 / (1 + std::exp(-f)); }
+  [[nodiscard]] double chance_of_failure(double f) const override { return 1 / (1 + std::exp(f)); }
 };
 
 }  // namespace

@@ -4,13 +4,17 @@
 namespace lgm {
 namespace {
 
-/// P(Y <= j) = F(cut_j - f). The first cut is 0, since f has an intercept, and the parameters are the logarithms of
-/// the gaps between the cuts. A row's `d_parameter` holds its slopes in the cuts below and above its class.
+/// P(Y <= j) = F(cut_j - f). The cut above the lowest used class is 0, since f has an intercept, and the parameters
+/// are the logarithms of the gaps between the cuts. A row's `d_parameter` holds its slopes in the cuts below and above
+/// its class.
 class Ordinal final : public Likelihood {
  public:
-  Ordinal(ConstSpan log_gaps, bool is_probit) : is_probit_(is_probit), cuts_{-kInfinity, 0} {
+  Ordinal(ConstSpan log_gaps, bool is_probit, UsedClasses used)
+      : is_probit_(is_probit), used_(used), cuts_{-kInfinity, 0} {
     for (const double each : log_gaps) cuts_.push_back(cuts_.back() + std::exp(each));
     cuts_.push_back(kInfinity);
+    const double origin = cuts_[used.lowest + 1];
+    for (double& cut : cuts_) cut -= origin;
   }
 
   void prepare(Responses& responses) const override {
@@ -80,7 +84,9 @@ class Ordinal final : public Likelihood {
 
   /// This is exact only at the cuts, and only if they are evenly spaced.
   [[nodiscard]] double link(double mean) const override {
-    return (mean - 0.5) * (last_class() > 1 ? cuts_[last_class()] / static_cast<double>(last_class() - 1) : 4);
+    const Index gaps = used_.highest - used_.lowest - 1;
+    return (mean - static_cast<double>(used_.lowest) - 0.5) *
+           (gaps > 0 ? cuts_[used_.highest] / static_cast<double>(gaps) : 4);
   }
 
  private:
@@ -108,14 +114,20 @@ class Ordinal final : public Likelihood {
   }
 
   bool is_probit_;
+  UsedClasses used_;
   std::vector<double> cuts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Likelihood> make_ordinal(ConstSpan parameters) { return std::make_unique<Ordinal>(parameters, false); }
+std::unique_ptr<Likelihood> make_ordinal_among(const LikelihoodKind& kind, ConstSpan log_gaps, UsedClasses used) {
+  return std::make_unique<Ordinal>(log_gaps, kind.name == "ordinal-probit", used);
+}
+std::unique_ptr<Likelihood> make_ordinal(ConstSpan parameters) {
+  return std::make_unique<Ordinal>(parameters, false, UsedClasses{0, std::ssize(parameters) + 1});
+}
 std::unique_ptr<Likelihood> make_ordinal_probit(ConstSpan parameters) {
-  return std::make_unique<Ordinal>(parameters, true);
+  return std::make_unique<Ordinal>(parameters, true, UsedClasses{0, std::ssize(parameters) + 1});
 }
 
 }  // namespace lgm

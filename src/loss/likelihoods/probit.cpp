@@ -37,7 +37,7 @@ class Probit final : public BinaryLikelihood {
 
  private:
   [[nodiscard]] double single_step() const override { return 0.6; }
-  [[nodiscard]] double probability(double f) const override { return normal_cdf(f); }
+  [[nodiscard]] double chance_of_failure(double f) const override { return normal_cdf(-f); }
 };
 
 }  // namespace

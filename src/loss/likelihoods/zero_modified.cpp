@@ -1,31 +1,28 @@
-// Counts with a model of their own for the zeros: zero-inflated ones, and hurdles.
+// Counts with a model of their own for the zeros: zero-inflated ones, hurdles, and truncated ones.
+#include "loss/likelihoods/zero_modified.hpp"
+
 #include <numbers>
 #include "loss/likelihoods/families.hpp"
 
 namespace lgm {
 namespace {
 
-/// A count is 0 with the probability sigmoid(g), where g is the last parameter. Otherwise it is a Poisson count or, if
-/// a dispersion comes first, a negative binomial one.
+/// A count is 0 with the probability sigmoid(g), where g is the last parameter, and otherwise comes from `Counts`.
 class ZeroModified : public Likelihood {
  public:
-  explicit ZeroModified(ConstSpan parameters)
-      : counts_(likelihood_named(parameters.size() == 1 ? "poisson" : "negative-binomial").make(parameters)),
-        zero_(std::ssize(parameters) - 1),
-        logit_(parameters.back()),
+  ZeroModified(Counts family, ConstSpan parameters)
+      : family_(family),
+        counts_(likelihood_named(name_of(family)).make(parameters)),
+        zero_(family == Counts::poisson ? 0 : 1),
+        logit_(std::ssize(parameters) > zero_ ? parameters.back() : kLogitOfNever),
         log_k_(zero_ > 0 ? parameters[0] : kInfinity) {}
 
-  /// It leaves the losses of the two choices in `ends`: softplus(-g) and softplus(g). sigmoid(g) is in `d_shape`.
   void prepare(Responses& responses) const final {
     if (!responses.has_same_counts) counts_->prepare(responses);
-    const std::optional<Lanes>& shift = responses.shifts[zero_];
-    Lanes g;
-    for (Index i = 0; i < kLanes; ++i) g[i] = logit_ + (shift ? (*shift)[i] : 0);
-    const Logistic zero(g);
-    responses.ends = {zero.mirrored_softplus, zero.softplus};
-    responses.d_shape = zero.sigmoid;
+    prepare_zeros(responses, logit_, zero_);
   }
 
+  [[nodiscard]] bool may_have_two_modes() const final { return counts_->may_have_two_modes(); }
   [[nodiscard]] double peak_spacing(const Responses& responses) const final {
     return std::min(node_spacing(responses), counts_->peak_spacing(responses));
   }
@@ -39,7 +36,7 @@ class ZeroModified : public Likelihood {
         const double log_k = zero_ > 0 ? responses.log_scale[i] : kInfinity;
         const double rate = std::exp(std::max(f[i], kLeastLogRate));
         at.value[i] = (1 - responses.d_shape[i]) * rate / kept_share(f[i], log_k);
-        at.slope[i] = at.value[i] * (1 + rate * (1 + std::exp(-log_k)));
+        at.slope[i] = at.value[i] * (1 + rate + (family_ == Counts::negative_binomial_1 ? 1 : rate) * std::exp(-log_k));
       }
     };
     averaged_moments(given_f, {0.3, 1}, mean, variance, y_mean, y_variance);
@@ -54,11 +51,13 @@ class ZeroModified : public Likelihood {
 
  protected:
   static constexpr double kLeastLogRate = -300;
+  static constexpr double kLogitOfNever = -700;
 
   [[nodiscard]] double chance_of_zero() const { return 1 / (1 + std::exp(-logit_)); }
   /// The probability that a draw of the counts is kept, and not drawn again.
   [[nodiscard]] virtual double kept_share(double f, double log_k) const = 0;
 
+  Counts family_;
   std::unique_ptr<Likelihood> counts_;
   Index zero_;  ///< The place of g among the parameters.
 
@@ -163,15 +162,21 @@ class Hurdle final : public ZeroModified {
  private:
   [[nodiscard]] double kept_share(double f, double log_k) const override {
     const double log_rate = std::max(f, kLeastLogRate);
+    if (family_ == Counts::negative_binomial_1)
+      return -std::expm1(-std::exp(log_rate) * (std::exp(log_k) * std::log1p(std::exp(-log_k))));
     return -std::expm1(zero_ > 0 ? -std::exp(log_k) * std::log1p(std::exp(log_rate - log_k)) : -std::exp(log_rate));
   }
 
-  /// -log P(0): e^f, or k softplus(f - log k), to full relative accuracy.
+  /// -log P(0): e^f, e^f k log(1 + 1 / k), or k softplus(f - log k), to full relative accuracy.
   [[nodiscard]] Terms loss_of_none(const Responses& responses, const Lanes& f) const {
     Terms none;
-    if (zero_ == 0) {
+    if (family_ != Counts::negative_binomial) {
       each_lane([&](Index i) { none.value[i] = f[i] < 100 ? f[i] : 100; });
       simd::exp(none.value);
+      for (Index i = 0; family_ == Counts::negative_binomial_1 && i < kLanes; ++i) {
+        none.d_parameter[0][i] = none.value[i] * (responses.rate_factor[i] - 1 / (1 + 1 / responses.scale[i]));
+        none.value[i] *= responses.rate_factor[i];
+      }
       none.slope = none.curvature = none.value;
       return none;
     }
@@ -190,9 +195,11 @@ class Hurdle final : public ZeroModified {
 
 }  // namespace
 
-std::unique_ptr<Likelihood> make_zero_inflated(ConstSpan parameters) {
-  return std::make_unique<ZeroInflated>(parameters);
+std::unique_ptr<Likelihood> make_zero_inflated(Counts counts, ConstSpan parameters) {
+  return std::make_unique<ZeroInflated>(counts, parameters);
 }
-std::unique_ptr<Likelihood> make_hurdle(ConstSpan parameters) { return std::make_unique<Hurdle>(parameters); }
+std::unique_ptr<Likelihood> make_hurdle(Counts counts, ConstSpan parameters) {
+  return std::make_unique<Hurdle>(counts, parameters);
+}
 
 }  // namespace lgm

@@ -52,12 +52,14 @@ GlmSummary::FixedTable GlmSummary::with_theta(const FixedTable& given, const Mat
   Matrix of_beta = Matrix::Zero(count - first + added, count);
   Matrix of_phi = Matrix::Zero(of_beta.rows(), parameters);
   of_beta.topRightCorner(count - first, count - first).setIdentity();
+  const Index lowest = kind.is_ordinal() ? used_classes(model_.schema().target()).lowest : 0;
+  const double first_cut = -point_.theta.head(lowest).array().exp().sum();
   for (Index j = 0; kind.is_ordinal() && j < added; ++j) {
     const Index at = std::ssize(out.rows);
     of_beta(at, 0) = -1;
     of_phi.row(at).head(j) = point_.theta.head(j).array().exp();
     out.rows.push_back({.name = cut_name(model_.schema().target(), j),
-                        .mean = of_phi.row(at).sum() - given.rows[0].mean,
+                        .mean = first_cut + of_phi.row(at).sum() - given.rows[0].mean,
                         .term = "(thresholds)",
                         .kind = "fixed"});
   }

@@ -4,7 +4,22 @@
 
 namespace lgm {
 
+namespace {
+
+Component::Kind component_kind(LikelihoodParameter::Range range) {
+  using Range = LikelihoodParameter::Range;
+  switch (range) {
+    case Range::positive: return Component::Kind::length;
+    case Range::probability: return Component::Kind::share;
+    case Range::power: return Component::Kind::power;
+    default: return Component::Kind::location;
+  }
+}
+
+}  // namespace
+
 double unbounded(const Component& component) {
+  if (component.kind == Component::Kind::location) return component.value;
   if (component.kind == Component::Kind::correlation)
     return std::atanh(std::clamp(component.value, -1 + 1e-15, 1 - 1e-15));
   if (component.kind == Component::Kind::power) return std::log((component.value - 1) / (2 - component.value));
@@ -12,6 +27,7 @@ double unbounded(const Component& component) {
 }
 
 double bounded(Component::Kind kind, double value) {
+  if (kind == Component::Kind::location) return value;
   if (kind == Component::Kind::correlation) return std::tanh(value);
   if (kind == Component::Kind::power) return 1 + 1 / (1 + std::exp(-value));
   return kind == Component::Kind::share ? 1 / (1 + std::exp(-value)) : std::exp(value);
@@ -29,15 +45,12 @@ std::vector<std::pair<Component, Index>> components_at(const Model& model, const
     }
   }
   for (const auto& [name, value] : observation.hyperparameters()) {
-    using Range = LikelihoodParameter::Range;
     const std::vector<LikelihoodParameter>& declared = observation.kind().parameters;
     const auto parameter = std::ranges::find(declared, name, &LikelihoodParameter::name);
     if (name == "noise_variance") {
       all.push_back({{"residual_sd", std::sqrt(value)}, 0});
     } else if (parameter != declared.end()) {
-      const Component::Kind bounded_kind =
-          parameter->range == Range::power ? Component::Kind::power : Component::Kind::share;
-      all.push_back({{name, value, parameter->range == Range::positive ? Component::Kind::length : bounded_kind}, 0});
+      all.push_back({{name, value, component_kind(parameter->range)}, 0});
     }
   }
   return all;

@@ -39,10 +39,10 @@ std::vector<FunctionSource> function_sources(const Spec& spec, const Schema& sch
     own.likelihood = {"logistic"};
     own.intercept = formula.fixed.intercept;
     own.glm.prior.clear();
-    // A discrete likelihood is flat where its zeros or its overdispersion vanish, so a wide prior would decide the
-    // posterior.
+    // A likelihood is flat where its zeros vanish, and a discrete one also where its overdispersion does, so a wide
+    // prior would decide the posterior.
     constexpr double kSdWhereFlat = 3;
-    const bool can_vanish = likelihood_of(spec).is_discrete();
+    const bool can_vanish = likelihood_of(spec).is_discrete() || name == "zero";
     if (can_vanish && std::exchange(own.glm.has_wide_prior, false)) own.glm.prior_sd = kSdWhereFlat;
     if (can_vanish && std::exchange(own.glm.has_wide_intercept, false)) own.glm.intercept_sd = kSdWhereFlat;
     all.push_back({name, name + ":", std::move(own), formula, 0});

@@ -39,8 +39,8 @@ struct PriorScales {
 /// A hyperparameter as users read it. Its kind gives the scale on which its interval is symmetric.
 struct Component {
   /// A roughness is the prior sd of a smooth's second derivative. Unlike an sd, it may well be zero. So may a shape of
-  /// a field be at its bound.
-  enum class Kind { sd, roughness, shape, length, correlation, share, power };
+  /// a field be at its bound. A location is any number.
+  enum class Kind { sd, roughness, shape, length, correlation, share, power, location };
 
   std::string name;
   double value;

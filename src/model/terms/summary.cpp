@@ -278,7 +278,8 @@ Strings GlmSummary::warnings() const {
     const double end = bounded(component.kind, drift * kInfinity);
     if (drift != 0)
       singular.push_back(
-          fmt::format("{} tends to {}", component.name, std::isinf(end) ? "infinity" : fmt::to_string(end)));
+          fmt::format("{} tends to {}", component.name,
+                      std::isinf(end) ? (end > 0 ? "infinity" : "minus infinity") : fmt::to_string(end)));
     if (drift == 0 && error >= kLargestUsefulError) unidentified.push_back(component.name);
   }
   std::ranges::move(rank_deficient(), std::back_inserter(singular));

@@ -247,6 +247,7 @@ class TableData final : public TrainingData {
     fresh.name = target.name;
     fresh.role = Role::target;
     fresh.levels = target.levels;
+    fresh.unused_levels = target.unused_levels;
     fresh.expression = target.expression;
     target = fresh;
     Schema measured = schema;

@@ -51,8 +51,10 @@ ExactGp exact_gp_of(const Model& model, const SearchedKernel& shape, const Rows&
   }
   const std::optional<Index> trials = model.schema().find(Role::trials);
   for (Index i = 0; i < sample.count(); ++i) {
+    const bool is_share = observation.kind().support == Support::closed_share;
     const double count =
-        observation.target(sample, i) + (observation.kind().is_discrete() ? 0.5 : 0) +
+        (is_share ? std::clamp(observation.target(sample, i), 0.02, 0.98) : observation.target(sample, i)) +
+        (observation.kind().is_discrete() ? 0.5 : 0) +
         (observation.kind().support == Support::amount ? 0.1 * model.schema().target().mean + 1e-100 : 0);
     y[i] = observation.likelihood().link(observation.kind().support == Support::binary
                                              ? count / (1 + (trials ? sample.column(*trials)[i] : 1))

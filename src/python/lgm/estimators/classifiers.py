@@ -14,7 +14,7 @@ from .._native import InputError
 from .._tables import Column
 from .base import GLM, GP, Path, TableEstimator
 
-_LIKELIHOODS = ("logistic", "probit", "categorical", "ordinal", "ordinal-probit")
+_LIKELIHOODS = ("logistic", "probit", "cloglog", "categorical", "ordinal", "ordinal-probit")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
