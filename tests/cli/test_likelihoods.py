@@ -38,8 +38,8 @@ def test_predictions_are_those_of_the_mixture(likelihood, model):
     simulated(f"--likelihood {likelihood} --rows 40 --dimensions 1 --seed 2")
     learned = train("data.csv", f"--target y --likelihood {likelihood} --model {model}").get("hyperparameters", {})
     found, y = predict("data.csv", "--quantiles 0.05,0.95", ranks=2), read_table("data.csv")["y"]
-    nodes, weights = np.polynomial.hermite_e.hermegauss(120)
-    weights /= weights.sum()
+    nodes = np.linspace(-12, 12, 401)  # Gauss-Hermite nodes would be too far apart where f has an sd above 2.
+    weights = special.softmax(-(nodes**2) / 2)
     law = LAWS[likelihood](found["latent_mean"] + found["latent_sd"] * nodes[:, None], learned)
     assert found["log_density"] == pytest.approx(np.log(weights @ np.exp(log_density(law, y))), abs=1e-6)
     assert found["mean"] == pytest.approx(weights @ law.mean(), rel=1e-6)

@@ -55,7 +55,9 @@ def test_an_order_of_levels_names_classes_too():
     pd.DataFrame({"column": "y", "level": [5, 4, 3, 2, 1]}).to_csv("order.csv", index=False)
     assert by_name(train(DATA, ORDINAL, "--level-order order.csv")) == expected
     rows = pd.read_csv(DATA).astype({"y": pd.CategoricalDtype([5, 4, 3, 2, 1], ordered=True)})
-    assert by_name(package.fit("y ~ x", rows, likelihood="ordinal").summary().json) == pytest.approx(expected)
+    with pytest.warns(package.FitWarning, match="no row has"):
+        fit = package.fit("y ~ x", rows, likelihood="ordinal")
+    assert by_name(fit.summary().json) == pytest.approx(expected)
 
 
 def test_a_later_row_of_such_a_class_is_scored_but_not_learned_from():

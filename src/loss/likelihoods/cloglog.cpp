@@ -1,5 +1,4 @@
 #include "loss/likelihoods/families.hpp"
-#include "loss/likelihoods/tails.hpp"
 
 namespace lgm {
 namespace {
@@ -30,14 +29,29 @@ class Cloglog final : public BinaryLikelihood {
  private:
   static constexpr double kLargestLogRate = 300;
 
+  /// With t = e^f and rho = t / (e^t - 1), a success has the slope -rho and the curvature rho (rho + t - 1). Where t is
+  /// small that cancels, and the loss is t / 2 - f.
   static void of_successes(const Responses& responses, const Lanes& f, Terms& out) {
-    for (Index i = 0; i < kLanes; ++i) {
-      const double successes = responses.y[i];
-      const TailTerms one = successes > 0 ? ExtremeValueTails::below(f[i]) : TailTerms{};
-      out.value[i] = successes * one.value;
-      out.slope[i] = successes * one.slope;
-      out.curvature[i] = successes * one.curvature;
-    }
+    constexpr double kRare = -12;
+    constexpr double kCertain = 6.5;  // Beyond it, e^-t underflows.
+    Lanes rate;
+    each_lane([&](Index i) { rate[i] = f[i] < kCertain ? f[i] : kCertain; });
+    simd::exp(rate);
+    Lanes odds_against;
+    each_lane([&](Index i) { odds_against[i] = rate[i] + 1e-300; });
+    simd::expm1(odds_against);
+    each_lane([&](Index i) { odds_against[i] = 1 / odds_against[i]; });
+    Lanes loss = odds_against;
+    simd::log1p(loss);
+    each_lane([&](Index i) {
+      const double t = rate[i];
+      const double rho = t * odds_against[i];
+      const double curvature = rho * (rho + t - 1);
+      const double value = loss[i];
+      out.value[i] = responses.y[i] * (f[i] < kRare ? t / 2 - f[i] : value);
+      out.slope[i] = responses.y[i] * (f[i] < kRare ? t / 2 - 1 : -rho);
+      out.curvature[i] = responses.y[i] * (f[i] < kRare ? t / 2 : curvature);
+    });
   }
 
   static void add_failures(const Responses& responses, const Lanes& log_rate, Terms& out) {

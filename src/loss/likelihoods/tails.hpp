@@ -1,4 +1,4 @@
-// The standard distributions behind probit, cloglog, ordinal and censored targets.
+// The standard distributions behind probit, ordinal and censored targets.
 #pragma once
 
 #include <cmath>
