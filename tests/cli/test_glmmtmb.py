@@ -23,7 +23,8 @@ def table(name):
     if name == "shares":
         return pd.read_csv(SHARES)
     if name == "delays":
-        return pd.read_csv(FLIGHTS / "train.csv.gz", nrows=1500).assign(delay=lambda rows: rows.arr_delay.clip(0))
+        flights = pd.read_csv(FLIGHTS / "train.csv.gz", nrows=1500)
+        return flights.assign(delay=flights.arr_delay.clip(0), time=flights.sched_dep / 1440)
     if name == "days":
         flights = pd.read_csv(FLIGHTS / "train.csv.gz").query("month == 1 and origin == 'EWR'")
         return flights.groupby(["carrier", "day"], as_index=False).late.mean()
@@ -61,7 +62,7 @@ def test_estimates_and_standard_errors_are_those_of_glmmtmb(fit):
     # The shares have no 0, so the maximum of the likelihood has a lower cutpoint of minus infinity.
     found = beside_glmmtmb(fit).query("error < 1000")
     assert ((found["mean"] - found.estimate).abs() / found.error).max() < 0.15
-    assert (found.sd / found.error - 1).abs().max() < 0.15
+    assert (found.sd / found.error - 1).abs().max() < 0.07
 
 
 @pytest.mark.parametrize("model", ["--formula 'share ~ x'", "--target share --features x --model gp --inducing 8"])

@@ -7,8 +7,9 @@ flights <- read.csv("data/flights/train.csv.gz")
 tables <- list(
   visits = transform(visits, any = 1 * (mdvis > 0)),
   patients = subset(visits, mdvis > 0),
-  delays = transform(head(flights, 1500), delay = pmax(arr_delay, 0)),
-  days = aggregate(cbind(late, sched_dep) ~ carrier + day, subset(flights, month == 1 & origin == "EWR"), mean),
+  # With the time in minutes, glmmTMB's numerical Hessian makes its standard errors a tenth too small.
+  delays = transform(head(flights, 1500), delay = pmax(arr_delay, 0), time = sched_dep / 1440),
+  days = aggregate(late ~ carrier + day, subset(flights, month == 1 & origin == "EWR"), mean),
   shares = read.csv("tests/data/faults/shares-with-ends.csv")
 )
 for (name in c("Salamanders", "Owls", "cbpp")) tables[[name]] <- read.csv(file.path(folder, paste0(name, ".csv")))
@@ -47,8 +48,8 @@ fits <- list(
   fit("patients", counts, "truncated-poisson", truncated_poisson),
   fit("patients", counts, "truncated-negative-binomial", truncated_nbinom2),
   fit("patients", counts, "truncated-negative-binomial-1", truncated_nbinom1),
-  fit("delays", delay ~ sched_dep + origin, "hurdle-gamma", ziGamma("log"), ziformula = ~1),
-  fit("delays", delay ~ sched_dep, "hurdle-gamma", ziGamma("log"), ziformula = ~sched_dep, dispformula = ~sched_dep),
+  fit("delays", delay ~ time + origin, "hurdle-gamma", ziGamma("log"), ziformula = ~1),
+  fit("delays", delay ~ time, "hurdle-gamma", ziGamma("log"), ziformula = ~time, dispformula = ~time),
   fit("shares", share ~ x, "ordered-beta", ordbeta),
   fit("days", late ~ day + (1 | carrier), "ordered-beta", ordbeta),
   fit("days", late ~ day, "ordered-beta", ordbeta, dispformula = ~day)
