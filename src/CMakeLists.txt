@@ -86,7 +86,7 @@ endif()
 if(LGM_PYTHON)
   add_subdirectory(python/binding)
 endif()
-if(SKBUILD)  # A wheel has neither the program nor the C++ library.
+if(SKBUILD AND NOT LGM_MPI)
   return()
 endif()
 
@@ -102,12 +102,17 @@ target_link_libraries(lgm_cli PUBLIC lgm_mpi PRIVATE Boost::program_options)
 add_executable(lgm_program cli/main.cpp)
 set_target_properties(lgm_program PROPERTIES OUTPUT_NAME lgm)
 target_link_libraries(lgm_program PRIVATE lgm_cli)
+if(SKBUILD)  # A wheel with MPI has the program, but not the C++ library.
+  set_target_properties(lgm_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS lgm_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
 
 # Shared, and exporting only the API, so that its Eigen, fmt and Boost never meet the caller's.
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(lgm SHARED ${api_sources})
 compile_by_folder(lgm)
-set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(lgm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 target_compile_features(lgm PUBLIC cxx_std_20)
 target_include_directories(lgm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(lgm PUBLIC MPI::MPI_CXX PRIVATE lgm_mpi)

@@ -40,3 +40,7 @@ target_link_libraries(library_callers PRIVATE lgm)
 add_executable(time_passes benchmarks/time_passes.cpp)
 target_compile_options(time_passes PRIVATE -O2)
 target_link_libraries(time_passes PRIVATE lgm_mpi)
+
+add_executable(serve benchmarks/serve.cpp)
+target_compile_options(serve PRIVATE -O2)
+target_link_libraries(serve PRIVATE lgm)

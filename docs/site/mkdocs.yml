@@ -38,6 +38,7 @@ nav:
       - guides/choosing.md
       - guides/certificates.md
       - guides/cluster.md
+      - guides/forecasting.md
       - guides/python.md
       - guides/r.md
       - guides/library.md

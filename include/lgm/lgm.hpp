@@ -1,11 +1,13 @@
 // Fit and use models from C++, on data in memory. docs/guides/library.md has an example.
 //
 // MPI must be initialised. What takes a communicator is collective over it: every rank passes the same path and
-// settings, and gets the same result or throws the same exception. Call from one thread at a time.
+// settings, and gets the same result or throws the same exception. Any number of threads may predict from one model
+// at once, which makes no call of MPI. Make all other calls from one thread at a time.
 #pragma once
 
 #include <mpi.h>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -36,7 +38,7 @@ struct BadSetting : BadInput {
 /// A view of one column. Text is categorical. NaN, "" and "NA" are missing.
 struct Series {
   std::string name;
-  std::variant<std::span<const double>, std::span<const std::string>> values;
+  std::variant<std::span<const double>, std::span<const std::string>, std::span<const std::chrono::sys_seconds>> values;
 };
 
 /// One rank's rows, of which there may be none. The data set is the ranks' tables in rank order.
@@ -72,6 +74,9 @@ Outcome resume(MPI_Comm ranks, const Table& rows, const std::string& run_file, c
 struct Prediction {
   std::map<std::string, std::vector<double>> columns;  ///< Those of `lgm predict`.
   std::vector<std::string> warnings;
+  /// Those of the settings draws and latent-covariance, under their names in a prediction file. Each has a vector for
+  /// each row.
+  std::map<std::string, std::vector<std::vector<double>>> matrices;
 };
 
 struct Assessment {
@@ -86,6 +91,37 @@ struct Estimate {
   double sd = 0;
   double lower_95 = 0;
   double upper_95 = 0;
+};
+
+/// The table of `lgm effects`.
+struct EffectRows {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::variant<double, std::string>>> rows;  ///< Text is a level or a date.
+  std::vector<std::string> warnings;
+};
+
+/// One line of `lgm anova`.
+struct HypothesisTest {
+  std::string term;
+  std::string kind;      ///< fixed, smooth, random, or run for a comparison of two models.
+  double statistic = 0;  ///< F for the first two, and otherwise twice the log likelihood ratio.
+  double df = 0;
+  double denominator_df = 0;
+  double p = 0;
+};
+
+struct ModelLikelihood {
+  std::string run;
+  std::int64_t parameters = 0;
+  double log_likelihood = 0;
+  double aic = 0;
+  double bic = 0;
+};
+
+struct AnovaTable {
+  std::vector<HypothesisTest> tests;
+  std::vector<ModelLikelihood> models;  ///< From the fewest parameters to the most.
+  std::vector<std::string> warnings;
 };
 
 struct Topic {
@@ -124,6 +160,8 @@ class Predictor {
 
   /// For this rank alone. The target may be absent.
   [[nodiscard]] Prediction predict(const Table& rows, const std::vector<double>& quantiles = {}) const;
+  /// The same with the options of `lgm predict`, as in {{"draws", "1000"}, {"groups", "new"}}.
+  [[nodiscard]] Prediction predict_with(const DataSet& data, const Settings& settings) const;
   /// Over the rows of all the ranks.
   [[nodiscard]] Assessment evaluate(MPI_Comm ranks, const Table& rows) const;
 
@@ -133,7 +171,14 @@ class Predictor {
 
   /// For this rank alone.
   [[nodiscard]] ModelParameters parameters() const;
-  /// `training` must be the data that the model was fitted to. The smoothing is by default the run's, or 0.01.
+  /// For this rank alone. It takes the options of `lgm effects`, as in {{"of", "dose"}, {"by", "site"}}.
+  [[nodiscard]] EffectRows effects(const Settings& settings) const;
+  /// The scores of `lgm evaluate --loo`. `training` must be the rows that the model was fitted to, here and below.
+  [[nodiscard]] Assessment leave_one_out(MPI_Comm ranks, const Table& training) const;
+  /// Tests this model's terms, or compares it with `others`. It takes the options of `lgm anova`.
+  [[nodiscard]] AnovaTable anova(MPI_Comm ranks, const Table& training, const Settings& settings = {},
+                                 const std::vector<Predictor>& others = {}) const;
+  /// The smoothing is by default the run's, or 0.01.
   [[nodiscard]] Certificates certify(MPI_Comm ranks, const DataSet& training, double confidence = 0.95,
                                      std::optional<double> smoothing = {}) const;
 

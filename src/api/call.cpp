@@ -4,6 +4,8 @@
 
 #include "services/hosted_call.hpp"
 #include "services/train.hpp"
+#include "services/use_options.hpp"
+#include "spec/fields.hpp"
 
 namespace lgm::api {
 
@@ -12,18 +14,45 @@ void Collector::on_iteration(const Iteration& iteration, const std::string& stag
   if (report && !report({number, stage, iteration.objective, iteration.seconds})) stop_.ask(Stop::kSoon);
 }
 
-void call(MPI_Comm ranks, const std::function<void(services::Context&, Collector&)>& work) {
+namespace {
+
+void call_through(std::unique_ptr<Transport> transport, const Work& work, services::Turn turn) {
   Stop stop;
-  Cluster cluster(stop, mpi_transport(ranks));
+  Cluster cluster(stop, std::move(transport));
   Collector collector(stop);
   try {
-    services::hosted_call(cluster, collector, 1, [&](services::Context& context) { work(context, collector); });
+    services::hosted_call(
+        cluster, collector, 1, [&](services::Context& context) { work(context, collector); }, turn);
   } catch (const AgreedFailure& failure) {
     const std::string message = in_own_words(failure.message);
     if (!failure.option.empty()) throw BadSetting(message, failure.option);
     if (failure.kind == AgreedFailure::Kind::bad_input) throw BadInput(message);
     throw std::runtime_error(message);
   }
+}
+
+}  // namespace
+
+void call(MPI_Comm ranks, const Work& work) { call_through(mpi_transport(ranks), work, services::Turn::own); }
+
+void call_alone(const Work& work, services::Turn turn) { call_through(serial_transport(), work, turn); }
+
+Arguments arguments_of(const Settings& settings, const std::vector<OptionGroup>& groups) {
+  std::map<std::string, Arity> known;
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) known[option.name] = option.arity();
+  }
+  for (const Option& option : reading_group().options) {
+    if (option.name != "na-values" && option.name != "keep-all-rows") known.erase(option.name);
+  }
+  for (const char* name : {"data", "memory", "out", "id", "raw-ids"}) known.erase(name);
+  Arguments::Values values;
+  for (const auto& [name, text] : settings) {
+    if (!known.contains(name)) throw InputError(fmt::format("this call has no setting '{}'.", name), 0, name);
+    const Value value(name, {text});
+    if (known[name] != Arity::flag || value.is_true()) values.emplace(name, value);
+  }
+  return {std::move(values), groups};
 }
 
 DataView view_of(const DataSet& data) {
@@ -37,13 +66,19 @@ DataView view_of(const DataSet& data) {
 }
 
 std::string in_own_words(const std::string& message) {
-  Strings known{"init", "quantiles", "confidence", "out"};
-  for (const OptionGroup& group : services::select_options()) {
-    for (const Option& option : group.options) {
-      if (option.name != "data") known.push_back(option.name);
+  static const Strings kKnown = [] {
+    Strings names{"init", "confidence", "out"};
+    for (const auto options :
+         {services::select_options, services::predict_options, services::effects_options, services::anova_options}) {
+      for (const OptionGroup& group : options()) {
+        for (const Option& option : group.options) {
+          if (option.name != "data") names.push_back(option.name);
+        }
+      }
     }
-  }
-  return respell_options(message, known,
+    return names;
+  }();
+  return respell_options(message, kKnown,
                          [](const std::string& name) { return name == "out" ? "run file" : '"' + name + '"'; });
 }
 

@@ -3,6 +3,7 @@
 
 #include "lgm/lgm.hpp"
 #include "services/fitted_model.hpp"
+#include "services/hosted_call.hpp"
 
 namespace lgm {
 
@@ -26,8 +27,14 @@ class Collector final : public Observer {
   Stop& stop_;
 };
 
+using Work = std::function<void(services::Context&, Collector&)>;
 /// A hosted call, whose failures become the exceptions of the library.
-void call(MPI_Comm ranks, const std::function<void(services::Context&, Collector&)>& work);
+void call(MPI_Comm ranks, const Work& work);
+/// The same on this rank alone, without MPI.
+void call_alone(const Work& work, services::Turn turn = services::Turn::own);
+
+/// The library takes a service's options, but for those that concern files.
+Arguments arguments_of(const Settings& settings, const std::vector<OptionGroup>& groups);
 
 DataView view_of(const DataSet& data);
 

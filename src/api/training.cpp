@@ -5,26 +5,6 @@
 namespace lgm {
 namespace {
 
-/// The library takes a service's options, but for those that concern data files.
-Arguments arguments_of(const Settings& settings, const std::vector<OptionGroup>& groups) {
-  std::map<std::string, Arity> known;
-  for (const OptionGroup& group : groups) {
-    for (const Option& option : group.options) known[option.name] = option.arity();
-  }
-  for (const Option& option : reading_group().options) {
-    if (option.name != "na-values" && option.name != "keep-all-rows") known.erase(option.name);
-  }
-  known.erase("data");
-  known.erase("memory");
-  Arguments::Values values;
-  for (const auto& [name, text] : settings) {
-    if (!known.contains(name)) throw InputError(fmt::format("this call has no setting '{}'.", name), 0, name);
-    const Value value(name, {text});
-    if (known[name] != Arity::flag || value.is_true()) values.emplace(name, value);
-  }
-  return {std::move(values), groups};
-}
-
 /// What the root tells the other ranks of a finished leg.
 struct LegReport {
   Outcome outcome;
@@ -56,7 +36,7 @@ FitResult run_service(MPI_Comm ranks, const DataSet& data, const Settings& setti
   const auto contents = std::make_shared<Predictor::Contents>();
   LegReport report;
   api::call(ranks, [&](services::Context& context, api::Collector& collector) {
-    const Arguments arguments = arguments_of(settings, options);
+    const Arguments arguments = api::arguments_of(settings, options);
     context.threads = services::threads_of(arguments);
     reserve_blas_workspace(context.threads);
     collector.report = control.on_iteration;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <mutex>
 
 #include "core/error.hpp"
 
@@ -48,6 +49,8 @@ bool has_process_limit() { return std::min(left_under(RLIMIT_AS, 0), left_under(
 void reserve_blas_workspace(int threads) {
   constexpr double kBufferBytes = 136e6;  // 128 MiB and a margin.
   constexpr double kSpareBytes = 16e6;    // HDF5 crashes if it cannot allocate while it starts.
+  static std::mutex reserving;
+  const std::scoped_lock lock(reserving);
   static int reserved = 0;
   if (blas_memory_alloc == nullptr || threads <= reserved || !has_process_limit()) return;
   memory_budget().require((threads - reserved) * kBufferBytes + kSpareBytes, "the workspace of OpenBLAS",

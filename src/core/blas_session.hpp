@@ -1,11 +1,10 @@
 #pragma once
 
-#include <vector>
-
 namespace lgm {
 
 /// Limits the BLAS to one thread during its lifetime, and then restores the former count. A threaded BLAS would add in
-/// an order that depends on its thread count, so a pass runs its own threads on separate blocks instead.
+/// an order that depends on its thread count, so a pass runs its own threads on separate blocks instead. The
+/// sessions of several threads may overlap, and the last to end restores the count.
 class BlasSession {
  public:
   BlasSession();
@@ -14,7 +13,7 @@ class BlasSession {
   BlasSession& operator=(const BlasSession&) = delete;
 
  private:
-  std::vector<int> threads_before_;
+  int openmp_threads_before_;
 };
 
 /// A thread that a session starts must call this first, because OpenMP keeps a thread count for each thread.

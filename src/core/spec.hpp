@@ -191,6 +191,7 @@ struct ObjectiveSpec {
 
 struct SolverSpec {
   std::string init;
+  bool updates = false;  ///< Whether the model of `init` is set up afresh, since the rows are not its own.
   bool certifiable = false;
   bool follows_candidate = false;  ///< `select` sets it if the fit starts where another candidate's ended.
   Precision precision = Precision::automatic;
@@ -230,7 +231,10 @@ struct Spec {
            eta() == 1;
   }
   [[nodiscard]] bool is_fixed(Fixed part) const;
-  [[nodiscard]] bool starts_warm() const { return solver.follows_candidate || !solver.init.empty(); }
+  /// Whether the fit goes on from another's q.
+  [[nodiscard]] bool starts_warm() const {
+    return solver.follows_candidate || (!solver.init.empty() && !solver.updates);
+  }
   /// Whether the objective is minus a lower bound on the log evidence of all the rows.
   [[nodiscard]] bool bounds_evidence() const;
 

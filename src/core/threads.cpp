@@ -13,8 +13,8 @@
 namespace lgm {
 namespace {
 
-std::optional<boost::asio::thread_pool> helper_pool;
-int helpers_in_pool = 0;
+thread_local std::optional<boost::asio::thread_pool> helper_pool;
+thread_local int helpers_in_pool = 0;
 thread_local int shared_threads = 1;
 thread_local TileCrew* shared_crew = nullptr;
 

@@ -32,7 +32,7 @@ class SharedThreads {
   TileCrew* crew_before_;
 };
 
-/// Ends the threads that `parallel_for` keeps between its calls.
+/// Ends the threads that `parallel_for` keeps between this thread's calls.
 void release_threads();
 
 }  // namespace lgm

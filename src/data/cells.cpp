@@ -24,8 +24,8 @@ Cells::Cells(Schema schema, Strings paths, Use use, const Strings& na_values, st
       levels_(schema_.columns.size()) {
   // A category that the model knows stays a category, even if it is spelled like a missing value.
   for (std::size_t c = 0; c < levels_.size(); ++c) {
-    for (const std::string& level : schema_.columns[c].levels) {
-      if (is_missing(level) && !missing_.lists(level)) levels_[c].add(level, level);
+    for (const std::string& level : schema_.columns[c].levels.like_missing()) {
+      if (!missing_.lists(level)) levels_[c].add(level, level);
     }
   }
 }
@@ -149,7 +149,7 @@ void Cells::from_numbers(Index column, bool is_time, Chunk& chunk) {
     const auto [entry, is_new] = converted.try_emplace(values[i]);
     // A model that has such a category already was fitted to the same rounded numbers.
     if (is_new && of.has_levels() && may_be_rounded(values[i]) && !is_converting &&
-        !contains(of.levels, fmt::to_string(values[i])))
+        of.levels.place_of(fmt::to_string(values[i])) == NameIndex::kAbsent)
       chunk.place(i).refuse(paths_, "{}", describe_rounded_id(of, fmt::to_string(values[i])));
     if (is_new)
       entry->second =

@@ -102,9 +102,8 @@ Converted convert_once(const Spec& spec, const OutputPath& path, const NextPart&
   for (Column& column : result.schema.columns) {
     column.levels = cells.levels(std::ssize(levels)).names();
     // The output declares such a column as categories, whose names a reader then takes as they are.
-    if (!column.required_by.empty() && !column.is_text && std::ranges::all_of(column.levels, is_numeric_level)) {
-      for (std::string& level : column.levels) level = spelling_in(column, level);
-    }
+    if (!column.required_by.empty() && !column.is_text && std::ranges::all_of(column.levels, is_numeric_level))
+      column.levels = spellings_in(column, column.levels);
     levels.push_back(column.levels);
   }
   writer.commit(levels);

@@ -4,6 +4,7 @@
 
 #include "data/graph_file.hpp"
 #include "data/relatives_file.hpp"
+#include "data/text/dates.hpp"
 #include "formula/arithmetic.hpp"
 
 namespace lgm {
@@ -78,6 +79,7 @@ class FormulaColumns {
     Expression first;        ///< Its first mention.
     bool as_itself = false;  ///< Whether a term reads it directly, and not only as a factor.
     bool as_factor = false;
+    bool is_compared = false;  ///< Whether it is compared with text.
     std::optional<Expression> as_number;
     bool as_value = false;      ///< Whether anything but is.na() computes from it.
     bool by_predictor = false;  ///< Whether rows to predict need it.
@@ -117,6 +119,14 @@ class FormulaColumns {
   }
 
   void note_sources(const Expression& expression, bool is_optional, bool is_tested_for_gaps = false) {
+    if (const auto places = compared_with_text(expression))
+      return note_comparison(expression, expression.arguments[(*places)[0]], expression.arguments[(*places)[1]],
+                             is_optional);
+    if (reads_calendar(expression)) {
+      bool has_time = false;
+      expression.each_name([&](const Expression& name) { has_time = has_time || is_time(name); });
+      if (!has_time) fail(expression, fmt::format("needs a column of dates or timestamps in {}().", expression.text));
+    }
     for (const Expression& argument : expression.arguments)
       note_sources(argument, is_optional, expression.calls("is.na"));
     if (!expression.is_name() || (expression.text == kPi && !contains(header_.names(), kPi))) return;
@@ -124,6 +134,33 @@ class FormulaColumns {
     need.as_number = need.formula == text_ ? expression : need.first;
     need.as_value = need.as_value || !is_tested_for_gaps;
     need.by_predictor = need.by_predictor || !is_optional;
+  }
+
+  [[nodiscard]] bool is_time(const Expression& name) const {
+    const std::optional<Index> field = header_.find(name.text);
+    return field && kinds_[*field].domain == Domain::time;
+  }
+
+  void note_comparison(const Expression& comparison, const Expression& name, const Expression& text, bool is_optional) {
+    if (is_time(name)) {
+      if (!parse_time(text.text))
+        fail(text, fmt::format("needs a time such as \"2024-01-31\" here, since '{}' holds times.", name.text));
+      return note_sources(name, is_optional);
+    }
+    if (!comparison.calls("==") && !comparison.calls("!=")) fail(comparison, "can compare with text only by == or !=.");
+    Need& need = need_of(name);
+    need.as_factor = true;
+    need.is_compared = true;
+    need.by_predictor = need.by_predictor || !is_optional;
+  }
+
+  /// Turns the text that a time is compared with into its number of days.
+  void resolve_times(Expression& expression) const {
+    if (const auto places = compared_with_text(expression); places && is_time(expression.arguments[(*places)[0]])) {
+      Expression& text = expression.arguments[(*places)[1]];
+      text = number_expression(parse_time(text.text).value());
+    }
+    for (Expression& argument : expression.arguments) resolve_times(argument);
   }
 
   void note(const Variable& variable) {
@@ -151,12 +188,18 @@ class FormulaColumns {
     }
     const bool is_declared = declared_.contains(field) || kinds_[field].is_declared;
     const bool is_text = is_declared || kinds_[field].domain == Domain::category;
+    if (need.is_compared && !is_text && !kinds_[field].is_logical && (need.as_number || need.as_itself))
+      refuse_formula(need.formula, need.first.position,
+                     fmt::format("compares '{}' with text, but it holds numbers.", name));
     if (is_text && need.as_number)
       refuse_formula(need.formula, need.as_number->position,
                      fmt::format("needs numbers here, but '{}' holds categories.", name));
     if (is_text || (!need.as_number && (!need.as_itself || kinds_[field].is_logical))) {
       schema_.columns.push_back(
           {name, Role::feature, Domain::category, is_declared || need.as_factor ? "--formula" : ""});
+      // A target such as I(status == "ill") needs its source only in training.
+      if (Column& added = schema_.columns.back(); !need.by_predictor)
+        std::tie(added.role, added.is_optional) = std::pair(Role::source, true);
       return;
     }
     schema_.columns.push_back({.name = name,
@@ -166,7 +209,8 @@ class FormulaColumns {
                                .allows_gaps = !need.as_value && !need.as_itself && !need.as_factor});
   }
 
-  void add_computed(Column column, const Expression& value) {
+  void add_computed(Column column, Expression value) {
+    resolve_times(value);
     column.expression = value.source();
     if (!schema_.find(column.name, true)) schema_.columns.push_back(std::move(column));
   }
@@ -229,8 +273,9 @@ class FormulaColumns {
 /// A gp() by a factor is one term for each of its levels.
 Formula with_a_gp_for_each_level(Formula formula, const Schema& schema) {
   for (const TermCall& call : std::exchange(formula.calls, {})) {
-    const Strings levels =
-        call.kind == TermCall::Kind::gp && call.by ? schema.columns[column_of(schema, *call.by)].levels : Strings();
+    const Strings levels = call.kind == TermCall::Kind::gp && call.by
+                               ? schema.columns[column_of(schema, *call.by)].levels.all()
+                               : Strings();
     if (levels.empty()) formula.calls.push_back(call);
     for (Index k = 0; k < std::ssize(levels); ++k) {
       formula.calls.emplace_back(call).by_level = k;

@@ -31,18 +31,19 @@ void read_graph(const std::string& path, Column& areas) {
   if (numbers.contains(header[0]) && numbers.contains(header[1]))
     refuse("{}: this line names two areas, but a graph starts with a header, such as area,neighbour.",
            file.header().where());
-  areas.levels.clear();
+  Strings names;
   for (auto& [name, number] : numbers) {
-    number = std::ssize(areas.levels);
-    areas.levels.push_back(name);
+    number = std::ssize(names);
+    names.push_back(name);
   }
+  areas.levels = std::move(names);
   std::set<std::array<Index, 2>> edges;
   for (const auto& [first, second] : pairs) {
     const auto [low, high] = std::minmax(numbers.at(first), numbers.at(second));
     if (low != high) edges.insert({low, high});
   }
   if (edges.empty()) refuse("{}: no two areas are neighbours.", path);
-  areas.edges.assign(edges.begin(), edges.end());
+  areas.edges = std::vector(edges.begin(), edges.end());
   areas.graph = path;
 }
 

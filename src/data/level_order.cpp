@@ -35,9 +35,10 @@ Schema LevelOrders::applied_to(Schema schema) const {
                                            ? source_.header().find(column.name)
                                            : std::nullopt;
     if (!field) continue;
-    column.levels = listed_.contains(*field) ? listed_.at(*field) : source_.level_order(*field);
-    for (std::string& level : column.levels) level = normal_name(level).value_or("");
-    std::erase(column.levels, "");
+    Strings order = listed_.contains(*field) ? listed_.at(*field) : source_.level_order(*field);
+    for (std::string& level : order) level = normal_name(level).value_or("");
+    std::erase(order, "");
+    column.levels = std::move(order);
   }
   return schema;
 }

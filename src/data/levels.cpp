@@ -65,7 +65,7 @@ Strings choose_classes(const Column& column, const std::vector<Level>& found, co
   }
   Strings names;
   for (const Level& level : found) names.push_back(level.name);
-  const auto is_ranked = [&](const std::string& name) { return contains(column.levels, name); };
+  const auto is_ranked = [&](const std::string& name) { return contains(column.levels.all(), name); };
   const bool has_ranks = column.domain == Domain::ranks;
   if (order.empty()) {
     if (has_ranks && column.levels.size() <= kMostClasses && std::ranges::all_of(names, is_ranked)) {
@@ -153,14 +153,15 @@ Strings check_twins(const Column& column, const std::vector<Level>& found, const
 
 /// The place of a name among the column's levels, which `known` indexes. Different programs spell one truth value as
 /// TRUE, True or 1, and one class as Yes or yes.
-std::int32_t place_of(const Column& column, const NameIndex& known, const std::string& name) {
-  if (const std::int32_t place = known.find(name); place != NameIndex::kAbsent) return place;
-  if (const std::int32_t place = known.find(spelling_in(column, name)); place != NameIndex::kAbsent) return place;
+std::int32_t place_of(const Column& column, const std::string& name) {
+  const LevelNames& known = column.levels;
+  if (const std::int32_t place = known.place_of(name); place != NameIndex::kAbsent) return place;
+  if (const std::int32_t place = known.place_of(spelling_in(column, name)); place != NameIndex::kAbsent) return place;
   if (!column.has_classes() && column.levels.size() > 3) return NameIndex::kAbsent;
   const auto number = parse_number(name);
   for (const std::string& label : column.levels) {
     if (!column.has_classes() && !parse_boolean(name) && !parse_boolean(label)) continue;
-    if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return known.find(label);
+    if (number ? number == parse_number(label) : loose_name(name) == loose_name(label)) return known.place_of(label);
   }
   return NameIndex::kAbsent;
 }
@@ -189,7 +190,7 @@ void settle_spellings(Column& column, std::vector<Level>& found) {
   column.is_text = column.graph.empty() &&
                    (has_text || (column.is_text && repeats_a_number(names)) || repeats_a_number(column.levels));
   if (column.is_text) return;
-  for (std::string& level : column.levels) level = spelling_in(column, level);
+  column.levels = spellings_in(column, column.levels);
   std::map<std::string, Level, decltype(&level_precedes)> merged(level_precedes);
   for (const Level& level : found) {
     const std::string name = spelling_in(column, level.name);
@@ -209,22 +210,15 @@ void refuse_rounded_ids(const Column& column, const std::vector<Level>& found, c
   }
 }
 
-NameIndex index_of_levels(const Column& column) {
-  NameIndex index;
-  for (Index k = 0; const std::string& level : column.levels) index.insert(level, k++);
-  return index;
-}
-
 /// The cuts around a rank that training never saw are held fixed, so further training cannot learn its probability.
 Strings check_unused_ranks(const Column& column, const std::vector<Level>& found, const Strings& paths,
                            bool allows_unseen) {
-  const NameIndex known = index_of_levels(column);
   Strings warnings;
   for (const Level& level : found) {
-    if (!contains(column.unused_levels, column.levels[place_of(column, known, level.name)])) continue;
+    if (!contains(column.unused_levels, column.levels[place_of(column, level.name)])) continue;
     const std::string what =
         fmt::format("{}: column '{}' is {}", level.first.describe(paths), column.name, quoted_field(level.name));
-    if (!allows_unseen) refuse("{}, which no row of the earlier run had.\nStart a new run, without --init.", what);
+    if (!allows_unseen) refuse("{}, which no row of the earlier run had.\nLeave out --fix, to update the run.", what);
     warnings.push_back(fmt::format("{}, which training never saw, so its probability is near 0 ({}).", what,
                                    count_of(level.rows, "row")));
   }
@@ -244,6 +238,11 @@ bool is_numeric_level(const std::string& name) { return parse_number(name) || na
 
 std::string spelling_in(const Column& column, std::string_view text) {
   return (column.is_text ? normal_name(text) : level_name(text)).value_or(std::string(text));
+}
+
+Strings spellings_in(const Column& column, Strings names) {
+  for (std::string& name : names) name = spelling_in(column, name);
+  return names;
 }
 
 double LevelFinder::add(std::string_view spelling, const std::string& name) {
@@ -270,9 +269,8 @@ std::vector<Level> LevelFinder::counted() const {
 }
 
 void LevelFinder::recode(const Column& column, Span codes) {
-  if (final_by_code_.empty()) final_by_name_ = index_of_levels(column);
   for (std::size_t k = final_by_code_.size(); k < names_.size(); ++k) {
-    const std::int32_t found = place_of(column, final_by_name_, names_[k]);
+    const std::int32_t found = place_of(column, names_[k]);
     std::uint64_t hash = 0;
     if (found == NameIndex::kAbsent && column.tells_new_levels) {
       for (const unsigned char c : spelling_in(column, names_[k])) hash = split_mix(hash + c);
@@ -289,10 +287,9 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
   settle_spellings(column, found);
   if (!column.is_text) refuse_rounded_ids(column, found, paths);
   if (!column.levels.empty() && column.graph.empty()) {
-    const NameIndex places = index_of_levels(column);
     // As an unsigned number, the place of a level that is not listed comes last.
-    std::ranges::stable_sort(found, {},
-                             [&](const Level& level) { return static_cast<std::uint32_t>(places.find(level.name)); });
+    std::ranges::stable_sort(
+        found, {}, [&](const Level& level) { return static_cast<std::uint32_t>(column.levels.place_of(level.name)); });
   }
   if (column.domain == Domain::label) {
     column.levels = choose_labels(column, found, spec.positive, paths);
@@ -310,9 +307,8 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     return warnings;
   }
   if (!column.graph.empty()) {
-    const NameIndex areas = index_of_levels(column);
     for (const Level& level : found) {
-      if (areas.find(level.name) != NameIndex::kAbsent) continue;
+      if (column.levels.place_of(level.name) != NameIndex::kAbsent) continue;
       refuse("{}: column '{}' is {}, which is not in {}{}.\n{}", level.first.describe(paths), column.name,
              quoted_field(level.name), column.edges.empty() ? "" : "the graph ", column.graph,
              column.edges.empty() ? "List it there, even if it has no known relative."
@@ -324,18 +320,18 @@ Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& 
     refuse_missing_marks(column, found, paths);
     refuse_identifier(column, found, paths);
   }
-  column.levels.clear();
-  column.levels.reserve(found.size());
-  for (const Level& level : found) column.levels.push_back(level.name);
+  Strings names;
+  names.reserve(found.size());
+  for (const Level& level : found) names.push_back(level.name);
+  column.levels = std::move(names);
   return check_twins(column, found, paths, column.required_by.empty() ? "--categorical " + column.name : "");
 }
 
 Strings check_levels(const Column& column, const std::vector<Level>& found, const Strings& paths, bool allows_unseen) {
-  const NameIndex known = index_of_levels(column);
   const Level* first = nullptr;
   Index rows = 0;
   for (const Level& level : found) {
-    if (place_of(column, known, level.name) != NameIndex::kAbsent) continue;
+    if (place_of(column, level.name) != NameIndex::kAbsent) continue;
     rows += level.rows;
     if (first == nullptr || level.first < first->first) first = &level;
   }
@@ -348,9 +344,9 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
            quoted_field(column.levels[1]));
   }
   if (column.has_classes()) refuse("{}, but the model's classes are {}.", what, fmt::join(column.levels, ", "));
+  if (column.role == Role::source) return {};
   if (!allows_unseen)
-    refuse("{}, for which the earlier run has no coefficient.\nStart a new run, without --init.", what);
-  if (column.only_names_clusters()) return {};
+    refuse("{}, for which the earlier run has no coefficient.\nLeave out --fix, to update the run.", what);
   return {fmt::format("{}, which training never saw. {} ({}).", what,
                       column.is_grouping()
                           ? "The effect of such a group is left at its prior"

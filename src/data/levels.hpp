@@ -46,7 +46,7 @@ class LevelFinder {
   Strings names_;
   std::vector<Index> rows_;
   std::vector<Place> firsts_;
-  NameIndex final_by_name_;
+
   std::vector<double> final_by_code_;
 };
 
@@ -58,6 +58,9 @@ bool is_numeric_level(const std::string& name);
 
 /// The name that a category of this column has, if a user writes it so.
 std::string spelling_in(const Column& column, std::string_view text);
+
+/// The same for each of some names.
+Strings spellings_in(const Column& column, Strings names);
 
 /// Sets a column's levels from the training rows, and returns any warning. Levels that it has already give the order.
 Strings choose_levels(Column& column, std::vector<Level> found, const DataSpec& spec, const Strings& paths);

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/plural.hpp"
+#include "data/computed_columns.hpp"
 #include "data/exchange.hpp"
 #include "data/files.hpp"
 #include "data/row_map.hpp"
@@ -239,8 +240,10 @@ void choose_reference(Cluster& cluster, const Shard& sample, Index c, Column& co
     });
   });
   cluster.maximum(std::span(&minus_first, 1));
-  const auto reference = column.levels.begin() + static_cast<Index>(-minus_first);
-  std::rotate(column.levels.begin(), reference, reference + 1);
+  Strings levels = column.levels;
+  const auto reference = levels.begin() + static_cast<Index>(-minus_first);
+  std::rotate(levels.begin(), reference, reference + 1);
+  column.levels = std::move(levels);
   shard.transform([c, first = -minus_first](Columns& columns) {
     for (double& code : columns.dense[c]) code = code == first ? 0 : code + (code < first ? 1 : 0);
   });
@@ -305,7 +308,9 @@ Loaded load_and_measure(Cluster& cluster, const Spec& spec, const Input& input, 
   const bool has_status = event && schema.columns[*event].domain == Domain::status;
   if (has_status) schema.columns[*event].domain = Domain::count;
   Loaded loaded = read();
-  bool is_final = !spec.data.indicates_missing;
+  const bool has_new_scales = settle_expressions(cluster, spec, loaded.shard, schema);
+  for (Index c = 0; c < schema.width(); ++c) unread.columns[c].expression = schema.columns[c].expression;
+  bool is_final = !spec.data.indicates_missing && !has_new_scales;
   if (has_status) {
     const auto [domain, fits] = domain_of_status(cluster, loaded.shard, *event);
     schema.columns[*event].domain = unread.columns[*event].domain = domain;

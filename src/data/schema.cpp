@@ -36,6 +36,16 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Domain, {{Domain::real, "real"},
                                       {Domain::indicator, "indicator"},
                                       {Domain::status, "status"}})
 // NOLINTEND(modernize-avoid-c-arrays)
+template <class Item>
+void to_json(nlohmann::json& json, const SharedList<Item>& list) {
+  json = list.all();
+}
+template <class Item>
+void from_json(const nlohmann::json& json, SharedList<Item>& list) {
+  list = json.get<std::vector<Item>>();
+}
+void from_json(const nlohmann::json& json, LevelNames& names) { names = json.get<Strings>(); }
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Column, name, role, domain, required_by, random, levels, mean, sd,
                                                 centre, scale, expression, is_optional, is_closed, graph, edges, least,
                                                 most, skips_zeros, is_text, has_raw_durations, allows_gaps,

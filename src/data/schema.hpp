@@ -5,6 +5,7 @@
 
 #include "core/record.hpp"
 #include "core/sparse_rows.hpp"
+#include "data/shared_list.hpp"
 
 namespace lgm {
 
@@ -39,7 +40,7 @@ struct Column {
   Domain domain = Domain::real;
   std::string required_by;  ///< The option that restricts the domain, for messages.
   bool random = false;      ///< A category with random intercepts.
-  Strings levels;           ///< The reference first. For a label: the negative class, then the positive one.
+  LevelNames levels;        ///< The reference first. For a label: the negative class, then the positive one.
   Strings unused_levels;    ///< The ranks among `levels` that no training row had.
 
   /// Whether 2 and 2.0 are two categories, as they are among other text. Among numbers alone they are one.
@@ -67,7 +68,7 @@ struct Column {
   bool allows_gaps = false;  ///< Whether only is.na() reads it, so that a missing value is no fault.
   bool is_closed = false;    ///< Whether it is a fixed factor somewhere, even if it is also a grouping.
   std::string graph;         ///< The file that gave the levels of areas or relatives, and the areas' edges.
-  std::vector<std::array<Index, 2>> edges;
+  SharedList<std::array<Index, 2>> edges;
   bool names_clusters = false;  ///< Whether its levels are those of --cluster. If no term reads it, it is a source.
   /// For reading alone: whether each category that training never saw has a code of its own, from levels.size() on.
   bool tells_new_levels = false;

@@ -1,6 +1,7 @@
 // One rank's data in its caller's memory. The data set is the ranks' parts in rank order.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -30,6 +31,7 @@ struct ColumnView {
   bool has_own_missing = true;  ///< Whether a name such as NA is a category like any other.
 
   static ColumnView of(std::string name, ConstSpan numbers);
+  static ColumnView of(std::string name, std::span<const std::chrono::sys_seconds> times);
   static ColumnView of(std::string name, std::span<const std::string> texts);
 };
 

@@ -152,7 +152,7 @@ Estimates MarginalMeans::estimates(const LinearEstimates& inferred, EffectScale 
   const bool is_of_classes = observation_.kind().support == Support::classes;
   // The probability of a middle class is mostly as uncertain as its thresholds, which a GP holds fixed.
   if (observation_.kind().is_ordinal() && !has_parameters) out.sd.middleCols(1, out.sd.cols() - 2).setConstant(kNaN);
-  out.outputs = is_of_classes ? schema_.target().levels : Strings{"mean"};
+  out.outputs = is_of_classes ? schema_.target().levels.all() : Strings{"mean"};
   if (std::isnan(settings_.level)) return out;
   if (is_of_classes) {
     // A class's probability need not be monotone in f, so its limits are even on the scale of its own logit.

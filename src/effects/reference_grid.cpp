@@ -5,6 +5,7 @@
 #include <numbers>
 #include <set>
 #include "core/random.hpp"
+#include "data/computed_columns.hpp"
 #include "data/text/dates.hpp"
 #include "data/text/fields.hpp"
 #include "formula/arithmetic.hpp"
@@ -30,13 +31,18 @@ std::set<Index> sources_of(const Schema& schema, const Column& column) {
 void recompute(const Schema& schema, Index c, Columns& rows) {
   const Column& column = schema.columns[c];
   std::map<std::string, Vector> in_units;
-  rows.dense[c] = compute(parse_expression(column.expression), rows.rows, [&](const std::string& name) {
+  const auto values_of = [&](const std::string& name) {
     const Index source = file_column(schema, name);
     Vector values = Vector::Constant(rows.rows, std::numbers::pi);
     if (source < schema.width())
       values = schema.columns[source].centre + schema.columns[source].scale * as_vector(rows.dense[source]).array();
     return in_units.try_emplace(name, std::move(values)).first->second.data();
-  });
+  };
+  const auto is_level = [&](const std::string& name, double code, const std::string& text) {
+    const Column& source = schema.columns[file_column(schema, name)];
+    return is_level_named(source, source.levels, code, text);
+  };
+  rows.dense[c] = compute(parse_expression(column.expression), rows.rows, {values_of, is_level});
   Vector levels(column.levels.size());
   std::ranges::transform(column.levels, levels.data(), [](const std::string& level) {
     return parse_number(level, {}).value_or(parse_time(level).value_or(kInfinity));

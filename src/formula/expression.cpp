@@ -19,7 +19,7 @@ struct BinaryOperator {
 
 // These have R's precedences. A symbol comes before any other that it starts with.
 constexpr int kSignPrecedence = 9;
-constexpr std::array<BinaryOperator, 18> kBinaryOperators{{{"~", 1, true},
+constexpr std::array<BinaryOperator, 19> kBinaryOperators{{{"~", 1, true},
                                                            {"||", 2, true},
                                                            {"|", 2, true},
                                                            {"<=", 4, true},
@@ -30,6 +30,7 @@ constexpr std::array<BinaryOperator, 18> kBinaryOperators{{{"~", 1, true},
                                                            {">", 4, true},
                                                            {"+", 5, true},
                                                            {"-", 5, true},
+                                                           {"**", 10, false},
                                                            {"*", 6, true},
                                                            {"/", 6, false},
                                                            {"%%", 7, false},
@@ -98,9 +99,10 @@ class ExpressionParser {
       if (found == kBinaryOperators.end() || found->precedence < least_precedence) return left;
       Expression call{.kind = Expression::Kind::call, .text = std::string(found->symbol), .position = at_};
       at_ += found->symbol.size();
+      if (call.text == "**") call.text = "^";
       call.arguments.push_back(std::move(left));
       // Only ^ groups from the right.
-      call.arguments.push_back(operation(found->precedence + (found->symbol == "^" ? 0 : 1), depth + 1));
+      call.arguments.push_back(operation(found->precedence + (call.text == "^" ? 0 : 1), depth + 1));
       left = std::move(call);
     }
   }
@@ -168,6 +170,9 @@ class ExpressionParser {
       out.arguments.push_back(std::move(argument));
     } while (take(","));
     close(opening);
+    // Python's formulas quote a name as Q("a b").
+    if (out.text == "Q" && out.arguments.size() == 1 && out.arguments[0].kind == Expression::Kind::text)
+      out = {.kind = Expression::Kind::name, .text = out.arguments[0].text, .position = out.position};
   }
 
   const std::string& formula_;

@@ -13,7 +13,7 @@ VectorMarginals LinearForm::marginals(std::span<const Design> rows, double const
   VectorMarginals out{Matrix(count, functions),
                       is_independent() ? Matrix(count, functions) : blocks[0]->covariances(rows)};
   for (Index k = 0; k < functions; ++k) {
-    out.means.col(k) = rows[is_independent() ? 0 : k].times(blocks[is_independent() ? k : 0]->mean.transpose());
+    out.means.col(k) = rows[is_independent() ? 0 : k].times_vector(blocks[is_independent() ? k : 0]->mean);
     if (is_independent()) out.covariances.col(k) = blocks[k]->covariances(rows);
   }
   out.means.col(0).array() += constant * constant_times;

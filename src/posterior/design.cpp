@@ -11,7 +11,7 @@ Design Design::of(Matrix dense) {
   return {std::move(dense), std::vector<std::int32_t>(rows + 1), {}, {}, Vector::Zero(rows), Vector::Zero(rows)};
 }
 
-Matrix Design::times(const Matrix& vectors) const {
+Matrix Design::times(const ConstMatrixRef& vectors) const {
   Matrix out =
       dense.cols() > 0 ? outer_product(vectors.leftCols(dense.cols()), dense) : Matrix::Zero(vectors.rows(), rows());
   for (Index i = 0; i < rows(); ++i) {

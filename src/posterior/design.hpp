@@ -28,7 +28,10 @@ struct Design {
   [[nodiscard]] const double* values_of(Index row) const { return values.data() + starts[row]; }
 
   /// A w for each row w of `vectors`, as the columns of the result.
-  [[nodiscard]] Matrix times(const Matrix& vectors) const;
+  [[nodiscard]] Matrix times(const ConstMatrixRef& vectors) const;
+  [[nodiscard]] Vector times_vector(const Vector& vector) const {
+    return times(Eigen::Map<const Matrix>(vector.data(), 1, vector.size()));
+  }
   /// One row for each `shares.size()` consecutive rows: their sum with those multiples.
   [[nodiscard]] Design summed(const Vector& shares) const;
   /// The square of each entry.

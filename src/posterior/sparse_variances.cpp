@@ -26,7 +26,7 @@ Vector SparseVariances::of(Index rows, const std::function<void(Index, Row&)>& r
   Vector out(rows);
   Row row;
   Matrix among;
-  Vector work;
+  thread_local Vector work;  // Clearing it afresh would cost more than a few rows do.
   const auto read = [&](Index i) {
     row.indices.clear();
     row.values.clear();

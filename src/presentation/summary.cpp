@@ -214,7 +214,7 @@ Json Summary::as_json() const {
   if (!spec.likelihood.formula_scale.empty()) json["formula_scale"] = spec.likelihood.formula_scale;
   if (!spec.likelihood.formula_zero.empty()) json["formula_zero"] = spec.likelihood.formula_zero;
   if (spec.model != ModelKind::ctm && run.model.schema.target().has_classes())
-    json["classes"] = run.model.schema.target().levels;
+    json["classes"] = run.model.schema.target().levels.all();
   if (!std::isnan(run.evidence + model_.to_restricted_likelihood))
     json["reml"] = run.evidence + model_.to_restricted_likelihood;
   if (spec.glm.maximizes_likelihood) json["maximum_likelihood"] = true;

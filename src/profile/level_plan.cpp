@@ -116,8 +116,9 @@ std::optional<LevelPlan> plan_chains(Cluster& cluster, const LinearPredictor& pr
 
 void require_weights_for(const ConstMatrixRef& unseen) {
   if (unseen.isZero(0)) return;
-  refuse_option(
-      "init", "keeps the groups, times and sites of the earlier run, but these rows go beyond them.\nStart a new run.");
+  refuse_option("fix",
+                "keeps the groups, times and sites of the earlier run, but these rows go beyond them.\nLeave it out, "
+                "to update the run.");
 }
 
 std::optional<LevelPlan> LevelPlan::of(Cluster& cluster, const LinearPredictor& predictor, const Shard& shard,

@@ -23,7 +23,7 @@ struct LevelPlan {
   double joined_pairs = 0;    ///< The same, with each pair counted once for a level.
 };
 
-/// Only --init can bring about training rows that the model has no weight for.
+/// Only --init with --fix can bring about training rows that the model has no weight for.
 void require_weights_for(const ConstMatrixRef& unseen);
 
 inline double pairs_among(double count) { return count * (count + 1) / 2; }

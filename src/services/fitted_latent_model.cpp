@@ -1,6 +1,7 @@
 // A fitted GLM or GP.
 #include <fmt/ranges.h>
 
+#include <mutex>
 #include "core/error.hpp"
 #include "core/plural.hpp"
 #include "core/threads.hpp"
@@ -124,12 +125,16 @@ class FittedLatentModel final : public FittedModel {
     return certify_rows(context.cluster, model_, model_.dense_point(stored_.point), shard, options);
   }
 
-  /// The latest is kept, since preparing a GP's takes far longer than predicting a few rows.
+  /// The latest few are kept, since preparing one takes far longer than predicting a few rows.
   std::shared_ptr<const RowPredictor> predictor_for(const Schema& schema, const RowPredictor::Wanted& wanted) const {
+    constexpr std::size_t kMostKept = 4;
     if (wanted.joint) return std::make_shared<RowPredictor>(model_, stored_.point, schema, wanted);
-    if (!latest_.second || latest_.first != wanted)
-      latest_ = {wanted, std::make_shared<RowPredictor>(model_, stored_.point, schema, wanted)};
-    return latest_.second;
+    const std::scoped_lock lock(preparing_);
+    for (const auto& [its_wanted, predictor] : latest_) {
+      if (its_wanted == wanted) return predictor;
+    }
+    if (latest_.size() == kMostKept) latest_.erase(latest_.begin());
+    return latest_.emplace_back(wanted, std::make_shared<RowPredictor>(model_, stored_.point, schema, wanted)).second;
   }
 
   /// Null if nothing joint is wanted.
@@ -158,7 +163,8 @@ class FittedLatentModel final : public FittedModel {
   }
 
   Model model_;
-  mutable std::pair<RowPredictor::Wanted, std::shared_ptr<const RowPredictor>> latest_;
+  mutable std::mutex preparing_;
+  mutable std::vector<std::pair<RowPredictor::Wanted, std::shared_ptr<const RowPredictor>>> latest_;
 };
 
 }  // namespace

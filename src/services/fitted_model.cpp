@@ -107,7 +107,7 @@ Matrix collect(const PredictionStream& stream, const std::function<void()>& afte
     const Matrix values = stream.next(round).values;
     if (values.rows() > 0) all.middleRows(filled, values.rows()) = values;
     filled += values.rows();
-    after_round();
+    if (round + 1 < stream.rounds) after_round();
   }
   all.conservativeResize(filled, width);
   return all;

@@ -7,11 +7,16 @@
 
 namespace lgm::services {
 
-void hosted_call(Cluster& cluster, Observer& observer, int threads, const std::function<void(Context&)>& work) {
-  static std::recursive_mutex turn;
-  const std::scoped_lock lock(turn);
+void hosted_call(Cluster& cluster, Observer& observer, int threads, const std::function<void(Context&)>& work,
+                 Turn turn) {
+  static std::recursive_mutex turns;
+  std::unique_lock lock(turns, std::defer_lock);
+  std::optional<hdf5::ErrorPrintingGuard> hdf5_errors;
+  if (turn == Turn::own) {
+    lock.lock();
+    hdf5_errors.emplace();
+  }
   const BlasSession blas;
-  const hdf5::ErrorPrintingGuard hdf5_errors;
   Context context{cluster, observer, threads};
   try {
     cluster.run([&] {

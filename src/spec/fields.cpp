@@ -282,9 +282,10 @@ const std::vector<FieldGroup>& field_groups() {
        "/max_covariance_norm", scale(LGM_MEMBER(objective.max_covariance_norm)), Scope::tables, reset},
     }},
     {"Optimisation", {
-      {{"init", "RUN.h5", "start from an earlier run, with its columns and its model"},
+      {{"init", "RUN.h5", "start from an earlier run's model and estimates, as for an update with more rows"},
        "/init", text(LGM_MEMBER(solver.init)), Scope::all, reset},
-      {{"certifiable", "", "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
+      {{}, "/updates", flag(LGM_MEMBER(solver.updates), true), Scope::all, reset},
+{{"certifiable", "", "choose all but q on a tenth of the rows, and fit q on the others, as `lgm certify` needs"},
        "/certifiable", flag(LGM_MEMBER(solver.certifiable), true), Scope::all, reset},
       {{}, "/follows_candidate", flag(LGM_MEMBER(solver.follows_candidate), true), Scope::all, reset},
       {{"precision", "NAME",

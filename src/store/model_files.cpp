@@ -28,7 +28,7 @@ std::uint32_t checksum_of_file(const std::string& path) {
 
 ModelFiles::ModelFiles(const Spec& spec) {
   for (const std::string& path : spec.model_files()) {
-    // With --init the options also name the earlier run's files, which are not read and may be gone.
+    // With --init the options also name the earlier run's files, which only an update reads.
     if (std::error_code absent; std::filesystem::is_regular_file(path, absent))
       checksums_[std::filesystem::absolute(path).lexically_normal()] = checksum_of_file(path);
   }

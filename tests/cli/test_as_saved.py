@@ -188,8 +188,8 @@ def test_predict_copies_an_index():
     assert read_table("p.csv")["index"].tolist() == ["a", "", "b"]
 
 
-def test_init_refuses_a_category_that_has_no_coefficient():
+def test_a_held_model_refuses_a_category_that_has_no_coefficient():
     train(save(CLEAN), "--target y", out="first.h5")
     assert ":3: column 'site' is 'west'" in refusal(
-        "train --init first.h5 --out run.h5 --data", save(CLEAN.replace("south", "west"))
+        "train --init first.h5 --fix all --out run.h5 --data", save(CLEAN.replace("south", "west"))
     )

@@ -29,6 +29,8 @@ from program import (
     train,
 )
 
+import lgm as package
+
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
@@ -98,13 +100,15 @@ def test_the_library_on_its_own_communicator_has_the_bits_of_the_program(callers
     assert json.loads(lgm("certify library.h5 --data rows.txt --json").stdout)["risk_certificate"] > 0
 
 
-def test_the_library_fits_selects_and_certifies_without_a_file(callers):
+def test_the_library_fits_and_uses_models_without_a_file(callers):
     random = np.random.default_rng(0)
     x = random.normal(size=600)
     lines = [f"{each} {int(each > noise)}\n" for each, noise in zip(x, random.logistic(size=600), strict=True)]
     corpus = ROOT / "tests/formats/documents.ldac"
     documents = corpus.read_text().splitlines(keepends=True)
-    for name, parts, cut in (("rows{}.txt", lines, 250), ("documents{}.ldac", documents, 7)):
+    seconds, y = random.integers(10**8, size=90), random.normal(size=90) + np.arange(90) % 6
+    mixed = [f"{seconds[k]} g{k % 6} {y[k]}\n" for k in range(90)]
+    for name, parts, cut in (("rows{}.txt", lines, 250), ("documents{}.ldac", documents, 7), ("mixed{}.txt", mixed, 9)):
         Path(name.format(0)).write_text("".join(parts[:cut]))
         Path(name.format(1)).write_text("".join(parts[cut:]))
     said = dict(line.split(": ", 1) for line in call(*launcher(2), callers / "fitter").splitlines())
@@ -117,6 +121,17 @@ def test_the_library_fits_selects_and_certifies_without_a_file(callers):
     assert (said["cancelled"], said["usable"], said["setting"]) == ("stopped after 1", "350", "tolerance")
     best = json.loads(lgm("select --data rows.txt --target y --prior-sd 0.001,1 --json --out best.h5").stdout)
     assert (said["chosen"], float(said["noise"])) == ("1", best["hyperparameters"]["noise_variance"])
+
+    table = {"when": seconds.astype("M8[s]"), "g": np.array([f"g{k % 6}" for k in range(90)]), "y": y}
+    run, later = package.fit("y ~ hour(when) + (1 | g)", table), {name: each[9:] for name, each in table.items()}
+    wanted = {
+        "F": run.anova(data=table).statistic.iloc[0],
+        "ratio": run.anova(package.fit("y ~ (1 | g)", table), data=table).statistic.iloc[0],
+        "loo": run.evaluate(table, loo=True)["risk_loo"],
+        "effect": run.effects("g").iloc[1, 1],
+        "draw": run.predict_joint(later, 4, seed=3)["target_draws"][3, 2].item(),
+    }
+    assert {name: float(said[name]) for name in wanted} == pytest.approx(wanted, rel=1e-9)
 
     assert float(said["topic objective"]) == train(corpus, "--model ctm --topics 3")["objective"]
     assert float(said["word probability"]) == stored("model/topics")[2, 0]

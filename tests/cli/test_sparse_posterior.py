@@ -149,7 +149,7 @@ def test_certify_select_and_the_papers_objectives_take_a_formula():
     train("rows.csv", formula("heavy ~ x + s(u) + (1 | g)"), "--likelihood", best["likelihood"])
     assert result_bits("run.h5") == result_bits("best.h5")
     simulated(groups=70, path="more.csv")
-    assert "Start a new run" in refusal("train --data more.csv --init run.h5 --out next.h5")
+    assert "to update the run" in refusal("train --data more.csv --init run.h5 --fix prior --out next.h5")
 
 
 def test_python_reads_what_inspect_shows():

@@ -13,8 +13,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data,
   if (lgm::parse_expression(source).source() != source) std::abort();
   const double value = 2;
   lgm::Formula::parse(text, {"a", "b c"}).each_variable([&](const lgm::Variable& variable) {
-    std::ignore = lgm::compute(lgm::parse_expression(variable.value.source()), 1,
-                               [&](const std::string& /*name*/) { return &value; });
+    std::ignore =
+        lgm::compute(lgm::parse_expression(variable.value.source()), 1,
+                     {[&](const std::string& /*name*/) { return &value; },
+                      [](const std::string& /*name*/, double code, const std::string& /*text*/) { return code > 0; }});
   });
   return 0;
 } catch (const lgm::InputError&) {

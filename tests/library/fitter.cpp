@@ -52,6 +52,25 @@ void fit_table() {
   }
 }
 
+void use_mixed_model() {
+  std::vector<double> y;
+  std::vector<std::string> group;
+  std::vector<std::chrono::sys_seconds> when;
+  std::ifstream file("mixed" + std::to_string(rank_in_world()) + ".txt");
+  for (std::int64_t seconds = 0; file >> seconds;) {
+    when.emplace_back(std::chrono::seconds(seconds));
+    file >> group.emplace_back() >> y.emplace_back();
+  }
+  const lgm::Table rows{{"when", when}, {"g", group}, {"y", y}};
+  const lgm::Predictor model = lgm::fit(MPI_COMM_WORLD, rows, {{"formula", "y ~ hour(when) + (1 | g)"}}).model;
+  const lgm::Predictor smaller = lgm::fit(MPI_COMM_WORLD, rows, {{"formula", "y ~ (1 | g)"}}).model;
+  print("F", model.anova(MPI_COMM_WORLD, rows).tests.at(0).statistic);
+  print("ratio", model.anova(MPI_COMM_WORLD, rows, {}, {smaller}).tests.at(0).statistic);
+  print("loo", model.leave_one_out(MPI_COMM_WORLD, rows).scores.at("risk_loo"));
+  print("effect", std::get<double>(model.effects({{"of", "g"}}).rows.at(1).at(1)));
+  print("draw", model.predict_with(rows, {{"draws", "4"}, {"seed", "3"}}).matrices.at("target_draws").at(2).at(3));
+}
+
 void fit_topics() {
   std::vector<std::int64_t> ends;
   std::vector<std::int32_t> words;
@@ -74,6 +93,7 @@ int main(int argc, char** argv) try {
   MPI_Init(&argc, &argv);
   std::cout.precision(17);
   fit_table();
+  use_mixed_model();
   fit_topics();
   MPI_Finalize();
 } catch (const std::exception& error) {

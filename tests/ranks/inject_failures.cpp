@@ -61,7 +61,7 @@ void inject_failures(const Strings& words) {
   const cli::Command& command =
       commands.at(std::ranges::find(commands, words.at(0), &cli::Command::name) - commands.begin());
   const Arguments arguments =
-      cli::parse_command_line({words.begin() + 1, words.end()}, command.options, command.takes_run);
+      cli::parse_command_line({words.begin() + 1, words.end()}, command.options, command.most_runs);
   Stop stop;
   Cluster referee(stop, lgm::MpiSession::world());
 

@@ -1,5 +1,6 @@
 #include "model/gp/gp.hpp"
 
+#include <mutex>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
 #include "model/gp/gp_evaluator.hpp"
@@ -210,6 +211,7 @@ class Gp final : public Latent {
   }
 
   [[nodiscard]] std::shared_ptr<const InducingFactor> factor_at(const Vector& theta) const {
+    const std::scoped_lock lock(caching_);
     if (!latest_ || latest_->theta != theta) latest_ = std::make_shared<InducingFactor>(factor_inducing(shape_, theta));
     return latest_;
   }
@@ -220,6 +222,7 @@ class Gp final : public Latent {
   double unit_;
   bool ties_lengthscales_;
   std::optional<double> last_jitter_;  ///< At the stored model's theta. NaN if a stop left no time to find it.
+  mutable std::mutex caching_;
   mutable std::shared_ptr<const InducingFactor> latest_;  ///< A cache, since consecutive passes often share theta.
 };
 

@@ -121,7 +121,7 @@ Design with_new_categories(const Schema& schema, const Rows& rows, const Vector&
     const Design mean = each.summed(Vector::Constant(copies.rows, 1 / static_cast<double>(copies.rows)));
     append(mean, 0);
     out.dense.row(i) = mean.dense;
-    const Eigen::ArrayXd f = each.times(weights.transpose());
+    const Eigen::ArrayXd f = each.times_vector(weights);
     out.unseen(i, 0) = each.unseen.mean() + (f - f.mean()).square().mean();
     out.conditional(i, 0) = each.conditional.mean();
   }

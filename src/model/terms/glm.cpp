@@ -199,6 +199,7 @@ std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& poi
       query.output == Output::risks || query.output == Output::total_variance || query.output == Output::scores;
   std::unique_ptr<LatentEvaluator> dense;
   if (!holds_sparse(point) && !(is_forecast && (spread_.size() > 0 || uncertainty_.clustered))) {
+    const std::scoped_lock lock(caching_);
     if (!whitening_ || whitening_theta_ != point.theta) whitening_ = Whitening::at(predictor_, point.theta);
     whitening_theta_ = point.theta;
     if (!whitening_) return nullptr;
@@ -218,7 +219,7 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   // A weight that no row has need not meet the fixed effects on the factor's pattern, so they are dense columns here.
   const Index dense = predictor_.dense_columns(holds_sparse(point) && !predictor_.has_processes());
   const Vector mean = predictor_.with_prior_mean(deviations(point));
-  if (holds_sparse(point) && !sparse_) {
+  if (const std::scoped_lock lock(caching_); holds_sparse(point) && !sparse_) {
     SparseQ stored = SparseQ::load(structure_.group("precision"));
     // A fit eliminates the largest grouping, so only a prediction solves for it.
     if (!stored.solved_starts.empty()) stored.solved_starts.push_back(predictor_.terms().back().weights.first);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "model/linear_form.hpp"
 #include "model/model.hpp"
 #include "model/terms/moments.hpp"
@@ -69,6 +70,7 @@ class Glm final : public Latent {
   bool has_diagonal_prior_;
   Matrix spread_;  ///< As ThetaUncertainty::spread, if predictions allow for that.
   ThetaUncertainty uncertainty_;
+  mutable std::mutex caching_;
   /// The structure's q, which is factorised when it is first needed.
   mutable std::shared_ptr<const Posterior> sparse_;
   /// That of the last pass, with its theta, which the next pass often shares.

@@ -66,7 +66,7 @@ Basis Grouping::basis(UnseenVariance unseen) const {
 }
 
 Strings Grouping::names(const std::string& prefix) const {
-  Strings all = columns_.size() == 1 ? schema_.columns[columns_[0]].levels : Strings(columns_.empty() ? 1 : 0);
+  Strings all = columns_.size() == 1 ? schema_.columns[columns_[0]].levels.all() : Strings(columns_.empty() ? 1 : 0);
   for (const double each : keys_) {
     std::string& name = all.emplace_back();
     auto number = static_cast<std::size_t>(each);

@@ -53,12 +53,12 @@ Job::Job(nb::handle ranks) {
   communicator_ = nb::cast<int>(ranks[1]);
 }
 
-void Job::run(const Arguments& arguments, const std::function<void(services::Context&)>& work) {
+void Job::run(const Arguments& arguments, const std::function<void(services::Context&)>& work, services::Turn turn) {
   try {
     const nb::gil_scoped_release no_gil;
     const int threads = services::threads_of(arguments);
     Cluster cluster(stop_, make_transport_ != nullptr ? make_transport_(communicator_) : serial_transport());
-    services::hosted_call(cluster, *this, threads, work);
+    services::hosted_call(cluster, *this, threads, work, turn);
   } catch (const AgreedFailure&) {
     if (raised_in_python) std::rethrow_exception(std::exchange(raised_in_python, nullptr));
     throw;

@@ -6,6 +6,7 @@
 #include "presentation/progress_lines.hpp"
 #include "python/binding/transport_factory.hpp"
 #include "services/context.hpp"
+#include "services/hosted_call.hpp"
 
 namespace lgm::python {
 
@@ -29,7 +30,8 @@ class Job final : public Observer {
   explicit Job(nb::handle ranks = nb::none());
 
   /// It releases the GIL, and the caller must hold that.
-  void run(const Arguments& arguments, const std::function<void(services::Context&)>& work);
+  void run(const Arguments& arguments, const std::function<void(services::Context&)>& work,
+           services::Turn turn = services::Turn::own);
   void stop() { stop_.ask(Stop::kAtOnce); }
   /// The line of the latest iteration.
   std::string progress();

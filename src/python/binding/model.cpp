@@ -144,7 +144,10 @@ class BoundModel {
     const Arguments arguments = arguments_from(options, options_of_method(method));
     services::Data rows = services::data_of(arguments);
     rows.view = data_view_of(data);
-    Job().run(arguments, [&](services::Context& context) { work(context, arguments, rows); });
+    Job().run(
+        arguments, [&](services::Context& context) { work(context, arguments, rows); },
+        std::string_view(method) == "predict" ? services::turn_to_predict(run_.model.spec, rows.view)
+                                              : services::Turn::own);
   }
 
   [[nodiscard]] nb::tuple with_warnings(nb::handle result, Strings warnings) const {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from .run import Run
 
 _MOST_IN_LEGEND = 10
+_MOST_SERIES = 4
+_CHAIN = re.compile(r"\b(?:ar1|rw)\(\s*(`[^`]+`|[\w.]+)\s*(?:(?:\||,\s*by\s*=)\s*(`[^`]+`|[\w.]+)\s*[,)])?")
 
 
 def _values(run: Run, column: str, values: xr.DataArray) -> Any:
@@ -68,6 +72,8 @@ def _add_legend(figure: Figure, axes: Axes) -> None:
 def effects(run: Run) -> Figure:
     """The mean response along the columns that move it most, with 95% bands where q is a posterior."""
     curves = _numbered(run._curves, "curve")
+    if not curves:
+        raise AttributeError(f"{run.path} has no number or small factor among its inputs, and so no curve.")
     columns = min(len(curves), 4)
     rows = -(-len(curves) // columns)
     figure, panels = new_figure(max(3 * columns, 5), 2.7 * rows + 0.3, rows, columns)
@@ -83,8 +89,59 @@ def effects(run: Run) -> Figure:
     return figure
 
 
-def forecast(run: Run) -> Figure:
-    """A function of one column over a sample of the data, and below it each term of a GP's kernel."""
+def _time_and_series(run: Run) -> tuple[str, str | None]:
+    """The columns of a formula's chains, and otherwise the first time or number."""
+    columns = run.columns[~run.columns.index.duplicated() & (run.columns["expression"] == "")]
+    inputs = columns[columns["role"].isin(["feature", "source"])]
+    numbers = inputs[~inputs["levels"].astype(bool)].sort_values(
+        "domain", key=lambda each: each != "time", kind="stable"
+    )
+    if numbers.empty:
+        raise AttributeError(f"{run.path} has no time or number among its inputs, and so no forecast.")
+    chains = [
+        (found[1].strip("`"), (found[2] or "").strip("`"))
+        for found in _CHAIN.finditer(run.options.get("formula") or "")
+    ]
+    time, series = max(chains, key=lambda each: each[1] in inputs.index, default=("", ""))
+    has_series = series in inputs.index and len(inputs["levels"][series]) > 0
+    return time if time in numbers.index else str(numbers.index[0]), series if has_series else None
+
+
+def _forecast_of_series(run: Run, series: Sequence[str] | None) -> Figure:
+    time, by = _time_and_series(run)
+    if series is not None and by is None:
+        raise ValueError("series needs a formula with a term such as ar1(t | g).")
+    columns = run.columns[~run.columns.index.duplicated()]
+    least, most = float(columns["least"][time]), float(columns["most"][time])
+    at = np.linspace(least, most + (most - least) / 6, 200)
+    if least.is_integer() and most.is_integer() and most - least >= 6:
+        at = np.unique(at.round())  # A chain on whole steps may have no value between them.
+    x = _values(run, time, xr.DataArray(at))
+    words = x.round("s").strftime("%Y-%m-%d %H:%M:%S").tolist() if x.dtype.kind == "M" else at
+    levels = columns["levels"][by] if by else []
+    shown = list(series or levels[:: -(-len(levels) // _MOST_SERIES)]) if by else None
+    table = run.effects(time, at=words, by=by, by_at=shown, scale="response")
+    keys = [name for name in table.columns if name not in (time, "estimate", "sd", "lower", "upper")]
+    figure, [axes] = new_figure(11, 4.2)
+    for number, (key, part) in enumerate(table.groupby(keys, sort=False) if keys else [(("",), table)]):
+        axes.fill_between(x, part["lower"], part["upper"], color=f"C{number}", alpha=0.2, linewidth=0)
+        axes.plot(x, part["estimate"], color=f"C{number}", linewidth=1.2, label=" " + plain_label(", ".join(key)))
+    axes.axvline(_values(run, time, xr.DataArray([most]))[0], color="0.5", linewidth=1, linestyle=":")
+    axes.set(xlabel=plain_label(time), ylabel=_response_name(run))
+    _add_legend(figure, axes)
+    return figure
+
+
+def forecast(run: Run, series: Sequence[str] | None = None) -> Figure:
+    """The mean response over time, or else over the first number, and on beyond the data.
+
+    A function of one column is drawn over a sample of the rows, with each term of a GP's kernel below. Under a term
+    like ar1(t | g), it shows the levels of g that `series` names, or a few. Other inputs are as in `lgm effects`.
+    """
+    if run.model == "ctm":
+        raise AttributeError(f"{run.path} is a topic model, which has no forecast. Plot its effects.")
+    if series is not None or not run._curves[""].attrs["is_forecast"]:
+        return _forecast_of_series(run, series)
     curve, terms = run.stored_effects["curve1"], _numbered(run.stored_effects, "term")
     figure, _ = new_figure(11, 4.2 + 2.2 * bool(terms))
     figure.clear()

@@ -52,18 +52,28 @@ def _has_group(file: h5netcdf.File, name: str) -> bool:
     return True
 
 
+def _require_format(file: h5netcdf.File, expected_format: str, path: Path) -> None:
+    found = file.attrs.get("format")
+    if found != expected_format:
+        content = CONTENTS.get(found, "something else")
+        raise FileError(f"{path} should hold {CONTENTS[expected_format]} of lgm, but holds {content}.")
+    if file.attrs["format_version"] > NEWEST_VERSIONS[expected_format]:
+        raise FileError(f"{path} was written by a newer lgm. Upgrade this package.")
+
+
+def group_names(stream: BinaryIO, expected_format: str, path: Path) -> list[str]:
+    with _opened(stream, path) as file:
+        _require_format(file, expected_format, path)
+        return list(file.groups)
+
+
 def read_groups(stream: BinaryIO, expected_format: str, names: list[str], path: Path) -> dict[str, xr.Dataset]:
     """The root, under "", and those of `names` that the file has. All come from one checkpoint.
 
     A name that ends in "/" stands for the groups inside that one.
     """
     with _opened(stream, path) as file:
-        found = file.attrs.get("format")
-        if found != expected_format:
-            content = CONTENTS.get(found, "something else")
-            raise FileError(f"{path} should hold {CONTENTS[expected_format]} of lgm, but holds {content}.")
-        if file.attrs["format_version"] > NEWEST_VERSIONS[expected_format]:
-            raise FileError(f"{path} was written by a newer lgm. Upgrade this package.")
+        _require_format(file, expected_format, path)
         groups = {}
         present = [name for name in names if _has_group(file, name)]
         inner = [name + child for name in present if name.endswith("/") for child in file[name.rstrip("/")].groups]

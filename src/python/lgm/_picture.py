@@ -20,6 +20,7 @@ _ROW_GROUPS = ("training_rows", "test_rows")
 class Pictured(Usable):
     _own_data: Any = None
     """The training data of a fit in memory. It is neither saved nor pickled."""
+    _own_test: Any = None
     _given_data: Any = None
     _reads_own_data = True
 
@@ -86,6 +87,8 @@ class Pictured(Usable):
             return self._curves | _inside_effects(self._groups)
         if self._reads_own_data:
             with contextlib.suppress(_native.InputError, ImportError):
+                if self._own_test is not None:
+                    return self._picture(self._own_test, "given")
                 return (
                     self._picture(None, "test") if self.options["test"] else self._picture(self._own_data, "training")
                 )

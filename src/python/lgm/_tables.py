@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import _parquet
 from ._native import InputError, is_path
 
 _LARGEST_INDEX = 50_000_000
@@ -134,6 +135,11 @@ class Column:
             raise InputError(f"column '{self.name}' holds neither numbers, times nor text alone: {error}") from error
 
     def _read(self, part: Any, is_first: bool) -> tuple[Any, list[bytes] | None]:
+        if isinstance(part, pd.Categorical) and len(part.categories) > self.rows:  # A few rows of very many levels.
+            used, codes = np.unique(part.codes, return_inverse=True)
+            return np.where(part.codes < 0, np.nan, codes - (used < 0).sum()), names_of(
+                part.categories[used[used >= 0]]
+            )
         if isinstance(part, pd.Categorical):
             return np.where(part.codes < 0, np.nan, part.codes), names_of(part.categories) if is_first else None
         if hasattr(getattr(part, "type", None), "index_type"):
@@ -264,14 +270,25 @@ def is_texts(data: Any) -> bool:
     return len(data) == 0 or any(isinstance(each, str) for each in np.asarray(data[:100], object).flat)
 
 
-def view_of(data: Any, keywords: Mapping[str, Any], takes: str) -> tuple[Table | Documents | None, dict[str, Any]]:
+def with_arrow_read(data: Any, comm: Any = None) -> Any:
+    """Paths of Parquet or Feather become a table of this rank's rows. Any other data is unchanged."""
+    paths = data if isinstance(data, list) else [data]
+    if not is_files(data) or not _parquet.is_arrow(paths):
+        return data
+    return _parquet.read_table(paths, *((comm.rank, comm.size) if comm else ()))
+
+
+def view_of(
+    data: Any, keywords: Mapping[str, Any], takes: str, comm: Any = None
+) -> tuple[Table | Documents | None, dict[str, Any]]:
     """The data in memory, and the keywords, which name it instead if it is in files.
 
     The model `takes` a table, counts or text. Under text, a list of str may hold the documents.
     """
     keywords = dict(keywords)
-    view = data
-    if takes == "text" and is_texts(data):
+    are_texts = takes == "text" and is_texts(data)
+    view = data = data if are_texts else with_arrow_read(data, comm)
+    if are_texts:
         view, keywords["text"] = Table([Column("text", data)]), "text"
     elif is_files(data):
         view, keywords["data"] = None, data

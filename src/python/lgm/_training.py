@@ -7,11 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from . import _native, _tables
+from ._inputs import as_files
 from .run import Run
 
 _SECONDS_BEFORE_PROGRESS = 1
@@ -103,14 +104,14 @@ def run_fit(
 ) -> Run:
     """`names` are those that the caller has for some of the keywords."""
     job, is_root, is_alone = _native.core().Job(_ranks_of(comm)), not comm or comm.rank == 0, not comm
-    with on_every_rank(comm):
-        view, keywords = _tables.view_of(data, keywords, takes)
-        options = _native.encoded(command, keywords)
 
     def work() -> bytes:
         return bytes(job.fit(command, view, options, out and os.fsencode(out)))
 
-    with _native.own_errors(names, is_alone):
+    with ExitStack() as files, _native.own_errors(names, is_alone):
+        with on_every_rank(comm):
+            view, keywords = _tables.view_of(data, keywords, takes, comm)
+            options = _native.encoded(command, files.enter_context(as_files(keywords, takes, comm)))
         mpi = sys.modules["mpi4py.MPI"] if comm else None
         if mpi and mpi.Query_thread() < mpi.THREAD_SERIALIZED:
             image, is_interrupted = work(), False
@@ -123,6 +124,8 @@ def run_fit(
             image, is_interrupted = _broadcast(comm, image), any(comm.allgather(is_interrupted))
         run = Run.from_bytes(image, out or "(the fit)")
         run._own_data = view
+        if b"test.h5" in map(os.path.basename, options.get("test", [])):
+            run._own_test = keywords["test"]
         if is_interrupted:
             raise Interrupted(run)
         if is_root:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,12 @@ class Summary(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+@lru_cache(16)
+def _header(names: tuple[str, ...]) -> "pd.Index[str]":
+    """Making it would take as long as predicting a row."""
+    return pd.Index(names)
 
 
 class Usable:
@@ -81,7 +87,10 @@ class Usable:
             if options.get(keyword):
                 raise TypeError(f"{keyword} gives a matrix, so it is a keyword of predict_joint.")
         index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
-        return pd.DataFrame(self._predicted(data, options)[0], index=index)
+        if data is None:
+            raise TypeError("predict needs data.")
+        names, _, values = self._call("predict", data, options)
+        return pd.DataFrame(values, index, _header(tuple(names)).view(), copy=False)
 
     def predict_joint(self, data: Any, draws: int | None = None, **options: Any) -> xr.Dataset:
         """The same, with joint `draws` over (draw, row), or with `latent_covariance=True`."""

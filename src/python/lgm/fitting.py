@@ -15,7 +15,8 @@ def _start(command: str, formula: Any, data: Any, options: dict[str, Any], out: 
     if data is None:
         raise TypeError("the data is missing.")
     with on_every_rank(comm):
-        takes = Run(options["init"])._model.takes if options.get("init") else "table"
+        earlier = options.get("init")
+        takes = (earlier if isinstance(earlier, Run) else Run(earlier))._model.takes if earlier else "table"
     if takes == "table" and options.get("model") == "ctm":
         takes = "text" if options.get("text") or (_tables.is_texts(data) and not options.get("lines")) else "counts"
     return run_fit(command, data, {"formula": formula, **options}, out, comm, progress, takes=takes)
@@ -32,7 +33,8 @@ def fit(
 ) -> Run:
     """As `lgm train`, as in fit("late ~ origin + s(sched_dep)", flights, likelihood="logistic").
 
-    `data` is a table of pandas, Polars or Arrow, a dict of columns, or the path of a file that `lgm train` reads.
+    `data` is a table of pandas, Polars or Arrow, a dict of columns, or paths: of Parquet, or of what `lgm train` reads.
+    `test` may be a table too, and `init` a Run, which the fit then updates.
     Without a formula, give `target`. `out` is a run file for the checkpoints, and without it nothing is written.
     With an mpi4py `comm`, each rank gives its own rows, and gets the same result.
     """

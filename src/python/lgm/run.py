@@ -17,7 +17,7 @@ import pandas as pd
 import xarray as xr
 
 from . import _compact, _sparse
-from ._files import FileError, open_bytes, read_groups
+from ._files import FileError, group_names, open_bytes, read_groups
 from ._migrate import migrate
 from ._picture import Pictured
 
@@ -33,10 +33,12 @@ class Run(Pictured):
         self.path = Path(path)
         self._source: BinaryIO | bytes = open_bytes(self.path)
         close = weakref.finalize(self, self._source.close)
-        if "q" in self._groups:  # A corpus's file may be large, so it stays open instead.
+        if "q" in group_names(self._source, self.FORMAT, self.path):
             self._source.seek(0)
             self._source = self._source.read()
             close()
+        else:  # A corpus's file may be large, so it stays open, and all but its documents is read at once.
+            _ = self._groups
 
     @classmethod
     def from_bytes(cls, image: bytes, name: str | os.PathLike[str] = "(in memory)") -> "Run":
@@ -48,9 +50,11 @@ class Run(Pictured):
     def __getstate__(self) -> dict[str, Any]:
         return {"path": self.path, "_source": bytes(self._image())}
 
+    def _stream(self) -> BinaryIO:
+        return io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source
+
     def _read(self, names: list[str]) -> dict[str, xr.Dataset]:
-        stream = io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source
-        return migrate(read_groups(stream, self.FORMAT, names, self.path))
+        return migrate(read_groups(self._stream(), self.FORMAT, names, self.path))
 
     def _read_again(self, *names: str) -> dict[str, xr.Dataset]:
         groups = self._read(["model", *names])
@@ -112,6 +116,11 @@ class Run(Pictured):
 
     def __repr__(self) -> str:
         return f"<lgm.Run {str(self.path)!r}: {self.description}; {self.status}>"
+
+    def _repr_html_(self) -> str:
+        from ._notebook import run_as_html
+
+        return run_as_html(self)
 
     def _group(self, name: str, models: tuple[str, ...] = ("glm", "gp", "ctm")) -> xr.Dataset:
         if name not in self._groups or self.model not in models:

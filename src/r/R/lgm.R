@@ -4,6 +4,7 @@ lgm <- function(formula, data = NULL, family = stats::gaussian(), ranks = 1, ...
   # nolint end
   call <- match.call()
   call$formula <- formula <- stats::as.formula(formula, parent.frame())
+  environment(formula) <- with_calendar(environment(formula), all.names(call))
   if (length(formula) != 3) stop("the formula needs a response before its ~.", call. = FALSE)
   require_options(setdiff(...names(), peer_arguments), "train")
   options <- own_options(..., is_reml = REML)

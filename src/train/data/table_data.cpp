@@ -12,6 +12,7 @@
 #include "model/gp/inducing.hpp"
 #include "model/gp/set_up.hpp"
 #include "model/terms/default_prior.hpp"
+#include "model/terms/forecasts.hpp"
 #include "model/terms/summary.hpp"
 #include "predict/leave_one_out.hpp"
 #include "spec/resolve.hpp"
@@ -20,6 +21,7 @@
 #include "train/data/fold_column.hpp"
 #include "train/data/target_check.hpp"
 #include "train/data/training_data.hpp"
+#include "train/data/update.hpp"
 #include "train/latent_objective.hpp"
 #include "train/schedules/glm_schedule.hpp"
 #include "train/schedules/gp_schedule.hpp"
@@ -36,13 +38,11 @@ class TableData final : public TrainingData {
  public:
   TableData(Cluster& cluster, StoredModel& stored, bool is_new, const LegSettings& leg, Observer& observer)
       : cluster_(cluster), leg_(leg), observer_(observer), table_(open_memory_table(leg.view, cluster.rank())) {
-    Spec& spec = stored.spec;
-    if (is_new && !spec.solver.init.empty()) {
-      stored = cluster.from_root([&] { return carried_over(read_run(spec.solver.init).model, spec); });
-      stored.schema.skips_weightless_rows();
+    if (is_new && !stored.spec.solver.init.empty()) {
+      read_after_earlier_run(stored);
+    } else {
+      all_ = report_warnings(is_new ? read_new(stored) : read_by_schema(RowSet::training, stored));
     }
-    all_ = is_new && spec.solver.init.empty() ? read_new(stored) : read_by_schema(RowSet::training, stored);
-    if (is_new && !spec.solver.init.empty()) widen_ranges(cluster, all_, stored.schema);
     rows_ = all_.blocks.rows;
     finish_reading(stored);
   }
@@ -80,6 +80,11 @@ class TableData final : public TrainingData {
     stored.structure = cluster_.from_root([&] { return std::move(setup.structure); });
     stored.point = cluster_.from_root([&] { return std::move(setup.start); });
     stored.point.theta = joined(parameters, stored.point.theta);
+    if (!earlier_) return;
+    constexpr Index kRowsForStart = 4096;
+    const Columns sample = Survey(cluster_, stored.schema, all_, all_, leg_.threads).sample(kRowsForStart);
+    stored.point = cluster_.from_root([&] { return updated_start(*earlier_, stored, sample); });
+    earlier_.reset();
   }
 
   Status fit(Run& run, const FitScope& what, Checkpoints& checkpoints, Observer& observer) override {
@@ -139,20 +144,67 @@ class TableData final : public TrainingData {
   }
 
  private:
+  /// The model of --init stays as it is for its own rows, or if its prior is held. So does a GP's, unless the rows have
+  /// new categories. Otherwise the run is an update.
+  void read_after_earlier_run(StoredModel& stored) {
+    Spec& spec = stored.spec;
+    Run earlier;
+    const StoredModel outline = cluster_.from_root([&] {
+      earlier = read_run(spec.solver.init);
+      return StoredModel{earlier.model.spec, earlier.model.schema};
+    });
+    const bool is_glm = spec.model == ModelKind::glm;
+    std::optional<Loaded> loaded;
+    if (is_glm && !spec.is_fixed(Fixed::prior)) {
+      loaded = read_new(stored, &outline.schema);
+      const std::uint64_t found = lgm::fingerprint(cluster_, loaded->shard, stored.schema.width());
+      spec.solver.updates = !codes_alike(outline.schema, stored.schema) ||
+                            cluster_.from_root([&] { return found != earlier.fingerprint; });
+    } else {
+      stored.schema = outline.schema;
+      stored.schema.skips_weightless_rows();
+      loaded = read_by_schema(RowSet::training, stored);
+      spec.solver.updates = !is_glm && spec.fix.empty() && has_new_categories(loaded->shard, stored.schema);
+      if (spec.solver.updates) loaded = read_new(stored, &outline.schema);
+    }
+    all_ = report_warnings(std::move(*loaded));
+    if (!spec.solver.updates) {
+      stored = cluster_.from_root([&] { return carried_over(std::move(earlier.model), spec); });
+      stored.schema.skips_weightless_rows();
+      return widen_ranges(cluster_, all_, stored.schema);
+    }
+    if (!is_glm) return;
+    reopen_default_prior(outline.spec, spec);
+    // A parameter that is held is in the units of the earlier run's target.
+    if (Column& target = stored.schema.columns[stored.schema.find(Role::target).value()]; !spec.fix.empty())
+      std::tie(target.centre, target.scale) = std::tie(outline.schema.target().centre, outline.schema.target().scale);
+    earlier_ = std::move(earlier.model);
+  }
+
+  bool has_new_categories(const Shard& shard, const Schema& schema) {
+    Index blocks = 0;
+    cluster_.together([&] {
+      shard.each_block(
+          [&](const Rows& rows, Index /*first_row*/) { blocks += has_new_category(schema, rows) ? 1 : 0; });
+    });
+    cluster_.sum(std::span(&blocks, 1));
+    return blocks > 0;
+  }
+
   void finish_reading(const StoredModel& stored) {
     read_for_ = stored.spec;
     counts_ = stored.schema.find(Role::weight);
     if (counts_ && stored.schema.columns[*counts_].domain != Domain::count) counts_.reset();
     fingerprint_ = lgm::fingerprint(cluster_, all_, stored.schema.width());
     if (stored.spec.data.test.empty()) return;
-    shards_.test = read_by_schema(RowSet::test, stored);
+    shards_.test = report_warnings(read_by_schema(RowSet::test, stored));
     test_fingerprint_ = lgm::fingerprint(cluster_, *shards_.test, stored.schema.width());
   }
 
   /// For a candidate of `select` that needs other columns than the one before it.
   void read_again(StoredModel& stored) {
     const std::uint64_t targets = fingerprint_of_target(cluster_, all_, stored.schema);
-    all_ = read_new(stored);
+    all_ = report_warnings(read_new(stored));
     if (all_.blocks.rows != rows_ || fingerprint_of_target(cluster_, all_, stored.schema) != targets) {
       refuse(
           "{}: the candidates have missing values in different rows, so their risks cannot be compared.\n"
@@ -220,22 +272,23 @@ class TableData final : public TrainingData {
     return input;
   }
 
-  Shard read_by_schema(RowSet rows, const StoredModel& stored) {
+  Loaded read_by_schema(RowSet rows, const StoredModel& stored) {
     Input input = input_for(rows, stored.spec);
     input.allows_unseen = rows == RowSet::test || stored.spec.model != ModelKind::glm;
-    return report_warnings(load(cluster_, input, stored.schema, Use::scoring));
+    return load(cluster_, input, stored.schema, Use::scoring);
   }
 
-  Shard read_new(StoredModel& stored) {
+  Loaded read_new(StoredModel& stored, const Schema* earlier = nullptr) {
     Spec& spec = stored.spec;
     Strings left_out;
     stored.schema = choose_columns(cluster_, spec, table_.get(), target_column(spec), left_out);
+    if (earlier != nullptr) keep_columns_of(*earlier, stored.schema);
     spec.data.target = stored.schema.target().name;
     Loaded loaded =
         load_and_measure(cluster_, spec, input_for(RowSet::training, spec), has_real_target(spec), stored.schema);
     loaded.warnings.insert(loaded.warnings.begin(), left_out.begin(), left_out.end());
     measured_for_ = spec.likelihood.name;
-    return report_warnings(std::move(loaded));
+    return loaded;
   }
 
   /// Measures the target again for a candidate with another likelihood. Only the schema changes, since a shard holds
@@ -272,6 +325,7 @@ class TableData final : public TrainingData {
   Observer& observer_;
   std::unique_ptr<Source> table_;  ///< Null if the rows are in files.
   Spec read_for_;
+  std::optional<StoredModel> earlier_;  ///< Set until a GLM's update is set up. Only the root's has the model.
   Shard all_;
   Shards shards_;
   Index rows_ = 0;

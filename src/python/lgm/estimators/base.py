@@ -15,6 +15,7 @@ from .. import _tables
 from .._native import InputError
 from .._tables import Column, Table
 from .._training import Interrupted, on_every_rank, run_fit
+from ..run import Run
 
 Path = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -32,12 +33,16 @@ def seed_of(random_state: Any) -> int | None:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    """After `fit`, `run_` is the `lgm.Run`, which has the summary, the plots and all that a run file holds."""
+    """After `fit`, `run_` is the `lgm.Run`, which has the summary, the plots and all that a run file holds.
+
+    With `warm_start`, a further `fit` updates that run. It still takes all the rows, the earlier ones too.
+    """
 
     objective: str | None = None
     eta: float | str | None = None
     fix: Names = None
-    init: Path | None = None
+    init: Path | Run | None = None
+    warm_start: bool = False
     tolerance: float | None = None
     max_iterations: int | None = None
     time_limit: float | str | None = None
@@ -49,8 +54,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _options(self) -> dict[str, Any]:
         options: dict[str, Any] = self.get_params(deep=False)
-        del options["progress"]
+        del options["progress"], options["warm_start"]
+        if self.warm_start and hasattr(self, "run_"):
+            options["init"] = self.run_
         return {"model": self._model, "seed": seed_of(options.pop("random_state")), **options}
+
+    def _begin(self) -> dict[str, Any]:
+        """The options of a fit. If that fails, no model of earlier data may seem to be its result."""
+        options = self._options()
+        self.__dict__.pop("run_", None)
+        return options
 
     def _train(self, data: Any, options: dict[str, Any], out: Path | None, comm: Any, takes: str = "table") -> None:
         """A fit that Ctrl-C stops leaves its model here too."""
@@ -114,10 +127,10 @@ class TableEstimator(Estimator):
         sample_weight: Any,
         out: Path | None,
         comm: Any,
-        encode: Callable[[Any, Any], tuple[Any, dict[str, Any]]],
+        encode: Callable[[Any, Any], tuple[Any, Any, dict[str, Any]]],
     ) -> None:
-        """`encode` takes y and the weights, and gives the target's values and any options that follow from them."""
-        self.__dict__.pop("run_", None)
+        """`encode` takes y and the weights, and gives the target, its weights, and the options that they call for."""
+        parameters = self._begin()
         with on_every_rank(comm):
             if y is None:
                 raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -130,15 +143,16 @@ class TableEstimator(Estimator):
             for name, values in (("y", y), ("sample_weight", weights)):
                 if values is not None and len(values) != rows:
                     raise InputError(f"X has {rows} rows, but {name} has {len(values)}.")
-        values, options = encode(y, weights)
+        values, weights, options = encode(y, weights)
+        is_reweighted = parameters.pop("class_weight", None) is not None
         self._columns = [each.name for each in columns]
         taken = {name.casefold() for name in self._columns}
         leading = [Column(_free_name(target_name if isinstance(target_name, str) else "y", taken), values)]
         if weights is not None:
             leading.append(Column(_free_name("weight", taken), weights))
-        options = self._options() | options
+        options = parameters | options
         if weights is not None:
-            options[_kind_of_weights(weights, options, comm)] = leading[1].name
+            options["sampling_weights" if is_reweighted else _kind_of_weights(weights, options, comm)] = leading[1].name
         options |= {"no_intercept": not options.pop("fit_intercept"), "no_standardize": not options.pop("standardize")}
         if options.get("formula") is None:
             options["target"] = leading[0].name

@@ -1,5 +1,6 @@
 """Estimators of a class."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,9 +23,28 @@ class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """The likelihood is by default logistic for two classes, and categorical for more.
 
     `classes_` is sorted. An ordinal likelihood takes its order from a y whose type has one, as a Categorical does.
+    `class_weight` is a dict or "balanced". The probabilities are then those of the reweighted population.
     """
 
     loss: str | None = None
+    class_weight: Any = None
+
+    def _with_class_weights(self, labels: Any, weights: Any, comm: Any) -> Any:
+        if self.class_weight is None:
+            return weights
+        weights = np.ones(len(labels)) if weights is None else weights
+        places = pd.Index(self.classes_).get_indexer(labels)
+        totals = np.bincount(places[places >= 0], weights[places >= 0], len(self.classes_))
+        totals = sum(comm.allgather(totals)) if comm else totals
+        if isinstance(self.class_weight, Mapping):
+            if unknown := [each for each in self.class_weight if each not in self.classes_.tolist()]:
+                raise InputError(f"class_weight has {unknown[0]!r}, which is no class of y.")
+            factors = np.array([self.class_weight.get(each, 1) for each in self.classes_.tolist()], float)
+        elif self.class_weight == "balanced":
+            factors = totals.mean() / totals
+        else:
+            raise InputError(f"class_weight is {self.class_weight!r}, but needs a dict or 'balanced'.")
+        return weights * factors[places]
 
     def _checked_target(self, y: Any, comm: Any) -> Any:
         if _tables.is_frame(y) and len(columns := _tables.columns_of(y)) == 1:
@@ -41,7 +61,7 @@ class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         if self.likelihood not in (None, *_LIKELIHOODS):
             raise InputError(f"likelihood is {self.likelihood!r}, but needs one of {', '.join(_LIKELIHOODS)}.")
 
-        def encode(labels: Any, weights: Any) -> tuple[Any, dict[str, Any]]:
+        def encode(labels: Any, weights: Any) -> tuple[Any, Any, dict[str, Any]]:
             classes = np.unique(labels if weights is None else labels[weights != 0])
             if comm:
                 classes = np.unique(np.concatenate([each for each in comm.allgather(classes) if len(each)]))
@@ -54,7 +74,8 @@ class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             elif likelihood.startswith("ordinal") and classes.dtype.kind in "OSU":
                 raise InputError("text has no order of its own. Make y an ordered pandas Categorical.")
             self.classes_, self._places = classes, order.get_indexer(classes)
-            return pd.Categorical.from_codes(order.get_indexer(labels), order, True), {"likelihood": likelihood}
+            target = pd.Categorical.from_codes(order.get_indexer(labels), order, True)
+            return target, self._with_class_weights(labels, weights, comm), {"likelihood": likelihood}
 
         self._fit(X, y, sample_weight, out, comm, encode)
         return self
@@ -68,6 +89,11 @@ class Classifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def predict_log_proba(self, X: Any) -> Any:
         return np.log(self.predict_proba(X))
+
+    def decision_function(self, X: Any) -> Any:
+        """The predictive log odds of the second of two classes. For more, each class's log probability."""
+        scores = np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Any:
         probabilities = self.predict_proba(X)

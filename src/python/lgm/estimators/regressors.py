@@ -41,7 +41,7 @@ class Regressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """A weight counts copies of its row. `out` and `comm` are as in `lgm.fit`."""
         if self.likelihood in ("categorical", "ordinal", "ordinal-probit"):
             raise InputError(f"likelihood={self.likelihood!r} is for a classifier.")
-        self._fit(X, y, sample_weight, out, comm, lambda values, _: (values, {}))
+        self._fit(X, y, sample_weight, out, comm, lambda values, weights: (values, weights, {}))
         return self
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:

@@ -62,11 +62,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator): 
 
     def fit(self, X: Any, y: Any = None, *, metadata: Any = None, out: Path | None = None, comm: Any = None) -> Any:
         """`out` and `comm` are as in `lgm.fit`."""
-        self.__dict__.pop("run_", None)
+        options = self._begin()
         with on_every_rank(comm):
             documents = self._documents(X, True, comm)
         takes = "counts" if isinstance(documents, _tables.Documents) else "text"
-        self._train(documents, self._options() | {"metadata": metadata}, out, comm, takes)
+        self._train(documents, options | {"metadata": metadata}, out, comm, takes)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, metadata: Any = None, **how: Any) -> Any:
