@@ -48,13 +48,13 @@ CriticalPath::Transfer::Transfer(CriticalPath& path, double seconds) : path_(pat
 }
 
 CriticalPath::Transfer::~Transfer() {
-  if (--path_.transfers_ == 0) path_.booked_until_ = cpu_seconds();
+  if (--path_.transfers_ == 0 && path_.is_on_) path_.booked_until_ = cpu_seconds();
 }
 
 CriticalPath::CriticalPath() : booked_until_(cpu_seconds()) {}
 
 void CriticalPath::turn_to(Activity activity) {
-  if (transfers_ == 0) {
+  if (transfers_ == 0 && is_on_) {
     const double now = cpu_seconds();
     // Python can call from another thread, whose clock is another.
     interval_.at(static_cast<std::size_t>(present_)) += std::max(0.0, now - std::exchange(booked_until_, now));

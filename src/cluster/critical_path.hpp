@@ -40,6 +40,10 @@ class CriticalPath {
 
   CriticalPath();
 
+  /// Reading the CPU's clocks would take longer than a small prediction, so a call may do without.
+  void turn_off() { is_on_ = false; }
+  [[nodiscard]] bool is_on() const { return is_on_; }
+
   /// Charges the CPU time from now on to `activity`.
   void turn_to(Activity activity);
   /// Charges communication whose length is known only afterwards.
@@ -61,6 +65,7 @@ class CriticalPath {
   double booked_until_;
   Activity present_ = Activity::input;
   int transfers_ = 0;
+  bool is_on_ = true;
 };
 
 }  // namespace lgm

@@ -35,6 +35,7 @@ class Ledger {
 
  private:
   void turn_to(Activity activity, bool is_whole) {
+    if (!path_.is_on()) return;
     const double now = clock_.seconds();
     seconds_.at(static_cast<std::size_t>(present_)) += now - std::exchange(booked_until_, now);
     path_.turn_to(activity);

@@ -145,6 +145,23 @@ std::vector<Index> from_both_ends(Index order, Index first, Index slices) {
   return all;
 }
 
+/// Whether all but the first few weights lie in small blocks that meet only those, as the levels of a large grouping
+/// do. Then no search can gain much on eliminating from the last weight to the first.
+bool is_arrowhead(const SparsePattern& pattern) {
+  constexpr Index kLargestBlock = 20;
+  constexpr double kFlopsToOrderEntry = 1000;
+  const auto shared = static_cast<Index>(std::cbrt(3 * kFlopsToOrderEntry * static_cast<double>(pattern.size())));
+  if (pattern.order() < 10 * shared) return false;
+  Index first_in_block = pattern.order();
+  for (Index row = pattern.order() - 1, last_in_block = row; row >= shared; --row) {
+    if (row < first_in_block) last_in_block = row;
+    const auto end = pattern.columns.begin() + pattern.starts[row + 1];
+    first_in_block = std::min(first_in_block, *std::lower_bound(pattern.columns.begin() + pattern.starts[row], end, shared));
+    if (last_in_block - first_in_block >= kLargestBlock) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlocks& products, const Matrix& points) {
@@ -152,7 +169,11 @@ FactorShape find_factor_shape(const SparsePattern& pattern, const KroneckerBlock
   const auto nowhere = static_cast<double>(points.array().isNaN().count()) / 2;
   if (products.empty() && points.size() > 0 && nowhere < std::sqrt(pattern.order()) / 2)
     return with_narrow_fronts(shape_by_cholmod(pattern, true, dissection_order(pattern, points)));
-  if (products.empty()) return with_narrow_fronts(shape_by_cholmod(pattern, true));
+  if (products.empty()) {
+    std::vector<Index> order(pattern.order() > 0 && is_arrowhead(pattern) ? pattern.order() : 0);
+    std::iota(order.rbegin(), order.rend(), 0);
+    return with_narrow_fronts(shape_by_cholmod(pattern, true, std::move(order)));
+  }
   // A slice is a clique, so it is ordered as one index.
   std::vector<Index> merged(pattern.order(), 1);
   for (const KroneckerBlock& block : products) {

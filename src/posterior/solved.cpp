@@ -50,9 +50,12 @@ class SolvedPosterior final : public Posterior {
 
   void draw() const {
     const Random random(0, Purpose::probes);
-    draws_ = inverse_.value().colored(Matrix::NullaryExpr(kDraws, mean.size(), [&](Index k, Index j) {
-      return j < q_.solved_starts[0] ? 0.0 : ((random.bits(j) >> k & 1) != 0 ? 1.0 : -1.0);
-    }));
+    Matrix signs = Matrix::Zero(kDraws, mean.size());
+    for (Index j = q_.solved_starts[0]; j < mean.size(); ++j) {
+      const std::uint64_t bits = random.bits(j);
+      for (Index k = 0; k < kDraws; ++k) signs(k, j) = (bits >> k & 1) != 0 ? 1 : -1;
+    }
+    draws_ = inverse_.value().colored(signs);
     pulls_ = q_.pattern.multiply(q_.precision, draws_);
   }
 

@@ -15,6 +15,8 @@ void hosted_call(Cluster& cluster, Observer& observer, int threads, const std::f
   if (turn == Turn::own) {
     lock.lock();
     hdf5_errors.emplace();
+  } else {
+    cluster.ledger().path().turn_off();
   }
   const BlasSession blas;
   Context context{cluster, observer, threads};

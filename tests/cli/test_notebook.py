@@ -73,7 +73,7 @@ def test_faulty_terms(table, term, words):
 @pytest.mark.parametrize("name", ["hour", "weekday", "month", "yday"])
 def test_the_calendar_is_that_of_pandas(table, name):
     time = table.when.dt
-    wanted = {"hour": time.hour, "weekday": time.weekday + 1, "month": time.month, "yday": time.dayofyear}[name]
+    wanted = {"hour": time.hour, "weekday": time.day_of_week + 1, "month": time.month, "yday": time.day_of_year}[name]
     run = lgm.fit(f"{name}(when) ~ x", table)
     assert run.predict(table)["observed"].tolist() == wanted.tolist()
 
@@ -116,7 +116,9 @@ def test_class_weights_and_decisions(table, class_weight):
     x, y = table[["x", "u"]], table.y > 14
     ours = lgm.GLMClassifier(class_weight=class_weight).fit(x, y)
     peer = LogisticRegression(C=1e9, class_weight=class_weight).fit(x, y)
-    assert ours.decision_function(x) == pytest.approx(peer.decision_function(x), rel=0.06, abs=0.06)
+    assert ours.coef_ == pytest.approx(peer.coef_, rel=0.02)
+    assert ours.intercept_ == pytest.approx(peer.intercept_, abs=0.02)
+    assert 1 / (1 + np.exp(-ours.decision_function(x))) == pytest.approx(ours.predict_proba(x)[:, 1])
     assert ((ours.decision_function(x) > 0) == ours.predict(x)).all()
 
 

@@ -194,6 +194,8 @@ def importance(run: Run, most: int = 30) -> Figure:
 def group_effects(run: Run, most: int = 4) -> Figure:
     """The effects of a formula's groups in order, with two sds, for its first grouping terms."""
     parts = list(run.group_effects.groupby(["term", "effect"], sort=False))[:most]
+    if not parts:
+        raise AttributeError(f"{run.path} has no term of groups, areas or relatives.")
     figure, panels = new_figure(max(3 * len(parts), 5), 4.5, 1, len(parts))
     for axes, ((term, effect), table) in zip(panels, parts, strict=True):
         table = table.sort_values("mean")

@@ -3,6 +3,7 @@
 #include "core/linalg.hpp"
 #include "model/terms/glm.hpp"
 #include "model/terms/whitening.hpp"
+#include "posterior/sparse_cholesky.hpp"
 
 namespace lgm {
 namespace {
@@ -28,6 +29,31 @@ Columns in_earlier_columns(const Columns& rows, const Schema& schema, const Sche
   return out;
 }
 
+/// Gives a term's new weights their prior mean given the others, which continues a chain or a field. NaN marks them.
+void continue_by_prior(const Prior& prior, ConstSpan theta, Eigen::Ref<Vector> weights) {
+  std::vector<Index> unknown;
+  std::vector<Index> places(weights.size(), -1);
+  for (Index j = 0; j < weights.size(); ++j) {
+    if (!std::isnan(weights[j])) continue;
+    places[j] = std::ssize(unknown);
+    weights[unknown.emplace_back(j)] = 0;
+  }
+  if (unknown.empty() || std::ssize(unknown) == weights.size() || prior.copies > 1 || prior.is_implicit()) return;
+  const Vector scales = prior.scales(theta).of_penalties;
+  std::vector<PenaltyEntry> among;
+  Matrix pull = Matrix::Zero(1, std::ssize(unknown));
+  for (const PenaltyEntry& entry : prior.penalties()) {
+    const auto [row, column] = std::pair(places[entry.row], places[entry.column]);
+    if (row >= 0 && column >= 0) {
+      among.push_back(PenaltyEntry::at(row, column, entry.penalty, entry.value));
+    } else if (row >= 0 || column >= 0) {
+      pull(0, std::max(row, column)) -= scales[entry.penalty] * entry.value * weights[row >= 0 ? entry.column : entry.row];
+    }
+  }
+  SparseCholesky factor(pattern_of(among, std::ssize(unknown)));
+  if (factor.factorize(values_on(factor.pattern(), among, scales))) weights(unknown) = factor.solve(pull).transpose();
+}
+
 class EarlierFit {
  public:
   EarlierFit(const StoredModel& earlier, const StoredModel& fresh)
@@ -45,7 +71,7 @@ class EarlierFit {
     Point point = fresh_.point;
     point.theta = theta();
     const Vector of_terms = model_.latent_point(point).theta;
-    Vector weights = by_labels();
+    Vector weights = by_labels(of_terms);
     for (Index k = 0; !fresh_.schema.numbered.is_sparse && k < after_.functions(); ++k)
       project(sample, of_terms, k, weights);
     weights -= after_.with_prior_mean(Vector::Zero(weights.size()));
@@ -95,8 +121,8 @@ class EarlierFit {
     return theta;
   }
 
-  /// A level, a time or a node that both runs have keeps its weights. The others start at zero.
-  [[nodiscard]] Vector by_labels() const {
+  /// A level, a time or a node that both runs have keeps its weights.
+  [[nodiscard]] Vector by_labels(const Vector& theta) const {
     Vector weights = Vector::Zero(after_.size());
     for (const PlacedTerm& term : after_.terms()) {
       const PlacedTerm* old = counterpart(term);
@@ -104,13 +130,16 @@ class EarlierFit {
       const Index block = term.to_units.rows();
       if (old->to_units.rows() != block) continue;
       const LevelNames known = old->labels().levels;
+      auto own = weights.segment(term.weights.first, term.weights.size);
+      own.setConstant(kNaN);
       for (Index level = 0; const std::string& label : term.labels().levels) {
         if (const std::int32_t place = label.empty() ? NameIndex::kAbsent : known.place_of(label);
             place != NameIndex::kAbsent)
-          weights.segment(term.weights.first + level * block, block) =
+          own.segment(level * block, block) =
               unit(term.function) * old_weights_.segment(old->weights.first + place * block, block);
         ++level;
       }
+      continue_by_prior(term.prior, term.theta.of(entries(theta)), own);
     }
     return weights;
   }
