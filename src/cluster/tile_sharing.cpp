@@ -2,24 +2,20 @@
 
 #include <mutex>
 
+#include "cluster/rank_group.hpp"
 #include "core/bytes.hpp"
 #include "core/threads.hpp"
 
 namespace lgm {
 namespace {
 
-/// The work of a triangle's tiles falls along it, so they are dealt back and forth. The root is served last, since it
-/// must also receive them.
-int owner_of_tile(Index tile, int ranks) {
-  const auto turn = static_cast<int>(tile % ranks);
-  return tile / ranks % 2 == 0 ? ranks - 1 - turn : turn;
-}
-
 /// Collective. Computes this rank's tiles, and returns whether every rank has finished its own.
 bool compute_own_tiles(Cluster& cluster, const TileJob& job, const PlaceTile& place) {
   std::vector<Index> firsts;
+  // The ranks count backwards, so that the root is served last. It must also receive the tiles.
+  const RankGroup all{0, cluster.size()};
   for (Index first = 0; first < job.size; first += job.width()) {
-    if (owner_of_tile(first / job.width(), cluster.size()) == cluster.rank()) firsts.push_back(first);
+    if (all.owner_of_tile(first / job.width()) == all.size - 1 - cluster.rank()) firsts.push_back(first);
   }
   std::atomic<bool> is_given_up = false;
   const InterruptibleScope* scope = InterruptibleScope::current();

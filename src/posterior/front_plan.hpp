@@ -1,21 +1,9 @@
 #pragma once
 
+#include "cluster/rank_group.hpp"
 #include "posterior/front_tree.hpp"
 
 namespace lgm {
-
-/// Consecutive ranks.
-struct RankGroup {
-  int first = 0;
-  int size = 1;
-
-  [[nodiscard]] bool has(int rank) const { return rank >= first && rank < first + size; }
-  /// A triangle's tiles grow shorter, so they are dealt forwards and then backwards.
-  [[nodiscard]] int owner_of_tile(Index tile) const {
-    const auto turn = static_cast<int>(tile % size);
-    return first + (tile / size % 2 == 0 ? turn : size - 1 - turn);
-  }
-};
 
 /// Which ranks compute each front, by proportional mapping (Pothen and Sun 1993). A subtree low in the tree belongs to
 /// one rank. A front above those is shared by the ranks of all its descendants, and each of them holds its whole panel.
