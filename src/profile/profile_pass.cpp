@@ -1,7 +1,8 @@
 #include "profile/profile_pass.hpp"
-#include "model/terms/design_panel.hpp"
+
 #include "model/terms/inducing_basis.hpp"
-#include "profile/free_levels.hpp"
+#include "profile/free_level_rows.hpp"
+#include "profile/jeffreys_rows.hpp"
 #include "profile/level_covariance.hpp"
 
 namespace lgm {
@@ -35,7 +36,7 @@ class ProfileSummation {
         theta_(model.latent_point({.theta = theta}).theta),
         observation_(model.observation({.theta = theta})),
         is_several_(observation_.has_several_functions()),
-        level_function_(rows_.predictor.terms().back().function) {
+        roots_{input.of_fixed.shared.transpose(), input.of_fixed.local} {
     const Index parameters = model.observation_size();
     const ParameterBounds bounds = model.bounds(theta, Objective::elbo);
     for (Index k = 0; k < parameters; ++k) {
@@ -43,11 +44,11 @@ class ProfileSummation {
         shifted_.emplace_back(k, model.observation({.theta = theta + kShift * Vector::Unit(theta.size(), k)}));
     }
     if (input.refinements.has_free_levels)
-      free_.emplace(FreeLevelModel{observation_, loss_, shifted_, kShift, parameters, level_function_,
-                                   rows_.functions.count, input.precision.level_prior(), input.level_slopes});
+      free_.emplace(FreeLevelModel{observation_, loss_, shifted_, kShift, parameters,
+                                   rows_.predictor.terms().back().function, rows_.functions.count,
+                                   input.precision.level_prior(), input.level_slopes});
     const Index pulls = parameters + std::ssize(input.level_slopes);
     const Index vectors = 1 + pulls + (input.refinements.has_jeffreys_prior ? 1 : 0);
-    of_fixed_ = input.of_fixed.shared.transpose();
     scalars_ = layout_.add(true, 2);
     d_parameters_ = layout_.add(true, parameters);
     parameter_curvature_ = layout_.add(true, pulls * pulls);
@@ -100,12 +101,8 @@ class ProfileSummation {
 
  private:
   static constexpr double kShift = 1e-5;
-  static constexpr double kNarrowing = 0.1;
 
-  struct Workspace {
-    DesignPanel<double> panel;
-    const ChunkedRows::Batch* batch = nullptr;
-    Index first_row = 0;
+  struct Workspace : LevelRows {
     Index level = 0;  ///< That of `covariance`.
     LevelCovariance covariance;
     Marginals marginals = {};
@@ -125,52 +122,6 @@ class ProfileSummation {
     return is_several_ ? ConstMatrixRef(losses.several.lambdas) : ConstMatrixRef(losses.lambda);
   }
 
-  /// A row of the batch, with its part of one level.
-  template <class Block>
-  struct LevelRow {
-    Index i;
-    Index level;
-    Block block;
-    Index offset;                ///< Of its first weight in the level.
-    Index weight;                ///< The same among this rank's local weights.
-    const double* z;             ///< Its values for its weights of the level.
-    const std::int32_t* places;  ///< Those of its other entries.
-
-    [[nodiscard]] auto count() const { return block.in_row(); }
-    /// z' times its part of some values, of which the level has one for each weight.
-    [[nodiscard]] double dot(const double* values) const {
-      return std::inner_product(z, z + count(), values + offset, 0.0);
-    }
-  };
-
-  template <class BlockOf, class Visit>
-  void each_with_level(const Workspace& work, BlockOf block_of, Visit visit) const {
-    using Block = decltype(block_of(0));
-    const Design& design = work.batch->design;
-    Index level = std::ranges::upper_bound(rows_.first_rows, work.first_row) - rows_.first_rows.begin() - 1;
-    for (Index i = 0; rows_.effects > 0 && i < design.rows(); ++i) {
-      while (rows_.first_rows[level + 1] <= work.first_row + i) ++level;
-      const Block block = block_of(level);
-      const Index own = design.starts[i + 1] - block.in_row();
-      const Index weight = design.weights[own] - rows_.first_weight;
-      visit(LevelRow<Block>{i, level, block, Block::kIsChain ? weight - rows_.first_weights[level] : 0, weight,
-                            design.values.data() + own,
-                            work.batch->places.data() + design.starts[i] - i * block.in_row()});
-    }
-  }
-
-  /// Calls visit(place among the level's neighbours, function, value) for a row's shared entries.
-  template <class Row, class Visit>
-  void each_shared(const Workspace& work, const Row& row, Visit visit) const {
-    const Design& design = work.batch->design;
-    for (const auto& [run, function] : rows_.functions.dense_runs) {
-      for (Index d = run.first; d < run.first + run.size; ++d) visit(d, function, design.dense(row.i, d));
-    }
-    const std::int32_t* places = row.places;
-    for (Index at = design.starts[row.i]; at < design.starts[row.i + 1] - row.count(); ++at)
-      visit(*places++, work.panel.function_of(design.weights[at]), design.values[at]);
-  }
-
   /// Moves the workspace's covariance on to a level, and keeps the own blocks of all that it passes.
   template <class BlockOf>
   void reach_level(Index level, Workspace& work, Span sums, BlockOf block_of) {
@@ -188,9 +139,9 @@ class ProfileSummation {
 
   template <class BlockOf>
   void add_chunk(Index first, Index end, Span sums, BlockOf block_of) {
-    Workspace work{.panel = {rows_.functions, input_.precision.slots(), rows_.effects},
-                   .level = first - 1,
-                   .covariance = {rows_, input_.precision, input_.covariance}};
+    Workspace work{{rows_, {rows_.functions, input_.precision.slots(), rows_.effects}},
+                   first - 1,
+                   {rows_, input_.precision, input_.covariance}};
     if (free_) work.free.emplace(*free_);
     rows_.each_batch(
         first, end, entries(theta_), [&](const Rows& rows, const ChunkedRows::Batch& batch, Index first_row) {
@@ -198,8 +149,10 @@ class ProfileSummation {
           work.first_row = first_row;
           work.panel.begin(batch.design, batch.known.data());
           forward(work, sums, block_of);
-          if (free_) describe_levels(work, block_of);
-          if (input_.refinements.has_jeffreys_prior) narrowed_losses(rows, work, block_of);
+          if (free_) describe_levels(work, block_of, input_.precision, mean_, work.levels);
+          if (input_.refinements.has_jeffreys_prior)
+            find_losses(rows, narrowed_marginals(work.marginals, is_several_, roots_, work, block_of), work,
+                        work.shifted);
           find_losses(rows, work.marginals, work, work.losses);
           if (input_.refinements.has_jeffreys_prior)
             add_slopes(out_.slopes.count() - 1, (slopes_of(work.shifted) - slopes_of(work.losses)) / kNarrowing, work,
@@ -210,7 +163,9 @@ class ProfileSummation {
           for (Index k = 0; k < d_parameters_.size; ++k) sums[d_parameters_.first + k] += work.losses.d_parameters[k];
           free_ ? add_free_levels(rows, work, sums, block_of) : add_parameters(rows, work, sums, block_of);
           if (curvature_) add_curvature(work, sums, block_of);
-          if (kind_ == PassKind::response) add_response(work, sums, block_of);
+          if (kind_ == PassKind::response && input_.precision.forms_schur())
+            add_response(work, block_of, input_.precision, work.free.value(), work.levels, lambdas_of(work.losses),
+                         curvature_.of(sums), out_.curvature.local);
           for (const auto& [term, squares] : gps_)
             add_kernel_gradient(rows, *term, squares.of(sums), work, sums, block_of);
         });
@@ -225,16 +180,16 @@ class ProfileSummation {
     MatrixRef covariances = covariances_of(work.marginals, is_several_);
     work.panel.add_products(design, mean_.shared.data(), means);
     if (has_variances()) work.panel.add_covariances(covariance_, covariances);
-    const Index own = work.panel.place(level_function_, level_function_);
-    each_with_level(work, block_of, [&](const auto& row) {
-      means(row.i, level_function_) += row.dot(mean_.local.data() + row.weight - row.offset);
+    const Index own = work.panel.place(work.level_function, work.level_function);
+    work.each_with_level(block_of, [&](const auto& row) {
+      means(row.i, work.level_function) += row.dot(mean_.local.data() + row.weight - row.offset);
       if (!has_variances()) return;
       reach_level(row.level, work, sums, block_of);
       double variance = 0;
-      each_shared(work, row, [&](Index place, Index k, double value) {
+      work.each_shared(row, [&](Index place, Index k, double value) {
         const double cross = value * row.dot(&work.covariance.cross[place * row.block.size]);
-        k == level_function_ ? variance += 2 * cross
-                             : covariances(row.i, work.panel.place(k, level_function_)) += cross;
+        k == work.level_function ? variance += 2 * cross
+                                 : covariances(row.i, work.panel.place(k, work.level_function)) += cross;
       });
       for (Index j = 0; j < row.count(); ++j) {
         const double* of_weight = &work.covariance.own[row.block.at(row.offset + j, row.offset)];
@@ -250,55 +205,6 @@ class ProfileSummation {
     observation_.losses(rows, latent, loss_, bool(d_parameters_), out);
   }
 
-  /// Jeffreys' prior adds -v dg/dv to a row's slope g, where v is the variance that the fixed effects explain. For that
-  /// derivative, this finds the slopes with a share of v taken off.
-  template <class BlockOf>
-  void narrowed_losses(const Rows& rows, Workspace& work, BlockOf block_of) const {
-    Marginals narrowed = work.marginals;
-    MatrixRef covariances = covariances_of(narrowed, is_several_);
-    if (of_fixed_.cols() == 0) covariances *= 1 - kNarrowing;
-    for (Index j = 0; j < of_fixed_.cols(); ++j) {
-      Matrix root = Matrix::Zero(rows.count(), rows_.functions.count);
-      work.panel.add_products(work.batch->design, of_fixed_.col(j).data(), root);
-      each_with_level(work, block_of, [&](const auto& row) {
-        for (Index a = 0; a < row.count(); ++a)
-          root(row.i, level_function_) += row.z[a] * input_.of_fixed.local(j, row.weight + a);
-      });
-      for (Index k = 0; k < root.cols(); ++k) {
-        for (Index l = 0; l <= k; ++l)
-          covariances.col(work.panel.place(k, l)) -= kNarrowing * root.col(k).cwiseProduct(root.col(l));
-      }
-    }
-    if (!is_several_) covariances = covariances.cwiseMax(0);
-    find_losses(rows, narrowed, work, work.shifted);
-  }
-
-  template <class BlockOf>
-  void describe_levels(Workspace& work, BlockOf block_of) const {
-    const Index count = work.batch->design.rows();
-    const Index p = rows_.effects;
-    BatchLevels& out = work.levels;
-    std::vector<Index> levels;
-    out.of_row.resize(count);
-    out.values.resize(count, p);
-    each_with_level(work, block_of, [&](const auto& row) {
-      if (levels.empty() || levels.back() != row.level) levels.push_back(row.level);
-      out.of_row[row.i] = std::ssize(levels) - 1;
-      for (Index a = 0; a < p; ++a) out.values(row.i, a) = row.z[a];
-    });
-    out.means.resize(std::ssize(levels), p);
-    out.inverses.resize(p * p, std::ssize(levels));
-    out.is_first.resize(std::ssize(levels));
-    out.is_whole.resize(std::ssize(levels));
-    for (Index j = 0; const Index level : levels) {
-      out.means.row(j) = mean_.local.row(0).segment(level * p, p);
-      std::copy_n(input_.precision.level_factor(level), p * p, &out.inverses(0, j));
-      out.is_first[j] = rows_.first_rows[level] >= work.first_row ? 1 : 0;
-      out.is_whole[j] = rows_.first_rows[level + 1] <= work.first_row + count ? out.is_first[j] : 0;
-      ++j;
-    }
-  }
-
   template <class BlockOf>
   void add_free_levels(const Rows& rows, Workspace& work, Span sums, BlockOf block_of) {
     FreeLevels& free = work.free.value();
@@ -309,51 +215,8 @@ class ProfileSummation {
                                        {parameter_curvature_, entries(free.information)},
                                        {idle_gradient_, entries(free.idle_gradient)}})
       std::ranges::transform(part.of(sums), values, part.of(sums).begin(), std::plus());
-    if (kind_ != PassKind::response || input_.precision.forms_schur()) return;
-    // Without slots for the pairs of a level's neighbours, a row's own coupling stands in for its curvature.
-    MatrixRef lambdas = is_several_ ? MatrixRef(work.losses.several.lambdas) : MatrixRef(work.losses.lambda);
-    for (Index i = 0; rows_.effects == 1 && !is_several_ && i < rows.count(); ++i) {
-      if (work.levels.values(i, 0) != 0) lambdas(i, 0) = free.couplings[0](i, 0) / work.levels.values(i, 0);
-    }
-  }
-
-  /// Replaces lambda z by the rows' couplings, and takes off the shared block the covariance under r of what is left of
-  /// the slopes.
-  template <class BlockOf>
-  void add_response(Workspace& work, Span sums, BlockOf block_of) {
-    if (!input_.precision.forms_schur()) return;
-    const FreeLevels& free = work.free.value();
-    const ConstMatrixRef lambdas = lambdas_of(work.losses);
-    std::vector<Matrix> residuals;
-    for (Index k = 0; k < rows_.functions.count; ++k) residuals.emplace_back(free.residual_slopes(k).transpose());
-    Matrix scores;  // A column for each of the level's neighbours.
-    each_with_level(work, block_of, [&, p = rows_.effects](const auto& row) {
-      const Index i = row.i;
-      const Index level = row.level;
-      const double* z = row.z;
-      const auto neighbours = rows_.neighbours_of(level);
-      if (i == 0 || work.levels.of_row[i - 1] != work.levels.of_row[i])
-        scores.setZero(residuals[0].rows(), std::ssize(neighbours));
-      double* own = out_.curvature.local.data() + rows_.block_start(level);
-      const auto change = [&](Index k, Index j) {
-        return free.couplings[j](i, k) - lambdas(i, work.panel.place(k, level_function_)) * z[j];
-      };
-      each_shared(work, row, [&](Index place, Index k, double value) {
-        scores.col(place) += value * residuals[k].col(i);
-        for (Index j = 0; j < p; ++j) own[(p + place) * p + j] += value * change(k, j);
-      });
-      for (Index j = 0; j < p; ++j) {
-        for (Index k = 0; k <= j; ++k)
-          own[j * p + k] += (z[j] * change(level_function_, k) + z[k] * change(level_function_, j)) / 2;
-      }
-      if (work.first_row + i + 1 < rows_.first_rows[level + 1]) return;
-      for (Index a = 0; a < scores.cols(); ++a) {
-        input_.precision.slots().each_before(neighbours, a, [&](Index b, Index slot) {
-          sums[curvature_.first + (a < rows_.dense ? triangle_index(rows_.dense, a, b) : slot)] -=
-              scores.col(a).dot(scores.col(b));
-        });
-      }
-    });
+    if (kind_ == PassKind::response && !input_.precision.forms_schur() && rows_.effects == 1 && !is_several_)
+      use_own_couplings(free, work.levels, work.losses.lambda);
   }
 
   /// Adds A' times the rows' slopes to one of the vectors.
@@ -362,9 +225,9 @@ class ProfileSummation {
     work.panel.add_transposed(work.batch->design, slopes,
                               [shared = sums.data() + slopes_.first + vector, count = out_.slopes.count()](
                                   Index weight) -> double& { return shared[weight * count]; });
-    each_with_level(work, block_of, [&](const auto& row) {
+    work.each_with_level(block_of, [&](const auto& row) {
       for (Index j = 0; j < row.count(); ++j)
-        out_.slopes.local(vector, row.weight + j) += slopes(row.i, level_function_) * row.z[j];
+        out_.slopes.local(vector, row.weight + j) += slopes(row.i, work.level_function) * row.z[j];
     });
   }
 
@@ -399,13 +262,13 @@ class ProfileSummation {
     const ConstMatrixRef lambdas = lambdas_of(work.losses);
     ChunkCurvature target{input_.precision.slots(), sums.data() + curvature_.first};
     work.panel.add_curvature(lambdas, target);
-    const Index of_level = work.panel.place(level_function_, level_function_);
-    each_with_level(work, block_of, [&](const auto& row) {
+    const Index of_level = work.panel.place(work.level_function, work.level_function);
+    work.each_with_level(block_of, [&](const auto& row) {
       double* own = out_.curvature.local.data() + rows_.block_start(row.level);
       const double lambda = lambdas(row.i, of_level);
-      each_shared(work, row, [&](Index place, Index k, double value) {
+      work.each_shared(row, [&](Index place, Index k, double value) {
         const double scaled =
-            value * (k == level_function_ ? lambda : lambdas(row.i, work.panel.place(k, level_function_)));
+            value * (k == work.level_function ? lambda : lambdas(row.i, work.panel.place(k, work.level_function)));
         double* with_neighbour = own + (row.block.band() + place) * row.block.size + row.offset;
         for (Index j = 0; j < row.count(); ++j) with_neighbour[j] += scaled * row.z[j];
       });
@@ -432,10 +295,10 @@ class ProfileSummation {
     d_features.noalias() += slopes_of(work.losses).col(k) * mean_.shared.row(0).segment(first, size);
     LevelCovariance of_level(rows_, input_.precision, input_.covariance);
     Index latest = -1;
-    each_with_level(work, block_of, [&, from = first, count = size](const auto& row) {
+    work.each_with_level(block_of, [&, from = first, count = size](const auto& row) {
       if (std::exchange(latest, row.level) != row.level) of_level.compute(row.level, row.block);
       for (Index d = 0; d < count; ++d)
-        d_features(row.i, d) += lambdas(row.i, work.panel.place(k, level_function_)) *
+        d_features(row.i, d) += lambdas(row.i, work.panel.place(k, work.level_function)) *
                                 row.dot(&of_level.cross[(from + d) * row.block.size]);
     });
     term.gp->add_row_gradient(rows, term.theta.of(entries(theta_)), std::move(d_features), twice_d_conditional / 2,
@@ -454,10 +317,9 @@ class ProfileSummation {
   const Vector theta_;  ///< The terms' part.
   Observation observation_;
   bool is_several_;
-  Index level_function_;
+  FixedEffectRoots roots_;
   std::vector<std::pair<Index, Observation>> shifted_;  ///< With each free parameter moved in turn.
   std::optional<FreeLevelModel> free_;
-  Matrix of_fixed_;  ///< The shared part of PassInput::of_fixed, as columns.
   PanelCovariance<double> covariance_;
   Layout layout_;
   Part scalars_;
