@@ -11,6 +11,8 @@ struct Part {
   Index size = 0;
 
   explicit operator bool() const { return size > 0; }
+  [[nodiscard]] Index end() const { return first + size; }
+  [[nodiscard]] bool has(Index place) const { return place >= first && place < end(); }
   template <class T>
   [[nodiscard]] std::span<T> of(std::span<T> buffer) const {
     return buffer.subspan(first, size);

@@ -48,9 +48,7 @@ class BlockPrecision {
   /// The rest is of the last `factorize`.
   [[nodiscard]] Vector shared_diagonal() const;
   [[nodiscard]] const Matrix& level_prior() const { return level_prior_; }
-  [[nodiscard]] const double* level_prior(Index level) const {
-    return level_prior_.data() + (rows_.is_chain ? rows_.first_weights[level] * rows_.band : 0);
-  }
+  [[nodiscard]] const double* level_prior(Index level) const { return level_prior_.data() + rows_.prior_start(level); }
   /// That of D, as level_block.hpp has it.
   [[nodiscard]] const double* level_factor(Index level) const {
     return level_factors_.data() + rows_.first_weights[level] * rows_.band;

@@ -35,10 +35,6 @@ ChunkedRows::ChunkedRows(Cluster& ranks, const LinearPredictor& of, const Schema
   find_neighbours(data.near);
 }
 
-double ChunkedRows::row_work() const {
-  return static_cast<double>(total_rows) * pairs_among(static_cast<double>(predictor.width()));
-}
-
 /// Each chunk's sums are added to the exact ones in full. So there are as many chunks as keep that below the work
 /// itself, and if the shard's own `blocks` do, the rows need not move.
 Index ChunkedRows::count_chunks(double work, double sums, Index blocks) const {
@@ -63,7 +59,8 @@ void ChunkedRows::arrange_by_levels(const Schema& schema, const ProfileData& dat
 
   double work = plan.work + row_work() + (is_chain ? kWorkOfChainLink * static_cast<double>(last.weights.size) : 0);
   const auto order = static_cast<double>(shared);
-  double sums = std::min(pairs_among(order), is_chain ? plan.joined_pairs + 16 * order : work) + 1;
+  double sums =
+      std::min(pairs_among(order), is_chain ? plan.joined_pairs + kDirectSlotsBesideChains * order : work) + 1;
   // Levels that join very many weights are left to solves, whose sums are a few vectors.
   if (!is_chain && shared > kMostForDenseSchur && plan.work > 4 * row_work() &&
       predictor.terms()[predictor.terms().size() - 2].is_grouping())
@@ -200,7 +197,7 @@ void ChunkedRows::find_neighbours(const OutputPath& near) {
     const Index own =
         std::min(shared, dense + (first_rows[level + 1] - first_rows[level]) * (predictor.width() - dense - effects));
     most += own;
-    most_values += static_cast<double>((is_chain ? std::min<Index>(own, 64) : own) *
+    most_values += static_cast<double>((is_chain ? std::min(own, kMostNeighboursOfChain) : own) *
                                        (first_weights[level + 1] - first_weights[level]));
   }
   const double room = cluster.memory_of_rank().bytes / 2;

@@ -94,7 +94,10 @@ class ChunkedRows {
   /// A level's part of a symmetric matrix is its own block, and then its block against its neighbours, as
   /// level_block.hpp lays them out. This is where that starts.
   [[nodiscard]] Index block_start(Index level) const { return block_starts_[level]; }
-  /// Zeros for all those parts. They lie in a scratch file if the rows do, or if they would not fit in memory.
+  /// Where a level's block of the prior starts in PriorValues::level. Groups all have the same one.
+  [[nodiscard]] Index prior_start(Index level) const { return is_chain ? first_weights[level] * band : 0; }
+  /// Zeros for the parts of all the levels. They lie in a scratch file if the rows do, or if they would not fit in
+  /// memory.
   [[nodiscard]] LargeArray<double> level_values() const { return {block_starts_.back(), spill_.get()}; }
 
   Cluster& cluster;
@@ -116,7 +119,7 @@ class ChunkedRows {
  private:
   /// How many chunks suit this work, in pairs of weights, if each chunk has so many sums.
   [[nodiscard]] Index count_chunks(double work, double sums, Index blocks) const;
-  [[nodiscard]] double row_work() const;
+  [[nodiscard]] double row_work() const { return work_of_rows(predictor, total_rows); }
   void arrange_by_levels(const Schema& schema, const ProfileData& data, const LevelPlan& plan);
   void arrange_in_runs(const ProfileData& data);
   /// Calls visit(rows, first_row) for the batches between two of this rank's rows.

@@ -1,5 +1,6 @@
 #include "profile/level_plan.hpp"
 
+#include "core/bytes.hpp"
 #include "core/error.hpp"
 
 namespace lgm {
@@ -37,38 +38,58 @@ std::optional<LevelPlan> plan_groups(Cluster& cluster, const LinearPredictor& pr
   for (const auto others = sizes_and_widths(predictor); const Index count : plan.counts) {
     Index neighbours = 0;
     for (const auto& [size, width] : others) neighbours += std::min(size, count * width);
-    plan.joined_pairs = plan.work += pairs_among(static_cast<double>(neighbours));
+    plan.work += pairs_among(static_cast<double>(neighbours));
   }
-  const double row_work = static_cast<double>(shard.blocks.rows) * pairs_among(static_cast<double>(predictor.width()));
+  const double row_work = work_of_rows(predictor, shard.blocks.rows);
   if (must_be_local || predictor.size() > kMostWeightsForFactor || plan.work <= kMostWorkOverRows * row_work)
     return plan;
   return std::nullopt;
 }
 
-/// The runs of weights that the prior joins, if it is a narrow band with few penalties.
-std::optional<LevelPlan> find_chains(const Prior& prior) {
+/// Collective. The runs of weights that the prior joins, if it is a narrow band with few penalties. Each rank looks at
+/// an equal part of a block.
+std::optional<LevelPlan> find_chains(Cluster& cluster, const Prior& prior) {
   constexpr Index kWidestBand = 4;
   constexpr Index kMostPenalties = 2000;
-  LevelPlan plan{true};
-  std::vector<char> is_joined(prior.block);  // To the weight before it.
-  for (const PenaltyEntry& each : prior.penalties()) {
-    plan.band = std::max<Index>(plan.band, each.row - each.column + 1);
-    if (plan.band > kWidestBand || each.penalty >= kMostPenalties) return std::nullopt;
-    std::fill(is_joined.begin() + each.column + 1, is_joined.begin() + each.row + 1, 1);
+  const Index first = prior.block * cluster.rank() / cluster.size();
+  const Index end = prior.block * (cluster.rank() + 1) / cluster.size();
+  const Part rows{first, std::min(end + kWidestBand, prior.block) - first};
+  std::vector<char> is_joined(rows.size);  // To the weight before it.
+  Index band = 0;
+  Index penalty = 0;
+  prior.each_penalty_in(rows, [&](std::span<const PenaltyEntry> some) {
+    for (const PenaltyEntry& each : some) {
+      band = std::max<Index>(band, each.row - each.column + 1);
+      penalty = std::max<Index>(penalty, each.penalty);
+      if (band > kWidestBand) return;
+      for (Index j = std::max<Index>(each.column + 1, first); j <= each.row; ++j) is_joined[j - first] = 1;
+    }
+  });
+  std::array most{static_cast<double>(band), static_cast<double>(penalty)};
+  cluster.maximum(most);
+  if (most[0] > kWidestBand || most[1] >= kMostPenalties) return std::nullopt;
+
+  std::string own_starts;
+  for (Index j = first; j < end; ++j) {
+    if (is_joined[j - first] == 0) put(own_starts, j);
   }
-  for (Index j = 0; j <= prior.copies * prior.block; ++j) {
-    if (is_joined[j % prior.block] == 0) plan.starts.push_back(j);
+  const Strings starts = cluster.gather_all(own_starts);
+  LevelPlan plan{true, static_cast<Index>(most[0])};
+  for (Index copy = 0; copy < prior.copies; ++copy) {
+    for (std::string_view bytes : starts) {
+      while (!bytes.empty()) plan.starts.push_back(copy * prior.block + take<Index>(bytes));
+    }
   }
+  plan.starts.push_back(prior.copies * prior.block);
   return std::ssize(plan.starts) > kFewestLocalLevels ? std::optional(plan) : std::nullopt;
 }
 
 /// Every weight of a chain gets an entry for each shared weight that any of the chain's rows has, so those must be few.
 std::optional<LevelPlan> plan_chains(Cluster& cluster, const LinearPredictor& predictor, const Shard& shard,
                                      ConstSpan theta) {
-  constexpr double kMostNeighbours = 64;
   const PlacedTerm& last = predictor.terms().back();
   if (last.fixed || last.gp || last.basis.width != 1 || last.prior.is_full || last.prior.factors) return std::nullopt;
-  std::optional<LevelPlan> plan = find_chains(last.prior);
+  std::optional<LevelPlan> plan = find_chains(cluster, last.prior);
   if (!plan) return plan;
   const Index levels = std::ssize(plan->starts) - 1;
   const Index others = std::ssize(predictor.terms()) - 1;
@@ -109,7 +130,8 @@ std::optional<LevelPlan> plan_chains(Cluster& cluster, const LinearPredictor& pr
     plan->joined_pairs += pairs_among(neighbours);
     plan->work += static_cast<double>(plan->starts[level + 1] - plan->starts[level]) * pairs_among(neighbours);
   }
-  return plan->work <= static_cast<double>(last.weights.size) * pairs_among(kMostNeighbours) ? plan : std::nullopt;
+  return plan->work <= static_cast<double>(last.weights.size) * pairs_among(kMostNeighboursOfChain) ? plan
+                                                                                                    : std::nullopt;
 }
 
 }  // namespace

@@ -21,8 +21,7 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
   constexpr double kDirectSlots = 1 << 20;
   constexpr double kMostDirectSlots = 2.5e7;
   constexpr Index kMostAlwaysFull = 200;
-  // Chains come in many chunks, each of which adds up all the slots.
-  const double least = rows.is_chain ? 16 * static_cast<double>(order_) : kDirectSlots;
+  const double least = rows.is_chain ? kDirectSlotsBesideChains * static_cast<double>(order_) : kDirectSlots;
   const double budget = std::min(std::max(joins ? count_joined_pairs(rows) / 4 : 0, least), kMostDirectSlots);
   for (const PlacedTerm& term : predictor.terms()) {
     const Index end = term.weights.first + term.weights.size;

@@ -47,8 +47,8 @@ SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
     }
     OfTerm& term =
         terms_.emplace_back(OfTerm{&placed, prior, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
-                                   prior.scales(entries(prior.start)).of_penalties.size(), prior.penalties()});
-    if (term.is_local && rows.is_chain) keep_own_chains(term);
+                                   prior.scales(entries(prior.start)).of_penalties.size()});
+    term.penalties = term.is_local && rows.is_chain ? list_own_chains(prior) : prior.penalties();
     for (Index copy = 0; !term.is_local && copy < prior.copies; ++copy) {
       const Index first = placed.weights.first + copy * prior.block;
       for (const PenaltyEntry& entry : term.penalties)
@@ -57,24 +57,29 @@ SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
   }
 }
 
-void SparsePrior::keep_own_chains(OfTerm& term) {
-  const Index block = term.prior.block;
-  const Index first = rows_.first_weight - rows_.shared;
+std::vector<PenaltyEntry> SparsePrior::list_own_chains(const Prior& prior) {
+  const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
+  const Part own{rows_.first_weight - rows_.shared, rows_.own_weights()};
   const auto each_own = [&](auto visit) {
-    for (Index start = first - first % block; start < first + rows_.own_weights(); start += block) {
-      for (const PenaltyEntry& each : term.penalties) {
-        if (const Index row = start + each.row - first; row >= 0 && row < rows_.own_weights())
-          visit(PenaltyEntry::at(row, start + each.column - first, each.penalty, each.value));
-      }
+    for (Index start = own.first - own.first % prior.block; start < own.end(); start += prior.block) {
+      const Index first = std::max<Index>(own.first - start, 0);
+      const Index shift = start - own.first;
+      prior.each_penalty_in(
+          {first, std::min(own.end() - start, prior.block) - first}, [&](std::span<const PenaltyEntry> some) {
+            for (const PenaltyEntry& each : some)
+              visit(PenaltyEntry::at(each.row + shift, each.column + shift, each.penalty, each.value));
+          });
     }
   };
-  std::vector<Index> next(rows_.own_weights() + 1);
+  std::vector<Index> next(own.size + 1);
   each_own([&](const PenaltyEntry& each) { ++next[each.row + 1]; });
   std::partial_sum(next.begin(), next.end(), next.begin());
   for (const Index weight : rows_.first_weights) chain_entries_.push_back(next[weight]);
-  std::vector<PenaltyEntry> own(next.back());
-  each_own([&](const PenaltyEntry& each) { own[next[each.row]++] = each; });
-  term.penalties = std::move(own);
+  std::vector<PenaltyEntry> all;
+  reserve_in_huge_pages(all, next.back());
+  all.resize(next.back());
+  each_own([&](const PenaltyEntry& each) { all[next[each.row]++] = each; });
+  return all;
 }
 
 Matrix SparsePrior::chain_bands(const Vector& scales) const {
@@ -182,8 +187,8 @@ void SparsePrior::add_products(const std::vector<Product>& products, const Block
     rows_.each_level(0, rows_.own_levels(), {},
                      [&, by = multiple, to = vector](Index level, auto block, Span /*sums*/) {
                        const Index first = rows_.first_weights[level];
-                       add_block_product(block, values.data() + (rows_.is_chain ? first * rows_.band : 0), by,
-                                         &x.local(0, first), x.count(), &out.local(to, first), out.count());
+                       add_block_product(block, values.data() + rows_.prior_start(level), by, &x.local(0, first),
+                                         x.count(), &out.local(to, first), out.count());
                      });
   }
 }

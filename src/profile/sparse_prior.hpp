@@ -78,8 +78,8 @@ class SparsePrior {
   [[nodiscard]] Matrix pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
                                      const BlockVectors& mean, const Matrix& squares) const;
 
-  /// Keeps the penalties of this rank's chains, in the order and the numbering of its own weights.
-  void keep_own_chains(OfTerm& term);
+  /// The penalties of this rank's chains, in the order and the numbering of its own weights. It sets `chain_entries_`.
+  std::vector<PenaltyEntry> list_own_chains(const Prior& prior);
   [[nodiscard]] Matrix chain_pull_products(const Vector& scales, std::span<const Scales> slopes,
                                            const BlockVectors& mean) const;
   [[nodiscard]] Matrix chain_bands(const Vector& scales) const;

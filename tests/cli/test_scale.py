@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_data import by_name, components, formula
-from program import ENVIRONMENT, PROGRAM, launcher, lgm, predict, result_bits, train
+from program import ENVIRONMENT, PROGRAM, launcher, lgm, predict, result_bits, stored, train
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 7])
@@ -103,6 +103,18 @@ def test_chains_keep_their_bits_through_ranks_threads_and_stops(model, options):
     train("rows.csv", *words, "--max-iterations 2", ranks=3)
     lgm("resume run.h5 --max-iterations 5 --threads 2", ranks=2)
     assert result_bits("run.h5") == result_bits("whole.h5")
+
+
+@pytest.mark.parametrize("term", ["ar1(day | item)", "rw(day | item, order = 2)", "rw(day, by = factor(item))"])
+def test_chains_are_found_and_listed_alike_wherever_the_ranks_cut_them(term):
+    """A rank lists the prior in several pieces, and its share begins inside a chain."""
+    write_series(items=900)
+    words = formula(f"y ~ x + {term}"), "--max-iterations 2"
+    train("rows.csv", *words, out="alone.h5")
+    for ranks in (2, 7):
+        train("rows.csv", *words, ranks=ranks)
+        assert result_bits("run.h5") == result_bits("alone.h5")
+        assert np.array_equal(stored("terms/term1/level"), stored("terms/term1/level", "alone.h5"))
 
 
 def write_ratings(towns=1):

@@ -1,6 +1,7 @@
 #include "model/terms/chains.hpp"
 
 #include <map>
+#include <unordered_map>
 
 #include "core/error.hpp"
 #include "data/formula_columns.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 std::vector<double> gaps_in_chains(const std::vector<double>& times, const std::vector<Index>& starts) {
   std::vector<double> gaps;
+  gaps.reserve(times.size());
   for (std::size_t group = 1; group < starts.size(); ++group) {
     for (Index j = starts[group - 1] + 1; j < starts[group]; ++j) gaps.push_back(times[j] - times[j - 1]);
   }
@@ -19,11 +21,11 @@ std::vector<double> gaps_in_chains(const std::vector<double>& times, const std::
 }
 
 /// Gaps that are mere rounding do not count. Nor does the rounding of a timestamp, which is held in days.
-double median_gap(std::vector<double> gaps, double largest_time, bool is_date) {
+double median_gap(Span gaps, double largest_time, bool is_date) {
   constexpr double kMillisecondsInDay = 864e5;
-  std::erase_if(gaps, [&](double gap) { return gap <= 1e-15 * largest_time; });
-  if (gaps.empty()) return 0;
-  const auto middle = gaps.begin() + (std::ssize(gaps) - 1) / 2;
+  const Index slight = std::ranges::count_if(gaps, [&](double gap) { return gap <= 1e-15 * largest_time; });
+  if (slight == std::ssize(gaps)) return 0;
+  const auto middle = gaps.begin() + slight + (std::ssize(gaps) - slight - 1) / 2;
   std::ranges::nth_element(gaps, middle);
   const double rounded =
       is_date ? std::round(*middle * kMillisecondsInDay) / kMillisecondsInDay : std::round(*middle * 1e6) / 1e6;
@@ -40,7 +42,8 @@ Chains::Chains(const TermSource& source)
       column_(column_of(source.schema, call_.inputs[0])),
       is_date_(source.schema.columns[column_].domain == Domain::time),
       grouping_(call_.grouping, source.schema, source.structure),
-      times_(source.structure.vector("times")),
+      structure_(source.structure),
+      times_(structure_.vector("times")),
       origin_(times_.minCoeff()),
       tolerance_(source.structure.number("tolerance")) {}
 
@@ -59,19 +62,21 @@ Record Chains::survey(const TermSource& source, const Survey& survey, double tol
   const auto lay_out = [&](double nearest) {
     times.clear();
     starts.assign(1, 0);
-    for (const double key : keys) {
-      const double time = all[static_cast<Index>(key) % all.size()];
-      starts.resize(static_cast<Index>(key) / all.size() + 1, std::ssize(times));
+    times.reserve(keys.size());
+    for (Index group = 0; const double key : keys) {
+      for (; static_cast<Index>(key) >= (group + 1) * all.size(); ++group) starts.push_back(std::ssize(times));
+      const double time = all[static_cast<Index>(key) - group * all.size()];
       if (std::ssize(times) == starts.back() || time - times.back() > nearest) times.push_back(time);
     }
     starts.resize(grouping.size() + 1, std::ssize(times));
     return gaps_in_chains(times, starts);
   };
-  const double gap =
-      median_gap(lay_out(0), all.cwiseAbs().maxCoeff(), source.schema.columns[column].domain == Domain::time);
+  std::vector<double> gaps = lay_out(0);
+  const double gap = median_gap(gaps, all.cwiseAbs().maxCoeff(), source.schema.columns[column].domain == Domain::time);
   if (gap == 0) refuse_option("formula", "has {}, but no group has two different times.", call.label);
+  if (std::ranges::min(gaps) <= tolerance * gap) gaps = lay_out(tolerance * gap);
   const bool is_regular = std::ranges::all_of(
-      lay_out(tolerance * gap), [&](double each) { return std::abs(std::remainder(each, gap)) < 1e-4 * gap; });
+      gaps, [&](double each) { return each == gap || std::abs(std::remainder(each, gap)) < 1e-4 * gap; });
   structure.set_vector("times", as_vector(times)).set_indices("starts", starts).set("gap", gap);
   return structure.set("tolerance", tolerance * gap).set("is_regular", Index{is_regular ? 1 : 0});
 }
@@ -130,10 +135,15 @@ JointNormal Chains::unseen(const Law& law, const Rows& rows, const BasisState& s
 
 WeightLabels Chains::labels() const {
   WeightLabels all;
+  all.levels.reserve(size());
+  std::unordered_map<double, std::string> texts;  // The groups have mostly the same times.
   for (Index group = 0; const std::string& name : grouping_.names(label_of(call_.grouping) + "=")) {
+    const std::string start = fmt::format("{}{}=", call_.grouping.empty() ? "" : name + ":", call_.inputs[0].label);
     for (Index j = starts[group]; j < starts[group + 1]; ++j) {
-      all.levels.push_back(fmt::format("{}{}={}", call_.grouping.empty() ? "" : name + ":", call_.inputs[0].label,
-                                       is_date_ ? format_time(times_[j]) : fmt::to_string(times_[j])));
+      std::string& text = texts[times_[j]];
+      if (text.empty()) text = is_date_ ? format_time(times_[j]) : fmt::to_string(times_[j]);
+      std::string& label = all.levels.emplace_back(start.size() + text.size(), ' ');
+      std::ranges::copy(text, std::ranges::copy(start, label.begin()).out);
     }
     ++group;
   }

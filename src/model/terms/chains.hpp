@@ -50,7 +50,8 @@ class Chains {
   Index column_;
   bool is_date_;
   Grouping grouping_;
-  Vector times_;
+  Record structure_;  ///< It holds the times.
+  Eigen::Map<const Vector> times_;
   double origin_;
   double tolerance_;  ///< In the column's own units.
 };

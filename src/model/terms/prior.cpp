@@ -57,6 +57,17 @@ Prior Prior::among(Cluster& cluster) const {
   return shared;
 }
 
+void Prior::each_penalty_in(Part rows, const std::function<void(std::span<const PenaltyEntry>)>& visit) const {
+  constexpr Index kRowsInCache = 2048;
+  if (!penalties_in) {
+    std::vector<PenaltyEntry> all = penalties();
+    std::erase_if(all, [&](const PenaltyEntry& each) { return !rows.has(each.row); });
+    return visit(all);
+  }
+  for (Index first = rows.first; first < rows.end(); first += kRowsInCache)
+    visit(penalties_in({first, std::min(kRowsInCache, rows.end() - first)}));
+}
+
 Matrix Prior::precision(ConstSpan theta) const { return dense_block(penalties(), scales(theta).of_penalties, block); }
 
 std::shared_ptr<const Posterior> Prior::distribution(ConstSpan theta) const {

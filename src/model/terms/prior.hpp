@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/layout.hpp"
 #include "core/point.hpp"
 #include "model/terms/by_theta.hpp"
 #include "posterior/posterior.hpp"
@@ -61,6 +62,8 @@ struct Prior {
       {};  ///< For each entry of theta: if it is a log sd, what `add_log_sds` was given, and otherwise NaN.
   // The penalties and their scales describe one block.
   std::function<std::vector<PenaltyEntry>()> penalties = {};
+  /// Those of the entries that lie in some rows, if they can be listed without the others.
+  std::function<std::vector<PenaltyEntry>(Part rows)> penalties_in = {};
   std::function<PriorScales(ConstSpan theta)> scales = {};
   /// `unit` turns an sd of f into the data's own units.
   std::function<std::vector<Component>(ConstSpan theta, double unit)> components = [](ConstSpan, double) {
@@ -104,6 +107,8 @@ struct Prior {
   /// The same prior, for ranks that all ask the same of it.
   [[nodiscard]] Prior among(Cluster& cluster) const;
 
+  /// Visits the entries of `penalties` that lie in some rows, a few at a time. Those of one row keep their order.
+  void each_penalty_in(Part rows, const std::function<void(std::span<const PenaltyEntry>)>& visit) const;
   /// The derivative of `scales` in one entry of theta.
   [[nodiscard]] PriorScales slope(ConstSpan theta, Index entry) const;
   /// N(0, Q^-1) for one block.

@@ -1,8 +1,6 @@
 #include "model/terms/survey.hpp"
 
-#include <unordered_set>
-
-#include "core/bytes.hpp"
+#include "cluster/distinct.hpp"
 #include "data/exchange.hpp"
 
 namespace lgm {
@@ -61,21 +59,13 @@ Columns Survey::sample(Index count) const {
 }
 
 Vector Survey::distinct(const std::function<double(const Rows&, Index row)>& key) const {
-  std::unordered_set<double> seen;
+  DistinctNumbers seen;
   cluster_.together([&] {
     all_.each_block([&](const Rows& rows, Index /*first_row*/) {
-      for (Index i = 0; i < rows.count(); ++i) seen.insert(key(rows, i));
+      for (Index i = 0; i < rows.count(); ++i) seen.add(key(rows, i));
     });
   });
-  std::string mine;
-  for (const double each : seen) put(mine, each);
-  std::vector<double> keys;
-  for (const std::string& message : cluster_.gather_all(mine)) {
-    for (std::string_view bytes = message; !bytes.empty();) keys.push_back(take<double>(bytes));
-  }
-  std::ranges::sort(keys);
-  keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
-  return as_vector(keys);
+  return std::move(seen).united(cluster_);
 }
 
 }  // namespace lgm

@@ -17,27 +17,37 @@ class Autoregression {
   explicit Autoregression(const TermSource& source)
       : chains(std::make_shared<const Chains>(source)),
         is_signed(chains->is_regular && chains->gap <= 1),
-        label_(source.call.label) {
-    std::map<double, Index> numbers;
+        label_(source.call.label),
+        links_(chains->size(), -1) {
+    std::map<double, std::int32_t> numbers;
+    double latest = kNaN;
+    std::int32_t number = 0;
     for (std::size_t group = 1; group < chains->starts.size(); ++group) {
       for (Index j = chains->starts[group - 1] + 1; j < chains->starts[group]; ++j) {
         const double gap = chains->position(j) - chains->position(j - 1);
-        const auto [entry, is_new] =
-            numbers.try_emplace(chains->is_regular ? std::round(gap) : gap, std::ssize(numbers));
-        if (is_new) gaps_.emplace_back(entry->first, 0);
-        ++gaps_[entry->second].second;
-        links_.emplace_back(j, entry->second);
+        if (std::exchange(latest, gap) != gap) {
+          const auto [entry, is_new] =
+              numbers.try_emplace(chains->is_regular ? std::round(gap) : gap, std::ssize(numbers));
+          if (is_new) gaps_.emplace_back(entry->first, 0);
+          number = entry->second;
+        }
+        ++gaps_[links_[j] = number].second;
       }
     }
   }
 
   /// I, and then two for each distinct gap.
-  [[nodiscard]] std::vector<PenaltyEntry> penalties() const {
+  [[nodiscard]] std::vector<PenaltyEntry> penalties_in(Part rows) const {
     std::vector<PenaltyEntry> all;
-    for (Index j = 0; j < chains->size(); ++j) all.push_back(PenaltyEntry::at(j, j, 0, 1));
-    for (const auto& [j, gap] : links_) {
-      all.insert(all.end(), {PenaltyEntry::at(j - 1, j - 1, 1 + 2 * gap, 1), PenaltyEntry::at(j, j, 1 + 2 * gap, 1),
-                             PenaltyEntry::at(j, j - 1, 2 + 2 * gap, -1)});
+    all.reserve(4 * rows.size);
+    for (Index j = rows.first; j < rows.end(); ++j) all.push_back(PenaltyEntry::at(j, j, 0, 1));
+    for (Index j = rows.first; j < std::min(rows.end() + 1, chains->size()); ++j) {
+      const Index gap = links_[j];
+      if (gap < 0) continue;
+      if (rows.has(j - 1)) all.push_back(PenaltyEntry::at(j - 1, j - 1, 1 + 2 * gap, 1));
+      if (!rows.has(j)) continue;
+      all.push_back(PenaltyEntry::at(j, j, 1 + 2 * gap, 1));
+      all.push_back(PenaltyEntry::at(j, j - 1, 2 + 2 * gap, -1));
     }
     return all;
   }
@@ -48,7 +58,7 @@ class Autoregression {
       const auto [r, rest] = across(theta, gap);
       out.of_penalties[k++] = r * r / rest;
       out.of_penalties[k++] = r / rest;
-      out.log_determinant -= count * std::log(rest);
+      out.log_determinant -= static_cast<double>(count) * std::log(rest);
     }
     out.of_penalties *= std::exp(-2 * theta[0]);
     return out;
@@ -110,14 +120,15 @@ class Autoregression {
   }
 
   std::string label_;
-  std::vector<std::pair<double, double>> gaps_;  ///< Each with its number of links.
-  std::vector<std::pair<Index, Index>> links_;   ///< The later weight, and the number of the gap.
+  std::vector<std::pair<double, Index>> gaps_;  ///< Each with its number of links.
+  std::vector<std::int32_t> links_;  ///< The number of the gap before each weight, or -1 for the first of a chain.
 };
 
 Term make_ar1(const TermSource& source) {
   const auto process = std::make_shared<const Autoregression>(source);
   Prior prior{.block = process->chains->size(),
-              .penalties = std::bind_front(&Autoregression::penalties, process),
+              .penalties = std::bind_front(&Autoregression::penalties_in, process, Part{0, process->chains->size()}),
+              .penalties_in = std::bind_front(&Autoregression::penalties_in, process),
               .scales = std::bind_front(&Autoregression::scales, process),
               .components = std::bind_front(&Autoregression::components, process)};
   prior.add_log_sds(1, source.log_unit);

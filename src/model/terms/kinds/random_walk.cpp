@@ -17,9 +17,24 @@ class RandomWalk {
       : chains(std::make_shared<const Chains>(source)),
         order(source.call.order),
         is_centred(source.structure.has("stiffness")) {
-    for (std::size_t group = 1; group < chains->starts.size(); ++group)
-      add_chain(chains->starts[group - 1], chains->starts[group]);
+    // Each weight has one square, of itself less its mean given those before it, so the determinant is their product.
+    each_square({0, size},
+                [&, latest = kNaN, its_log = kNaN](Index part, double variance, const Combination& of) mutable {
+                  const double precision = square(of[0].second) / variance;
+                  if (std::exchange(latest, precision) != precision) its_log = std::log(precision);
+                  ranks[part] += 1;
+                  log_determinant += its_log;
+                });
     if (is_centred) add_constraints(source.structure.number("stiffness"));
+  }
+
+  [[nodiscard]] std::vector<PenaltyEntry> penalties_in(Part rows) const {
+    std::vector<PenaltyEntry> all;
+    each_square({rows.first, rows.size + order},
+                [&](Index part, double variance, const Combination& of) { add_square(all, part, 1 / variance, of); });
+    all.insert(all.end(), of_constraints_.begin(), of_constraints_.end());
+    std::erase_if(all, [&](const PenaltyEntry& each) { return !rows.has(each.row); });
+    return all;
   }
 
   [[nodiscard]] Chains::Law::Mean mean(ConstSpan /*theta*/, const Chains::Place& at) const {
@@ -55,11 +70,14 @@ class RandomWalk {
   Index order;
   bool is_centred;
   Index size = chains->size();
-  std::vector<PenaltyEntry> penalties;
   Vector ranks = Vector::Zero(is_centred ? 1 : 1 + order);
   double log_determinant = 0;
 
  private:
+  using Combination = std::vector<std::pair<Index, double>>;
+
+  std::vector<PenaltyEntry> of_constraints_;
+
   [[nodiscard]] double gap_before(Index weight) const {
     return chains->position(weight) - chains->position(weight - 1);
   }
@@ -72,14 +90,17 @@ class RandomWalk {
     return {first, first + 1};
   }
 
-  /// Each weight has one square, of itself less its mean given those before it, so the determinant is their product.
-  void add_chain(Index first, Index end) {
-    const auto add = [&](Index part, double variance, const std::vector<std::pair<Index, double>>& combination) {
-      add_square(penalties, part, 1 / variance, combination);
-      ranks[part] += 1;
-      log_determinant += std::log(square(combination[0].second) / variance);
+  /// Calls visit(penalty, variance, combination) for the square of each of these weights.
+  template <class Visit>
+  void each_square(Part weights, Visit visit) const {
+    Combination combination;
+    const auto add = [&](Index part, double variance, std::initializer_list<std::pair<Index, double>> of) {
+      visit(part, variance, combination = of);
     };
-    for (Index j = first; j < end; ++j) {
+    auto next = std::ranges::upper_bound(chains->starts, weights.first);
+    for (Index j = weights.first; j < std::min(weights.end(), chains->size()); ++j) {
+      while (*next <= j) ++next;
+      const Index first = *(next - 1);
       if (j - first >= order && order == 1) {
         add(0, gap_before(j), {{j, 1}, {j - 1, -1}});
       } else if (j - first >= order) {
@@ -100,7 +121,7 @@ class RandomWalk {
     line.array() -= line.mean();
     for (Index k = 0; k < order; ++k) {
       const ZeroSums sums(0, k == 0 ? Vector::Ones(count) : line, edges, size, true);
-      sums.add_to(penalties, 1, stiffness);
+      sums.add_to(of_constraints_, 1, stiffness);
       size += sums.helpers;
       log_determinant += static_cast<double>(sums.helpers + 1) * std::log(stiffness) +
                          std::log(k == 0 ? static_cast<double>(count) : line.squaredNorm() / square(gap_before(1)));
@@ -133,8 +154,9 @@ NamedColumns walk_free_columns(const TermSource& source) {
 Term make_random_walk(const TermSource& source) {
   const auto walk = std::make_shared<const RandomWalk>(source);
   const std::string& label = source.call.label;
-  Prior prior = Prior::of_parts(
-      walk->size, [walk] { return walk->penalties; }, walk->ranks, walk->log_determinant);
+  Prior prior = Prior::of_parts(walk->size, std::bind_front(&RandomWalk::penalties_in, walk, Part{0, walk->size}),
+                                walk->ranks, walk->log_determinant);
+  if (!walk->is_centred) prior.penalties_in = std::bind_front(&RandomWalk::penalties_in, walk);
   // Over n gaps a walk moves by about sd n^(order - 1/2).
   const double log_steps =
       std::log(static_cast<double>(walk->chains->size()) / static_cast<double>(walk->chains->starts.size() - 1) + 1);
