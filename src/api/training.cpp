@@ -60,7 +60,10 @@ FitResult run_service(MPI_Comm ranks, const DataSet& data, const Settings& setti
     context.threads = services::threads_of(arguments);
     reserve_blas_workspace(context.threads);
     collector.report = control.on_iteration;
-    const Run run = service(context, arguments, control.run_file, api::view_of(data)).run;
+    Run run = service(context, arguments, control.run_file, api::view_of(data)).run;
+    // Only the run file has the entries of a sparse q.
+    if (context.cluster.is_root() && control.run_file && run.model.structure.has("precision"))
+      run.model.structure = read_run(*control.run_file).model.structure;
     contents->model = services::FittedModel::share(context.cluster, run, control.run_file.value_or("the fit"));
     report = context.cluster.from_root([&] {
       Strings& warnings = collector.warnings;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <utility>
 
 #include "core/error.hpp"
 
@@ -17,6 +18,11 @@ extern "C" {
 
 namespace lgm {
 namespace {
+
+MemoryBudget& memory_cap() {
+  static thread_local MemoryBudget cap;
+  return cap;
+}
 
 std::string in_units(double bytes) {
   return bytes < 1e9 ? fmt::format("{:.0f} MB", bytes / 1e6)
@@ -42,6 +48,9 @@ std::string MemoryBudget::describe() const {
 void MemoryBudget::require(double needed, const std::string& what, const std::string& remedy) const {
   if (needed > bytes) refuse("{} needs about {} on one rank, and {}.\n{}", what, in_units(needed), describe(), remedy);
 }
+
+MemoryCap::MemoryCap(MemoryBudget most) : before_(std::exchange(memory_cap(), most)) {}
+MemoryCap::~MemoryCap() { memory_cap() = before_; }
 
 bool has_process_limit() { return std::min(left_under(RLIMIT_AS, 0), left_under(RLIMIT_DATA, 0)) < kInfinity; }
 
@@ -85,7 +94,8 @@ MemoryBudget memory_budget(int sharers) {
   return std::min({MemoryBudget{static_cast<double>(sysconf(_SC_PHYS_PAGES)) * page / sharers, machine},
                    {control_group_limit() / sharers, control_group},
                    {left_under(RLIMIT_AS, pages.front() * page), address_space},
-                   {left_under(RLIMIT_DATA, pages.back() * page), data_segment}},
+                   {left_under(RLIMIT_DATA, pages.back() * page), data_segment},
+                   memory_cap()},
                   [](const MemoryBudget& a, const MemoryBudget& b) { return a.bytes < b.bytes; });
 }
 

@@ -24,6 +24,19 @@ struct MemoryBudget {
 /// The first two are divided among `sharers` processes.
 MemoryBudget memory_budget(int sharers = 1);
 
+/// While it lives, no budget that this thread asks for exceeds the given one. It is for ranks that each do a root's
+/// work.
+class MemoryCap {
+ public:
+  explicit MemoryCap(MemoryBudget most);
+  ~MemoryCap();
+  MemoryCap(const MemoryCap&) = delete;
+  MemoryCap& operator=(const MemoryCap&) = delete;
+
+ private:
+  MemoryBudget before_;
+};
+
 /// Whether ulimit -v or -d is set. Under those, an allocation can fail.
 bool has_process_limit();
 

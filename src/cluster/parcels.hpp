@@ -42,6 +42,15 @@ class Parcels {
   std::vector<Index> next_;
 };
 
+/// Collective. Puts every rank's values into the root's `all`, in rank order. The root's may be in their place already.
+inline void gather_to_root(Cluster& cluster, ConstSpan own, Span all) {
+  if (cluster.is_root() && own.data() != all.data()) std::ranges::copy(own, all.begin());
+  char* end = cluster.is_root() ? reinterpret_cast<char*>(all.data() + own.size()) : nullptr;
+  cluster.stream_to_root(
+      cluster.is_root() ? "" : std::string(reinterpret_cast<const char*>(own.data()), own.size_bytes()),
+      [&](const std::string& received) { end = std::ranges::copy(received, end).out; });
+}
+
 /// Collective. Gives every rank all the values, each of which is +0 on all ranks but one.
 inline void unite(Cluster& cluster, Span values) {
   cluster.sum(std::span(reinterpret_cast<std::uint64_t*>(values.data()), values.size()));

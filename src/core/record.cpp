@@ -1,6 +1,7 @@
 #include "core/record.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "core/bytes.hpp"
@@ -32,6 +33,11 @@ std::size_t bytes_of_arrays(const Record& record) {
 
 }  // namespace
 
+void Slabs::each(const std::function<void(Index, const std::vector<double>&)>& visit) const {
+  const Index step = rows_at_a_time(std::reduce(shape.begin() + 1, shape.end(), Index{1}, std::multiplies()));
+  for (Index first = 0; first < shape[0]; first += step) visit(first, fetch(first, std::min(step, shape[0] - first)));
+}
+
 Record& Record::set(const std::string& name, Value value) {
   values_.insert_or_assign(name, std::make_shared<const Value>(std::move(value)));
   return *this;
@@ -56,6 +62,17 @@ std::vector<Index> Record::indices(const std::string& name) const {
   if (!has(name)) return {};
   const auto values = vector(name);
   return {values.data(), values.data() + values.size()};
+}
+
+Slabs Record::slabs(const std::string& name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end() || !std::holds_alternative<Array>(*found->second)) return get<Slabs>(name);
+  const auto fetch = [value = found->second](Index first, Index count) {
+    const double* start = std::get<Array>(*value).values.data() + first;
+    return std::vector<double>(start, start + count);
+  };
+  const auto& array = get<Array>(name);
+  return {{array.values.size()}, array.dimensions, fetch, array.whole_numbers};
 }
 
 Record& Record::set_label(const std::string& name, std::string text) {

@@ -29,8 +29,11 @@ struct Slabs {
   std::vector<Index> shape;
   Strings dimensions;
   std::function<std::vector<double>(Index first, Index count)> fetch;
+  bool whole_numbers = false;  ///< If so, each of them fits in 32 bits.
 
   static Index rows_at_a_time(Index row_size) { return 1 + (Index{1} << 21) / row_size; }
+  /// Fetches the whole array, and calls visit(first row, values) for each piece.
+  void each(const std::function<void(Index first, const std::vector<double>& values)>& visit) const;
 };
 
 /// A tree of named values: the form in which every part saves itself, and in which requests travel between ranks.
@@ -56,6 +59,8 @@ class Record {
   [[nodiscard]] Eigen::Map<const Vector> vector(const std::string& name) const {
     return as_vector(entries(matrix(name)));
   }
+  /// A vector by ranges, whether it is held or is Slabs.
+  [[nodiscard]] Slabs slabs(const std::string& name) const;
   /// None if the name is absent.
   [[nodiscard]] std::vector<Index> indices(const std::string& name) const;
   [[nodiscard]] const Record& group(const std::string& name) const;

@@ -19,8 +19,8 @@ struct FileOrImage {
 };
 
 /// Everything but the Labels, the names of dimensions, and the groups with a name in `skipped`. Throws if it is
-/// damaged.
-Record read_record(const FileOrImage& source, const Strings& skipped);
+/// damaged. The vectors at the paths in `left_in_file` are checked too, but become Slabs, which read the file anew.
+Record read_record(const FileOrImage& source, const Strings& skipped, const Strings& left_in_file = {});
 /// The attributes of the root alone.
 Record read_header(const FileOrImage& source);
 /// One of the pieces in which Slabs were written, whose rows must have `row_size` numbers.

@@ -17,6 +17,12 @@ namespace {
 using Shape = std::vector<hsize_t>;
 constexpr hsize_t kChunkEntries = 1 << 17;
 
+/// Whole numbers take 32 bits if they are many and small.
+hid_t type_of_numbers(bool are_whole, bool are_small, Index count) {
+  if (!are_whole) return H5T_IEEE_F64LE;
+  return are_small && count > static_cast<Index>(kChunkEntries) ? H5T_STD_I32LE : H5T_STD_I64LE;
+}
+
 /// Writes one group. Every axis gets a dimension scale: the dataset of the dimension's name, or else an empty one.
 class GroupWriter {
  public:
@@ -57,10 +63,10 @@ class GroupWriter {
   void add(const std::string& name, const Array& array) {
     Shape shape{static_cast<hsize_t>(array.values.rows()), static_cast<hsize_t>(array.values.cols())};
     shape.resize(array.dimensions.size());
-    const bool is_narrow = array.whole_numbers && array.values.size() > static_cast<Index>(kChunkEntries) &&
-                           array.values.cwiseAbs().maxCoeff() <= std::numeric_limits<std::int32_t>::max();
-    const hid_t type = array.whole_numbers ? (is_narrow ? H5T_STD_I32LE : H5T_STD_I64LE) : H5T_IEEE_F64LE;
-    Handle dataset = create_dataset(group_, name, type, shape, kChunkEntries);
+    const bool can_be_narrow = array.whole_numbers && array.values.size() > 0 &&
+                               array.values.cwiseAbs().maxCoeff() <= std::numeric_limits<std::int32_t>::max();
+    Handle dataset = create_dataset(
+        group_, name, type_of_numbers(array.whole_numbers, can_be_narrow, array.values.size()), shape, kChunkEntries);
     if (array.values.size() > 0) {
       const Matrix by_rows = array.values.cols() > 1 ? transposed(array.values) : Matrix();
       const double* values = (array.values.cols() > 1 ? by_rows : array.values).data();
@@ -72,21 +78,23 @@ class GroupWriter {
 
   void add(const std::string& name, const Slabs& slabs) {
     const Shape shape(slabs.shape.begin(), slabs.shape.end());
-    Handle dataset = create_dataset(group_, name, H5T_IEEE_F64LE, shape, kChunkEntries);
-    const Index step =
-        Slabs::rows_at_a_time(std::reduce(slabs.shape.begin() + 1, slabs.shape.end(), Index{1}, std::multiplies()));
-    for (Index first = 0; first < slabs.shape[0]; first += step) {
-      const Index count = std::min(step, slabs.shape[0] - first);
-      const Slab slab = select_rows(dataset, first, count);
-      const std::vector<double> values = slabs.fetch(first, count);
+    Handle dataset =
+        create_dataset(group_, name, type_of_numbers(slabs.whole_numbers, true, slabs.shape[0]), shape, kChunkEntries);
+    const Index row_size = std::reduce(slabs.shape.begin() + 1, slabs.shape.end(), Index{1}, std::multiplies());
+    Checksum of_vector;
+    slabs.each([&](Index first, const std::vector<double>& values) {
+      const Slab slab = select_rows(dataset, first, std::ssize(values) / row_size);
       checked(H5Dwrite(dataset, H5T_NATIVE_DOUBLE, slab.memory, slab.file, H5P_DEFAULT, values.data()));
-      checksums_ += checksum_line(slab_name(name, first), values);
-    }
+      if (shape.size() == 1) of_vector.add(values);
+      if (shape.size() > 1) checksums_ += checksum_line(slab_name(name, first), values);
+    });
+    if (shape.size() == 1) checksums_ += of_vector.line(name);
     keep(name, std::move(dataset), slabs.dimensions, shape);
   }
 
   void add(const std::string& name, const Labels& labels) {
     std::vector<const char*> texts;
+    texts.reserve(labels.values.size());
     for (const std::string& text : labels.values) texts.push_back(text.c_str());
     const Handle type = text_type(H5T_VARIABLE);
     if (labels.dimension.empty()) return write_attribute(group_, name, type, texts.data());

@@ -57,8 +57,9 @@ SparseQ SparseQ::spherical(Index size, double sd) {
 
 Record SparseQ::save() const {
   Record record;
-  record.set_indices("starts", pattern.starts, "start").set_indices("columns", pattern.columns, "entry");
-  record.set_vector("values", precision, "entry");
+  record.set_indices("starts", pattern.starts, "start");
+  if (pattern.size() > 0)
+    record.set_indices("columns", pattern.columns, "entry").set_vector("values", precision, "entry");
   if (curvature.size() > 0) record.set_vector("curvature", curvature, "entry");
   if (!solved_starts.empty()) record.set_indices("solved_starts", solved_starts, "grouping");
   if (!factor_starts.empty()) record.set_indices("factor_starts", factor_starts, "factor");
@@ -76,6 +77,40 @@ SparseQ SparseQ::load(const Record& record) {
           record.indices("solved_starts"),
           record.indices("factor_starts"),
           std::move(products)};
+}
+
+void SparseQ::set_entries(Record& record, const std::string& name, Slabs entries) {
+  entries.dimensions = {"entry"};
+  entries.whole_numbers = name == "columns";
+  record.set(name, std::move(entries));
+}
+
+Record SparseQ::outline(Record record) {
+  for (const char* name : kEntryArrays) record.erase(name);
+  return record;
+}
+
+Record SparseQ::held(Record record) {
+  // A user of the whole has these arrays, a message with them, and their SparseQ.
+  constexpr double kBytesToUseEntry = 80;
+  memory_budget().require(kBytesToUseEntry * static_cast<double>(record.slabs("values").shape[0]),
+                          "scoring rows with the posterior's precision", "Use a machine with more memory.");
+  for (const char* name : kEntryArrays) {
+    if (!record.has(name) || std::holds_alternative<Array>(*record.values().at(name))) continue;
+    const Slabs slabs = record.slabs(name);
+    Array array{Matrix(slabs.shape[0], 1), slabs.dimensions, slabs.whole_numbers};
+    slabs.each([&](Index first, const std::vector<double>& some) { std::ranges::copy(some, &array.values(first)); });
+    record.set(name, std::move(array));
+  }
+  return record;
+}
+
+Record SparseQ::renamed(const Record& record) {
+  Record out = load(outline(record).set_vector("values", {})).save();
+  for (const char* name : kEntryArrays) {
+    if (record.has(name)) set_entries(out, name, record.slabs(name));
+  }
+  return out;
 }
 
 SparsePosterior::SparsePosterior(Vector weights, const SparseQ& q, Index dense, const Matrix& points)

@@ -25,8 +25,20 @@ struct SparseQ {
 
   /// A q whose weights are independent, with one sd.
   static SparseQ spherical(Index size, double sd);
+  /// Without `pattern.columns` it leaves out the kEntryArrays.
   [[nodiscard]] Record save() const;
   static SparseQ load(const Record& record);
+
+  /// The arrays of the Record that have a number for each entry. Until they are needed whole, they may be Slabs.
+  static constexpr std::array kEntryArrays{"columns", "values", "curvature"};
+  /// Sets one of those.
+  static void set_entries(Record& record, const std::string& name, Slabs entries);
+  /// The Record without them.
+  static Record outline(Record record);
+  /// The Record with them in memory.
+  static Record held(Record record);
+  /// A Record from a file, with the names of its dimensions, which reading loses.
+  static Record renamed(const Record& record);
 };
 
 /// Factorises the precision. The result takes designs with `dense` dense columns. Any `points` are as

@@ -97,9 +97,10 @@ void each_progress_field(auto& run, auto visit) {
 }
 
 Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
-  Record file =
-      hdf5::read_record(source, purpose == ReadFor::resume ? Strings{"documents", "effects"}
-                                                           : Strings{"documents", "effects", "state", "plan"});
+  Strings entries;
+  for (const char* name : SparseQ::kEntryArrays) entries.push_back(fmt::format("/q/precision/{}", name));
+  Record file = purpose == ReadFor::resume ? hdf5::read_record(source, {"documents", "effects"}, entries)
+                                           : hdf5::read_record(source, {"documents", "effects", "state", "plan"});
   migrate(file, hdf5::read_header(source).integer("format_version"));
   const Record& provenance = file.group("provenance");
   Run run;

@@ -115,7 +115,7 @@ Record describe_run(const Run& run, Record file);
 /// The file of a run that was stopped before it had a model.
 Record describe_request(const Run& run);
 
-/// Only a resume reads the plan and the optimiser's state.
+/// Only a resume reads the plan and the optimiser's state. It leaves a sparse q's entries in the file, as Slabs.
 enum class ReadFor { use, resume };
 /// Refuses, by name and with the cause, a file that is not a whole run or cannot be read.
 /// An `image` holds the file's bytes, which then need not be on a disk.

@@ -19,10 +19,18 @@ constexpr double kSecondsToRetryFinal = 20;
 
 }  // namespace
 
+void Checkpoints::expect(Index weights) {
+  constexpr double kSecondsForEachWeight = 1e-6;
+  constexpr double kNegligibleSeconds = 0.05;
+  const double seconds = kSecondsForEachWeight * static_cast<double>(weights);
+  first_wait_ = seconds < kNegligibleSeconds ? 0 : std::min(kUsualInterval, seconds / kLargestShare);
+}
+
 bool Checkpoints::is_due(const std::string& every, Index iterations) const {
   if (!path_) return false;
-  if (!has_file_ && !failure_) return true;  // The first checkpoint comes at once, so that a fault shows early.
   const double waited = since_attempt_.seconds();
+  // The first checkpoint comes as soon as it costs little, so that a fault shows early.
+  if (!has_file_ && !failure_) return every != "auto" || waited >= first_wait_;
   if (failure_ && waited >= std::max(kRetrySeconds, 10 * seconds_)) return true;
   if (every == "auto") return waited >= std::max(kUsualInterval, seconds_ / kLargestShare);
   if (const auto seconds = parse_duration(every)) return waited >= *seconds;

@@ -16,6 +16,9 @@ class Checkpoints {
   Checkpoints(const LegSettings& leg, bool is_new, const Stop& stop, Observer& observer)
       : path_(leg.file), image_(leg.image), has_file_(!is_new), stop_(stop), observer_(observer) {}
 
+  [[nodiscard]] bool has_path() const { return path_.has_value(); }
+  /// Until a checkpoint has been timed, the number of a model's weights tells how long one will take.
+  void expect(Index weights);
   /// `every` is the value of --checkpoint-every: a duration, a number of iterations, or "auto".
   [[nodiscard]] bool is_due(const std::string& every, Index iterations) const;
   /// Whether so much time has passed since the latest checkpoint that another costs little beside it.
@@ -42,6 +45,7 @@ class Checkpoints {
   Observer& observer_;
   Stopwatch since_attempt_;
   double seconds_ = 0;
+  double first_wait_ = 0;               ///< The seconds before the first checkpoint under "auto".
   std::optional<std::string> failure_;  ///< The error message, if the latest attempt failed.
 };
 

@@ -57,8 +57,9 @@ LegResult read_and_fit(Cluster& cluster, Run run, bool is_new, const LegSettings
   run.rows = data->rows();
   run.fingerprint = data->fingerprint();
   if (is_new && !run.comparison) data->set_up(run.model, Split());
-  const Status status = run.comparison ? run_comparison(cluster, *data, run, is_new, checkpoints, observer)
-                                       : data->fit(run, {Split(), is_new, true}, checkpoints, observer);
+  const Status status = run.comparison
+                            ? run_comparison(cluster, *data, run, is_new, leg, checkpoints, observer, of_inputs)
+                            : data->fit(run, {Split(), is_new, true}, checkpoints, observer);
   return {std::move(run), status == Status::stopped};
 }
 

@@ -41,7 +41,7 @@ struct LegSettings {
 };
 
 struct LegResult {
-  Run run;                  ///< Complete only on the root.
+  Run run;                  ///< Complete only on the root. If the leg had a file, only that has a sparse q's entries.
   bool is_stopped = false;  ///< Whether a signal, a time limit or the caller stopped the run early.
 };
 

@@ -17,10 +17,14 @@ class Schedule {
   virtual Progress step(const Stage& stage, State& state) = 0;
   virtual Risks test_risks(const State& state) = 0;
   /// Copies the parameters in `state` into `model`, which the run file stores and predictions use.
+  /// It may leave some on the ranks, as Slabs, which serve until the next step.
   virtual void publish(const State& state, StoredModel& model) = 0;
   /// The model's own groups of the run file.
   virtual Record describe(const Run& run) = 0;
 
+  /// Called last. It fetches any Slabs that `publish` has left in the model if that `is_used`, and otherwise drops
+  /// them.
+  virtual void release(StoredModel& /*model*/, bool /*is_used*/) {}
   /// Whether an interrupted step can be continued later. If not, the trainer undoes it.
   [[nodiscard]] virtual bool can_pause() const { return false; }
   /// Called once the last stage has ended in this state, before the two below.

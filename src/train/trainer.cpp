@@ -23,6 +23,14 @@ class Trainer {
         seconds_allowed_(stop_.seconds_left()) {}
 
   void run() {
+    checkpoints_.expect(run_.model.point.mean.size());
+    train();
+    // The result is in the run file, if there is one. A trial is scored at once.
+    schedule_.release(run_.model, !checkpoints_.has_path() || (run_.is_trial() && run_.status != Status::stopped));
+  }
+
+ private:
+  void train() {
     prepare_plan();
     run_.status = Status::running;
     run_.reason.clear();
@@ -52,7 +60,6 @@ class Trainer {
     if (checkpoint_is_due() || checkpoints_.is_cheap()) checkpoints_.try_write(write);
   }
 
- private:
   void prepare_plan() {
     if (run_.plan.empty()) run_.plan = schedule_.make_plan();
     if (!std::exchange(run_.lacks_state, false)) return;

@@ -1,6 +1,5 @@
 #include "train/schedules/glm_schedule.hpp"
 
-#include "cluster/memory.hpp"
 #include "core/error.hpp"
 #include "model/terms/inducing_basis.hpp"
 #include "predict/scores.hpp"
@@ -13,14 +12,18 @@
 namespace lgm {
 
 struct ProfileRequest {
-  enum class Task { start, step, report, evaluate, gather, moments };
+  enum class Task { start, step, report, evaluate, gather, gather_to_evaluate, entries, moments };
 
   Task task = Task::start;
   Query query = {};
-  // The mean and the candidate thetas of Task::start.
+  // The mean and the candidate thetas of Task::start, or the mean and the one theta of Task::evaluate.
   Vector mean = {};
   std::vector<Vector> thetas = {};
   NewtonMemory memory = {};
+  Record precision = {};  ///< That of Task::evaluate.
+  // What Task::entries gathers.
+  Index array = 0;
+  Part entries = {};
 
   static void fields(auto& self, auto visit) {
     visit("task", self.task);
@@ -28,6 +31,9 @@ struct ProfileRequest {
     visit("mean", self.mean);
     visit("thetas", self.thetas);
     visit("memory", self.memory);
+    visit("precision", self.precision);
+    visit("array", self.array);
+    visit("entries", self.entries);
   }
 };
 
@@ -36,7 +42,6 @@ struct GlmSchedule::Answer {
   Progress progress = Progress::moving;
   Evaluation evaluation = {};
   Point point = {};
-  SparseQ q = {};
   FitMoments moments = {};
 };
 
@@ -49,17 +54,7 @@ bool is_of_profile(const State& state) { return state.point.size() == 0; }
 }  // namespace
 
 GlmSchedule::Fit::Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data)
-    : profile(cluster, model, variational_problem(model.spec()), theta, data), optimizer(profile, theta) {
-  constexpr double kBytesToSaveEntry = 80;
-  Index entries = profile.knows_curvature() ? 0 : profile.rows.block_start(profile.rows.own_levels());
-  cluster.sum(std::span(&entries, 1));
-  cluster.together([&] {
-    if (cluster.is_root())
-      memory_budget().require(kBytesToSaveEntry * static_cast<double>(entries),
-                              "a checkpoint of the posterior's precision",
-                              "Give the first rank a machine with more memory.");
-  });
-}
+    : profile(cluster, model, variational_problem(model.spec()), theta, data), optimizer(profile, theta) {}
 
 GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, const StoredModel& stored, Columns sample,
                          Cluster& cluster, ProfileData data, Observer& observer)
@@ -77,7 +72,14 @@ GlmSchedule::GlmSchedule(DistributedObjective& objective, const Model& model, co
   if (structure_.has("precision"))
     stopped_.set_group("precision", structure_.group("precision")).set_vector("mean", stored.point.mean);
   for (const char* name : {"unfinished", "precision"}) structure_.erase(name);
-  objective.serve_task = [this](std::string_view request) { perform(unpack<ProfileRequest>(request)); };
+  objective.serve_task = [this](std::string_view bytes) {
+    const auto request = unpack<ProfileRequest>(bytes);
+    if (request.task == Task::entries) {
+      std::ignore = fit_->listed.value().gather(request.array, request.entries);
+    } else {
+      perform(request);
+    }
+  };
 }
 
 std::vector<Vector> GlmSchedule::starting_thetas(const Vector& theta) const {
@@ -111,7 +113,8 @@ State GlmSchedule::start(const Stage& stage, const State& before) {
   if (!is_of_profile(before)) return OptimizerSchedule::start(stage, before);
   structure_.set_group("moments", to_record<ThetaUncertainty>(ask({Task::moments}, before).moments));
   const Answer whole = ask({Task::gather}, before);
-  Point point = glm_.densified(model_.latent_point(whole.point), whole.q, stage.form);
+  Point point =
+      glm_.densified(model_.latent_point(whole.point), SparseQ::load(SparseQ::held(listed_precision())), stage.form);
   point.theta = whole.point.theta;
   return OptimizerSchedule::start(stage, {{std::move(point)}});
 }
@@ -130,7 +133,12 @@ ObjectiveFunction& GlmSchedule::function_at(const State& state) {
 }
 
 Evaluation GlmSchedule::evaluate(const Query& query, const Point& /*point*/) {
-  return ask({Task::evaluate, query}, *evaluated_).evaluation;
+  Point whole = ask({Task::gather_to_evaluate}, *evaluated_).point;
+  Record precision = listed_precision();
+  precision.erase("curvature");
+  return ask({Task::evaluate, query, std::move(whole.mean), {whole.theta}, {}, SparseQ::held(std::move(precision))},
+             *evaluated_)
+      .evaluation;
 }
 
 void GlmSchedule::conclude(const State& state) {
@@ -165,27 +173,44 @@ void GlmSchedule::publish(const State& state, StoredModel& stored) {
   } else if (!fit_ || !fit_->optimizer.present()) {
     // The stored q is still the latest, but it has lost the names of its dimensions in being read.
     Record& holder = glm_.is_sparse() ? stored.structure : stored.structure.open_group("unfinished");
-    holder.set_group("precision", SparseQ::load(holder.group("precision")).save());
+    holder.set_group("precision", SparseQ::renamed(holder.group("precision")));
   } else {
     stored.structure = structure_;
-    const Answer whole = ask({Task::gather}, state);
+    Point whole = ask({Task::gather}, state).point;
     if (glm_.is_sparse()) {
-      stored.structure.set_group("precision", whole.q.save());
-      stored.structure.set_group("moments",
-                                 to_record(fit_->reported ? fit_->reported->moments : moments_in_time(state)));
-    } else if (fit_->reported) {
+      stored.structure.set_group("precision", listed_precision());
+      stored.structure.set_group(
+          "moments", fit_->reported ? to_record(fit_->reported->moments) : to_record(moments_in_time(state)));
+      stored.point = std::move(whole);
+      return;
+    }
+    const Record precision = SparseQ::held(listed_precision());
+    if (fit_->reported) {
       stored.structure.set_group("moments", to_record<ThetaUncertainty>(fit_->reported->moments));
     } else {
-      stored.structure.open_group("unfinished")
-          .set_vector("mean", whole.point.mean)
-          .set_group("precision", whole.q.save());
+      stored.structure.open_group("unfinished").set_vector("mean", whole.mean).set_group("precision", precision);
     }
-    stored.point = glm_.is_sparse() ? whole.point : glm_.densified(model_.latent_point(whole.point), whole.q, form);
-    stored.point.theta = whole.point.theta;
+    stored.point = glm_.densified(model_.latent_point(whole), SparseQ::load(precision), form);
+    stored.point.theta = whole.theta;
   }
 }
 
 Record GlmSchedule::describe(const Run& run) { return describe_glm(run.model, model_, !run.has_ended()); }
+
+void GlmSchedule::release(StoredModel& stored, bool is_used) {
+  if (!stored.structure.has("precision")) return;
+  Record& precision = stored.structure.open_group("precision");
+  precision.erase("curvature");
+  precision = is_used ? SparseQ::held(precision) : SparseQ::outline(precision);
+}
+
+Record GlmSchedule::listed_precision() {
+  return fit_->listed.value().save([this](Index array, Part wanted) {
+    objective_.announce_task(
+        [&] { return pack(ProfileRequest{.task = Task::entries, .array = array, .entries = wanted}); });
+    return fit_->listed.value().gather(array, wanted);
+  });
+}
 
 GlmSchedule::Answer GlmSchedule::ask(ProfileRequest request, const State& state) {
   if (request.task != Task::start) request.memory = from_record<NewtonMemory>(state.memory);
@@ -205,10 +230,9 @@ void GlmSchedule::prepare(const ProfileRequest& request) {
       observer_.on_note("the crossed groups are too many for a factor, so q is fitted by solves.");
   }
   if (const Profile& profile = fit_->profile; request.task != Task::start)
-    fit_->optimizer.resume(
-        {theta_, own_part(profile.rows, stopped_.vector("mean").transpose()),
-         profile.knows_curvature() ? nullptr : own_curvature(profile, SparseQ::load(stopped_.group("precision")))},
-        request.memory);
+    fit_->optimizer.resume({theta_, own_part(profile.rows, stopped_.vector("mean").transpose()),
+                            profile.knows_curvature() ? nullptr : own_curvature(profile, stopped_.group("precision"))},
+                           request.memory);
   stopped_ = {};
 }
 
@@ -217,7 +241,8 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
   if (request.task != Task::gather)
     scope.emplace(stop_, request.task == Task::moments ? kPatienceInSummary : kPatienceInStep);
   prepare(request);
-  auto& [profile, optimizer, reported] = *fit_;
+  auto& [profile, optimizer, reported, listed] = *fit_;
+  if (request.task == Task::step) listed.reset();
   Answer answer{request.memory};
   if (request.task == Task::start) {
     optimizer.start(own_part(profile.rows, request.mean.transpose()), request.thetas);
@@ -233,6 +258,8 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
     reported = std::move(found);
   } else if (request.task == Task::moments) {
     answer.moments = gather_moments(profile, optimizer);
+  } else if (request.task == Task::evaluate) {
+    answer.evaluation = evaluate_whole(request);
   } else {
     const ProfilePoint& point = reported ? reported->point : optimizer.present().value().point;
     answer.point = {CovarianceForm::full, gather_vectors(profile.rows, point.mean).transpose(), Matrix(glm_.size(), 0),
@@ -240,24 +267,24 @@ GlmSchedule::Answer GlmSchedule::perform(const ProfileRequest& request) {
     // A resume needs all of a curvature that no pass can make again.
     const bool factorizes = optimizer.present().value().nearly_factorizes && glm_.is_sparse() &&
                             profile.rows.shared > kMostSharedForOneFactor &&
-                            (reported || profile.knows_curvature() || request.task == Task::evaluate);
-    answer.q = gather_precision(profile, point, factorizes);
-    if (request.task == Task::evaluate) answer.evaluation = evaluate_whole(answer, request.query);
+                            (reported || profile.knows_curvature() || request.task == Task::gather_to_evaluate);
+    listed.emplace(profile, point, factorizes);
   }
   cluster_.together([] {});  // The root learns here of an interruption after the task's last exchange.
   return answer;
 }
 
 /// Other rows pair weights in ways that no training row did, so each rank factorises the whole precision.
-Evaluation GlmSchedule::evaluate_whole(const Answer& gathered, const Query& query) {
+Evaluation GlmSchedule::evaluate_whole(const ProfileRequest& request) {
+  const Query& query = request.query;
   Record structure = structure_;
-  structure.set("is_sparse", Index{1}).set_group("precision", cluster_.from_root([&] { return gathered.q.save(); }));
+  structure.set("is_sparse", Index{1}).set_group("precision", request.precision);
   structure.erase("moments");
   if (fit_->reported)
     structure.set_group("moments",
                         cluster_.from_root([&] { return to_record<ThetaUncertainty>(fit_->reported->moments); }));
   const Model whole(model_.spec(), model_.schema(), structure);
-  const Point point = cluster_.from_root([&] { return gathered.point; });
+  const Point point{CovarianceForm::full, request.mean, Matrix(glm_.size(), 0), request.thetas[0]};
   const Pass pass = query.output == Output::scores ? begin_scoring(whole, point) : whole.begin({query, point});
   const Shards& shards = objective_.shards();
   const Shard& shard = query.rows == RowSet::test ? shards.test.value() : shards.training;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/terms/glm.hpp"
+#include "profile/stored_precision.hpp"
 #include "profile/uncertainty.hpp"
 #include "train/leg.hpp"
 #include "train/schedules/optimizer_schedule.hpp"
@@ -26,6 +27,7 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
   [[nodiscard]] double evidence(const State& state) const override;
   void publish(const State& state, StoredModel& stored) override;
   Record describe(const Run& run) override;
+  void release(StoredModel& stored, bool is_used) override;
 
  private:
   struct Answer;
@@ -34,7 +36,8 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
     Fit(Cluster& cluster, const Model& model, const Vector& theta, const ProfileData& data);
     Profile profile;
     Newton optimizer;
-    std::optional<ReportedFit> reported;  ///< Once the last stage has ended.
+    std::optional<ReportedFit> reported;    ///< Once the last stage has ended.
+    std::optional<ListedPrecision> listed;  ///< From a gather until the next step.
   };
 
   ObjectiveFunction& function_at(const State& state) override;
@@ -45,10 +48,13 @@ class GlmSchedule final : public LatentSchedule, private ObjectiveFunction {
   /// The moments need the factor of the present point, and a stop may leave no time to restore that.
   FitMoments moments_in_time(const State& state);
 
+  /// The Record of the precision that the latest gather listed, whose Slabs ask the ranks for their entries.
+  Record listed_precision();
+
   Answer ask(ProfileRequest request, const State& state);
   Answer perform(const ProfileRequest& request);
   void prepare(const ProfileRequest& request);
-  Evaluation evaluate_whole(const Answer& gathered, const Query& query);
+  Evaluation evaluate_whole(const ProfileRequest& request);
 
   const Glm& glm_;
   Cluster& cluster_;
