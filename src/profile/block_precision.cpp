@@ -44,14 +44,15 @@ double power_of_two_above(double x) { return std::ldexp(2.0, std::ilogb(std::max
 
 }  // namespace
 
-BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
+BlockPrecision::BlockPrecision(const ChunkedRows& rows, std::span<const PenaltyShare> penalties,
+                               PosteriorForm posterior)
     : rows_(rows), level_factors_(rows.own_weights() * rows.band) {
-  choose(posterior);
+  choose(penalties, posterior);
   if (!solved_starts_.empty()) return;
   const double pairs = std::min(count_joined_pairs(rows), square(static_cast<double>(rows.shared)) / 2);
   rows.cluster.memory_of_rank().require(std::min(pairs, 1e9) * 40, "an exact sparse posterior",
                                         "Use --posterior solves.");
-  if (!slots_) slots_ = std::make_unique<SharedSlots>(rows, true);
+  if (!slots_) slots_ = std::make_unique<SharedSlots>(rows, penalties, true);
   const Vector start = rows.predictor.start();
   const Ledger::Entry entry(rows.cluster.ledger(), Activity::step);
   cholesky_.emplace(slots_->pattern(), kronecker_blocks(rows.predictor, entries(start)), &rows.cluster,
@@ -62,7 +63,7 @@ BlockPrecision::BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior)
   flops_ = cholesky_->factor().flops();
 }
 
-void BlockPrecision::choose(PosteriorForm posterior) {
+void BlockPrecision::choose(std::span<const PenaltyShare> penalties, PosteriorForm posterior) {
   // A factor of this cost takes a tenth of a second, and is exact.
   constexpr double kCheapFlops = 3e9;
   // An entry takes some 40 products, each as slow as this many flops of a dense factor.
@@ -80,14 +81,14 @@ void BlockPrecision::choose(PosteriorForm posterior) {
   Index neighbours = rows_.block_start(rows_.own_levels());
   rows_.cluster.sum(std::span(&neighbours, 1));
   const bool is_schur_sparse = joined < 4 * static_cast<double>(neighbours);
-  if (is_schur_sparse) slots_ = std::make_unique<SharedSlots>(rows_, true);
+  if (is_schur_sparse) slots_ = std::make_unique<SharedSlots>(rows_, penalties, true);
   const double factor_flops = is_schur_sparse ? guess_flops(slots_->pattern(), large[0]) : dense_flops;
   flops_ = kFlopsForEachEntry * (kOtherVectors + 2 * static_cast<double>(large[0])) *
            static_cast<double>(is_schur_sparse ? slots_->pattern().size() : neighbours);
   if (!must_solve && factor_flops < std::max(kCheapFlops, flops_)) return;
   solved_starts_ = large;
   forms_schur_ = is_schur_sparse;
-  if (!forms_schur_) slots_ = std::make_unique<SharedSlots>(rows_, false);
+  if (!forms_schur_) slots_ = std::make_unique<SharedSlots>(rows_, penalties, false);
 }
 
 Vector BlockPrecision::eliminate_levels() {

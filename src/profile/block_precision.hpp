@@ -29,7 +29,7 @@ struct PriorValues {
 class BlockPrecision {
  public:
   /// Unless `posterior` says, it takes a factor or solves by their predicted cost.
-  BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior);
+  BlockPrecision(const ChunkedRows& rows, std::span<const PenaltyShare> penalties, PosteriorForm posterior);
   BlockPrecision(const BlockPrecision&) = delete;
   BlockPrecision& operator=(const BlockPrecision&) = delete;
   ~BlockPrecision() = default;
@@ -68,7 +68,7 @@ class BlockPrecision {
   [[nodiscard]] SharedCovariance shared_covariance();
 
  private:
-  void choose(PosteriorForm posterior);
+  void choose(std::span<const PenaltyShare> penalties, PosteriorForm posterior);
   template <class Block>
   [[nodiscard]] const double* unscaled_w(Index level, const Block& block) const {
     return curvature_->local.data() + rows_.block_start(level) + block.size * block.band();

@@ -15,8 +15,9 @@ Profile::Profile(Cluster& cluster, const Model& of, const Problem& under, const 
       rows(cluster, predictor, of.schema(), latent_part(theta), data,
            of.spec().glm.posterior == PosteriorForm::solves || predictor.has_free_levels(),
            reads_rows_often(of, data.shard.blocks.rows)),
-      precision(rows, of.spec().glm.posterior),
-      prior(rows, precision.slots().pattern()),
+      penalties(PenaltyShare::of_terms(rows)),
+      precision(rows, penalties, of.spec().glm.posterior),
+      prior(rows, penalties, precision.slots().pattern()),
       theta_prior(of) {
   for (const PlacedTerm& term : predictor.fixed_terms()) {
     for (Index j = 0; of.spec().has_jeffreys_prior() && j < term.weights.size; ++j) {

@@ -100,6 +100,7 @@ class Profile {
   Problem problem;
   Index parameters;  ///< The first so many entries of theta are the observation's.
   ChunkedRows rows;
+  std::vector<PenaltyShare> penalties;
   BlockPrecision precision;
   SparsePrior prior;
   ThetaPrior theta_prior;

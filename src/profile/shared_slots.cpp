@@ -4,6 +4,20 @@
 
 namespace lgm {
 
+namespace {
+
+/// Adds the keys of this rank's rows of a divided prior, without repeats.
+void add_own_keys_of(const PlacedTerm& term, const PenaltyShare& share, std::vector<std::uint64_t>& keys) {
+  const Index first = term.weights.first;
+  std::vector<std::int32_t> latest_row(term.weights.size, -1);  // By the column.
+  for (const PenaltyEntry& each : std::span(share.entries).first(share.starts.back())) {
+    if (std::exchange(latest_row[each.column], each.row) != each.row)
+      keys.push_back(SparsePattern::key(first + each.row, first + each.column));
+  }
+}
+
+}  // namespace
+
 double count_joined_pairs(const ChunkedRows& rows) {
   Index pairs = 0;
   for (Index level = 0; level < rows.own_levels(); ++level) {
@@ -14,7 +28,8 @@ double count_joined_pairs(const ChunkedRows& rows) {
   return static_cast<double>(pairs);
 }
 
-SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.shared) {
+SharedSlots::SharedSlots(const ChunkedRows& rows, std::span<const PenaltyShare> penalties, bool joins)
+    : PairSlots(rows.shared) {
   const LinearPredictor& predictor = rows.predictor;
   direct_ = rows.dense;
   // Slots are direct for as many whole terms as fit. More may be, if the levels will fill most of them anyway.
@@ -36,7 +51,10 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
       for (Index column = 0; column <= row; ++column) keys.push_back(SparsePattern::key(row, column));
     }
   } else {
-    const std::vector<std::uint64_t> mine = own_keys(rows, joins);
+    std::vector<std::uint64_t> mine = own_keys(rows, joins);
+    for (std::size_t t = 0; t < penalties.size(); ++t) {
+      if (penalties[t].is_divided) add_own_keys_of(predictor.terms()[t], penalties[t], mine);
+    }
     for (const std::string& bytes :
          rows.cluster.gather_all({reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(std::uint64_t)})) {
       const auto before = std::ssize(keys);
@@ -45,14 +63,14 @@ SharedSlots::SharedSlots(const ChunkedRows& rows, bool joins) : PairSlots(rows.s
     }
     heed_stop();
 
-    for (const PlacedTerm& term : predictor.terms()) {
-      if (term.weights.first >= order_) break;
+    const std::vector<PenaltyEntry> diagonal = Prior::independent(1).penalties();
+    for (std::size_t t = 0; t < penalties.size(); ++t) {
+      if (penalties[t].is_divided) continue;
+      const PlacedTerm& term = predictor.terms()[t];
       const bool is_implicit = term.prior.is_implicit();
-      const std::vector<PenaltyEntry> penalties =
-          is_implicit ? Prior::independent(1).penalties() : term.prior.penalties();
       for (Index first = term.weights.first; first < std::min(order_, term.weights.first + term.weights.size);
            first += is_implicit ? 1 : term.prior.block) {
-        for (const PenaltyEntry& each : penalties)
+        for (const PenaltyEntry& each : is_implicit ? diagonal : penalties[t].entries)
           keys.push_back(SparsePattern::key(first + each.row, first + each.column));
       }
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/chunked_rows.hpp"
+#include "profile/penalty_share.hpp"
 
 namespace lgm {
 
@@ -9,7 +9,7 @@ namespace lgm {
 class SharedSlots : public PairSlots {
  public:
   /// Collective. Without `joins`, it leaves out those last pairs.
-  SharedSlots(const ChunkedRows& rows, bool joins);
+  SharedSlots(const ChunkedRows& rows, std::span<const PenaltyShare> penalties, bool joins);
 
   [[nodiscard]] const SparsePattern& pattern() const { return pattern_; }
   [[nodiscard]] Vector to_pattern(ConstSpan slots) const;

@@ -11,18 +11,68 @@ namespace {
 /// Below so many entries, a message takes longer than a sweep over them.
 constexpr Index kEntriesWorthSharing = 100'000;
 
+/// Collective. Gives every rank all the values, of which it has computed those in its `own` rows of each column.
+void unite_rows(Cluster& cluster, Span values, Index height, Part own) {
+  for (Index first = 0; first < std::ssize(values); first += height) {
+    std::ranges::fill(values.subspan(first, own.first), 0);
+    std::ranges::fill(values.subspan(first + own.end(), height - own.end()), 0);
+  }
+  unite(cluster, values);
+}
+
 }  // namespace
 
 template <class Visit>
-void SparsePrior::each_entry(const OfTerm& term, Visit visit, Index part, Index parts) {
-  const Index count = std::ssize(term.penalties);
-  const Index end = std::ssize(term.places) * (part + 1) / parts;
-  for (Index at = std::ssize(term.places) * part / parts; at < end;) {
+void SparsePrior::each_entry(const OfTerm& term, Visit visit, std::optional<Part> wanted) {
+  const Index count = std::ssize(term.share.entries);
+  const Part all = wanted.value_or(Part{0, std::ssize(term.places)});
+  for (Index at = all.first; at < all.end();) {
     const Index first = term.placed->weights.first + at / count * term.prior.block;
     for (const PenaltyEntry& entry :
-         std::span(term.penalties).subspan(at % count, std::min(count - at % count, end - at)))
+         std::span(term.share.entries).subspan(at % count, std::min(count - at % count, all.end() - at)))
       visit(entry, first + entry.row, first + entry.column, term.places[at++]);
   }
+}
+
+/// The ranks divide the sums, unless they have divided the entries.
+template <class Add>
+Matrix SparsePrior::sum_by_weight(const OfTerm& term, Index count, Add add) const {
+  const Part weights = term.placed->weights;
+  const auto sum = [&](Index k, Span values) {
+    each_entry(term, [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
+      add(k, entry, row - weights.first, column - weights.first, place, values);
+    });
+  };
+  if (!term.share.is_divided)
+    return shared_columns(rows_.cluster, weights.size, count,
+                          count > 1 && std::ssize(term.places) > kEntriesWorthSharing, sum);
+  Matrix out = Matrix::Zero(weights.size, count);
+  parallel_for(SharedThreads::count(), count, [&](int /*thread*/) -> ItemTask {
+    return [&](Index k) { sum(k, Span(out.col(k).data(), out.rows())); };
+  });
+  unite_rows(rows_.cluster, entries(out), weights.size, term.share.weights);
+  return out;
+}
+
+Matrix SparsePrior::sum_by_part(const OfTerm& term, const std::function<void(Part, Span)>& add) const {
+  const PenaltyShare& share = term.share;
+  if (!share.is_divided) {
+    const Index count = std::ssize(term.places);
+    const Index parts =
+        std::clamp<Index>(count / std::max(kEntriesWorthSharing / 4, 16 * term.penalty_count), 1, PenaltyShare::kParts);
+    return shared_columns(rows_.cluster, term.penalty_count, parts, parts > 4, [&](Index part, Span sums) {
+      add({count * part / parts, count * (part + 1) / parts - count * part / parts}, sums);
+    });
+  }
+  Matrix out = Matrix::Zero(term.penalty_count, PenaltyShare::kParts);
+  parallel_for(SharedThreads::count(), share.parts.size, [&](int /*thread*/) -> ItemTask {
+    return [&](Index k) {
+      add({share.starts[k], share.starts[k + 1] - share.starts[k]},
+          Span(out.col(share.parts.first + k).data(), out.rows()));
+    };
+  });
+  unite(rows_.cluster, entries(out));
+  return out;
 }
 
 KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan theta) {
@@ -33,59 +83,37 @@ KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan the
   return all;
 }
 
-SparsePrior::SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern)
-    : rows_(rows), pattern_size_(pattern.size()) {
+SparsePrior::SparsePrior(const ChunkedRows& rows, std::span<const PenaltyShare> shares, const SparsePattern& pattern)
+    : rows_(rows), pattern_(pattern) {
   for (std::size_t products = 0; const PlacedTerm& placed : rows.predictor.terms()) {
     const Prior prior = placed.prior.among(rows.cluster);
+    const PenaltyShare& share = shares[terms_.size()];
     if (prior.is_implicit()) {
       terms_.push_back({.placed = &placed,
                         .prior = prior,
+                        .share = share,
                         .is_local = false,
                         .product = ProductPrior(placed),
                         .product_number = products++});
       continue;
     }
     OfTerm& term =
-        terms_.emplace_back(OfTerm{&placed, prior, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
+        terms_.emplace_back(OfTerm{&placed, prior, share, rows.effects > 0 && &placed == &rows.predictor.terms().back(),
                                    prior.scales(entries(prior.start)).of_penalties.size()});
-    term.penalties = term.is_local && rows.is_chain ? list_own_chains(prior) : prior.penalties();
-    for (Index copy = 0; !term.is_local && copy < prior.copies; ++copy) {
+    const Index copies = term.is_local ? 0 : (share.is_divided ? 1 : prior.copies);
+    term.places.reserve(copies * share.entries.size());
+    for (Index copy = 0; copy < copies; ++copy) {
       const Index first = placed.weights.first + copy * prior.block;
-      for (const PenaltyEntry& entry : term.penalties)
+      for (const PenaltyEntry& entry : share.entries)
         term.places.push_back(static_cast<std::int32_t>(pattern.place(first + entry.row, first + entry.column)));
     }
   }
 }
 
-std::vector<PenaltyEntry> SparsePrior::list_own_chains(const Prior& prior) {
-  const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
-  const Part own{rows_.first_weight - rows_.shared, rows_.own_weights()};
-  const auto each_own = [&](auto visit) {
-    for (Index start = own.first - own.first % prior.block; start < own.end(); start += prior.block) {
-      const Index first = std::max<Index>(own.first - start, 0);
-      const Index shift = start - own.first;
-      prior.each_penalty_in(
-          {first, std::min(own.end() - start, prior.block) - first}, [&](std::span<const PenaltyEntry> some) {
-            for (const PenaltyEntry& each : some)
-              visit(PenaltyEntry::at(each.row + shift, each.column + shift, each.penalty, each.value));
-          });
-    }
-  };
-  std::vector<Index> next(own.size + 1);
-  each_own([&](const PenaltyEntry& each) { ++next[each.row + 1]; });
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (const Index weight : rows_.first_weights) chain_entries_.push_back(next[weight]);
-  std::vector<PenaltyEntry> all;
-  reserve_in_huge_pages(all, next.back());
-  all.resize(next.back());
-  each_own([&](const PenaltyEntry& each) { all[next[each.row]++] = each; });
-  return all;
-}
-
 Matrix SparsePrior::chain_bands(const Vector& scales) const {
   const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
   Matrix bands = Matrix::Zero(rows_.band, rows_.own_weights());
-  for (const PenaltyEntry& each : terms_.back().penalties)
+  for (const PenaltyEntry& each : terms_.back().share.entries)
     bands(each.row - each.column, each.row) += scales[each.penalty] * each.value;
   return bands;
 }
@@ -140,18 +168,28 @@ SparsePrior::Scales SparsePrior::slope(ConstSpan theta, Index entry) const {
 }
 
 PriorValues SparsePrior::values(const Scales& scales) const {
-  Vector values = Vector::Zero(pattern_size_);
+  Vector values = Vector::Zero(pattern_.size());
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     each_entry(terms_[t], [&](const PenaltyEntry& entry, Index /*row*/, Index /*column*/, Index place) {
       values[place] += scales.of_penalties[t][entry.penalty] * entry.value;
     });
+    if (!terms_[t].share.is_divided) continue;
+    // The places of the entries in some of the term's rows.
+    const auto in_rows = [&, starts = pattern_.starts.data() + terms_[t].placed->weights.first](Part rows) {
+      return Part{starts[rows.first] - starts[0], starts[rows.end()] - starts[rows.first]};
+    };
+    const Part weights = terms_[t].placed->weights;
+    const Index count = in_rows({0, weights.size}).size;
+    unite_rows(rows_.cluster, entries(values).subspan(pattern_.starts[weights.first], count), count,
+               in_rows(terms_[t].share.weights));
   }
   return {std::move(values), scales.products, level_block(scales)};
 }
 
 Matrix SparsePrior::level_block(const Scales& scales) const {
   if (rows_.is_chain) return chain_bands(scales.of_penalties.back());
-  return rows_.effects > 0 ? dense_block(terms_.back().penalties, scales.of_penalties.back(), rows_.effects) : Matrix();
+  return rows_.effects > 0 ? dense_block(terms_.back().share.entries, scales.of_penalties.back(), rows_.effects)
+                           : Matrix();
 }
 
 void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, double multiple, BlockVectors& out,
@@ -161,26 +199,32 @@ void SparsePrior::add_product(const Scales& scales, const BlockVectors& x, doubl
 
 void SparsePrior::add_products(const std::vector<Product>& products, const BlockVectors& x, BlockVectors& out) const {
   const Vector given = x.shared.row(0);
-  const auto multiply = [&](Index k, Span sums) {
-    const Scales& scales = *products[k].scales;
-    for (std::size_t t = 0; t < terms_.size(); ++t) {
-      const Vector& own = scales.of_penalties[t];
-      if (own.size() == 0) continue;
-      if (const std::optional<ProductPrior>& implicit = terms_[t].product) {
-        const KroneckerBlock& at = scales.products[terms_[t].product_number];
-        std::ranges::copy(implicit->times(at, own, given.segment(at.first, at.size())), &sums[at.first]);
-      }
-      each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index /*place*/) {
-        const double value = own[entry.penalty] * entry.value;
-        sums[row] += value * given[column];
-        if (row != column) sums[column] += value * given[row];
-      });
-    }
-  };
-  const Matrix shared = shared_columns(rows_.cluster, rows_.shared, std::ssize(products),
-                                       products.size() > 1 && pattern_size_ > kEntriesWorthSharing, multiply);
-  for (Index k = 0; const auto& [scales, multiple, vector] : products) {
-    out.shared.row(vector) += multiple * shared.col(k++).transpose();
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const OfTerm& term = terms_[t];
+    std::vector<Product> own;
+    std::ranges::copy_if(products, std::back_inserter(own),
+                         [&](const Product& each) { return each.scales->of_penalties[t].size() > 0; });
+    if (term.is_local || own.empty()) continue;
+    const Part weights = term.placed->weights;
+    const Vector part = given.segment(weights.first, weights.size);
+    const auto implicit = [&](Index k, Span sums) {
+      const Scales& scales = *own[k].scales;
+      std::ranges::copy(term.product->times(scales.products[term.product_number], scales.of_penalties[t], part),
+                        sums.begin());
+    };
+    const auto add = [&](Index k, const PenaltyEntry& entry, Index row, Index column, Index /*place*/, Span sums) {
+      const double value = own[k].scales->of_penalties[t][entry.penalty] * entry.value;
+      sums[row] += value * part[column];
+      if (row != column) sums[column] += value * part[row];
+    };
+    const Matrix found = term.product
+                             ? shared_columns(rows_.cluster, weights.size, std::ssize(own),
+                                              own.size() > 1 && pattern_.size() > kEntriesWorthSharing, implicit)
+                             : sum_by_weight(term, std::ssize(own), add);
+    for (Index k = 0; const Product& each : own)
+      out.shared.row(each.vector).segment(weights.first, weights.size) += each.multiple * found.col(k++).transpose();
+  }
+  for (const auto& [scales, multiple, vector] : products) {
     if (rows_.effects == 0 || scales->of_penalties.back().size() == 0) continue;
     const Ledger::Entry entry(rows_.cluster.ledger(), Activity::compute);
     const Matrix values = level_block(*scales);
@@ -198,26 +242,24 @@ SparsePrior::ByPenalty SparsePrior::traces(EntryOf entry_of, const std::vector<C
                                            const Matrix& levels) const {
   ByPenalty all;
   for (const OfTerm& term : terms_) {
-    const Index parts =
-        std::clamp<Index>(std::ssize(term.places) / std::max(kEntriesWorthSharing / 4, 16 * term.penalty_count), 1, 64);
-    const auto sum_part = [&](Index part, Span sums) {
+    const auto sum_part = [&](Part part, Span sums) {
       const auto add = [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
         sums[entry.penalty] += entry.multiplicity() * entry.value * entry_of(row, column, place);
       };
-      each_entry(term, add, part, parts);
+      each_entry(term, add, part);
     };
-    const Matrix by_part = shared_columns(rows_.cluster, term.penalty_count, parts, parts > 4, sum_part);
+    const Matrix by_part = sum_by_part(term, sum_part);
     Vector& sums = all.emplace_back(by_part.rowwise().sum());
     if (term.product) sums = term.product->traces(of_products[term.product_number]);
     if (term.is_local && rows_.is_chain) {
       sums = rows_.over_chunks(term.penalty_count, [&](Index first, Index end, Span own) {
-        for (Index at = chain_entries_[first]; at < chain_entries_[end]; ++at) {
-          const PenaltyEntry& entry = term.penalties[at];
+        for (Index at = term.share.starts[first]; at < term.share.starts[end]; ++at) {
+          const PenaltyEntry& entry = term.share.entries[at];
           own[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row - entry.column, entry.row);
         }
       });
     } else if (term.is_local) {
-      for (const PenaltyEntry& entry : term.penalties)
+      for (const PenaltyEntry& entry : term.share.entries)
         sums[entry.penalty] += entry.multiplicity() * entry.value * levels(entry.row, entry.column);
     }
   }
@@ -253,12 +295,15 @@ Vector SparsePrior::shrinkage(const Scales& scales, const SharedCovariance& shar
       const auto [first, size] = terms_[t].placed->weights;
       const double trace = scales.of_penalties[t].dot(implicit->traces(shared.of_products[terms_[t].product_number]));
       diagonal.segment(first, size).setConstant(trace / static_cast<double>(size));
+    } else if (!terms_[t].is_local) {
+      const auto add = [&](Index /*sum*/, const PenaltyEntry& entry, Index row, Index column, Index place, Span sums) {
+        const double value = scales.of_penalties[t][entry.penalty] * entry.value * shared.values[place];
+        sums[row] += value;
+        if (row != column) sums[column] += value;
+      };
+      diagonal.segment(terms_[t].placed->weights.first, terms_[t].placed->weights.size) =
+          sum_by_weight(terms_[t], 1, add);
     }
-    each_entry(terms_[t], [&](const PenaltyEntry& entry, Index row, Index column, Index place) {
-      const double value = scales.of_penalties[t][entry.penalty] * entry.value * shared.values[place];
-      diagonal[row] += value;
-      if (row != column) diagonal[column] += value;
-    });
   }
   return diagonal;
 }
@@ -287,24 +332,24 @@ Matrix SparsePrior::pull_products(std::size_t number, ConstSpan theta, std::span
   if (term.is_local && rows_.is_chain) return chain_pull_products(own_scales, slopes, mean);
   if (!placed.is_grouping()) {
     if (!term.cholesky)
-      term.cholesky.emplace(pattern_of(term.penalties, placed.prior.block), KroneckerBlocks(), &rows_.cluster);
+      term.cholesky.emplace(pattern_of(term.share.entries, placed.prior.block), KroneckerBlocks(), &rows_.cluster);
     const SparsePattern& pattern = term.cholesky->pattern();
-    if (!term.cholesky->factorize(values_on(pattern, term.penalties, own_scales)))
+    if (!term.cholesky->factorize(values_on(pattern, term.share.entries, own_scales)))
       return Matrix::Constant(count, count, kNaN);
     const Matrix copies = own.reshaped(placed.prior.block, placed.prior.copies).transpose();
     Matrix pulls(count, own.size());
     for (Index k = 0; k < count; ++k)
       pulls.row(k) =
-          pattern.multiply(values_on(pattern, term.penalties, slopes[k].of_penalties[number]), copies).reshaped();
+          pattern.multiply(values_on(pattern, term.share.entries, slopes[k].of_penalties[number]), copies).reshaped();
     const Matrix solved = term.cholesky->solve(pulls.reshaped(count * copies.rows(), copies.cols()));
     return outer_product(pulls, Matrix(solved.reshaped(count, own.size())));
   }
   // Over the copies it is tr(Q_j Q^-1 Q_k S), where S is the sum of their mm'.
   const Matrix sum = term.is_local ? squares : outer_square(own.reshaped(placed.prior.block, placed.prior.copies));
-  const Matrix covariance = invert(dense_block(term.penalties, own_scales, placed.prior.block));
+  const Matrix covariance = invert(dense_block(term.share.entries, own_scales, placed.prior.block));
   std::vector<Matrix> changes;
   for (const Scales& each : slopes)
-    changes.push_back(dense_block(term.penalties, each.of_penalties[number], placed.prior.block));
+    changes.push_back(dense_block(term.share.entries, each.of_penalties[number], placed.prior.block));
   Matrix products(count, count);
   for (Index j = 0; j < count; ++j) {
     const Matrix left = product(sum, product(changes[j], covariance));

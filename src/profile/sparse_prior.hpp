@@ -11,7 +11,7 @@ namespace lgm {
 KroneckerBlocks kronecker_blocks(const LinearPredictor& predictor, ConstSpan theta);
 
 /// The prior precision Q = sum_b scale_b(theta) B_b of all the terms, laid on the pattern of the posterior's. All
-/// but `values`, `level_block` and `shrinkage` is collective.
+/// but `level_block` is collective.
 class SparsePrior {
  public:
   /// A value for each penalty of each term. A term that has none counts as zero.
@@ -22,7 +22,8 @@ class SparsePrior {
     KroneckerBlocks products = {};  ///< The points about which each ProductPrior is linear.
   };
 
-  SparsePrior(const ChunkedRows& rows, const SparsePattern& pattern);
+  /// The shares and the pattern must outlast it.
+  SparsePrior(const ChunkedRows& rows, std::span<const PenaltyShare> shares, const SparsePattern& pattern);
 
   // Theta is the latent function's part.
   [[nodiscard]] Scales scales(ConstSpan theta) const;
@@ -59,18 +60,24 @@ class SparsePrior {
   struct OfTerm {
     const PlacedTerm* placed;
     Prior prior;  ///< As Prior::among gives it.
+    const PenaltyShare& share;
     bool is_local;
     Index penalty_count = 0;
-    std::vector<PenaltyEntry> penalties;
     std::vector<std::int32_t> places;  ///< In the pattern, for each copy in turn.
     mutable std::optional<SparseCholesky> cholesky;
-    std::optional<ProductPrior> product;  ///< For an implicit prior, which has no `penalties`.
+    std::optional<ProductPrior> product;  ///< For an implicit prior, which has no entries.
     std::size_t product_number = 0;
   };
-  /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term, or for one of so many parts
-  /// of those.
+  /// Calls visit(entry, row, column, place) for each entry of each copy of a shared term. With `wanted`, it takes only
+  /// those with these numbers in `places`.
   template <class Visit>
-  static void each_entry(const OfTerm& term, Visit visit, Index part = 0, Index parts = 1);
+  static void each_entry(const OfTerm& term, Visit visit, std::optional<Part> wanted = {});
+  /// For each of some sums over a shared term's entries, a column with a value for each of its weights. add(sum, entry,
+  /// row, column, place, values) adds to those of the entry's row and column, which count from the term's first weight.
+  template <class Add>
+  [[nodiscard]] Matrix sum_by_weight(const OfTerm& term, Index count, Add add) const;
+  /// The sums of a shared term's parts, as columns.
+  [[nodiscard]] Matrix sum_by_part(const OfTerm& term, const std::function<void(Part entries, Span sums)>& add) const;
   /// tr(B_b V), where entry_of(row, column, place) is an entry of V.
   template <class EntryOf>
   [[nodiscard]] ByPenalty traces(EntryOf entry_of, const std::vector<Contractions>& of_products,
@@ -78,15 +85,12 @@ class SparsePrior {
   [[nodiscard]] Matrix pull_products(std::size_t number, ConstSpan theta, std::span<const Scales> slopes,
                                      const BlockVectors& mean, const Matrix& squares) const;
 
-  /// The penalties of this rank's chains, in the order and the numbering of its own weights. It sets `chain_entries_`.
-  std::vector<PenaltyEntry> list_own_chains(const Prior& prior);
   [[nodiscard]] Matrix chain_pull_products(const Vector& scales, std::span<const Scales> slopes,
                                            const BlockVectors& mean) const;
   [[nodiscard]] Matrix chain_bands(const Vector& scales) const;
 
-  std::vector<Index> chain_entries_;  ///< The first of those penalties' entries in each level, and then the end.
   const ChunkedRows& rows_;
-  Index pattern_size_;
+  const SparsePattern& pattern_;
   std::vector<OfTerm> terms_;
 };
 

@@ -64,7 +64,8 @@ ListedPrecision::ListedPrecision(const Profile& profile, const ProfilePoint& poi
   const ChunkedRows& rows = profile.rows;
   Cluster& cluster = rows.cluster;
   const SparsePrior::Scales scales = profile.prior.scales(profile.latent_part(point.theta));
-  prior_ = cluster.is_root() ? profile.prior.values(scales) : PriorValues{.level = profile.prior.level_block(scales)};
+  prior_ = profile.prior.values(scales);
+  if (!cluster.is_root()) prior_.shared = {};
   if (factorizes) (factor_starts_ = profile.precision.solved_starts()).push_back(rows.shared);
   own_rows_ =
       cluster.is_root() ? Part{0, rows.shared + rows.own_weights()} : Part{rows.first_weight, rows.own_weights()};

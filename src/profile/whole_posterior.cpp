@@ -36,11 +36,12 @@ FitMoments gather_variances(const Profile& profile, const Vector& theta) {
     });
   });
   Matrix whole = gather_vectors(rows, parts);
+  const Vector shrinkage = profile.prior.shrinkage(scales, profile.covariance);
   if (!rows.cluster.is_root()) return {};
   profile.precision.slots().pattern().each([&](Index row, Index column, Index at) {
     if (row - column < width) whole(row - column, row) = profile.covariance.values[at];
   });
-  whole.row(width).head(rows.shared) = profile.prior.shrinkage(scales, profile.covariance);
+  whole.row(width).head(rows.shared) = shrinkage;
   return FitMoments::of(predictor, whole.topRows(width), whole.row(width));
 }
 

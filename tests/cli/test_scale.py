@@ -36,6 +36,17 @@ def test_a_map_stops_and_resumes_on_other_ranks_and_threads():
     assert result_bits("parts.h5") == result_bits("run.h5")
 
 
+@pytest.mark.parametrize("term", ["field(u, v)", "field(u, v, by = factor(half))", "rw(cell, order = 2)"])
+def test_a_prior_that_the_ranks_divide_has_the_bits_of_one_rank(term):
+    write_map(side=95)
+    rows = pd.read_csv("map.csv")
+    rows.assign(half=rows.index % 2, cell=rows.index).to_csv("map.csv", index=False)
+    words = formula(f"y ~ {term}"), "--max-iterations 1"
+    alone, divided = train("map.csv", *words, out="alone.h5"), train("map.csv", *words, ranks=5)
+    assert alone["weights"] > 9000 and alone["smooths"] == divided["smooths"]
+    assert result_bits("run.h5") == result_bits("alone.h5")
+
+
 def write_series(items=60, seed=0):
     """Each item has its own days, some of them twice, and the rows come in any order."""
     random = np.random.default_rng(seed)

@@ -5,22 +5,32 @@
 namespace lgm {
 namespace {
 
-Prior side_by_side(const Prior& a, const Prior& b, const std::function<std::vector<std::array<Index, 2>>()>& pairs) {
+using WeightPairs = std::vector<std::array<Index, 2>>;
+
+Prior side_by_side(const Prior& a, const Prior& b, Index penalties_of_a,
+                   const std::function<const WeightPairs&()>& pairs) {
   const Index split = a.start.size();
   Prior out{a.block + b.block, 1, joined(a.start, b.start), a.bounds, joined(a.log_units, b.log_units)};
   out.bounds.append(b.bounds);
   if (a.points && b.points)
     out.points = [=] { return Matrix((Matrix(2, a.block + b.block) << a.points(), b.points()).finished()); };
-  out.share = [=](Prior& own, Cluster& cluster) { own = side_by_side(a.among(cluster), b.among(cluster), pairs); };
-  out.penalties = [=] {
+  out.share = [=](Prior& own, Cluster& cluster) {
+    own = side_by_side(a.among(cluster), b.among(cluster), penalties_of_a, pairs);
+  };
+  out.penalties_in = [=](Part rows) {
     constexpr double kNearlyZero = 1e-100;  // A run file leaves out the entries that are zero.
-    std::vector<PenaltyEntry> all = a.penalties();
-    const Index count = std::ranges::max(all, {}, &PenaltyEntry::penalty).penalty + 1;
-    for (const PenaltyEntry& each : b.penalties())
-      all.push_back(PenaltyEntry::at(a.block + each.row, a.block + each.column, count + each.penalty, each.value));
-    for (const auto& [of_a, of_b] : pairs()) all.push_back(PenaltyEntry::at(of_a, a.block + of_b, 0, kNearlyZero));
+    const Index middle = std::clamp(a.block, rows.first, rows.end());
+    std::vector<PenaltyEntry> all = a.penalties_in({rows.first, middle - rows.first});
+    if (middle == rows.end()) return all;
+    for (const PenaltyEntry& each : b.penalties_in({middle - a.block, rows.end() - middle}))
+      all.push_back(
+          PenaltyEntry::at(a.block + each.row, a.block + each.column, penalties_of_a + each.penalty, each.value));
+    for (const auto& [of_a, of_b] : pairs()) {
+      if (rows.has(a.block + of_b)) all.push_back(PenaltyEntry::at(of_a, a.block + of_b, 0, kNearlyZero));
+    }
     return all;
   };
+  out.penalties = std::bind_front(out.penalties_in, Part{0, out.block});
   const auto both = [](const PriorScales& x, const PriorScales& y) {
     return PriorScales{joined(x.of_penalties, y.of_penalties), x.log_determinant + y.log_determinant};
   };
@@ -48,7 +58,8 @@ Prior side_by_side(const Prior& a, const Prior& b, const std::function<std::vect
 
 }  // namespace
 
-Term summed(const Term& first, const Term& second, const std::function<std::vector<std::array<Index, 2>>()>& pairs) {
+Term summed(const Term& first, const Term& second, Index penalties_of_first,
+            const std::function<std::vector<std::array<Index, 2>>()>& pairs) {
   const Index split = first.prior.start.size();
   const auto fill = [split, a = first.basis, b = second.basis](const Rows& rows, const BasisState& state,
                                                                EntriesRef out) {
@@ -59,7 +70,9 @@ Term summed(const Term& first, const Term& second, const std::function<std::vect
   };
   Term sum = first;
   sum.basis = {first.basis.size + second.basis.size, first.basis.width + second.basis.width, false, fill};
-  sum.prior = side_by_side(first.prior, second.prior, pairs);
+  const auto found = std::make_shared<ByTheta<WeightPairs>>(1);
+  sum.prior = side_by_side(first.prior, second.prior, penalties_of_first,
+                           [pairs, found]() -> const WeightPairs& { return *found->at({}, pairs); });
   sum.labels = [a = first.labels, b = second.labels] {
     WeightLabels all = a();
     std::ranges::move(b().levels, std::back_inserter(all.levels));

@@ -8,8 +8,8 @@
 namespace lgm {
 namespace {
 
-void add_lower_triangle(const Mesh::Sparse& matrix, Index penalty, std::vector<PenaltyEntry>& all) {
-  for (Index row = 0; row < matrix.outerSize(); ++row) {
+void add_lower_triangle(const Mesh::Sparse& matrix, Part rows, Index penalty, std::vector<PenaltyEntry>& all) {
+  for (Index row = rows.first; row < rows.end(); ++row) {
     for (Mesh::Sparse::InnerIterator entry(matrix, row); entry && entry.index() <= row; ++entry) {
       if (entry.value() != 0) all.push_back(PenaltyEntry::at(row, entry.index(), penalty, entry.value()));
     }
@@ -19,8 +19,7 @@ void add_lower_triangle(const Mesh::Sparse& matrix, Index penalty, std::vector<P
 /// What does not depend on theta.
 struct MeshMatrices : MeshOperators {
   explicit MeshMatrices(MeshOperators given) : MeshOperators(std::move(given)) {
-    for (Index node = 0; node < size(); ++node) of_k.push_back(PenaltyEntry::at(node, node, 0, elements.areas[node]));
-    for (Index a = 0; a < parts; ++a) add_lower_triangle(elements.stiffness[a], 1 + a, of_k);
+    add_parts_of_k({0, size()}, of_k);
     pattern = pattern_of(of_k, size());
     for (const PenaltyEntry& each : of_k) places.push_back(pattern.place(each.row, each.column));
     log_mass = elements.areas.array().log().sum();
@@ -28,17 +27,41 @@ struct MeshMatrices : MeshOperators {
 
   [[nodiscard]] Index size() const { return elements.areas.size(); }
 
-  /// C, the parts of G, and the products of each two parts.
-  [[nodiscard]] std::vector<PenaltyEntry> penalties() const {
-    std::vector<PenaltyEntry> all = of_k;
-    for (Index a = 0, penalty = 1 + parts; a < parts; ++a) {
-      Mesh::Sparse left = elements.stiffness[a];
-      for (Index node = 0; node < size(); ++node) {
-        for (Mesh::Sparse::InnerIterator entry(left, node); entry; ++entry) entry.valueRef() /= elements.areas[node];
+  void add_parts_of_k(Part rows, std::vector<PenaltyEntry>& all) const {
+    for (Index node = rows.first; node < rows.end(); ++node)
+      all.push_back(PenaltyEntry::at(node, node, 0, elements.areas[node]));
+    for (Index a = 0; a < parts; ++a) add_lower_triangle(elements.stiffness[a], rows, 1 + a, all);
+  }
+
+  /// Adds one row of G_a C^-1 G_b and, if those differ, of its transpose. The two have a sum each, so that what cancels
+  /// is exactly 0.
+  void add_row_of_product(Index row, std::array<Index, 2> pair, Index penalty, std::vector<PenaltyEntry>& all) const {
+    thread_local std::vector<std::pair<Index, std::array<double, 2>>> sums;
+    sums.clear();
+    for (int side = 0; side < (pair[0] == pair[1] ? 1 : 2); ++side) {
+      for (Mesh::Sparse::InnerIterator near(elements.stiffness[pair[1 - side]], row); near; ++near) {
+        const double scaled = near.value() / elements.areas[near.index()];
+        for (Mesh::Sparse::InnerIterator far(elements.stiffness[pair[side]], near.index()); far && far.index() <= row;
+             ++far) {
+          auto found = std::ranges::find_if(sums, [&](const auto& each) { return each.first == far.index(); });
+          if (found == sums.end()) found = sums.insert(found, {far.index(), {}});
+          found->second[side] += scaled * far.value();
+        }
       }
-      for (Index b = 0; b <= a; ++b) {
-        const Mesh::Sparse both = left * elements.stiffness[b];
-        add_lower_triangle(a == b ? both : Mesh::Sparse(both + Mesh::Sparse(both.transpose())), penalty++, all);
+    }
+    for (const auto& [column, of_sides] : sums) {
+      if (const double value = of_sides[0] + of_sides[1]; value != 0)
+        all.push_back(PenaltyEntry::at(row, column, penalty, value));
+    }
+  }
+
+  /// C, the parts of G, and the products of each two parts.
+  [[nodiscard]] std::vector<PenaltyEntry> penalties_in(Part rows) const {
+    std::vector<PenaltyEntry> all;
+    add_parts_of_k(rows, all);
+    for (Index a = 0, penalty = 1 + parts; a < parts; ++a) {
+      for (Index b = 0; b <= a; ++b, ++penalty) {
+        for (Index row = rows.first; row < rows.end(); ++row) add_row_of_product(row, {a, b}, penalty, all);
       }
     }
     return all;
@@ -53,7 +76,7 @@ struct MeshMatrices : MeshOperators {
   [[nodiscard]] PriorScales without_roots(ConstSpan theta) const {
     const FieldShape shape(theta);
     const Vector h = metric(shape);
-    Vector all(1 + parts + triangle_size(parts));
+    Vector all(count_mesh_penalties(parts));
     all.head(1 + parts) << square(square(shape.kappa)), 2 * shape.spread * square(shape.kappa) * h;
     for (Index a = 0; a < parts; ++a) all.segment(1 + parts + triangle_size(a), a + 1) = h[a] * h.head(a + 1);
     return {shape.tau() * all, static_cast<double>(size()) * std::log(shape.tau())};
@@ -71,7 +94,7 @@ struct MeshMatrices : MeshOperators {
       return out;
     };
     const Matrix curved = times_parts(mean);
-    Matrix by_penalty = Matrix::Zero(size(), 1 + parts + triangle_size(parts));
+    Matrix by_penalty = Matrix::Zero(size(), count_mesh_penalties(parts));
     by_penalty.leftCols(1 + parts) << elements.areas.cwiseProduct(mean), curved;
     for (Index b = 0; b < parts; ++b) {
       const Matrix twice = times_parts(curved.col(b).cwiseQuotient(elements.areas));
@@ -195,7 +218,12 @@ Prior mesh_prior(Index nodes, std::function<MeshOperators()> make_operators) {
                                    made = std::make_shared<ByTheta<MeshMatrices>>(1)]() -> const MeshMatrices& {
     return *made->at({}, [&] { return MeshMatrices(make()); });
   };
-  Prior prior{.block = nodes, .penalties = [matrices] { return matrices().penalties(); }};
+  Prior prior{.block = nodes,
+              .penalties =
+                  [matrices, nodes] {
+                    return matrices().penalties_in({0, nodes});
+                  },
+              .penalties_in = [matrices](Part rows) { return matrices().penalties_in(rows); }};
   use_roots(prior, matrices, nullptr);
   prior.share = [matrices](Prior& own, Cluster& cluster) { use_roots(own, matrices, &cluster); };
   return prior;

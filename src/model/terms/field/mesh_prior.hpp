@@ -21,4 +21,7 @@ struct MeshOperators {
 /// It has no theta yet. No prediction needs the operators, so they are made when they are first used.
 Prior mesh_prior(Index nodes, std::function<MeshOperators()> make_operators);
 
+/// Those of such a prior: C, the parts of G, and the products of each two parts.
+inline Index count_mesh_penalties(Index parts) { return 1 + parts + triangle_size(parts); }
+
 }  // namespace lgm

@@ -30,6 +30,7 @@ class MeshedField {
         parts_(source.structure.integer("theta_size") > 3 ? 3 : 2) {}
 
   [[nodiscard]] Index size() const { return mesh_.size(); }
+  [[nodiscard]] Index penalty_count() const { return count_mesh_penalties(parts_); }
   [[nodiscard]] double unit_length() const { return std::sqrt(grid_.spacing.prod()); }
 
   /// The pairs of its nodes and a coarser mesh's that share a point. Each of its cells lies within one of those.
@@ -191,7 +192,7 @@ Term make_meshed_field(const TermSource& source) {
     for (Component& each : own) each.kind = Component::Kind::shape;
     return own;
   };
-  return summed(fine, broad, [field, coarser] { return field->pairs_with(*coarser); });
+  return summed(fine, broad, field->penalty_count(), [field, coarser] { return field->pairs_with(*coarser); });
 }
 
 }  // namespace lgm
