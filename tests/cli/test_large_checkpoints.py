@@ -47,7 +47,7 @@ def test_streamed_pairs_are_saved_and_resumed_in_less_memory_than_they_take():
     assert len(stored("q/precision/curvature")) > 4_400_000
     lgm("resume run.h5 --max-iterations 2 --memory 20M", ranks=3, **scarce)
     assert result_bits("run.h5") == result_bits("whole.h5")
-    test = "--max-iterations 1 --memory 20M --data rows.h5 --test rows.h5 --out tested.h5"
+    test = "--quiet --max-iterations 1 --memory 20M --data rows.h5 --test rows.h5 --out tested.h5"
     assert "scoring rows with the posterior's precision needs" in refusal("train", LABELS, test, ranks=2, **scarce)
 
 
