@@ -115,6 +115,7 @@ def test_the_library_fits_selects_and_certifies_without_a_file(callers):
     assert (float(said["slope"]), float(said["upper"])) == (slope["mean"], slope["upper_95"])
     assert float(said["certificate"]) == json.loads(lgm("certify run.h5 --json").stdout)["risk_certificate"]
     assert (said["cancelled"], said["usable"], said["setting"]) == ("stopped after 1", "350", "tolerance")
+    assert said["curve"] == said["saved curve"] and float(said["curve"]) > 0
     best = json.loads(lgm("select --data rows.txt --target y --prior-sd 0.001,1 --json --out best.h5").stdout)
     assert (said["chosen"], float(said["noise"])) == ("1", best["hyperparameters"]["noise_variance"])
 

@@ -70,7 +70,9 @@ def test_a_resume_that_takes_no_step_saves_the_entries_again():
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 
-@pytest.mark.parametrize(("users", "every", "count"), [(100, "", 2), (1_000_000, "", 1), (60_000, "--checkpoint-every 1h", 2)])
+@pytest.mark.parametrize(
+    ("users", "every", "count"), [(100, "", 2), (1_000_000, "", 1), (60_000, "--checkpoint-every 1h", 2)]
+)
 def test_only_a_large_model_puts_off_its_first_checkpoint(users, every, count):
     """A million weights put it off for over a minute."""
     write_labels(users, each=2)

@@ -1,4 +1,4 @@
-// Uses `fit` and `select` on two ranks, with no run file. It prints lines of "name: text".
+// Uses `fit` and `select` on two ranks, mostly with no run file. It prints lines of "name: text".
 #include <fstream>
 #include <iostream>
 #include <lgm/lgm.hpp>
@@ -38,6 +38,11 @@ void fit_table() {
   const lgm::FitResult cancelled = lgm::fit(MPI_COMM_WORLD, rows, settings, control);
   print("cancelled", cancelled.outcome.status + " after " + std::to_string(cancelled.outcome.iterations));
   print("usable", cancelled.model.predict(rows).columns.at("mean").size());
+
+  const lgm::Settings curved{{"formula", "y ~ s(x)"}, {"likelihood", "logistic"}};
+  print("curve", lgm::fit(MPI_COMM_WORLD, rows, curved).model.predict(rows).columns.at("latent_sd").at(0));
+  print("saved curve",
+        lgm::fit(MPI_COMM_WORLD, rows, curved, {"curve.run"}).model.predict(rows).columns.at("latent_sd").at(0));
 
   const lgm::FitResult best = lgm::select(MPI_COMM_WORLD, rows, {{"target", "y"}, {"prior-sd", "0.001,1"}});
   print("noise", best.model.parameters().hyperparameters.at("noise_variance"));
