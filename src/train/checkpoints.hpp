@@ -45,7 +45,7 @@ class Checkpoints {
   Observer& observer_;
   Stopwatch since_attempt_;
   double seconds_ = 0;
-  double first_wait_ = 0;               ///< The seconds before the first checkpoint under "auto".
+  double first_wait_ = 0;               ///< The seconds by which a large model puts off its first checkpoint.
   std::optional<std::string> failure_;  ///< The error message, if the latest attempt failed.
 };
 

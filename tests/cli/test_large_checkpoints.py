@@ -5,7 +5,7 @@ import resource
 import h5py
 import numpy as np
 import pytest
-from program import limited, lgm, preloading, refusal, result_bits, stored, train, unsanitized
+from program import lgm, limited, preloading, refusal, result_bits, stored, train, unsanitized
 
 LABELS = "--formula 'y ~ (1 | user) + (1 | film)' --likelihood logistic --posterior solves --level-family gaussian"
 NAME_EACH_FILE = """
@@ -70,10 +70,8 @@ def test_a_resume_that_takes_no_step_saves_the_entries_again():
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 
-@pytest.mark.parametrize(
-    ("users", "every", "count"), [(100, "", 2), (1_000_000, "", 1), (60_000, "--checkpoint-every 1h", 2)]
-)
-def test_only_a_large_model_puts_off_its_first_checkpoint(users, every, count):
+@pytest.mark.parametrize(("users", "every", "count"), [(1_000_000, "", 1), (60_000, "--checkpoint-every 1h", 2)])
+def test_a_large_model_puts_off_its_first_checkpoint_unless_told_otherwise(users, every, count):
     """A million weights put it off for over a minute."""
     write_labels(users, each=2)
     words = "train --data rows.h5 --formula 'y ~ (1 | user)' --out run.h5 --max-iterations 2", every

@@ -40,8 +40,8 @@ struct PriorScales {
 /// A hyperparameter as users read it. Its kind gives the scale on which its interval is symmetric.
 struct Component {
   /// A roughness is the prior sd of a smooth's second derivative. Unlike an sd, it may well be zero. So may a shape of
-  /// a field be at its bound.
-  enum class Kind { sd, roughness, shape, length, correlation, share, power };
+  /// a field be at its bound. A location is any number.
+  enum class Kind { sd, roughness, shape, length, correlation, share, power, location };
 
   std::string name;
   double value;
@@ -121,6 +121,8 @@ struct Prior {
   [[nodiscard]] Matrix precision(ConstSpan theta) const;
   /// For each row x of `vectors`: x'Qx, and then its slope in each entry of theta.
   [[nodiscard]] Matrix quadratics(ConstSpan theta, const Matrix& vectors) const;
+  /// x'Qy for each pair of rows of `vectors`, or with an entry that is not negative, its slope in that entry of theta.
+  [[nodiscard]] Matrix inner_products(ConstSpan theta, Index entry, const Matrix& vectors) const;
 };
 
 /// The derivative of some scales in one entry of theta, by a difference whose relative error is about 1e-12.
