@@ -29,7 +29,7 @@ struct PriorValues {
 class BlockPrecision {
  public:
   /// Unless `posterior` says, it takes a factor or solves by their predicted cost.
-  BlockPrecision(const ChunkedRows& rows, PosteriorForm posterior);
+  BlockPrecision(const ChunkedRows& rows, std::span<const PenaltyShare> penalties, PosteriorForm posterior);
   BlockPrecision(const BlockPrecision&) = delete;
   BlockPrecision& operator=(const BlockPrecision&) = delete;
   ~BlockPrecision() = default;
@@ -48,9 +48,7 @@ class BlockPrecision {
   /// The rest is of the last `factorize`.
   [[nodiscard]] Vector shared_diagonal() const;
   [[nodiscard]] const Matrix& level_prior() const { return level_prior_; }
-  [[nodiscard]] const double* level_prior(Index level) const {
-    return level_prior_.data() + (rows_.is_chain ? rows_.first_weights[level] * rows_.band : 0);
-  }
+  [[nodiscard]] const double* level_prior(Index level) const { return level_prior_.data() + rows_.prior_start(level); }
   /// That of D, as level_block.hpp has it.
   [[nodiscard]] const double* level_factor(Index level) const {
     return level_factors_.data() + rows_.first_weights[level] * rows_.band;
@@ -70,7 +68,7 @@ class BlockPrecision {
   [[nodiscard]] SharedCovariance shared_covariance();
 
  private:
-  void choose(PosteriorForm posterior);
+  void choose(std::span<const PenaltyShare> penalties, PosteriorForm posterior);
   template <class Block>
   [[nodiscard]] const double* unscaled_w(Index level, const Block& block) const {
     return curvature_->local.data() + rows_.block_start(level) + block.size * block.band();
