@@ -4,6 +4,7 @@ import argparse
 import json
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def groups(random: Random, sd: float) -> pd.DataFrame:
 
 PLOTS = "y ~ factor(arm) * factor(dose) + (1 | plot)"
 # The data, the formula, the other options, and the term under test.
-DESIGNS: dict[str, tuple[Callable[[Random], pd.DataFrame], str, dict[str, str], str]] = {
+DESIGNS: dict[str, tuple[Callable[[Random], pd.DataFrame], str, dict[str, Any], str]] = {
     "whole plots": (split_plot, PLOTS, {}, "arm"),
     "whole plots of a small sd": (lambda random: split_plot(random, 0.25), PLOTS, {}, "arm"),
     "subplots": (split_plot, PLOTS, {}, "arm:dose"),

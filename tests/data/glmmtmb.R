@@ -1,5 +1,5 @@
-# Writes glmmtmb.json: maximum likelihood fits by glmmTMB. Its argument is the folder with glmmTMB's and lme4's data sets.
-# It runs in the repository's root, and builds its tables as tests/cli/test_glmmtmb.py does.
+# Writes glmmtmb.json: maximum likelihood fits by glmmTMB. Its argument is the folder with glmmTMB's and lme4's data
+# sets. It runs in the repository's root, and builds its tables as tests/cli/test_glmmtmb.py does.
 library(glmmTMB)
 folder <- commandArgs(TRUE)[1]
 visits <- head(read.csv("data/randhie/train.csv"), 1500)

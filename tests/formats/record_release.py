@@ -66,6 +66,13 @@ BY_ITERATION = {
         2,
     ),
     "chains": ("sites.csv", "train --formula 'y ~ u + ar1(t | g:area)'", "elbo", 2),
+    "clusters": ("rows.csv", "train --formula 'y ~ scale(x) + C(label, contr.sum) + (1 | count)' --cluster g", "elbo", 1),
+    "maximum-likelihood": (
+        "rows.csv",
+        "train --formula 'count ~ x + (1 | g)' --likelihood negative-binomial-1 --maximum-likelihood",
+        "elbo",
+        2,
+    ),
     "lda": ("documents.ldac", TOPICS, "lda", 2),
     "topics": ("documents.ldac", TOPICS, "collapsed", 2),
     "spare-topics": ("documents.ldac", TOPICS, "lda, spare topics", 2),

@@ -1,5 +1,5 @@
-# Each analysis in this folder is one script, which runs with a peer's fitting function and then with lgm. It returns the
-# figures that a paper would report.
+# Each analysis in this folder is one script, which runs with a peer's fitting function and then with lgm. It returns
+# the figures that a paper would report.
 suppressPackageStartupMessages(library(emmeans))
 source(file.path(Sys.getenv("LGM_ROOT"), "src/r/tests/checks/helpers.R"))
 pdf(NULL)
@@ -13,5 +13,7 @@ beside <- function(script, peer, tolerances) {
     gap <- all.equal(as.numeric(unlist(theirs[[name]])), as.numeric(unlist(ours[[name]])), tolerance = 0)
     cat(name, ":", gap, "\n")
   }
-  for (name in names(theirs)) near(ours[[name]], theirs[[name]], c(tolerances[name], tolerances[1])[1 + is.na(tolerances[name])])
+  for (name in names(theirs)) {
+    near(ours[[name]], theirs[[name]], c(tolerances[name], tolerances[1])[1 + is.na(tolerances[name])]) # nolint
+  }
 }

@@ -9,9 +9,11 @@ near(anova(fit)["Time:Diet", 1:3], c(3, 49, coef(fit)[6:8] %*% solve(robust[6:8,
 near(as.data.frame(emmeans(fit, ~ Diet | Time))$df, rep(49, 4))
 
 # The clusters may be a covariate too, and a grouping that is nested in them is part of their noise.
-near(vcov(lgm::lgm(weight ~ Time, ChickWeight, cluster = "Time")), sandwich::vcovCL(lm(weight ~ Time, ChickWeight), ~Time))
+near(vcov(lgm::lgm(weight ~ Time, ChickWeight, cluster = "Time")),
+     sandwich::vcovCL(lm(weight ~ Time, ChickWeight), ~Time))
 mixed <- weight ~ Time + Diet + (Time | Chick)
-near(vcov(lgm::lgm(mixed, ChickWeight, cluster = "Chick")), clubSandwich::vcovCR(lme4::lmer(mixed, ChickWeight), type = "CR1"))
+near(vcov(lgm::lgm(mixed, ChickWeight, cluster = "Chick")),
+     clubSandwich::vcovCR(lme4::lmer(mixed, ChickWeight), type = "CR1"))
 
 counts <- y ~ lbase * trt + V4
 near(errors(vcov(lgm::lgm(counts, MASS::epil, poisson, cluster = "subject"))),

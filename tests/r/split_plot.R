@@ -18,7 +18,7 @@ beside(function(lmer) {
     restricted = logLik(full, REML = TRUE),
     means = as.data.frame(means)[c("emmean", "SE", "df")],
     pairs = as.data.frame(pairs(means))[c("estimate", "SE", "df", "p.value")],
-    trend = as.data.frame(contrast(emmeans(full, ~ N | V, lmer.df = "satterthwaite"), "poly"))[c("estimate", "SE", "df")],
+    trend = as.data.frame(contrast(emmeans(full, ~ N | V, lmer.df = "satterthwaite"), "poly"))[3:5],
     blocks = ranef(full)$B,
     predictions = c(predict(additive, new, re.form = NA), predict(additive, re.form = ~ (1 | B))),
     residuals = residuals(full, scaled = TRUE),

@@ -118,7 +118,8 @@ def read_table(paths: list[Any], rank: int = 0, ranks: int = 1) -> Any:
                 raise InputError(f"cannot read {file} as Parquet or Feather: {error}.") from error
 
     total = sum(batch.num_rows for batch in each_batch()) if ranks > 1 else 1 << 62
-    first, end, parts = total * rank // ranks, total * (rank + 1) // ranks, []
+    first, end = total * rank // ranks, total * (rank + 1) // ranks
+    parts: list[Any] = []
     for batch in each_batch():
         if parts and set(batch.schema.names) != set(parts[0].schema.names):
             raise InputError(f"{files[0]} and the files after it have different columns.")

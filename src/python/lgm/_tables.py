@@ -27,7 +27,7 @@ class Kind(IntEnum):
 
 
 _KINDS_OF_DTYPES = {"b": Kind.LOGICAL, "M": Kind.TIME} | dict.fromkeys("iufm", Kind.NUMBER)
-_KINDS_OF_TYPES = dict.fromkeys(["string", "large_string", "string_view", "String"], Kind.CATEGORY)
+_KINDS_OF_TYPES = dict.fromkeys(["str", "string", "large_string", "string_view", "String"], Kind.CATEGORY)
 _KINDS_OF_TYPES |= dict.fromkeys(["bool", "Boolean"], Kind.LOGICAL)
 _KINDS_OF_OBJECTS = (
     {"boolean": Kind.LOGICAL}
@@ -130,7 +130,7 @@ class Column:
     def read(self, first: int, end: int) -> tuple[Any, list[bytes] | None]:
         """Numbers with NaN for a missing one, and the names that they stand for, if those are new."""
         try:
-            return self._read(self._values[first:end], first == 0)
+            return self._read(self._values if end - first == self.rows else self._values[first:end], first == 0)
         except (TypeError, ValueError) as error:
             raise InputError(f"column '{self.name}' holds neither numbers, times nor text alone: {error}") from error
 
@@ -149,6 +149,8 @@ class Column:
         if self.kind == Kind.CATEGORY:
             if part.dtype.kind == "c":
                 raise TypeError("it is complex")
+            if len(part) == 1 and isinstance(name := part[0], str):  # Factorising would take longer than predicting.
+                return np.zeros(1), [_name(name)]
             codes, names = pd.factorize(part)
             return np.where(codes < 0, np.nan, codes), names_of(names)
         if self.kind == Kind.TIME:

@@ -10,7 +10,9 @@ run_anova <- function(object, options, needs_rows) {
 
 term_tests <- function(object, kinds, type = NULL) {
   tests <- run_anova(object, list(tests = kinds, type = type), "random" %in% kinds)$terms
-  if (length(tests) == 0) tests <- data.frame(term = "", kind = "", statistic = 0, df = 0, denominator_df = 0, p = 0)[0, ]
+  if (length(tests) == 0) {
+    tests <- data.frame(term = "", kind = "", statistic = 0, df = 0, denominator_df = 0, p = 0)[0, ]
+  }
   tests[-(1:2)] <- lapply(tests[-(1:2)], as.numeric)
   tests
 }
@@ -43,10 +45,13 @@ anova.lgm <- function(object, ..., type = 3, test = NULL) {
     return(wald_table(object, type))
   }
   fits <- list(object, ...)
-  if (!all(vapply(fits, inherits, TRUE, "lgm"))) stop("anova compares only fits of lgm, and takes only type.", call. = FALSE)
+  if (!all(vapply(fits, inherits, TRUE, "lgm"))) {
+    stop("anova compares only fits of lgm, and takes only type.", call. = FALSE)
+  }
   if (identical(test, "F")) stop("fits are compared by their likelihood. For F tests, give one fit.", call. = FALSE)
   written <- as.list(substitute(list(object, ...)))[-1]
-  names(fits) <- make.unique(ifelse(vapply(written, is.name, TRUE), as.character(written), paste0("model", seq_along(fits))))
+  names(fits) <- make.unique(ifelse(vapply(written, is.name, TRUE), as.character(written),
+                                    paste0("model", seq_along(fits))))
   require_same_rows(fits)
   fits <- fits[order(vapply(fits, function(fit) attr(logLik(fit, REML = FALSE), "df"), 0))]
   likelihoods <- lapply(fits, logLik, REML = FALSE)

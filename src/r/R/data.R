@@ -81,7 +81,9 @@ with_program_levels <- function(table, response) {
   renamed <- list()
   for (name in names(Filter(function(values) is.factor(values) || is.character(values), table))) {
     values <- table[[name]]
-    if (!(name %in% response && is.ordered(values))) values <- if (is.factor(values)) droplevels(values) else factor(values)
+    if (!(name %in% response && is.ordered(values))) {
+      values <- if (is.factor(values)) droplevels(values) else factor(values)
+    }
     texts <- level_texts(levels(values))
     is_changed <- is.na(levels(values)) | texts != levels(values)
     if (any(is_changed)) renamed[[name]] <- stats::setNames(texts, levels(values))[is_changed]

@@ -17,7 +17,7 @@ grid_terms <- function(object, component) {
   terms_in_frame(all, object$frame)
 }
 
-recover_data.lgm <- function(object, component = "cond", data = NULL, params = NULL, ...) {
+recover_data.lgm <- function(object, component = "cond", data = NULL, params = NULL, ...) { # nolint
   terms <- grid_terms(object, match.arg(component, c("cond", "zi", "disp", "response")))
   rows <- fitted_rows(object)
   if (is.null(data)) {
@@ -27,7 +27,7 @@ recover_data.lgm <- function(object, component = "cond", data = NULL, params = N
   emmeans::recover_data(call, terms, NULL, data = data, params = setdiff(all.vars(terms), names(data)))
 }
 
-emm_basis.lgm <- function(object, trms, xlev, grid, component = "cond", mode = "latent", ...) {
+emm_basis.lgm <- function(object, trms, xlev, grid, component = "cond", mode = "latent", ...) { # nolint
   component <- match.arg(component, c("cond", "zi", "disp", "response"))
   if (has_curves(object) && component == "cond" && !has_classes(object)) {
     return(basis_by_predictions(object, trms, grid))
@@ -54,7 +54,8 @@ basis_of_link <- function(object, grid, component) {
   places <- unname(own)[match(unquoted(colnames(rows)), unquoted(names(own)))]
   kept <- places[!is.na(places)]
   family <- switch(component, cond = stats::family(object), zi = stats::binomial(), disp = list(link = "log"))
-  basis <- basis_with(rows, unname(coef(object)[places]), stats::vcov(object)[kept, kept, drop = FALSE], link_labels(family))
+  basis <- basis_with(rows, unname(coef(object)[places]), stats::vcov(object)[kept, kept, drop = FALSE],
+                      link_labels(family))
   if (anyNA(places)) basis$nbasis <- estimability::nonest.basis(stats::model.matrix(object, component))
   found <- cached(object, "slopes", function() {
     text <- inspect(object, "--json", "--covariance", "--slopes")
@@ -92,7 +93,9 @@ linearised_basis <- function(object, values, misc = list()) {
 
 # The mean of the response, with its zeros. emmeans would add an offset to that, and not to the link.
 basis_of_response <- function(object, trms, grid) {
-  if (!has_zero_part(object)) stop("component = \"response\" needs a ziformula. Use type = \"response\".", call. = FALSE)
+  if (!has_zero_part(object)) {
+    stop("component = \"response\" needs a ziformula. Use type = \"response\".", call. = FALSE)
+  }
   if (!is.null(attr(trms, "offset"))) stop("component = \"response\" does not take an offset.", call. = FALSE)
   rows <- lapply(c("cond", "zi"), function(component) fixed_rows(object, grid, component))
   linearised_basis(object, function(estimates) {

@@ -98,7 +98,8 @@ group_table <- function(rows, group, object) {
   effects <- unique(rows$effect)
   places <- cbind(match(levels, unique(levels)), match(rows$effect, effects))
   table_of <- function(values) {
-    table <- matrix(NA_real_, max(places[, 1]), length(effects), dimnames = list(unique(levels), r_names(effects, object)))
+    table <- matrix(NA_real_, max(places[, 1]), length(effects),
+                    dimnames = list(unique(levels), r_names(effects, object)))
     table[places] <- values
     as.data.frame(table)
   }

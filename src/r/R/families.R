@@ -105,5 +105,6 @@ sigma.lgm <- function(object, ...) {
   if (is.null(size)) {
     return(found$noise_sd %||% found$noise_scale %||% found$hyperparameters$scale %||% 1)
   }
-  switch(stats::family(object)$family, Gamma = 1 / sqrt(size), nbinom1 = , truncated_nbinom1 = , tweedie = 1 / size, size)
+  switch(stats::family(object)$family, Gamma = 1 / sqrt(size), nbinom1 = , truncated_nbinom1 = , tweedie = 1 / size,
+         size)
 }

@@ -38,7 +38,8 @@ sum_of <- function(terms) {
   Reduce(add, terms) %||% 1
 }
 
-# glmmTMB's us(x | g), diag(x | g) and ar1(0 + time | g), and mgcv's s(x, g, bs = "re"), in lme4's words or the program's.
+# glmmTMB's us(x | g), diag(x | g) and ar1(0 + time | g), and mgcv's s(x, g, bs = "re"), in lme4's words or the
+# program's.
 in_own_words <- function(term) {
   head <- head_of(term)
   if (head == "s" && identical(term$bs, "re") && length(term) == 4) {
@@ -52,12 +53,14 @@ in_own_words <- function(term) {
     return(call("(", call(c(us = "|", diag = "||")[[head]], bar[[2]], bar[[3]])))
   }
   times <- summands(bar[[2]])
-  if (length(times) == 2) term[[2]][[2]] <- call("as.integer", Filter(function(each) length(all.vars(each)), times)[[1]])
+  if (length(times) == 2) {
+    term[[2]][[2]] <- call("as.integer", Filter(function(each) length(all.vars(each)), times)[[1]])
+  }
   term
 }
 
-# Replaces each variable by visit(variable, is_effect). An effect has columns in a model matrix, unlike a grouping or the
-# input of a smooth. The settings of a term, such as k, are evaluated.
+# Replaces each variable by visit(variable, is_effect). An effect has columns in a model matrix, unlike a grouping or
+# the input of a smooth. The settings of a term, such as k, are evaluated.
 map_variables <- function(expression, visit, environment, is_effect = TRUE) {
   again <- function(part, effect = is_effect) map_variables(part, visit, environment, effect)
   expression <- in_own_words(expression)

@@ -18,7 +18,8 @@ lgm <- function(formula, data = NULL, family = stats::gaussian(), ranks = 1, ...
   if (!is.null(formulas$zi)) options$likelihood <- with_zeros(options$likelihood)
 
   fit <- prepared(frame, formulas, sources_of(frame, data, options$upper), options)
-  fit <- c(fit, list(call = call, formula = formula, ranks = ranks, is_reml = REML, na.action = attr(frame, "na.action")))
+  fit <- c(fit,
+           list(call = call, formula = formula, ranks = ranks, is_reml = REML, na.action = attr(frame, "na.action")))
   trained(fit, out)
 }
 
@@ -34,7 +35,9 @@ own_options <- function(..., is_reml) {
   if (!method %in% c("REML", "fREML", "ML")) stop("method needs to be \"REML\" or \"ML\".", call. = FALSE)
   if (method == "ML") options$maximum_likelihood <- TRUE
   if (isTRUE(options[["nAGQ"]] > 1)) options$level_family <- "free-form"
-  if (!is.null(options[["link"]])) options$likelihood <- family_options(list(family = "ordinal", link = options$link))[[1]]
+  if (!is.null(options[["link"]])) {
+    options$likelihood <- family_options(list(family = "ordinal", link = options$link))[[1]]
+  }
   if (inherits(options[["cluster"]], "formula")) options$cluster <- text_of(right_side(options$cluster))
   options[!names(options) %in% peer_arguments]
 }
@@ -49,7 +52,8 @@ all_formulas <- function(formula, offset, ziformula, dispformula, options, colum
     if (identical(side, quote(.))) side <- right_side(fixed_offsets_dropped(mean))
     if (!identical(side, none)) stats::as.formula(call("~", side), environment)
   }
-  all <- list(zi = further(options$formula_zero %||% ziformula, 0), disp = further(options$formula_scale %||% dispformula, 1))
+  all <- list(zi = further(options$formula_zero %||% ziformula, 0),
+              disp = further(options$formula_scale %||% dispformula, 1))
   if (!is.null(offset)) mean <- with_right_side(mean, call("+", right_side(mean), call("offset", offset)))
   c(list(cond = mean), Filter(Negate(is.null), all))
 }
@@ -92,8 +96,7 @@ with_weights <- function(fit) {
   weights <- stats::model.weights(fit$frame)
   likelihood <- fit$options$likelihood
   observed <- fit$frame[[1]]
-  has_shares <- is.numeric(observed) && NCOL(observed) == 1 && any(observed > 0 & observed < 1, na.rm = TRUE)
-  if (takes_trials(likelihood) && (has_shares || (likelihood == "beta-binomial" && NCOL(observed) == 1))) {
+  if (takes_trials(likelihood) && NCOL(observed) == 1 && (has_shares(observed) || likelihood == "beta-binomial")) {
     return(with_trials(fit, observed, weights %||% 1))
   }
   if (is.null(weights)) {
@@ -105,6 +108,8 @@ with_weights <- function(fit) {
   fit$table$.lgm_weights <- weights
   fit
 }
+
+has_shares <- function(observed) is.numeric(observed) && any(observed > 0 & observed < 1, na.rm = TRUE)
 
 with_trials <- function(fit, shares, trials) {
   # Shares are often printed with few digits.
@@ -145,7 +150,8 @@ trained <- function(fit, out = NULL) {
     words <- c("train", option_words(utils::modifyList(given, fit$options)))
     rows <- attr(fit$frame, "rows")[fitted_rows(fit)]
     tryCatch(model_from(run, call_program(words, folder, fit$ranks, rows = rows)), interrupt = function(condition) {
-      structure(list(fit = tryCatch(suppressWarnings(read_lgm(run)), error = function(failure) NULL)), class = "stopped")
+      structure(list(fit = tryCatch(suppressWarnings(read_lgm(run)), error = function(failure) NULL)),
+                class = "stopped")
     })
   })
   completed <- function(model) structure(c(model, unclass(fit)[setdiff(names(fit), names(model))]), class = "lgm")

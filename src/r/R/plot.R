@@ -50,7 +50,9 @@ draw_curve <- function(table, label, object, rug, ...) {
                                  xlab = names(table)[1], ylab = label), ...)
   graphics::polygon(c(x, rev(x)), c(table$lower, rev(table$upper)), col = "grey85", border = NA)
   graphics::lines(x, table$estimate)
-  if (rug && is.numeric(object$table[[names(table)[1]]])) graphics::rug(unique(object$table[[names(table)[1]]]), quiet = TRUE)
+  if (rug && is.numeric(object$table[[names(table)[1]]])) {
+    graphics::rug(unique(object$table[[names(table)[1]]]), quiet = TRUE)
+  }
 }
 
 plot_with <- function(draw, arguments, ...) {

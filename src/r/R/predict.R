@@ -51,7 +51,8 @@ predict.lgm <- function(object, newdata = NULL, type = NULL, se.fit = FALSE, re.
   }
   interval <- match.arg(interval, c("none", "confidence", "prediction"))
   found <- if (is.null(re.form) || has_no_groups(re.form)) {
-    estimate_of(object, predicted_columns(object, newdata, c(options, interval_options(object, type, interval, level)), ranks),
+    estimate_of(object,
+                predicted_columns(object, newdata, c(options, interval_options(object, type, interval, level)), ranks),
                 type, newdata, se.fit || interval == "confidence")
   } else {
     with_some_groups(object, link_with_groups(object, newdata, re.form, ranks), type, se.fit || interval != "none")
@@ -85,7 +86,8 @@ require_known_levels <- function(object, newdata, form) {
 
 is_mean_of_one_function <- function(object, type) {
   found <- object$summary
-  is_mean <- type == "response" || (type == "link" && found$likelihood == "gaussian" && is.null(object$options$transform))
+  is_mean <- type == "response" ||
+    (type == "link" && found$likelihood == "gaussian" && is.null(object$options$transform))
   is_mean && !has_classes(object) && !has_zero_part(object) && is.null(found$formula_scale)
 }
 
@@ -123,7 +125,8 @@ estimate_of <- function(object, table, type, newdata, wants_error) {
     stop("type \"", type, "\" needs a response of classes.", call. = FALSE)
   )
   limits <- table[grep("^(mean_lower|mean_upper|q[0-9].*)$", names(table))]
-  list(fit = named(found[[1]]), se.fit = if (!is.null(found[[2]])) named(found[[2]]), limits = as.matrix(limits) / trials)
+  list(fit = named(found[[1]]), se.fit = if (!is.null(found[[2]])) named(found[[2]]),
+       limits = as.matrix(limits) / trials)
 }
 
 through_link <- function(link, family) list(family$linkinv(link$mean), family$mu.eta(link$mean) * link$sd)

@@ -19,7 +19,7 @@ option_words <- function(options) {
     if (isTRUE(value)) {
       return(flag)
     }
-    text <- if (is.call(value)) formula_text(value) else if (is.numeric(value)) number_text(value) else as.character(value)
+    text <- (if (is.call(value)) formula_text else if (is.numeric(value)) number_text else as.character)(value)
     if (length(text) > 1) {
       text <- paste(ifelse(grepl(",", text, fixed = TRUE), paste0("\"", text, "\""), text), collapse = ",")
     }

@@ -29,7 +29,8 @@ coefficient_table <- function(object) {
   out <- cbind(table$mean, table$sd, table$dof, ratio, 2 * stats::pt(-abs(ratio), table$dof))
   dimnames(out) <- list(rownames(table), c("Estimate", "Std. Error", "df", paste(letter, "value"),
                                            sprintf("Pr(>|%s|)", letter)))
-  if (!object$summary$posterior) out[, 1, drop = FALSE] else out[, c(1, 2, if (has_noise(object) && has_groups(object)) 3, 4, 5), drop = FALSE]
+  shown <- if (object$summary$posterior) c(1, 2, if (has_noise(object) && has_groups(object)) 3, 4, 5) else 1
+  out[, shown, drop = FALSE]
 }
 
 # As mgcv's s.table.

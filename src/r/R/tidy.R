@@ -6,7 +6,8 @@ as_tidy <- function(table) {
 }
 
 # nolint start: object_name_linter. These are the names of broom's arguments.
-tidy.lgm <- function(x, effects = c("fixed", "ran_pars"), conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+tidy.lgm <- function(x, effects = c("fixed", "ran_pars"), conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE,
+                     ...) {
   # nolint end
   effects <- match.arg(effects, c("fixed", "ran_pars", "ran_vals", "smooth"), several.ok = TRUE)
   if (!has_groups(x) && length(effects) > 1) effects <- setdiff(effects, "ran_pars")

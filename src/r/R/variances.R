@@ -52,7 +52,8 @@ print.VarCorr.lgm <- function(x, digits = max(3, getOption("digits") - 2), ...) 
   table <- as.data.frame(x)
   sds <- table[is.na(table$var2), ]
   correlations <- mapply(function(group, effect) {
-    paste(sprintf("% .2f", table$sdcor[table$grp == group & !is.na(table$var2) & table$var2 %in% effect]), collapse = " ")
+    paste(sprintf("% .2f", table$sdcor[table$grp == group & !is.na(table$var2) & table$var2 %in% effect]),
+          collapse = " ")
   }, sds$grp, sds$var1, USE.NAMES = FALSE)
   shown <- data.frame(Groups = replace(sds$grp, duplicated(sds$grp), ""), Name = replace(sds$var1, is.na(sds$var1), ""),
                       Variance = format(sds$vcov, digits = digits), Std.Dev. = format(sds$sdcor, digits = digits))

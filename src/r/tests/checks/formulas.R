@@ -7,10 +7,17 @@ rows <- data.frame(x = runif(120, 1, 9), z = rnorm(120), f = gl(3, 1, 120, c("lo
 rows$y <- rows$x + as.integer(rows$f) * rows$z + rnorm(120)
 rows$`odd name` <- rnorm(120)
 rows$gappy <- replace(rnorm(120), c(3, 50), NA)
+# The program's functions of a time need no package.
+stamps <- data.frame(at = as.POSIXct("2024-02-26 22:30", "America/New_York") + 3600 * 7 * 1:60, y = rnorm(60))
+by_calendar <- lgm(y ~ hour(at) + factor(weekday(at)) + yday(at), stamps)
+by_format <- lm(y ~ as.numeric(format(at, "%H")) + format(at, "%u") + as.numeric(format(at, "%j")), stamps)
+near(predict(by_calendar, stamps[1:3, ]), predict(by_format, stamps[1:3, ]))
+
 centre <- 4
 outside <- rnorm(120)
 halved <- function(values) values / 2
 
+# nolint start: object_usage_linter. helpers.R defines `same` and `near`.
 beside_lm <- function(call, new = rows[c(9, 5, 77), ]) {
   fit <- eval(call)
   call[[1]] <- quote(lm)
@@ -27,12 +34,16 @@ beside_lm <- function(call, new = rows[c(9, 5, 77), ]) {
   if (!is.null(new)) near(predict(fit, new, interval = "confidence"), predict(exact, new, interval = "confidence"))
   invisible(fit)
 }
+# nolint end
 
 formulas <- list(
-  y ~ scale(x) * f + splines::ns(z, 3), y ~ f * splines::bs(x, df = 4), y ~ cut(x, c(0, 3, 6, 10)) + ifelse(z > 0, z, 0),
+  y ~ scale(x) * f + splines::ns(z, 3), y ~ f * splines::bs(x, df = 4),
+  y ~ cut(x, c(0, 3, 6, 10)) + ifelse(z > 0, z, 0),
   y ~ poly(x, 2) + log(x, 2):z + I(x^2 * pi * z), y ~ I(x - centre) + halved(z) + flag + I(z > 0) + is.na(gappy),
-  y ~ factor(dose) + text + `odd name`, y ~ rank + relevel(f, "hi"), y ~ 0 + f / x, y ~ C(f, helmert) * z + C(rank, poly, 2),
-  y ~ interaction(f, flag) + I(f == "lo" & z > 0), log(y + 20) ~ time + offset(x / 100), scale(y) ~ poly(x, z, degree = 2),
+  y ~ factor(dose) + text + `odd name`, y ~ rank + relevel(f, "hi"), y ~ 0 + f / x,
+  y ~ C(f, helmert) * z + C(rank, poly, 2),
+  y ~ interaction(f, flag) + I(f == "lo" & z > 0), log(y + 20) ~ time + offset(x / 100),
+  scale(y) ~ poly(x, z, degree = 2),
   y ~ (x + z + f)^2 - x:z, y ~ as.numeric(f) + factor(round(x / 4)) + I(2L * z)
 )
 for (formula in formulas) beside_lm(bquote(lgm(.(formula), rows)))

@@ -40,8 +40,12 @@ for (call in calls) {
   same(dim(as.matrix(simulate(fit)$sim_1)), dim(as.matrix(simulate(exact)$sim_1)))
   near(predict(fit), predict(exact), 2e-3)
   # A fitted value is a posterior mean, which with many rows is the inverse link.
-  for (type in c("deviance", "pearson", "response")[nobs(fit) > 50]) near(residuals(fit, type), residuals(exact, type), 0.03)
-  if (nobs(fit) > 50) near(predict(fit, type = "response", se.fit = TRUE), predict(exact, type = "response", se.fit = TRUE)[1:2], 0.02)
+  for (type in c("deviance", "pearson", "response")[nobs(fit) > 50]) {
+    near(residuals(fit, type), residuals(exact, type), 0.03)
+  }
+  if (nobs(fit) > 50) {
+    near(predict(fit, type = "response", se.fit = TRUE), predict(exact, type = "response", se.fit = TRUE)[1:2], 0.02)
+  }
 }
 
 # Fresh groups give draws whose groups' means are unrelated to the fitted ones.

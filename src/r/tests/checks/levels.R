@@ -2,7 +2,8 @@
 set.seed(1)
 levels <- c("z; touch hacked", "NA", "$(touch hacked)", "a,\"b\"", "caf\u00e9", "a", "a ", " a", "", "x=1", "\\1")
 rows <- data.frame(g = factor(sample(levels, 600, TRUE), levels), day = as.Date("2024-01-01") + 1:600,
-                   code = factor(sample(c("1.0", "2.0", "2.5"), 600, TRUE)), dose = factor(sample(c(0.1, 0.3), 600, TRUE)))
+                   code = factor(sample(c("1.0", "2.0", "2.5"), 600, TRUE)),
+                   dose = factor(sample(c(0.1, 0.3), 600, TRUE)))
 rows[["x $(touch hacked)'"]] <- rnorm(600)
 rows$y <- factor(sample(c("yes", "no"), 600, TRUE), c("yes", "no"))
 rows$g[3] <- NA
