@@ -76,7 +76,8 @@ def test_an_empty_cell_leaves_only_what_is_estimable():
     assert found["a:b"]["df"] == cells - table.a.nunique() - table.b.nunique() + 1
     assert found["a"]["df"] == table.a.nunique() - 2
     train(FAULTS / "empty-cell.csv", formula("y ~ C(a, sum) * C(b, poly)"))
-    assert by_term("run.h5")["a"] == pytest.approx(found["a"], rel=1e-4)
+    for key in ("df", "statistic"):
+        assert by_term("run.h5")["a"][key] == pytest.approx(found["a"][key], rel=1e-4)
 
 
 @pytest.mark.parametrize(
