@@ -235,7 +235,7 @@ def test_the_readme_runs_on_a_build_from_a_fresh_conda_environment():
     create = ["env", "create", "--yes", "--quiet", "--prefix", environment, "--file", "clone/launch/environment.yml"]
     subprocess.run([tool, *create], check=True)
     script = "export CONDA_DEFAULT_ENV=lgm PATH=$PWD/build/bin:$PATH; launch/build; ldd build/bin/lgm\n"
-    script += examples("../README.md", "sh")[0]
+    script += examples("../README.md", "sh")[1]
     settings = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     settings |= {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
     words = [tool, "run", "--prefix", environment, "bash", "-euc", script]
