@@ -90,6 +90,8 @@ const std::map<std::string, double (*)(double, double)>& binary_functions() {
       {">=", [](double x, double y) { return x >= y ? 1.0 : 0.0; }},
       {"==", [](double x, double y) { return x == y ? 1.0 : 0.0; }},
       {"!=", [](double x, double y) { return x != y ? 1.0 : 0.0; }},
+      {"&", [](double x, double y) { return x != 0 && y != 0 ? 1.0 : 0.0; }},
+      {"|", [](double x, double y) { return x != 0 || y != 0 ? 1.0 : 0.0; }},
       {"pmin", [](double x, double y) { return std::min(x, y); }},
       {"pmax", [](double x, double y) { return std::max(x, y); }}};
   return kFunctions;

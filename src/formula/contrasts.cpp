@@ -29,6 +29,8 @@ Matrix polynomial_contrasts(Index levels) {
 Contrasts Contrasts::read(const CallArguments& arguments, const Expression& value) {
   const std::string needed = "contr.sum, contr.helmert, contr.poly, contr.treatment, or cbind(c(1, -1, 0), ...)";
   if (!value.calls("cbind")) {
+    if (value.is_name() && (value.text == "Treatment" || value.text == "Sum"))
+      return {value.text == "Sum" ? Kind::sum : Kind::treatment};
     const Strings names{"treatment", "sum", "helmert", "poly"};
     const auto found = std::ranges::find(names, value.text.substr(value.text.starts_with("contr.") ? 6 : 0));
     if (found == names.end() || value.kind == Expression::Kind::call) arguments.reject(value, needed);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <numbers>
 
 #include "core/error.hpp"
 
@@ -19,25 +20,11 @@ struct BinaryOperator {
 
 // These have R's precedences. A symbol comes before any other that it starts with.
 constexpr int kSignPrecedence = 9;
-constexpr std::array<BinaryOperator, 19> kBinaryOperators{{{"~", 1, true},
-                                                           {"||", 2, true},
-                                                           {"|", 2, true},
-                                                           {"<=", 4, true},
-                                                           {">=", 4, true},
-                                                           {"==", 4, true},
-                                                           {"!=", 4, true},
-                                                           {"<", 4, true},
-                                                           {">", 4, true},
-                                                           {"+", 5, true},
-                                                           {"-", 5, true},
-                                                           {"**", 10, false},
-                                                           {"*", 6, true},
-                                                           {"/", 6, false},
-                                                           {"%%", 7, false},
-                                                           {"%/%", 7, false},
-                                                           {"%in%", 7, true},
-                                                           {":", 8, false},
-                                                           {"^", 10, false}}};
+constexpr std::array<BinaryOperator, 20> kBinaryOperators{
+    {{"~", 1, true},   {"||", 2, true},   {"|", 2, true},    {"&", 3, true},  {"<=", 4, true},
+     {">=", 4, true},  {"==", 4, true},   {"!=", 4, true},   {"<", 4, true},  {">", 4, true},
+     {"+", 5, true},   {"-", 5, true},    {"**", 10, false}, {"*", 6, true},  {"/", 6, false},
+     {"%%", 7, false}, {"%/%", 7, false}, {"%in%", 7, true}, {":", 8, false}, {"^", 10, false}}};
 
 bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -155,7 +142,9 @@ class ExpressionParser {
     if (out.text.empty()) fail(next[0] == '~' ? "needs the target before its ~." : "needs a term here.");
     at_ += out.text.size();
     if (!take("(")) {
-      out.kind = Expression::Kind::name;
+      const bool is_pi = out.text == "np.pi" || out.text == "numpy.pi";
+      out.kind = is_pi ? Expression::Kind::number : Expression::Kind::name;
+      out.value = is_pi ? std::numbers::pi : 0;
       return;
     }
     const std::size_t opening = at_ - 1;

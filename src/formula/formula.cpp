@@ -131,6 +131,13 @@ class FormulaReader {
     if (as != As::number && atom.calls("C")) {
       const CallArguments arguments(text_, atom, 1, 2, {});
       Variable factor = variable(*arguments.unnamed()[0], As::factor);
+      if (arguments.unnamed().size() == 2 && arguments.unnamed()[1]->calls("Treatment")) {
+        const CallArguments of_coding(text_, *arguments.unnamed()[1], 0, 1, {"reference"});
+        const Expression* reference =
+            of_coding.unnamed().empty() ? of_coding.named("reference") : of_coding.unnamed()[0];
+        if (reference != nullptr) factor.reference = of_coding.text(*reference);
+        return factor;
+      }
       if (arguments.unnamed().size() == 2) factor.contrasts = Contrasts::read(arguments, *arguments.unnamed()[1]);
       return factor;
     }

@@ -279,6 +279,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
   Vector estimates = mode.point.theta;
   Vector effective = estimates;
   Vector variances = Vector::Zero(count);
+  Vector unabsorbed = Vector::Zero(count);
   std::vector<Index> integrated;
   double rises = 0;
   for (Index k = 0; k < count; ++k) {
@@ -296,6 +297,13 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     integrated.push_back(k);
     rises += scan.rise;
     std::tie(estimates[k], effective[k], variances[k]) = std::tie(scan.estimate, scan.effective, scan.variance);
+    // At the effective sd, the mode's uncertainty of sd^2 amounts to a variance v of the log sd, which would widen a
+    // 95% t interval by about 2.4 v of itself. What the move from the mode has not supplied stays in the degrees of
+    // freedom.
+    constexpr double kWideningByVariance = 2.4;
+    const double move = scan.effective - mode.point.theta[k];
+    if (std::isfinite(error) && !profile.theta_prior.component_of(k))
+      unabsorbed[k] = std::max(square(error) * std::exp(-4 * move) - move / kWideningByVariance, 0.0);
     if (std::isinf(scan.estimate))
       std::tie(estimates[k], found.theta_drift[k]) = std::pair(fitted.bounds().lower[k], -1.0);
   }
@@ -310,7 +318,7 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
     const Matrix given = local_uncertainty(profile, optimizer, reported, information).theta_covariance;
     const Matrix following = Matrix::Identity(count, count) - product(given, information);
     found.theta_covariance = given + outer_square(following * variances.cwiseSqrt().asDiagonal());
-    found.covariance_given_nodes = given;
+    found.covariance_given_nodes = given + outer_square(following * unabsorbed.cwiseSqrt().asDiagonal());
     found.estimates = estimates;
   }
   if (profile.is_gaussian() && found.limits && !found.covariance_given_nodes)

@@ -1,5 +1,6 @@
 #include "services/fitted_model.hpp"
 
+#include <filesystem>
 #include "core/error.hpp"
 #include "data/files.hpp"
 #include "risk/certify.hpp"
@@ -75,6 +76,9 @@ Data FittedModel::training_data(Data data) const {
   if (data.files.empty() && !is_in_memory(data.view)) {
     require_data_files(stored_.spec, provenance_.path);
     data.files = stored_.spec.data.files;
+    if (std::error_code error; !std::filesystem::exists(data.files[0], error) && !error)
+      refuse("cannot read {}, to which {} was fitted.\nName a file of the same rows with --data.", data.files[0],
+             provenance_.path);
   }
   require_effect(data.reading, data.files);
   data.reading = overridden(stored_.spec.data.reading, data.reading);

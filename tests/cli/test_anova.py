@@ -7,7 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from mixed_data import by_name, components, formula, simulated
-from program import FAULTS, SHARED, benchmark, coefficients, lgm, needs_shared, predict, refusal, result_bits, train
+from program import (
+    FAULTS,
+    SHARED,
+    benchmark,
+    coefficients,
+    lgm,
+    needs_shared,
+    predict,
+    refusal,
+    result_bits,
+    train,
+    write_table,
+)
 from scipy import stats
 
 import lgm as package
@@ -66,6 +78,20 @@ def test_cbind_makes_one_term_of_several_columns():
     assert by_term("run.h5")["cbind(u, square = u^2):b"]["df"] == 4
     rank = squares(table.y, table.b == "n", *(table.u**k * (table.b == level) for k in (1, 2) for level in "mn"))
     assert ((table.y - predict("rows.csv")["mean"]) ** 2).sum() == pytest.approx(rank[0])
+
+
+def test_an_sd_that_may_be_zero_keeps_its_share_of_the_degrees_of_freedom():
+    """In a balanced design, a difference of slopes is exactly a t test of the subjects' own slopes."""
+    random = np.random.default_rng(3)
+    subject, time = np.divmod(np.arange(104), 4)
+    y = random.normal(0, 1.5, 26)[subject] + random.normal(0, 0.35, 26)[subject] * time + random.normal(size=104)
+    write_table("rows.csv", y=y, time=time, subject=subject, arm=subject % 2)
+    summary = train("rows.csv", formula("y ~ time * arm + (time | subject)"))
+    assert summary["variance_components"][1]["lower_95"] < 1e-3 < summary["variance_components"][1]["estimate"]
+    slopes = np.polyfit(range(4), y.reshape(26, 4).T, 1)[0]
+    exact = stats.ttest_ind(slopes[1::2], slopes[::2]).confidence_interval()
+    found = summary["coefficients"][3]
+    assert found["upper_95"] - found["lower_95"] == pytest.approx(exact.high - exact.low, rel=0.03)
 
 
 def test_an_empty_cell_leaves_only_what_is_estimable():

@@ -49,6 +49,20 @@ def test_formulas_as_statsmodels_users_write_them(table):
     assert effect["q"] - effect["p"] == pytest.approx(wanted.coefficients["mean"]["c5=True"], rel=1e-6)
 
 
+def test_references_constants_and_conditions(table):
+    ours = lgm.fit("y ~ C(b, Treatment('n')) + np.sin(2 * np.pi * u) + I((a == 'q') & (x > 3) | (v < 0.1))", table)
+    by_hand = table.assign(c=1.0 * ((table.a == "q") & (table.x > 3) | (table.v < 0.1)))
+    assert means(ours) == pytest.approx(means(lgm.fit("y ~ relevel(b, 'n') + sin(2 * pi * u) + c", by_hand)))
+
+
+def test_one_row_in_any_form(table):
+    run = lgm.fit("y ~ x + a + hour(when) + (1 | g)", table)
+    wanted, record = run.predict(table[7:8]), table.iloc[7].to_dict()
+    assert run.predict(table.iloc[7]).equals(wanted)
+    for row in (record, [record]):
+        assert (run.predict(row).to_numpy() == wanted.to_numpy()).all()
+
+
 def test_a_target_may_be_a_comparison_with_text(table):
     ours = lgm.fit("I(a != 'q') ~ y", table, likelihood="logistic")
     assert means(ours) == pytest.approx(means(lgm.fit("z ~ y", table.assign(z=table.a != "q"), likelihood="logistic")))
@@ -95,7 +109,7 @@ def test_parquet_files_and_folders(table):
 def test_a_table_for_test_and_a_run_for_init(table):
     early = lgm.fit("y ~ x + a + hour(when) + (1 | g)", table[:300], test=table[300:])
     assert early.trajectory["test_risk_bayes"][-1] == pytest.approx(early.evaluate(table[300:])["risk_bayes"])
-    assert "test_rows" in early.stored_effects or "rows" in early.stored_effects
+    assert early.stored_effects["test_rows"].sizes["row"] == 100
     assert means(lgm.fit(None, table, init=early)) == pytest.approx(
         means(lgm.fit("y ~ x + a + hour(when) + (1 | g)", table)), abs=1e-3
     )
@@ -109,6 +123,7 @@ def test_a_warm_start_updates_the_estimator(table):
     fresh = lgm.GLMRegressor(formula="~ x + (1 | g)").fit(x, table.y)
     assert model.predict(x) == pytest.approx(fresh.predict(x), abs=1e-2)
     assert model.run_.trajectory.sizes["iteration"] < fresh.run_.trajectory.sizes["iteration"]
+    assert model.fit(x, table.y, table.w).predict(x) == pytest.approx(fresh.fit(x, table.y, table.w).predict(x))
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {True: 4}])

@@ -66,7 +66,12 @@ BY_ITERATION = {
         2,
     ),
     "chains": ("sites.csv", "train --formula 'y ~ u + ar1(t | g:area)'", "elbo", 2),
-    "clusters": ("rows.csv", "train --formula 'y ~ scale(x) + C(label, contr.sum) + (1 | count)' --cluster g", "elbo", 1),
+    "clusters": (
+        "rows.csv",
+        "train --formula 'y ~ scale(x) + C(label, contr.sum) + (1 | count)' --cluster g",
+        "elbo",
+        1,
+    ),
     "maximum-likelihood": (
         "rows.csv",
         "train --formula 'count ~ x + (1 | g)' --likelihood negative-binomial-1 --maximum-likelihood",

@@ -89,10 +89,15 @@ def effects(run: Run) -> Figure:
     return figure
 
 
+def _inputs(run: Run) -> pd.DataFrame:
+    columns = run.columns[~run.columns.index.duplicated() & (run.columns["expression"] == "")]
+    is_of_target = (columns["role"] == "source") & columns["is_optional"]
+    return columns[columns["role"].isin(["feature", "source"]) & ~is_of_target]
+
+
 def _time_and_series(run: Run) -> tuple[str, str | None]:
     """The columns of a formula's chains, and otherwise the first time or number."""
-    columns = run.columns[~run.columns.index.duplicated() & (run.columns["expression"] == "")]
-    inputs = columns[columns["role"].isin(["feature", "source"])]
+    inputs = _inputs(run)
     numbers = inputs[~inputs["levels"].astype(bool)].sort_values(
         "domain", key=lambda each: each != "time", kind="stable"
     )
@@ -128,6 +133,9 @@ def _forecast_of_series(run: Run, series: Sequence[str] | None) -> Figure:
         axes.plot(x, part["estimate"], color=f"C{number}", linewidth=1.2, label=" " + plain_label(", ".join(key)))
     axes.axvline(_values(run, time, xr.DataArray([most]))[0], color="0.5", linewidth=1, linestyle=":")
     axes.set(xlabel=plain_label(time), ylabel=_response_name(run))
+    if others := [name for name in _inputs(run).index if name not in (time, by)]:
+        held = plain_label(", ".join(others[:6]) + ", ..." * (len(others) > 6))
+        axes.set_title(f"held at their means, or averaged over: {held}", fontsize=10, loc="left")
     _add_legend(figure, axes)
     return figure
 

@@ -7,6 +7,7 @@ import numbers
 import os
 import re
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ class Option(NamedTuple):
 
 _USUAL_NAMES = {"family": "likelihood", "sample_weight": "weights", "random_state": "seed", "n_jobs": "threads"}
 _UNQUOTED = re.compile(r"[\d.]+(e[+-]?\d+)?|''")
+_TEMPORARY = re.compile(re.escape(tempfile.gettempdir()) + r"/lgm-\w+/(test|init)\.h5")
 # Quoted text is the user's own. An option may be followed by its value.
 _MENTION = re.compile(r"(?<![^\s(])(?:'[^'\n]*'|--([a-z][a-z-]*)(?: ([\w.+-]*\w|''))?)")
 
@@ -121,6 +123,7 @@ def warn(messages: Iterable[str], names: Mapping[str, str] | None = None, is_alo
 
 
 def _for_caller(message: str, names: Mapping[str, str] | None, is_alone: bool) -> str:
+    message = _TEMPORARY.sub(lambda found: "the test data" if found[1] == "test" else "the earlier run", message)
     return reworded(message.replace("the table of rank 0", "the data") if is_alone else message, names)
 
 

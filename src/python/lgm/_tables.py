@@ -211,8 +211,13 @@ def is_files(data: object) -> bool:
 
 def columns_of(data: Any) -> list[Column]:
     """A matrix's are named x1, x2, ..., as are those of a DataFrame that only numbers them."""
+    if isinstance(data, list) and data and all(isinstance(each, Mapping) for each in data):
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(key for row in data for key in row)}
+    elif isinstance(data, pd.Series) and data.index.inferred_type == "string":
+        data = data.to_dict()
     if isinstance(data, Mapping):
-        return [Column(name, values) for name, values in data.items()]
+        is_one_row = all(map(pd.api.types.is_scalar, data.values()))
+        return [Column(name, [values] if is_one_row else values) for name, values in data.items()]
     if isinstance(data, pd.DataFrame):
         is_numbered = pd.api.types.is_integer_dtype(data.columns)
         return [Column(f"x{k + 1}" if is_numbered else name, each) for k, (name, each) in enumerate(data.items())]

@@ -87,6 +87,8 @@ class Usable:
             if options.get(keyword):
                 raise TypeError(f"{keyword} gives a matrix, so it is a keyword of predict_joint.")
         index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+        if isinstance(data, pd.Series) and self._model.takes == "table":  # It is one row.
+            index = pd.Index([data.name])
         if data is None:
             raise TypeError("predict needs data.")
         names, _, values = self._call("predict", data, options)

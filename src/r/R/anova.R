@@ -40,7 +40,8 @@ wald_table <- function(object, type) {
   as_anova(table, paste0("Wald tests of type ", strrep("I", number), ", with ", method))
 }
 
-anova.lgm <- function(object, ..., type = 3, test = NULL) {
+anova.lgm <- function(object, ..., type = 3, test = NULL, ddf = "Satterthwaite") {
+  require_satterthwaite(ddf)
   if (...length() == 0) {
     return(wald_table(object, type))
   }

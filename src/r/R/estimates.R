@@ -64,7 +64,8 @@ vcov.lgm <- function(object, ...) {
 
 interval_labels <- function(level) paste(format(50 * (1 + c(-level, level)), trim = TRUE), "%")
 
-confint.lgm <- function(object, parm, level = 0.95, ...) {
+confint.lgm <- function(object, parm, level = 0.95, method = c("profile", "Wald"), ...) {
+  match.arg(method)
   if (!object$summary$posterior) stop(object$summary$note, call. = FALSE)
   table <- fixed_effects(object)
   limits <- table$mean + outer(table$sd * stats::qt((1 + level) / 2, table$dof), c(-1, 1))

@@ -46,7 +46,8 @@ smooth_table <- function(object) {
             dimnames = list(r_names(smooths$name, object), c("edf", "Ref.df", "F", "p-value")))
 }
 
-summary.lgm <- function(object, ...) {
+summary.lgm <- function(object, ddf = "Satterthwaite", ...) {
+  require_satterthwaite(ddf)
   found <- object$summary
   if (found$model != "glm") {
     return(structure(c(found, list(text = inspect(object))), class = "summary.lgm"))
@@ -55,6 +56,10 @@ summary.lgm <- function(object, ...) {
   more <- list(heading = heading_of(object), components = variance_components(object), varcor = VarCorr(object),
                sigma = sigma(object), s.table = smooth_table(object), na.action = object$na.action)
   structure(c(found, more), class = "summary.lgm")
+}
+
+require_satterthwaite <- function(ddf) {
+  if (!identical(ddf, "Satterthwaite")) stop("ddf can only be \"Satterthwaite\".", call. = FALSE)
 }
 
 print.summary.lgm <- function(x, digits = max(3, getOption("digits") - 3), ...) {

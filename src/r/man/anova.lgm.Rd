@@ -9,7 +9,7 @@
   \code{drop1} refits without each term. \code{ranova} tests each variance, and passes any other model to \pkg{lmerTest}.
 }
 \usage{
-\method{anova}{lgm}(object, ..., type = 3, test = NULL)
+\method{anova}{lgm}(object, ..., type = 3, test = NULL, ddf = "Satterthwaite")
 \method{drop1}{lgm}(object, scope, test = c("Chisq", "LRT", "F", "none"), k = 2, ...)
 ranova(model, ...)
 \method{logLik}{lgm}(object, REML = isTRUE(object$is_reml), ...)
@@ -17,6 +17,7 @@ ranova(model, ...)
 \arguments{
   \item{object, model}{a model.}
   \item{\dots}{for \code{anova}, further models of the same rows.}
+  \item{ddf}{no other method is offered.}
   \item{type}{1 tests each term after those before it, 2 without the terms that contain it, and 3 averaged over those.
     None depends on the contrasts.}
   \item{test}{\code{"F"} makes \code{drop1} give Wald tests. Several fits are always compared by chi-squared.}

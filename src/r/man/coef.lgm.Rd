@@ -21,16 +21,17 @@
 \method{coef}{lgm}(object, ...)
 \method{fixef}{lgm}(object, ...)
 \method{vcov}{lgm}(object, ...)
-\method{confint}{lgm}(object, parm, level = 0.95, ...)
+\method{confint}{lgm}(object, parm, level = 0.95, method = c("profile", "Wald"), ...)
 \method{ranef}{lgm}(object, ...)
 \method{VarCorr}{lgm}(x, sigma = 1, ...)
 \method{sigma}{lgm}(object, ...)
-\method{summary}{lgm}(object, ...)
+\method{summary}{lgm}(object, ddf = "Satterthwaite", ...)
 }
 \arguments{
   \item{object, x}{a model.}
   \item{parm}{the names or places of some coefficients, the names of variance components, or \code{"theta_"} for all of
     those.}
+  \item{method, ddf}{under either method, coefficients have t intervals, and variances those of their profile.}
   \item{level}{the probability of each interval, which has Satterthwaite's degrees of freedom.}
   \item{sigma, \dots}{not used.}
 }

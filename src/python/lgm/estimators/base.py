@@ -21,7 +21,8 @@ Path = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 
 _NAMES = {"seed": "random_state", "no_intercept": "fit_intercept=False"}
-_NAMES |= dict.fromkeys(("weights", "precision_weights", "sampling_weights"), "sample_weight")
+_KINDS_OF_WEIGHTS = ("weights", "precision_weights", "sampling_weights")
+_NAMES |= dict.fromkeys(_KINDS_OF_WEIGHTS, "sample_weight")
 _NAMES |= {"no_standardize": "standardize=False", "transform": "transform_target"}
 
 
@@ -153,6 +154,10 @@ class TableEstimator(Estimator):
         options = parameters | options
         if weights is not None:
             options["sampling_weights" if is_reweighted else _kind_of_weights(weights, options, comm)] = leading[1].name
+        # A run keeps its kind of weights, so another kind needs a fresh start.
+        if self.warm_start and isinstance(earlier := options["init"], Run):
+            is_alike = all(bool(options.get(kind)) == bool(earlier.options.get(kind)) for kind in _KINDS_OF_WEIGHTS)
+            options["init"] = earlier if is_alike else self.init
         options |= {"no_intercept": not options.pop("fit_intercept"), "no_standardize": not options.pop("standardize")}
         if options.get("formula") is None:
             options["target"] = leading[0].name
