@@ -80,9 +80,10 @@ def test_cbind_makes_one_term_of_several_columns():
     assert ((table.y - predict("rows.csv")["mean"]) ** 2).sum() == pytest.approx(rank[0])
 
 
-def test_an_sd_that_may_be_zero_keeps_its_share_of_the_degrees_of_freedom():
+@pytest.mark.parametrize("seed", [1, 5, 8, 9])
+def test_an_sd_that_may_be_zero_keeps_its_share_of_the_degrees_of_freedom(seed):
     """In a balanced design, a difference of slopes is exactly a t test of the subjects' own slopes."""
-    random = np.random.default_rng(3)
+    random = np.random.default_rng(seed)
     subject, time = np.divmod(np.arange(104), 4)
     y = random.normal(0, 1.5, 26)[subject] + random.normal(0, 0.35, 26)[subject] * time + random.normal(size=104)
     write_table("rows.csv", y=y, time=time, subject=subject, arm=subject % 2)
