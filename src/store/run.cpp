@@ -133,6 +133,7 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   if (provenance.has("test_fingerprint"))
     run.test_fingerprint = std::stoull(provenance.text("test_fingerprint"), nullptr, 16);
   run.model_files = ModelFiles::from_json(provenance.text("model_files"));
+  if (provenance.has("blas_kernels")) run.blas_kernels = provenance.text("blas_kernels");
   run.trajectory = load_table<Iteration>(file.group("trajectory"), "iteration", !stored.spec.data.test.empty());
   run.legs = load_table<Leg>(provenance, "leg_ranks", false);
   run.status = static_cast<Status>(optimizer.integer("status"));
@@ -272,6 +273,7 @@ Record describe_run(const Run& run, Record file) {
   Record provenance = save_table(run.legs, "leg", false);
   provenance.set("rows", run.rows).set("fingerprint", fmt::format("{:016x}", run.fingerprint));
   provenance.set("model_files", run.model_files.to_json());
+  if (!run.blas_kernels.empty()) provenance.set("blas_kernels", run.blas_kernels);
   if (run.test_fingerprint) provenance.set("test_fingerprint", fmt::format("{:016x}", *run.test_fingerprint));
   file.set_group("provenance", std::move(provenance));
   add_request(run, run.overall_status(), file);

@@ -69,6 +69,7 @@ struct Run {
   std::optional<std::uint64_t> test_fingerprint;
   ModelFiles model_files;
   std::string checkpoint_every = "auto";
+  std::string blas_kernels;  ///< The root's in the latest leg, as blas_kernels() names them.
   std::vector<Iteration> trajectory;
   std::vector<Leg> legs;
 

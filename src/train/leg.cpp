@@ -1,6 +1,7 @@
 #include "train/leg.hpp"
 
 #include <filesystem>
+#include "core/blas_kernels.hpp"
 #include "core/error.hpp"
 #include "core/plural.hpp"
 #include "hdf5/record_file.hpp"
@@ -44,12 +45,24 @@ class InputObserver final : public Observer {
   bool is_new_;
 };
 
+/// Records this leg's kernels, and warns if they are slow, or round otherwise than those of the leg before.
+void check_blas_kernels(Run& run, Observer& observer) {
+  if (const std::string slow = slow_blas_warning(); !slow.empty()) observer.on_warning(slow);
+  const std::string before = std::exchange(run.blas_kernels, blas_kernels());
+  if (before.empty() || before == run.blas_kernels) return;
+  observer.on_warning(
+      fmt::format("the run has used OpenBLAS's {} kernels, and goes on with {}, so its last digits may differ from an "
+                  "unbroken run's. The CPU, the BLAS or OPENBLAS_CORETYPE has changed.",
+                  before, run.blas_kernels.empty() ? "another BLAS" : run.blas_kernels));
+}
+
 LegResult read_and_fit(Cluster& cluster, Run run, bool is_new, const LegSettings& leg, Observer& observer) {
   const InterruptibleScope scope(cluster.stop(), kPatienceInPreparation);
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   run.legs.push_back({static_cast<double>(run.trajectory.size() + 1), static_cast<double>(cluster.size()),
                       static_cast<double>(leg.threads), now.count()});
   if (is_new && cluster.is_root()) run.model_files = ModelFiles(run.model.spec);
+  if (cluster.is_root()) check_blas_kernels(run, observer);
 
   Checkpoints checkpoints(leg, is_new, cluster.stop(), observer);
   InputObserver of_inputs(observer, run, is_new);

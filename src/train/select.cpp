@@ -68,6 +68,7 @@ void start_next(TrainingData& data, const Folds& folds, Run& run) {
          .test_fingerprint = run.test_fingerprint,
          .model_files = run.model_files,
          .checkpoint_every = run.checkpoint_every,
+         .blas_kernels = run.blas_kernels,
          .legs = run.legs,
          .comparison = std::move(run.comparison)};
   for (Leg& leg : run.legs) leg.first_iteration = 1;
