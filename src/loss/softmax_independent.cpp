@@ -60,7 +60,15 @@ class GumbelRace {
     count_ = (static_cast<Index>((mean.array() + rise).maxCoeff() / kLattice) - first_) / kChunk * kChunk + kChunk;
     for (Matrix& each : ratios_) each.resize(count_, mean.size());
     product_.setOnes(count_);
-    for (Index k = 0; k < mean.size(); ++k) add_class(k, mean[k], sd[k], pull[k]);
+    for (Index k = 0; k < mean.size(); ++k) {
+      // Beyond its own rise a class's F is 1. But a Bayes loss may lie in any tail.
+      const Index points = (static_cast<Index>((mean[k] + rise[k]) / kLattice) - first_ + kChunk) / kChunk * kChunk;
+      if (is_bayes && k == y) {
+        add_class<4>(k, mean[k], sd[k], pull[k], count_);
+      } else {
+        add_class<3>(k, mean[k], sd[k], pull[k], is_bayes ? count_ : std::clamp<Index>(points, 0, count_));
+      }
+    }
 
     if (!is_bayes) {
       const double end = (static_cast<double>(first_ + count_) - 0.5) * kLattice;
@@ -87,34 +95,38 @@ class GumbelRace {
 
  private:
   /// F_k(x) = E exp(-e^(f - x)). Unless f is very narrow, its nodes lie on a finer lattice, so that a table serves.
-  void add_class(Index k, double mean, double sd, double pull) {
+  /// It computes the first `kTerms` of `ratios_` at the first `points` of the lattice.
+  template <Index kTerms>
+  void add_class(Index k, double mean, double sd, double pull, Index points) {
     const double spacing = 1 / std::sqrt(1 / square(0.85 * sd) + 1 / square(0.48));
     const auto stride = static_cast<Index>(spacing / kLattice * GumbelTable::kPhases);
     const std::array sums{&ratios_[0](0, k), &ratios_[1](0, k), &ratios_[2](0, k), &ratios_[3](0, k)};
     for (double* each : sums) std::fill_n(each, count_, 0.0);
+    if (points == 0) return;
     if (stride > 0) {
-      convolve(mean, sd, pull, stride, sums);
+      convolve<kTerms>(mean, sd, pull, stride, points, sums);
     } else {
       each_normal_node(square(sd / 0.5), 0, [&](double z, double weight) {
-        simd::each(count_, [=, log_t = mean + sd * z - static_cast<double>(first_) * kLattice](Index j) {
+        simd::each(points, [=, log_t = mean + sd * z - static_cast<double>(first_) * kLattice](Index j) {
           const std::array<double, 4> at = gumbel_terms(log_t - static_cast<double>(static_cast<int>(j)) * kLattice);
           sums[0][j] += weight * at[0];
           sums[1][j] += weight * at[1];
           sums[2][j] += weight * at[2];
-          sums[3][j] += weight * at[3];
+          if constexpr (kTerms > 3) sums[3][j] += weight * at[3];
         });
       });
     }
-    simd::each(count_, [=, product = product_.data()](Index j) {
+    simd::each(points, [=, product = product_.data()](Index j) {
       const double inverse = 1 / (sums[0][j] + kUnderflow);
       product[j] = product[j] * sums[0][j] > kUnderflow ? product[j] * sums[0][j] : 0;
       sums[1][j] *= inverse;
       sums[2][j] *= inverse;
-      sums[3][j] *= inverse;
+      if constexpr (kTerms > 3) sums[3][j] *= inverse;
     });
   }
 
-  void convolve(double mean, double sd, double pull, Index stride, const std::array<double*, 4>& sums) {
+  template <Index kTerms>
+  void convolve(double mean, double sd, double pull, Index stride, Index points, const std::array<double*, 4>& sums) {
     static const GumbelTable kTable;
     constexpr double kFine = kLattice / GumbelTable::kPhases;
     const double reach = 6.2 * sd + pull;
@@ -131,12 +143,12 @@ class GumbelRace {
     simd::exp(weights_);
     const double total = std::reduce(weights_.begin(), weights_.end());
     for (double& each : weights_) each /= total;
-    simd::dispatch([&, nodes, weights = weights_.data(), starts = starts_.data()] {
-      for (Index first = 0; first < count_; first += kChunk) {
-        std::array<std::array<double, kChunk>, 4> found{};
+    simd::dispatch([&, nodes, points, weights = weights_.data(), starts = starts_.data()] {
+      for (Index first = 0; first < points; first += kChunk) {
+        std::array<std::array<double, kChunk>, kTerms> found{};
         for (Index i = 0; i < nodes; ++i) {
 #pragma GCC unroll 4
-          for (Index d = 0; d < 4; ++d) {
+          for (Index d = 0; d < kTerms; ++d) {
 #pragma omp simd simdlen(kChunk)
             for (Index j = 0; j < kChunk; ++j)
               found[d][j] += weights[i] * starts[i][d * GumbelTable::kRows + first + j];

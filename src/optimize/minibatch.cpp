@@ -40,6 +40,14 @@ constexpr struct {
 
 Index span_after(Index steps) { return std::max(kSpans.shortest, steps / kSpans.divisor); }
 
+/// Each latent function adds to a step's cost. So the steps of many must gain this many times more, on fewer rows.
+double thrift_of(const Point& point) { return std::sqrt(static_cast<double>(point.blocks())); }
+
+Index most_batch_rows(const Point& point, Index all_rows) {
+  const auto share = static_cast<Index>(static_cast<double>(all_rows) / thrift_of(point));
+  return std::min(all_rows, std::max(4 * first_batch_rows(point.block_size()), share));
+}
+
 /// A model that is sure of most rows can be very wrong on one. That row's loss would hide the gain on all the others.
 double bayes_risk(RowSet rows, Batch batch, const Point& point, bool is_rough, ObjectiveFunction& function) {
   const Evaluation at = function.evaluate({.loss = {.objective = Objective::direct, .is_tempered = true},
@@ -124,8 +132,8 @@ double Minibatch::recent_gain(const Memory& memory) const {
   const Index last = scores.size() - 1;
   const Index back = span_after(memory.steps * kSpans.divisor / (kSpans.divisor + 1)) / kSpans.iteration;
   if (back > last) return kInfinity;
-  return (scores[last - back] - scores[last]) /
-         StoppingRule{problem_.tolerance}.least_gain_of_minibatches(scores[0] - scores[last]);
+  const StoppingRule rule{problem_.tolerance * thrift_of(memory.latest.point)};
+  return (scores[last - back] - scores[last]) / rule.least_gain_of_minibatches(scores[0] - scores[last]);
 }
 
 void Minibatch::review(const Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
@@ -178,8 +186,9 @@ Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction&
     memory.best_eta = memory.eta;
   }
   memory.least_scores = joined(before, Vector::Constant(1, std::min(least, iterate.validation_loss)));
-  memory.batch_rows = grown_batch_rows(memory.batch_rows, iterate.point.block_size(), training_rows_, memory.steps,
-                                       *memory.least_scores);
+  memory.batch_rows =
+      grown_batch_rows(memory.batch_rows, iterate.point.block_size(), most_batch_rows(iterate.point, training_rows_),
+                       memory.steps, *memory.least_scores);
   if (memory.steps >= memory.next_review) review(iterate, memory, function);
   iterate.passes_left = passes_left(memory);
   if (memory.slowdowns < kRate.most_slowdowns) return Progress::moving;

@@ -22,10 +22,10 @@ def glm(run: Path, train: Path) -> None:
 
 def gp(run: Path, train: Path, test: Path, budget: float) -> None:
     """Our times include scoring the test rows at each iteration."""
-    summary = trained(run, train, f"{OPTIONS} --model gp --test {test} --max-iterations 14")
+    summary = trained(run, train, f"{OPTIONS} --model gp --test {test}")
     scores = lgm("evaluate", run, "--data", test)
     at_end = f"NLPD {scores['risk_bayes']:.3f}, error {scores['error_rate']:.1%}"
-    report("GP after 14 iterations", f"{summary['time']['total']:.0f} s, {summary['passes']:.0f} passes, {at_end}")
+    report("GP", f"{summary['time']['total']:.0f} s, {summary['passes']:.0f} passes, {at_end}")
     with h5py.File(run) as file:
         seconds, losses = (file["trajectory"][name][:] for name in ("seconds", "test_risk_bayes"))
     options = ["--train", train, "--test", test, "--target", "lettr", "--budget", budget, "--natural-lr", 0.03]

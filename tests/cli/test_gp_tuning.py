@@ -145,3 +145,11 @@ def test_a_small_run_ends_when_its_predictions_have_settled():
     summary = train("train.csv", "--target target --likelihood logistic --model gp")
     assert summary["status"] == "converged" and summary["iteration"] < 40
     assert evaluate("test.csv")["risk_bayes"] < 0.065
+
+
+@needs_shared
+@pytest.mark.slow
+def test_a_gp_of_many_classes_ends():
+    summary = train(SHARED / "letter/train.csv", "--target lettr --model gp --likelihood categorical", timeout=1200)
+    assert summary["status"] == "converged" and summary["passes"] < 80
+    assert evaluate(SHARED / "letter/test.csv")["risk_bayes"] < 0.18
