@@ -146,9 +146,14 @@ class LossSummation {
 Model::Model(Spec spec, Schema schema, const Record& structure)
     : spec_(std::move(spec)),
       schema_(std::move(schema)),
-      observation_part_{0, Observation::starting_parameters(spec_, schema_).size()},
-      latent_(spec_.model == ModelKind::gp ? make_gp(spec_, schema_, structure)
-                                           : std::make_unique<Glm>(spec_, schema_, structure)) {}
+      observation_part_{0, Observation::starting_parameters(spec_, schema_).size()} {
+  restructure(structure);
+}
+
+void Model::restructure(const Record& structure) {
+  latent_ = spec_.model == ModelKind::gp ? make_gp(spec_, schema_, structure)
+                                         : std::make_unique<Glm>(spec_, schema_, structure);
+}
 
 Point Model::dense_point(const Point& point) const {
   const Glm* glm = as_glm(*this);

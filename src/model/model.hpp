@@ -14,6 +14,9 @@ class Model {
   Model& operator=(const Model&) = delete;
   ~Model() = default;
 
+  /// Makes the latent function anew, as a GP does when it gains inducing inputs. No pass may be under way.
+  void restructure(const Record& structure);
+
   [[nodiscard]] const Spec& spec() const { return spec_; }
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] const Latent& latent() const { return *latent_; }

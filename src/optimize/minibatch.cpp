@@ -43,9 +43,11 @@ Index span_after(Index steps) { return std::max(kSpans.shortest, steps / kSpans.
 /// Each latent function adds to a step's cost. So the steps of many must gain this many times more, on fewer rows.
 double thrift_of(const Point& point) { return std::sqrt(static_cast<double>(point.blocks())); }
 
-Index most_batch_rows(const Point& point, Index all_rows) {
+/// A stage whose steps are counted has small batches, and quietens its steps by the rate alone.
+Index most_batch_rows(const Point& point, Index all_rows, bool has_counted_steps) {
+  const Index first = first_batch_rows(point.block_size());
   const auto share = static_cast<Index>(static_cast<double>(all_rows) / thrift_of(point));
-  return std::min(all_rows, std::max(4 * first_batch_rows(point.block_size()), share));
+  return std::min(all_rows, has_counted_steps ? 2 * first : std::max(4 * first, share));
 }
 
 /// A model that is sure of most rows can be very wrong on one. That row's loss would hide the gain on all the others.
@@ -76,6 +78,10 @@ Iterate Minibatch::fit_to_batch(const Batch& batch, Point point, ObjectiveFuncti
 
 Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& function) const {
   const Batch batch{2 * first_batch_rows(point.block_size())};
+  if (score_before_) {
+    memory.best = point;
+    memory.least_scores = Vector::Constant(1, *score_before_);
+  }
   Iterate iterate{std::move(point)};
   if (is_predictive(problem_.loss.objective)) {
     iterate.at = function.evaluate({problem_.loss, Output::q_gradient, problem_.rows, batch, true}, iterate.point);
@@ -84,7 +90,7 @@ Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& fu
   }
   if (!iterate.at.is_finite()) return iterate;
   memory.latest = MinibatchState::from(std::move(iterate.point), iterate.at, problem_.eta);
-  memory.best = memory.latest.point;
+  if (!score_before_) memory.best = memory.latest.point;
   memory.next_review = kSpans.first_review;
   if (learns_eta_) memory.eta = kEta.first;
   return {memory.latest.point, {iterate.at.loss, iterate.at.rows}, iterate.regularizer};
@@ -159,12 +165,12 @@ double Minibatch::passes_left(const Memory& memory) const {
   constexpr double kMostGrowth = 3;
   const auto steps = static_cast<double>(memory.steps);
   const auto spans = static_cast<double>(kRate.most_slowdowns - memory.slowdowns);
-  const double end = memory.last_step ? static_cast<double>(*memory.last_step)
-                                      : steps * std::fmin(std::max(recent_gain(memory), 1.0), kMostGrowth) +
-                                            spans * static_cast<double>(kSpans.shortest);
+  const Index known_end = memory.last_step.value_or(most_steps_);
+  const double end = known_end > 0 ? static_cast<double>(known_end)
+                                   : steps * std::fmin(std::max(recent_gain(memory), 1.0), kMostGrowth) +
+                                         spans * static_cast<double>(kSpans.shortest);
   const double share = static_cast<double>(memory.batch_rows) / static_cast<double>(training_rows_);
-  return std::max(0.0, end - steps) *
-         std::min(1.0, memory.last_step ? share : share * std::sqrt((1 + end / steps) / 2));
+  return std::max(0.0, end - steps) * std::min(1.0, known_end > 0 ? share : share * std::sqrt((1 + end / steps) / 2));
 }
 
 Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const {
@@ -186,10 +192,11 @@ Progress Minibatch::advance(Iterate& iterate, Memory& memory, ObjectiveFunction&
     memory.best_eta = memory.eta;
   }
   memory.least_scores = joined(before, Vector::Constant(1, std::min(least, iterate.validation_loss)));
-  memory.batch_rows =
-      grown_batch_rows(memory.batch_rows, iterate.point.block_size(), most_batch_rows(iterate.point, training_rows_),
-                       memory.steps, *memory.least_scores);
+  memory.batch_rows = grown_batch_rows(memory.batch_rows, iterate.point.block_size(),
+                                       most_batch_rows(iterate.point, training_rows_, most_steps_ > 0), memory.steps,
+                                       *memory.least_scores);
   if (memory.steps >= memory.next_review) review(iterate, memory, function);
+  if (most_steps_ > 0) memory.slowdowns = std::max(memory.slowdowns, kRate.most_slowdowns * memory.steps / most_steps_);
   iterate.passes_left = passes_left(memory);
   if (memory.slowdowns < kRate.most_slowdowns) return Progress::moving;
 

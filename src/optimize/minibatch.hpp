@@ -1,7 +1,7 @@
 #pragma once
 
 #include "optimize/minibatch_state.hpp"
-#include "optimize/optimizer.hpp"
+#include "optimize/stage.hpp"
 
 namespace lgm {
 
@@ -54,9 +54,14 @@ struct MinibatchMemory {
 class Minibatch final : public OptimizerWith<MinibatchMemory> {
  public:
   using Memory = MinibatchMemory;
-  /// With `only_warms_up` it takes a few steps and ends.
-  Minibatch(const Problem& problem, Index training_rows, bool only_warms_up, bool learns_eta)
-      : problem_(problem), training_rows_(training_rows), only_warms_up_(only_warms_up), learns_eta_(learns_eta) {}
+  /// Under Method::minibatch_warm_up it takes a few steps and ends.
+  Minibatch(const Stage& stage, Index training_rows)
+      : problem_(stage.problem),
+        training_rows_(training_rows),
+        only_warms_up_(stage.method == Method::minibatch_warm_up),
+        learns_eta_(stage.learns_eta),
+        most_steps_(stage.most_steps),
+        score_before_(stage.score_before) {}
 
   Iterate initialize(Point point, Memory& memory, ObjectiveFunction& function) const override;
   Progress advance(Iterate& iterate, Memory& memory, ObjectiveFunction& function) const override;
@@ -78,6 +83,9 @@ class Minibatch final : public OptimizerWith<MinibatchMemory> {
   Index training_rows_;
   bool only_warms_up_;
   bool learns_eta_;
+  Index most_steps_;
+  std::optional<double>
+      score_before_;  ///< The score of the starting point, which the stage keeps if it finds no better.
 };
 
 }  // namespace lgm

@@ -34,6 +34,9 @@ struct Stage {
   bool learns_theta = false;
   bool on_prior_rows = false;  ///< Whether it trains on the rows that --certifiable splits off.
   bool learns_eta = false;
+  bool may_grow = false;               ///< Whether Schedule::grow is still to be asked, once this stage has ended.
+  Index most_steps = 0;                ///< If it is positive, a minibatch stage ends within so many steps.
+  std::optional<double> score_before;  ///< The validation loss of the smaller model from which this stage grew.
 
   static void fields(auto& self, auto visit) {
     visit("name", self.name);
@@ -43,6 +46,9 @@ struct Stage {
     visit("learns_theta", self.learns_theta);
     visit("on_prior_rows", self.on_prior_rows);
     visit("learns_eta", self.learns_eta);
+    visit("may_grow", self.may_grow);
+    visit("most_steps", self.most_steps);
+    visit("score_before", self.score_before);
   }
 };
 

@@ -202,7 +202,7 @@ const std::vector<FieldGroup>& field_groups() {
        "/random", list(LGM_MEMBER(glm.random)), Scope::glm, kept},
     }},
     {"GP", {
-      {{"inducing", "M", "the number of inducing inputs (every distinct input of small data, and otherwise 256)"},
+      {{"inducing", "M", "the number of inducing inputs (every distinct input of small data, and otherwise from 256 up, as the fit gains)"},
        "/inducing", whole(LGM_MEMBER(gp.inducing), 1, 1'000'000), Scope::gp, inherited},
       {{}, "/picks_inducing", flag(LGM_MEMBER(gp.picks_inducing), true), Scope::gp, inherited},
       {{}, "/picks_jitter", flag(LGM_MEMBER(gp.picks_jitter), true), Scope::gp, inherited},

@@ -7,9 +7,15 @@ namespace lgm {
 /// The objective of a GLM or a GP. It alone decides in which precision a pass may run.
 class LatentObjective final : public DistributedObjective {
  public:
-  LatentObjective(Cluster& cluster, const Shards& shards, const Model& model, int threads, Observer& observer)
+  LatentObjective(Cluster& cluster, const Shards& shards, Model& model, int threads, Observer& observer)
       : DistributedObjective(cluster, shards, model.spec().solver.seed, threads), model_(model), observer_(observer) {
     tile_context_ = model.latent().tile_context();
+  }
+
+  /// Model::restructure on this rank.
+  void restructure(const Record& structure) {
+    model_.restructure(structure);
+    tile_context_ = model_.latent().tile_context();
   }
 
   Evaluation evaluate(const Query& query, const Point& point) override;
@@ -30,7 +36,7 @@ class LatentObjective final : public DistributedObjective {
   Pass begin_pass(const Request& request) override;
   Evaluation evaluate_in(bool allows_single, const Query& query, const Point& point);
 
-  const Model& model_;
+  Model& model_;
   Observer& observer_;
   bool has_noted_double_ = false;
 };

@@ -4,6 +4,12 @@
 
 namespace lgm {
 
+/// The outcome of Schedule::grow.
+struct Growth {
+  std::optional<Stage> stage;  ///< The stage that trains the larger model, if there is one.
+  std::string warning;
+};
+
 /// All that the training loop needs of a kind of model: which stages it has, and how to take a step in one. Only the
 /// root uses it. A step depends only on its arguments and on what the run file stores, which is what makes a resume
 /// exact.
@@ -21,6 +27,8 @@ class Schedule {
   /// The model's own groups of the run file.
   virtual Record describe(const Run& run) = 0;
 
+  /// Called after a stage that `may_grow` has ended in `state`. It may enlarge the model, and `state` with it.
+  virtual Growth grow(const Stage& /*ended*/, State& /*state*/) { return {}; }
   /// Whether an interrupted step can be continued later. If not, the trainer undoes it.
   [[nodiscard]] virtual bool can_pause() const { return false; }
   /// Called once the last stage has ended in this state, before the two below.

@@ -77,12 +77,24 @@ class Trainer {
     run_.rows_evaluated += coordinator_.take_rows();
   }
 
+  /// Between two stages the model may grow, which puts one more stage between them.
+  void grow_model() {
+    if (run_.stage == 0 || !run_.plan[run_.stage - 1].may_grow) return;
+    Stage& ended = run_.plan[run_.stage - 1];
+    Growth growth;
+    undo_if_interrupted([&] { growth = schedule_.grow(ended, run_.state); });
+    ended.may_grow = false;
+    if (!growth.warning.empty()) run_.add_warning(growth.warning);
+    if (growth.stage) run_.plan.insert(run_.plan.begin() + run_.stage, std::move(*growth.stage));
+  }
+
   /// Takes one step of the current stage and records it. Starts the stage first if need be, and moves on to the next
   /// stage once this one has converged or stalled.
   void iterate() {
-    const Stage& stage = run_.plan.at(run_.stage);
     std::optional<InterruptibleScope> scope;  // A step that cannot be undone pauses only in its passes.
     if (!schedule_.can_pause()) scope.emplace(stop_, kPatienceInStep);
+    grow_model();
+    const Stage& stage = run_.plan.at(run_.stage);
     if (!run_.stage_has_started) undo_if_interrupted([&] { run_.state = schedule_.start(stage, run_.state); });
     run_.stage_has_started = true;
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });

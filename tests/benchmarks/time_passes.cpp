@@ -59,7 +59,7 @@ void time_passes(Cluster& cluster, const Strings& words) {
   StoredModel stored = cluster.from_root([&] { return read_run(words.at(0)).model; });
   stored.spec.solver.precision = named<Precision>(words.at(4));
   stored.spec.fix.clear();
-  const Model model(stored.spec, stored.schema, stored.structure);
+  Model model(stored.spec, stored.schema, stored.structure);
   const Shards shards{load(cluster, {{words.at(1)}}, stored.schema, Use::scoring).shard};
   const auto objective = named<Objective>(words.at(2));
   const Query query{.loss = {objective},

@@ -25,7 +25,7 @@ class FailingBatches final : public ObjectiveFunction {
 
 TEST(Minibatch, BatchesThatAreNotFiniteEndTheStageAsStalledAtAUsablePoint) {
   FailingBatches function;
-  const Minibatch optimizer({.tolerance = 1e-4}, 10'000, false, false);
+  const Minibatch optimizer({.method = Method::minibatch, .problem = {.tolerance = 1e-4}}, 10'000);
   State state =
       optimizer.start({CovarianceForm::full, Vector::Zero(2), Matrix::Identity(2, 2), Vector::Zero(1)}, function);
   EXPECT_EQ(optimizer.step(state, function), Progress::moving);

@@ -30,7 +30,9 @@ DistinctRows::DistinctRows(const Matrix& x) : of_row(x.rows()) {
   seen_once = std::ranges::count(counts, 1);
 }
 
-Index gp_sample_rows(const Spec& spec) { return std::max<Index>(4096, 16 * spec.gp.inducing); }
+Index gp_sample_rows(const Spec& spec) {
+  return std::max<Index>(4096, spec.gp.picks_inducing ? 0 : 16 * spec.gp.inducing);
+}
 
 bool has_exact_evidence(const Spec& spec) {
   return likelihood_of(spec).is_gaussian() && spec.likelihood.transform != Transform::asinh;

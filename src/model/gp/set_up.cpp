@@ -4,6 +4,7 @@
 #include <set>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "core/stop.hpp"
 #include "data/formula_columns.hpp"
 #include "model/gp/gp_evaluator.hpp"
 #include "model/gp/inducing.hpp"
@@ -68,6 +69,27 @@ Point carried_over(const Point& point, const GpFeatures& before, const GpFeature
   if (auto lower = cholesky(std::move(covariance)))
     return {CovarianceForm::full, map * point.mean, std::move(*lower), after.theta};
   return {CovarianceForm::diagonal, map * point.mean, Vector::Constant(map.rows(), kNarrowSd), after.theta};
+}
+
+/// The first pivots of a Cholesky factorisation that always takes the largest variance that is left, if that is over
+/// `least`.
+std::vector<Index> greedy_pivots(const Matrix& covariance, Index count, double least) {
+  std::vector<Index> pivots;
+  Matrix lower(covariance.rows(), count);
+  Vector left = covariance.diagonal();
+  Vector explained = Vector::Zero(covariance.rows());
+  for (Index k = 0; k < count; ++k) {
+    heed_stop();
+    Index pivot = 0;
+    const double variance = left.maxCoeff(&pivot);
+    if (!(variance > least)) break;
+    const Vector row = lower.row(pivot).head(k);
+    if (k > 0) multiply_vector(lower.leftCols(k), Op::plain, row.data(), explained.data());
+    lower.col(k) = (covariance.col(pivot) - explained) / std::sqrt(variance);
+    left -= lower.col(k).cwiseAbs2();
+    pivots.push_back(pivot);
+  }
+  return pivots;
 }
 
 /// A further function shares f's kernel, so its formula can only name the same columns.
@@ -168,6 +190,39 @@ Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const
     block_of(fresh.start.cov_factor, k) = block.cov_factor;
   }
   return fresh;
+}
+
+Setup cover_inputs(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier) {
+  Spec covering = spec;
+  covering.gp.inducing = sample.count();
+  covering.gp.picks_inducing = false;
+  covering.gp.resizes = true;
+  return adapt_gp(covering, schema, sample, earlier);
+}
+
+/// The old inputs come first, so their whitened values keep their q, and those of the new ones have the prior's.
+Setup add_inducing(const GpShape& shape, const Rows& sample, const Setup& earlier, Index count) {
+  constexpr Index kCandidatesForEach = 4;
+  constexpr double kLeastJitters = 10;  // An input with less conditional variance adds nothing.
+  const Point& point = earlier.start;
+  const GpFeatures before{shape, point.theta};
+  if (before.inverse.size() == 0) return earlier;
+  const Matrix x = inputs_of(shape.inputs, sample.part(0, std::min(sample.count(), kCandidatesForEach * count)));
+  Matrix conditional = -outer_square(before.features(x));
+  conditional += Gram<double>(shape.kernel, shape.kernel_part(point.theta), false).forward(x, x).leftCols(x.rows());
+  const std::vector<Index> added = greedy_pivots(
+      conditional, count, kLeastJitters * shape.jitter * shape.kernel.total_variance(shape.kernel_part(point.theta)));
+
+  const Index size = shape.inducing + std::ssize(added);
+  Matrix z(size, x.cols());
+  z.topRows(shape.inducing) = shape.inducing_part(point.theta);
+  z.bottomRows(std::ssize(added)) = x(added, Eigen::indexing::all);
+  Setup larger{earlier.structure,
+               {CovarianceForm::full, joined(point.mean, Vector::Zero(std::ssize(added))), Matrix::Identity(size, size),
+                joined(point.theta.head(shape.inducing_block.first), z.reshaped())}};
+  larger.structure.set("inducing", size);
+  larger.start.cov_factor.topLeftCorner(shape.inducing, shape.inducing) = point.cov_factor;
+  return larger;
 }
 
 }  // namespace lgm

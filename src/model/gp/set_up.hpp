@@ -5,6 +5,8 @@
 
 namespace lgm {
 
+struct GpShape;
+
 /// Where q starts: at 0 and narrow, since under the prior a rate exp(f) can overflow.
 Point narrow_q(Index inducing, Index functions, const Vector& theta);
 
@@ -17,5 +19,10 @@ Setup set_up_gp(const Spec& spec, const Schema& schema, const Rows& sample, cons
 /// For --init. It keeps the kernel and the posterior of f, but takes new inducing inputs if another number of them is
 /// wanted, or if the earlier ones miss the new rows.
 Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier);
+/// The exact GP of a sample that holds all the rows, from the earlier kernel and posterior.
+Setup cover_inputs(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier);
+/// Adds up to `count` of the sample's inputs, each where the conditional variance is then largest. The posterior of f,
+/// which is of one function and has a full covariance, stays the same.
+Setup add_inducing(const GpShape& shape, const Rows& sample, const Setup& earlier, Index count);
 
 }  // namespace lgm

@@ -115,7 +115,8 @@ class TableData final : public TrainingData {
       schedule =
           std::make_unique<GlmSchedule>(objective, *model, run.model, first_rows(*model), cluster_, data, observer);
     } else {
-      schedule = std::make_unique<GpSchedule>(objective, *model, run.model, first_rows(*model), cluster_.stop());
+      schedule =
+          std::make_unique<GpSchedule>(objective, *model, run.model, first_rows(*model), cluster_.stop(), leg_.threads);
     }
     if (cluster_.is_root()) observer.on_start(run, is_streamed);
     const Status status = run_training_loop(cluster_, run, objective, *schedule, checkpoints, observer);

@@ -10,13 +10,9 @@
 namespace lgm {
 namespace {
 
-/// The conditional variance is what the inducing inputs leave of f. Its cost is the gap between two of the risks.
 std::string inducing_warning(const Model& model, const Point& point, ObjectiveFunction& function) {
-  constexpr Index kScoredRows = 4096;
-  constexpr double kLargestHarmlessCost = 0.03;                   // In nats for each row.
   if (model.spec().objective.kind != Objective::elbo) return "";  // The others use that variance as noise.
-  const Risks risks = function.evaluate({.output = Output::risks, .batch = {kScoredRows}}, point).risks;
-  const double cost = risks.two_a - risks.gibbs;
+  const double cost = cost_of_conditional_variance(point, function);
   if (!(cost > kLargestHarmlessCost)) return "";
   const bool has_few_columns = model.schema().features().size() <= 2;
   return fmt::format(
@@ -54,6 +50,12 @@ std::string noise_warning(const Model& model, const Iterate& fitted) {
 }
 
 }  // namespace
+
+double cost_of_conditional_variance(const Point& point, ObjectiveFunction& function) {
+  constexpr Index kScoredRows = 4096;
+  const Risks risks = function.evaluate({.output = Output::risks, .batch = {kScoredRows}}, point).risks;
+  return risks.two_a - risks.gibbs;
+}
 
 Strings diagnose(const Model& model, bool covers_inputs, const Iterate& fitted, ObjectiveFunction& function) {
   Strings all{wide_warning(model, fitted), noise_warning(model, fitted)};
