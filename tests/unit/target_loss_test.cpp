@@ -113,6 +113,23 @@ TEST(TargetLosses, MatchIndependentQuadrature) {
   });
 }
 
+/// The Gibbs loss skips the lattice above each class, and the Bayes loss does not.
+TEST(TargetLosses, BothSoftmaxLossesGiveOneProbabilityToClassesFarApart) {
+  constexpr Index kClasses = 26;
+  const VectorMarginals latent{Vector::LinSpaced(kClasses, -60, 0).transpose(),
+                               Vector::LinSpaced(kClasses, 60, 0.01).transpose()};
+  const double none = -1;
+  VectorSlopes gibbs;
+  independent_softmax(&none, latent, false, gibbs);
+  EXPECT_NEAR(gibbs.slopes.sum(), 1, 1e-6);
+  for (Index k = 0; k < kClasses; ++k) {
+    const auto y = static_cast<double>(k);
+    VectorSlopes bayes;
+    independent_softmax(&y, latent, true, bayes);
+    EXPECT_NEAR(gibbs.slopes(0, k), std::exp(-bayes.values[0]), 1e-6) << k;
+  }
+}
+
 TEST(TargetLosses, SlopesMatchFiniteDifferences) {
   each_target_case([](TargetCase row, bool is_bayes) {
     const TargetCase::Found found = row.loss(is_bayes);
