@@ -15,9 +15,18 @@ OPTIONS = "--target lettr --likelihood categorical"
 
 
 def glm(run: Path, train: Path) -> None:
-    time = min((trained(run, train, OPTIONS)["time"] for _ in range(3)), key=lambda each: each["total"])
-    modes = ", ".join(f"{line['method']} {line['wall_s']:.2f} s" for line in peer("multinomial.py", train, "lettr"))
-    report("multinomial GLM", f"the posterior {time['total'] - time['input']:.2f} s; the mode by {modes}")
+    time = min(
+        (trained(run, train, OPTIONS)["time"] for _ in range(3)),
+        key=lambda each: each["total"],
+    )
+    modes = ", ".join(
+        f"{line['method']} {line['wall_s']:.2f} s"
+        for line in peer("multinomial.py", train, "lettr")
+    )
+    report(
+        "multinomial GLM",
+        f"the posterior {time['total'] - time['input']:.2f} s; the mode by {modes}",
+    )
 
 
 def gp(run: Path, train: Path, test: Path, budget: float) -> None:
@@ -25,18 +34,41 @@ def gp(run: Path, train: Path, test: Path, budget: float) -> None:
     summary = trained(run, train, f"{OPTIONS} --model gp --test {test}")
     scores = lgm("evaluate", run, "--data", test)
     at_end = f"NLPD {scores['risk_bayes']:.3f}, error {scores['error_rate']:.1%}"
-    report("GP", f"{summary['time']['total']:.0f} s, {summary['passes']:.0f} passes, {at_end}")
+    report(
+        "GP",
+        f"{summary['time']['total']:.0f} s, {summary['passes']:.0f} passes, {at_end}",
+    )
     with h5py.File(run) as file:
-        seconds, losses = (file["trajectory"][name][:] for name in ("seconds", "test_risk_bayes"))
-    options = ["--train", train, "--test", test, "--target", "lettr", "--budget", budget, "--natural-lr", 0.03]
-    theirs = peer("gp_gpflow.py", *options, "--likelihood", "softmax", "--lr", 0.1)[-1]["nlpd"]
+        seconds, losses = (
+            file["trajectory"][name][:] for name in ("seconds", "test_risk_bayes")
+        )
+    options = [
+        "--train",
+        train,
+        "--test",
+        test,
+        "--target",
+        "lettr",
+        "--budget",
+        budget,
+        "--natural-lr",
+        0.03,
+    ]
+    theirs = peer("gp_gpflow.py", *options, "--likelihood", "softmax", "--lr", 0.1)[-1][
+        "nlpd"
+    ]
     ours = seconds[np.argmax(losses < theirs)] if losses.min() < theirs else np.inf
-    report("GPflow's SVGP", f"NLPD {theirs:.3f} after {budget:.0f} s, which lgm passes after {ours:.1f} s")
+    report(
+        "GPflow's SVGP",
+        f"NLPD {theirs:.3f} after {budget:.0f} s, which lgm passes after {ours:.1f} s",
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds train.csv and test.csv, with the target lettr")
+    parser.add_argument(
+        "folder", type=Path, help="holds train.csv and test.csv, with the target lettr"
+    )
     parser.add_argument("--budget", type=float, default=200, help="GPflow's seconds")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import h5py
 import pytest
-from program import ENVIRONMENT, PROGRAM, RANDHIE, head, lgm, preloading, result_bits, unsanitized
+from program import (
+    ENVIRONMENT,
+    PROGRAM,
+    RANDHIE,
+    head,
+    lgm,
+    preloading,
+    result_bits,
+    unsanitized,
+)
 
 # It leaves OpenBLAS as it starts on a CPU that is newer than itself.
 UNKNOWN_CPU = """
@@ -26,7 +35,9 @@ TRAIN = "train --data head.csv --target mdvis --likelihood poisson --model gp --
 def suited():
     """The kernels for this CPU's instruction sets."""
     flags = Path("/proc/cpuinfo").read_text().split()
-    if "avx2" not in flags or "libopenblas" not in subprocess.check_output(["ldd", PROGRAM], text=True):
+    if "avx2" not in flags or "libopenblas" not in subprocess.check_output(
+        ["ldd", PROGRAM], text=True
+    ):
         pytest.skip("needs OpenBLAS and AVX2")
     head(RANDHIE / "train.csv", 500)
     return "SkylakeX" if "avx512vl" in flags else "Haswell"
@@ -41,14 +52,25 @@ def kernels_of(run):
 def test_an_unknown_cpu_gets_fast_kernels_in_every_leg(suited):
     unknown = preloading(UNKNOWN_CPU)
     lgm(TRAIN, "6 --out whole.h5", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": suited})
-    legs = [lgm(TRAIN, "3 --out run.h5", env=unknown), lgm("resume run.h5 --max-iterations 6", env=unknown)]
+    legs = [
+        lgm(TRAIN, "3 --out run.h5", env=unknown),
+        lgm("resume run.h5 --max-iterations 6", env=unknown),
+    ]
     assert not any("OpenBLAS" in leg.stderr for leg in legs)
     assert kernels_of("run.h5") == suited
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 
 def test_slow_kernels_and_a_change_of_kernels_are_reported(suited):
-    first = lgm(TRAIN, "3 --out run.h5", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": "Prescott"})
-    assert "its oldest kernels" in first.stderr and f"OPENBLAS_CORETYPE={suited}" in first.stderr
-    second = lgm("resume run.h5 --max-iterations 6", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": suited})
+    first = lgm(
+        TRAIN, "3 --out run.h5", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": "Prescott"}
+    )
+    assert (
+        "its oldest kernels" in first.stderr
+        and f"OPENBLAS_CORETYPE={suited}" in first.stderr
+    )
+    second = lgm(
+        "resume run.h5 --max-iterations 6",
+        env=ENVIRONMENT | {"OPENBLAS_CORETYPE": suited},
+    )
     assert f"goes on with {suited}" in second.stderr and "oldest" not in second.stderr

@@ -201,9 +201,10 @@ Setup cover_inputs(const Spec& spec, const Schema& schema, const Rows& sample, c
 }
 
 /// The old inputs come first, so their whitened values keep their q, and those of the new ones have the prior's.
-Setup add_inducing(const GpShape& shape, const Rows& sample, const Setup& earlier, Index count) {
+Setup add_inducing(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier, Index count) {
   constexpr Index kCandidatesForEach = 4;
   constexpr double kLeastJitters = 10;  // An input with less conditional variance adds nothing.
+  const GpShape shape(spec, schema, earlier.structure);
   const Point& point = earlier.start;
   const GpFeatures before{shape, point.theta};
   if (before.inverse.size() == 0) return earlier;
@@ -212,6 +213,15 @@ Setup add_inducing(const GpShape& shape, const Rows& sample, const Setup& earlie
   conditional += Gram<double>(shape.kernel, shape.kernel_part(point.theta), false).forward(x, x).leftCols(x.rows());
   const std::vector<Index> added = greedy_pivots(
       conditional, count, kLeastJitters * shape.jitter * shape.kernel.total_variance(shape.kernel_part(point.theta)));
+  if (const double least = least_jitter(spec, false, shape.inducing);
+      std::ssize(added) < count && spec.gp.picks_jitter && shape.jitter > least) {
+    const Record finer = Record(earlier.structure).set("jitter", least);
+    const GpShape finer_shape(spec, schema, finer);
+    if (const GpFeatures after{finer_shape, point.theta}; after.inverse.size() > 0) {
+      const Setup refined{finer, carried_over(point, before, after).in_form(CovarianceForm::full)};
+      return add_inducing(spec, schema, sample, refined, count);
+    }
+  }
 
   const Index size = shape.inducing + std::ssize(added);
   Matrix z(size, x.cols());

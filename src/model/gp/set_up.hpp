@@ -5,8 +5,6 @@
 
 namespace lgm {
 
-struct GpShape;
-
 /// Where q starts: at 0 and narrow, since under the prior a rate exp(f) can overflow.
 Point narrow_q(Index inducing, Index functions, const Vector& theta);
 
@@ -22,7 +20,8 @@ Setup adapt_gp(const Spec& spec, const Schema& schema, const Rows& sample, const
 /// The exact GP of a sample that holds all the rows, from the earlier kernel and posterior.
 Setup cover_inputs(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier);
 /// Adds up to `count` of the sample's inputs, each where the conditional variance is then largest. The posterior of f,
-/// which is of one function and has a full covariance, stays the same.
-Setup add_inducing(const GpShape& shape, const Rows& sample, const Setup& earlier, Index count);
+/// which is of one function and has a full covariance, stays the same. If the default jitter hides what is left, it
+/// is lowered first.
+Setup add_inducing(const Spec& spec, const Schema& schema, const Rows& sample, const Setup& earlier, Index count);
 
 }  // namespace lgm

@@ -67,7 +67,8 @@ Setup GpSchedule::enlarged(const Point& point, const WantedSize& wanted) const {
   const SharedThreads without_ranks(SharedThreads::count());  // The other ranks know only the present shape.
   const Setup present{structure_, model_.latent_point(point)};
   Setup larger = wanted.is_exact ? cover_inputs(model_.spec(), model_.schema(), Rows(sample_), present)
-                                 : add_inducing(*shape_, Rows(sample_), present, wanted.inducing - shape_->inducing);
+                                 : add_inducing(model_.spec(), model_.schema(), Rows(sample_), present,
+                                                wanted.inducing - shape_->inducing);
   larger.start.theta = joined(point.theta.head(model_.observation_size()), larger.start.theta);
   return larger;
 }
