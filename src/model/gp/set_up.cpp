@@ -4,6 +4,7 @@
 #include <set>
 #include "core/error.hpp"
 #include "core/linalg.hpp"
+#include "core/random.hpp"
 #include "core/stop.hpp"
 #include "data/formula_columns.hpp"
 #include "model/gp/gp_evaluator.hpp"
