@@ -260,7 +260,10 @@ void narrow_to_limit(ThetaUncertainty& found, double reach) {
 FitMoments gather_moments(Profile& profile, Newton& optimizer) {
   Matrix information;
   const ProfileIterate& present = optimizer.present().value();
-  return moments_at(profile, present, present, local_uncertainty(profile, optimizer, present, information));
+  const Index passes = profile.passes;
+  FitMoments moments = moments_at(profile, present, present, local_uncertainty(profile, optimizer, present, information));
+  profile.passes = passes;  // How often a run is saved must not show in its trajectory.
+  return moments;
 }
 
 /// The entries that are integrated each have the variance that their scan found, and the others follow them.

@@ -30,8 +30,8 @@ struct ThetaUncertainty {
   /// A row for each of the first entries of theta, with the slope of q's mean in it. None if all are negligible.
   std::optional<Matrix> response = {};
   bool is_propagated = false;  ///< Whether predictions and effects allow for all this, as the coefficients do.
-  /// If q is at a theta that stands for several nodes: the estimates to report, and the covariance of the other
-  /// entries.
+  /// If q is at a theta that stands for several nodes: the estimates to report, and the part of theta's covariance
+  /// that q does not allow for already.
   std::optional<Vector> estimates = {};
   std::optional<Matrix> covariance_given_nodes = {};
   /// Theta at the lower and the upper end of the interval of each entry in turn, as columns. NaN if it was not scanned.
