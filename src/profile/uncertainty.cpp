@@ -261,7 +261,8 @@ FitMoments gather_moments(Profile& profile, Newton& optimizer) {
   Matrix information;
   const ProfileIterate& present = optimizer.present().value();
   const Index passes = profile.passes;
-  FitMoments moments = moments_at(profile, present, present, local_uncertainty(profile, optimizer, present, information));
+  FitMoments moments =
+      moments_at(profile, present, present, local_uncertainty(profile, optimizer, present, information));
   profile.passes = passes;  // How often a run is saved must not show in its trajectory.
   return moments;
 }

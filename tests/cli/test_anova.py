@@ -103,8 +103,8 @@ def test_an_empty_cell_leaves_only_what_is_estimable():
     assert found["a:b"]["df"] == cells - table.a.nunique() - table.b.nunique() + 1
     assert found["a"]["df"] == table.a.nunique() - 2
     train(FAULTS / "empty-cell.csv", formula("y ~ C(a, sum) * C(b, poly)"))
-    for key in ("df", "statistic"):
-        assert by_term("run.h5")["a"][key] == pytest.approx(found["a"][key], rel=1e-4)
+    for term in ("b", "a:b"):
+        assert by_term("run.h5")[term]["statistic"] == pytest.approx(found[term]["statistic"], rel=1e-4)
 
 
 @pytest.mark.parametrize(

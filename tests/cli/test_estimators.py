@@ -64,7 +64,7 @@ def test_weights_count_copies(rows):
 
 def test_every_parameter_is_an_option():
     options = set(lgm._native.options_of("train"))
-    own = {"fit_intercept", "standardize", "random_state", "progress", "transform_target"}
+    own = {"fit_intercept", "standardize", "random_state", "progress", "transform_target", "warm_start", "class_weight"}
     for estimator in ESTIMATORS:
         assert set(estimator.get_params()) - own <= options
 

@@ -144,7 +144,7 @@ def test_the_library_fits_and_uses_models_without_a_file(callers):
 def test_the_man_page_has_every_option(prefix):
     page = call("man", "--warnings", "-l", prefix / "share/man/man1/lgm.1", env=ENVIRONMENT | {"MANWIDTH": "200"})
     commands = re.findall(r"^  ([a-z]+)  ", lgm("--help").stdout, re.MULTILINE)
-    assert len(commands) == 10
+    assert len(commands) == 11
     for command in commands:
         section = re.search(rf"^lgm {command}\n(.*?)^\S", page, re.DOTALL | re.MULTILINE)[1]
         for option in re.findall(r"^  (--[a-z-]+)", lgm(command, "--help").stdout, re.MULTILINE):

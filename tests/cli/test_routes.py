@@ -151,11 +151,13 @@ def test_r_gives_that_fit_too(seed, first_id):
     found = run_r(f"""
         table <- read.csv("table.csv", colClasses = c(id = "character", code = "character"), na.strings = "")
         table$id <- bit64::as.integer64(table$id)
-        table$grade <- ordered(table$grade, read.csv("order.csv")$level)
+        table$grade <- factor(table$grade, read.csv("order.csv")$level)
         table$when <- as.POSIXct(table$when, "UTC")
         cat(jsonlite::toJSON(as.list(coef(lgm::lgm({FORMULA}, table))), digits = NA, auto_unbox = TRUE))
     """)
-    assert json.loads(found) == pytest.approx(expected, rel=1e-9)
+    # R has its own names, and counts a time in seconds.
+    in_r = {name.replace("id=", "factor(id)").replace("=", ""): value for name, value in expected.items()}
+    assert json.loads(found) == pytest.approx(in_r | {"when": expected["when"] / 86400}, rel=1e-9)
 
 
 def test_large_ids_stay_apart():

@@ -60,9 +60,11 @@ def test_an_order_of_levels_names_classes_too():
     assert by_name(fit.summary().json) == pytest.approx(expected)
 
 
-def test_a_later_row_of_such_a_class_is_scored_but_not_learned_from():
+def test_a_later_row_of_such_a_class_is_scored_and_an_update_learns_from_it():
     train(DATA, ORDINAL, "--classes 0,1,2,3,4,5")
     pd.concat([pd.read_csv(DATA), pd.DataFrame({"x": 0, "y": [0, 3]})]).to_csv("more.csv", index=False)
     assert np.isfinite(evaluate("more.csv")["risk_bayes"])
     assert "more.csv:303: column 'y' is '3', which training never saw" in lgm("evaluate run.h5 --data more.csv").stderr
-    assert "without --init" in refusal("train --out new.h5 --data more.csv --init run.h5")
+    assert "Leave out --fix" in refusal("train --out new.h5 --data more.csv --init run.h5 --fix all")
+    updated = train("more.csv", "--init run.h5", out="new.h5")
+    assert updated["objective"] == pytest.approx(train("more.csv", ORDINAL, "--classes 0,1,2,3,4,5")["objective"], abs=1e-3)

@@ -2,8 +2,9 @@ source(file.path(Sys.getenv("LGM_ROOT"), "tests/r/beside.R"))
 suppressPackageStartupMessages(suppressWarnings(library(glmmTMB)))
 
 beside(function(glmmTMB) { # nolint: object_name_linter.
-  inflated <- glmmTMB(count ~ spp + mined + (1 | site), ziformula = ~mined, family = poisson, data = Salamanders)
-  spread <- glmmTMB(count ~ spp + mined + (1 | site), family = nbinom2, data = Salamanders)
+  inflated <- glmmTMB(count ~ spp + mined + (1 | site), ziformula = ~mined, family = poisson, data = Salamanders,
+                      REML = FALSE)
+  spread <- glmmTMB(count ~ spp + mined + (1 | site), family = nbinom2, data = Salamanders, REML = FALSE)
   linear <- update(spread, family = nbinom1)
   hurdle <- update(inflated, family = truncated_poisson)
   varying <- update(spread, dispformula = ~mined)
@@ -23,4 +24,4 @@ beside(function(glmmTMB) { # nolint: object_name_linter.
     pearson = sum(residuals(spread, type = "pearson")^2),
     simulated = mean(as.matrix(simulate(inflated, 300)) == 0)
   )
-}, glmmTMB, c(0.1, criteria = 1e-3, counts = 0.03, sites = 0.2))
+}, glmmTMB, c(0.02, criteria = 1e-3, counts = 0.005, pearson = 0.1))

@@ -103,7 +103,10 @@ class EarlierFit {
     const Vector& start = fresh_.point.theta;
     const ParameterBounds bounds = model_.bounds(start, Objective::elbo);
     Vector theta = start;
-    for (Index k = 0; k < parameters && parameters == old_model_.observation_size(); ++k) {
+    // A class that had no row left no gap between its thresholds.
+    const bool has_same_parameters = parameters == old_model_.observation_size() &&
+                                     earlier_.schema.target().unused_levels == fresh_.schema.target().unused_levels;
+    for (Index k = 0; k < parameters && has_same_parameters; ++k) {
       if (bounds.scale[k] == 0 || !has_drifted(k)) theta[k] = earlier_.point.theta[k];
     }
     if (has_learned_noise(fresh_.spec) && !has_drifted(0)) theta[0] += 2 * std::log(ratio_);
