@@ -38,9 +38,9 @@ def updates(_scratch: Path) -> None:
     update("a wider map", "z ~ field(x, y)", pd.read_csv(ROOT / "data/elevation/train.csv.gz")[:3000].sort_values("x"))
 
 
-def serve(path: Path, users: int, items: int) -> None:
+def serve(path: Path, users: int, items: int, rows_each: int) -> None:
     random = np.random.default_rng(0)
-    user, item = np.arange(6 * users) % users, random.integers(items, size=6 * users)
+    user, item = np.arange(rows_each * users) % users, random.integers(items, size=rows_each * users)
     rows = pd.DataFrame({"x": random.normal(size=len(user))})
     rows["y"] = (
         rows.x + random.normal(size=users)[user] + random.normal(size=items)[item] + random.normal(size=len(user))
@@ -54,7 +54,7 @@ def serve(path: Path, users: int, items: int) -> None:
     run.predict(row)
     ready = time.perf_counter() - start
     call = min(timeit.repeat(lambda: run.predict(row), number=200, repeat=5)) / 200
-    name = f"{users} users and {items} items"
+    name = f"{users} users of {rows_each} rows, and {items} items"
     report(f"{name}, Python", f"ready in {ready:.2f} s; {call * 1e6:.0f} µs a call")
     one, two = (json_lines(ROOT / "build/bin/serve", path, threads, users)[0] for threads in (1, 2))
     calls = f"{one['call'] * 1e6:.0f} µs a call, and {two['call'] * 1e6:.0f} on two threads"
@@ -62,8 +62,8 @@ def serve(path: Path, users: int, items: int) -> None:
 
 
 def serving(scratch: Path) -> None:
-    for users, items in ((100_000, 1_000), (200_000, 30_000), (1_000_000, 30_000)):
-        serve(scratch / "run.h5", users, items)
+    for size in ((100_000, 1_000, 6), (200_000, 30_000, 6), (200_000, 30_000, 40), (1_000_000, 30_000, 6)):
+        serve(scratch / "run.h5", *size)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,7 @@ def glm(run: Path, train: Path) -> None:
         (trained(run, train, OPTIONS)["time"] for _ in range(3)),
         key=lambda each: each["total"],
     )
-    modes = ", ".join(
-        f"{line['method']} {line['wall_s']:.2f} s"
-        for line in peer("multinomial.py", train, "lettr")
-    )
+    modes = ", ".join(f"{line['method']} {line['wall_s']:.2f} s" for line in peer("multinomial.py", train, "lettr"))
     report(
         "multinomial GLM",
         f"the posterior {time['total'] - time['input']:.2f} s; the mode by {modes}",
@@ -39,9 +36,7 @@ def gp(run: Path, train: Path, test: Path, budget: float) -> None:
         f"{summary['time']['total']:.0f} s, {summary['passes']:.0f} passes, {at_end}",
     )
     with h5py.File(run) as file:
-        seconds, losses = (
-            file["trajectory"][name][:] for name in ("seconds", "test_risk_bayes")
-        )
+        seconds, losses = (file["trajectory"][name][:] for name in ("seconds", "test_risk_bayes"))
     options = [
         "--train",
         train,
@@ -54,9 +49,7 @@ def gp(run: Path, train: Path, test: Path, budget: float) -> None:
         "--natural-lr",
         0.03,
     ]
-    theirs = peer("gp_gpflow.py", *options, "--likelihood", "softmax", "--lr", 0.1)[-1][
-        "nlpd"
-    ]
+    theirs = peer("gp_gpflow.py", *options, "--likelihood", "softmax", "--lr", 0.1)[-1]["nlpd"]
     ours = seconds[np.argmax(losses < theirs)] if losses.min() < theirs else np.inf
     report(
         "GPflow's SVGP",
@@ -66,9 +59,7 @@ def gp(run: Path, train: Path, test: Path, budget: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "folder", type=Path, help="holds train.csv and test.csv, with the target lettr"
-    )
+    parser.add_argument("folder", type=Path, help="holds train.csv and test.csv, with the target lettr")
     parser.add_argument("--budget", type=float, default=200, help="GPflow's seconds")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

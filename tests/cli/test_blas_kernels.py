@@ -35,9 +35,7 @@ TRAIN = "train --data head.csv --target mdvis --likelihood poisson --model gp --
 def suited():
     """The kernels for this CPU's instruction sets."""
     flags = Path("/proc/cpuinfo").read_text().split()
-    if "avx2" not in flags or "libopenblas" not in subprocess.check_output(
-        ["ldd", PROGRAM], text=True
-    ):
+    if "avx2" not in flags or "libopenblas" not in subprocess.check_output(["ldd", PROGRAM], text=True):
         pytest.skip("needs OpenBLAS and AVX2")
     head(RANDHIE / "train.csv", 500)
     return "SkylakeX" if "avx512vl" in flags else "Haswell"
@@ -62,13 +60,8 @@ def test_an_unknown_cpu_gets_fast_kernels_in_every_leg(suited):
 
 
 def test_slow_kernels_and_a_change_of_kernels_are_reported(suited):
-    first = lgm(
-        TRAIN, "3 --out run.h5", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": "Prescott"}
-    )
-    assert (
-        "its oldest kernels" in first.stderr
-        and f"OPENBLAS_CORETYPE={suited}" in first.stderr
-    )
+    first = lgm(TRAIN, "3 --out run.h5", env=ENVIRONMENT | {"OPENBLAS_CORETYPE": "Prescott"})
+    assert "its oldest kernels" in first.stderr and f"OPENBLAS_CORETYPE={suited}" in first.stderr
     second = lgm(
         "resume run.h5 --max-iterations 6",
         env=ENVIRONMENT | {"OPENBLAS_CORETYPE": suited},

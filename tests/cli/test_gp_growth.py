@@ -28,16 +28,12 @@ def ripples(path, rows, seed=0, frequency=420):
     """More waves than 256 inducing inputs can follow, with a noise of 0.1."""
     random = np.random.default_rng(seed)
     x = random.uniform(-1, 1, rows)
-    return write_table(
-        path, x=x, y=np.sin(frequency * x) + 0.1 * random.normal(size=rows)
-    )
+    return write_table(path, x=x, y=np.sin(frequency * x) + 0.1 * random.normal(size=rows))
 
 
 def simulator(path, rows, seed=0):
     a, b, c = np.random.default_rng(seed).uniform(-np.pi, np.pi, (rows, 3)).T
-    return write_table(
-        path, a=a, b=b, c=c, y=np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2
-    )
+    return write_table(path, a=a, b=b, c=c, y=np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2)
 
 
 def inducing(run="run.h5"):
@@ -56,15 +52,10 @@ def test_a_grown_model_predicts_better_and_serves_as_a_start():
     assert inducing("given.h5") == 256 < inducing() and summary["status"] == "converged"
     assert evaluate(test)["rmse"] < 0.13 and evaluate(test, "given.h5")["rmse"] > 0.2
     train(data, "--init run.h5 --fix kernel", out="further.h5")
-    assert (
-        inducing("further.h5") >= inducing()
-        and evaluate(test, "further.h5")["rmse"] < 0.13
-    )
+    assert inducing("further.h5") >= inducing() and evaluate(test, "further.h5")["rmse"] < 0.13
     train(data, "--init run.h5 --fix all", out="again.h5")
     assert inducing("again.h5") == inducing()
-    assert predict(test, run="again.h5")["mean"] == pytest.approx(
-        predict(test)["mean"], abs=1e-3
-    )
+    assert predict(test, run="again.h5")["mean"] == pytest.approx(predict(test)["mean"], abs=1e-3)
 
 
 def test_growth_is_the_same_on_any_ranks_and_after_any_stop():
@@ -80,9 +71,7 @@ def test_growth_is_the_same_on_any_ranks_and_after_any_stop():
     assert result_bits("run.h5") == result_bits("whole.h5")
 
 
-@pytest.mark.parametrize(
-    "option", ["--certifiable", "--objective collapsed", "--fix kernel,inducing"]
-)
+@pytest.mark.parametrize("option", ["--certifiable", "--objective collapsed", "--fix kernel,inducing"])
 def test_some_options_keep_the_first_inducing_inputs(option):
     options = RIPPLES.replace("--fix kernel", "") if "--fix" in option else RIPPLES
     train(ripples("train.csv", 4200), options, option)
@@ -92,11 +81,7 @@ def test_some_options_keep_the_first_inducing_inputs(option):
 @pytest.mark.slow
 def test_select_compares_grown_models():
     options = RIPPLES.replace("rbf", "rbf,matern12")
-    summary = json.loads(
-        lgm(
-            "select --json --out run.h5 --data", ripples("train.csv", 5400), options
-        ).stdout
-    )
+    summary = json.loads(lgm("select --json --out run.h5 --data", ripples("train.csv", 5400), options).stdout)
     assert summary["status"] == "converged" and inducing() > 256
     assert evaluate(ripples("test.csv", 1000, seed=1))["rmse"] < 0.13
 
@@ -121,9 +106,7 @@ def test_growth_lowers_the_jitter_of_data_without_noise():
 @unsanitized
 @pytest.mark.slow
 def test_a_run_that_lacks_the_memory_to_grow_ends_and_says_so():
-    summary = train(
-        simulator("train.csv", 3000), GP, **limited(resource.RLIMIT_AS, 1 << 30)
-    )
+    summary = train(simulator("train.csv", 3000), GP, **limited(resource.RLIMIT_AS, 1 << 30))
     assert summary["status"] == "converged" and inducing() == 256
     assert any("the memory does not hold 3000" in each for each in summary["warnings"])
 

@@ -29,9 +29,7 @@ def wavy(path, rows, seed, sort=False):
 
 
 @pytest.mark.parametrize("rows", [600, 12000])
-@pytest.mark.parametrize(
-    "objective", ["elbo", "collapsed", "joint --block-rows 100", "direct", "surrogate"]
-)
+@pytest.mark.parametrize("objective", ["elbo", "collapsed", "joint --block-rows 100", "direct", "surrogate"])
 def test_defaults_find_the_function_in_a_sorted_file(objective, rows):
     summary = train(
         wavy("train.csv", rows, 0, sort=True),
@@ -53,17 +51,13 @@ def test_direct_learns_the_noise_profile_on_large_data():
     data, test = wavy("train.csv", 12000, 0), wavy("test.csv", 4000, 1)
     train(data, "--target y --model gp --inducing 16 --objective direct", ranks=2)
     scores = evaluate(test)
-    assert (
-        scores["risk_bayes"] < 0.5 * np.log(2 * np.pi * np.e) - 2 + 0.05
-    )  # The truth's, and a little.
+    assert scores["risk_bayes"] < 0.5 * np.log(2 * np.pi * np.e) - 2 + 0.05  # The truth's, and a little.
     assert scores["coverage_90"] == pytest.approx(0.9, abs=0.02)
 
 
 def test_direct_keeps_the_elbo_kernel_where_it_would_overfit():
     data = head(FLIGHTS / "train.csv.gz", 1000)
-    options = (
-        "--target late --ignore arr_delay --model gp --inducing 20 --likelihood probit"
-    )
+    options = "--target late --ignore arr_delay --model gp --inducing 20 --likelihood probit"
     train(data, options, out="elbo.h5")
     train(data, options, "--objective direct")
     assert stored("model/theta").tolist() == stored("model/theta", "elbo.h5").tolist()
@@ -75,22 +69,14 @@ def test_a_composite_kernel_finds_the_period_and_the_categories():
         random.uniform(0, 100, 500),
         random.choice(["east", "west", "north"], 500),
     )
-    y = (
-        np.sin(2 * np.pi * day / 7)
-        + 2 * (site == "west")
-        + 0.1 * random.normal(size=500)
-    )
+    y = np.sin(2 * np.pi * day / 7) + 2 * (site == "west") + 0.1 * random.normal(size=500)
     data = write_table("data.csv", day=day, site=site, y=y)
     summary = train(
         data,
         "--target y --model gp --inducing 30 --kernel 'periodic(day)*rbf(day) + matern32(site)'",
     )
-    assert summary["hyperparameters"]["periodic.period[day]"] == pytest.approx(
-        7, abs=0.02
-    )
-    future = predict(
-        write_table("future.csv", day=[106.75, 106.75], site=["east", "west"])
-    )
+    assert summary["hyperparameters"]["periodic.period[day]"] == pytest.approx(7, abs=0.02)
+    future = predict(write_table("future.csv", day=[106.75, 106.75], site=["east", "west"]))
     assert future["mean"] == pytest.approx([1, 3], abs=0.1)
 
 
@@ -116,18 +102,11 @@ def test_batches_grow_and_progress_shows_the_validation_risk_in_the_targets_unit
         "--test",
         test,
     )
-    trajectory = {
-        name: values.to_numpy()
-        for name, values in package.open("run.h5").trajectory.items()
-    }
-    steps = {
-        name: values[trajectory["stage"] == 0] for name, values in trajectory.items()
-    }
+    trajectory = {name: values.to_numpy() for name, values in package.open("run.h5").trajectory.items()}
+    steps = {name: values[trajectory["stage"] == 0] for name, values in trajectory.items()}
     rows = np.diff(steps["passes"])
     assert rows[-1] > 4 * rows[0]
-    assert steps["validation_risk_bayes"][-1] == pytest.approx(
-        steps["test_risk_bayes"][-1], abs=0.1
-    )
+    assert steps["validation_risk_bayes"][-1] == pytest.approx(steps["test_risk_bayes"][-1], abs=0.1)
     assert f"validation {steps['validation_risk_bayes'][0]:.5f}" in done.stderr
     assert np.isnan(trajectory["validation_risk_bayes"][-1])
 
@@ -142,9 +121,7 @@ def test_one_wild_row_hardly_moves_the_validation_score():
     )
     score = stored("trajectory/validation_risk_bayes")[-1]
     losses = -predict("train.csv")["log_density"] - np.log(rows.y.std())
-    tempered = np.where(
-        losses > 10, 10 * (1 + np.log(np.maximum(losses, 10) / 10)), losses
-    ).mean()
+    tempered = np.where(losses > 10, 10 * (1 + np.log(np.maximum(losses, 10) / 10)), losses).mean()
     assert abs(score - np.log(rows.y.std()) - tempered) < (losses.mean() - tempered) / 4
 
 
@@ -160,14 +137,10 @@ def quiet(path, rows, seed, columns=4):
 
 def test_eta_auto_weakens_the_prior_where_the_validation_rows_gain():
     data, test = quiet("train.csv", 10_000, 0), quiet("test.csv", 3000, 1)
-    options = (
-        "--target y --model gp --inducing 64 --objective direct --max-iterations 25"
-    )
+    options = "--target y --model gp --inducing 64 --objective direct --max-iterations 25"
     train(data, options, out="plain.h5")
     assert train(data, options, "--eta auto")["eta"] > 4
-    assert (
-        evaluate(test)["risk_bayes"] < evaluate(test, "plain.h5")["risk_bayes"] - 0.02
-    )
+    assert evaluate(test)["risk_bayes"] < evaluate(test, "plain.h5")["risk_bayes"] - 0.02
 
 
 @pytest.mark.parametrize(("slope", "is_weaker"), [(30, True), (0, False)])
@@ -186,13 +159,10 @@ def test_eta_auto_of_a_glm_ends_as_if_its_choice_had_been_given(slope, is_weaker
         is_weaker,
         not is_weaker,
     )
-    assert train(data, options, "--eta", found["eta"], out="given.h5")[
-        "objective"
-    ] == pytest.approx(found["objective"], abs=0.01)
-    assert (
-        "converged"
-        in lgm("train --resume --out run.h5 --eta auto --data", data, options).stdout
+    assert train(data, options, "--eta", found["eta"], out="given.h5")["objective"] == pytest.approx(
+        found["objective"], abs=0.01
     )
+    assert "converged" in lgm("train --resume --out run.h5 --eta auto --data", data, options).stdout
 
 
 @pytest.mark.parametrize(
@@ -205,12 +175,7 @@ def test_eta_auto_of_a_glm_ends_as_if_its_choice_had_been_given(slope, is_weaker
 )
 def test_eta_auto_is_refused_where_it_cannot_work(rows, options, message):
     data = wavy("train.csv", rows, 0)
-    assert (
-        message
-        in lgm(
-            "train --target y --eta auto --out run.h5 --data", data, options, status=2
-        ).stderr
-    )
+    assert message in lgm("train --target y --eta auto --out run.h5 --data", data, options, status=2).stderr
 
 
 @needs_shared

@@ -67,4 +67,6 @@ def test_a_later_row_of_such_a_class_is_scored_and_an_update_learns_from_it():
     assert "more.csv:303: column 'y' is '3', which training never saw" in lgm("evaluate run.h5 --data more.csv").stderr
     assert "Leave out --fix" in refusal("train --out new.h5 --data more.csv --init run.h5 --fix all")
     updated = train("more.csv", "--init run.h5", out="new.h5")
-    assert updated["objective"] == pytest.approx(train("more.csv", ORDINAL, "--classes 0,1,2,3,4,5")["objective"], abs=1e-3)
+    assert updated["objective"] == pytest.approx(
+        train("more.csv", ORDINAL, "--classes 0,1,2,3,4,5")["objective"], abs=1e-3
+    )
