@@ -156,7 +156,8 @@ bool is_arrowhead(const SparsePattern& pattern) {
   for (Index row = pattern.order() - 1, last_in_block = row; row >= shared; --row) {
     if (row < first_in_block) last_in_block = row;
     const auto end = pattern.columns.begin() + pattern.starts[row + 1];
-    first_in_block = std::min(first_in_block, *std::lower_bound(pattern.columns.begin() + pattern.starts[row], end, shared));
+    first_in_block =
+        std::min(first_in_block, *std::lower_bound(pattern.columns.begin() + pattern.starts[row], end, shared));
     if (last_in_block - first_in_block >= kLargestBlock) return false;
   }
   return true;

@@ -110,7 +110,7 @@ Anova anova(Context& context, const std::vector<const FittedModel*>& runs, const
     refuse_option(options.type ? "type" : "tests", "applies only to the terms of one run.");
   runs.size() > 1 ? compare_runs(context, runs, data, out) : test_terms(context, *runs[0], data, options, out);
   std::ranges::sort(out.warnings);
-  out.warnings.erase(std::ranges::unique(out.warnings).begin(), out.warnings.end());
+  out.warnings.erase(std::unique(out.warnings.begin(), out.warnings.end()), out.warnings.end());
   return out;
 }
 

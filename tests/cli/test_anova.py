@@ -80,7 +80,7 @@ def test_cbind_makes_one_term_of_several_columns():
     assert ((table.y - predict("rows.csv")["mean"]) ** 2).sum() == pytest.approx(rank[0])
 
 
-@pytest.mark.parametrize("seed", [1, 5, 8, 9])
+@pytest.mark.parametrize("seed", [1, 5, 9, 13])
 def test_an_sd_that_may_be_zero_keeps_its_share_of_the_degrees_of_freedom(seed):
     """In a balanced design, a difference of slopes is exactly a t test of the subjects' own slopes."""
     random = np.random.default_rng(seed)

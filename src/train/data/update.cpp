@@ -47,7 +47,8 @@ void continue_by_prior(const Prior& prior, ConstSpan theta, Eigen::Ref<Vector> w
     if (row >= 0 && column >= 0) {
       among.push_back(PenaltyEntry::at(row, column, entry.penalty, entry.value));
     } else if (row >= 0 || column >= 0) {
-      pull(0, std::max(row, column)) -= scales[entry.penalty] * entry.value * weights[row >= 0 ? entry.column : entry.row];
+      pull(0, std::max(row, column)) -=
+          scales[entry.penalty] * entry.value * weights[row >= 0 ? entry.column : entry.row];
     }
   }
   SparseCholesky factor(pattern_of(among, std::ssize(unknown)));
