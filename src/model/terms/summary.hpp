@@ -65,7 +65,7 @@ class GlmSummary {
 
   struct FixedTable {
     std::vector<CoefficientSummary> rows;  ///< Without their intervals.
-    Matrix covariance;                     ///< It is empty if it is not known.
+    Matrix covariance;                     ///< The coefficients' covariance, or empty if that is unknown.
   };
   [[nodiscard]] const FixedTable& fixed() const { return fixed_; }
   [[nodiscard]] const FitMoments& moments() const { return moments_; }

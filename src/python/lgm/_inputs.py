@@ -27,7 +27,7 @@ def as_files(keywords: Mapping[str, Any], takes: str, comm: Any) -> Iterator[dic
     with ExitStack() as stack:
         has_table = test is not None and not _tables.is_files(test)
         if has_table or isinstance(given.get("init"), Run):
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lgm-"))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=_native.TEMPORARY_PREFIX))
         if isinstance(earlier := given.get("init"), Run):
             given["init"] = os.path.join(folder, "init.h5")
             if not comm or comm.rank == 0:

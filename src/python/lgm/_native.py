@@ -7,7 +7,6 @@ import numbers
 import os
 import re
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -34,7 +33,8 @@ class Option(NamedTuple):
 
 _USUAL_NAMES = {"family": "likelihood", "sample_weight": "weights", "random_state": "seed", "n_jobs": "threads"}
 _UNQUOTED = re.compile(r"[\d.]+(e[+-]?\d+)?|''")
-_TEMPORARY = re.compile(re.escape(tempfile.gettempdir()) + r"/lgm-\w+/(test|init)(?:\.h5)?")
+TEMPORARY_PREFIX = "lgm-inputs-"
+_TEMPORARY = re.compile(rf"(?<!\S)\S*/{TEMPORARY_PREFIX}\w+/(test|init)(?:\.h5)?")
 # Quoted text is the user's own. An option may be followed by its value.
 _MENTION = re.compile(r"(?<![^\s(])(?:'[^'\n]*'|--([a-z][a-z-]*)(?: ([\w.+-]*\w|''))?)")
 

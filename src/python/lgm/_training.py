@@ -111,7 +111,8 @@ def run_fit(
     with ExitStack() as files, _native.own_errors(names, is_alone):
         with on_every_rank(comm):
             view, keywords = _tables.view_of(data, keywords, takes, comm)
-            options = _native.encoded(command, files.enter_context(as_files(keywords, takes, comm)))
+            with_files = files.enter_context(as_files(keywords, takes, comm))
+            options = _native.encoded(command, with_files)
         mpi = sys.modules["mpi4py.MPI"] if comm else None
         if mpi and mpi.Query_thread() < mpi.THREAD_SERIALIZED:
             image, is_interrupted = work(), False
@@ -124,7 +125,7 @@ def run_fit(
             image, is_interrupted = _broadcast(comm, image), any(comm.allgather(is_interrupted))
         run = Run.from_bytes(image, out or "(the fit)")
         run._own_data = view
-        if b"test.h5" in map(os.path.basename, options.get("test", [])):
+        if with_files.get("test") is not keywords.get("test"):
             run._own_test = keywords["test"]
         if is_interrupted:
             raise Interrupted(run)

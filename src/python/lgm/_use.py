@@ -63,11 +63,14 @@ class Usable:
         _native.warn(warnings, names)
         return result
 
-    def _predicted(self, data: Any, keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, tuple[str, Any]]]:
-        """The columns, and each matrix with the name of its second dimension."""
+    def _prediction(self, data: Any, keywords: Mapping[str, Any]) -> Any:
         if data is None:
             raise TypeError("predict needs data.")
-        names, matrices, values = self._call("predict", data, keywords)
+        return self._call("predict", data, keywords)
+
+    def _predicted(self, data: Any, keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, tuple[str, Any]]]:
+        """The columns, and each matrix with the name of its second dimension."""
+        names, matrices, values = self._prediction(data, keywords)
         wide, first = {}, len(names)
         for name, dimension, size in matrices:
             wide[name], first = (dimension, values[:, first : first + size]), first + size
@@ -89,9 +92,7 @@ class Usable:
         index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
         if isinstance(data, pd.Series) and self._model.takes == "table":  # It is one row.
             index = pd.Index([data.name])
-        if data is None:
-            raise TypeError("predict needs data.")
-        names, _, values = self._call("predict", data, options)
+        names, _, values = self._prediction(data, options)
         return pd.DataFrame(values, index, _header(tuple(names)).view(), copy=False)
 
     def predict_joint(self, data: Any, draws: int | None = None, **options: Any) -> xr.Dataset:
