@@ -8,6 +8,7 @@
 #include "core/random.hpp"
 #include "core/simd.hpp"
 #include "model/ctm/inference.hpp"
+#include "model/ctm/leave_one_out.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -17,10 +18,11 @@ constexpr Index kCompactTrainingPoints = 16;
 
 /// What the threads of one pass share.
 struct Shared {
-  Shared(const CorpusQuery& asked, const TopicModel& of, const Spec& spec, Index covariates)
+  Shared(const CorpusQuery& asked, const TopicModel& of, const Spec& spec, const Corpus& corpus)
       : query(asked), model(of), fit(of, asked.loss, spec.eta()) {
     const bool steps = query.sweep == Sweep::step;
     const Index logits = model.prior_mean.size();
+    const Index covariates = corpus.covariates.rows();
     totals = layout.add(true, 5);
     by_topic = layout.add(true, model.size());
     means = layout.add(steps, logits);
@@ -30,7 +32,9 @@ struct Shared {
     cross = layout.add(steps, covariates * logits);
     spread = layout.add(steps && covariates > 0, triangle_size(logits));
     coincidence = layout.add(true, 1);
-    if (query.sweep == Sweep::lda) lda.emplace(model.topics, query.topic_pseudo_count);
+    topic_pseudo_counts = query.topic_pseudo_count * static_cast<double>(model.size()) * model.shares;
+    if (query.sweep == Sweep::lda) lda.emplace(model.topics, topic_pseudo_counts);
+    if (steps) own_tokens.emplace(model, corpus.tokens);
     if (spec.has_compact_documents() && (steps || query.sweep == Sweep::solve))
       compact.emplace(model,
                       steps ? spec.solver.points.value_or(kCompactTrainingPoints) : compact_inference_points(spec),
@@ -52,7 +56,9 @@ struct Shared {
   Part cross;
   Part spread;
   Part coincidence;  ///< Each document counts by its tokens.
+  Vector topic_pseudo_counts;
   std::optional<LdaCounts> lda;
+  std::optional<LeaveOneOut> own_tokens;
   std::optional<CompactModel> compact;
 };
 
@@ -126,7 +132,7 @@ class Documents::Worker {
 
   void hand_over(Index local) {
     const Vector by_topic = shared_.model.topics * all_.lda_tokens_.col(local) / lda_weight(local);
-    all_.means_.col(local) = mean_logits_of(by_topic, shared_.query.topic_pseudo_count);
+    all_.means_.col(local) = mean_logits_of(by_topic, shared_.topic_pseudo_counts);
     if (all_.spec_.has_compact_documents()) {
       all_.spreads_.col(local) = by_topic;
     } else {
@@ -185,10 +191,7 @@ class Documents::Worker {
     part(shared_.by_topic) += loss_.tokens() * loss_.mean_proportions();
     if (!keeps_q) return;
     add_statistics(local, next.covariance);
-    const Matrix& assignments = loss_.assignments();
-    for (Index j = 0; j < assignments.cols(); ++j) {
-      for (Index k = 0; k < assignments.rows(); ++k) counts.add(k, loss_.words()[j], assignments(k, j));
-    }
+    add_counts(loss_.words(), loss_.assignments().cast<float>());
   }
 
   void update_compact(Index local, Words words, bool is_held_out) {
@@ -208,9 +211,15 @@ class Documents::Worker {
     part(shared_.by_topic) += fit.tokens() * fit.mean_proportions();
     if (!keeps_q) return;
     add_statistics(local, fit.covariance());
-    const MatrixOf<float>& assignments = fit.assignments();
-    for (Index j = 0; j < assignments.cols(); ++j)
-      counts.add(fit.words()[j], {assignments.col(j).data(), static_cast<std::size_t>(assignments.rows())});
+    add_counts(fit.words(), fit.assignments());
+  }
+
+  void add_counts(const std::vector<Index>& words, const MatrixOf<float>& assignments) {
+    for (Index j = 0; j < assignments.cols(); ++j) {
+      of_word_ = assignments.col(j);
+      shared_.own_tokens.value().leave_out(words[j], entries(of_word_));
+      counts.add(words[j], entries(of_word_));
+    }
   }
 
   void add_plain_loss(Words words, const Vector& proportions, bool is_hidden) {
@@ -256,6 +265,7 @@ class Documents::Worker {
   Halves halves_;
   TopicSlopes slopes_;
   Vector block_;
+  VectorOf<float> of_word_;
 };
 
 CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const TopicModel& model, int threads,
@@ -276,7 +286,7 @@ CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const Top
     if (!training_points_ && query.sweep == Sweep::step)
       training_points_.emplace(spec_.solver.points.value_or(40), means_.rows(), spec_.solver.seed);
   }
-  const Shared shared(query, model, spec_, corpus_.covariates.rows());
+  const Shared shared(query, model, spec_, corpus_);
   std::list<Worker> workers;
   std::mutex mutex;
   const Blocks& blocks = corpus_.shard.blocks;

@@ -37,7 +37,7 @@ struct LdaKernel {
   double* sums;  ///< Null if the counts do not hold this document.
   float rounder;
   float weight;
-  float of_topic;
+  const float* of_topics;
 
   [[gnu::always_inline]] static const Pack& at(const float* values, Index k) {
     return *reinterpret_cast<const Pack*>(values + k);
@@ -84,7 +84,8 @@ struct LdaKernel {
         Pack of_document = at(work, k) - own;
         clamp_at_zero(of_word);
         clamp_at_zero(of_document);
-        total += at(shares, j * size + k) = (of_word + kOfWord) * at(inverse_totals, k) * (of_document + of_topic);
+        total += at(shares, j * size + k) =
+            (of_word + kOfWord) * at(inverse_totals, k) * (of_document + at(of_topics, k));
       }
       scales[j] = weight * static_cast<float>(words[j].count) / sum_of(total);
     }
@@ -116,6 +117,14 @@ double topic_pseudo_count_for(double coincidence, Index topics) {
                     kTopicPseudoCount, kLargest);
 }
 
+Vector prior_proportions_of(const Matrix& counts) {
+  constexpr double kPower = 2.25;
+  constexpr double kFloor = 0.1;  // Of the mean weight. It keeps a small topic alive.
+  Vector weights = (counts * Vector::Ones(counts.cols())).array().pow(kPower);
+  weights.array() += kFloor * weights.mean();
+  return weights / weights.sum();
+}
+
 TopicCounts::TopicCounts(Index topics, Index words, Index corpus_tokens)
     : values(Matrix::Zero(padded_size(topics), words)),
       rounder(3 * static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(corpus_tokens + 1)))) {}
@@ -126,10 +135,11 @@ void TopicCounts::add(Index word, std::span<const float> tokens) {
   });
 }
 
-LdaCounts::LdaCounts(const Matrix& counts, double of_topic)
+LdaCounts::LdaCounts(const Matrix& counts, const Vector& of_topics)
     : padded(MatrixOf<float>::Zero(padded_size(counts.rows()), counts.cols())),
       inverse_totals(VectorOf<float>::Zero(padded.rows())),
-      topic_pseudo_count(static_cast<float>(of_topic)) {
+      topic_pseudo_counts(VectorOf<float>::Zero(padded.rows())) {
+  topic_pseudo_counts.head(counts.rows()) = of_topics.cast<float>();
   padded.topRows(counts.rows()) = counts.cast<float>();
   inverse_totals.head(counts.rows()) = (counts * Vector::Ones(counts.cols())).cwiseInverse().cast<float>();
 }
@@ -141,7 +151,7 @@ double LdaPass::update(Words words, double weight, Eigen::Ref<Vector> by_topic, 
   const Index topics = by_topic.size();
 
   work_.col(0).head(topics) = by_topic.cast<float>();
-  work_.col(1) = (work_.col(0).array() + counts_.topic_pseudo_count) * counts_.inverse_totals.array();
+  work_.col(1) = (work_.col(0) + counts_.topic_pseudo_counts).cwiseProduct(counts_.inverse_totals);
   work_.col(2).setZero();
   totals_.resize(std::ssize(words));
   // A float has 29 bits fewer than a double, so this rounds to the same grid as the double does.
@@ -155,11 +165,11 @@ double LdaPass::update(Words words, double weight, Eigen::Ref<Vector> by_topic, 
                                         out != nullptr ? out->values.data() : nullptr,
                                         rounder,
                                         static_cast<float>(weight),
-                                        counts_.topic_pseudo_count};
+                                        counts_.topic_pseudo_counts.data()};
         for (Index first = 0; first < std::ssize(words); first += kWordGroup)
           kernel.update(words.subspan(first, std::min(kWordGroup, std::ssize(words) - first)), totals_.data() + first);
       });
-  const double total = by_topic.sum() + counts_.topic_pseudo_count * static_cast<double>(topics);
+  const double total = by_topic.sum() + counts_.topic_pseudo_counts.sum();
   by_topic = work_.col(2).head(topics).cast<double>();
   if (!wants_loss) return 0;
   totals_ /= total;
@@ -171,7 +181,7 @@ double LdaPass::update(Words words, double weight, Eigen::Ref<Vector> by_topic, 
 
 double LdaPass::loss(Words words, const Vector& by_topic) const {
   const Index topics = by_topic.size();
-  Vector weights = by_topic.array() + counts_.topic_pseudo_count;
+  Vector weights = by_topic + counts_.topic_pseudo_counts.head(topics).cast<double>();
   weights = weights.cwiseProduct(counts_.inverse_totals.head(topics).cast<double>()) / weights.sum();
   double value = 0;
   for (const auto& [word, count] : words)
@@ -180,8 +190,8 @@ double LdaPass::loss(Words words, const Vector& by_topic) const {
 }
 
 /// A logit's variance is about 1 / (n + 1 / 4) at first, and it raises the topic's expected share by half of that.
-Vector mean_logits_of(const Vector& by_topic, double pseudo_count) {
-  Vector logs = by_topic.array() + pseudo_count;
+Vector mean_logits_of(const Vector& by_topic, const Vector& pseudo_counts) {
+  Vector logs = by_topic + pseudo_counts;
   simd::log(entries(logs));
   logs.array() -= 0.5 / (by_topic.array() + 0.25);
   return logs.head(logs.size() - 1).array() - logs[logs.size() - 1];

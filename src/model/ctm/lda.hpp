@@ -16,6 +16,10 @@ inline constexpr double kTopicPseudoCount = 0.3;
 /// make evenly mixed documents look more extreme than they are, and the later stages do not undo that.
 double topic_pseudo_count_for(double coincidence, Index topics);
 
+/// The prior mean of a document's proportions, given the tokens by topic and word. It grows faster than a topic's
+/// share, so that the largest topics gather the words that every document uses, and leave the others their own words.
+Vector prior_proportions_of(const Matrix& counts);
+
 /// Fractional token counts by topic and word. Each term is rounded to a grid coarse enough that even the corpus's total
 /// is exact in a double, so the sums do not depend on their order. A column has a word's topics, padded for vector
 /// registers.
@@ -33,11 +37,11 @@ class TopicCounts {
 
 /// The counts of the pass before, with their pseudo-count, in single precision.
 struct LdaCounts {
-  LdaCounts(const Matrix& counts, double of_topic);
+  LdaCounts(const Matrix& counts, const Vector& of_topics);
 
   MatrixOf<float> padded;
-  VectorOf<float> inverse_totals;  ///< Zero in the padding.
-  float topic_pseudo_count;        ///< Added to each topic's tokens in a document.
+  VectorOf<float> inverse_totals;       ///< Zero in the padding.
+  VectorOf<float> topic_pseudo_counts;  ///< Added to each topic's tokens in a document.
 };
 
 /// One thread's workspace.
@@ -59,7 +63,7 @@ class LdaPass {
 };
 
 /// The mean of a document's q that its LDA state stands for.
-Vector mean_logits_of(const Vector& by_topic, double pseudo_count);
+Vector mean_logits_of(const Vector& by_topic, const Vector& pseudo_counts);
 /// The state of LDA that a run file before version 4 holds as logits.
 Vector tokens_by_topic(const Vector& logits, double tokens);
 /// The Laplace covariance of the logits: the inverse of the prior's precision plus the multinomial's curvature.

@@ -33,8 +33,8 @@ Record as_stored(CorpusMemory memory) {
 }
 
 /// A model whose topics are some other matrix, for a sweep that takes one.
-TopicModel with_matrix(const TopicModel& model, Matrix matrix) {
-  return {std::move(matrix), model.prior_mean, model.prior_covariance, {}};
+TopicModel with_matrix(const TopicModel& model, Matrix matrix, Vector shares = {}) {
+  return {std::move(matrix), model.prior_mean, model.prior_covariance, std::move(shares)};
 }
 
 }  // namespace
@@ -88,10 +88,10 @@ TopicModel CorpusSchedule::current_model(const CorpusMemory& memory) {
   TopicModel model = memory.model;
   if (!memory.lda_counts) return model;
   const Matrix merging = merging_for(*memory.lda_counts, model.size());
-  documents_.sweep({Sweep::hand_over, learning_loss_, holds_out_, true, memory.topic_pseudo_count},
-                   with_matrix(model, merging));
-  if (merging.cols() == model.size()) return model;
   const Matrix counts = merged(*memory.lda_counts, merging);
+  documents_.sweep({Sweep::hand_over, learning_loss_, holds_out_, true, memory.topic_pseudo_count},
+                   with_matrix(model, merging, prior_proportions_of(counts)));
+  if (merging.cols() == model.size()) return model;
   model.topics = normalised(counts);
   model.shares = counts.rowwise().sum() / counts.sum();
   return model;
@@ -163,6 +163,8 @@ Progress CorpusSchedule::step_lda(Iterate& iterate, CorpusMemory& memory, bool h
   TopicModel ahead = with_matrix(memory.model, std::exchange(memory.lda_extrapolated, std::nullopt).value_or(counts));
   CorpusSums sums;
   for (Index pass = std::exchange(memory.lda_pass, std::nullopt).value_or(1); pass <= kLdaPasses; ++pass) {
+    ahead.shares = has_spares ? Vector::Constant(counts.rows(), 1 / static_cast<double>(counts.rows()))
+                              : prior_proportions_of(counts);
     try {
       sums = sweep(memory,
                    {Sweep::lda, learning_loss_, holds_out_, pass == kLdaPasses,

@@ -24,10 +24,15 @@ std::string inducing_warning(const Model& model, const Point& point, ObjectiveFu
                                                has_few_columns ? ", or a --formula with s(x) or field(x, y)" : ""));
 }
 
+/// Those that are learned, without the inducing inputs.
+double count_hyperparameters(const Model& model, const Vector& theta) {
+  const ParameterBounds bounds = model.bounds(theta, Objective::elbo);
+  return static_cast<double>((bounds.scale.head(bounds.scale.size() - bounds.local).array() > 0).count());
+}
+
 std::string wide_warning(const Model& model, const Iterate& fitted) {
   if (model.spec().model != ModelKind::gp) return "";
-  const ParameterBounds bounds = model.bounds(fitted.point.theta, Objective::elbo);
-  const auto learned = static_cast<double>((bounds.scale.head(bounds.scale.size() - bounds.local).array() > 0).count());
+  const double learned = count_hyperparameters(model, fitted.point.theta);
   constexpr double kFewestToOverfit = 12;
   if (learned < std::max(fitted.at.rows, kFewestToOverfit)) return "";
   return fmt::format(
@@ -37,6 +42,8 @@ std::string wide_warning(const Model& model, const Iterate& fitted) {
 }
 
 /// Noise around a constant has the loss log(2 pi e variance) / 2 a row. A GP equals it with tiny lengthscales too.
+/// Among many columns it also finds some that fit the noise, so each further one must gain log(rows) / 2, as in the
+/// BIC.
 std::string noise_warning(const Model& model, const Iterate& fitted) {
   constexpr double kFewestRowsToTell = 100;
   const Spec& spec = model.spec();
@@ -44,8 +51,13 @@ std::string noise_warning(const Model& model, const Iterate& fitted) {
       spec.likelihood.transform != Transform::none || fitted.at.rows < kFewestRowsToTell)
     return "";
   const double of_noise = fitted.at.rows * (kLogTwoPi + 1 + std::log(variance_of_z(spec, model.schema()))) / 2;
-  if (std::abs(fitted.objective() - of_noise) > 1) return "";
-  return "the fit is no better than noise around a constant. If the target does depend on the columns, name the "
+  constexpr double kWithOneColumn = 4;  // The noise, the mean, the variance and a lengthscale.
+  const Vector& theta = fitted.point.theta;
+  const double in_use = count_hyperparameters(model, theta) - static_cast<double>(model.revivals(theta).size());
+  const double gain = of_noise - fitted.objective();
+  if (gain < -1 || gain > 1 + std::max(0.0, in_use - kWithOneColumn) * std::log(fitted.at.rows) / 2) return "";
+  return "the fit is no better than chance would make it on noise around a constant. If the target does depend on the "
+         "columns, name the "
          "likeliest few in --features, or start from another --lengthscale.";
 }
 

@@ -1,5 +1,6 @@
 #include "train/schedules/gp_search.hpp"
 
+#include <numbers>
 #include "core/random.hpp"
 
 namespace lgm {
@@ -248,6 +249,29 @@ void GpSearch::hop(const ExactGp& gp, Descent& best) const {
   }
 }
 
+/// Columns that the target does not depend on can stand in for the noise, which then falls to where it has no gradient.
+/// The few inputs of the first search do not show that.
+void GpSearch::trade_columns_for_noise(Descent& best) const {
+  constexpr double kWeak = 8;  // A weak column's lengthscale is this many times the shortest.
+  constexpr double kLonger = 3;
+  const std::vector<Index> columns = lengthscale_places();
+  if (gp_.size() <= kSearch.exact_inputs || columns.size() < 2) return;
+  const auto relative = [&](Index j) { return std::exp(best.at[1 + j]) / shape_.kernel.layout[j].spread; };
+  const double shortest = relative(std::ranges::min(columns, {}, relative));
+  Vector at = best.at;
+  for (const Index j : columns) at[1 + j] += relative(j) > kWeak * shortest ? std::log(kLonger) : 0;
+  Descent trial{allowed(at), evaluate(gp_, allowed(at), false)};
+  if (trial.fit.loss < best.fit.loss + kSearch.clear_gain / 3) return;  // The weak columns explain little.
+  for (at[0] = std::log(0.3 * unit_); at[0] > best.at[0]; at[0] -= std::numbers::ln10) {
+    if (ExactGp::Fit fit = evaluate(gp_, allowed(at), false); fit.loss < trial.fit.loss)
+      trial = {allowed(at), std::move(fit)};
+  }
+  descend(gp_, trial, 2 * kSearch.heat_steps, kSearch.tolerance);
+  if (!(trial.fit.loss < best.fit.loss - kSearch.least_revival_gain - best.fit.rounding)) return;
+  best = std::move(trial);
+  best.has_ended = false;
+}
+
 Vector GpSearch::theta_of(const Descent& descent) const {
   Vector theta = theta_;
   if (!std::isfinite(descent.fit.loss)) return theta;
@@ -327,6 +351,7 @@ GpSearch::Refined GpSearch::refine(CurvaturePairs& pairs, double tolerance) cons
     descend(gp_, descent, kSteps, tolerance);
     if (before - descent.fit.loss < kSearch.flat_round * tolerance) descent.has_ended = true;
   }
+  if (descent.has_ended && std::isfinite(descent.fit.loss)) trade_columns_for_noise(descent);
   pairs = std::move(descent.pairs);
   return {theta_of(descent), descent.has_ended};
 }

@@ -55,6 +55,8 @@ class GpSearch {
   bool revive(const ExactGp& gp, Descent& descent) const;
   /// Descends from starts that use other columns, and keeps any better end in `best`.
   void hop(const ExactGp& gp, Descent& best) const;
+  /// Descends again with the noise in the place of the weak columns, and keeps a clearly better end in `best`.
+  void trade_columns_for_noise(Descent& best) const;
   /// The finalists of all the starts, with the best first.
   [[nodiscard]] std::vector<Descent> optima(const ExactGp& few) const;
   [[nodiscard]] bool finds_only_noise(const ExactGp& gp, const Vector& at) const;

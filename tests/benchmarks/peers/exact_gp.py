@@ -16,27 +16,39 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from threadpoolctl import threadpool_limits
 
+STRIP = 32
+
 
 class QuickGradient(GaussianProcessRegressor):
-    """The same starts, bounds and optimiser. The gradient takes matrix products in place of an n x n x d array."""
+    """The same starts, bounds and optimiser. The gradient takes matrix products in place of an n x n x d array, and
+    the matrices are built in strips of their upper triangle, which fit in the cache."""
 
     def log_marginal_likelihood(self, theta, eval_gradient=False, clone_kernel=True):
         variance, noise = np.exp(theta[[0, -1]])
         x, y = self.X_train_ / np.exp(theta[1:-1]), self.y_train_
-        r = np.sqrt(5) * cdist(x, x)
-        decay = variance * np.exp(-np.minimum(r, 100))
-        k = (1 + r + r * r / 3) * decay
-        root, failed = lapack.dpotrf(k + (noise + self.alpha) * np.eye(len(y)), lower=True)
+        k, strips = np.zeros((len(y), len(y))), []
+        for first in range(0, len(y), STRIP):
+            r = np.sqrt(5) * cdist(x[first : first + STRIP], x[first:])
+            decay = variance * np.exp(-np.minimum(r, 100))
+            strips.append((first, (1 + r + r * r / 3) * decay, 5 / 3 * (1 + r) * decay))
+            k[first : first + STRIP, first:] = strips[-1][1]
+        k.flat[:: len(y) + 1] += noise + self.alpha
+        root, failed = lapack.dpotrf(k.T, lower=True, overwrite_a=True)
         if failed:
             return -np.inf, np.zeros_like(theta)
         a = lapack.dpotrs(root, y, lower=True)[0]
         value = -a @ y / 2 - np.log(np.diag(root)).sum() - len(y) * np.log(2 * np.pi) / 2
-        inverse = lapack.dpotri(root, lower=True)[0]
-        w = (np.outer(a, a) - inverse - np.tril(inverse, -1).T) / 2
-        s = w * 5 / 3 * (1 + r) * decay
-        np.fill_diagonal(s, 0)
-        lengthscales = 2 * (s.sum(0) @ x**2 - (x * (s @ x)).sum(0))
-        return value, np.r_[(w * k).sum(), lengthscales, noise * np.trace(w)]
+        inverse = lapack.dpotri(root, lower=True, overwrite_c=True)[0].T
+        on_diagonal = (a * a - np.diag(inverse)).sum() / 2
+        gradient = np.r_[variance * on_diagonal, np.zeros(x.shape[1]), noise * on_diagonal]
+        for first, covariance, slope in strips:
+            own, others = x[first : first + STRIP], x[first:]
+            w = np.outer(a[first : first + STRIP], a[first:]) - inverse[first : first + STRIP, first:]
+            w[:, :STRIP] = np.triu(w[:, :STRIP], 1)
+            s = w * slope
+            gradient[0] += np.vdot(w, covariance)
+            gradient[1:-1] += s.sum(1) @ own**2 + s.sum(0) @ others**2 - 2 * (own * (s @ others)).sum(0)
+        return value, gradient
 
 
 warnings.simplefilter("ignore")
