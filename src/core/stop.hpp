@@ -73,6 +73,9 @@ class InterruptibleScope {
   InterruptibleScope(const Stop& stop, Patience patience) : stop_(&stop), patience_(patience) {}
   /// A scope in which nothing is interrupted.
   InterruptibleScope() = default;
+  /// The same scope as another thread's, which may be null.
+  explicit InterruptibleScope(const InterruptibleScope* other)
+      : stop_(other != nullptr ? other->stop_ : nullptr), patience_(other != nullptr ? other->patience_ : Patience()) {}
   ~InterruptibleScope() { innermost = outer_; }
   InterruptibleScope(const InterruptibleScope&) = delete;
   InterruptibleScope& operator=(const InterruptibleScope&) = delete;

@@ -110,6 +110,7 @@ std::vector<LikelihoodKind> plain_likelihood_kinds() {
        .parameters = {kDispersion, zero_parameter()},
        .make = make_hurdle_gamma,
        .is_coupled = true,
+       .has_own_zeros = true,
        .other_term = kPhi},
   };
 }
@@ -126,8 +127,12 @@ void add_zero_modified(std::vector<LikelihoodKind>& kinds) {
   };
   const auto inflated = [](ConstSpan parameters) { return make_zero_inflated(kCounts, parameters); };
   const auto hurdle = [](ConstSpan parameters) { return make_hurdle(kCounts, parameters); };
-  add("zero-inflated-", inflated).parameters.push_back(zero_parameter());
-  add("hurdle-", hurdle).parameters.push_back(zero_parameter());
+  const auto give_zeros = [](LikelihoodKind& added) {
+    added.parameters.push_back(zero_parameter());
+    added.has_own_zeros = true;
+  };
+  give_zeros(add("zero-inflated-", inflated));
+  give_zeros(add("hurdle-", hurdle));
   add("truncated-", hurdle).is_truncated = true;
 }
 

@@ -96,7 +96,8 @@ struct LikelihoodKind {
   bool takes_censoring = false;
   bool has_closed_forms = false;  ///< Under every objective, which only the plain gaussian has.
   bool knows_density_peak = false;
-  bool is_truncated = false;  ///< Whether its counts start at 1.
+  bool is_truncated = false;   ///< Whether its counts start at 1.
+  bool has_own_zeros = false;  ///< Whether a zero can arise whatever f is.
   OtherTerm other_term = {};
 
   [[nodiscard]] bool is_discrete() const {

@@ -24,6 +24,7 @@ bool sum_own(Cluster& cluster, const Shard& shard, const std::vector<Index>& blo
       if (thread > 0) helpers[thread].resize(summation.size);
       return [&, own = thread > 0 ? Sums(helpers[thread]) : sums, thread](Index item) {
         if (InterruptibleScope::is_overdue(scope)) is_given_up = true;
+        const InterruptibleScope within_block(summation.keeps_finished_blocks ? nullptr : scope);
         if (!is_given_up) tasks[thread](window.block(its_blocks[item]), own);
       };
     });

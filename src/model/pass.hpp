@@ -17,8 +17,9 @@ struct Summation {
   /// Whether to give the pass up when the job must stop, even outside an InterruptibleScope. All ranks then throw
   /// Interrupted.
   bool is_interruptible = false;
-  bool is_for_root = false;      ///< Whether the other ranks can do without the totals.
-  std::vector<ExactSum> so_far;  ///< The partial sums of an interrupted pass, which this one continues.
+  bool is_for_root = false;            ///< Whether the other ranks can do without the totals.
+  std::vector<ExactSum> so_far;        ///< The partial sums of an interrupted pass, which this one continues.
+  bool keeps_finished_blocks = false;  ///< Then a stop waits for the end of a block.
 };
 
 /// One pass, ready to run. Every rank gives `summation` to `sum_over`, and the root gives the totals to `finish`.

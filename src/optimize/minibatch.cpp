@@ -10,7 +10,9 @@ namespace {
 constexpr double kStartTolerance = 0.01;  // Of the fit to the first batch, in nats per row.
 
 constexpr struct {
-  double ramp_steps = 4;      ///< The learning rate rises to 1 over this many steps.
+  double ramp_steps = 4;  ///< The learning rate rises to 1 over this many steps.
+  /// A stage whose steps are counted starts near its optimum, so the rise takes this share of them.
+  double counted_ramp = 1.0 / 6;
   double steady_steps = 200;  ///< After this many, it falls like 1 / sqrt(steps).
   double averaging = 20;      ///< Step k weighs k^20 in the mean, so about the last twentieth of the steps counts.
   Index most_slowdowns = 3;
@@ -83,7 +85,7 @@ Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& fu
     memory.least_scores = Vector::Constant(1, *score_before_);
   }
   Iterate iterate{std::move(point)};
-  if (is_predictive(problem_.loss.objective)) {
+  if (is_predictive(problem_.loss.objective) || score_before_) {  // A model that has grown knows more than one batch.
     iterate.at = function.evaluate({problem_.loss, Output::q_gradient, problem_.rows, batch, true}, iterate.point);
   } else {
     iterate = fit_to_batch(batch, std::move(iterate.point), function);
@@ -114,10 +116,11 @@ void Minibatch::take_steps(Iterate& iterate, Memory& memory, ObjectiveFunction& 
         {problem.loss, Output::all_gradients, problem.rows, probe, false, 1 / problem.eta}, latest.point);
     memory.next_precision_check = memory.steps + span_after(memory.steps);
   }
+  const double ramp = std::max(kRate.ramp_steps, kRate.counted_ramp * static_cast<double>(most_steps_));
   double loss = 0;
   for (Index k = 0; k < kSpans.iteration; ++k) {
     const auto age = static_cast<double>(++memory.steps);
-    const double rate = std::min(1.0, age / kRate.ramp_steps) / std::sqrt(1 + age / kRate.steady_steps) /
+    const double rate = std::min(1.0, age / ramp) / std::sqrt(1 + age / kRate.steady_steps) /
                         std::exp2(static_cast<double>(memory.slowdowns));
     const double found = latest.step(problem, {memory.batch_rows, memory.steps}, memory.is_rough, rate, function);
     if (!std::isfinite(found)) {

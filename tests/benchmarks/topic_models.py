@@ -15,7 +15,9 @@ import h5py
 import numpy as np
 import pandas as pd
 from harness import PROGRAM, json_lines, lgm, measured, measured_training, mpirun, peer, report
-from scipy import sparse
+from scipy import io, sparse
+
+SEEDS = 5
 
 
 def as_docword(source: Path, path: Path) -> Any:
@@ -27,11 +29,24 @@ def as_docword(source: Path, path: Path) -> Any:
     return sparse.csr_array((count, (document - 1, word - 1)), shape=numbers[:2])
 
 
-def fit_peer(scratch: Path, name: str, topics: int, limit: float) -> float:
+def fit_peer(scratch: Path, name: str, topics: int, limit: float, seed: int = 0) -> float:
     """It leaves the topics in topics.txt."""
-    return float(
-        peer("topic_peers.py", name, scratch / "counts.npz", topics, limit, scratch / "topics.txt")[0]["seconds"]
-    )
+    [found] = peer("topic_peers.py", name, scratch / "counts.npz", topics, limit, scratch / "topics.txt", seed)
+    return float(found["seconds"])
+
+
+def compare_coherence(scratch: Path, train: Path, topics: int) -> None:
+    """lgm scores both sets of topics on the training documents. A seed changes the mean by about 0.005."""
+    sparse.save_npz(scratch / "counts.npz", as_docword(train, scratch / "train"))
+    words = ["train", "--model", "ctm", "--data", scratch / "train", "--force", "--out", scratch / "run.h5"]
+    means: dict[str, list[float]] = {"lgm": [], "tomotopy's LDA": []}
+    for seed in range(SEEDS):
+        fit_peer(scratch, "tomotopy-lda", topics, 1000, seed)
+        given = ["--topics-init", scratch / "topics.txt", "--fix", "all"]
+        for found, options in zip(means.values(), (["--topics", topics, "--seed", seed], given), strict=True):
+            found.append(np.mean([topic["coherence"] for topic in lgm(*words, *options)["topics"]]))
+    for name, found in means.items():
+        report(f"NPMI of {name}", f"{np.mean(found):.3f}, from {min(found):.3f} to {max(found):.3f}")
 
 
 def report_perplexity(scratch: Path, name: str, seconds: float, *files: str) -> None:
@@ -62,9 +77,7 @@ def compare(scratch: Path, train: Path, test: Path, topics: int) -> None:
 
 def measure_text(scratch: Path, table: Path, topics: int) -> None:
     """The coherence of topics with one vocabulary, and the time to tokenise twenty copies of the texts."""
-    summary = lgm(
-        "train", "--model", "ctm", "--topics", topics, "--data", table, "--text", "text", "--out", scratch / "a.h5"
-    )
+    lgm("train", "--model", "ctm", "--topics", topics, "--data", table, "--text", "text", "--out", scratch / "a.h5")
     with h5py.File(scratch / "a.h5") as file:
         words = {word.decode(): k for k, word in enumerate(file["model/word"][()])}
     texts = pd.read_csv(table)[["text"]]
@@ -73,13 +86,8 @@ def measure_text(scratch: Path, table: Path, topics: int) -> None:
         for word in re.findall(r"[^\W_]+(?:'[^\W_]+)*", text.casefold().replace("’", "'")):
             if word.removesuffix("'s") in words:
                 counts[row, words[word.removesuffix("'s")]] += 1
-    sparse.save_npz(scratch / "counts.npz", counts.tocsr())
-    (scratch / "vocab.txt").write_text("\n".join(words))
-    fit_peer(scratch, "tomotopy-lda", topics, 1000)
-    given = ["--topics-init", scratch / "topics.txt", "--vocab", scratch / "vocab.txt", "--fix", "all"]
-    theirs = lgm("train", "--model", "ctm", "--data", table, "--text", "text", *given, "--out", scratch / "b.h5")
-    for name, each in (("lgm", summary), ("tomotopy's LDA", theirs)):
-        report(f"NPMI of {name}", f"{np.mean([topic['coherence'] for topic in each['topics']]):.3f}")
+    io.mmwrite(scratch / "counts.mtx", counts)
+    compare_coherence(scratch, scratch / "counts.mtx", topics)
     pd.concat([texts] * 20).to_csv(scratch / "long.csv", index=False)
     options = ["--model", "ctm", "--topics", 2, "--text", "text", "--max-iterations", 1]
     ours = lgm("train", *options, "--data", scratch / "long.csv", "--out", scratch / "c.h5")["time"]["input"]
@@ -115,8 +123,8 @@ def measure_scaling(scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["peers", "text", "many", "scaling"])
-    parser.add_argument("files", type=Path, nargs="*", help="peers: TRAIN TEST; text: a CSV file; many: TRAIN")
+    parser.add_argument("what", choices=["peers", "coherence", "text", "many", "scaling"])
+    parser.add_argument("files", type=Path, nargs="*", help="peers: TRAIN TEST; text: a CSV file; others: TRAIN")
     parser.add_argument("--topics", type=int, default=20)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -125,5 +133,5 @@ if __name__ == "__main__":
         elif arguments.what == "scaling":
             measure_scaling(Path(folder))
         else:
-            measure = measure_text if arguments.what == "text" else measure_many_topics
-            measure(Path(folder), arguments.files[0], arguments.topics)
+            measure = {"coherence": compare_coherence, "text": measure_text, "many": measure_many_topics}
+            measure[arguments.what](Path(folder), arguments.files[0], arguments.topics)

@@ -85,3 +85,16 @@ def test_a_new_category_has_the_mean_and_the_spread_of_the_others(model):
     means, sds = found["latent_mean"], found["latent_sd"]
     assert means[3] == pytest.approx(means[:3].mean())
     assert means[:3].var() < sds[3] ** 2 < means[:3].var() + (sds[:3] ** 2).max()
+
+
+@pytest.mark.parametrize("level", ["a", "d"])
+@pytest.mark.parametrize("likelihood", ["hurdle-poisson", "zero-inflated-poisson", "hurdle-gamma"])
+def test_a_level_of_only_zeros_predicts_about_zero_and_leaves_the_others_alone(likelihood, level):
+    random = np.random.default_rng(0)
+    g = np.repeat(list("abcd"), 60)
+    rows = pd.DataFrame({"g": g, "y": random.poisson(3, 240) * (random.random(240) < 0.6) * (g != level)})
+    rows.to_csv("rows.csv", index=False)
+    summary = train("rows.csv", formula("y ~ g"), "--formula-zero '~ g' --likelihood", likelihood)
+    assert summary["status"] == "converged" and "have only zeros" in summary["warnings"][0]
+    means = predict(write_table("new.csv", g=list("abcd")))["mean"]
+    assert means == pytest.approx(rows.groupby("g").y.mean().to_numpy(), abs=0.25)

@@ -78,9 +78,14 @@ def test_a_sparse_gp_finds_many_cycles(rows, likelihood):
 
 @pytest.mark.parametrize(
     ("seed", "most_rows", "evidence"),
-    [([1, 37], 300, -182.93), pytest.param([0, 134], 2000, 1488.05, marks=pytest.mark.slow)],
+    [
+        ([1, 37], 300, -182.93),
+        pytest.param([0, 134], 2000, 1488.05, marks=pytest.mark.slow),
+        pytest.param([7, 193], 2000, 1353.56, marks=pytest.mark.slow),
+        pytest.param([7, 30], 2000, -186.06, marks=pytest.mark.slow),
+    ],
 )
-def test_columns_that_help_a_little_are_switched_on(monkeypatch, seed, most_rows, evidence):
+def test_weak_columns_are_switched_on_and_do_not_replace_the_noise(monkeypatch, seed, most_rows, evidence):
     """The evidence is the best of scikit-learn's eleven starts."""
     monkeypatch.syspath_prepend(ROOT / "tests/benchmarks")
     from small_problems import problem
@@ -101,16 +106,13 @@ def test_a_column_without_a_linear_trend_is_kept_among_sixty():
     assert evaluate("test.csv")["rmse"] < 1.06
 
 
-@pytest.mark.parametrize(
-    ("kernel", "rmse"),
-    [("matern52", 1.05), pytest.param("rbf", 0.05, marks=pytest.mark.xfail(reason="the least jitter leaves 0.105"))],
-)
-def test_a_simulator_without_noise_is_interpolated(kernel, rmse):
-    train(FAULTS / "branin.train.csv", GP, "--kernel", kernel)
-    assert evaluate(FAULTS / "branin.test.csv")["rmse"] < rmse
+def test_a_simulator_without_noise_is_interpolated():
+    train(FAULTS / "branin.train.csv", GP)
+    assert evaluate(FAULTS / "branin.test.csv")["rmse"] < 1.05
 
 
 def test_data_without_noise_gets_no_warning_and_honest_intervals():
+    """In 600-bit arithmetic, the best evidence has an RMSE of 0.062. Double precision needs some jitter."""
     summary = healthy(FAULTS / "branin.train.csv", GP, "--kernel rbf --test", FAULTS / "branin.test.csv")
     assert summary["fit"]["rmse"] < 0.11 and 0.9 < summary["fit"]["coverage_90"] < 0.99
 

@@ -121,7 +121,7 @@ def test_a_dispersion_is_also_given_as_other_programs_define_it(likelihood, name
 def test_a_gp_that_finds_only_noise_says_so():
     x, y = np.random.default_rng(0).normal(size=(2, 150))
     (warning,) = train(write_table("rows.csv", x=x, y=y), GP)["warnings"]
-    assert "no better than noise" in warning
+    assert "no better than chance" in warning
 
 
 def test_importance_is_not_misled_by_a_long_lengthscale():
@@ -194,3 +194,11 @@ def test_a_wide_prior_takes_no_more_passes():
 def test_the_assumptions_of_a_certificate_are_said():
     train(FAULTS / "clean.csv", "--target y --random g")
     assert "say nothing of new groups" in " ".join(lgm("certify run.h5").stdout.split())
+
+
+def test_a_gp_that_fits_noise_by_many_columns_says_so():
+    random = np.random.default_rng(0)
+    write_table("rows.csv", y=random.normal(size=150), **{f"x{j}": random.normal(size=150) for j in range(20)})
+    summary = train("rows.csv", "--target y --model gp")
+    assert summary["evidence_lower_bound"] > -150 * np.log(2 * np.pi * np.e * pd.read_csv("rows.csv").y.var()) / 2 + 3
+    assert any("no better than chance" in each for each in summary["warnings"])

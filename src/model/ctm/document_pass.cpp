@@ -300,6 +300,7 @@ CorpusSums Documents::pass(Cluster& cluster, const CorpusQuery& query, const Top
   };
   const bool is_quick = query.sweep == Sweep::scatter || query.sweep == Sweep::hand_over;
   Summation summation{shared.layout.size(), make_task, !is_quick};
+  summation.keeps_finished_blocks = true;
   std::vector<Index> left = corpus_.shard.own_blocks();
   if (begun.has("is_done")) {
     std::erase_if(left, [&](Index block) { return begun.vector("is_done")[block] > 0; });

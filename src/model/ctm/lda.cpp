@@ -118,7 +118,7 @@ double topic_pseudo_count_for(double coincidence, Index topics) {
 }
 
 Vector prior_proportions_of(const Matrix& counts) {
-  constexpr double kPower = 2.25;
+  constexpr double kPower = 2.5;
   constexpr double kFloor = 0.1;  // Of the mean weight. It keeps a small topic alive.
   Vector weights = (counts * Vector::Ones(counts.cols())).array().pow(kPower);
   weights.array() += kFloor * weights.mean();

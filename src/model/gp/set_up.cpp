@@ -25,7 +25,7 @@ Matrix inputs_of(const Inputs& inputs, const Rows& rows) {
 /// twice, and so needs more jitter than q alone does.
 double least_jitter(const Spec& spec, bool is_exact, Index inducing) {
   const bool needs_gradient = !is_exact || is_predictive(spec.objective.kind) || spec.objective.smoothing > 0;
-  return needs_gradient ? 1e-8 : std::max(1e-14, 2e-16 * static_cast<double>(inducing));
+  return needs_gradient ? 1e-8 : std::max(3e-15, 1e-16 * static_cast<double>(inducing));
 }
 
 Record gp_structure(const Spec& spec, const InducingPlan& plan, Index inducing) {

@@ -87,6 +87,7 @@ FixedEffects::FixedEffects(Spec spec, const Schema& schema, const Effects& effec
     : spec_(std::move(spec)), wide_sd_(wide_prior_sd(spec_, schema)) {
   const auto unseen = [this](ConstSpan theta) { return square(ordinary_sd(theta)); };
   parts_ = model_matrix(effects, schema, structure);
+  only_at_zeros_ = structure.indices("only_at_zeros");
   if (structure.has("aliases")) aliases_ = structure.matrix("aliases");
   if (schema.numbered.end > 0) parts_.push_back(numbered_columns(schema.numbered, unseen));
   for (const NamedColumns& part : parts_) reported_columns_ += part.basis.size;
@@ -200,6 +201,27 @@ void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
   structure.set_vector("inflations", independent.inflations);
 }
 
+void FixedEffects::find_seen_only_at_zeros(const Matrix& gram, Record& structure) const {
+  Matrix by_column = gram(weight_of_, weight_of_);
+  for (const Index j : given_.columns) by_column(j, j) += std::max(by_column(j, j), 1.0);
+  const std::vector<Index> seen =
+      find_independent(by_column, spec_.data.standardize ? gram.diagonal().maxCoeff() : 0).kept;
+  const std::vector<Index> aliased = structure.indices("aliased");
+  std::vector<Index> unseen;
+  for (Index column = 0; column < size(); ++column) {
+    if (!std::ranges::binary_search(seen, column) && !std::ranges::binary_search(aliased, column))
+      unseen.push_back(column);
+  }
+  if (!unseen.empty()) structure.set_indices("only_at_zeros", unseen);
+}
+
+Strings FixedEffects::seen_only_at_zeros() const {
+  Strings all;
+  const Strings of_columns = only_at_zeros_.empty() ? Strings() : column_names();
+  for (const Index column : only_at_zeros_) all.push_back(of_columns[column]);
+  return all;
+}
+
 Strings FixedEffects::column_names() const {
   Strings all;
   for (const NamedColumns& part : parts_) std::ranges::move(part.names(), std::back_inserter(all));
@@ -247,11 +269,15 @@ void FixedEffects::to_coefficients(MatrixRef weights) const {
 
 double FixedEffects::wide_sd(Index weight) const {
   const bool is_wide = weight == 0 && has_intercept() ? spec_.glm.has_wide_intercept : spec_.glm.has_wide_prior;
-  return is_wide && !is_given_[weight] ? wide_sd_ * std::sqrt(inflations_[weight]) : 0;
+  const bool is_identified = !std::ranges::binary_search(only_at_zeros_, columns_[weight]);
+  return is_wide && is_identified && !is_given_[weight] ? wide_sd_ * std::sqrt(inflations_[weight]) : 0;
 }
 
 double FixedEffects::constant_sd(Index weight) const {
+  // Zeros of their own put no upper limit on f, so under a wide prior the mean of e^f would overflow.
+  constexpr double kSdAtZeros = 1;
   if (wide_sd(weight) > 0) return wide_sd(weight);
+  if (std::ranges::binary_search(only_at_zeros_, columns_[weight])) return kSdAtZeros;
   return weight == 0 && has_intercept() ? spec_.glm.intercept_sd : 0;
 }
 

@@ -32,6 +32,9 @@ class FixedEffects {
   /// Completes the structure, from the weighted sum of squares and products of the weights' columns.
   void find_aliased(const Matrix& gram, Record& structure) const;
 
+  /// Then adds the columns that the rows with a target above 0 do not identify, from the same sums over those rows.
+  void find_seen_only_at_zeros(const Matrix& gram, Record& structure) const;
+
   /// It refers to this object.
   [[nodiscard]] Prior prior(double log_unit) const;
   /// In the order of the formula. The dense ones have the first weights, where a pass treats them as one matrix.
@@ -44,6 +47,7 @@ class FixedEffects {
   /// For each weight, its term of the formula.
   [[nodiscard]] Strings term_labels() const;
   [[nodiscard]] Strings aliased() const;
+  [[nodiscard]] Strings seen_only_at_zeros() const;
   /// The terms of the model matrix, and then the free parts of the smooths.
   [[nodiscard]] const std::vector<NamedColumns>& parts() const { return parts_; }
   /// For some combinations of the coefficients of all the parts' columns: a basis of those among them that are
@@ -88,6 +92,7 @@ class FixedEffects {
   std::vector<Index> reported_;
   Vector inflations_;  ///< Each weight's variance inflation, which widens a wide prior further.
   Matrix aliases_;  ///< For each aliased column, a column of multiples of all the columns whose sum is 0 in training.
+  std::vector<Index> only_at_zeros_;  ///< Ascending columns.
   Vector prior_mean_;
   GivenPrior given_;
   std::vector<bool> is_given_;  ///< By weight.

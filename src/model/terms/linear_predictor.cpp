@@ -178,7 +178,11 @@ Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Obs
   if (const std::optional<Index> position = all.find_free_grouping(spec, survey)) whole.set("free_grouping", *position);
   for (Index k = 0; k < std::ssize(functions); ++k) {
     const FixedEffects& fixed = *all.terms_[k].fixed;
-    if (fixed.may_be_aliased()) fixed.find_aliased(all.fixed_gram(k, survey), part_of(functions[k]).open_group("0"));
+    if (!fixed.may_be_aliased()) continue;
+    Record& structure = part_of(functions[k]).open_group("0");
+    fixed.find_aliased(all.fixed_gram(k, survey), structure);
+    if (likelihood_of(spec).has_own_zeros && !spec.glm.maximizes_likelihood)
+      fixed.find_seen_only_at_zeros(all.fixed_gram(k, survey, true), structure);
   }
   return whole;
 }
@@ -205,7 +209,7 @@ std::optional<Index> LinearPredictor::find_free_grouping(const Spec& spec, const
                                                                                       : std::nullopt;
 }
 
-Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey) const {
+Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey, bool without_zeros) const {
   const Part own = terms_[function].weights;
   const PairSlots slots(own.first + own.size);
   Index dense = 0;
@@ -219,7 +223,10 @@ Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey) const {
                const Rows& rows, const Vector& weights, Sums sums) mutable {
       this->design(rows, entries(theta), {.dense = dense, .function = function, .is_fixed_only = true}, design);
       panel.begin(design);
-      scattered.add_curvature(panel, weights, sums);
+      Vector kept = weights;
+      for (Index i = 0; without_zeros && i < rows.count(); ++i)
+        kept[i] *= rows.column(survey.schema().find(Role::target).value())[i] != 0 ? 1 : 0;
+      scattered.add_curvature(panel, kept, sums);
     };
   });
   return slots.unpacked(entries(totals), dense).bottomRightCorner(own.size, own.size);

@@ -116,7 +116,7 @@ class LinearPredictor {
   };
 
   /// Collective. The weighted sum of aa' over the fixed effects of one function.
-  [[nodiscard]] Matrix fixed_gram(Index function, const Survey& survey) const;
+  [[nodiscard]] Matrix fixed_gram(Index function, const Survey& survey, bool without_zeros = false) const;
 
   /// Collective. The position of the grouping whose levels are worth a free-form q, if there is one.
   [[nodiscard]] std::optional<Index> find_free_grouping(const Spec& spec, const Survey& survey) const;

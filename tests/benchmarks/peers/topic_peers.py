@@ -26,16 +26,18 @@ def by_tomotopy(model, counts, is_done):
     return began, topics
 
 
-def fit(name, source, size, limit, out):
+def fit(name, source, size, limit, out, seed):
     """`limit` is the iterations, but for tomotopy's CTM the seconds."""
-    counts, size, limit = sparse.load_npz(source), int(size), float(limit)
+    counts, size, limit, seed = sparse.load_npz(source), int(size), float(limit), int(seed)
     if name == "scikit-learn":
         began = time.perf_counter()
-        topics = LatentDirichletAllocation(size, max_iter=int(limit), random_state=0).fit(counts).components_
+        topics = LatentDirichletAllocation(size, max_iter=int(limit), random_state=seed).fit(counts).components_
     elif name == "tomotopy-lda":
-        began, topics = by_tomotopy(tomotopy.LDAModel(k=size, seed=1), counts, lambda steps, _: steps >= limit)
+        began, topics = by_tomotopy(tomotopy.LDAModel(k=size, seed=seed + 1), counts, lambda steps, _: steps >= limit)
     else:
-        began, topics = by_tomotopy(tomotopy.CTModel(k=size, seed=1), counts, lambda _, seconds: seconds >= limit)
+        began, topics = by_tomotopy(
+            tomotopy.CTModel(k=size, seed=seed + 1), counts, lambda _, seconds: seconds >= limit
+        )
     seconds = time.perf_counter() - began
     np.savetxt(Path(out), topics)
     return seconds
