@@ -219,3 +219,18 @@ def test_ap_is_split_as_the_scorer_splits_it_and_beats_2600():
     scores = evaluate(SHARED / "ap/docword.test.txt")
     assert (scores["held_out_tokens"], scores["observed_tokens"], scores["dropped_tokens"]) == (23328, 23710, 266)
     assert scores["perplexity"] < 2600
+
+
+def test_no_topic_outgrows_the_equal_shares_of_the_truth():
+    lgm("simulate --model ctm --topics 20 --rows 2000 --seed 3 --out corpus.ldac")
+    train("corpus.ldac", "--model ctm --topics 20")
+    assert stored("model/topic_shares") == pytest.approx(np.full(20, 0.05), rel=0.15)
+
+
+@needs_shared
+@pytest.mark.slow
+def test_topics_are_as_coherent_as_those_of_tomotopy():
+    """Its LDA has a mean NPMI of 0.157 over five seeds."""
+    options = "--model ctm --topics 20 --text text --seed"
+    runs = [train(SHARED / "sotu/passages.csv.gz", options, seed) for seed in range(5)]
+    assert np.mean([topic["coherence"] for run in runs for topic in run["topics"]]) > 0.157

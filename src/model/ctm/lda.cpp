@@ -125,6 +125,10 @@ Vector prior_proportions_of(const Matrix& counts) {
   return weights / weights.sum();
 }
 
+Vector topic_pseudo_counts_of(double mean, const Vector& proportions) {
+  return mean + kTopicPseudoCount * (static_cast<double>(proportions.size()) * proportions.array() - 1);
+}
+
 TopicCounts::TopicCounts(Index topics, Index words, Index corpus_tokens)
     : values(Matrix::Zero(padded_size(topics), words)),
       rounder(3 * static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(corpus_tokens + 1)))) {}

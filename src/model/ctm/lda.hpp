@@ -19,6 +19,8 @@ double topic_pseudo_count_for(double coincidence, Index topics);
 /// The prior mean of a document's proportions, given the tokens by topic and word. It grows faster than a topic's
 /// share, so that the largest topics gather the words that every document uses, and leave the others their own words.
 Vector prior_proportions_of(const Matrix& counts);
+/// Only kTopicPseudoCount of the mean follows those proportions. More would let one topic outgrow its true share.
+Vector topic_pseudo_counts_of(double mean, const Vector& proportions);
 
 /// Fractional token counts by topic and word. Each term is rounded to a grid coarse enough that even the corpus's total
 /// is exact in a double, so the sums do not depend on their order. A column has a word's topics, padded for vector

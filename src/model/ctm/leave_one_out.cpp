@@ -17,11 +17,11 @@ void LeaveOneOut::leave_out(Index word, std::span<float> by_topic) const {
 #pragma omp simd reduction(+ : before)
     for (Index k = 0; k < size; ++k) before += tokens[k];
     if (!(before > 0)) return;
-    const float of_one = 1 / before;
+
     float after = 0;
 #pragma omp simd reduction(+ : after)
     for (Index k = 0; k < size; ++k) {
-      tokens[k] *= std::max(1 - tokens[k] * of_one * inverse[k], static_cast<float>(kWordPseudoCount) * inverse[k]);
+      tokens[k] *= std::max(1 - tokens[k] * inverse[k], static_cast<float>(kWordPseudoCount) * inverse[k]);
       after += tokens[k];
     }
 #pragma omp simd
