@@ -8,7 +8,7 @@
 #include "core/random.hpp"
 #include "core/simd.hpp"
 #include "model/ctm/inference.hpp"
-#include "model/ctm/leave_one_out.hpp"
+#include "model/ctm/own_tokens.hpp"
 #include "model/panel_sums.hpp"
 
 namespace lgm {
@@ -58,7 +58,7 @@ struct Shared {
   Part coincidence;  ///< Each document counts by its tokens.
   Vector topic_pseudo_counts;
   std::optional<LdaCounts> lda;
-  std::optional<LeaveOneOut> own_tokens;
+  std::optional<OwnTokens> own_tokens;
   std::optional<CompactModel> compact;
 };
 

@@ -176,13 +176,24 @@ Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Obs
   }
   const LinearPredictor all(spec, schema, whole);
   if (const std::optional<Index> position = all.find_free_grouping(spec, survey)) whole.set("free_grouping", *position);
+  // Rows of only zeros push a zero-inflated f down, unless the zeros' own function can single those rows out.
+  const auto zeros_can_free_f = [&] {
+    if (!likelihood_of(spec).has_own_zeros || spec.glm.maximizes_likelihood) return false;
+    if (likelihood_of(spec).name.starts_with("hurdle-")) return true;
+    const Index k = std::ranges::find(functions, "zero", &FunctionSource::group) - functions.begin();
+    if (k == std::ssize(functions)) return false;
+    if (!functions[k].formula.calls.empty()) return true;
+    Record found;
+    all.terms_[k].fixed->find_aliased(all.fixed_gram(k, survey), found);
+    all.terms_[k].fixed->find_seen_only_at_zeros(all.fixed_gram(k, survey, true), found);
+    return found.has("only_at_zeros");
+  };
   for (Index k = 0; k < std::ssize(functions); ++k) {
     const FixedEffects& fixed = *all.terms_[k].fixed;
     if (!fixed.may_be_aliased()) continue;
     Record& structure = part_of(functions[k]).open_group("0");
     fixed.find_aliased(all.fixed_gram(k, survey), structure);
-    if (likelihood_of(spec).has_own_zeros && !spec.glm.maximizes_likelihood)
-      fixed.find_seen_only_at_zeros(all.fixed_gram(k, survey, true), structure);
+    if (zeros_can_free_f()) fixed.find_seen_only_at_zeros(all.fixed_gram(k, survey, true), structure);
   }
   return whole;
 }
