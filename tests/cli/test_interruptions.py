@@ -224,3 +224,12 @@ def test_the_critical_path_leaves_out_the_time_of_waiting_ranks():
     whole, *parts = map(float, re.findall(r"\d+\.\d{3}", said.split("critical path is")[1]))
     assert min(parts) > 0 and sum(parts) == pytest.approx(whole, abs=0.01)
     assert 10 < inspect()["time"]["critical_path"] < whole < 3600
+
+
+def test_a_stop_does_not_wait_for_a_block_of_slow_quadrature():
+    """Under so wide a prior, the level of only zeros has variances that take many minutes to integrate over."""
+    g = np.repeat(list("abcd"), 60)
+    write_table("rows.csv", g=g, y=np.random.default_rng(0).poisson(1, 240) * (g != "d"))
+    model = "--likelihood zero-inflated-poisson --formula 'y ~ g' --formula-zero '~ g' --prior-sd 100"
+    lgm("train --data rows.csv --out run.h5 --time-limit 2s", model, status=75)
+    assert inspect()["status"] == "stopped"
