@@ -110,7 +110,7 @@ std::vector<LikelihoodKind> plain_likelihood_kinds() {
        .parameters = {kDispersion, zero_parameter()},
        .make = make_hurdle_gamma,
        .is_coupled = true,
-       .has_own_zeros = true,
+       .own_zeros = LikelihoodKind::OwnZeros::hurdle,
        .other_term = kPhi},
   };
 }
@@ -127,12 +127,12 @@ void add_zero_modified(std::vector<LikelihoodKind>& kinds) {
   };
   const auto inflated = [](ConstSpan parameters) { return make_zero_inflated(kCounts, parameters); };
   const auto hurdle = [](ConstSpan parameters) { return make_hurdle(kCounts, parameters); };
-  const auto give_zeros = [](LikelihoodKind& added) {
+  const auto give_zeros = [](LikelihoodKind& added, LikelihoodKind::OwnZeros zeros) {
     added.parameters.push_back(zero_parameter());
-    added.has_own_zeros = true;
+    added.own_zeros = zeros;
   };
-  give_zeros(add("zero-inflated-", inflated));
-  give_zeros(add("hurdle-", hurdle));
+  give_zeros(add("zero-inflated-", inflated), LikelihoodKind::OwnZeros::inflated);
+  give_zeros(add("hurdle-", hurdle), LikelihoodKind::OwnZeros::hurdle);
   add("truncated-", hurdle).is_truncated = true;
 }
 

@@ -96,8 +96,9 @@ struct LikelihoodKind {
   bool takes_censoring = false;
   bool has_closed_forms = false;  ///< Under every objective, which only the plain gaussian has.
   bool knows_density_peak = false;
-  bool is_truncated = false;   ///< Whether its counts start at 1.
-  bool has_own_zeros = false;  ///< Whether a zero can arise whatever f is.
+  bool is_truncated = false;  ///< Whether its counts start at 1.
+  /// Zeros that arise whatever f is: beside those that f gives, or in their place.
+  enum class OwnZeros { none, inflated, hurdle } own_zeros = OwnZeros::none;
   OtherTerm other_term = {};
 
   [[nodiscard]] bool is_discrete() const {

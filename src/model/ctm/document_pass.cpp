@@ -32,7 +32,8 @@ struct Shared {
     cross = layout.add(steps, covariates * logits);
     spread = layout.add(steps && covariates > 0, triangle_size(logits));
     coincidence = layout.add(true, 1);
-    topic_pseudo_counts = topic_pseudo_counts_of(query.topic_pseudo_count, model.shares);
+    if (query.sweep == Sweep::lda || query.sweep == Sweep::hand_over)
+      topic_pseudo_counts = topic_pseudo_counts_of(query.topic_pseudo_count, model.shares);
     if (query.sweep == Sweep::lda) lda.emplace(model.topics, topic_pseudo_counts);
     if (steps) own_tokens.emplace(model, corpus.tokens);
     if (spec.has_compact_documents() && (steps || query.sweep == Sweep::solve))

@@ -25,8 +25,8 @@ struct CorpusQuery {
   /// Validation documents then see half their tokens, are scored on the other half, and add to no other sum.
   bool holds_out = false;
   bool wants_loss = true;
-  double topic_pseudo_count =
-      kTopicPseudoCount;  ///< The mean over the topics, for `lda` and `hand_over`. The model's shares divide it.
+  /// The mean over the topics, for `lda` and `hand_over`. The model's shares divide it.
+  double topic_pseudo_count = kTopicPseudoCount;
 };
 
 struct CorpusSums {

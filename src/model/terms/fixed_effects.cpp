@@ -17,50 +17,6 @@ double wide_prior_sd(const Spec& spec, const Schema& schema) {
   return 1e4 * std::max(std::sqrt(variance_of_z(spec, schema)), std::abs(target.mean - target.centre) / target.scale);
 }
 
-struct IndependentColumns {
-  std::vector<Index> kept;
-  Vector inflations;
-};
-
-/// Cholesky's method in the columns' own order, which skips a column that the earlier ones explain.
-IndependentColumns find_independent(const Matrix& gram, double rows) {
-  constexpr double kLeastUnexplained = 1e-12;  // A share of the column's sum of squares.
-  constexpr double kLeastSquares = 1e-24;      // For each row.
-  constexpr double kClearlyUnexplained = 1e-6;
-  const auto is_clearly_needed = [&](Index j, double rest) {
-    return rest > kClearlyUnexplained * gram(j, j) && gram(j, j) > kLeastSquares * rows;
-  };
-  // Usually every column is needed, which the BLAS finds much sooner.
-  IndependentColumns found;
-  Matrix lower = cholesky(gram).value_or(Matrix::Zero(gram.rows(), gram.cols()));
-  while (std::ssize(found.kept) < gram.cols() &&
-         is_clearly_needed(std::ssize(found.kept), square(lower.diagonal()[std::ssize(found.kept)])))
-    found.kept.push_back(std::ssize(found.kept));
-  Matrix upper = lower.transpose();
-  for (Index j = std::ssize(found.kept); j < gram.cols(); ++j) {
-    const Index count = std::ssize(found.kept);
-    for (Index k = 0; k < count; ++k)
-      upper(k, count) = (gram(found.kept[k], j) - upper.col(k).head(k).dot(upper.col(count).head(k))) / upper(k, k);
-    const double rest = gram(j, j) - upper.col(count).head(count).squaredNorm();
-    if (!is_clearly_needed(j, rest)) {
-      // The rest's rounding error grows with the multiples of the earlier columns that explain this one.
-      Vector multiples = upper.col(count).head(count);
-      double size = gram(j, j);
-      for (Index k = count - 1; k >= 0; --k) {
-        multiples.head(k) -= (multiples[k] /= upper(k, k)) * upper.col(k).head(k);
-        size += square(multiples[k]) * gram(found.kept[k], found.kept[k]) / 10;
-      }
-      if (!(rest > kLeastUnexplained * size && gram(j, j) > kLeastSquares * rows)) continue;
-    }
-    upper(count, count) = std::sqrt(rest);
-    found.kept.push_back(j);
-  }
-  const Index count = std::ssize(found.kept);
-  found.inflations = invert_lower(upper.topLeftCorner(count, count).transpose()).colwise().squaredNorm();
-  for (Index k = 0; k < count; ++k) found.inflations[k] *= gram(found.kept[k], found.kept[k]);
-  return found;
-}
-
 /// The columns of sparse features have no slots, since the rows hold their entries already.
 NamedColumns numbered_columns(const Numbered& numbered, UnseenVariance unseen) {
   const Index size = numbered.sparse_count();
@@ -181,18 +137,25 @@ Matrix FixedEffects::estimable(const Matrix& combinations) const {
                        lengths.asDiagonal() * kept);
 }
 
-void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
+Matrix FixedEffects::with_given_prior(const Matrix& gram) const {
   Matrix by_column = gram(weight_of_, weight_of_);
-  // A column that --prior names is identified by that prior.
   for (const Index j : given_.columns) by_column(j, j) += std::max(by_column(j, j), 1.0);
-  const IndependentColumns independent =
-      find_independent(by_column, spec_.data.standardize ? gram.diagonal().maxCoeff() : 0);
+  return by_column;
+}
+
+IndependentColumns FixedEffects::identified_by(const Matrix& gram) const {
+  return find_independent(with_given_prior(gram), spec_.data.standardize ? gram.diagonal().maxCoeff() : 0);
+}
+
+void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
+  const IndependentColumns independent = identified_by(gram);
   std::vector<Index> aliased;
   for (Index column = 0; column < size(); ++column) {
     if (!std::ranges::binary_search(independent.kept, column)) aliased.push_back(column);
   }
   if (!aliased.empty()) {
     const std::vector<Index>& kept = independent.kept;
+    const Matrix by_column = with_given_prior(gram);
     Matrix aliases = Matrix::Identity(size(), size())(Eigen::indexing::all, aliased);
     if (const std::optional<Matrix> lower = kept.empty() ? std::nullopt : cholesky(by_column(kept, kept)))
       aliases(kept, Eigen::indexing::all) = -solve_from_cholesky(*lower, by_column(kept, aliased));
@@ -201,18 +164,10 @@ void FixedEffects::find_aliased(const Matrix& gram, Record& structure) const {
   structure.set_vector("inflations", independent.inflations);
 }
 
-void FixedEffects::find_seen_only_at_zeros(const Matrix& gram, Record& structure) const {
-  Matrix by_column = gram(weight_of_, weight_of_);
-  for (const Index j : given_.columns) by_column(j, j) += std::max(by_column(j, j), 1.0);
-  const std::vector<Index> seen =
-      find_independent(by_column, spec_.data.standardize ? gram.diagonal().maxCoeff() : 0).kept;
-  const std::vector<Index> aliased = structure.indices("aliased");
+std::vector<Index> FixedEffects::find_seen_only_at_zeros(const Matrix& gram, const Matrix& above_zero) const {
   std::vector<Index> unseen;
-  for (Index column = 0; column < size(); ++column) {
-    if (!std::ranges::binary_search(seen, column) && !std::ranges::binary_search(aliased, column))
-      unseen.push_back(column);
-  }
-  if (!unseen.empty()) structure.set_indices("only_at_zeros", unseen);
+  std::ranges::set_difference(identified_by(gram).kept, identified_by(above_zero).kept, std::back_inserter(unseen));
+  return unseen;
 }
 
 Strings FixedEffects::seen_only_at_zeros() const {
@@ -274,8 +229,6 @@ double FixedEffects::wide_sd(Index weight) const {
 }
 
 double FixedEffects::constant_sd(Index weight) const {
-  // Zeros of their own put no upper limit on f, so under a wide prior the mean of e^f would overflow.
-  constexpr double kSdAtZeros = 1;
   if (wide_sd(weight) > 0) return wide_sd(weight);
   if (std::ranges::binary_search(only_at_zeros_, columns_[weight])) return kSdAtZeros;
   return weight == 0 && has_intercept() ? spec_.glm.intercept_sd : 0;

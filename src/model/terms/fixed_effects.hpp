@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/layout.hpp"
+#include "model/terms/independent_columns.hpp"
 #include "model/terms/prior_file.hpp"
 #include "model/terms/term.hpp"
 
@@ -32,8 +33,11 @@ class FixedEffects {
   /// Completes the structure, from the weighted sum of squares and products of the weights' columns.
   void find_aliased(const Matrix& gram, Record& structure) const;
 
-  /// Then adds the columns that the rows with a target above 0 do not identify, from the same sums over those rows.
-  void find_seen_only_at_zeros(const Matrix& gram, Record& structure) const;
+  /// The columns that all the rows identify, but those with a target above 0 do not. Each set of rows has such a sum.
+  [[nodiscard]] std::vector<Index> find_seen_only_at_zeros(const Matrix& gram, const Matrix& above_zero) const;
+  /// The prior sd of those columns. Zeros of their own put no upper limit on f, so under a wide prior the mean of e^f
+  /// would overflow.
+  static constexpr double kSdAtZeros = 1;
 
   /// It refers to this object.
   [[nodiscard]] Prior prior(double log_unit) const;
@@ -78,6 +82,9 @@ class FixedEffects {
  private:
   void place(const Record& structure);
   [[nodiscard]] Strings column_names() const;
+  /// That sum in the order of the columns, with more on the diagonal for each column that --prior identifies.
+  [[nodiscard]] Matrix with_given_prior(const Matrix& gram) const;
+  [[nodiscard]] IndependentColumns identified_by(const Matrix& gram) const;
   /// The prior sd of a weight that --prior does not name, or 0 if that is --prior-sd.
   [[nodiscard]] double constant_sd(Index weight) const;
 

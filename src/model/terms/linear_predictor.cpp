@@ -177,23 +177,25 @@ Record LinearPredictor::survey(const Spec& spec, const Survey& survey, const Obs
   const LinearPredictor all(spec, schema, whole);
   if (const std::optional<Index> position = all.find_free_grouping(spec, survey)) whole.set("free_grouping", *position);
   // Rows of only zeros push a zero-inflated f down, unless the zeros' own function can single those rows out.
-  const auto zeros_can_free_f = [&] {
-    if (!likelihood_of(spec).has_own_zeros || spec.glm.maximizes_likelihood) return false;
-    if (likelihood_of(spec).name.starts_with("hurdle-")) return true;
+  const bool zeros_can_free_f = [&] {
+    const LikelihoodKind::OwnZeros zeros = likelihood_of(spec).own_zeros;
+    if (zeros == LikelihoodKind::OwnZeros::none || spec.glm.maximizes_likelihood) return false;
+    if (zeros == LikelihoodKind::OwnZeros::hurdle) return true;
     const Index k = std::ranges::find(functions, "zero", &FunctionSource::group) - functions.begin();
     if (k == std::ssize(functions)) return false;
     if (!functions[k].formula.calls.empty()) return true;
-    Record found;
-    all.terms_[k].fixed->find_aliased(all.fixed_gram(k, survey), found);
-    all.terms_[k].fixed->find_seen_only_at_zeros(all.fixed_gram(k, survey, true), found);
-    return found.has("only_at_zeros");
-  };
+    const Matrix gram = all.fixed_gram(k, survey);
+    return !all.terms_[k].fixed->find_seen_only_at_zeros(gram, all.fixed_gram(k, survey, true)).empty();
+  }();
   for (Index k = 0; k < std::ssize(functions); ++k) {
     const FixedEffects& fixed = *all.terms_[k].fixed;
     if (!fixed.may_be_aliased()) continue;
     Record& structure = part_of(functions[k]).open_group("0");
-    fixed.find_aliased(all.fixed_gram(k, survey), structure);
-    if (zeros_can_free_f()) fixed.find_seen_only_at_zeros(all.fixed_gram(k, survey, true), structure);
+    const Matrix gram = all.fixed_gram(k, survey);
+    fixed.find_aliased(gram, structure);
+    if (!zeros_can_free_f) continue;
+    const std::vector<Index> unseen = fixed.find_seen_only_at_zeros(gram, all.fixed_gram(k, survey, true));
+    if (!unseen.empty()) structure.set_indices("only_at_zeros", unseen);
   }
   return whole;
 }
@@ -234,10 +236,11 @@ Matrix LinearPredictor::fixed_gram(Index function, const Survey& survey, bool wi
                const Rows& rows, const Vector& weights, Sums sums) mutable {
       this->design(rows, entries(theta), {.dense = dense, .function = function, .is_fixed_only = true}, design);
       panel.begin(design);
-      Vector kept = weights;
-      for (Index i = 0; without_zeros && i < rows.count(); ++i)
-        kept[i] *= rows.column(survey.schema().find(Role::target).value())[i] != 0 ? 1 : 0;
-      scattered.add_curvature(panel, kept, sums);
+      if (!without_zeros) return scattered.add_curvature(panel, weights, sums);
+      const auto is_kept = [y = rows.column(survey.schema().find(Role::target).value())](Index i) {
+        return y[i] != 0 ? 1.0 : 0.0;
+      };
+      scattered.add_curvature(panel, Vector(weights.cwiseProduct(Vector::NullaryExpr(rows.count(), is_kept))), sums);
     };
   });
   return slots.unpacked(entries(totals), dense).bottomRightCorner(own.size, own.size);

@@ -295,9 +295,9 @@ Strings GlmSummary::warnings() const {
         "these columns are aliased, that is, combinations of earlier ones, and were left out: {}.", few_of(left_out)));
   if (const Strings names = predictor_.fixed().seen_only_at_zeros(); !names.empty())
     all.push_back(
-        fmt::format("some groups of rows have only zeros, so a prior sd of 1 stands in for data on these "
+        fmt::format("some groups of rows have only zeros, so a prior sd of {} stands in for data on these "
                     "coefficients: {}. Merge rare levels to estimate them.",
-                    few_of(names)));
+                    FixedEffects::kSdAtZeros, few_of(names)));
   if (const Strings names = separated(); !names.empty()) {
     all.push_back(
         fmt::format("the data are separated: some rows are predicted perfectly, so only the prior keeps these "

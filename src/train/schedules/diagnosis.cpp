@@ -53,12 +53,12 @@ std::string noise_warning(const Model& model, const Iterate& fitted) {
   const double of_noise = fitted.at.rows * (kLogTwoPi + 1 + std::log(variance_of_z(spec, model.schema()))) / 2;
   constexpr double kWithOneColumn = 4;  // The noise, the mean, the variance and a lengthscale.
   const Vector& theta = fitted.point.theta;
+  // Each revival stands for one hyperparameter that the fit has switched off.
   const double in_use = count_hyperparameters(model, theta) - static_cast<double>(model.revivals(theta).size());
   const double gain = of_noise - fitted.objective();
   if (gain < -1 || gain > 1 + std::max(0.0, in_use - kWithOneColumn) * std::log(fitted.at.rows) / 2) return "";
   return "the fit is no better than chance would make it on noise around a constant. If the target does depend on the "
-         "columns, name the "
-         "likeliest few in --features, or start from another --lengthscale.";
+         "columns, name the likeliest few in --features, or start from another --lengthscale.";
 }
 
 }  // namespace
