@@ -99,10 +99,10 @@ LinearEstimates infer(const Model& model, const Point& point, const LinearForm& 
   for (Index k = 0; k < form.functions; ++k) {
     if (is_for_few_rows || glm->size() <= kMostWeightsForAnyRows)
       out.dof.col(k) = satterthwaite(model, point, *form.at_fixed_theta, designs[k], none, {}, none);
-    if (!uncertainty.is_propagated || !uncertainty.response || parameters == 0) continue;
+    if (uncertainty.responding == 0 || parameters == 0) continue;
     const Matrix root = uncertainty.theta_root(parameters);
     out.with_parameters.push_back(
-        product(designs[k].times(product(root, *uncertainty.response)), root.leftCols(parameters)));
+        product(designs[k].times(uncertainty.spread.topRows(uncertainty.responding)), root.leftCols(parameters)));
   }
   return out;
 }

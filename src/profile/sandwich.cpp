@@ -104,8 +104,7 @@ void make_robust(Profile& profile, const ProfileIterate& fitted, const ProfileIt
   const Matrix whole = parameters > 0 ? gather_vectors(rows, vectors) : Matrix();
   if (!rows.cluster.is_root()) return;
 
-  moments.response.reset();
-  moments.tails.reset();
+  Matrix response;
   if (parameters > 0) {
     Matrix bread = Matrix::Identity(joint.rows(), joint.rows());
     bread.bottomRightCorner(parameters, parameters) = moments.theta_covariance.topLeftCorner(parameters, parameters);
@@ -120,9 +119,10 @@ void make_robust(Profile& profile, const ProfileIterate& fitted, const ProfileIt
         own.with_values((own.values.array() > kRounding * own.values.maxCoeff()).select(own.values.cwiseInverse(), 0)),
         joint.bottomLeftCorner(parameters, fixed));
     joint.topLeftCorner(fixed, fixed) -= product(joint.topRightCorner(fixed, parameters), regression);
-    moments.response = whole.bottomRows(parameters) +
-                       product(product(regression, invert(whole.topLeftCorner(fixed, fixed))), whole.topRows(fixed));
+    response = whole.bottomRows(parameters) +
+               product(product(regression, invert(whole.topLeftCorner(fixed, fixed))), whole.topRows(fixed));
   }
+  moments.set_spread(response, {}, profile.parameters);
   moments.clustered = {clusters, joint.topLeftCorner(fixed, fixed)};
   moments.set_fixed_covariance(profile.predictor, moments.clustered->of_weights);
   moments.fixed_dof.setConstant(static_cast<double>(clusters - 1));

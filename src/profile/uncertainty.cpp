@@ -127,7 +127,7 @@ void add_level_dof(const Profile& profile, const Vector& theta, FitMoments& mome
 
 /// `at` is the point to report for the optimiser's `fitted` one.
 FitMoments moments_at(Profile& profile, const ProfileIterate& fitted, const ProfileIterate& at,
-                      const ThetaUncertainty& uncertainty) {
+                      const ThetaUncertainty& uncertainty, const Matrix& tails = {}) {
   constexpr double kNegligibleShare = 1e-8;
   profile.restore(at.point);
   FitMoments moments = gather_variances(profile, at.point.theta);
@@ -136,10 +136,11 @@ FitMoments moments_at(Profile& profile, const ProfileIterate& fitted, const Prof
   const bool is_coupled = likelihood_of(profile.model.spec()).is_coupled;
   const Index count = moments.is_propagated ? at.point.theta.size() : (is_coupled ? profile.parameters : 0);
   const Matrix responses = gather_vectors(profile.rows, at.responses);
-  if (profile.rows.cluster.is_root() && count > 0) {
-    moments.response = -responses.middleRows(1, count);
-    const Vector added = moments.spread(profile.parameters).colwise().squaredNorm();
-    if (!is_coupled && (added.array() <= kNegligibleShare * moments.variances.array()).all()) moments.response.reset();
+  if (profile.rows.cluster.is_root()) {
+    moments.set_spread(-responses.middleRows(1, count), tails, profile.parameters);
+    const Vector added = moments.spread.colwise().squaredNorm();
+    if (count > 0 && !is_coupled && (added.array() <= kNegligibleShare * moments.variances.array()).all())
+      moments.set_spread({}, tails, profile.parameters);
   }
   add_fixed_effects(profile, at.point.theta, moments);
   add_level_dof(profile, at.point.theta, moments);
@@ -179,8 +180,8 @@ std::optional<Vector> find_separated(Profile& profile, const ProfileIterate& fit
 /// The likelihood levels off where a further function's zeros or overdispersion vanish, so its coefficients have a long
 /// tail that q ignores. So have those of nearly separated rows. Their true covariance with the weights is the mean's
 /// response to a push, with V refitted too (Giordano, Broderick and Jordan 2018). Returns S, for which S'S is what that
-/// adds to V.
-std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
+/// adds to V. It is empty if there is no such tail.
+Matrix find_tails(Profile& profile, Newton& optimizer) {
   constexpr double kLeastSd = 0.5;
   constexpr Index kMostWork = 100'000;
   const LinearPredictor& predictor = profile.predictor;
@@ -188,7 +189,7 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
   const bool is_plain =
       predictor.terms().size() == 1 && optimizer.present().value().point.refinements.has_jeffreys_prior;
   const bool can_vanish = likelihood_of(spec).is_discrete() || !spec.likelihood.formula_zero.empty();
-  if (!is_plain && (parameter_functions(spec).empty() || !can_vanish)) return std::nullopt;
+  if (!is_plain && (parameter_functions(spec).empty() || !can_vanish)) return {};
   profile.restore(optimizer.present().value().point);
   const Vector sds =
       profile.precision.slots().pattern().diagonal(profile.covariance.values).head(predictor.fixed_size()).cwiseSqrt();
@@ -197,7 +198,7 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
     if (sds[j] > kLeastSd) skewed.push_back(j);
   }
   const Index count = std::ssize(skewed);
-  if (count == 0 || count * (profile.rows.total_rows + predictor.size()) > kMostWork) return std::nullopt;
+  if (count == 0 || count * (profile.rows.total_rows + predictor.size()) > kMostWork) return {};
 
   const Matrix units = Matrix::Identity(sds.size(), predictor.size())(skewed, Eigen::indexing::all);
   const Matrix own = gather_vectors(profile.rows, profile.precision.solve(own_part(profile.rows, units)));
@@ -207,7 +208,7 @@ std::optional<Matrix> find_tails(Profile& profile, Newton& optimizer) {
     const Vector push = Vector::Unit(sds.size(), skewed[k]) / (2 * sds[skewed[k]]);
     const std::optional<Vector> below = optimizer.pushed_mean(push);
     const std::optional<Vector> above = optimizer.pushed_mean(-push);
-    if (!below || !above) return std::nullopt;
+    if (!below || !above) return {};
     added.row(k) += sds[skewed[k]] * (*above - *below);
   }
   // Only the directions in which the variance clearly grows are free of the fits' own errors.
@@ -327,9 +328,9 @@ ReportedFit report_fit(Profile& profile, const Newton& fitted) {
   }
   if (profile.is_gaussian() && found.limits && !found.covariance_given_nodes)
     narrow_to_limit(found, (*found.limits)(0, 1) - mode.point.theta[0]);
-  found.tails = find_tails(profile, optimizer);
+  const Matrix tails = find_tails(profile, optimizer);
   found.is_separated = find_separated(profile, mode);
-  ReportedFit out{reported.point, moments_at(profile, optimizer.present().value(), reported, found)};
+  ReportedFit out{reported.point, moments_at(profile, optimizer.present().value(), reported, found, tails)};
   profile.passes = passes;
   return out;
 }

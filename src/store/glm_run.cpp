@@ -87,12 +87,12 @@ Record describe_glm(const StoredModel& stored, const Model& model, bool can_resu
     Record precision = structure.group("precision");
     structure.erase("precision");
     if (!can_resume) precision.erase("curvature");
-    structure.open_group("moments").erase("variances");  // /q/variance has the same values.
+    for (const char* name : {"variances", "spread"}) structure.open_group("moments").erase(name);  // /q has them.
     Record& q = file.open_group("q");
     q.set_label("space", "standardised weights").set_vector("mean", stored.point.mean, "weight");
     q.set_vector("variance", summary.moments().variances, "weight").set_group("precision", std::move(precision));
-    Matrix spread = summary.moments().spread(model.observation_size());
-    if (spread.size() > 0) q.set_matrix("spread", std::move(spread), "direction", "weight");
+    if (const Matrix& spread = summary.moments().spread; spread.size() > 0)
+      q.set_matrix("spread", spread, "direction", "weight");
   } else {
     file.set_group("q", describe_q(stored.point, "whitened standardised weights"));
   }

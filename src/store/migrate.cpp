@@ -207,6 +207,9 @@ void migrate(Record& file, Index version) {
   if (version < 4) to_version_4(file);
   if (version < 5) to_version_5(file);
   if (version < 6) to_version_6(file);
+  if (version < 11 && file.has("model") && file.group("model").has("structure") &&
+      file.group("model").group("structure").has("moments"))
+    store_spread(file);
 }
 
 }  // namespace lgm

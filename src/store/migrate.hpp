@@ -5,7 +5,7 @@
 namespace lgm {
 
 /// The version of the run files that this lgm writes.
-inline constexpr Index kRunFormatVersion = 10;
+inline constexpr Index kRunFormatVersion = 11;
 
 /// Turns the content of a run file of an earlier version into today's, so that it reads its data as it did and gives
 /// the same predictions. No other code knows that there were earlier versions.

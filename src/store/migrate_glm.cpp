@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "model/terms/moments.hpp"
 #include "model/terms/whitening.hpp"
 #include "spec/fields.hpp"
 
@@ -92,6 +93,22 @@ void widen_response(const LinearPredictor& predictor, Record& moments) {
 }
 
 }  // namespace
+
+void store_spread(Record& file) {
+  Record& moments = file.open_group("model").open_group("structure").open_group("moments");
+  const Spec spec = spec_from_json(file.group("provenance").text("options"));
+  const auto taken = [&](const char* name) {
+    Matrix values = moments.has(name) ? moments.matrix(name) : Matrix();
+    moments.erase(name);
+    return values;
+  };
+  ThetaUncertainty uncertainty{moments.matrix("theta_covariance")};
+  uncertainty.set_spread(taken("response"), taken("tails"),
+                         Observation::starting_parameters(spec, Schema::load(file.group("schema"))).size());
+  moments.set("responding", uncertainty.responding);
+  (file.group("q").has("precision") ? file.open_group("q") : moments)
+      .set_matrix("spread", std::move(uncertainty.spread));
+}
 
 bool migrate_glm(Record& file) {
   const Spec spec = spec_from_json(file.group("provenance").text("options"));

@@ -118,8 +118,10 @@ Run load_run(const hdf5::FileOrImage& source, ReadFor purpose) {
   if (!is_ctm || file.has("q")) {
     const Record& q = file.group("q");
     if (q.has("precision")) stored.structure.set_group("precision", q.group("precision"));
-    if (q.has("precision") && stored.structure.has("moments"))
-      stored.structure.open_group("moments").set_vector("variances", q.vector("variance"));
+    if (q.has("precision") && stored.structure.has("moments")) {
+      Record& moments = stored.structure.open_group("moments").set_vector("variances", q.vector("variance"));
+      moments.set_matrix("spread", q.has("spread") ? q.matrix("spread") : Matrix());
+    }
     stored.point = {stored.spec.objective.covariance, q.vector("mean"),
                     q.has("factor") ? q.matrix("factor") : Matrix(q.vector("mean").size(), 0),
                     is_ctm ? Vector() : model.vector("theta")};

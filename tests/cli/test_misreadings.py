@@ -218,5 +218,5 @@ def test_a_run_of_version_0_1_reads_its_data_as_it_did(name):
         assert found[column] == pytest.approx(values, rel=1e-8, nan_ok=True)
     assert json.loads(lgm("resume run.h5 --max-iterations 5000 --json --data", data).stdout)["status"] == "converged"
     with h5py.File("run.h5") as file:
-        assert file.attrs["format_version"] == 10
+        assert file.attrs["format_version"] == 11
     assert json.loads(lgm("evaluate run.h5 --json --data", data).stdout)["rows"] > 0

@@ -27,15 +27,15 @@ GlmSummary::FixedTable GlmSummary::fixed_table() const {
                           .weight = weight});
     }
   }
-  // A column for each row of `spread_`, with the change that it makes in the coefficients.
+  // A column for each row of the spread, with the change that it makes in the coefficients.
   Matrix pull(units.size(), 0);
-  if (spread_.size() > 0)
-    pull = units.asDiagonal() * predictor_.coefficients(spread_.leftCols(predictor_.fixed_size()).transpose())(
+  if (moments_.spread.size() > 0)
+    pull = units.asDiagonal() * predictor_.coefficients(moments_.spread.leftCols(predictor_.fixed_size()).transpose())(
                                     predictor_.reported(), Eigen::indexing::all);
   for (Index j = 0; j < pull.rows(); ++j) out.rows[j].sd = std::hypot(out.rows[j].sd, pull.row(j).norm());
   if (moments_.fixed_covariance.cols() != units.size() || units.size() == 0) return out;
   out.covariance = units.asDiagonal() * moments_.fixed_covariance * units.asDiagonal();
-  return spread_.size() > 0 || likelihood_of(model_.spec()).is_ordinal() ? with_theta(out, pull) : out;
+  return moments_.spread.size() > 0 || likelihood_of(model_.spec()).is_ordinal() ? with_theta(out, pull) : out;
 }
 
 /// Each row is A beta + B phi, for the coefficients beta and the likelihood's parameters phi. Theta's uncertainty
@@ -72,8 +72,8 @@ GlmSummary::FixedTable GlmSummary::with_theta(const FixedTable& given, const Mat
   }
   out.covariance = congruence(of_beta.transpose(), given.covariance);
   Matrix root = of_beta.lazyProduct(pull);
-  if (moments_.response)
-    root.leftCols(moments_.response->rows()) += of_phi.lazyProduct(moments_.theta_root(parameters).topRows(parameters));
+  if (moments_.responding > 0)
+    root.leftCols(moments_.responding) += of_phi.lazyProduct(moments_.theta_root(parameters).topRows(parameters));
   if (root.cols() > 0) out.covariance += outer_square(root);
   for (Index j = 0; j < std::ssize(out.rows); ++j) {
     out.rows[j].sd = std::sqrt(out.covariance(j, j));

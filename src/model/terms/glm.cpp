@@ -60,7 +60,7 @@ Glm::Glm(const Spec& spec, const Schema& schema, Record structure)
       predictor_(spec, schema, structure_.group("terms")),
       has_diagonal_prior_(!is_sparse() && Whitening::is_diagonal(predictor_)) {
   if (structure_.has("moments")) uncertainty_ = from_record<ThetaUncertainty>(structure_.group("moments"));
-  if (uncertainty_.is_propagated) spread_ = uncertainty_.spread(Observation::starting_parameters(spec, schema).size());
+  if (!uncertainty_.is_propagated) uncertainty_.set_spread({}, {}, 0);
 }
 
 Record Glm::structure_for(const Spec& spec, const Schema& schema, const Record& terms) {
@@ -198,7 +198,7 @@ std::unique_ptr<LatentEvaluator> Glm::begin(const Query& query, const Point& poi
   const bool is_forecast =
       query.output == Output::risks || query.output == Output::total_variance || query.output == Output::scores;
   std::unique_ptr<LatentEvaluator> dense;
-  if (!holds_sparse(point) && !(is_forecast && (spread_.size() > 0 || uncertainty_.clustered))) {
+  if (!holds_sparse(point) && !(is_forecast && (uncertainty_.spread.size() > 0 || uncertainty_.clustered))) {
     const std::scoped_lock lock(caching_);
     if (!whitening_ || whitening_theta_ != point.theta) whitening_ = Whitening::at(predictor_, point.theta);
     whitening_theta_ = point.theta;
@@ -228,18 +228,18 @@ LinearForm Glm::linear_form(const Point& point, const PredictorPart& part) const
   const auto q = holds_sparse(point)
                      ? sparse_
                      : dense_posterior(mean, Whitening::of(predictor_, point.theta).weight_factor(point));
-  LinearForm form{predictor_.functions(),
-                  0,
-                  {widened_posterior(
-                      uncertainty_.clustered ? rescaled_posterior(q, uncertainty_.clustered->of_weights) : q, spread_)},
-                  [this, q, theta = point.theta, dense, part](const Rows& all, Index function) {
-                    return with_new_categories(schema_, all, q->mean, [&](const Rows& rows) {
-                      Design out;
-                      predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function},
-                                        out);
-                      return out;
-                    });
-                  }};
+  LinearForm form{
+      predictor_.functions(),
+      0,
+      {widened_posterior(uncertainty_.clustered ? rescaled_posterior(q, uncertainty_.clustered->of_weights) : q,
+                         uncertainty_.spread)},
+      [this, q, theta = point.theta, dense, part](const Rows& all, Index function) {
+        return with_new_categories(schema_, all, q->mean, [&](const Rows& rows) {
+          Design out;
+          predictor_.design(rows, entries(theta), {.dense = dense, .part = part, .function = function}, out);
+          return out;
+        });
+      }};
   form.at_fixed_theta = q;
   form.unseen = [this, design = form.design, theta = point.theta, dense, part](const Rows& rows, Index function,
                                                                                bool omits_new_groups) {

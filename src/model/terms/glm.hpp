@@ -68,8 +68,7 @@ class Glm final : public Latent {
   Record structure_;
   LinearPredictor predictor_;
   bool has_diagonal_prior_;
-  Matrix spread_;  ///< As ThetaUncertainty::spread, if predictions allow for that.
-  ThetaUncertainty uncertainty_;
+  ThetaUncertainty uncertainty_;  ///< It has a `spread` only if predictions allow for that.
   mutable std::mutex caching_;
   /// The structure's q, which is factorised when it is first needed.
   mutable std::shared_ptr<const Posterior> sparse_;

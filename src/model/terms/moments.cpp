@@ -23,7 +23,7 @@ double ThetaUncertainty::dof(const Spec& spec, double variance, double of_prior,
 
 /// The mean is linear in a prior's entry only over about one unit, so a larger standard error counts as 1.
 Matrix ThetaUncertainty::theta_root(Index parameters) const {
-  const Index count = response.value().rows();
+  const Index count = responding;
   Vector shares = theta_covariance.diagonal().head(count).cwiseMax(1).cwiseSqrt().cwiseInverse();
   shares.head(parameters).setOnes();
   const Spectrum spectrum =
@@ -31,10 +31,18 @@ Matrix ThetaUncertainty::theta_root(Index parameters) const {
   return spectrum.with_values(spectrum.values.cwiseMax(0).cwiseSqrt());
 }
 
-Matrix ThetaUncertainty::spread(Index parameters) const {
-  Matrix of_theta = response ? product(theta_root(parameters), *response) : Matrix();
-  if (!tails || !response) return tails.value_or(of_theta);
-  return (Matrix(of_theta.rows() + tails->rows(), tails->cols()) << of_theta, *tails).finished();
+void ThetaUncertainty::set_spread(const Matrix& response, const Matrix& tails, Index parameters) {
+  responding = response.rows();
+  spread = responding > 0 ? product(theta_root(parameters), response) : Matrix();
+  if (tails.size() == 0) return;
+  spread.conservativeResize(responding + tails.rows(), tails.cols());
+  spread.bottomRows(tails.rows()) = tails;
+}
+
+Vector FitMoments::sds_of(const PlacedTerm& term) const {
+  if (sds.size() > 0) return sds.segment(term.weights.first, term.weights.size);
+  return (square(term.to_units(0, 0)) * variances.segment(term.weights.first, term.weights.size))
+      .unaryExpr([](double variance) { return std::sqrt(std::max(variance, 0.0)); });
 }
 
 void FitMoments::set_fixed_covariance(const LinearPredictor& predictor, const Matrix& of_weights) {
@@ -55,12 +63,12 @@ FitMoments FitMoments::unknown(const LinearPredictor& predictor) {
 }
 
 FitMoments FitMoments::of(const LinearPredictor& predictor, const Matrix& band, const Vector& shrinkage) {
-  FitMoments moments{{}, band.row(0), Vector(predictor.size())};
+  FitMoments moments{{}, band.row(0), Vector(band.rows() > 1 ? predictor.size() : 0)};
   std::vector<double> dof;
   for (const PlacedTerm& term : predictor.terms()) {
     const Matrix& map = term.to_units;
     const Index effects = map.rows();
-    for (Index first = term.weights.first; first < term.weights.first + term.weights.size; first += effects) {
+    for (Index first = term.weights.first; band.rows() > 1 && first < term.weights.end(); first += effects) {
       for (Index j = 0; j < effects; ++j) {
         double variance = 0;
         for (Index a = 0; a < effects; ++a) {
@@ -74,8 +82,9 @@ FitMoments FitMoments::of(const LinearPredictor& predictor, const Matrix& band, 
       dof.push_back(static_cast<double>(each) - shrinkage.segment(term.weights.first + curve * each, each).sum());
   }
   moments.curve_dof = as_vector(dof);
-  Vector sds = moments.sds.head(predictor.fixed_size());
+  Vector sds(predictor.fixed_size());
   for (const PlacedTerm& term : predictor.fixed_terms()) {
+    sds.segment(term.weights.first, term.weights.size) = moments.sds_of(term);
     for (Index j = 0; j < term.weights.size; ++j) sds[term.weights.first + j] /= term.fixed->scale_of(j);
   }
   moments.fixed_sds = sds(predictor.reported());

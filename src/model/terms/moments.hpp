@@ -27,8 +27,11 @@ struct ThetaUncertainty {
   Vector theta_drift;                     ///< 1 or -1 for an entry whose optimum is at a boundary, and otherwise 0.
   Vector fixed_dof;                       ///< Those of each reported coefficient.
   std::optional<Vector> effect_dof = {};  ///< By weight, if some grouping has few levels.
-  /// A row for each of the first entries of theta, with the slope of q's mean in it. None if all are negligible.
-  std::optional<Matrix> response = {};
+  /// S, for which S'S is the covariance that theta's uncertainty adds to the weights (Kass and Steffey 1989). Its first
+  /// rows are `theta_root` times the slopes of q's mean in the first entries of theta. Any others are for coefficients
+  /// whose posterior is far from normal.
+  Matrix spread = {};
+  Index responding = 0;        ///< The number of those entries of theta.
   bool is_propagated = false;  ///< Whether predictions and effects allow for all this, as the coefficients do.
   /// If q is at a theta that stands for several nodes: the estimates to report, and the part of theta's covariance
   /// that q does not allow for already.
@@ -36,14 +39,12 @@ struct ThetaUncertainty {
   std::optional<Matrix> covariance_given_nodes = {};
   /// Theta at the lower and the upper end of the interval of each entry in turn, as columns. NaN if it was not scanned.
   std::optional<Matrix> limits = {};
-  std::optional<Matrix> tails = {};  ///< Further rows of `spread`, for coefficients whose posterior is far from normal.
   std::optional<Vector> is_separated = {};  ///< For each fixed effect, 1 if only its prior keeps it finite.
   std::optional<ClusteredCovariance> clustered = {};
 
-  /// S, for which S'S is the covariance that `response` carries from theta to the weights (Kass and Steffey 1989). The
-  /// first `parameters` entries are the observation's.
-  [[nodiscard]] Matrix spread(Index parameters) const;
-  /// The matrix that turns `response` into the first rows of that.
+  /// `response` has those slopes as rows, and `tails` the other rows of S. Either may be empty. The first `parameters`
+  /// entries of theta are the observation's.
+  void set_spread(const Matrix& response, const Matrix& tails, Index parameters);
   [[nodiscard]] Matrix theta_root(Index parameters) const;
 
   [[nodiscard]] bool gives_dof() const { return clustered || theta_covariance.any(); }
@@ -55,13 +56,14 @@ struct ThetaUncertainty {
     visit("theta_covariance", self.theta_covariance);
     visit("theta_drift", self.theta_drift);
     visit("fixed_dof", self.fixed_dof);
-    visit("response", self.response);
+    visit("spread", self.spread);
+    visit("responding", self.responding);
     visit("effect_dof", self.effect_dof);
     visit("is_propagated", self.is_propagated);
     visit("estimates", self.estimates);
     visit("covariance_given_nodes", self.covariance_given_nodes);
     visit("limits", self.limits);
-    visit("tails", self.tails);
+
     visit("is_separated", self.is_separated);
     visit("clustered", self.clustered);
   }
@@ -83,9 +85,11 @@ struct FitMoments : ThetaUncertainty {
   /// Gives the coefficients this covariance of the fixed effects' weights.
   void set_fixed_covariance(const LinearPredictor& predictor, const Matrix& of_weights);
   [[nodiscard]] bool is_known() const { return !variances.hasNaN(); }
+  /// Those of a term's effects, after Term::to_units.
+  [[nodiscard]] Vector sds_of(const PlacedTerm& term) const;
 
   Vector variances;  ///< Of the weights.
-  Vector sds;        ///< Of the effects, after Term::to_units.
+  Vector sds;        ///< By weight, for `sds_of`. It is empty if every level has only one effect.
   Vector curve_dof;  ///< The effective degrees of freedom of each curve of each term, in the order of the weights.
   // The covariance and the sds of the reported coefficients, before the target's scale. The covariance may have no
   // columns.

@@ -49,7 +49,7 @@ GlmSummary::GlmSummary(const Model& model, const Point& point, const Record& str
       target_(model.observation(point).warp().latent(0, 1)),
       weights_(predictor_.with_prior_mean(as_glm(model)->deviations(model.latent_point(point)))),
       moments_(as_glm(model)->moments(model.latent_point(point), structure)),
-      spread_(moments_.spread(model.observation_size())),
+
       fixed_(fixed_table()) {}
 
 std::vector<TermEffects> GlmSummary::effects() const {
@@ -57,20 +57,21 @@ std::vector<TermEffects> GlmSummary::effects() const {
   for (const PlacedTerm* each : predictor_.in_formula_order()) {
     if (each->fixed) continue;
     const Matrix map = unit(*each) * each->to_units;
-    const auto by_level = [&](const Vector& values) -> Matrix {
-      return values.segment(each->weights.first, each->weights.size)
-          .reshaped(map.rows(), each->weights.size / map.rows());
+    const auto [first, size] = each->weights;
+    const auto by_level = [effects = map.rows()](const Vector& own) -> Matrix {
+      return own.reshaped(effects, Eigen::AutoSize);
     };
-    Matrix variances = (unit(*each) * by_level(moments_.sds)).cwiseAbs2();
-    for (Index k = 0; k < spread_.rows(); ++k) variances += map.lazyProduct(by_level(spread_.row(k))).cwiseAbs2();
+    Matrix variances = (unit(*each) * by_level(moments_.sds_of(*each))).cwiseAbs2();
+    for (const auto& direction : moments_.spread.rowwise())
+      variances += map.lazyProduct(by_level(direction.segment(first, size))).cwiseAbs2();
     WeightLabels labels = each->labels();
     std::vector<Index> shown;
     std::vector<Index> firsts;
     for (Index level = 0; level < std::ssize(labels.levels); ++level) {
-      if (!labels.levels[level].empty()) firsts.push_back(each->weights.first + shown.emplace_back(level) * map.rows());
+      if (!labels.levels[level].empty()) firsts.push_back(first + shown.emplace_back(level) * map.rows());
     }
     std::erase(labels.levels, "");
-    const Matrix means = map.lazyProduct(by_level(weights_));
+    const Matrix means = map.lazyProduct(by_level(weights_.segment(first, size)));
     all.push_back({each, std::move(labels), means(Eigen::indexing::all, shown).transpose(),
                    variances(Eigen::indexing::all, shown).cwiseSqrt().transpose(), std::move(firsts)});
   }
@@ -98,9 +99,10 @@ std::vector<CoefficientSummary> GlmSummary::coefficients(bool levels) const {
   for (const PlacedTerm& term : predictor_.fixed_terms().first(levels ? predictor_.functions() : 0)) {
     const Strings names = term.fixed->names();
     const Strings labels = term.fixed->term_labels();
+    const Vector sds = moments_.sds_of(term);
     for (Index j = 0, at = term.weights.first; j < term.weights.size; ++j, ++at) {
       if (!term.fixed->is_reported(j))
-        add(term, at, names[j], unit(term) * weights_[at], unit(term) * moments_.sds[at], labels[j]);
+        add(term, at, names[j], unit(term) * weights_[at], unit(term) * sds[j], labels[j]);
     }
   }
   for (const auto& [placed, labels, mean, sd, firsts] :
@@ -146,8 +148,8 @@ Matrix GlmSummary::covariance(const std::vector<CoefficientSummary>& rows) const
   }
   const Point own = model_.latent_point(point_);
   Matrix root = Whitening::of(predictor_, own.theta).weight_factor(own);
-  root.conservativeResize(Eigen::NoChange, root.cols() + spread_.rows());
-  if (spread_.size() > 0) root.rightCols(spread_.rows()) = spread_.transpose();
+  root.conservativeResize(Eigen::NoChange, root.cols() + moments_.spread.rows());
+  if (moments_.spread.size() > 0) root.rightCols(moments_.spread.rows()) = moments_.spread.transpose();
   root = target_.sd * predictor_.coefficients(root);
   std::vector<Index> weights(rows.size());
   std::ranges::transform(rows, weights.begin(), &CoefficientSummary::weight);

@@ -106,7 +106,7 @@ class GlmSummary {
   Warp::Moments target_;
   Vector weights_;
   FitMoments moments_;
-  Matrix spread_;  ///< As ThetaUncertainty::spread.
+
   FixedTable fixed_;
 };
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import h5netcdf
 import xarray as xr
 
-NEWEST_VERSIONS = {"lgm-run": 10, "lgm-predictions": 1}
+NEWEST_VERSIONS = {"lgm-run": 11, "lgm-predictions": 1}
 CONTENTS = {"lgm-run": "a run", "lgm-predictions": "predictions"}
 
 
