@@ -23,8 +23,7 @@ void ProgressPrinter::break_silence(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!never_notified.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
     if (seconds_of_silence() > kLongestSilence)
-      print_progress(
-          fmt::format("   ... {}, {} since the start", activity_, presentation::rough_duration(clock.seconds())));
+      print_progress(fmt::format("   ... {}, {:.0f}s since the start", activity_, clock.seconds()));
   }
 }
 

@@ -350,7 +350,7 @@ Strings check_levels(const Column& column, const std::vector<Level>& found, cons
   return {fmt::format("{}, which training never saw. {} ({}).", what,
                       column.is_grouping()
                           ? "The effect of such a group is left at its prior"
-                          : "A GLM gives such a category the mean and the spread of the others, and a GP its prior",
+                          : "Its effect is taken to be like those of the others or, in a GP, left at the prior",
                       count_of(rows, "row"))};
 }
 

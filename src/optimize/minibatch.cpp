@@ -87,6 +87,7 @@ Iterate Minibatch::initialize(Point point, Memory& memory, ObjectiveFunction& fu
   Iterate iterate{std::move(point)};
   if (is_predictive(problem_.loss.objective) || score_before_) {  // A model that has grown knows more than one batch.
     iterate.at = function.evaluate({problem_.loss, Output::q_gradient, problem_.rows, batch, true}, iterate.point);
+    iterate.regularizer = problem_.regularizer(iterate.point);
   } else {
     iterate = fit_to_batch(batch, std::move(iterate.point), function);
   }

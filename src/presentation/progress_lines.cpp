@@ -4,10 +4,15 @@
 
 namespace lgm::presentation {
 
+namespace {
+
+/// As in 45s, 12m or 1.5h.
 std::string rough_duration(double seconds) {
   if (seconds < 90) return fmt::format("{:.0f}s", seconds);
   return seconds < 5400 ? fmt::format("{:.0f}m", seconds / 60) : fmt::format("{:.1f}h", seconds / 3600);
 }
+
+}  // namespace
 
 /// Without an estimate of the passes, it assumes that the nats left go on falling by the same factor each second.
 double ProgressLines::seconds_left(const Outlook& outlook) {
@@ -49,7 +54,7 @@ std::string ProgressLines::next(const Iteration& iteration, const std::string& s
   if (!std::isnan(iteration.test.bayes)) line += fmt::format("  test {:.5f}", iteration.test.bayes);
   if (std::isfinite(remaining)) line += fmt::format("  left {:.1e}", remaining);
   if (const double seconds = seconds_left(outlook); seconds >= 1)
-    line += fmt::format("  ~{} to go", rough_duration(seconds));
+    line += fmt::format("  ~{} to go{}", rough_duration(seconds), outlook.is_last_stage ? "" : " in this stage");
   if (with_bar) {
     // The bar runs over the orders of magnitude between the stage's first estimate and the tolerance.
     constexpr int kWidth = 10;

@@ -5,9 +5,6 @@
 
 namespace lgm::presentation {
 
-/// As in 45s, 12m or 1.5h.
-std::string rough_duration(double seconds);
-
 /// Makes a line of each iteration, with an estimate of the time that its stage still needs.
 class ProgressLines {
  public:

@@ -35,8 +35,7 @@ class ProfileSummation {
         loss_(problem.loss),
         theta_(model.latent_point({.theta = theta}).theta),
         observation_(model.observation({.theta = theta})),
-        is_several_(observation_.has_several_functions()),
-        roots_{input.of_fixed.shared.transpose(), input.of_fixed.local} {
+        is_several_(observation_.has_several_functions()) {
     const Index parameters = model.observation_size();
     const ParameterBounds bounds = model.bounds(theta, Objective::elbo);
     for (Index k = 0; k < parameters; ++k) {
@@ -153,7 +152,7 @@ class ProfileSummation {
           forward(work, sums, block_of);
           if (free_) describe_levels(work, block_of, input_.precision, mean_, work.levels);
           if (input_.refinements.has_jeffreys_prior)
-            find_losses(rows, narrowed_marginals(work.marginals, is_several_, roots_, work, block_of), work,
+            find_losses(rows, narrowed_marginals(work.marginals, is_several_, input_.of_fixed, work, block_of), work,
                         work.shifted);
           find_losses(rows, work.marginals, work, work.losses);
           if (input_.refinements.has_jeffreys_prior)
@@ -334,7 +333,7 @@ class ProfileSummation {
   const Vector theta_;  ///< The terms' part.
   Observation observation_;
   bool is_several_;
-  FixedEffectRoots roots_;
+
   std::vector<std::pair<Index, Observation>> shifted_;  ///< With each free parameter moved in turn.
   std::optional<FreeLevelModel> free_;
   PanelCovariance<double> covariance_;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "core/error.hpp"
+#include "core/plural.hpp"
 #include "data/corpus/corpus.hpp"
 #include "data/files.hpp"
 #include "hdf5/library.hpp"
@@ -339,7 +340,12 @@ void require_not_a_run(const std::string& path) {
 }
 
 std::string warning_about(const Run& run, const std::string& path) {
-  return run.is_trial() ? path + " holds a trial of select, which has chosen nothing yet. Resume it." : "";
+  if (run.is_trial()) return path + " holds a trial of select, which has chosen nothing yet. Resume it.";
+  if (run.trajectory.empty() || (run.status != Status::running && run.status != Status::stopped)) return "";
+  return fmt::format(
+      "{} holds the model after only {}, since its run {}.", path.empty() ? "the result" : path,
+      count_of(std::ssize(run.trajectory), "iteration"),
+      run.status == Status::running ? "is still going or was killed" : "was stopped before it converged");
 }
 
 }  // namespace lgm

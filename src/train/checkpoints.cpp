@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kSecondsToFirst = 0.1;
 constexpr double kUsualInterval = 300;
+constexpr double kIntervalAtStages = 5;  // The next stage may have far longer iterations, as when a GP has grown.
 constexpr double kLargestShare = 0.015;  // By default, checkpoints take at most this share of the run's time.
 constexpr double kRetrySeconds = 10;
 constexpr double kSecondsToRetryFinal = 20;
@@ -27,13 +28,14 @@ void Checkpoints::expect(Index weights) {
   first_wait_ = seconds < kNegligibleSeconds ? 0 : std::min(kUsualInterval, seconds / kLargestShare);
 }
 
-bool Checkpoints::is_due(const std::string& every, Index iterations) const {
+bool Checkpoints::is_due(const std::string& every, Index iterations, bool is_between_stages) const {
   if (!path_) return false;
   const double waited = since_attempt_.seconds();
   // The first checkpoint comes soon, so that a fault shows early. A small fit has ended by then.
   if (!has_file_ && !failure_) return every != "auto" || waited >= std::max(kSecondsToFirst, first_wait_);
   if (failure_ && waited >= std::max(kRetrySeconds, 10 * seconds_)) return true;
-  if (every == "auto") return waited >= std::max(kUsualInterval, seconds_ / kLargestShare);
+  if (every == "auto")
+    return waited >= std::max(is_between_stages ? kIntervalAtStages : kUsualInterval, seconds_ / kLargestShare);
   if (const auto seconds = parse_duration(every)) return waited >= *seconds;
   return iterations % std::stoll(every) == 0;
 }

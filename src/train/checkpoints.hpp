@@ -20,7 +20,7 @@ class Checkpoints {
   /// Until a checkpoint has been timed, the number of a model's weights tells how long one will take.
   void expect(Index weights);
   /// `every` is the value of --checkpoint-every: a duration, a number of iterations, or "auto".
-  [[nodiscard]] bool is_due(const std::string& every, Index iterations) const;
+  [[nodiscard]] bool is_due(const std::string& every, Index iterations, bool is_between_stages) const;
   /// Whether so much time has passed since the latest checkpoint that another costs little beside it.
   [[nodiscard]] bool is_cheap() const;
   /// How long the latest checkpoint took.

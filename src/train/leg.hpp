@@ -13,6 +13,7 @@ struct Outlook {
   double passes = kNaN;
   double seconds_allowed = kInfinity;  ///< Until --time-limit.
   std::optional<double> eta;           ///< The present choice of --eta auto.
+  bool is_last_stage = true;
 };
 
 /// Receives progress and warnings for a front end. Only the root's observer is called.

@@ -159,7 +159,9 @@ class Trainer {
     row.loss_per_token = schedule_.loss_per_token(state);
     row.seconds = earlier_seconds_ + clock_.seconds();
     run_.trajectory.push_back(row);
-    observer_.on_iteration(row, stage, {state.remaining, state.passes_left, stop_.seconds_left(), state.eta});
+    observer_.on_iteration(
+        row, stage,
+        {state.remaining, state.passes_left, stop_.seconds_left(), state.eta, run_.stage + 1 == std::ssize(run_.plan)});
   }
 
   [[nodiscard]] bool stop_is_asked() const { return coordinator_.stop_wanted() || stop_.is_asked(); }
@@ -186,7 +188,7 @@ class Trainer {
   }
 
   [[nodiscard]] bool checkpoint_is_due() const {
-    return checkpoints_.is_due(run_.checkpoint_every, std::ssize(run_.trajectory));
+    return checkpoints_.is_due(run_.checkpoint_every, std::ssize(run_.trajectory), !run_.stage_has_started);
   }
 
   /// Makes `published` the run's model, and returns a function that writes the checkpoint. `is_own_objective` says

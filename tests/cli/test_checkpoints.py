@@ -191,3 +191,13 @@ def test_a_long_iteration_is_not_silent():
     with start(words, "--out run.h5 --data", FLIGHTS / "train.csv.gz") as job:
         await_line(job, "... in iteration 1")
         job.kill()
+
+
+@pytest.mark.parametrize(("how", "cause"), [(signal.SIGKILL, "was killed"), (signal.SIGTERM, "was stopped")])
+def test_a_run_that_has_not_ended_is_used_with_a_warning(how, cause):
+    with start(*ENDLESS) as job:
+        await_line(job, "   2 ")
+        job.send_signal(how)
+        job.communicate()
+    for use in ("evaluate run.h5", "predict run.h5 --out rows.csv"):
+        assert re.search(f"warning: run.h5 holds the model after only .*{cause}", lgm(use, "--data", DATA).stderr)

@@ -5,7 +5,7 @@ import resource
 import h5py
 import numpy as np
 import pytest
-from program import lgm, limited, preloading, refusal, result_bits, stored, train, unsanitized
+from program import lgm, limited, preloading, refusal, result_bits, stored, train, unsanitized, write_table
 
 LABELS = "--formula 'y ~ (1 | user) + (1 | film)' --likelihood logistic --posterior solves --level-family gaussian"
 NAME_EACH_FILE = """
@@ -77,3 +77,17 @@ def test_a_large_model_puts_off_its_first_checkpoint_unless_told_otherwise(users
     words = "train --data rows.h5 --formula 'y ~ (1 | user)' --out run.h5 --max-iterations 2", every
     messages = lgm(*words, env=preloading(NAME_EACH_FILE), ranks=2).stderr
     assert messages.count("run.h5\n") == count or stored("trajectory/seconds")[0] > 50
+
+
+def test_a_run_file_has_no_array_of_its_weights_twice():
+    random = np.random.default_rng(0)
+    day, item = np.indices((30, 120)).reshape(2, -1)
+    rate = np.exp(1 + random.normal(size=120)[item] + 0.4 * random.normal(size=(30, 120)).cumsum(axis=0).ravel() / 3)
+    write_table("rows.csv", day=day, item=item, y=random.poisson(rate))
+    train("rows.csv", "--formula 'y ~ (1 | item) + ar1(day | item)' --likelihood poisson")
+    with h5py.File("run.h5") as run:
+        names = []
+        run.visit(names.append)
+        shapes = {name: run[name].shape for name in names if isinstance(run[name], h5py.Dataset)}
+        by_weight = {name for name, shape in shapes.items() if 3721 in shape and run[name].id.get_storage_size() > 0}
+    assert by_weight == {"q/mean", "q/variance", "q/spread"}

@@ -33,6 +33,14 @@ TEST(Minibatch, BatchesThatAreNotFiniteEndTheStageAsStalledAtAUsablePoint) {
   EXPECT_TRUE(state.point.mean.allFinite());
 }
 
+TEST(Minibatch, AStageThatStartsFromAGrownModelHasItsRegulariser) {
+  FailingBatches function;
+  const Minibatch optimizer({.method = Method::minibatch, .score_before = 1.0}, 10'000);
+  const State state = optimizer.start(
+      {CovarianceForm::full, Vector::Constant(2, 3), Matrix::Identity(2, 2), Vector::Zero(1)}, function);
+  EXPECT_NEAR(state.regularizer, 9, 1e-12);  // KL(N(m, I) || N(0, I)) = |m|^2 / 2
+}
+
 }  // namespace
 
 }  // namespace lgm

@@ -62,6 +62,18 @@ class DesignPanel {
     });
   }
 
+  /// W A_k' for each function k, where W has a row for each of several vectors.
+  [[nodiscard]] std::vector<Matrix> products(const Matrix& vectors) const {
+    std::vector<Matrix> out(functions_.count, Matrix::Zero(vectors.rows(), design_->rows()));
+    for (const auto& [run, function] : functions_.dense_runs)
+      multiply(vectors.middleCols(run.first, run.size), Op::plain, design_->dense.middleCols(run.first, run.size),
+               Op::transposed, out[function], 1);
+    each_entry(*design_, [&](Index i, Index weight, Index function, double value) {
+      out[function].col(i) += value * vectors.col(weight);
+    });
+    return out;
+  }
+
   /// sum(j) += the entry j of A_k' slopes_k, over the functions k.
   template <class Sum>
   void add_transposed(const Design& design, const ConstMatrixRef& slopes, Sum sum) {

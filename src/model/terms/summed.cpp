@@ -82,9 +82,6 @@ Term summed(const Term& first, const Term& second, Index penalties_of_first,
     const auto [of_a, of_b] = state.split(split);
     return unseen_of(first, rows, of_a) + unseen_of(second, rows, of_b);
   };
-  sum.describe = [split, a = first.describe, b = second.describe](ConstSpan theta) {
-    return a(theta.first(split)) + "; and " + b(theta.subspan(split));
-  };
   return sum;
 }
 

@@ -192,7 +192,12 @@ Term make_meshed_field(const TermSource& source) {
     for (Component& each : own) each.kind = Component::Kind::shape;
     return own;
   };
-  return summed(fine, broad, field->penalty_count(), [field, coarser] { return field->pairs_with(*coarser); });
+  Term sum = summed(fine, broad, field->penalty_count(), [field, coarser] { return field->pairs_with(*coarser); });
+  sum.describe = [field, coarser, split = fine.prior.start.size()](ConstSpan theta) {
+    return fmt::format("{}. A second field with {:.2g} times that sd has {}", field->describe(theta.first(split)),
+                       std::exp(theta[split] - theta[0]), coarser->describe(theta.subspan(split)));
+  };
+  return sum;
 }
 
 }  // namespace lgm
