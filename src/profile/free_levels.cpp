@@ -71,7 +71,7 @@ void FreeLevels::place_nodes(const Marginals& latent) {
   for (Index k = 0; k < p * p; ++k)
     own += z.col(k / p).array() * z.col(k % p).array() * by_row(levels_->inverses.row(k).transpose()).col(0);
   given_ = latent;
-  auto variance =
+  Eigen::Ref<Vector> variance =
       covariances_of(given_, is_several).col(pair_place(model_.functions, model_.function, model_.function));
   variance = (variance - own.matrix()).cwiseMax(0);
 
