@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from manual import call
 from mixed_data import formula, simulated
-from program import PROGRAM, ROOT, launcher, lgm, predict, refusal, result_bits, stored, train, write_table
+from program import PROGRAM, ROOT, launcher, lgm, one_build, predict, refusal, result_bits, stored, train, write_table
 
 CASES = {
     "groups": ("y ~ x + a + (x | g) + (1 | h)", ""),
@@ -99,6 +99,7 @@ def test_a_gp_learns_a_new_category():
     assert train("rows.csv", "--init early.h5")["objective"] == train("rows.csv", "--target y --model gp")["objective"]
 
 
+@one_build
 def test_the_guide_to_forecasting():
     Path("data").symlink_to(ROOT / "data")
     page = (ROOT / "docs/guides/forecasting.md").read_text()
