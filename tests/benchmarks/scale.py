@@ -70,6 +70,7 @@ class Part:
 
 
 SERIES = "--formula 'y ~ (1 | item) + ar1(day | item)' --likelihood poisson"
+LARGE_GP = "--target y --model gp --inducing 1024"
 PARTS = {
     "ratings": Part("ratings.csv", "--formula 'rating ~ (1 | user) + (1 | film)'", "two path", ratings),
     "satellite": Part("satellite/train.csv.gz", "--formula 'temp ~ lon + lat + field(lon, lat)'", "two"),
@@ -78,12 +79,8 @@ PARTS = {
     "gp": Part(
         str(ROOT / "data/flights/train.csv.gz"), f"--target arr_delay --features {FLIGHT_FEATURES} --model gp", "two"
     ),
-    "large-gp": Part(
-        "gp.h5",
-        "--target y --model gp --inducing 1024",
-        "path",
-        simulated("--model gp --dimensions 8 --rows 10000000"),
-    ),
+    "large-gp": Part("gp.h5", LARGE_GP, "path", simulated("--model gp --dimensions 8 --rows 1000000")),
+    "large-gp10": Part("gp10.h5", LARGE_GP, "path", simulated("--model gp --dimensions 8 --rows 10000000")),
     "corpus": Part("poliblog/train.mtx.gz", "--model ctm --topics 50", "two"),
     "field": Part("field.csv", "--formula 'z ~ field(x, y, spacing = 1)'", "path", map_of_cells),
 }
