@@ -333,7 +333,6 @@ class ProfileSummation {
   const Vector theta_;  ///< The terms' part.
   Observation observation_;
   bool is_several_;
-
   std::vector<std::pair<Index, Observation>> shifted_;  ///< With each free parameter moved in turn.
   std::optional<FreeLevelModel> free_;
   PanelCovariance<double> covariance_;

@@ -63,7 +63,6 @@ struct ThetaUncertainty {
     visit("estimates", self.estimates);
     visit("covariance_given_nodes", self.covariance_given_nodes);
     visit("limits", self.limits);
-
     visit("is_separated", self.is_separated);
     visit("clustered", self.clustered);
   }

@@ -49,7 +49,6 @@ GlmSummary::GlmSummary(const Model& model, const Point& point, const Record& str
       target_(model.observation(point).warp().latent(0, 1)),
       weights_(predictor_.with_prior_mean(as_glm(model)->deviations(model.latent_point(point)))),
       moments_(as_glm(model)->moments(model.latent_point(point), structure)),
-
       fixed_(fixed_table()) {}
 
 std::vector<TermEffects> GlmSummary::effects() const {

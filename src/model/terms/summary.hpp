@@ -106,7 +106,6 @@ class GlmSummary {
   Warp::Moments target_;
   Vector weights_;
   FitMoments moments_;
-
   FixedTable fixed_;
 };
 
