@@ -51,7 +51,7 @@ class Trainer {
       return checkpoints_.write_final(publish_and_prepare_write(run_.state, false), true);
     }
     const std::optional<State> better = refit_q();
-    const bool is_in_last_stage = run_.stage_has_started && run_.stage + 1 == std::ssize(run_.plan);
+    const bool is_in_last_stage = run_.stage_has_started && is_last_stage();
     const auto write =
         publish_and_prepare_write(better ? *better : run_.state, better || run_.has_ended() || is_in_last_stage);
     if (!run_.is_trial() || run_.status == Status::stopped)
@@ -106,7 +106,7 @@ class Trainer {
     run_.stage_has_started = true;
     if (!run_.unrecorded) undo_if_interrupted([&] { run_.unrecorded = schedule_.step(stage, run_.state); });
     if (run_.state.eta) adopt_eta(*run_.state.eta);
-    const bool is_ending = run_.unrecorded != Progress::moving && run_.stage + 1 == std::ssize(run_.plan);
+    const bool is_ending = run_.unrecorded != Progress::moving && is_last_stage();
     if (is_ending) schedule_.conclude(run_.state);
     const Strings warnings = is_ending ? schedule_.warnings(run_.state) : Strings();
     Record fit = is_ending && !run_.is_trial() ? schedule_.assess(run_.state) : Record();
@@ -159,11 +159,11 @@ class Trainer {
     row.loss_per_token = schedule_.loss_per_token(state);
     row.seconds = earlier_seconds_ + clock_.seconds();
     run_.trajectory.push_back(row);
-    observer_.on_iteration(
-        row, stage,
-        {state.remaining, state.passes_left, stop_.seconds_left(), state.eta, run_.stage + 1 == std::ssize(run_.plan)});
+    observer_.on_iteration(row, stage,
+                           {state.remaining, state.passes_left, stop_.seconds_left(), state.eta, is_last_stage()});
   }
 
+  [[nodiscard]] bool is_last_stage() const { return run_.stage + 1 == std::ssize(run_.plan); }
   [[nodiscard]] bool stop_is_asked() const { return coordinator_.stop_wanted() || stop_.is_asked(); }
 
   [[nodiscard]] std::string where() const {
